@@ -1,0 +1,7 @@
+"""Signals, to connect with `crawler.signals.connect` like Scrapy's own."""
+
+lane_closed = object()
+"""All that a start led to is finished. Arguments: `url` (the start's), `spider`."""
+
+page_read = object()
+"""Internal. A bean has read a page. Arguments: `bean`, `outcome`, `response`."""

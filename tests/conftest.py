@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from tests.support.project import Project
+from tests.support.site import Site
+
+# Scrapy's cookie middleware would otherwise download the public suffix list.
+os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
+
+
+@pytest.fixture
+def serve():
+    sites = []
+    yield lambda answer: sites.append(Site(answer)) or sites[-1]
+    for site in sites:
+        site.shutdown()
+        site.server_close()
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = Project(tmp_path)
+    yield made
+    for run in made.runs:
+        run.process.kill()
+        run.process.join()
