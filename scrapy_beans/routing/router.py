@@ -1,0 +1,111 @@
+"""Choosing the most specific template for a URL."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import Generic, TypeVar
+
+from scrapy_beans.routing.address import Address, parse_address, split_authority
+from scrapy_beans.routing.index import WordIndex
+from scrapy_beans.routing.pattern import Pattern
+from scrapy_beans.routing.syntax import compile_template
+from scrapy_beans.routing.template import PartsTemplate, Template
+
+T = TypeVar("T")
+
+# Comparing texts takes quadratic time, and the start of a URL says enough about it.
+_COMPARED_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Match(Generic[T]):
+    target: T
+    template: Template
+    params: dict[str, str]
+
+
+class Router(Generic[T]):
+    """Maps URLs to targets. `routes` holds the (template, target) pairs in order of precedence."""
+
+    def __init__(self, routes: Iterable[tuple[str | re.Pattern[str], T]]) -> None:
+        compiled = [(compile_template(url), target) for url, target in routes]
+        compiled.sort(key=lambda route: route[0].precedence)
+        self._groups = [_once_each(group) for _, group in groupby(compiled, lambda route: route[0].precedence)]
+        self.routes = [route for group in self._groups for route in group]
+        self._index = WordIndex()
+        self._hosts: list[Pattern] = []
+        self._host_index = WordIndex()
+        for number, group in enumerate(self._groups):
+            self._add(number, group[0][0])
+
+    def match(self, url: str, encoding: str | None = None) -> list[Match[T]]:
+        """Every target of the winning template, in the order given; empty if no template fits."""
+        address = parse_address(url)
+        text = f"{address.host} {address.port} {address.path}"
+        for name, values in address.query.items():
+            text += f" {name} {' '.join(values)}"
+        for number in self._index.candidates(text):
+            matches = []
+            for template, target in self._groups[number]:
+                if (params := template.match_address(address, encoding)) is None:
+                    break
+                matches.append(Match(target, template, params))
+            if matches:
+                return matches
+        return []
+
+    def nearest(self, url: str) -> Template | None:
+        """The template that looks most like `url`; None only if there are no routes."""
+        address = parse_address(url)
+        templates = (template for template, _ in self.routes)
+        return max(templates, key=lambda template: _likeness(template, address), default=None)
+
+    def names_host(self, host: str) -> bool:
+        """Whether a template names `host` or a parent domain of it, on any port."""
+        host, _ = split_authority(f"[{host}]" if host.count(":") > 1 and "[" not in host else host)
+        labels = host.split(".")
+        return any(
+            self._hosts[number].match(".".join(labels[start:])) is not None
+            for number in self._host_index.candidates(host)
+            for start in range(len(labels))
+        )
+
+    def _add(self, number: int, template: Template) -> None:
+        if not isinstance(template, PartsTemplate):
+            self._index.add(number, [])
+            return
+        names = [[name] for name, _ in template.query]
+        self._index.add(number, [*names, *(pattern.pieces for pattern in template.patterns)])
+        if template.origin:
+            self._host_index.add(len(self._hosts), [template.origin[0].pieces])
+            self._hosts.append(template.origin[0])
+
+
+def _once_each(routes: Iterable[tuple[Template, T]]) -> list[tuple[Template, T]]:
+    """One route for each target. Of two spellings the alphabet chooses, so that their order does not."""
+    kept: list[tuple[Template, T]] = []
+    for template, target in routes:
+        earlier = next((index for index, (_, other) in enumerate(kept) if other == target), None)
+        if earlier is None:
+            kept.append((template, target))
+        elif template.source < kept[earlier][0].source:
+            kept[earlier] = (template, target)
+    return kept
+
+
+def _likeness(template: Template, address: Address) -> float:
+    if not isinstance(template, PartsTemplate):
+        return _ratio(template.source, address.url)
+    likeness = _ratio(
+        " ".join([template.path.literal, *sorted(template.query_names)]),
+        " ".join([address.path, *sorted(address.query)]),
+    )
+    if template.origin and template.origin[0].match(address.host) is None:
+        return likeness * _ratio(template.origin[0].literal, address.host)
+    return likeness
+
+
+def _ratio(one: str, other: str) -> float:
+    return SequenceMatcher(None, one[:_COMPARED_LENGTH], other[:_COMPARED_LENGTH], autojunk=False).ratio()

@@ -1,0 +1,134 @@
+"""The three kinds of template: URL parts with parameters, a regular expression, and "*"."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, unquote
+
+from scrapy_beans.routing.address import WEB_SCHEMES, Address, as_value, decode_query, parse_address, split_url
+from scrapy_beans.routing.pattern import END, Pattern
+
+_ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
+_RESERVED = re.compile(r"[^\w.~\-\x80-\udc7f\udd00-\U0010ffff]")
+
+
+class Template(ABC):
+    """A set of URLs, and the parameters to read from them."""
+
+    source: str
+    names: frozenset[str] = frozenset()
+    query_names: frozenset[str] = frozenset()
+    # Lower wins. Equal only for templates that differ in nothing but spelling and their parameters' names.
+    precedence: tuple[Any, ...]
+
+    def match(self, url: str, encoding: str | None = None) -> dict[str, str] | None:
+        """The decoded parameters, or None if `url` does not fit. `encoding` reads escapes that are not UTF-8."""
+        return self.match_address(parse_address(url), encoding)
+
+    def match_address(self, address: Address, encoding: str | None = None) -> dict[str, str] | None:
+        found = self._capture(address)
+        return None if found is None else {name: as_value(text, encoding) for name, text in found.items()}
+
+    @abstractmethod
+    def _capture(self, address: Address) -> dict[str, str] | None: ...
+
+    def __repr__(self) -> str:
+        return f"Template({self.source!r})"
+
+
+class PartsTemplate(Template):
+    """`origin` is the host and the port, or None to fit any."""
+
+    def __init__(
+        self, source: str, origin: tuple[Pattern, Pattern] | None, path: Pattern, query: list[tuple[str, Pattern]]
+    ) -> None:
+        self.source = source
+        self.origin = origin
+        self.path = path
+        self.query = query
+        self.patterns = [*(origin or ()), path, *(value for _, value in query)]
+        self.names = frozenset(parameter.name for pattern in self.patterns for parameter in pattern.parameters)
+        self.query_names = frozenset(as_value(name) for name, _ in query)
+        self._may_need_slash = any(parameter.regex for parameter in path.parameters)
+        self.precedence = (
+            0,
+            (*path.ranks(), END),
+            (*sorted(value.ranks()[0] for _, value in query), END),
+            (*reversed(origin[0].ranks()), END, *origin[1].ranks()) if origin else (END,),
+            path.shape,
+            tuple(sorted((name, value.shape) for name, value in query)),
+            tuple(pattern.shape for pattern in origin or ()),
+        )
+
+    def _capture(self, address: Address) -> dict[str, str] | None:
+        values = self.path.match(address.path)
+        if values is None and self._may_need_slash:
+            values = self.path.match(address.path + "/")
+        if values is None:
+            return None
+        if self.origin:
+            host, port = self.origin[0].match(address.host), self.origin[1].match(address.port)
+            if host is None or port is None or address.scheme not in WEB_SCHEMES:
+                return None
+            values = host | port | values
+        for name, pattern in self.query:
+            for text in address.query.get(name, ()):
+                if (found := pattern.match(text)) is not None:
+                    values |= found
+                    break
+            else:
+                return None
+        return values
+
+
+class RegexTemplate(Template):
+    def __init__(self, regex: re.Pattern[str]) -> None:
+        self.source = regex.pattern
+        self.names = frozenset(regex.groupindex)
+        self.precedence = (1, -len(regex.pattern), regex.pattern, regex.flags)
+        self._regex = regex
+
+    def _capture(self, address: Address) -> dict[str, str] | None:
+        for spelling in _spellings(address):
+            if found := self._regex.search(spelling):
+                query_start = len(spelling.partition("?")[0])
+                return {
+                    name: decode_query(text if found.start(name) > query_start else text.replace("+", "%2B"))
+                    for name, text in found.groupdict().items()
+                    if text is not None
+                }
+        return None
+
+
+class CatchAll(Template):
+    source = "*"
+    precedence = (2,)
+
+    def _capture(self, address: Address) -> dict[str, str]:
+        return {}
+
+
+def _spellings(address: Address) -> Iterator[str]:
+    """The ways in which a regex's author may have written this URL."""
+    if address.scheme in WEB_SCHEMES:
+        _, _, path, query = split_url(address.url)
+        authority = f"{address.host}:{address.port}" if address.port else address.host
+        path, query = _readable(path).removesuffix("/"), _readable(f"?{query}" if query else "")
+        for slash in ("", "/"):
+            rest = path + slash + query
+            escaped = rest if rest.isascii() else quote(rest, safe="%/?&=+:@!$'()*,;[]", errors="surrogatepass")
+            for spelling in dict.fromkeys((rest, escaped)):
+                yield f"https://{authority}{spelling}"
+                yield f"http://{authority}{spelling}"
+    yield address.url.partition("#")[0]
+
+
+def _readable(text: str) -> str:
+    """Decode letters and digits. Punctuation stays escaped, where it cannot be taken for structure."""
+
+    def decode(escapes: re.Match[str]) -> str:
+        decoded = unquote(escapes[0], errors="surrogateescape")
+        return _RESERVED.sub(lambda found: quote(found[0], safe="", errors="surrogateescape"), decoded)
+
+    return _ESCAPES.sub(decode, text)
