@@ -1,0 +1,19 @@
+"""`python -m demo_shop` keeps the shop open until Ctrl-C."""
+
+import argparse
+import contextlib
+
+from demo_shop import DemoShop
+
+parser = argparse.ArgumentParser(prog="python -m demo_shop", description="Serve the demo shop on 127.0.0.1.")
+parser.add_argument("--port", type=int, default=8765, help="0 picks a free one (default: %(default)s)")
+port = parser.parse_args().port
+
+try:
+    shop = DemoShop(port)
+except (OSError, OverflowError) as error:
+    parser.error(f"cannot listen on port {port}: {error}. Choose another with --port.")
+
+print(f"The shop is at {shop.url}/c/tea. Ctrl-C closes it.", flush=True)
+with contextlib.suppress(KeyboardInterrupt):
+    shop.serve_forever()

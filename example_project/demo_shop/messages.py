@@ -1,0 +1,43 @@
+"""What a view is given, and what it gives back."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from http import HTTPStatus
+from typing import Self, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Request:
+    query: dict[str, str]
+
+    def page_of(self, entries: Sequence[T], size: int) -> tuple[Sequence[T], int | None]:
+        """The entries that `?page=` asks for, and the next page's number if there is one."""
+        page = int(self.query.get("page", 1))
+        if page < 1:
+            raise ValueError(f"page {page}")
+        return entries[(page - 1) * size : page * size], page + 1 if page * size < len(entries) else None
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: bytes
+    content_type: str = "text/plain"
+    status: HTTPStatus = HTTPStatus.OK
+
+    @classmethod
+    def html(cls, title: str, body: str, *, lang: str = "en", charset: str = "utf-8") -> Self:
+        head = f'<head><meta charset="{charset}"><title>{escape(title)}</title></head>'
+        page = f'<!doctype html>\n<html lang="{lang}">\n{head}\n<body>\n{body}\n</body>\n</html>\n'
+        return cls(page.encode(charset), "text/html")
+
+    @classmethod
+    def json(cls, data: object) -> Self:
+        return cls(json.dumps(data).encode(), "application/json")
+
+    @classmethod
+    def error(cls, status: HTTPStatus) -> Self:
+        return cls(status.phrase.encode(), status=status)

@@ -1,0 +1,51 @@
+"""The web server."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Self
+from urllib.parse import parse_qsl, urlsplit
+
+from demo_shop.messages import Request
+from demo_shop.routes import answer
+
+
+class DemoShop(ThreadingHTTPServer):
+    """The shop on 127.0.0.1, by default on a free port. It is open inside `with`, or after `start()`."""
+
+    request_queue_size = 64
+
+    def __init__(self, port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requested: list[str] = []
+
+    def start(self) -> Self:
+        """Serve in the background, at most until the program ends."""
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: DemoShop
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        self.server.requested.append(self.path)
+        target = urlsplit(self.path)
+        reply = answer(target.path, Request(dict(parse_qsl(target.query))))
+        self.send_response(reply.status)
+        self.send_header("Content-Type", reply.content_type)
+        self.send_header("Content-Length", str(len(reply.body)))
+        self.end_headers()
+        self.wfile.write(reply.body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Stay quiet: the crawl's log shares this terminal."""
