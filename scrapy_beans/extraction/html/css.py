@@ -1,0 +1,70 @@
+"""CSS queries on Lexbor, kept inside their row."""
+
+from typing import cast
+
+from selectolax.lexbor import LexborNode
+
+from scrapy_beans.extraction.html.document import Document, Node, Query
+from scrapy_beans.extraction.html.selector import alternatives, is_compound
+
+# Lexbor lets the row and its ancestors satisfy a selector, and has no :scope, so the row is marked during a search.
+_MARK = "scrapy-beans-row"
+
+
+def compile_css(css: str) -> Query:
+    return _CssQuery(alternatives(css))
+
+
+class _CssQuery:
+    __slots__ = ("_anchored", "_anywhere", "_is_compound", "_is_relative")
+
+    def __init__(self, parts: list[str]) -> None:
+        self._is_compound = all(map(is_compound, parts))
+        self._is_relative = any(part.startswith(">") for part in parts)
+        self._anywhere = _union(parts)
+        self._anchored = _union([f"[{_MARK}] {part}" for part in parts])
+
+    def all(self, document: Document, scope: Node | None) -> list[Node]:
+        if scope is None:
+            scope = document.root
+            if not (self._is_relative or document.is_fragment):
+                return cast("list[Node]", scope.css(self._anywhere))
+        elif isinstance(scope, str):
+            return []
+        if self._is_compound:
+            found = scope.css(self._anywhere)
+            if found and found[0].mem_id == scope.mem_id:
+                del found[0]
+            return cast("list[Node]", found)
+        attributes = scope.attrs
+        attributes[_MARK] = ""
+        try:
+            return cast("list[Node]", scope.css(self._anchored))
+        finally:
+            del attributes[_MARK]
+
+    def first(self, document: Document, scope: Node | None) -> Node | None:
+        if scope is None:
+            scope = document.root
+            if not (self._is_relative or document.is_fragment):
+                return scope.css_first(self._anywhere)
+        elif isinstance(scope, str):
+            return None
+        if self._is_compound:
+            found = scope.css_first(self._anywhere)
+            if found is None or found.mem_id != scope.mem_id:
+                return found
+        return self._first_below(scope)
+
+    def _first_below(self, row: LexborNode) -> Node | None:
+        attributes = row.attrs
+        attributes[_MARK] = ""
+        try:
+            return row.css_first(self._anchored)
+        finally:
+            del attributes[_MARK]
+
+
+def _union(parts: list[str]) -> str:
+    # A plain list gives an element once for each part that it matches.
+    return parts[0] if len(parts) == 1 else f":is({', '.join(parts)})"

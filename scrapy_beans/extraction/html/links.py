@@ -1,0 +1,41 @@
+"""Links, resolved as a browser resolves them."""
+
+import re
+from functools import lru_cache
+
+from ada_url import join_url, normalize_url
+
+# Links that a browser leaves as they are: nothing to escape, and no dot segment, port, user or numeric host.
+_SEGMENT = r"(?!\.|%2[eE])[\w.~%+,=&@!$*()-]"
+_PATH = rf"(?:/(?:{_SEGMENT}[\w.~%+,=&@!$*();:-]*)?)+"
+_TAIL = r"(?:\?[\w.~%+,=&@!$*();:/?-]*)?(?:#[\w.~%=&/-]*)?"
+_is_plain_path = re.compile(rf"(?!//){_PATH}{_TAIL}", re.A).fullmatch
+_is_plain_url = re.compile(rf"https?://(?!.*xn--)(?:[a-z0-9-]+\.)*[a-z][a-z0-9-]*{_PATH}{_TAIL}", re.A).fullmatch
+_WEB = ("http://", "https://")
+_PADDING = "".join(map(chr, range(0x21)))
+
+
+def absolute(base_url: str, href: str) -> str | None:
+    """The http(s) URL that a link leads to, or None if it leads to no other page."""
+    if _is_plain_path(href):
+        origin = _origin(base_url)
+        return origin and origin + href
+    if _is_plain_url(href):
+        return href
+    href = href.strip(_PADDING)
+    if not href or href[0] == "#":
+        return None
+    try:
+        url = join_url(base_url, href) if _origin(base_url) else normalize_url(href)
+    except ValueError:
+        return None
+    return url if url.startswith(_WEB) else None
+
+
+@lru_cache(maxsize=256)
+def _origin(base_url: str) -> str | None:
+    try:
+        root = join_url(base_url, "/")
+    except ValueError:
+        return None
+    return root[:-1] if root.startswith(_WEB) else None

@@ -1,0 +1,99 @@
+"""Visible text by jsoup's rules: blocks and `<br>` separate words, and white space collapses outside `<pre>`."""
+
+import re
+from functools import cached_property
+
+from selectolax.lexbor import LexborNode
+
+_SOURCE = frozenset({"script", "style"})
+_PREFORMATTED = frozenset({"pre", "plaintext", "textarea", "title"})
+_BLOCKS = frozenset(
+    """address applet article aside audio blockquote body br canvas caption center col colgroup dd del details dialog
+    dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head header hgroup hr html ins
+    li link listing main marquee math menu meta nav noframes noscript ol p plaintext pre script search section style svg
+    table tbody td template tfoot th thead title tr ul video""".split()  # noqa: SIM905
+)
+_SPACES = re.compile("[ \t\n\f\r\xa0]+")
+
+
+class TextReader:
+    def __init__(self, root: LexborNode) -> None:
+        self._root = root
+
+    def text(self, node: LexborNode, deep: bool) -> str:
+        """The text of an element, with that of its child elements if `deep`."""
+        child = node.first_child
+        if child is None:
+            return ""
+        if child.next is None and (text := child.text_content) is not None:
+            text = text.strip()
+            # Of all white space, only the plain space is printable.
+            if text.isprintable() and "  " not in text:
+                return text
+            return text if node.tag in _SOURCE or self._is_preformatted(node) else _collapse(text).strip()
+        return _walk(child, deep, self._is_preformatted(node))
+
+    @cached_property
+    def _has_pre(self) -> bool:
+        return self._root.css_first("pre") is not None
+
+    def _is_preformatted(self, node: LexborNode) -> bool:
+        if node.tag in _PREFORMATTED:
+            return True
+        ancestor = node.parent if self._has_pre else None
+        while ancestor is not None and ancestor.tag != "pre":
+            ancestor = ancestor.parent
+        return ancestor is not None
+
+
+def _collapse(text: str) -> str:
+    if not text.isascii():
+        text = text.replace("\u200b", "").replace("\xad", "")
+        return _SPACES.sub(" ", text)
+    return " ".join(text.split())
+
+
+def _walk(node: LexborNode | None, deep: bool, preformatted: bool) -> str:
+    """Read a node and its following siblings. A loop, since pages nest deeper than Python's stack."""
+    finished: list[str] = []
+    run: list[str] = []  # The text since white space last changed its meaning.
+    parents: list[tuple[LexborNode, bool, bool]] = []
+    while True:
+        if node is None:
+            if not parents:
+                break
+            parent, is_block, outside = parents.pop()
+            if outside != preformatted:
+                finished.append("".join(run))
+                run, preformatted = [], outside
+            if is_block:
+                _separate(run)
+            node = parent.next
+        elif (text := node.text_content) is not None:
+            run.append(text)
+            node = node.next
+        else:
+            tag = node.tag
+            if is_block := (tag in _BLOCKS if deep else tag == "br"):
+                _separate(run)
+            if not deep or tag in _SOURCE:
+                node = node.next
+                continue
+            parents.append((node, is_block, preformatted))
+            if tag in _PREFORMATTED and not preformatted:
+                finished.append(_collapse_keeping_ends("".join(run)))
+                run, preformatted = [], True
+            node = node.first_child
+    text = "".join(run)
+    if finished:
+        return ("".join(finished) + _collapse_keeping_ends(text)).strip()
+    return (text if preformatted else _collapse(text)).strip()
+
+
+def _collapse_keeping_ends(text: str) -> str:
+    return _collapse(f"|{text}|")[1:-1]
+
+
+def _separate(run: list[str]) -> None:
+    if not run or not run[-1].endswith(" "):
+        run.append(" ")

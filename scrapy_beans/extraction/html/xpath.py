@@ -1,0 +1,60 @@
+"""XPath 1.0 queries, whose elements are the same nodes that CSS gives."""
+
+import re
+from typing import Any
+
+from lxml import etree
+
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.html.document import Document, Node, Query
+
+_NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
+_STRING_OR_DESCENT = re.compile(r"""("[^"]*"|'[^']*')|((?:^|[(|,\[=])\s*)//""")
+
+
+def compile_xpath(xpath: str) -> Query:
+    try:
+        return _XPathQuery(xpath)
+    except (etree.XPathError, TypeError, ValueError) as error:
+        raise DeclarationError(f"{xpath!r} is not valid XPath 1.0 ({error}).") from None
+
+
+class _XPathQuery:
+    def __init__(self, xpath: str) -> None:
+        # In a row, `//p` would give every row the page's first paragraph.
+        relative = _STRING_OR_DESCENT.sub(lambda found: found[1] or f"{found[2]}.//", xpath)
+        self._anywhere = etree.XPath(xpath, namespaces=_NAMESPACES, smart_strings=False)
+        self._below = etree.XPath(relative, namespaces=_NAMESPACES, smart_strings=False)
+        # Unknown functions and variables show only when they are evaluated.
+        self._anywhere(etree.Element("html"))
+
+    def all(self, document: Document, scope: Node | None) -> list[Node]:
+        if isinstance(scope, str):
+            return []
+        mirror = document.mirror
+        query = self._anywhere if scope is None and not document.is_fragment else self._below
+        try:
+            found: Any = query(mirror.copies[(document.root if scope is None else scope).mem_id])
+        except (etree.XPathError, re.error) as error:
+            raise ReadError(f"the XPath failed ({error})", "Use XPath 1.0 functions only.") from None
+        if not isinstance(found, list):
+            return _scalar(found)
+        originals = mirror.originals
+        return [originals[item] if item in originals else _string(item) for item in found]
+
+    def first(self, document: Document, scope: Node | None) -> Node | None:
+        found = self.all(document, scope)
+        return found[0] if found else None
+
+
+def _string(item: Any) -> str:
+    """The text of an attribute, a text node or a comment."""
+    return item if isinstance(item, str) else getattr(item, "text", None) or ""
+
+
+def _scalar(value: bool | float | str) -> list[Node]:
+    if isinstance(value, bool):
+        return [str(value).lower()]
+    if isinstance(value, float):
+        return [str(value).removesuffix(".0")] if value == value else []
+    return [value] if value else []

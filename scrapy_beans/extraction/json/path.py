@@ -1,0 +1,98 @@
+"""JSONPath (RFC 9535), compiled to a chain of steps."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.json import steps
+from scrapy_beans.extraction.json.filters import compile_filter
+
+_STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+# Wider than the RFC's names, for `$.list-price` and `$.@type`.
+_SEGMENT = re.compile(r"\s*(?:(\.\.?)(\*|[\w@$#:\-\x80-\U0010ffff]+)|(\.\.?)?\[)")
+_TOKEN = re.compile(rf"{_STRING}|.", re.S)
+_INDEX = re.compile(r"-?[0-9]+")
+_SLICE = re.compile(r"(-?[0-9]+)?\s*:\s*(-?[0-9]+)?\s*(?::\s*(-?[0-9]+)?)?")
+
+
+@dataclass(frozen=True, slots=True)
+class JsonPath:
+    """`find(data)` lists the matches. A `singular` path has only names and indexes, so one match at most."""
+
+    find: Callable[[Any], list[Any]]
+    singular: bool
+
+
+def compile_path(path: str) -> JsonPath:
+    if not isinstance(path, str) or not path.startswith("$"):
+        raise DeclarationError(f'{path!r} is not a JSONPath. Start it with "$", as in "$.price".')
+    try:
+        segments = _segments(path.rstrip())
+    except ValueError as error:
+        raise DeclarationError(f"{path!r} is not a JSONPath that can be used here: {error}.") from None
+    keys = [segment for segment in segments if isinstance(segment, str | int)]
+    if len(keys) == len(segments):
+        return JsonPath(steps.lookup(keys), singular=True)
+    chain = [steps.as_step(segment) for segment in segments]
+
+    def find(data: Any) -> list[Any]:
+        nodes = [data]
+        try:
+            for step in chain:
+                nodes = step(nodes, data)
+        except RecursionError:
+            raise ReadError("the JSON is nested too deeply to filter") from None
+        return nodes
+
+    return JsonPath(find, singular=False)
+
+
+def _segments(path: str) -> list[steps.Selector]:
+    segments: list[steps.Selector] = []
+    position = 1
+    while position < len(path):
+        found = _SEGMENT.match(path, position)
+        if found is None:
+            raise ValueError(f"cannot read {path[position:]!r}")
+        if ".." in (found[1], found[3]):
+            segments.append(steps.descendants)
+        if found[2]:
+            segments.append(steps.children if found[2] == "*" else found[2])
+            position = found.end()
+        else:
+            parts, position = _bracket(path, found.end())
+            selectors = [_selector(part.strip()) for part in parts]
+            segments.append(selectors[0] if len(selectors) == 1 else steps.union(selectors))
+    return segments
+
+
+def _bracket(path: str, start: int) -> tuple[list[str], int]:
+    """The comma-separated selectors of a bracket, and where it ends."""
+    parts, depth = [""], 0
+    for token in _TOKEN.finditer(path, start):
+        if depth == 0 and token[0] == "]":
+            return parts, token.end()
+        if depth == 0 and token[0] == ",":
+            parts.append("")
+        else:
+            depth += (token[0] in ("[", "(")) - (token[0] in ("]", ")"))
+            parts[-1] += token[0]
+    raise ValueError("a bracket is not closed")
+
+
+def _selector(text: str) -> steps.Selector:
+    if text == "*":
+        return steps.children
+    if text.startswith("?"):
+        return compile_filter(text)
+    if _INDEX.fullmatch(text):
+        return int(text)
+    if bounds := _SLICE.fullmatch(text):
+        return steps.sliced(slice(*(None if bound is None else int(bound) for bound in bounds.groups())))
+    if re.fullmatch(_STRING, text):
+        escaped = re.sub(r'\\.|"', lambda found: {"\\'": "'", '"': '\\"'}.get(found[0], found[0]), text[1:-1])
+        return str(json.loads(f'"{escaped}"'))
+    raise ValueError(f"[{text}] is not a quoted name, an index, a slice or a filter")

@@ -1,0 +1,65 @@
+"""The steps of a JSONPath. Each takes the nodes so far and the root, and gives the next nodes."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Step: TypeAlias = Callable[[list[Any], Any], list[Any]]
+Selector: TypeAlias = Step | str | int
+
+
+def lookup(keys: list[str | int]) -> Callable[[Any], list[Any]]:
+    """A whole path of names and indexes, which needs no lists on the way."""
+
+    def find(data: Any) -> list[Any]:
+        try:
+            for key in keys:
+                if type(data) is str:
+                    return []
+                data = data[key]
+        except (LookupError, TypeError):
+            return []
+        return [data]
+
+    return find
+
+
+def as_step(selector: Selector) -> Step:
+    if isinstance(selector, str):
+        return lambda nodes, _: [node[selector] for node in nodes if isinstance(node, dict) and selector in node]
+    if isinstance(selector, int):
+        return lambda nodes, _: [
+            node[selector] for node in nodes if isinstance(node, list) and -len(node) <= selector < len(node)
+        ]
+    return selector
+
+
+def children(nodes: list[Any], root: Any) -> list[Any]:
+    found: list[Any] = []
+    for node in nodes:
+        if isinstance(node, list):
+            found += node
+        elif isinstance(node, dict):
+            found += node.values()
+    return found
+
+
+def descendants(nodes: list[Any], root: Any) -> list[Any]:
+    """Each node and all below it, in document order."""
+    found, pending = [], nodes[::-1]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict | list):
+            found.append(node)
+            pending += reversed(node.values() if isinstance(node, dict) else node)
+    return found
+
+
+def sliced(bounds: slice) -> Step:
+    if bounds.step == 0:
+        return lambda nodes, _: []
+    return lambda nodes, _: [item for node in nodes if isinstance(node, list) for item in node[bounds]]
+
+
+def union(selectors: list[Selector]) -> Step:
+    steps = [as_step(selector) for selector in selectors]
+    return lambda nodes, root: [item for node in nodes for step in steps for item in step([node], root)]
