@@ -18,13 +18,14 @@ class _Node:
 class WordIndex:
     """A trie of the sets of words that each entry's literal text requires, wherever they stand.
 
-    A word that touches a parameter is only the start or the end of a URL's word, and is kept as `item*` or `*px`.
+    A word that touches a parameter is only a part of a URL's word, and is kept as `item*`, `*px` or `*x*`.
     """
 
     def __init__(self) -> None:
         self._root = _Node()
         self._prefix_lengths: set[int] = set()
         self._suffix_lengths: set[int] = set()
+        self._infix_lengths: set[int] = set()
 
     def add(self, entry: int, parts: Iterable[Iterable[Piece]]) -> None:
         outline = " ".join(
@@ -42,6 +43,9 @@ class WordIndex:
                 case True, False:
                     words.add(f"*{word}")
                     self._suffix_lengths.add(len(word))
+                case True, True:
+                    words.add(f"*{word}*")
+                    self._infix_lengths.add(len(word))
         node = self._root
         for word in sorted(words):
             node = node.children.setdefault(word, _Node())
@@ -55,6 +59,8 @@ class WordIndex:
             words.update([f"{word[:length]}*" for word in whole if len(word) >= length])
         for length in self._suffix_lengths:
             words.update([f"*{word[-length:]}" for word in whole if len(word) >= length])
+        for length in self._infix_lengths:
+            words.update([f"*{word[at : at + length]}*" for word in whole for at in range(1, len(word) - length)])
         entries: list[int] = []
         pending = [self._root]
         while pending:
