@@ -5,3 +5,9 @@ lane_closed = object()
 
 page_read = object()
 """Internal. A bean has read a page. Arguments: `bean`, `outcome`, `response`."""
+
+page_unrouted = object()
+"""Internal. A response fits no bean. Arguments: `response`, `nearest` (a template, or `None`)."""
+
+hook_failed = object()
+"""Internal. A bean's method raised. Arguments: `bean`, `hook`, `response`, `error`."""

@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -71,3 +72,25 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+
+def redirect(location, **headers):
+    return Reply(status=302, headers={"Location": location, **headers})
+
+
+class Crowd:
+    """Wraps an answer, and notes the most requests that it ever held at once."""
+
+    def __init__(self, answer, seconds=0.03):
+        self.answer, self.seconds = answer, seconds
+        self.lock = threading.Lock()
+        self.now = self.peak = 0
+
+    def __call__(self, hit):
+        with self.lock:
+            self.now += 1
+            self.peak = max(self.peak, self.now)
+        time.sleep(self.seconds)
+        with self.lock:
+            self.now -= 1
+        return self.answer(hit)

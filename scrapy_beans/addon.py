@@ -1,0 +1,79 @@
+"""The add-on that wires scrapy-beans into a crawler."""
+
+import logging
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
+from scrapy.settings import SETTINGS_PRIORITIES, Settings
+from scrapy.utils.misc import load_object
+
+from scrapy_beans.config import Config
+from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.pipelines.feeds import EXPORTERS
+
+logger = logging.getLogger(__name__)
+
+SCHEDULER = "scrapy_beans.scheduling.scheduler.Scheduler"
+ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
+KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
+COMPONENTS = {
+    "EXTENSIONS": {"scrapy_beans.monitoring.problems.ProblemLog": 0},
+    "SPIDER_MIDDLEWARES": {"scrapy_beans.scheduling.starts.StartsMiddleware": 0},
+    "DOWNLOADER_MIDDLEWARES": {"scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60},
+}
+
+
+class Addon:
+    """A `BeanSpider` turns it on for itself. List it in `ADDONS` to give plain spiders the scheduler too."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    def __repr__(self) -> str:
+        return "scrapy_beans.Addon"
+
+    def update_settings(self, settings: Settings) -> None:
+        Config.from_settings(settings)
+        if settings.getbool("TWISTED_REACTOR_ENABLED", True) and settings["TWISTED_REACTOR"] != ASYNCIO_REACTOR:
+            raise SettingsError(f"TWISTED_REACTOR must be Scrapy's default, {ASYNCIO_REACTOR!r}, for scrapy-beans.")
+        _install_scheduler(settings)
+        for name, components in COMPONENTS.items():
+            for path, order in components.items():
+                settings.setdefault_in_component_priority_dict(name, load_object(path), order)
+        for feed_format, exporter in EXPORTERS.items():
+            settings["FEED_EXPORTERS"].setdefault(feed_format, exporter)
+        if isinstance(self._crawler.spider, BeanSpider):
+            # Scrapy starts this many tasks for every response; its 100 are over a third of a small page's CPU.
+            settings.set("CONCURRENT_ITEMS", 8, "addon")
+            _replace(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
+
+
+def _install_scheduler(settings: Settings) -> None:
+    settings.set("SCHEDULER", SCHEDULER, "addon")
+    if load_object(settings["SCHEDULER"]) is not load_object(SCHEDULER):
+        logger.warning(
+            "SCHEDULER is set to %s, so this crawl has no lanes, lazy starts, weight, loop, revisit or "
+            "BEANS_FRONTIER. Remove the setting to have them.",
+            settings["SCHEDULER"],
+        )
+    elif (settings.getpriority("DUPEFILTER_CLASS") or 0) > SETTINGS_PRIORITIES["default"]:
+        logger.warning(
+            "DUPEFILTER_CLASS is not used: the frontier finds duplicates itself. "
+            "Set REQUEST_FINGERPRINTER_CLASS to change what counts as one."
+        )
+
+
+def _replace(settings: Settings, name: str, stock: type[Any], ours: str) -> None:
+    """Put our subclass in the place of a stock component, unless the project has turned that one off."""
+    path = f"{stock.__module__}.{stock.__name__}"
+    own = [key for key in settings[name] if key in (path, stock)]
+    order = settings[name][own[0]] if own else settings[f"{name}_BASE"].get(path)
+    if order is not None:
+        priority = max(settings[name].maxpriority(), SETTINGS_PRIORITIES["addon"])
+        settings[name].update({own[0] if own else path: None, ours: order}, priority)

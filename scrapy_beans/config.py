@@ -1,0 +1,88 @@
+"""Our settings, parsed and checked once."""
+
+import math
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Self
+
+from scrapy.settings import BaseSettings
+
+from scrapy_beans.errors import SettingsError
+
+DEFAULTS: dict[str, Any] = {
+    "BEANS_CSV_ESCAPE_FORMULAS": True,
+    "BEANS_FRONTIER": None,
+    "BEANS_LANES": None,
+    "BEANS_LANE_CONCURRENCY": 0,
+    "BEANS_LOOP": False,
+    "BEANS_LOOP_INTERVAL": 0,
+}
+FRONTIERS = ("memory",)
+LANES_WITH_UNLIMITED_CONCURRENCY = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    frontier: str = "memory"
+    lanes: int = 16
+    lane_concurrency: int = 0
+    loop: bool = False
+    loop_interval: float = 0
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings) -> Self:
+        """Raises `SettingsError`, naming the setting, for any that cannot work."""
+        _refuse_misspellings(settings)
+        read = _Reader(settings)
+        read.flag("BEANS_CSV_ESCAPE_FORMULAS")
+        concurrency = settings.getint("CONCURRENT_REQUESTS") or LANES_WITH_UNLIMITED_CONCURRENCY
+        return cls(
+            frontier=read.choice("BEANS_FRONTIER", FRONTIERS, unset="memory"),
+            lanes=read.count("BEANS_LANES", least=1, unset=concurrency),
+            lane_concurrency=read.count("BEANS_LANE_CONCURRENCY"),
+            loop=read.flag("BEANS_LOOP"),
+            loop_interval=read.number("BEANS_LOOP_INTERVAL", "a number of seconds, 0 or more"),
+        )
+
+
+def _refuse_misspellings(settings: BaseSettings) -> None:
+    # A name far from all of ours is the project's own, say the BEANS_API_KEY of a coffee shop.
+    for name in settings:
+        if isinstance(name, str) and name.startswith("BEANS_") and name not in DEFAULTS:
+            for meant in get_close_matches(name, DEFAULTS, n=1, cutoff=0.88):
+                raise SettingsError(f"{name} is not a setting of scrapy-beans. Did you mean {meant}?")
+
+
+@dataclass(frozen=True, slots=True)
+class _Reader:
+    settings: BaseSettings
+
+    def flag(self, name: str) -> bool:
+        try:
+            return self.settings.getbool(name, DEFAULTS[name])
+        except (TypeError, ValueError):
+            raise self._error(name, "True or False") from None
+
+    def choice(self, name: str, choices: tuple[str, ...], *, unset: str) -> str:
+        value = self.settings.get(name, unset)
+        if value not in choices:
+            raise self._error(name, "one of " + ", ".join(map(repr, choices)))
+        return str(value)
+
+    def count(self, name: str, *, least: int = 0, unset: int | None = None) -> int:
+        value = str(self.settings.get(name, DEFAULTS[name] if unset is None else unset))
+        if not value.isdecimal() or int(value) < least:
+            raise self._error(name, f"a whole number, {least} or more")
+        return int(value)
+
+    def number(self, name: str, expected: str, *, least: float = 0, most: float = math.inf) -> float:
+        try:
+            value = float(str(self.settings.get(name, DEFAULTS[name])))
+        except ValueError:
+            raise self._error(name, expected) from None
+        if not (least <= value <= most and math.isfinite(value)):
+            raise self._error(name, expected)
+        return value
+
+    def _error(self, name: str, expected: str) -> SettingsError:
+        return SettingsError(f"{name} must be {expected}, not {self.settings[name]!r}.")

@@ -1,0 +1,1 @@
+"""The spider, and what turns responses into beans and links into requests."""

@@ -1,0 +1,136 @@
+"""The beans of one spider: finding them, checking them, and routing URLs to them."""
+
+import pkgutil
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple, TypeAlias
+from urllib.parse import urlsplit
+
+from scrapy import Request
+from scrapy.http import Response
+
+from scrapy_beans import meta
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction import plan_of
+from scrapy_beans.routing import Router, Template, compile_template, query_params
+
+BeanSource: TypeAlias = type[Bean] | ModuleType | str
+
+
+class Route(NamedTuple):
+    bean: type[Bean]
+    template: Template | None
+    params: dict[str, str]
+
+
+def bean_id(bean: type[Bean]) -> str:
+    """How a request, which may be stored, names a bean."""
+    return f"{bean.__module__}.{bean.__qualname__}"
+
+
+class Catalog:
+    """Raises `DeclarationError` if any bean that the crawl can reach is badly declared."""
+
+    def __init__(self, owner: str, sources: Iterable[BeanSource]) -> None:
+        if isinstance(sources, str | type | ModuleType):
+            sources = [sources]
+        sources = list(sources)
+        listed = list(dict.fromkeys(bean for source in sources for bean in _find_beans(owner, source)))
+        plans = [plan_of(bean) for bean in listed]
+        routed = [bean for bean in listed if options_of(bean).url]
+        forced = sorted({target for bean in routed for target in plan_of(bean).forced}, key=bean_id)
+        nested = {inner for bean, plan in zip(listed, plans, strict=True) for inner in plan.reachable - {bean}}
+        for source in sources:
+            if isinstance(source, type) and source not in {*routed, *forced, *nested}:
+                raise DeclarationError(
+                    f"{source.__name__} is in {owner}.beans, but no page can reach it. "
+                    f'Give it a URL template: class {source.__name__}(Bean, url="/p/{{id}}").'
+                )
+        self.beans = list(dict.fromkeys([*routed, *forced]))
+        """The beans that read whole pages."""
+        self.router = Router((url, bean) for bean in routed for url in options_of(bean).url)
+        self.wants_trail = any(plan_of(bean).wants_trail for bean in self.beans)
+        self._by_id = {bean_id(bean): bean for bean in self.beans}
+        self._templates = {bean: [compile_template(url) for url in options_of(bean).url] for bean in forced}
+        ajax_urls = (url for bean in self.beans for url in plan_of(bean).ajax_urls)
+        self._other_hosts = Router((url, None) for url in self._host_templates(forced, ajax_urls))
+
+    def routes(self, url: str, forced: type[Bean] | None = None) -> list[Route]:
+        """The beans that read the page at `url`."""
+        if forced is None:
+            return [Route(match.target, match.template, match.params) for match in self.router.match(url)]
+        for template in self._templates.get(forced, ()):
+            if (params := template.match(url)) is not None:
+                return [Route(forced, template, params)]
+        return [Route(forced, None, {})]
+
+    def routes_of(self, message: Request | Response) -> list[Route]:
+        """The beans that read a response, or that will read a request's unless it has a callback of its own."""
+        if isinstance(message, Request) and message.callback and getattr(message.callback, "__name__", "") != "parse":
+            return []
+        forced = message.meta.get(meta.BEAN)
+        return self.routes(message.url, self._bean(forced) if forced else None)
+
+    def params(self, route: Route, response: Response) -> dict[str, str]:
+        """The values for `Param`: the template's, over those of the query."""
+        params = route.params
+        if route.template is None:
+            # A forced bean was redirected away from its template, which the link itself may have fitted.
+            earlier = (self.routes(url, route.bean)[0] for url in reversed(response.meta.get("redirect_urls", ())))
+            params = next((fitted.params for fitted in earlier if fitted.template), params)
+        return {**query_params(response.url), **params} if "?" in response.url else params
+
+    def names_host(self, host: str) -> bool:
+        """Whether a template or an `Ajax` URL names this host, or a domain above it."""
+        return self.router.names_host(host) or self._other_hosts.names_host(host)
+
+    def _bean(self, stored_id: str) -> type[Bean]:
+        if bean := self._by_id.get(stored_id):
+            return bean
+        # A queued request outlives a move of its bean to another module.
+        namesakes = [bean for bean in self.beans if bean.__name__ == stored_id.rpartition(".")[2]]
+        if len(namesakes) != 1:
+            raise DeclarationError(f"A request asks for the bean {stored_id}, which this spider does not have.")
+        return namesakes[0]
+
+    @staticmethod
+    def _host_templates(forced: Iterable[type[Bean]], ajax_urls: Iterable[str]) -> Iterator[str]:
+        for bean in forced:
+            yield from (url for url in options_of(bean).url if isinstance(url, str))
+        for url in ajax_urls:
+            if url.lower().startswith(("http://", "https://", "//")):
+                host = urlsplit(url).netloc.rpartition("@")[2]
+                # A host that is all taken from the page names no host in particular.
+                if not (host.startswith("{") and "." not in host):
+                    yield f"https://{host.partition(':{')[0]}/"
+
+
+def _find_beans(owner: str, source: BeanSource) -> Iterator[type[Bean]]:
+    if isinstance(source, type) and issubclass(source, Bean):
+        yield source
+        return
+    if isinstance(source, str):
+        try:
+            source = import_module(source)
+        except (ImportError, ValueError, TypeError) as error:
+            raise DeclarationError(f"{owner}.beans: cannot import the module {source!r} ({error}).") from error
+    if not isinstance(source, ModuleType):
+        raise DeclarationError(f"{owner}.beans holds {source!r}. It takes bean classes, modules and module names.")
+    found = [
+        value
+        for module in _walk(source)
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, Bean) and value.__module__ == module.__name__
+    ]
+    if not found:
+        raise DeclarationError(f"{owner}.beans: the module {source.__name__!r} defines no bean.")
+    yield from found
+
+
+def _walk(module: ModuleType) -> Iterator[ModuleType]:
+    yield module
+    for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
+        if child.name != "__main__":
+            yield from _walk(import_module(f"{module.__name__}.{child.name}"))

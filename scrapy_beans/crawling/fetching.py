@@ -1,0 +1,48 @@
+"""The real `fetch`: a field's request, sent through Scrapy's downloader middlewares."""
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
+from scrapy.spidermiddlewares.referer import RefererMiddleware
+
+from scrapy_beans.crawling.hooks import after_download, before_download
+from scrapy_beans.engine.gate import Gate
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction import Fetch, FetchRequest, Page
+
+# What makes a request come from the same visitor as the page that asks for it.
+VISITOR_META = ("cookiejar", "dont_merge_cookies", "proxy", "_auth_proxy", "_scheme_proxy", "referrer_policy")
+
+
+def fetcher(crawler: Crawler) -> Fetch:
+    """A `fetch` for `extract_async`, which keeps to the crawl's cookies, delay and concurrency limits."""
+
+    async def fetch(wanted: FetchRequest) -> Page:
+        request = await before_download(wanted.bean, _request(crawler, wanted))
+        try:
+            response = await Gate.of(crawler).download(request)
+        except IgnoreRequest as refusal:
+            raise ReadError(f"{request.url} was not fetched ({refusal or 'a middleware ignored it'})") from refusal
+        return Page.of(await after_download(wanted.bean, response))
+
+    return fetch
+
+
+def _request(crawler: Crawler, wanted: FetchRequest) -> Request:
+    request = Request(wanted.url, NO_CALLBACK, wanted.method, dict(wanted.headers), wanted.body)
+    page = wanted.referer
+    if page is None:
+        return request
+    if isinstance(page.request, Request):
+        origin = page.request
+        request.meta.update({name: origin.meta[name] for name in VISITOR_META if name in origin.meta})
+        if "_auth_proxy" in origin.meta and (credentials := origin.headers.get("Proxy-Authorization")):
+            request.headers["Proxy-Authorization"] = credentials
+        if agent := origin.headers.get("User-Agent"):
+            request.headers.setdefault("User-Agent", agent)
+    if page.url and (referer := crawler.get_spider_middleware(RefererMiddleware)):
+        policy = {name: value for name, value in page.headers.items() if name.lower() == "referrer-policy"}
+        referer.get_processed_request(request, Response(page.url, headers=policy))
+    return request

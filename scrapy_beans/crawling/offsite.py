@@ -1,0 +1,34 @@
+"""The default for `allowed_domains`."""
+
+from scrapy import Request, Spider
+from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
+from scrapy.utils.httpobj import urlparse_cached
+
+from scrapy_beans.crawling.spider import BeanSpider
+
+
+class KnownHostsMiddleware(OffsiteMiddleware):
+    """Keeps a spider with no `allowed_domains` to the hosts that its beans name and its starts lead to.
+
+    It does not grow `allowed_domains`, which Scrapy copies for each request and compiles anew for each change.
+    """
+
+    def process_request(self, request: Request) -> None:  # type: ignore[override]
+        spider = self.crawler.spider
+        if isinstance(spider, BeanSpider) and request.meta.get("is_start_request"):
+            spider.start_hosts.add(_host(request))
+        super().process_request(request)
+
+    def should_follow(self, request: Request, spider: Spider) -> bool:
+        if not isinstance(spider, BeanSpider) or getattr(spider, "allowed_domains", None) is not None:
+            return super().should_follow(request, spider)
+        domain = host = _host(request)
+        while domain:
+            if domain in spider.start_hosts:
+                return True
+            domain = domain.partition(".")[2]
+        return spider.catalog.names_host(host)
+
+
+def _host(request: Request) -> str:
+    return urlparse_cached(request).hostname or ""

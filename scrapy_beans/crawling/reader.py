@@ -1,0 +1,78 @@
+"""Reading one response with every bean that it is routed to."""
+
+from collections.abc import AsyncIterator
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider, DropItem, IgnoreRequest
+from scrapy.http import Response
+
+from scrapy_beans import meta, signals
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.crawling.catalog import Catalog, Route
+from scrapy_beans.crawling.fetching import fetcher
+from scrapy_beans.crawling.hooks import after_download
+from scrapy_beans.crawling.requests import RequestMaker
+from scrapy_beans.extraction import Outcome, Page, read_page
+
+
+class PageReader:
+    def __init__(self, crawler: Crawler, catalog: Catalog, maker: RequestMaker) -> None:
+        self._send = crawler.signals.send_catch_log
+        self._catalog = catalog
+        self._maker = maker
+        self._fetch = fetcher(crawler)
+
+    async def read(self, response: Response) -> AsyncIterator[Bean | Request]:
+        """Yields each bean's requests, then its items. A hook that raises costs only what depends on it."""
+        routes = self._catalog.routes_of(response)
+        if not routes:
+            self._send(signals.page_unrouted, response=response, nearest=self._catalog.router.nearest(response.url))
+            return
+        page, whole = _page(response), True
+        for route in routes:
+            try:
+                own = await after_download(route.bean, response)
+            except Exception as error:
+                whole &= self._hook_raised(route.bean, "after_download", response, error)
+                continue
+            outcome = await self._read(route, page if own is response else _page(own), response)
+            self._send(signals.page_read, bean=route.bean, outcome=outcome, response=own)
+            whole &= bool(outcome.beans) or not any(problem.dropped for problem in outcome.problems)
+            for request in self._maker.follow(outcome.links, response):
+                yield request
+            for built in outcome.built:
+                try:
+                    async for request in self._maker.derive(built, own):
+                        yield request
+                except Exception as error:
+                    whole &= self._hook_raised(type(built), "more_requests", response, error)
+            if options_of(route.bean).emit:
+                for item in outcome.beans:
+                    yield item
+        response.meta[meta.VISITED] = whole
+
+    async def _read(self, route: Route, page: Page, response: Response) -> Outcome:
+        return await read_page(
+            route.bean,
+            page,
+            fetch=self._fetch,
+            params=self._catalog.params(route, response),
+            carried=response.meta.get(meta.CARRIED, {}),
+            trail=response.meta.get(meta.TRAIL, ()),
+        )
+
+    def _hook_raised(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> bool:
+        """Returns whether the hook meant it."""
+        if isinstance(error, CloseSpider):
+            raise error
+        if isinstance(error, DropItem | IgnoreRequest):
+            return True
+        self._send(signals.hook_failed, bean=bean, hook=hook, response=response, error=error)
+        return False
+
+
+def _page(response: Response) -> Page:
+    page = Page.of(response)
+    page.encoding = response.meta.get(meta.ENCODING) or page.encoding
+    return page

@@ -1,0 +1,122 @@
+"""Turning what a page leads to into requests."""
+
+import logging
+from collections.abc import AsyncIterator, Iterable
+from inspect import isawaitable
+from typing import Any
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from scrapy_beans import meta
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.crawling.catalog import Catalog, Route, bean_id
+from scrapy_beans.extraction import FoundLink
+from scrapy_beans.extraction.html.links import absolute
+from scrapy_beans.routing import keep_query
+
+logger = logging.getLogger(__name__)
+
+
+class RequestMaker:
+    def __init__(self, crawler: Crawler, catalog: Catalog) -> None:
+        self._crawler = crawler
+        self._catalog = catalog
+        options = [options_of(bean) for bean in catalog.beans]
+        self._places_requests = any(each.priority or each.weight or each.revisit for each in options)
+
+    def follow(self, links: Iterable[FoundLink], response: Response) -> list[Request]:
+        requests = [request for link in links if (request := self._follow(link, response))]
+        if self._places_requests:
+            # The first links may be downloading before the last is queued.
+            requests.sort(key=lambda request: -request.priority)
+        return requests
+
+    async def derive(self, bean: Bean, response: Response) -> AsyncIterator[Request]:
+        """The requests of the bean's `more_requests`. A URL is treated as a followed link."""
+        source = f"{type(bean).__name__}.more_requests"
+        async for derived in _iterate(bean.more_requests(response)):  # type: ignore[attr-defined]
+            if isinstance(derived, Request):
+                for name, value in self._lineage(response).items():
+                    derived.meta.setdefault(name, value)
+                yield derived
+            elif isinstance(derived, str) and (url := absolute(response.url, derived)):
+                if request := self._follow(FoundLink(url, None, {}, False, source), response):
+                    yield request
+            else:
+                raise TypeError(f"{source} must yield http(s) URLs or Requests, not {derived!r}.")
+
+    def place(self, request: Request) -> None:
+        """Give a start, redirect or user's request the priority, weight and revisit time of its beans."""
+        if self._places_requests:
+            self._place(request, self._catalog.routes_of(request))
+
+    def _follow(self, link: FoundLink, response: Response) -> Request | None:
+        routes = self._catalog.routes(link.url, link.bean)
+        if not routes:
+            self._crawler.stats.inc_value("beans/links/unrouted")
+            logger.debug("%s: no bean fits %s", link.source, link.url)
+            return None
+        values = self._lineage(response)
+        if link.bean:
+            values[meta.BEAN] = bean_id(link.bean)
+        if link.carried:
+            values[meta.CARRIED] = link.carried
+        if link.start:
+            values[meta.START] = True
+        try:
+            request = Request(_trim_query(link.url, routes), meta=values)
+        except ValueError as error:
+            self._crawler.stats.inc_value("beans/links/malformed")
+            logger.debug("%s: cannot request %s (%s)", link.source, link.url, error)
+            return None
+        if self._places_requests:
+            self._place(request, routes)
+        return request
+
+    def _lineage(self, response: Response) -> dict[str, Any]:
+        """What a link keeps of the page that it is on."""
+        values = {"cookiejar": response.meta["cookiejar"]} if "cookiejar" in response.meta else {}
+        if self._catalog.wants_trail:
+            values[meta.TRAIL] = [*response.meta.get(meta.TRAIL, ()), response.url]
+        return values
+
+    @staticmethod
+    def _place(request: Request, routes: list[Route]) -> None:
+        if not routes:
+            return
+        options = {route.bean: options_of(route.bean) for route in routes}
+        if meta.PRIORITY not in request.meta:
+            request.meta[meta.PRIORITY] = priority = max(each.priority for each in options.values())
+            request.priority += priority
+        if weights := [(each.weight, bean_id(bean)) for bean, each in options.items() if each.weight]:
+            weight, share = max(weights)
+            request.meta[meta.SHARE] = [share, weight]
+        # The page is fetched once for all its beans, so the most eager of them decides.
+        if revisit := min(each.revisit or 0 for each in options.values()):
+            request.meta[meta.REVISIT] = revisit
+
+
+def _trim_query(url: str, routes: list[Route]) -> str:
+    if "?" not in url:
+        return url
+    kept: set[str] = set()
+    for route in routes:
+        names = options_of(route.bean).keep_query
+        if names is None:
+            return url
+        kept.update(names, route.template.query_names if route.template else ())
+    return keep_query(url, kept)
+
+
+async def _iterate(result: Any) -> AsyncIterator[Any]:
+    """The values of whatever a method gave: nothing, one, many, or any of those asynchronously."""
+    if isawaitable(result):
+        result = await result
+    if isinstance(result, AsyncIterator):
+        async for value in result:
+            yield value
+    elif result is not None:
+        for value in [result] if isinstance(result, str | Request) else result:
+            yield value

@@ -1,0 +1,67 @@
+"""The spider that users subclass."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, Self
+
+from scrapy import Request, Spider
+from scrapy import signals as scrapy_signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.utils.misc import load_object
+
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.crawling.catalog import BeanSource, Catalog
+from scrapy_beans.crawling.reader import PageReader
+from scrapy_beans.crawling.requests import RequestMaker
+from scrapy_beans.crawling.starts import check_start_urls, start_requests
+from scrapy_beans.errors import DeclarationError
+
+ADDON = "scrapy_beans.Addon"
+
+
+class BeanSpider(Spider):
+    """Routes each response to the beans whose URL template it fits, and follows their links."""
+
+    beans: Sequence[BeanSource] = ()
+    """Bean classes, and modules or dotted package names to scan for them."""
+
+    catalog: Catalog
+    start_hosts: set[str]
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        spider._set_up(crawler)
+        _turn_on_addon(crawler)
+        return spider
+
+    @property
+    def item_beans(self) -> list[type[Bean]]:
+        """The beans that become items."""
+        return [bean for bean in self.catalog.beans if options_of(bean).emit]
+
+    async def start(self) -> AsyncIterator[Any]:
+        for request in start_requests(type(self).__name__, self._start_urls):
+            yield request
+
+    async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
+        async for output in self._reader.read(response):
+            yield output
+
+    def _set_up(self, crawler: Crawler) -> None:
+        owner = type(self).__name__
+        self.catalog = Catalog(owner, self.beans)
+        if not self.catalog.beans:
+            raise DeclarationError(f"{owner}.beans has no bean with a URL template, so no page would be read.")
+        self.start_hosts = set()
+        self._start_urls = check_start_urls(owner, self.start_urls)
+        maker = RequestMaker(crawler, self.catalog)
+        self._reader = PageReader(crawler, self.catalog, maker)
+        crawler.signals.connect(maker.place, scrapy_signals.request_scheduled)
+
+
+def _turn_on_addon(crawler: Crawler) -> None:
+    # Not in `update_settings`, where Scrapy would discard an edit of ADDONS.
+    addons = crawler.settings["ADDONS"]
+    if not crawler.settings.frozen and not any(load_object(each) is load_object(ADDON) for each in addons):
+        addons[ADDON] = 0

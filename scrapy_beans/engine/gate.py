@@ -1,0 +1,126 @@
+"""One count of the downloads in flight, which keeps pages and the fields' requests within the same limits."""
+
+import asyncio
+import sys
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from scrapy_beans import meta
+from scrapy_beans.engine.view import EngineView
+
+
+@dataclass(slots=True)
+class Room:
+    """How many more downloads may begin: in all, on each host named, and on any other host."""
+
+    total: int
+    per_host: int
+    hosts: dict[str, int] = field(default_factory=dict)
+
+    def fits(self, host: str) -> bool:
+        return self.total > 0 and self.hosts.get(host, self.per_host) > 0
+
+    def take(self, host: str) -> None:
+        self.total -= 1
+        self.hosts[host] = self.hosts.get(host, self.per_host) - 1
+
+    def give_back(self, host: str) -> None:
+        self.total += 1
+        self.hosts[host] += 1
+
+
+class Gate:
+    """Lets a download begin only when its host, and the crawl, have room for it.
+
+    Scrapy needs the help: `engine.download_async` ignores `CONCURRENT_REQUESTS`, and with no delay a download
+    slot starts its whole backlog at once. A freed place goes to a waiting field before a new page, so that
+    pages which are half read finish first.
+    """
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> "Gate":
+        attributes = vars(crawler)
+        if "_beans_gate" not in attributes:
+            attributes["_beans_gate"] = cls(crawler)
+        gate: Gate = attributes["_beans_gate"]
+        return gate
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._view = view = EngineView(crawler)
+        self._own_limits = view.host_limits
+        self._room = Room(view.total_limit or sys.maxsize, view.usual_host_limit, view.host_limits)
+        self._inside: dict[Request, str] = {}
+        self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
+        self.departures = 0
+        crawler.signals.connect(self.enter, signals.request_reached_downloader)
+        crawler.signals.connect(self.leave, signals.request_left_downloader)
+
+    def room(self, promised: Iterable[str] = ()) -> Room:
+        """A copy of the room that is left, less one place on each promised host."""
+        room = Room(self._room.total, self._room.per_host, dict(self._room.hosts))
+        for host in promised:
+            room.take(host)
+        return room
+
+    def fits(self, host: str) -> bool:
+        return self._room.fits(host)
+
+    def enter(self, request: Request) -> None:
+        """Count a request that will not wait: a page that fits, robots.txt, a file."""
+        if request not in self._inside and meta.AJAX not in request.meta:
+            self._inside[request] = host = self._view.host(request)
+            self._room.take(host)
+
+    def leave(self, request: Request) -> None:
+        host = self._inside.pop(request, None)
+        if host is not None:
+            self._release(host)
+
+    async def download(self, request: Request) -> Response:
+        """Wait for room, then download. The one place serves the request's retries and redirects too."""
+        request.meta[meta.AJAX] = True
+        host = self._view.host(request)
+        await self._acquire(host)
+        try:
+            return await self._crawler.engine.download_async(request)
+        finally:
+            self._release(host)
+
+    async def _acquire(self, host: str) -> None:
+        if self._room.fits(host):
+            self._room.take(host)
+            return
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(host, deque()).append(turn)
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self._release(host)
+            raise
+
+    def _release(self, host: str) -> None:
+        room = self._room
+        room.give_back(host)
+        if room.hosts[host] == room.per_host and host not in self._own_limits:
+            del room.hosts[host]
+        self.departures += 1
+        if self._waiting:
+            self._admit_waiting()
+
+    def _admit_waiting(self) -> None:
+        for host in [host for host in self._waiting if self._room.fits(host)]:
+            turns = self._waiting[host]
+            while turns and self._room.fits(host):
+                turn = turns.popleft()
+                if not turn.cancelled():
+                    self._room.take(host)
+                    turn.set_result(None)
+            if not turns:
+                del self._waiting[host]

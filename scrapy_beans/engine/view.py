@@ -1,0 +1,47 @@
+"""All that we use of Scrapy's engine and that is not a stable API. `tests/engine/test_view.py` is its contract."""
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+
+class EngineView:
+    """Where a request is, and the limits that it is under.
+
+    Middlewares, errbacks and signals all speak before Scrapy has consumed a callback's output. Only these two
+    sets tell when a request is over: it passes from the first to the second with no turn of the loop between.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._engine = crawler.engine
+        self._downloader = crawler.engine.downloader
+
+    def downloading(self, request: Request) -> bool:
+        return request in self._downloader.active
+
+    def scraping(self, request: Request) -> bool:
+        slot = self._engine.scraper.slot
+        return slot is not None and request in slot.active
+
+    def wake(self) -> None:
+        """Have the engine ask for requests now, and not at its next heartbeat, up to 5 seconds away."""
+        if slot := self._engine._slot:
+            slot.nextcall.schedule()
+
+    def host(self, request: Request) -> str:
+        """The download slot whose limit and delay the request shares."""
+        return self._downloader.get_slot_key(request)
+
+    @property
+    def total_limit(self) -> int:
+        """0 for none."""
+        return self._downloader.total_concurrency
+
+    @property
+    def usual_host_limit(self) -> int:
+        return self._downloader.ip_concurrency or self._downloader.domain_concurrency
+
+    @property
+    def host_limits(self) -> dict[str, int]:
+        """The hosts that `DOWNLOAD_SLOTS` gives a limit of their own."""
+        slots = self._downloader.per_slot_settings
+        return {host: options["concurrency"] for host, options in slots.items() if "concurrency" in options}

@@ -1,0 +1,42 @@
+"""The keys of `Request.meta` through which the parts of a crawl speak to each other.
+
+They are stored with queued requests, so a key is never renamed or given another meaning.
+"""
+
+PREFIX = "beans_"
+
+BEAN = "beans_bean"
+"""The id of the bean that must read the response, whatever its URL."""
+
+CARRIED = "beans_carried"
+"""The values that the linking bean passed on, by name."""
+
+TRAIL = "beans_trail"
+"""The URLs that led to this request, start first."""
+
+ENCODING = "beans_encoding"
+"""The encoding that a start declared for its page."""
+
+START = "beans_start"
+"""True on a link that opens a lane of its own."""
+
+PRIORITY = "beans_priority"
+"""The bean's priority, once it has been added to the request's."""
+
+SHARE = "beans_share"
+"""`[bean id, weight]`: whose turns the request takes within its lane."""
+
+REVISIT = "beans_revisit"
+"""For how many seconds a visit keeps the page from being fetched again."""
+
+ALIASES = "beans_aliases"
+"""The fingerprints, in hex, of the requests that redirected here. A visit counts for them too."""
+
+PREPARED = "beans_prepared"
+"""The ids of the beans whose `before_download` has seen this request."""
+
+VISITED = "beans_visited"
+"""True once the page has been read without losing an item."""
+
+AJAX = "beans_ajax"
+"""True on a field's request, which bypasses the scheduler."""

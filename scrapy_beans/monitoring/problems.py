@@ -1,0 +1,72 @@
+"""Counting and logging what went wrong on pages."""
+
+import logging
+from collections import Counter
+from typing import Self
+
+from scrapy import signals as scrapy_signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from scrapy_beans import signals
+from scrapy_beans.beans import Bean
+from scrapy_beans.extraction import Outcome
+from scrapy_beans.routing import Template
+
+logger = logging.getLogger(__name__)
+
+SHOWN_IN_FULL = 3
+
+
+class ProblemLog:
+    """Logs the first few faults of each kind, then one at each power of ten, then the total."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        log = cls(crawler)
+        crawler.signals.connect(log._page_read, signals.page_read)
+        crawler.signals.connect(log._page_unrouted, signals.page_unrouted)
+        crawler.signals.connect(log._hook_failed, signals.hook_failed)
+        crawler.signals.connect(log._summarise, scrapy_signals.spider_closed)
+        return log
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._counts: Counter[str] = Counter()
+
+    def _page_read(self, bean: type[Bean], outcome: Outcome) -> None:
+        stats = self._crawler.stats
+        stats.inc_value(f"beans/pages/{bean.__name__}")
+        if outcome.discarded:
+            stats.inc_value(f"beans/discarded/{bean.__name__}", outcome.discarded)
+        for problem in outcome.problems:
+            place = f"{problem.bean}.{problem.field}" if problem.field else problem.bean
+            stats.inc_value(f"beans/fields/{place}/{'missing' if problem.missing else 'failed'}")
+            self._log(f"{place} {'was missing' if problem.missing else 'failed'}", problem.message)
+
+    def _page_unrouted(self, response: Response, nearest: Template | None) -> None:
+        self._crawler.stats.inc_value("beans/responses/unrouted")
+        hint = f" The nearest template is {nearest.source!r}." if nearest else ""
+        self._log("A response fitted no bean", f"No bean fits {response.url}, so it was not read.{hint}")
+
+    def _hook_failed(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> None:
+        place = f"{bean.__name__}.{hook}"
+        self._crawler.stats.inc_value(f"beans/hooks/{place}/failed")
+        self._log(f"{place} raised", f"{place} raised {error!r} at {response.url}", error)
+
+    def _log(self, kind: str, message: str, error: Exception | None = None) -> None:
+        self._counts[kind] += 1
+        count = self._counts[kind]
+        if count == SHOWN_IN_FULL:
+            message += " (Further ones are counted, and shown only now and then.)"
+        elif count > SHOWN_IN_FULL:
+            if str(count).rstrip("0") != "1":
+                return
+            message += f" ({count:,} times so far.)"
+        level = logging.ERROR if error else logging.WARNING
+        logger.log(level, "%s", message, exc_info=error, extra={"spider": self._crawler.spider})
+
+    def _summarise(self) -> None:
+        for kind, count in self._counts.most_common():
+            if count > SHOWN_IN_FULL:
+                logger.warning("%s %s times in all.", kind, f"{count:,}", extra={"spider": self._crawler.spider})

@@ -1,0 +1,77 @@
+"""The leased requests of this worker, from the store's reply until Scrapy has finished with them."""
+
+from collections import deque
+from collections.abc import Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from scrapy import Request
+
+from scrapy_beans.engine.gate import Gate, Room
+from scrapy_beans.engine.view import EngineView
+from scrapy_beans.scheduling.store import Lease
+
+
+@dataclass(slots=True, eq=False)
+class Flight:
+    lease: Lease
+    request: Request
+    """The lease's request, or what a middleware put in its place."""
+    host: str
+
+
+# Set as a request is handed out, so it follows all that Scrapy then does for that request. Request meta would
+# not do: it is lost when a middleware returns a fresh Request.
+_current: ContextVar[Flight | None] = ContextVar("beans_flight", default=None)
+
+
+class Flights:
+    def __init__(self, view: EngineView, gate: Gate) -> None:
+        self._view = view
+        self._gate = gate
+        self._ready: deque[Flight] = deque()
+        self._out: dict[Flight, None] = {}
+
+    def __len__(self) -> int:
+        return len(self._ready) + len(self._out)
+
+    def room(self) -> Room:
+        return self._gate.room(promised=(flight.host for flight in self._ready))
+
+    def receive(self, leases: Iterable[Lease]) -> None:
+        self._ready.extend(Flight(lease, lease.request, lease.host) for lease in leases)
+
+    def hand_out(self) -> Request | None:
+        """The first ready request that still fits: a field may have taken its place since it was leased."""
+        flight = next((flight for flight in self._ready if self._gate.fits(flight.host)), None)
+        _current.set(flight)
+        if flight is None:
+            return None
+        self._ready.remove(flight)
+        self._out[flight] = None
+        self._gate.enter(flight.request)
+        return flight.request
+
+    def current(self) -> Flight | None:
+        """The flight on whose behalf the caller runs. A timer that outlives its flight has none."""
+        flight = _current.get()
+        return flight if flight in self._out else None
+
+    def replace(self, flight: Flight, request: Request) -> None:
+        """Go on with another request under the same lease, ahead of all that wait."""
+        del self._out[flight]
+        self._gate.leave(flight.request)
+        self._ready.appendleft(Flight(flight.lease, request, self._view.host(request)))
+
+    def sweep(self) -> list[Flight]:
+        """Remove and return the flights that are over, with all their output consumed."""
+        over = []
+        for flight in self._out:
+            if not self._view.downloading(flight.request):
+                # A request that a middleware answered or refused never told the gate that it left.
+                self._gate.leave(flight.request)
+                if not self._view.scraping(flight.request):
+                    over.append(flight)
+        for flight in over:
+            del self._out[flight]
+        return over

@@ -1,0 +1,71 @@
+"""What a new request is to the one that caused it, and so where it goes in the frontier."""
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from w3lib.url import canonicalize_url
+
+from scrapy_beans import meta
+from scrapy_beans.engine.view import EngineView
+from scrapy_beans.scheduling.flights import Flight
+from scrapy_beans.scheduling.store import Done, Entry
+
+
+class Lineage:
+    def __init__(self, crawler: Crawler, view: EngineView) -> None:
+        self._fingerprint = crawler.request_fingerprinter.fingerprint
+        self._view = view
+
+    def start(self, request: Request) -> Entry:
+        return self._entry(request, None, unique=_is_filtered(request))
+
+    def link(self, request: Request, parent: Flight) -> Entry:
+        """A request from the parent's callback, errback or items."""
+        lane = None if request.meta.pop(meta.START, False) else parent.lease.lane
+        return self._entry(request, lane, unique=not request.dont_filter)
+
+    def successor(self, request: Request, parent: Flight) -> Entry | None:
+        """A request that a downloader middleware returned; `None` if it simply stands in for the parent's."""
+        old = parent.request
+        self._inherit(request, old)
+        if request.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0):
+            return self._entry(request, parent.lease.lane, unique=_is_filtered(request) and not _circles_back(request))
+        # Once only, or a middleware that always returns an equal request would never be stopped.
+        same = old is parent.lease.request and self._fingerprint(request) == self._fingerprint(old)
+        if not (request.dont_filter or same):
+            return self._entry(request, parent.lease.lane, unique=True)
+        # The flag has done its work. Left on, it would let a later redirect past the filters.
+        request.dont_filter = old.dont_filter
+        retried = request.meta.get("retry_times", 0) > old.meta.get("retry_times", 0)
+        if retried or request.priority < old.priority:
+            return self._entry(request, parent.lease.lane, unique=False)
+        return None
+
+    def done(self, flight: Flight) -> Done:
+        request = flight.request
+        if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
+            aliases = map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))
+            return Done(flight.lease, [self._fingerprint(request), *aliases])
+        return Done(flight.lease)
+
+    def _inherit(self, request: Request, old: Request) -> None:
+        for name, value in old.meta.items():
+            if str(name).startswith(meta.PREFIX) or name == "is_start_request":
+                request.meta.setdefault(name, value)
+        if meta.REVISIT in old.meta and self._fingerprint(request) != self._fingerprint(old):
+            request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self._fingerprint(old).hex()]
+
+    def _entry(self, request: Request, lane: int | None, *, unique: bool) -> Entry:
+        share, weight = request.meta.get(meta.SHARE, ("", 1))
+        key = self._fingerprint(request) if unique else None
+        revisit = request.meta.get(meta.REVISIT, 0)
+        return Entry(request, self._view.host(request), key, lane, request.priority, share, weight, revisit)
+
+
+def _is_filtered(request: Request) -> bool:
+    # Scrapy sets `dont_filter` on starts by itself, and their redirects inherit it, so there it says nothing.
+    return not request.dont_filter or bool(request.meta.get("is_start_request"))
+
+
+def _circles_back(request: Request) -> bool:
+    """Whether a redirect goes to a URL of its own chain, as sites do once they have set a cookie."""
+    return canonicalize_url(request.url) in map(canonicalize_url, request.meta.get("redirect_urls", ()))

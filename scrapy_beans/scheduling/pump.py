@@ -1,0 +1,55 @@
+"""The task that carries changes to the store, and its replies back."""
+
+import asyncio
+from collections.abc import Callable
+
+from scrapy_beans.engine.gate import Room
+from scrapy_beans.scheduling.store import Changes, Reply, Store
+
+TICK_SECONDS = 0.25
+
+
+class Pump:
+    """Scrapy calls a scheduler synchronously and a store may be far away, so changes gather here between exchanges.
+
+    `prepare` is called before each exchange, and says how much may be leased. `deliver` gets the reply.
+    """
+
+    def __init__(self, store: Store, prepare: Callable[[], Room], deliver: Callable[[Reply], None]) -> None:
+        self._store = store
+        self._prepare = prepare
+        self._deliver = deliver
+        self._poked = asyncio.Event()
+        self._exchanging = False
+        self._stopping = False
+        self.changes = Changes()
+
+    @property
+    def busy(self) -> bool:
+        """Whether the last reply is out of date."""
+        return self._exchanging or bool(self.changes)
+
+    def poke(self) -> None:
+        self._poked.set()
+
+    def stop(self) -> None:
+        """Have `run` return once the store has all the changes."""
+        self._stopping = True
+        self.poke()
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            self._poked.clear()
+            room, last = self._prepare(), self._stopping
+            changes, self.changes = self.changes, Changes()
+            self._exchanging = True
+            reply = await self._store.exchange(changes, Room(0, 0) if last else room)
+            self._exchanging = False
+            self._deliver(reply)
+            if last:
+                return
+            # The engine asks for nothing while it is paused or overloaded, but requests still finish then.
+            tick = loop.call_later(min(TICK_SECONDS, reply.retry_in or TICK_SECONDS), self.poke)
+            await self._poked.wait()
+            tick.cancel()

@@ -1,0 +1,56 @@
+"""Reading the spider's starts no faster than the crawl uses them."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from scrapy_beans.scheduling.pump import Pump
+
+READ_AHEAD = 100
+
+
+class StartValve:
+    """Open while the FIFO of starts has room. Left alone, Scrapy reads every start before the first page."""
+
+    def __init__(self, pump: Pump) -> None:
+        self._pump = pump
+        self._waiting = 0
+        self._open = asyncio.Event()
+        self._open.set()
+
+    def count_start(self) -> None:
+        self._set(self._waiting + 1)
+
+    def report(self, waiting: int) -> None:
+        self._set(waiting + sum(entry.lane is None for entry in self._pump.changes.added))
+
+    async def throttle(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        try:
+            async for request_or_item in start:
+                yield request_or_item
+                await self._open.wait()
+        except Exception:
+            self._end()
+            raise
+        self._end()
+
+    def _set(self, waiting: int) -> None:
+        self._waiting = waiting
+        if waiting < READ_AHEAD:
+            self._open.set()
+        else:
+            self._open.clear()
+
+    def _end(self) -> None:
+        self._pump.changes.starts_ended = True
+        self._pump.poke()
+
+
+class StartsMiddleware:
+    """Passes the starts through the scheduler's valve. Under another scheduler there is none."""
+
+    valve: StartValve | None = None
+
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        async for request_or_item in self.valve.throttle(start) if self.valve else start:
+            yield request_or_item
