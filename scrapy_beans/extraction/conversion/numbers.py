@@ -18,15 +18,15 @@ _NUMBER = re.compile(
 )
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ"
 _CURRENCY = r"(?:[A-Z]{0,3}[$€£¥￥₹₽₩₺₫₴₪฿]|[A-Z]{3}|Rs\.?|kr\.?)"
-_MINUS = re.compile(rf"(?<![{_LATIN}-])-(?:\s?{_CURRENCY}\s?)?$|(?<![{_LATIN}]){_CURRENCY}(?<![A-Z]{{3}})-$")
-_LOOSE_MINUS = re.compile(rf"\s*{_CURRENCY}?\s*[-‐‑‒—]\s*")
+_MINUS = re.compile(rf"(?<![{_LATIN}-])-(?:{_CURRENCY}\s?)?$")
+_LOOSE_MINUS = re.compile(rf"\s*{_CURRENCY}?\s*(?<![{_LATIN}])[-‐‑‒—]\s*{_CURRENCY}?\s*")
 _POWERS = {"k": 3, "K": 3, "M": 6, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _SUFFIX = re.compile(rf"[kKM](?![{_LATIN}])|[万萬亿億]")
 _OTHER_MAGNITUDE = re.compile(
     rf"""\s*[多余餘]?(?:[十百千万萬亿億兆만억천](?![克米瓦卡])|тыс|млн|млрд)
     |\s*(?:[kKMB]|(?i:bn|mn|mln|mio|mrd|mil|tsd|tys|cr|lakhs?|lacs?|crores?|hundreds?|thousands?|dozens?|mille|tausend
         |(?:m|b|tr)il+[ijh]?(?:[oóõ]|ard)\w*))(?![{_LATIN}])
-    |[bTwW](?![{_LATIN}])""",
+    |[bTw](?![{_LATIN}])""",
     re.X,
 )
 _OTHER_NUMERAL = re.compile(r"[¼-¾⅐-⅞]|(?![0-9])\d|[0-9][⁰¹²³⁴-⁹]")

@@ -5,10 +5,11 @@ from typing import cast
 from selectolax.lexbor import LexborNode
 
 from scrapy_beans.extraction.html.document import Document, Node, Query
-from scrapy_beans.extraction.html.selector import alternatives, is_compound
+from scrapy_beans.extraction.html.selector import alternatives, anchored
 
 # Lexbor lets the row and its ancestors satisfy a selector, and has no :scope, so the row is marked during a search.
 _MARK = "scrapy-beans-row"
+_ROW = f"[{_MARK}]"
 
 
 def compile_css(css: str) -> Query:
@@ -19,10 +20,12 @@ class _CssQuery:
     __slots__ = ("_anchored", "_anywhere", "_is_compound", "_is_relative")
 
     def __init__(self, parts: list[str]) -> None:
-        self._is_compound = all(map(is_compound, parts))
+        below = [anchored(part, _ROW) for part in parts]
+        # With no combinator, only the row itself can match wrongly, and that is cheaper to drop than to mark.
+        self._is_compound = not any(_ROW in part for part in below)
         self._is_relative = any(part.startswith(">") for part in parts)
         self._anywhere = _union(parts)
-        self._anchored = _union([f"[{_MARK}] {part}" for part in parts])
+        self._anchored = _union([part if part.startswith(_ROW) else f"{_ROW} {part}" for part in below])
 
     def all(self, document: Document, scope: Node | None) -> list[Node]:
         if scope is None:

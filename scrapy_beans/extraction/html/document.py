@@ -6,6 +6,7 @@ from typing import Protocol, TypeAlias
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.html.mirror import Mirror
 from scrapy_beans.extraction.html.text import TextReader
 
@@ -85,9 +86,19 @@ def _is_classic(script: LexborNode) -> bool:
 
 
 def parse_document(text: str, content_type: str | None = None) -> Document:
-    """Parse a page. Every `content_type` is read as HTML."""
     # Lexbor takes a BOM for text, which ends the head before it starts.
-    return Document(LexborHTMLParser(text.removeprefix("\ufeff")).root)
+    text = text.removeprefix("\ufeff")
+    if _is_xml(text, content_type or ""):
+        # An HTML parser would empty every <link> and drop CDATA without a word.
+        raise ReadError("the page is XML, and selectors read only HTML", "Use Regex or Custom.")
+    return Document(LexborHTMLParser(text).root)
+
+
+def _is_xml(text: str, content_type: str) -> bool:
+    if "html" in content_type.lower():
+        return False
+    is_declared = "xml" in content_type.lower() or text.startswith("<?xml")
+    return is_declared and "<html" not in text[:1024].lower()
 
 
 def parse_fragment(text: str) -> Document:

@@ -29,27 +29,40 @@ def alternatives(css: str) -> list[str]:
         ) from None
 
 
-def is_compound(alternative: str) -> bool:
-    """Whether it tests one element only, with no combinator."""
-    return not any(piece.isspace() or piece in (">", "+", "~") for piece in _pieces(alternative))
+def anchored(alternative: str, anchor: str) -> str:
+    """The alternative with each chain of combinators, in `:is()` and `:not()` too, starting below `anchor`."""
+    pieces = list(_pieces(alternative))
+    for index, piece in enumerate(pieces):
+        if piece.lower().startswith((":is(", ":where(", ":not(")):
+            name, _, arguments = piece[:-1].partition("(")
+            pieces[index] = f"{name}({','.join(anchored(part, anchor) for part in _split(arguments))})"
+    is_chain = any(piece.isspace() or piece in (">", "+", "~") for piece in pieces)
+    return f"{anchor} " * is_chain + "".join(pieces)
 
 
 def _checked(css: str, leading: tuple[str, ...] = (">",)) -> list[str]:
+    parts = _split(css)
+    for part in parts:
+        if not part:
+            raise ValueError
+        for piece in _pieces(part):
+            if piece == "|":  # Lexbor ignores the namespace, so `fb|name` would match a plain `name`.
+                raise ValueError
+            # Lexbor forgives a bad selector inside these, and matches nothing.
+            if piece.lower().startswith(_TAKE_SELECTORS):
+                _checked(piece[:-1].partition("(")[2], (">", "+", "~") if piece.lower().startswith(":has") else ())
+        LexborHTMLParser("").css(f"* {part}" if part.startswith(leading) else part)
+    return parts
+
+
+def _split(css: str) -> list[str]:
     parts = [""]
     for piece in _pieces(css):
         if piece == ",":
             parts.append("")
-            continue
-        parts[-1] += piece
-        # Lexbor forgives a bad selector inside these, and matches nothing.
-        if piece.lower().startswith(_TAKE_SELECTORS):
-            _checked(piece[piece.index("(") + 1 : -1], (">", "+", "~") if piece.lower().startswith(":has") else ())
-    parts = [part.strip() for part in parts]
-    for part in parts:
-        if not part:
-            raise ValueError
-        LexborHTMLParser("").css(f"* {part}" if part.startswith(leading) else part)
-    return parts
+        else:
+            parts[-1] += piece
+    return [part.strip() for part in parts]
 
 
 def _pieces(css: str) -> Iterator[str]:

@@ -10,9 +10,11 @@ _PREFORMATTED = frozenset({"pre", "plaintext", "textarea", "title"})
 _BLOCKS = frozenset(
     """address applet article aside audio blockquote body br canvas caption center col colgroup dd del details dialog
     dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head header hgroup hr html ins
-    li link listing main marquee math menu meta nav noframes noscript ol p plaintext pre script search section style svg
-    table tbody td template tfoot th thead title tr ul video""".split()  # noqa: SIM905
+    li link listing main marquee math menu meta nav noframes noscript ol optgroup option p plaintext pre script
+    search section style svg table tbody td template tfoot th thead title tr ul video""".split()  # noqa: SIM905
 )
+# Not str.strip's set: an ideographic space is text.
+_PADDING = " \t\n\f\r"
 _SPACES = re.compile("[ \t\n\f\r\xa0]+")
 
 
@@ -26,11 +28,11 @@ class TextReader:
         if child is None:
             return ""
         if child.next is None and (text := child.text_content) is not None:
-            text = text.strip()
+            text = text.strip(_PADDING)
             # Of all white space, only the plain space is printable.
             if text.isprintable() and "  " not in text:
                 return text
-            return text if node.tag in _SOURCE or self._is_preformatted(node) else _collapse(text).strip()
+            return text if node.tag in _SOURCE or self._is_preformatted(node) else _collapse(text).strip(_PADDING)
         return _walk(child, deep, self._is_preformatted(node))
 
     @cached_property
@@ -86,8 +88,8 @@ def _walk(node: LexborNode | None, deep: bool, preformatted: bool) -> str:
             node = node.first_child
     text = "".join(run)
     if finished:
-        return ("".join(finished) + _collapse_keeping_ends(text)).strip()
-    return (text if preformatted else _collapse(text)).strip()
+        return ("".join(finished) + _collapse_keeping_ends(text)).strip(_PADDING)
+    return (text if preformatted else _collapse(text)).strip(_PADDING)
 
 
 def _collapse_keeping_ends(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from jsonpath_ng import DatumInContext
 from jsonpath_ng.exceptions import JSONPathError
-from jsonpath_ng.ext import parse
+from jsonpath_ng.ext.parser import parse
 
 from scrapy_beans.extraction.json.parsing import plain
 from scrapy_beans.extraction.json.steps import Step, children

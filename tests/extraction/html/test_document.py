@@ -1,0 +1,58 @@
+import pytest
+
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction.html import compile_css, parse_document, parse_fragment
+
+
+def first(html, css="#x"):
+    document = parse_document(html)
+    return document, compile_css(css).first(document, None)
+
+
+@pytest.mark.parametrize(
+    ("html", "text", "own"),
+    [
+        ("<p id=x> a \n b&nbsp;c&shy;d&nbsp;", "a b cd", "a b cd"),
+        ("<p id=x>a<b>b</b>c<br>d<!-- no -->e", "abc de", "ac de"),
+        ("<div id=x>a<p>b</p><p>c</p>d<script>no</script><style>no</style>", "a b c d", "ad"),
+        ("<div id=x>a  b<pre>c\n  d</pre>e  f", "a b c\n  d e f", "a be f"),
+        ("<pre><code id=x>a\n  b</code></pre>", "a\n  b", "a\n  b"),
+        ("<script id=x> a  =\n'<b>' </script>", "a  =\n'<b>'", "a  =\n'<b>'"),
+        ("<select id=x><option>a<option>b</select>", "a b", ""),
+        ("<p id=x><!-- no -->", "", ""),
+        pytest.param("<p id=x>" + "<span>" * 3000 + "deep", "deep", "", id="deep"),
+    ],
+)
+def test_text_is_what_a_reader_sees(html, text, own):
+    document, node = first(html)
+    assert (document.text(node), document.own_text(node)) == (text, own)
+
+
+def test_html_and_attributes():
+    document, node = first("<p id=x hidden title='a&amp;b'> <b>1</b> </p>")
+    assert document.html(node, False) == "<b>1</b>"
+    assert document.html(node, True) == '<p id="x" hidden="" title="a&amp;b"> <b>1</b> </p>'
+    assert [document.attr(node, name) for name in ("title", "hidden", "class")] == ["a&b", "", None]
+
+
+def test_a_fragments_root_is_the_fragment():
+    fragment = parse_fragment("a <b>1</b>")
+    assert (fragment.text(fragment.root), fragment.html(fragment.root, True)) == ("a 1", "a <b>1</b>")
+
+
+def test_head_is_read_past_a_bom():
+    document, title = first("\ufeff<html lang=de><base target=x><base href=' /b/ '><title>t</title>", "head > title")
+    assert (document.lang, document.base_href, document.text(title)) == ("de", "/b/", "t")
+    assert (parse_document("").lang, parse_document("").base_href) == (None, None)
+
+
+def test_only_classic_inline_scripts_are_listed():
+    kinds = ["", "src=a.js", "type=module", "type=' Text/JavaScript'", "type=application/json", "type", "language=vbs"]
+    page = "".join(f"<script {kind}>{number}</script>" for number, kind in enumerate(kinds))
+    assert parse_document(page + "<p><noscript><script>7</script></noscript>").scripts() == ["0", "3", "5"]
+
+
+def test_xml_is_not_misread_as_html():
+    with pytest.raises(ReadError, match="XML"):
+        parse_document("<rss><link>x</link></rss>", "application/rss+xml")
+    assert parse_document('<?xml version="1.0"?><html lang="fr"></html>').lang == "fr"
