@@ -1,18 +1,56 @@
 """Declare what a page holds; get typed items, and a crawl that tells you when it broke."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, dataclass_transform
 
 from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, SettingsError
+from scrapy_beans.extraction import FetchRequest, Page, extract, extract_all, extract_async
+from scrapy_beans.extraction.fields.ajax import Ajax
+from scrapy_beans.extraction.fields.custom import Context, Custom
+from scrapy_beans.extraction.fields.first import First
+from scrapy_beans.extraction.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
+from scrapy_beans.extraction.fields.json import Json
+from scrapy_beans.extraction.fields.jsvar import JsVar
+from scrapy_beans.extraction.fields.link import File, Image, Link
+from scrapy_beans.extraction.fields.nested import Nested
+from scrapy_beans.extraction.fields.regex import Regex
+from scrapy_beans.extraction.fields.text import Attr, Exists, Html, Text
 from scrapy_beans.signals import lane_closed
 
 __all__ = [
     "Addon",
+    "Ajax",
+    "Attr",
+    "Bean",
     "BeanSpider",
     "BeansError",
+    "Carried",
+    "Const",
+    "Context",
+    "CurrentRequest",
+    "Custom",
     "DeclarationError",
+    "Exists",
     "ExtractionError",
+    "FetchRequest",
+    "File",
+    "First",
+    "Html",
+    "Image",
+    "JsVar",
+    "Json",
+    "Link",
+    "Nested",
+    "Page",
+    "Param",
+    "Regex",
     "SettingsError",
+    "Text",
+    "Trail",
+    "Url",
+    "extract",
+    "extract_all",
+    "extract_async",
     "fetcher",
     "lane_closed",
 ]
@@ -21,10 +59,41 @@ __all__ = [
 _LAZY = {"Addon": "addon", "BeanSpider": "crawling.spider", "fetcher": "crawling.fetching"}
 
 if TYPE_CHECKING:
+    from scrapy_beans import beans
     from scrapy_beans.addon import Addon
     from scrapy_beans.crawling.fetching import fetcher
     from scrapy_beans.crawling.spider import BeanSpider
+
+    # The kinds of field live above `beans`, so only here can a type checker be told that they are not defaults.
+    @dataclass_transform(
+        kw_only_default=True,
+        field_specifiers=(
+            Ajax,
+            Attr,
+            Carried,
+            Const,
+            CurrentRequest,
+            Custom,
+            Exists,
+            File,
+            First,
+            Html,
+            Image,
+            JsVar,
+            Json,
+            Link,
+            Nested,
+            Param,
+            Regex,
+            Text,
+            Trail,
+            Url,
+        ),
+    )
+    class Bean(beans.Bean): ...
+
 else:
+    from scrapy_beans.beans import Bean
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:

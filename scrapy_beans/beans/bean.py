@@ -1,0 +1,149 @@
+"""`Bean`, and what can be asked of a bean class."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import MISSING, dataclass
+from typing import Any, ClassVar, Unpack, dataclass_transform
+
+from scrapy_beans.beans.field import Field
+from scrapy_beans.beans.hooks import HOOKS, check_hooks
+from scrapy_beans.beans.namespace import Namespace, is_shadowed
+from scrapy_beans.beans.options import OptionArguments, Options, UrlPattern, check_options, suggest
+from scrapy_beans.beans.shapes import Shape
+from scrapy_beans.errors import DeclarationError
+
+# The floors above add what only they can check, such as selectors. Each is called with every new bean class.
+CREATION_CHECKS: list[Callable[[type["Bean"]], None]] = []
+
+
+@dataclass
+class Declaration:
+    """What a class statement said. `compiled` is a cache for the floors above, and goes when the class does."""
+
+    own_options: dict[str, Any]
+    options: Options
+    namespace: Namespace
+    fields: dict[str, Field]
+    exported: dict[str, dataclasses.Field[Any]]
+    compiled: dict[type, Any] = dataclasses.field(default_factory=dict)
+
+
+@dataclass_transform(kw_only_default=True)
+class Bean:
+    """What a page, or a part of one, holds. A subclass is a keyword-only dataclass and a Scrapy item."""
+
+    __bean__: ClassVar[Declaration]
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def __init_subclass__(cls, **options: Unpack[OptionArguments]) -> None:
+        super().__init_subclass__()
+        own_options = check_options(cls.__name__, options)
+        _make_dataclass(cls)
+        check_hooks(cls)
+        attributes = dataclasses.fields(cls)
+        fields = {each.name: each.metadata[Field] for each in attributes if Field in each.metadata}
+        exported = {each.name: each for each in attributes if each.name not in fields or fields[each.name].export}
+        cls.__bean__ = Declaration(own_options, _inherit(cls, own_options), Namespace(cls), fields, exported)
+        _check_names(cls)
+        for check in CREATION_CHECKS:
+            check(cls)
+
+
+def options_of(bean: type[Bean]) -> Options:
+    """The bean's options. All are inherited but `url`, which would have parent and child both read each page."""
+    return bean.__bean__.options
+
+
+def inherited_url(bean: type[Bean]) -> tuple[UrlPattern, ...]:
+    """The bean's `url`, or else its nearest ancestor's: the templates that its `Param` fields were written for."""
+    return next((each.options.url for each in _declarations(bean) if "url" in each.own_options), ())
+
+
+def fields_of(bean: type[Bean]) -> Mapping[str, Field]:
+    """The fields that are read from a page, in order. Plain attributes with a default are not among them."""
+    return bean.__bean__.fields
+
+
+def exported_names(bean: type[Bean]) -> list[str]:
+    return list(bean.__bean__.exported)
+
+
+def namespace_of(bean: type[Bean], name: str) -> Namespace:
+    """The namespace of the class that declared the field, which for an inherited one is not `bean`."""
+    field = bean.__dataclass_fields__[name]
+    owners = [each for each in bean.__mro__ if vars(each).get("__dataclass_fields__", {}).get(name) is field]
+    declaration: Declaration = getattr(owners[-1], "__bean__", bean.__bean__)
+    return declaration.namespace
+
+
+def shape_of(bean: type[Bean], name: str) -> Shape:
+    return Shape.of(namespace_of(bean, name).resolve(bean.__dataclass_fields__[name].type))
+
+
+def _declarations(bean: type[Bean]) -> list[Declaration]:
+    return [vars(each)["__bean__"] for each in bean.__mro__ if "__bean__" in vars(each)]
+
+
+def _inherit(bean: type[Bean], own_options: dict[str, Any]) -> Options:
+    inherited: dict[str, Any] = {}
+    for ancestor in reversed(_declarations(bean)):
+        inherited |= ancestor.own_options
+    return Options(**inherited | {"url": ()} | own_options)
+
+
+def _make_dataclass(bean: type[Bean]) -> None:
+    annotations = inspect.get_annotations(bean)
+    inherited = {name for base in bean.__mro__[1:] for name in getattr(base, "__dataclass_fields__", ())}
+    for base in bean.__mro__[1:]:
+        for name, value in vars(base).items():
+            if isinstance(value, Field):
+                raise DeclarationError(f"{bean.__name__}.{name}: {base.__name__} has fields, so make it a Bean too.")
+    for name, value in list(vars(bean).items()):
+        place = f"{bean.__name__}.{name}"
+        if name in annotations and _is_miswritten_field(value):
+            raise DeclarationError(f"{place}: this is not a field. Call it, and leave no comma after the call.")
+        if name not in annotations and (isinstance(value, Field) or name in inherited):
+            raise DeclarationError(f"{place}: a field needs a type. Write `{name}: str = ...`.")
+        if isinstance(value, Field):
+            if is_shadowed(name, annotations[name]):
+                raise DeclarationError(
+                    f"{place}: a field's name shadows the type in this annotation. "
+                    "Rename the field, or name the type through its module, as in `dt.date`."
+                )
+            setattr(bean, name, _dataclass_field(value))
+    try:
+        dataclass(kw_only=True)(bean)
+    except (TypeError, ValueError) as error:
+        raise DeclarationError(f"{bean.__name__}: {error}.") from error
+
+
+def _is_miswritten_field(value: object) -> bool:
+    if isinstance(value, tuple):
+        return any(isinstance(each, Field) for each in value)
+    return isinstance(value, type) and issubclass(value, Field)
+
+
+def _dataclass_field(field: Field) -> Any:
+    metadata = {Field: field}
+    if type(field.default).__hash__ is None:
+        return dataclasses.field(default_factory=lambda: deepcopy(field.default), metadata=metadata)
+    return dataclasses.field(default=field.default, metadata=metadata)
+
+
+def _check_names(bean: type[Bean]) -> None:
+    attributes = dataclasses.fields(bean)
+    for each in attributes:
+        place = f"{bean.__name__}.{each.name}"
+        if each.name in HOOKS:
+            raise DeclarationError(f"{place}: this name belongs to a method that beans may define. Rename the field.")
+        if each.init and Field not in each.metadata and each.default is MISSING and each.default_factory is MISSING:
+            raise DeclarationError(f"{place}: nothing fills it. Give it a field, such as Text(...), or a default.")
+    options = options_of(bean)
+    # A base with no fields only lends its options to the beans that have them.
+    for option, known in (("key", exported_names(bean)), ("require_any", list(fields_of(bean)))) if attributes else ():
+        for name in getattr(options, option):
+            if name not in known:
+                fault = "which is not exported" if name in fields_of(bean) else "which is not one of its fields"
+                raise DeclarationError(f"{bean.__name__}: {option}= names {name!r}, {fault}. {suggest(name, known)}")

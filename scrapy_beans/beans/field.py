@@ -1,0 +1,51 @@
+"""The base of every kind of field, and the options that they all take."""
+
+from collections.abc import Callable
+from dataclasses import MISSING
+from re import Pattern
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+if TYPE_CHECKING:
+    # To a type checker a field is a value of any type, so that `price: Decimal = Text(...)` passes.
+    class _AnyValue(Any): ...  # type: ignore[misc]
+
+else:
+    _AnyValue = object
+
+
+class FieldOptions(TypedDict, total=False):
+    default: Any
+    required: bool
+    re: str | Pattern[str]
+    parse: Callable[[Any], Any]
+    export: bool
+    decimal: str
+    format: str
+
+
+class Field(_AnyValue):
+    """Where a value comes from. A constructor only records: faults wait until the bean and field can be named."""
+
+    def __init__(self, **options: Unpack[FieldOptions]) -> None:
+        self.default = options.get("default", MISSING)
+        self.required = options.get("required")
+        self.re = options.get("re")
+        self.parse = options.get("parse")
+        self.export = options.get("export", True)
+        self.decimal = options.get("decimal")
+        self.format = options.get("format")
+        self.unknown_options = [name for name in options if name not in FieldOptions.__annotations__]
+
+    def _adopt(self, *inner: object) -> None:
+        """Take over the options of wrapped fields that only make sense for the field as a whole."""
+        for field in inner:
+            if isinstance(field, Field):
+                self.export = self.export and field.export
+                if self.default is MISSING and self.required is None:
+                    self.default, self.required = field.default, field.required
+
+    def __or__(self, other: object) -> Self:
+        # `date: date | None = ...` evaluates to this; surviving it lets the bean explain the shadowing.
+        return self
+
+    __ror__ = __or__

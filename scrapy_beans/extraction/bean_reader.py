@@ -1,0 +1,169 @@
+"""Reads one bean from one scope: its fields, then `require_any`, then `clean`."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import cached_property
+from types import CoroutineType
+from typing import Any
+
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.extraction.failure import Failure, Place, describe
+from scrapy_beans.extraction.scope import Draft, Scope
+from scrapy_beans.extraction.steps import Step, compile_steps
+
+
+class BeanReader:
+    """It exists before its fields compile, which is what lets beans refer to themselves and to each other."""
+
+    def __init__(self, bean: type[Bean]) -> None:
+        self.bean = bean
+        self._require_any = options_of(bean).require_any
+
+    @classmethod
+    def of(cls, bean: type[Bean]) -> BeanReader:
+        reader: BeanReader = bean.__bean__.compiled.setdefault(cls, cls(bean))
+        return reader
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return compile_steps(self.bean)
+
+    @cached_property
+    def _phases(self) -> tuple[list[Step], list[Step]]:
+        """Requests and users' functions go second, when it is known whether the bean is already dropped."""
+        late = [step for step in self.steps if step.needs.ajax_urls or step.needs.all_values]
+        return [step for step in self.steps if step not in late], late
+
+    def read(self, scope: Scope) -> Any:
+        """The bean; None if `clean` discarded it; or a coroutine. The scope must be new, for this bean alone."""
+        scope.values = values = Draft()
+        early, late = self._phases
+        pending: list[tuple[Step, Any]] = []
+        for step in early:
+            try:
+                value = step.read(scope)
+            except Exception as error:
+                step.go_without(scope, error)
+                continue
+            if value is None:
+                step.go_without(scope)
+            elif type(value) is CoroutineType:
+                pending.append((step, value))
+            else:
+                values[step.name] = value
+        waiting: list[tuple[Step, Scope]] = []
+        for step in late:
+            if any(earlier.name in step.after for earlier, _ in (*pending, *waiting)):
+                waiting.append((step, scope.for_later()))
+            elif (value := _start(step, scope)) is not None:
+                pending.append((step, value))
+        return self._finish(scope, pending, waiting) if pending else self._build(scope)
+
+    async def _finish(self, scope: Scope, pending: list[tuple[Step, Any]], waiting: list[tuple[Step, Scope]]) -> Any:
+        tasks = {step.name: asyncio.create_task(_settle(step, scope, value)) for step, value in pending}
+        for step, later in waiting:
+            earlier = [tasks[name] for name in step.after if name in tasks]
+            tasks[step.name] = asyncio.create_task(_run_after(earlier, step, later))
+        await asyncio.gather(*tasks.values())
+        return self._build(scope)
+
+    def _build(self, scope: Scope) -> Bean | None:
+        values = scope.values
+        if values.fault is None and values.unfilled and values.unfilled.issuperset(self._require_any):
+            failure = Failure(f"require_any needs a value in one of {', '.join(self._require_any)}, and none has one")
+            place = next(step.place for step in self.steps if step.name == self._require_any[0])
+            self._drop(scope, place, failure, missing=True)
+        if values.fault is None:
+            stage = "__init__"
+            try:
+                bean = self.bean(**values)
+                if self._cleans:
+                    stage = "clean"
+                    bean.clean()  # type: ignore[attr-defined]
+            except Exception as error:
+                # By name, since nothing on this floor may import Scrapy.
+                if any(base.__name__ == "DropItem" for base in type(error).__mro__):
+                    scope.reading.outcome.discarded += 1
+                    return None
+                self._drop(scope, Place(self.bean.__name__, stage), Failure(f"raised {describe(error)}"))
+            else:
+                if self._follows:
+                    # Links carry what the finished bean holds.
+                    values.update(vars(bean))
+                if self._asks_more:
+                    scope.reading.outcome.built.append(bean)
+                return bean
+        assert values.fault is not None
+        cause = values.fault
+        raise Failure(f"its {cause.bean} was dropped", f"The cause: {cause.message}", text=cause.text, reported=True)
+
+    def _drop(self, scope: Scope, place: Place, failure: Failure, *, missing: bool = False) -> None:
+        scope.values.fault = place.problem(failure, scope.page.url, missing=missing, dropped=True)
+        scope.reading.outcome.problems.append(scope.values.fault)
+
+    @cached_property
+    def _cleans(self) -> bool:
+        return getattr(self.bean, "clean", None) is not None
+
+    @cached_property
+    def _asks_more(self) -> bool:
+        return getattr(self.bean, "more_requests", None) is not None
+
+    @cached_property
+    def _follows(self) -> bool:
+        return any(step.needs.follows for step in self.steps)
+
+
+def nested_readers(beans: list[type[Bean]], *, forced: bool = False) -> list[BeanReader]:
+    """The readers of these beans and of all that nest in them, or also of all that they name in `follow=`."""
+    found = list(dict.fromkeys(beans))
+    for bean in found:
+        for step in BeanReader.of(bean).steps:
+            for other in step.needs.nested + step.needs.forced * forced:
+                if other not in found:
+                    found.append(other)
+    return [BeanReader.of(bean) for bean in found]
+
+
+def _start(step: Step, scope: Scope) -> Any:
+    """Run a late step. If it has to wait, return the coroutine."""
+    if scope.values.fault and not _still_matters(step, scope):
+        return None
+    try:
+        value = step.read(scope)
+    except Exception as error:
+        step.go_without(scope, error)
+        return None
+    if type(value) is CoroutineType:
+        return value
+    _store(step, scope, value)
+    return None
+
+
+def _still_matters(step: Step, scope: Scope) -> bool:
+    """A dropped bean is worth a request only for the links that it may lead to."""
+    leads_on = step.needs.follows or any(each._follows or each._asks_more for each in nested_readers(step.needs.nested))
+    return leads_on and all(name in scope.values for name in step.after)
+
+
+def _store(step: Step, scope: Scope, value: Any) -> None:
+    if value is None:
+        step.go_without(scope)
+    else:
+        scope.values[step.name] = value
+
+
+async def _settle(step: Step, scope: Scope, pending: Any) -> None:
+    try:
+        value = await pending
+    except Exception as error:
+        step.go_without(scope, error)
+    else:
+        _store(step, scope, value)
+
+
+async def _run_after(earlier: list[asyncio.Task[None]], step: Step, scope: Scope) -> None:
+    await asyncio.gather(*earlier)
+    if (pending := _start(step, scope)) is not None:
+        await _settle(step, scope, pending)

@@ -1,0 +1,117 @@
+"""Reading beans with no crawler."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+from w3lib.url import canonicalize_url
+
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.errors import ExtractionError, ReadError
+from scrapy_beans.extraction.matches import arrived
+from scrapy_beans.extraction.outcome import Outcome, Problem
+from scrapy_beans.extraction.page import Fetch, FetchRequest, Page
+from scrapy_beans.extraction.plan import plan_of, unknown_placeholder
+from scrapy_beans.extraction.scope import Reading
+from scrapy_beans.routing import query_params
+
+logger = logging.getLogger(__name__)
+
+B = TypeVar("B", bound=Bean)
+Responses = Mapping[str, str | bytes | Page]
+
+
+def extract(bean: type[B], page: Any, *, url: str = "", responses: Responses | None = None) -> B:
+    """Read one bean from `str`, `bytes` or a Scrapy response. `responses` maps URLs to bodies for `Ajax` fields."""
+    page = _as_page(page, url)
+    return _one(bean, page, _read(bean, page, responses))
+
+
+def extract_all(bean: type[B], page: Any, *, url: str = "", responses: Responses | None = None) -> list[B]:
+    """Read a bean for each match of its `each` option. A row that is dropped is logged and left out."""
+    outcome = _read(bean, _as_page(page, url), responses)
+    has_rows = options_of(bean).each is not None
+    fatal = None if outcome.beans else _fatal(bean, outcome)
+    _report(outcome, fatal if fatal and (fatal.field == "each" or not has_rows) else None)
+    return cast(list[B], outcome.beans)
+
+
+async def extract_async(bean: type[B], page: Any, *, fetch: Fetch, url: str = "") -> B:
+    """Read one bean, making its requests through `fetch`."""
+    page = _as_page(page, url)
+    return _one(bean, page, await arrived(_start(bean, page, fetch, may_block=False)))
+
+
+def _as_page(page: Any, url: str) -> Page:
+    if isinstance(page, str | bytes):
+        return Page(page, url)
+    if not isinstance(page, Page):
+        if not hasattr(page, "body"):
+            raise TypeError(f"A page is str, bytes, a Page or a Scrapy response, not {type(page).__name__}.")
+        page = Page.of(page)
+    assert isinstance(page, Page)
+    if url and url != page.url:
+        return Page(
+            page.body, url, status=page.status, headers=page.headers, encoding=page.encoding, request=page.request
+        )
+    return page
+
+
+def _start(bean: type[Bean], page: Page, fetch: Fetch, *, may_block: bool) -> Any:
+    plan = plan_of(bean)
+    params = {**query_params(page.url), **(plan.reader.match(page.url) or {})} if page.url else {}
+    if not plan.reader.templates:
+        for place, name in plan.parameters:
+            if name not in params:
+                raise unknown_placeholder(place, name, [*bean.__bean__.fields, *params])
+    page = page._decoded_as(options_of(bean).encoding)
+    return plan.start(Reading(page, fetch, params, {}, (), plan.variable_names, may_block))
+
+
+def _read(bean: type[Bean], page: Page, responses: Responses | None) -> Outcome:
+    result = _start(bean, page, _replay(responses or {}), may_block=True)
+    if isinstance(result, Outcome):
+        return result
+    # In a thread of its own, so that a loop that is running in this one, as in a callback, is no obstacle.
+    with ThreadPoolExecutor(1) as thread:
+        return cast(Outcome, thread.submit(asyncio.run, result).result())
+
+
+def _replay(responses: Responses) -> Fetch:
+    async def fetch(request: FetchRequest) -> Page:
+        reply = responses.get(request.url)
+        if reply is None:
+            wanted = canonicalize_url(request.url)
+            reply = next((body for url, body in responses.items() if canonicalize_url(url) == wanted), None)
+        if reply is None:
+            raise ReadError("there is no reply for it", "Add the URL to responses=, or use extract_async.")
+        return Page(reply, request.url) if isinstance(reply, str | bytes) else _as_page(reply, "")
+
+    return fetch
+
+
+def _one(bean: type[B], page: Page, outcome: Outcome) -> B:
+    _report(outcome, None if outcome.beans else _fatal(bean, outcome))
+    if outcome.beans:
+        return cast(B, outcome.beans[0])
+    name, each = bean.__name__, options_of(bean).each or ""
+    field, fault = ("clean", "raised DropItem") if outcome.discarded else ("each", f'"{each}" matched nothing')
+    where = f" (at {page.url})" if page.url else ""
+    raise ExtractionError(f"{name}.{field}: {fault}{where}.", bean=name, field=field, selector=each, url=page.url)
+
+
+def _fatal(bean: type[Bean], outcome: Outcome) -> Problem | None:
+    return next((each for each in outcome.problems if each.dropped and each.bean == bean.__name__), None)
+
+
+def _report(outcome: Outcome, fatal: Problem | None) -> None:
+    """Log the problems, and raise the fatal one."""
+    for problem in outcome.problems:
+        if problem is not fatal:
+            logger.warning("%s", problem.message)
+    if fatal:
+        raise ExtractionError(
+            fatal.message, bean=fatal.bean, field=fatal.field, selector=fatal.selector, url=fatal.url, text=fatal.text
+        )

@@ -1,0 +1,47 @@
+"""A value that could not be read, and the wording of the problem that it becomes."""
+
+from dataclasses import dataclass
+
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction.outcome import Problem
+
+
+class Failure(ReadError):
+    """A `ReadError` with the text that was seen. If `reported`, its cause is already among the problems."""
+
+    def __init__(self, fault: str, advice: str = "", *, text: str | None = None, reported: bool = False) -> None:
+        super().__init__(fault, advice)
+        self.text = text
+        self.reported = reported
+        # True if a list was read and every element was bad, as against there being nothing to read it from.
+        self.of_elements = reported
+
+    @classmethod
+    def of(cls, error: Exception, text: str | None = None) -> "Failure":
+        if isinstance(error, Failure):
+            return error
+        if isinstance(error, ReadError):
+            return cls(error.fault, error.advice, text=text)
+        return cls(describe(error), text=text)
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".rstrip(": .")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A field, as a message names it."""
+
+    bean: str
+    field: str
+    selector: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.bean}.{self.field}"
+
+    def problem(self, error: Exception, url: str, *, missing: bool = False, dropped: bool = False) -> Problem:
+        failure = Failure.of(error)
+        where = " ".join(filter(None, [self.selector and f'"{self.selector}"', url and f"at {url}"]))
+        message = f"{self}: {failure.fault}{where and f' ({where})'}. {failure.advice}".rstrip()
+        return Problem(self.bean, self.field, self.selector, url, failure.text, message, missing, dropped)

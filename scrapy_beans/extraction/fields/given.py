@@ -1,0 +1,103 @@
+"""Values that come with the page and are not on it: `Param`, `Carried`, `Url`, `CurrentRequest`, `Trail`, `Const`."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from typing import Any, Unpack
+
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.conversion import Origin
+from scrapy_beans.extraction.matches import collector
+from scrapy_beans.extraction.refining import is_absent, refiner
+from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.extraction.slot import Slot, Source, selector_of
+
+
+def value_reader(slot: Slot, origin: Origin | None = None) -> Callable[[Any, Scope], Any]:
+    """Compile the step from a Python value to the field's value."""
+    collect, many = collector(slot, refiner(slot, origin)), slot.many
+
+    def read(value: Any, scope: Scope) -> Any:
+        values = value if many and isinstance(value, list | tuple | set | frozenset | Iterator) else (value,)
+        return collect([each for each in values if not is_absent(each)], scope)
+
+    return read
+
+
+class NamedField(Source):
+    def __init__(self, name: str | None = None, **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.name = name
+
+    @property
+    def selector(self) -> str:
+        return selector_of(self.name)
+
+    def _name(self, slot: Slot) -> str:
+        if self.name is not None and not (isinstance(self.name, str) and self.name):
+            raise DeclarationError(f"{self.name!r} is not a name. Pass a str, or nothing for the field's own name.")
+        return self.name or slot.place.field
+
+
+class Param(NamedField):
+    """A parameter of the URL template or of the query, percent-decoded. By default, the one named as the field."""
+
+    def compile(self, slot: Slot) -> Reader:
+        name, read = self._name(slot), value_reader(slot, Origin.ATTRIBUTE)
+        return lambda scope: read(scope.reading.params.get(name), scope)
+
+
+class Carried(NamedField):
+    """A value that the linking bean named in `carry`. By default, the one named as the field."""
+
+    def compile(self, slot: Slot) -> Reader:
+        name, read = self._name(slot), value_reader(slot)
+        return lambda scope: read(deepcopy(scope.reading.carried.get(name)), scope)
+
+
+class Url(Source):
+    """The page's final URL."""
+
+    def compile(self, slot: Slot) -> Reader:
+        read = value_reader(slot, Origin.ATTRIBUTE)
+        return lambda scope: read(scope.page.url, scope)
+
+
+class CurrentRequest(Source):
+    """The request that fetched the page. It is never exported."""
+
+    def __init__(self, **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.export = False
+
+    def compile(self, slot: Slot) -> Reader:
+        read = value_reader(slot)
+        return lambda scope: read(scope.page.request or scope.reading.page.request, scope)
+
+
+class Trail(Source):
+    """The URLs that led to this page, start first."""
+
+    def compile(self, slot: Slot) -> Reader:
+        slot.needs.trail = True
+        if not slot.many:
+            raise DeclarationError(f"Trail gives a list of URLs, not {slot.shape}. Annotate the field as list[str].")
+        read = value_reader(slot, Origin.ATTRIBUTE)
+        return lambda scope: read(list(scope.reading.trail), scope)
+
+
+class Const(Source):
+    """A fixed value."""
+
+    def __init__(self, value: Any, **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.value = value
+
+    def compile(self, slot: Slot) -> Reader:
+        value, read = self.value, value_reader(slot)
+        if isinstance(value, str) and not value and not slot.many:
+            # On a page "" is absence, but here it was asked for.
+            return lambda scope: ""
+        if type(value).__hash__ is None:
+            return lambda scope: read(deepcopy(value), scope)
+        return lambda scope: read(value, scope)

@@ -1,0 +1,102 @@
+"""`Json`, and the path from JSON data to a field's value, which `JsVar` shares."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Unpack
+
+from scrapy_beans.beans import Field, Kind
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.conversion import Origin
+from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.fields.element import ElementField
+from scrapy_beans.extraction.json import compile_path, parse_json
+from scrapy_beans.extraction.matches import collector, several
+from scrapy_beans.extraction.refining import as_text, refiner
+from scrapy_beans.extraction.scope import Reader, Refiner, Scope
+from scrapy_beans.extraction.slot import Slot, selector_of
+
+
+class Json(ElementField):
+    """A JSONPath into the page, or into the elements that `css` matches. `read` is a field applied to the value."""
+
+    reads_json = True
+
+    def __init__(
+        self,
+        path: str,
+        read: Field | None = None,
+        css: str | None = None,
+        *,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.path = path
+        self.read = read
+        self._adopt(read)
+
+    @property
+    def selector(self) -> str:
+        return selector_of(self.css or self.xpath, self.path, self.read)
+
+    def compile(self, slot: Slot) -> Reader:
+        select, query, place = path_reader(slot, self.path, self.read), self._query(), slot.place
+        if query is None:
+            whole = self.path.strip() == "$"
+            return lambda scope: select((_current_data(scope, whole),), scope)
+
+        def blocks(scope: Scope) -> Iterator[Any]:
+            document = scope.page._document
+            for node in query.all(document, scope.node):
+                if text := document.text(node):
+                    try:
+                        yield parse_json(text)
+                    except ReadError as error:
+                        scope.report(place, Failure(f"a block was skipped: {error.fault}", error.advice, text=text))
+
+        return lambda scope: select(blocks(scope), scope)
+
+
+def _current_data(scope: Scope, whole: bool) -> Any:
+    data = scope.data
+    if data is None:
+        return scope.page._json() if scope.node is None else parse_json(scope.page._document.text(scope.node))
+    # A path can only lead into a string that is itself JSON.
+    return scope.page._json() if isinstance(data, str) and not whole else data
+
+
+def path_reader(slot: Slot, path: str, read: Field | None = None) -> Callable[[Iterable[Any], Scope], Any]:
+    """Compile the step from JSON documents to the field's value."""
+    if not isinstance(path, str):
+        raise DeclarationError(f'{path!r} is not a JSONPath. Pass a str such as "$.price".')
+    compiled = compile_path(path)
+    if read is None:
+        collect = collector(slot, refiner(slot, Origin.JSON))
+        spreads = slot.many and (compiled.singular or slot.shape.element.kind not in (Kind.ANY, Kind.LIST))
+    else:
+        collect = collector(slot, _applying(slot, read))
+        spreads = not read.reads_json
+
+    def matches(documents: Iterable[Any]) -> Iterator[Any]:
+        for document in documents:
+            for match in compiled.find(document):
+                for value in match if spreads and isinstance(match, list) else (match,):
+                    if value is not None and value != "":
+                        yield value
+
+    return lambda documents, scope: collect(matches(documents), scope)
+
+
+def _applying(slot: Slot, field: Field) -> Refiner:
+    read = slot.compile(field)
+    reads_json = field.reads_json
+
+    def apply(value: Any, scope: Scope) -> Any:
+        if reads_json:
+            return read(scope.at_data(value))
+        if isinstance(value, dict | list):
+            advice = "Extend the path to the string that holds the text."
+            raise Failure("read= needs a string, and the path gives an object or array", advice, text=as_text(value))
+        return read(scope.at_data(as_text(value)))
+
+    return several(apply) if slot.many else apply

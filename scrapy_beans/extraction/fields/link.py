@@ -1,0 +1,141 @@
+"""URLs in attributes: `Link`, `Image` and `File`."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.beans.bean import namespace_of
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.beans.options import suggest
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.conversion import Origin
+from scrapy_beans.extraction.fields.element import ElementField, names_in
+from scrapy_beans.extraction.html.links import absolute
+from scrapy_beans.extraction.matches import collector
+from scrapy_beans.extraction.refining import refiner
+from scrapy_beans.extraction.scope import Following, Reader, Refiner, Scope, is_web_url
+from scrapy_beans.extraction.slot import Slot
+
+
+class UrlField(ElementField):
+    attrs: str | Sequence[str]
+
+    def _url_reader(self, slot: Slot, refine: Refiner) -> Reader:
+        names = names_in("attrs", self.attrs)
+        if not names:
+            raise DeclarationError("attrs= is empty. Name the attribute that holds the URL.")
+
+        def from_text(href: str, scope: Scope) -> Any:
+            url = absolute(scope.page._base_url, href)
+            return refine(url, scope) if url else None
+
+        def from_element(node: Any, scope: Scope) -> Any:
+            if isinstance(node, str):
+                return from_text(node, scope)
+            page = scope.page
+            for name in names:
+                href = page._document.attr(node, name)
+                if href and (url := absolute(page._base_url, href)):
+                    return refine(url, scope)
+            return None
+
+        read = self._reader(slot, from_element)
+        if self.selector:
+            return read
+        # With no selector, a JSON string is itself the URL: `Json("$.next", Link(None))`.
+        collect = collector(slot, from_text)
+        return lambda scope: collect((scope.data,), scope) if isinstance(scope.data, str) else read(scope)
+
+
+class Link(UrlField):
+    """An absolute URL. `follow` crawls it, by routing or with the bean given; `carry` names fields to pass along."""
+
+    def __init__(
+        self,
+        css: str | None = None,
+        attrs: str | Sequence[str] = ("href",),
+        follow: bool | type[Bean] | str = False,
+        carry: str | Sequence[str] = (),
+        start: bool = False,
+        *,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.attrs = attrs
+        self.follow = follow
+        self.carry = carry
+        self.start = start
+
+    def compile(self, slot: Slot) -> Reader:
+        refine, carry = refiner(slot, Origin.ATTRIBUTE), names_in("carry", self.carry)
+        if self.follow is False and not self.start:
+            if carry:
+                raise DeclarationError("carry= does nothing on a link that is not followed. Add follow=True.")
+            return self._url_reader(slot, refine)
+        known = [field.name for field in dataclasses.fields(slot.bean)]
+        for name in carry:
+            if name not in known:
+                raise DeclarationError(f"carry= names {name!r}, which is not a field here. {suggest(name, known)}")
+
+        def follow(url: str, scope: Scope) -> Any:
+            value = refine(url, scope)
+            if value is not None:
+                # `re=` and `parse=` may rewrite the URL, or may only pick a part such as an id out of it.
+                scope.links.append((value if value is url or is_web_url(value) else url, following, scope.values))
+            return value
+
+        # The selector first, so that it is checked even while the bean in `follow=` is not defined yet.
+        read = self._url_reader(slot, follow)
+        following = Following(self._forced(slot), carry, bool(self.start), str(slot.place))
+        slot.needs.follows = True
+        return read
+
+    def _forced(self, slot: Slot) -> type[Bean] | None:
+        bean: object = self.follow
+        if isinstance(bean, bool):
+            return None
+        if isinstance(bean, str):
+            bean = namespace_of(slot.bean, slot.place.field).resolve(bean)
+        if not (isinstance(bean, type) and issubclass(bean, Bean)) or bean is Bean:
+            raise DeclarationError(f"follow={self.follow!r} should be True, a bean class or the name of one.")
+        slot.needs.forced.append(bean)
+        return bean
+
+
+class File(UrlField):
+    """The absolute URL of a file."""
+
+    def __init__(
+        self,
+        css: str | None = None,
+        attrs: str | Sequence[str] = ("href",),
+        download: bool = False,
+        *,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.attrs = attrs
+        self.download = download
+
+    def compile(self, slot: Slot) -> Reader:
+        if self.download:
+            raise DeclarationError("download=True is not supported yet. Keep the URL, for Scrapy's FilesPipeline.")
+        return self._url_reader(slot, refiner(slot, Origin.ATTRIBUTE))
+
+
+class Image(File):
+    """The absolute URL of an image."""
+
+    def __init__(
+        self,
+        css: str | None = None,
+        attrs: str | Sequence[str] = ("src",),
+        download: bool = False,
+        *,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, attrs, download, xpath=xpath, **options)

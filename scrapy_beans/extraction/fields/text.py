@@ -1,0 +1,107 @@
+"""What elements hold: `Text`, `Html`, `Attr` and `Exists`."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, Unpack
+
+from scrapy_beans.beans import Kind
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.conversion import Origin
+from scrapy_beans.extraction.fields.element import ElementField, current_element, names_in
+from scrapy_beans.extraction.patterns import Pattern
+from scrapy_beans.extraction.refining import refiner
+from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.extraction.slot import Slot
+
+
+class Text(ElementField):
+    """An element's visible text. `own=True` leaves its child elements out."""
+
+    def __init__(
+        self, css: str | None = None, own: bool = False, *, xpath: str | None = None, **options: Unpack[FieldOptions]
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.own = own
+
+    def compile(self, slot: Slot) -> Reader:
+        refine, own = refiner(slot, Origin.TEXT), self.own
+        if not isinstance(own, bool):
+            raise DeclarationError(f"own={own!r} should be True or False. For a second selector, use First(...).")
+
+        def read(node: Any, scope: Scope) -> Any:
+            document = scope.page._document
+            text = document.own_text(node) if own else document.text(node)
+            return refine(text, scope) if text else None
+
+        return self._reader(slot, read)
+
+
+class Html(ElementField):
+    """An element's inner HTML, or its outer HTML."""
+
+    def __init__(
+        self, css: str | None = None, outer: bool = False, *, xpath: str | None = None, **options: Unpack[FieldOptions]
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.outer = outer
+
+    def compile(self, slot: Slot) -> Reader:
+        refine, outer = refiner(slot, Origin.TEXT), self.outer
+
+        def read(node: Any, scope: Scope) -> Any:
+            html = scope.page._document.html(node, outer)
+            return refine(html, scope) if html and not html.isspace() else None
+
+        return self._reader(slot, read)
+
+
+class Attr(ElementField):
+    """The first of the named attributes that is not empty."""
+
+    def __init__(
+        self, css: str | None = None, *names: str, xpath: str | None = None, **options: Unpack[FieldOptions]
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        # In `Attr("href", xpath="//a")` the XPath has taken the selector's place.
+        if xpath is not None and css is not None and not names:
+            self.css, names = None, (css,)
+        self.names = names
+
+    def compile(self, slot: Slot) -> Reader:
+        refine, names = refiner(slot, Origin.ATTRIBUTE), names_in("names", self.names)
+        if not names and self.xpath is None:
+            raise DeclarationError('Attr names no attribute. Write Attr("a", "href"), or Attr(None, "href").')
+
+        def read(node: Any, scope: Scope) -> Any:
+            if isinstance(node, str):
+                return refine(node.strip(), scope) if node.strip() else None
+            for name in names:
+                value = scope.page._document.attr(node, name)
+                if value and (value := value.strip()):
+                    return refine(value, scope)
+            return None
+
+        return self._reader(slot, read)
+
+
+class Exists(ElementField):
+    """Whether anything matches. With `re=`, whether the text of any match fits it."""
+
+    def compile(self, slot: Slot) -> Reader:
+        parsed = any(field.parse for field in slot.fields)
+        if slot.many or not (parsed or slot.shape.type is bool or slot.shape.kind is Kind.ANY):
+            raise DeclarationError(f"Exists gives a bool, not {slot.shape}. Annotate the field as bool.")
+        query, pattern = self._query(), None if self.re is None else Pattern(self.re)
+        without_pattern = copy(self)
+        without_pattern.re = None
+        refine = refiner(replace(slot, fields=(without_pattern, *slot.fields[1:])), None)
+
+        def exists(scope: Scope) -> bool:
+            document = scope.page._document
+            if pattern is None:
+                return query is None or query.first(document, scope.node) is not None
+            nodes = [current_element(scope)] if query is None else query.all(document, scope.node)
+            return any(pattern.first(document.text(node)) for node in nodes)
+
+        return lambda scope: refine(exists(scope), scope)

@@ -1,0 +1,42 @@
+"""What came of reading a page."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from scrapy_beans.beans import Bean
+
+
+@dataclass(slots=True)
+class FoundLink:
+    """A link to follow. `bean` is the one that `follow=` forces, and `source` is "Bean.field"."""
+
+    url: str
+    bean: type[Bean] | None
+    carried: dict[str, Any]
+    start: bool
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A field that failed, or a required one that is `missing`. If `dropped`, it cost its row or item."""
+
+    bean: str
+    field: str
+    selector: str
+    url: str
+    text: str | None
+    message: str
+    missing: bool
+    dropped: bool
+
+
+@dataclass(slots=True)
+class Outcome:
+    """`beans` are the top-level ones; `built` are those at any depth that define `more_requests`."""
+
+    beans: list[Bean] = field(default_factory=list)
+    built: list[Bean] = field(default_factory=list)
+    links: list[FoundLink] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    discarded: int = 0

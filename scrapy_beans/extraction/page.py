@@ -1,0 +1,151 @@
+"""A downloaded page, and the request for another."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction.encoding import decode
+from scrapy_beans.extraction.html import Document, parse_document, parse_fragment
+from scrapy_beans.extraction.html.links import absolute
+from scrapy_beans.extraction.json import parse_json
+
+_JSON_OR_JSONP = re.compile(r"\s*(?:[\[{\"]|[^<]{0,200}\(\s*[\[{])")
+
+
+class Page:
+    """A page's body and address. It is decoded and parsed on first use, once, however many beans read it."""
+
+    def __init__(
+        self,
+        body: str | bytes,
+        url: str = "",
+        *,
+        status: int = 200,
+        headers: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+        request: Any = None,
+    ) -> None:
+        if not isinstance(body, str | bytes):
+            raise TypeError(f"A page's body is str or bytes, not {type(body).__name__}.")
+        self.body = body
+        self.url = url
+        self.status = status
+        self.headers = headers or {}
+        self.encoding = encoding
+        self.request = request
+        self._recoded: dict[str, Page] = {}
+        self._variables: dict[str, Any] = {}
+        self._evaluation: asyncio.Future[None] | None = None
+
+    @classmethod
+    def of(cls, response: Any, *, encoding: str | None = None) -> Page:
+        """The page in a Scrapy response."""
+        content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+        # Scrapy keeps there the encoding that a response was built with, as from a str. Its public `encoding`
+        # would guess, and guesses worse than we do.
+        if built_with := getattr(response, "_encoding", None):
+            content_type = f"{content_type.partition(';')[0] or 'text/html'}; charset={built_with}"
+        return cls(
+            response.body,
+            response.url,
+            status=response.status,
+            headers={"Content-Type": content_type} if content_type else None,
+            encoding=encoding,
+            request=response.request,
+        )
+
+    def __repr__(self) -> str:
+        return f"<Page {self.status} {self.url}>"
+
+    @cached_property
+    def text(self) -> str:
+        if isinstance(self.body, str):
+            return self.body.removeprefix("\ufeff")
+        return decode(self.body, override=self.encoding, content_type=self._content_type)
+
+    # The rest is for this package's fields, and is not part of the public interface.
+
+    @cached_property
+    def _content_type(self) -> str | None:
+        return next((value for name, value in self.headers.items() if name.lower() == "content-type"), None)
+
+    @cached_property
+    def _document(self) -> Document:
+        return parse_document(self.text, self._content_type)
+
+    @cached_property
+    def _base_url(self) -> str:
+        href = self._document.base_href if self._is_markup else None
+        return (href and absolute(self.url, href)) or self.url
+
+    @cached_property
+    def _is_markup(self) -> bool:
+        return self.text.lstrip().startswith("<") or not _JSON_OR_JSONP.match(self.text)
+
+    @cached_property
+    def _lang(self) -> str | None:
+        return self._document.lang if self._is_markup else None
+
+    @cached_property
+    def _json_or_error(self) -> Any:
+        try:
+            return parse_json(self.text)
+        except ReadError as error:
+            return error
+
+    def _json(self) -> Any:
+        data = self._json_or_error
+        if isinstance(data, ReadError):
+            raise ReadError(data.fault, data.advice)
+        return data
+
+    def _decoded_as(self, encoding: str | None) -> Page:
+        if encoding is None or encoding == self.encoding or isinstance(self.body, str):
+            return self
+        if encoding not in self._recoded:
+            self._recoded[encoding] = Page(
+                self.body, self.url, status=self.status, headers=self.headers, encoding=encoding, request=self.request
+            )
+        return self._recoded[encoding]
+
+
+class Fragment(Page):
+    """A string inside a page's JSON, read as a page of its own at the same address."""
+
+    def __init__(self, text: str, holder: Page) -> None:
+        super().__init__(text, holder.url, request=holder.request)
+        self._holder = holder
+
+    @cached_property
+    def _document(self) -> Document:
+        return parse_fragment(self.text)
+
+    @cached_property
+    def _base_url(self) -> str:
+        return self._holder._base_url
+
+    @cached_property
+    def _lang(self) -> str | None:
+        return self._holder._lang
+
+
+@dataclass(frozen=True)
+class FetchRequest:
+    """A request that a field makes. `referer` is the page that asks; `bean` will read the whole reply, if any does."""
+
+    url: str
+    method: str = "GET"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    referer: Page | None = None
+    bean: type[Bean] | None = None
+
+
+Fetch = Callable[[FetchRequest], Awaitable[Page]]

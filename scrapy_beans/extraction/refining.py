@@ -1,0 +1,81 @@
+"""What happens to each match: `re=`, then `parse=` or conversion by the annotation."""
+
+import json
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from scrapy_beans.beans import Kind, options_of
+from scrapy_beans.extraction.conversion import Origin
+from scrapy_beans.extraction.failure import Failure, describe
+from scrapy_beans.extraction.json import plain
+from scrapy_beans.extraction.matches import Several
+from scrapy_beans.extraction.patterns import Pattern
+from scrapy_beans.extraction.scope import Refiner, Scope
+from scrapy_beans.extraction.slot import Slot
+from scrapy_beans.extraction.typed import Typing
+
+
+def refiner(slot: Slot, origin: Origin | None) -> Refiner:
+    """Compile the steps for one match, which is not empty. With no origin, it is a Python value and not a page's."""
+    steps: list[Refiner] = []
+    parsed = False
+    for field in slot.fields:
+        if field.re is not None:
+            steps.append(_searching(Pattern(field.re), trim=origin in (Origin.TEXT, Origin.ATTRIBUTE)))
+            parsed = False
+        if field.parse is not None:
+            steps.append(_parsing(field.parse, slot, origin))
+            parsed = True
+    if not parsed:
+        decimal = next((field.decimal for field in slot.fields if field.decimal), None)
+        format_ = next((field.format for field in slot.fields if field.format), None)
+        typing = Typing(origin, decimal, options_of(slot.bean).decimal, format_, slot.needs)
+        steps.append(typing.compile(slot.shape.element))
+    if len(steps) == 1:
+        return steps[0]
+
+    def refine(value: Any, scope: Scope) -> Any:
+        for step in steps:
+            value = step(value, scope)
+            if value is None:
+                break
+        return value
+
+    return refine
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, dict | list | bool):
+        return json.dumps(plain(value), ensure_ascii=False, default=str)
+    return format(value, "f") if isinstance(value, Decimal) and abs(value.adjusted()) < 100 else str(value)
+
+
+def _searching(pattern: Pattern, trim: bool) -> Refiner:
+    def search(value: Any, scope: Scope) -> str | None:
+        found = pattern.first(as_text(value))
+        return None if not found or (trim and found.isspace()) else found
+
+    return search
+
+
+def _parsing(parse: Callable[[Any], Any], slot: Slot, origin: Origin | None) -> Refiner:
+    element = slot.shape.element
+    wants_floats = origin is Origin.JSON and element.type is not Decimal
+    spreads = slot.many and element.kind not in (Kind.LIST, Kind.ANY)
+
+    def call(value: Any, scope: Scope) -> Any:
+        try:
+            result = parse(plain(value) if wants_floats else value)
+        except Exception as error:
+            text = as_text(value)
+            raise Failure(f"parse= raised {describe(error)}, given {text[:80]!r}", text=text) from error
+        if spreads and isinstance(result, list):
+            return Several(each for each in result if not is_absent(each))
+        return None if is_absent(result) else result
+
+    return call
+
+
+def is_absent(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value)

@@ -1,0 +1,131 @@
+"""The state of one page's reading, and the part of it that a field sees."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction.failure import Place, describe
+from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
+from scrapy_beans.extraction.page import Fetch, FetchRequest, Fragment, Page
+
+
+@dataclass(slots=True)
+class Reading:
+    """What all the fields that read a page share. An `Ajax` reply gets a copy with its own `params` and `chain`."""
+
+    page: Page
+    fetch: Fetch
+    params: Mapping[str, str]
+    carried: Mapping[str, Any]
+    trail: Sequence[str]
+    variable_names: Sequence[str]
+    # Outside a crawl there is no event loop to keep free, and starting one would cost more than most scripts.
+    may_block: bool = False
+    chain: tuple[object, ...] = ()
+    outcome: Outcome = field(default_factory=Outcome)
+    replies: dict[object, asyncio.Future[Page]] = field(default_factory=dict)
+
+    async def download(self, request: FetchRequest) -> Page:
+        """A good reply, or a `ReadError`. Identical GETs share one request."""
+        if request.method != "GET" or request.body:
+            return await self._download(request)
+        key = (request.url, frozenset(request.headers.items()), request.bean)
+        if key not in self.replies:
+            self.replies[key] = asyncio.ensure_future(self._download(request))
+        return await self.replies[key]
+
+    async def _download(self, request: FetchRequest) -> Page:
+        if not is_web_url(request.url):
+            advice = "" if self.page.url else "Pass url= so that a relative one can be resolved."
+            raise ReadError(f"{request.url!r} is not an http or https URL", advice)
+        try:
+            reply = await self.fetch(request)
+        except Exception as error:
+            cause = error.fault if isinstance(error, ReadError) else describe(error)
+            raise ReadError(f"{request.method} {request.url} failed: {cause}", getattr(error, "advice", "")) from error
+        if not isinstance(reply, Page):
+            raise ReadError(f"fetch returned {type(reply).__name__}", "Return a Page.")
+        if not 200 <= reply.status < 300:
+            raise ReadError(f"{request.method} {request.url} answered with status {reply.status}")
+        if not reply.url:
+            return Page(reply.body, request.url, status=reply.status, headers=reply.headers, encoding=reply.encoding)
+        return reply
+
+
+def is_web_url(value: object) -> bool:
+    return isinstance(value, str) and value[:8].lower().startswith(("http://", "https://"))
+
+
+class Draft(dict[str, Any]):
+    """The values of a bean that is being read. `fault` is the first problem that dropped it."""
+
+    fault: Problem | None = None
+    unfilled: frozenset[str] = frozenset()
+
+
+class Following(NamedTuple):
+    """How a `Link` field wants its links followed."""
+
+    bean: type[Bean] | None
+    carry: tuple[str, ...]
+    start: bool
+    source: str
+
+
+# A nested list keeps the place of links that arrive later, so that their order never depends on the network.
+Links = list["tuple[str, Following, Draft] | Links"]
+
+
+def found_links(links: Links) -> Iterator[FoundLink]:
+    for entry in links:
+        if isinstance(entry, list):
+            yield from found_links(entry)
+        else:
+            url, (bean, carry, start, source), values = entry
+            carried = {name: values[name] for name in carry if values.get(name) is not None} if carry else {}
+            yield FoundLink(url, bean, carried, start, source)
+
+
+@dataclass(slots=True)
+class Scope:
+    """Where a field reads: a page, and in it an element (`node`) or a JSON value (`data`), for one bean."""
+
+    reading: Reading
+    page: Page
+    values: Draft
+    links: Links
+    node: Any = None
+    data: Any = None
+
+    @property
+    def lang(self) -> str | None:
+        # A reply has no <html lang> of its own, and is written for the page that asked.
+        return self.page._lang or self.reading.page._lang
+
+    def at_data(self, data: Any) -> Scope:
+        if isinstance(data, str):
+            return Scope(self.reading, Fragment(data, self.page), self.values, self.links, None, data)
+        return Scope(self.reading, self.page, self.values, self.links, self.node, data)
+
+    def for_later(self) -> Scope:
+        """The scope for work that goes on after an `await`."""
+        links: Links = []
+        self.links.append(links)
+        return Scope(self.reading, self.page, self.values, links, self.node, self.data)
+
+    def report(self, place: Place, error: Exception) -> None:
+        """Record a failure that the field survives."""
+        if not getattr(error, "reported", False):
+            self.reading.outcome.problems.append(place.problem(error, self.page.url))
+
+
+# A reader returns the field's value, or None for absence (an empty list is absence), or raises. Only one that
+# really has to wait returns a coroutine, which then does one of those: all other reading is plain calls.
+Reader = Callable[[Scope], Any]
+# The same for one match: its text, its element or its JSON value.
+Refiner = Callable[[Any, Scope], Any]

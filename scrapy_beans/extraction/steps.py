@@ -1,0 +1,117 @@
+"""A bean's fields, compiled and put in dependency order."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import MISSING, dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of, shape_of
+from scrapy_beans.beans.namespace import UnresolvedName
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.failure import Failure, Place
+from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.extraction.slot import Needs, Slot, selector_of
+
+
+@dataclass(slots=True)
+class Step:
+    """One field of a bean. `default` is None if it is required; `after` names the fields that it waits for."""
+
+    name: str
+    place: Place
+    read: Reader
+    needs: Needs
+    default: Callable[[], Any] | None
+    many: bool
+    in_require_any: bool
+    after: tuple[str, ...] = ()
+
+    def go_without(self, scope: Scope, error: Exception | None = None) -> None:
+        """The field is absent, or failed with `error`: take the default, or drop the bean."""
+        values = scope.values
+        if self.default is None:
+            failure = error or Failure("no value was found", _MISSING_ADVICE[self.many])
+            problem = self.place.problem(failure, scope.page.url, missing=error is None, dropped=True)
+            scope.reading.outcome.problems.append(problem)
+            values.fault = values.fault or problem
+            return
+        values[self.name] = self.default()
+        if self.in_require_any:
+            values.unfilled |= {self.name}
+        if error is not None:
+            # A dropped row speaks for its list, but nothing else would say that a lone nested bean became None.
+            if isinstance(error, Failure) and not self.many:
+                error.reported = False
+            scope.report(self.place, error)
+
+
+_MISSING_ADVICE = {
+    False: "If the field is optional, add `| None` to its type or pass default=.",
+    True: "If the list may be empty, remove required=True.",
+}
+
+
+def compile_steps(bean: type[Bean]) -> list[Step]:
+    """Every field's step, each after those that it depends on."""
+    steps = {}
+    unresolved = None
+    for name, field in fields_of(bean).items():
+        try:
+            steps[name] = _compile(bean, name, field)
+        except UnresolvedName as error:
+            # The other fields can still be checked now.
+            unresolved = unresolved or UnresolvedName(f"{bean.__name__}.{name}: {error}")
+        except DeclarationError as error:
+            raise DeclarationError(f"{bean.__name__}.{name}: {error}") from None
+    if unresolved:
+        raise unresolved
+    return _in_order(steps)
+
+
+def _compile(bean: type[Bean], name: str, field: Field) -> Step:
+    slot = Slot(bean, Place(bean.__name__, name, selector_of(field)), shape_of(bean, name), Needs())
+    read = slot.compile(field)
+    default = _default(field, slot.shape)
+    return Step(name, slot.place, read, slot.needs, default, slot.many, name in options_of(bean).require_any)
+
+
+def _default(field: Field, shape: Shape) -> Callable[[], Any] | None:
+    default = field.default
+    if default is not MISSING:
+        if field.required:
+            raise DeclarationError("required=True leaves no use for default=. Remove one of them.")
+        return (lambda: deepcopy(default)) if type(default).__hash__ is None else (lambda: default)
+    if field.required:
+        return None
+    if shape.kind is Kind.LIST and not shape.optional:
+        return list
+    return (lambda: None) if shape.optional or field.required is False else None
+
+
+def _in_order(steps: dict[str, Step]) -> list[Step]:
+    for step in steps.values():
+        step.after = tuple(name for name in step.needs.placeholders if name in steps)
+    # A Custom field sees all values but those of Custom fields, and of the fields that wait for one.
+    unseen = set()
+    for name in _sorted(steps):
+        if steps[name].needs.all_values or unseen.intersection(steps[name].after):
+            unseen.add(name)
+    for step in steps.values():
+        if step.needs.all_values:
+            step.after += tuple(name for name in steps if name not in unseen)
+    return [steps[name] for name in _sorted(steps)]
+
+
+def _sorted(steps: dict[str, Step]) -> list[str]:
+    sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(steps, ()))
+    for name, step in steps.items():
+        sorter.add(name, *step.after)
+    try:
+        return list(sorter.static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise DeclarationError(
+            f"{steps[cycle[0]].place}: it depends on itself, in the cycle {' -> '.join(cycle)}. "
+            "For a URL parameter of that name, add a Param field under another name."
+        ) from None
