@@ -1,0 +1,1 @@
+"""What happens to beans once they are read."""

@@ -1,0 +1,47 @@
+"""What is already in a CSV file that a feed appends to."""
+
+import bz2
+import csv
+import gzip
+import logging
+import lzma
+import os
+from collections.abc import Callable
+from typing import IO, Any, NamedTuple
+
+from scrapy.extensions.postprocessing import PostProcessingManager
+
+logger = logging.getLogger(__name__)
+
+_COMPRESSED: dict[bytes, Callable[..., IO[str]]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+class Existing(NamedTuple):
+    first_row: list[str]
+    ends_mid_line: bool
+
+
+def read_existing(file: object, encoding: str, dialect: Any) -> Existing:
+    """Looks at the file behind a feed's stream. Anything but a local file in append mode counts as empty."""
+    target = file.file if isinstance(file, PostProcessingManager) else file
+    path = getattr(target, "name", None)
+    appends = "a" in str(getattr(target, "mode", ""))
+    if not (appends and isinstance(path, str) and os.path.isfile(path) and os.path.getsize(path)):
+        return Existing([], False)
+    try:
+        with open(path, "rb") as raw:
+            start = raw.read(8)
+            raw.seek(max(0, os.path.getsize(path) - 4))
+            end = raw.read()
+        opener: Callable[..., IO[str]] = open
+        if target is not file:
+            opener = next((reader for magic, reader in _COMPRESSED.items() if start.startswith(magic)), open)
+        with opener(path, "rt", encoding=encoding, errors="replace", newline="") as text:
+            lines = (line.removeprefix("\ufeff") for line in text)
+            first_row = next(filter(None, csv.reader(lines, dialect)), [])
+    except (OSError, EOFError, ValueError, csv.Error, lzma.LZMAError) as error:
+        logger.warning("Cannot read the header of %s (%s), so the new rows get a header of their own.", path, error)
+        return Existing([], target is file)
+    # The zeros are the rest of a line feed in UTF-16 or UTF-32.
+    ended = end.rstrip(b"\0").endswith((b"\n", b"\r"))
+    return Existing(first_row, bool(first_row) and target is file and not ended)

@@ -1,0 +1,55 @@
+import gzip
+
+SPIDER = """
+class Tea(Bean, url="/tea"):
+    name: str = Text("h1")
+    price: Decimal = Text("b")
+    maker: str = Link("a", follow=True, export=False)
+
+class Maker(Bean, url="/maker"):
+    name: str = Text("h1")
+    phone: str = Text("b")
+
+class S(BeanSpider):
+    name = "s"
+    start_urls = [SITE + "/tea"]
+    beans = [Tea, Maker]
+"""
+PAGES = {"/tea": '<h1>Sencha</h1><b>-1.50</b><a href="/maker">by</a>', "/maker": "<h1>Ito</h1><b>+81 3</b>"}
+ROWS = ["Sencha,-1.50,", "Ito,,'+81 3"]
+
+
+def shop(serve):
+    return serve(lambda hit: PAGES.get(hit.path))
+
+
+def test_each_csv_feed_has_the_columns_of_its_beans_and_one_header_after_two_runs(serve, project):
+    settings = """
+    GZIP = "scrapy.extensions.postprocessing.GzipPlugin"
+    FEEDS = {
+        "all.csv": {"format": "csv", "encoding": "utf-8-sig"},
+        "makers.csv": {"format": "csv", "item_classes": ["spiders.Maker"]},
+        "all.gz": {"format": "csv", "encoding": "utf-8-sig", "postprocessing": [GZIP]},
+    }
+    """
+    project.write(shop(serve), SPIDER, settings)
+    for _ in range(2):
+        run = project.scrapy("crawl", "s").wait()
+        assert run.stat("item_scraped_count") == 2, run.log
+    table = ["name,price,phone", *ROWS, *ROWS]
+    assert (project.root / "all.csv").read_text("utf-8-sig").splitlines() == table
+    assert gzip.decompress((project.root / "all.gz").read_bytes()).decode("utf-8-sig").splitlines() == table
+    assert (project.root / "makers.csv").read_text().splitlines() == ["name,phone", "Ito,'+81 3", "Ito,'+81 3"]
+
+
+def test_formula_escaping_can_be_turned_off(serve, project):
+    run = project.write(shop(serve), SPIDER).crawl(feed="out.csv", BEANS_CSV_ESCAPE_FORMULAS=False)
+    assert run.feed.read_text().splitlines()[-1] == "Ito,,+81 3"
+
+
+def test_a_column_that_an_old_file_lacks_is_reported(serve, project):
+    (project.root / "out.csv").write_text("price,name\n")
+    run = project.write(shop(serve), SPIDER).crawl(feed="out.csv")
+    assert run.feed.read_text().splitlines() == ["price,name", "-1.50,Sencha", ",Ito"]
+    assert "Maker.phone: the CSV header has no such column" in run.log
+    assert run.stat("beans/csv/values_lost") == 1
