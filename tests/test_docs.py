@@ -1,0 +1,98 @@
+"""The README and the pages under docs/ run as written, and their links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).parents[1]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "example_project/README.md", *MANUAL]
+# A closed list, so that "py", "python skip" or no label cannot take an example out of the run.
+LANGUAGES = {"python", "sh", "console", "text", "html", "xml", "json", "jsonl", "csv", "yaml", "toml", "ini"}
+
+
+def tokens(page):
+    return MarkdownIt("commonmark").enable("table").parse(page.read_text(encoding="utf-8"))
+
+
+def script(page):
+    """The page's Python, each line at its line number in the page so that tracebacks point there."""
+    source = ""
+    for token in tokens(page):
+        if token.type == "fence" and token.info == "python":
+            source += "\n" * (token.map[0] + 1 - source.count("\n")) + token.content
+    return source
+
+
+def links(page):
+    inline = [child for token in tokens(page) for child in token.children or ()]
+    targets = [
+        child.attrs.get("href") or child.attrs["src"] for child in inline if child.type in ("link_open", "image")
+    ]
+    return [urlsplit(target) for target in targets if not urlsplit(target).scheme]
+
+
+def anchors(page):
+    parsed = tokens(page)
+    titles = [parsed[index + 1].content for index, token in enumerate(parsed) if token.type == "heading_open"]
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if script(page)], ids=name)
+def test_examples_run_as_one_script(page, project):
+    # A process for each page, because a Twisted reactor runs only once.
+    file = project.root / f"{page.stem}_md.py"
+    file.write_text(script(page) + "print('reached the end')\n", encoding="utf-8")
+    (project.root / "scrapy.cfg").unlink()
+    env = {**project.env, "PYTHONPATH": str(ROOT / "example_project"), "PYTHONOPTIMIZE": ""}
+    run = subprocess.run([sys.executable, file], cwd=project.root, env=env, capture_output=True, text=True, timeout=120)
+    assert run.returncode == 0, run.stderr
+    assert "reached the end" in run.stdout
+    assert "DeprecationWarning" not in run.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_every_block_names_a_known_language(page):
+    blocks = [token for token in tokens(page) if token.type in ("fence", "code_block")]
+    assert [(block.map[0] + 1, block.info) for block in blocks if block.info not in LANGUAGES] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_relative_links_resolve(page):
+    for link in links(page):
+        target = page.parent / unquote(link.path) if link.path else page
+        assert target.exists(), link.geturl()
+        if link.fragment:
+            assert unquote(link.fragment) in anchors(target), link.geturl()
+
+
+def test_readme_lists_every_page():
+    assert set(MANUAL) - {ROOT / link.path for link in links(ROOT / "README.md")} == set()
+
+
+def test_readme_example_crawls_the_demo_shop(project, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "example_project")
+    from demo_shop import DemoShop
+
+    with DemoShop() as shop:
+        project.write(shop, "")
+        (project.root / "spiders.py").write_text(script(ROOT / "README.md").replace("https://shop.example", shop.url))
+        items = {item["sku"]: item for item in project.crawl(("crawl", "shop")).items}
+    assert len(items) == 7
+    assert items["lapsang"] == {
+        "sku": "lapsang",
+        "rank": 4,
+        "title": "Smoke & Pine",
+        "vendor": 8,
+        "price": "9.75",
+        "reviews": [{"stars": 2, "body": "Like drinking a campfire."}],
+    }
