@@ -5,11 +5,14 @@ from typing import cast
 from selectolax.lexbor import LexborNode
 
 from scrapy_beans.extraction.html.document import Document, Node, Query
-from scrapy_beans.extraction.html.selector import alternatives, anchored
+from scrapy_beans.extraction.html.row_index import RowIndex
+from scrapy_beans.extraction.html.selector import alternatives, anchored, chain_head
 
 # Lexbor lets the row and its ancestors satisfy a selector, and has no :scope, so the row is marked during a search.
 _MARK = "scrapy-beans-row"
 _ROW = f"[{_MARK}]"
+# An index searches the whole page, which a few rows do not repay.
+_ROWS_BEFORE_INDEX = 4
 
 
 def compile_css(css: str) -> Query:
@@ -17,13 +20,14 @@ def compile_css(css: str) -> Query:
 
 
 class _CssQuery:
-    __slots__ = ("_anchored", "_anywhere", "_is_compound", "_is_relative")
+    __slots__ = ("_anchored", "_anywhere", "_head", "_is_compound", "_is_relative")
 
     def __init__(self, parts: list[str]) -> None:
         below = [anchored(part, _ROW) for part in parts]
         # With no combinator, only the row itself can match wrongly, and that is cheaper to drop than to mark.
         self._is_compound = not any(_ROW in part for part in below)
         self._is_relative = any(part.startswith(">") for part in parts)
+        self._head = chain_head(parts[0]) if len(parts) == 1 and not self._is_compound else None
         self._anywhere = _union(parts)
         self._anchored = _union([part if part.startswith(_ROW) else f"{_ROW} {part}" for part in below])
 
@@ -53,6 +57,14 @@ class _CssQuery:
                 return scope.css_first(self._anywhere)
         elif isinstance(scope, str):
             return None
+        elif self._is_compound or self._head:
+            index = document.row_searches.get(self._anywhere, 0)
+            if isinstance(index, int):
+                document.row_searches[self._anywhere] = (
+                    index + 1 if index < _ROWS_BEFORE_INDEX else RowIndex(document.root, self._anywhere, self._head)
+                )
+            elif self._is_compound or index.covers(scope):
+                return index.firsts.get(scope.mem_id)
         if self._is_compound:
             found = scope.css_first(self._anywhere)
             if found is None or found.mem_id != scope.mem_id:

@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.html.mirror import Mirror
+from scrapy_beans.extraction.html.row_index import RowIndex
 from scrapy_beans.extraction.html.text import TextReader
 
 # XPath also selects attributes and text, which are plain strings.
@@ -35,6 +36,8 @@ class Document:
         self.root = root
         self.is_fragment = is_fragment
         self._reader = TextReader(root)
+        # For each selector, the number of rows searched so far, and then its index.
+        self.row_searches: dict[str, int | RowIndex] = {}
 
     @cached_property
     def base_href(self) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
@@ -38,6 +39,14 @@ def anchored(alternative: str, anchor: str) -> str:
             pieces[index] = f"{name}({','.join(anchored(part, anchor) for part in _split(arguments))})"
     is_chain = any(piece.isspace() or piece in (">", "+", "~") for piece in pieces)
     return f"{anchor} " * is_chain + "".join(pieces)
+
+
+def chain_head(alternative: str) -> str | None:
+    """The leftmost part of a chain of descendants and children; None for any other selector."""
+    pieces = list(_pieces(alternative))
+    if "+" in pieces or "~" in pieces or any(piece.lower().startswith(_TAKE_SELECTORS) for piece in pieces):
+        return None
+    return "".join(takewhile(lambda piece: not piece.isspace() and piece != ">", pieces)) or None
 
 
 def _checked(css: str, leading: tuple[str, ...] = (">",)) -> list[str]:

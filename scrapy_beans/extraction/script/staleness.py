@@ -6,6 +6,12 @@ from dataclasses import dataclass
 from scrapy_beans.errors import ReadError
 
 _POSITION = re.compile(r"<input>:(\d+):(\d+)")
+_TOKEN = re.compile(
+    r""" "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | `(?:\\.|[^`\\])*` | //[^\n]* | /\*.*?\*/ | \\.
+    | (?P<open>[(\[{]) | (?P<close>[)\]}])
+    | (?P<end>; | (?<=[\w"'`)\]}])[ \t]*\n(?=\s*(?:[\w$]|\Z))) """,
+    re.X | re.S,
+)
 _GLOBAL = re.compile(r"^(?:(?:window|self|globalThis)\.)+")
 _MEMBERS = r"(?:\s*\.\s*[\w$]+|\[[^\]\n]*\])*"
 _WRITE = r"\s*(?:(?:[-+*/%|&^]|\*\*|\|\||&&|\?\?)?=(?![=>])|\+\+|--|\.(?:push|unshift|splice|pop|shift|sort)\()"
@@ -25,9 +31,22 @@ class Throw:
             return self.script
         line, column = map(int, positions[-1])
         # The engine counts columns in bytes.
-        lines = self.script.encode(errors="replace").split(b"\n")[line - 1 :] or [b""]
-        lines[0] = lines[0][lines[0].rfind(b";", 0, column - 1) + 1 :]
-        return b"\n".join(lines).decode(errors="replace")
+        *above, current = self.script.encode(errors="replace").split(b"\n")[:line]
+        before = b"\n".join([*above, current[: column - 1]]).decode(errors="ignore")
+        return self.script[_statement_start(before) :]
+
+
+def _statement_start(source: str) -> int:
+    """Where the last top-level statement begins. When in doubt, earlier."""
+    start = depth = 0
+    for token in _TOKEN.finditer(source):
+        if token["open"]:
+            depth += 1
+        elif token["close"]:
+            depth -= 1
+        elif token["end"] and depth == 0:
+            start = token.end()
+    return start
 
 
 def check_fresh(name: str, throws: list[Throw]) -> None:

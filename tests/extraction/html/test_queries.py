@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from scrapy_beans.errors import DeclarationError
@@ -92,3 +94,17 @@ def test_parsel_pseudo_elements_name_the_field_to_use(css, advice):
 def test_bad_xpath_is_refused(xpath):
     with pytest.raises(DeclarationError, match="XPath"):
         compile_xpath(xpath)
+
+
+@pytest.mark.parametrize(
+    "css", ["b", "i, .k", "i b", "i > .k", ".k i b", "> b", "i + b", "i ~ b .k", ":not(i) b", "i:has(b)"]
+)
+def test_first_agrees_with_all_however_many_rows_there_are(css):
+    chance = random.Random(2)
+    tags = ["<i>", "<b>", "<u>", "<span class=k>", "</i>", "</b>", "</u>", "</span>", "</div><div>"]
+    document = parse_document("<div>" + "".join(chance.choices(tags, [3, 3, 3, 3, 1, 1, 1, 1, 1], k=150)))
+    query = compile_css(css)
+    rows = compile_css("*").all(document, None)
+    expected = [[node.mem_id for node in query.all(document, row)[:1]] for row in rows]
+    assert any(expected)
+    assert [[node.mem_id] if (node := query.first(document, row)) else [] for row in rows] == expected
