@@ -73,6 +73,4 @@ class PageReader:
 
 
 def _page(response: Response) -> Page:
-    page = Page.of(response)
-    page.encoding = response.meta.get(meta.ENCODING) or page.encoding
-    return page
+    return Page.of(response, encoding=response.meta.get(meta.ENCODING))
