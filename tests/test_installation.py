@@ -1,9 +1,11 @@
 """The package does its main job when it is installed, and not only from the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from tests.support import shop
 
 ROOT = Path(__file__).parents[1]
 NOT_SOURCE = shutil.ignore_patterns(".git", ".venv*", ".*_cache", "__pycache__", "*.egg-info", "build", "dist")
+PIP_INSTALL = (sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-compile")
 
 RECORD_MODULES = """
     def closed(self, reason):
@@ -30,26 +33,37 @@ def files(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
 
-def wheel(source):
+@pytest.fixture(scope="module")
+def build_env(tmp_path_factory):
+    """The declared build tools, installed once: isolated builds would install them three times."""
+    tools = tmp_path_factory.mktemp("tools")
+    requires = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["build-system"]["requires"]
+    run(*PIP_INSTALL, "--target", tools, *requires)
+    # A build imports the tools many times over, so let it keep their bytecode.
+    return {**os.environ, "PYTHONPATH": str(tools), "PYTHONDONTWRITEBYTECODE": ""}
+
+
+def wheel(source, env):
     """Built by way of the source distribution, as a release is."""
-    run(sys.executable, "-m", "build", cwd=source)
+    run(sys.executable, "-m", "build", "--no-isolation", cwd=source, env=env)
     (built,) = source.glob("dist/*.whl")
     return built
 
 
-def git_url(source):
+def git_url(source, env):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Everything"]):
-        run(*git, *arguments, cwd=source)
+        run(*git, *arguments, cwd=source, env=env)
     return f"git+{source.as_uri()}"
 
 
 @pytest.mark.parametrize("publish", [wheel, git_url])
-def test_installed_copy_crawls_the_shop(publish, tmp_path_factory, serve, project):
+def test_installed_copy_crawls_the_shop(publish, build_env, tmp_path_factory, serve, project):
     source, target = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("target")
     shutil.copytree(ROOT, source, ignore=NOT_SOURCE, dirs_exist_ok=True)
     package_files = files(source / "scrapy_beans")
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", target, publish(source))
+    package = publish(source, build_env)
+    run(*PIP_INSTALL, "--no-deps", "--no-build-isolation", "--target", target, package, env=build_env)
 
     assert [path.name for path in target.iterdir() if path.suffix != ".dist-info"] == ["scrapy_beans"]
     assert files(target / "scrapy_beans") == package_files
