@@ -45,7 +45,9 @@ class Field(_AnyValue):
                     self.default, self.required = field.default, field.required
 
     def __or__(self, other: object) -> Self:
-        # `date: date | None = ...` evaluates to this; surviving it lets the bean explain the shadowing.
+        # `date: date | None = ...` and `list: list[str] = ...` end up here; the bean then explains the shadowing.
         return self
 
-    __ror__ = __or__
+    __ror__ = __getitem__ = __or__
+    # Or else `__getitem__` would make a field iterable without end.
+    __iter__ = None

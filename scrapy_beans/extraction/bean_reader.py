@@ -8,7 +8,8 @@ from types import CoroutineType
 from typing import Any
 
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.extraction.failure import Failure, Place, describe
+from scrapy_beans.extraction.failure import Failure, Place, describe, is_scrapys
+from scrapy_beans.extraction.outcome import Problem
 from scrapy_beans.extraction.scope import Draft, Scope
 from scrapy_beans.extraction.steps import Step, compile_steps
 
@@ -37,6 +38,8 @@ class BeanReader:
 
     def read(self, scope: Scope) -> Any:
         """The bean; None if `clean` discarded it; or a coroutine. The scope must be new, for this bean alone."""
+        if scope.reading.outcome.stop is not None:
+            return None
         scope.values = values = Draft()
         early, late = self._phases
         pending: list[tuple[Step, Any]] = []
@@ -82,8 +85,8 @@ class BeanReader:
                     stage = "clean"
                     bean.clean()  # type: ignore[attr-defined]
             except Exception as error:
-                # By name, since nothing on this floor may import Scrapy.
-                if any(base.__name__ == "DropItem" for base in type(error).__mro__):
+                scope.reading.heed(error)
+                if is_scrapys(error, "DropItem") or is_scrapys(error, "CloseSpider"):
                     scope.reading.outcome.discarded += 1
                     return None
                 self._drop(scope, Place(self.bean.__name__, stage), Failure(f"raised {describe(error)}"))
@@ -95,8 +98,7 @@ class BeanReader:
                     scope.reading.outcome.built.append(bean)
                 return bean
         assert values.fault is not None
-        cause = values.fault
-        raise Failure(f"its {cause.bean} was dropped", f"The cause: {cause.message}", text=cause.text, reported=True)
+        raise _dropped(values.fault)
 
     def _drop(self, scope: Scope, place: Place, failure: Failure, *, missing: bool = False) -> None:
         scope.values.fault = place.problem(failure, scope.page.url, missing=missing, dropped=True)
@@ -124,6 +126,12 @@ def nested_readers(beans: list[type[Bean]], *, forced: bool = False) -> list[Bea
                 if other not in found:
                     found.append(other)
     return [BeanReader.of(bean) for bean in found]
+
+
+def _dropped(cause: Problem) -> Failure:
+    failure = Failure(f"its {cause.bean} was dropped", f"The cause: {cause.message}", text=cause.text, reported=True)
+    failure.cause = cause
+    return failure
 
 
 def _start(step: Step, scope: Scope) -> Any:

@@ -33,7 +33,7 @@ def extract_all(bean: type[B], page: Any, *, url: str = "", responses: Responses
     """Read a bean for each match of its `each` option. A row that is dropped is logged and left out."""
     outcome = _read(bean, _as_page(page, url), responses)
     has_rows = options_of(bean).each is not None
-    fatal = None if outcome.beans else _fatal(bean, outcome)
+    fatal = outcome.fatal
     _report(outcome, fatal if fatal and (fatal.field == "each" or not has_rows) else None)
     return cast(list[B], outcome.beans)
 
@@ -61,13 +61,14 @@ def _as_page(page: Any, url: str) -> Page:
 
 def _start(bean: type[Bean], page: Page, fetch: Fetch, *, may_block: bool) -> Any:
     plan = plan_of(bean)
-    params = {**query_params(page.url), **(plan.reader.match(page.url) or {})} if page.url else {}
+    encoding = options_of(bean).encoding or page.encoding
+    params = {**query_params(page.url, encoding), **(plan.reader.match(page.url, encoding) or {})} if page.url else {}
     if not plan.reader.templates:
         for place, name in plan.parameters:
             if name not in params:
                 raise unknown_placeholder(place, name, [*bean.__bean__.fields, *params])
-    page = page._decoded_as(options_of(bean).encoding)
-    return plan.start(Reading(page, fetch, params, {}, (), plan.variable_names, may_block))
+    page = page._decoded_as(encoding)
+    return plan.start(Reading(page, fetch, params, {}, (), plan.variable_names, may_block, encoding))
 
 
 def _read(bean: type[Bean], page: Page, responses: Responses | None) -> Outcome:
@@ -93,7 +94,7 @@ def _replay(responses: Responses) -> Fetch:
 
 
 def _one(bean: type[B], page: Page, outcome: Outcome) -> B:
-    _report(outcome, None if outcome.beans else _fatal(bean, outcome))
+    _report(outcome, outcome.fatal)
     if outcome.beans:
         return cast(B, outcome.beans[0])
     name, each = bean.__name__, options_of(bean).each or ""
@@ -102,12 +103,10 @@ def _one(bean: type[B], page: Page, outcome: Outcome) -> B:
     raise ExtractionError(f"{name}.{field}: {fault}{where}.", bean=name, field=field, selector=each, url=page.url)
 
 
-def _fatal(bean: type[Bean], outcome: Outcome) -> Problem | None:
-    return next((each for each in outcome.problems if each.dropped and each.bean == bean.__name__), None)
-
-
 def _report(outcome: Outcome, fatal: Problem | None) -> None:
     """Log the problems, and raise the fatal one."""
+    if outcome.stop is not None:
+        raise outcome.stop
     for problem in outcome.problems:
         if problem is not fatal:
             logger.warning("%s", problem.message)

@@ -15,6 +15,8 @@ class Failure(ReadError):
         self.reported = reported
         # True if a list was read and every element was bad, as against there being nothing to read it from.
         self.of_elements = reported
+        # For a dropped bean, the problem that dropped it.
+        self.cause: Problem | None = None
 
     @classmethod
     def of(cls, error: Exception, text: str | None = None) -> "Failure":
@@ -23,6 +25,11 @@ class Failure(ReadError):
         if isinstance(error, ReadError):
             return cls(error.fault, error.advice, text=text)
         return cls(describe(error), text=text)
+
+
+def is_scrapys(error: Exception, name: str) -> bool:
+    """By name, since nothing on this floor may import Scrapy."""
+    return any(base.__name__ == name for base in type(error).__mro__)
 
 
 def describe(error: BaseException) -> str:

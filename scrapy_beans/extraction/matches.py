@@ -47,13 +47,13 @@ def first(matches: Iterator[Any], scope: Scope, refine: Refiner) -> Any:
     for match in matches:
         value = refine(match, scope)
         if type(value) is CoroutineType:
-            return _first_later(value, matches, scope.for_later(), refine)
+            return first_later(value, matches, scope.for_later(), refine)
         if value is not None:
             return value
     return None
 
 
-async def _first_later(pending: Any, rest: Iterator[Any], scope: Scope, refine: Refiner) -> Any:
+async def first_later(pending: Any, rest: Iterator[Any], scope: Scope, refine: Refiner) -> Any:
     value = await pending
     while value is None and (match := next(rest, rest)) is not rest:
         value = await arrived(refine(match, scope))

@@ -40,3 +40,7 @@ class Outcome:
     links: list[FoundLink] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     discarded: int = 0
+    # The problem that left the page with no bean.
+    fatal: Problem | None = None
+    # The `CloseSpider` that a user's code raised. It is kept until the requests in flight have ended.
+    stop: Exception | None = None

@@ -44,9 +44,9 @@ class PageReader:
         reader: PageReader = compiled[cls]
         return reader
 
-    def match(self, url: str) -> dict[str, str] | None:
+    def match(self, url: str, encoding: str | None) -> dict[str, str] | None:
         """The parameters of the first template that fits."""
-        return next((found for each in self.templates if (found := each.match(url)) is not None), None)
+        return next((found for each in self.templates if (found := each.match(url, encoding)) is not None), None)
 
     def read_array(self, matches: list[Any], scope: Scope) -> Any:
         rows = [row for match in matches for row in (match if isinstance(match, list) else [match])]

@@ -13,7 +13,7 @@ from scrapy_beans.beans.namespace import UnresolvedName
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.bean_reader import BeanReader, nested_readers
-from scrapy_beans.extraction.failure import Place
+from scrapy_beans.extraction.failure import Failure, Place
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.outcome import Outcome
 from scrapy_beans.extraction.page import Fetch, Page
@@ -53,8 +53,11 @@ class Plan:
 
     def _conclude(self, scope: Scope, beans: list[Bean] | None = None, error: Exception | None = None) -> Outcome:
         outcome = scope.reading.outcome
-        if error is not None and not getattr(error, "reported", False):
-            outcome.problems.append(self.reader.place.problem(error, scope.page.url, dropped=True))
+        if isinstance(error, Failure) and error.reported:
+            outcome.fatal = error.cause
+        elif error is not None:
+            outcome.fatal = self.reader.place.problem(error, scope.page.url, dropped=True)
+            outcome.problems.append(outcome.fatal)
         outcome.beans = beans or []
         outcome.links = list(found_links(scope.links))
         return outcome
@@ -69,12 +72,19 @@ async def read_page(
     carried: Mapping[str, Any] = MappingProxyType({}),
     trail: Sequence[str] = (),
 ) -> Outcome:
-    """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome."""
+    """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome.
+
+    Only a user's `CloseSpider` is raised.
+    """
     plan = plan_of(bean)
+    encoding = options_of(bean).encoding or page.encoding
     if plan.reader.templates and not options_of(bean).url:
-        params = {**params, **(plan.reader.match(page.url) or {})}
-    page = page._decoded_as(options_of(bean).encoding)
-    outcome: Outcome = await arrived(plan.start(Reading(page, fetch, params, carried, trail, plan.variable_names)))
+        params = {**params, **(plan.reader.match(page.url, encoding) or {})}
+    page = page._decoded_as(encoding)
+    reading = Reading(page, fetch, params, carried, trail, plan.variable_names, url_encoding=encoding)
+    outcome: Outcome = await arrived(plan.start(reading))
+    if outcome.stop is not None:
+        raise outcome.stop
     return outcome
 
 

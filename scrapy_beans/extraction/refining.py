@@ -1,7 +1,7 @@
 """What happens to each match: `re=`, then `parse=` or conversion by the annotation."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -37,12 +37,22 @@ def refiner(slot: Slot, origin: Origin | None) -> Refiner:
 
     def refine(value: Any, scope: Scope) -> Any:
         for step in steps:
-            value = step(value, scope)
-            if value is None:
+            if type(value) is Several:
+                value = _for_each(step, value, scope)
+            elif (value := step(value, scope)) is None:
                 break
         return value
 
     return refine
+
+
+def _for_each(step: Refiner, values: Several, scope: Scope) -> Several:
+    """An inner `parse=` split the match, so a wrapper's `re=` or `parse=` applies to each part."""
+    results = Several()
+    for value in values:
+        if (result := step(value, scope)) is not None:
+            results += result if type(result) is Several else [result]
+    return results
 
 
 def as_text(value: Any) -> str:
@@ -63,14 +73,19 @@ def _parsing(parse: Callable[[Any], Any], slot: Slot, origin: Origin | None) -> 
     element = slot.shape.element
     wants_floats = origin is Origin.JSON and element.type is not Decimal
     spreads = slot.many and element.kind not in (Kind.LIST, Kind.ANY)
+    # A tuple or a set may itself be the element, unless the element is plainly something else.
+    parts = (list, tuple, set, frozenset) if element.type in (str, int, float, Decimal) else (list,)
 
     def call(value: Any, scope: Scope) -> Any:
         try:
             result = parse(plain(value) if wants_floats else value)
+            if spreads and isinstance(result, Iterator):
+                result = list(result)
         except Exception as error:
+            scope.reading.heed(error)
             text = as_text(value)
             raise Failure(f"parse= raised {describe(error)}, given {text[:80]!r}", text=text) from error
-        if spreads and isinstance(result, list):
+        if spreads and isinstance(result, parts):
             return Several(each for each in result if not is_absent(each))
         return None if is_absent(result) else result
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import ReadError
-from scrapy_beans.extraction.failure import Place, describe
+from scrapy_beans.extraction.failure import Place, describe, is_scrapys
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
 from scrapy_beans.extraction.page import Fetch, FetchRequest, Fragment, Page
 
@@ -26,9 +26,16 @@ class Reading:
     variable_names: Sequence[str]
     # Outside a crawl there is no event loop to keep free, and starting one would cost more than most scripts.
     may_block: bool = False
+    # Reads the percent-escapes in the page's URL that are not UTF-8.
+    url_encoding: str | None = None
     chain: tuple[object, ...] = ()
     outcome: Outcome = field(default_factory=Outcome)
     replies: dict[object, asyncio.Future[Page]] = field(default_factory=dict)
+
+    def heed(self, error: Exception) -> None:
+        """To be called with whatever a user's code raises, so that `CloseSpider` is not taken for a bad field."""
+        if self.outcome.stop is None and is_scrapys(error, "CloseSpider"):
+            self.outcome.stop = error
 
     async def download(self, request: FetchRequest) -> Page:
         """A good reply, or a `ReadError`. Identical GETs share one request."""
@@ -46,6 +53,7 @@ class Reading:
         try:
             reply = await self.fetch(request)
         except Exception as error:
+            self.heed(error)
             cause = error.fault if isinstance(error, ReadError) else describe(error)
             raise ReadError(f"{request.method} {request.url} failed: {cause}", getattr(error, "advice", "")) from error
         if not isinstance(reply, Page):

@@ -157,12 +157,16 @@ async def _open(request: FetchRequest, scope: Scope, slot: Slot) -> Scope:
     if step in reading.chain or len(reading.chain) >= _MAX_DEPTH:
         raise ReadError(f"the reply of {request.url} leads to requests without end", "Use a followed Link instead.")
     page = await reading.download(request)
-    params = {**query_params(page.url), **reading.params}
+    declared = options_of(request.bean).encoding if request.bean else None
+    encoding = declared or reading.url_encoding
+    query = query_params(page.url, encoding)
+    params = {**query, **reading.params}
     if request.bean is not None:
-        page = page._decoded_as(options_of(request.bean).encoding)
-        if (own := PageReader.of(request.bean).match(page.url)) is not None:
-            params = {**reading.params, **query_params(page.url), **own}
-    return Scope(replace(reading, params=params, chain=(*reading.chain, step)), page, scope.values, scope.links)
+        page = page._decoded_as(declared)
+        if (own := PageReader.of(request.bean).match(page.url, encoding)) is not None:
+            params = {**reading.params, **query, **own}
+    reading = replace(reading, params=params, url_encoding=encoding, chain=(*reading.chain, step))
+    return Scope(reading, page, scope.values, scope.links)
 
 
 def _bean_reader(slot: Slot, bean: type[Bean]) -> Reader:

@@ -89,11 +89,19 @@ class Custom(Source):
         slot.needs.all_values = True
 
         async def read_later(pending: Awaitable[Any], scope: Scope) -> Any:
-            return await arrived(convert(await pending, scope))
+            try:
+                return await arrived(convert(await pending, scope))
+            except Exception as error:
+                scope.reading.heed(error)
+                raise
 
         def read(scope: Scope) -> Any:
             scope = scope.for_later()
-            value = function(Context(scope, slot))
-            return read_later(value, scope) if inspect.isawaitable(value) else convert(value, scope)
+            try:
+                value = function(Context(scope, slot))
+                return read_later(value, scope) if inspect.isawaitable(value) else convert(value, scope)
+            except Exception as error:
+                scope.reading.heed(error)
+                raise
 
         return read

@@ -1,11 +1,13 @@
 """The base of the fields that select elements."""
 
+from collections.abc import Iterator
+from types import CoroutineType
 from typing import Any, Unpack
 
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.html import Query, compile_css, compile_xpath
-from scrapy_beans.extraction.matches import collector, every, first
+from scrapy_beans.extraction.matches import collector, every, first, first_later
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.extraction.slot import Slot, Source, selector_of
 
@@ -41,6 +43,9 @@ class ElementField(Source):
         if slot.many:
             return lambda scope: every(find_all(scope.page._document, scope.node), scope, refine, place)
 
+        def others(scope: Scope) -> Iterator[Any]:
+            yield from find_all(scope.page._document, scope.node)[1:]
+
         def read(scope: Scope) -> Any:
             # The first match nearly always has the value, and finding only it is much cheaper.
             document = scope.page._document
@@ -48,7 +53,11 @@ class ElementField(Source):
             if node is None:
                 return None
             value = refine(node, scope)
-            return first(iter(find_all(document, scope.node)[1:]), scope, refine) if value is None else value
+            if value is None:
+                return first(others(scope), scope, refine)
+            if type(value) is CoroutineType:
+                return first_later(value, others(scope), scope.for_later(), refine)
+            return value
 
         return read
 

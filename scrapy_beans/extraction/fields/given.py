@@ -1,6 +1,6 @@
 """Values that come with the page and are not on it: `Param`, `Carried`, `Url`, `CurrentRequest`, `Trail`, `Const`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence, Set, ValuesView
 from copy import deepcopy
 from typing import Any, Unpack
 
@@ -11,6 +11,7 @@ from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.refining import is_absent, refiner
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.extraction.slot import Slot, Source, selector_of
+from scrapy_beans.routing.address import as_value, parse_address
 
 
 def value_reader(slot: Slot, origin: Origin | None = None) -> Callable[[Any, Scope], Any]:
@@ -18,10 +19,14 @@ def value_reader(slot: Slot, origin: Origin | None = None) -> Callable[[Any, Sco
     collect, many = collector(slot, refiner(slot, origin)), slot.many
 
     def read(value: Any, scope: Scope) -> Any:
-        values = value if many and isinstance(value, list | tuple | set | frozenset | Iterator) else (value,)
+        values = value if many and _is_several(value) else (value,)
         return collect([each for each in values if not is_absent(each)], scope)
 
     return read
+
+
+def _is_several(value: object) -> bool:
+    return isinstance(value, Sequence | Set | ValuesView | Iterator) and not isinstance(value, str | bytes)
 
 
 class NamedField(Source):
@@ -44,7 +49,19 @@ class Param(NamedField):
 
     def compile(self, slot: Slot) -> Reader:
         name, read = self._name(slot), value_reader(slot, Origin.ATTRIBUTE)
+        if slot.many:
+            return lambda scope: read(_repeated(name, scope), scope)
         return lambda scope: read(scope.reading.params.get(name), scope)
+
+
+def _repeated(name: str, scope: Scope) -> list[str | None]:
+    """Every value in `?tag=a&tag=b`, of which `params` holds the first."""
+    first, encoding = scope.reading.params.get(name), scope.reading.url_encoding
+    for url in filter(None, (scope.reading.page.url, scope.page.url)):
+        for key, values in parse_address(url).query.items():
+            if as_value(key, encoding) == name and as_value(values[0], encoding) == first:
+                return [as_value(value, encoding) for value in values]
+    return [first]
 
 
 class Carried(NamedField):

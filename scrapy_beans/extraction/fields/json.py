@@ -1,5 +1,6 @@
 """`Json`, and the path from JSON data to a field's value, which `JsVar` shares."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Unpack
 
@@ -9,11 +10,14 @@ from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField
+from scrapy_beans.extraction.fields.first import First
 from scrapy_beans.extraction.json import compile_path, parse_json
 from scrapy_beans.extraction.matches import collector, several
 from scrapy_beans.extraction.refining import as_text, refiner
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.extraction.slot import Slot, selector_of
+
+_STARTS_WITH_NAME = re.compile(r"""\$(?:\.[^.*]|\[\s*["'])""")
 
 
 class Json(ElementField):
@@ -48,7 +52,7 @@ class Json(ElementField):
         def blocks(scope: Scope) -> Iterator[Any]:
             document = scope.page._document
             for node in query.all(document, scope.node):
-                if text := document.text(node):
+                if text := _source(node):
                     try:
                         yield parse_json(text)
                     except ReadError as error:
@@ -57,10 +61,15 @@ class Json(ElementField):
         return lambda scope: select(blocks(scope), scope)
 
 
+def _source(node: Any) -> str:
+    """Not the visible text, which would collapse the white space inside JSON strings."""
+    return str(node if isinstance(node, str) else node.text()).strip()
+
+
 def _current_data(scope: Scope, whole: bool) -> Any:
     data = scope.data
     if data is None:
-        return scope.page._json() if scope.node is None else parse_json(scope.page._document.text(scope.node))
+        return scope.page._json() if scope.node is None else parse_json(_source(scope.node))
     # A path can only lead into a string that is itself JSON.
     return scope.page._json() if isinstance(data, str) and not whole else data
 
@@ -75,7 +84,7 @@ def path_reader(slot: Slot, path: str, read: Field | None = None) -> Callable[[I
         spreads = slot.many and (compiled.singular or slot.shape.element.kind not in (Kind.ANY, Kind.LIST))
     else:
         collect = collector(slot, _applying(slot, read))
-        spreads = not read.reads_json
+        spreads = not read.reads_json or (slot.many and _needs_object(read))
 
     def matches(documents: Iterable[Any]) -> Iterator[Any]:
         for document in documents:
@@ -85,6 +94,13 @@ def path_reader(slot: Slot, path: str, read: Field | None = None) -> Callable[[I
                         yield value
 
     return lambda documents, scope: collect(matches(documents), scope)
+
+
+def _needs_object(field: Field) -> bool:
+    """A path that starts with a name finds nothing in an array, so it is meant for the elements."""
+    if isinstance(field, First):
+        return all(map(_needs_object, field.fields))
+    return isinstance(field, Json) and _STARTS_WITH_NAME.match(field.path) is not None
 
 
 def _applying(slot: Slot, field: Field) -> Refiner:

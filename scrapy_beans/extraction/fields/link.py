@@ -10,6 +10,7 @@ from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.conversion import Origin
+from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField, names_in
 from scrapy_beans.extraction.html.links import absolute
 from scrapy_beans.extraction.matches import collector
@@ -28,6 +29,8 @@ class UrlField(ElementField):
 
         def from_text(href: str, scope: Scope) -> Any:
             url = absolute(scope.page._base_url, href)
+            if url is None:
+                _check_resolvable(href, scope)
             return refine(url, scope) if url else None
 
         def from_element(node: Any, scope: Scope) -> Any:
@@ -38,6 +41,8 @@ class UrlField(ElementField):
                 href = page._document.attr(node, name)
                 if href and (url := absolute(page._base_url, href)):
                     return refine(url, scope)
+                if href:
+                    _check_resolvable(href, scope)
             return None
 
         read = self._reader(slot, from_element)
@@ -46,6 +51,12 @@ class UrlField(ElementField):
         # With no selector, a JSON string is itself the URL: `Json("$.next", Link(None))`.
         collect = collector(slot, from_text)
         return lambda scope: collect((scope.data,), scope) if isinstance(scope.data, str) else read(scope)
+
+
+def _check_resolvable(href: str, scope: Scope) -> None:
+    """A relative link on a page with no address is a link all the same, and must not pass for absence."""
+    if not is_web_url(scope.page._base_url) and absolute("https://host.invalid/", href):
+        raise Failure(f"{href!r} is relative, and the page has no http or https URL", "Pass url=.", text=href)
 
 
 class Link(UrlField):

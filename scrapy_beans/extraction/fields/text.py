@@ -9,6 +9,7 @@ from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.fields.element import ElementField, current_element, names_in
+from scrapy_beans.extraction.html import compile_xpath
 from scrapy_beans.extraction.patterns import Pattern
 from scrapy_beans.extraction.refining import refiner
 from scrapy_beans.extraction.scope import Reader, Scope
@@ -48,6 +49,8 @@ class Html(ElementField):
 
     def compile(self, slot: Slot) -> Reader:
         refine, outer = refiner(slot, Origin.TEXT), self.outer
+        if not isinstance(outer, bool):
+            raise DeclarationError(f"outer={outer!r} should be True or False. For a second selector, use First(...).")
 
         def read(node: Any, scope: Scope) -> Any:
             html = scope.page._document.html(node, outer)
@@ -93,12 +96,16 @@ class Exists(ElementField):
         if slot.many or not (parsed or slot.shape.type is bool or slot.shape.kind is Kind.ANY):
             raise DeclarationError(f"Exists gives a bool, not {slot.shape}. Annotate the field as bool.")
         query, pattern = self._query(), None if self.re is None else Pattern(self.re)
+        # An XPath may give false, 0 or "", and only XPath can tell those from an attribute that reads "false".
+        truth = None if self.xpath is None else compile_xpath(f"boolean({self.xpath})")
         without_pattern = copy(self)
         without_pattern.re = None
         refine = refiner(replace(slot, fields=(without_pattern, *slot.fields[1:])), None)
 
         def exists(scope: Scope) -> bool:
             document = scope.page._document
+            if pattern is None and truth is not None:
+                return truth.first(document, scope.node) == "true"
             if pattern is None:
                 return query is None or query.first(document, scope.node) is not None
             nodes = [current_element(scope)] if query is None else query.all(document, scope.node)
