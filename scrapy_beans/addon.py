@@ -21,7 +21,10 @@ KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
 COMPONENTS = {
     "EXTENSIONS": {"scrapy_beans.monitoring.problems.ProblemLog": 0},
     "SPIDER_MIDDLEWARES": {"scrapy_beans.scheduling.starts.StartsMiddleware": 0},
-    "DOWNLOADER_MIDDLEWARES": {"scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60},
+    "DOWNLOADER_MIDDLEWARES": {
+        "scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60,
+        "scrapy_beans.engine.gate.GateMiddleware": 990,
+    },
 }
 
 

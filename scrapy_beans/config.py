@@ -35,6 +35,7 @@ class Config:
         _refuse_misspellings(settings)
         read = _Reader(settings)
         read.flag("BEANS_CSV_ESCAPE_FORMULAS")
+        read.count("CONCURRENT_REQUESTS_PER_DOMAIN", least=1, unset=1)
         concurrency = settings.getint("CONCURRENT_REQUESTS") or LANES_WITH_UNLIMITED_CONCURRENCY
         return cls(
             frontier=read.choice("BEANS_FRONTIER", FRONTIERS, unset="memory"),

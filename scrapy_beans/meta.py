@@ -8,6 +8,9 @@ PREFIX = "beans_"
 BEAN = "beans_bean"
 """The id of the bean that must read the response, whatever its URL."""
 
+APART = "beans_apart"
+"""True if the URL's route would not give the forced bean, so that a plain link to the page is no duplicate."""
+
 CARRIED = "beans_carried"
 """The values that the linking bean passed on, by name."""
 
@@ -33,7 +36,7 @@ ALIASES = "beans_aliases"
 """The fingerprints, in hex, of the requests that redirected here. A visit counts for them too."""
 
 PREPARED = "beans_prepared"
-"""The ids of the beans whose `before_download` has seen this request."""
+"""`[redirects so far, bean id]` for each time that a `before_download` has seen this request."""
 
 VISITED = "beans_visited"
 """True once the page has been read without losing an item."""

@@ -10,4 +10,4 @@ page_unrouted = object()
 """Internal. A response fits no bean. Arguments: `response`, `nearest` (a template, or `None`)."""
 
 hook_failed = object()
-"""Internal. A bean's method raised. Arguments: `bean`, `hook`, `response`, `error`."""
+"""Internal. A bean's method raised. Arguments: `bean`, `hook`, `request`, `error`."""

@@ -52,7 +52,13 @@ class Catalog:
         """The beans that read whole pages."""
         self.router = Router((url, bean) for bean in routed for url in options_of(bean).url)
         self.wants_trail = any(plan_of(bean).wants_trail for bean in self.beans)
-        self._by_id = {bean_id(bean): bean for bean in self.beans}
+        self._by_id = {bean_id(bean): bean for bean in [*routed, *forced]}
+        for bean in forced:
+            if self._by_id[bean_id(bean)] is not bean:
+                raise DeclarationError(
+                    f"{bean.__name__}: two beans that follow= names are both called {bean_id(bean)}, so a request "
+                    "cannot say which it means. Give each a name of its own."
+                )
         self._templates = {bean: [compile_template(url) for url in options_of(bean).url] for bean in forced}
         ajax_urls = (url for bean in self.beans for url in plan_of(bean).ajax_urls)
         self._other_hosts = Router((url, None) for url in self._host_templates(forced, ajax_urls))
@@ -75,12 +81,22 @@ class Catalog:
 
     def params(self, route: Route, response: Response) -> dict[str, str]:
         """The values for `Param`: the template's, over those of the query."""
-        params = route.params
+        url = response.url
         if route.template is None:
             # A forced bean was redirected away from its template, which the link itself may have fitted.
-            earlier = (self.routes(url, route.bean)[0] for url in reversed(response.meta.get("redirect_urls", ())))
-            params = next((fitted.params for fitted in earlier if fitted.template), params)
-        return {**query_params(response.url), **params} if "?" in response.url else params
+            earlier = ((old, self.routes(old, route.bean)[0]) for old in response.meta.get("redirect_urls", ())[::-1])
+            url, route = next(((old, fitted) for old, fitted in earlier if fitted.template), (url, route))
+        params = route.params
+        if route.template and "%" in url and (encoding := self._encoding(route.bean, response)):
+            params = route.template.match(url, encoding) or params
+        if "?" in response.url:
+            return {**query_params(response.url, self._encoding(route.bean, response)), **params}
+        return params
+
+    @staticmethod
+    def _encoding(bean: type[Bean], response: Response) -> str | None:
+        """A site that declares an encoding for its pages escapes its URLs in it too."""
+        return options_of(bean).encoding or response.meta.get(meta.ENCODING)
 
     def names_host(self, host: str) -> bool:
         """Whether a template or an `Ajax` URL names this host, or a domain above it."""

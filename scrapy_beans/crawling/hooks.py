@@ -5,10 +5,10 @@ from typing import Self, TypeVar
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
+from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
 
-from scrapy_beans import meta
+from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.crawling.catalog import Catalog, bean_id
 
@@ -42,7 +42,7 @@ async def _run_hook(bean: type[Bean] | None, name: str, message: Message, kind: 
 class BeforeDownloadMiddleware:
     """Runs the hook as the download begins, so that a token or timestamp is fresh, and is no part of the fingerprint.
 
-    A bean sees a request once: its retries and redirects keep what the hook did.
+    A retry keeps what the hook did. A redirect is a new request, if it leads to a page of the bean's template.
     """
 
     @classmethod
@@ -50,18 +50,19 @@ class BeforeDownloadMiddleware:
         catalog = getattr(crawler.spider, "catalog", None)
         if not isinstance(catalog, Catalog) or not any(hasattr(bean, "before_download") for bean in catalog.beans):
             raise NotConfigured
-        return cls(catalog)
+        return cls(crawler, catalog)
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, crawler: Crawler, catalog: Catalog) -> None:
+        self._send = crawler.signals.send_catch_log
         self._catalog = catalog
 
     async def process_request(self, request: Request) -> Request | None:
         prepared = list(request.meta.get(meta.PREPARED, ()))
-        result = request
+        result, redirects = request, request.meta.get("redirect_times", 0)
         for route in self._catalog.routes_of(request):
-            if bean_id(route.bean) not in prepared:
-                prepared.append(bean_id(route.bean))
-                result = await before_download(route.bean, result)
+            if (mark := [redirects, bean_id(route.bean)]) not in prepared and (route.template or not redirects):
+                prepared.append(mark)
+                result = await self._prepare(route.bean, result)
         result.meta[meta.PREPARED] = prepared
         if result is request:
             return None
@@ -69,3 +70,16 @@ class BeforeDownloadMiddleware:
             result.meta.setdefault(name, value)
         result.dont_filter = True
         return result
+
+    async def _prepare(self, bean: type[Bean], request: Request) -> Request:
+        try:
+            return await before_download(bean, request)
+        except IgnoreRequest:
+            raise
+        except Exception as error:
+            self._send(signals.hook_failed, bean=bean, hook="before_download", request=request, error=error)
+            raise HookFailed(f"{bean.__name__}.before_download raised {error!r}") from error
+
+
+class HookFailed(IgnoreRequest):
+    """Already logged, so Scrapy need not print each one."""

@@ -68,7 +68,7 @@ class PageReader:
             raise error
         if isinstance(error, DropItem | IgnoreRequest):
             return True
-        self._send(signals.hook_failed, bean=bean, hook=hook, response=response, error=error)
+        self._send(signals.hook_failed, bean=bean, hook=hook, request=response.request, error=error)
         return False
 
 

@@ -18,6 +18,12 @@ from scrapy_beans.routing import keep_query
 
 logger = logging.getLogger(__name__)
 
+# What `meta=response.meta` copies to a request for another page, where it would be untrue.
+_OF_ONE_REQUEST = (
+    *(meta.BEAN, meta.APART, meta.TRAIL, meta.PRIORITY, meta.SHARE, meta.REVISIT),
+    *(meta.ALIASES, meta.PREPARED, meta.VISITED, "is_start_request"),
+)
+
 
 class RequestMaker:
     def __init__(self, crawler: Crawler, catalog: Catalog) -> None:
@@ -38,6 +44,8 @@ class RequestMaker:
         source = f"{type(bean).__name__}.more_requests"
         async for derived in _iterate(bean.more_requests(response)):  # type: ignore[attr-defined]
             if isinstance(derived, Request):
+                for name in _OF_ONE_REQUEST:
+                    derived.meta.pop(name, None)
                 for name, value in self._lineage(response).items():
                     derived.meta.setdefault(name, value)
                 yield derived
@@ -61,6 +69,8 @@ class RequestMaker:
         values = self._lineage(response)
         if link.bean:
             values[meta.BEAN] = bean_id(link.bean)
+            if [route.bean for route in self._catalog.routes(link.url)] != [link.bean]:
+                values[meta.APART] = True
         if link.carried:
             values[meta.CARRIED] = link.carried
         if link.start:

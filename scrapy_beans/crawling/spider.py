@@ -13,7 +13,7 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.crawling.catalog import BeanSource, Catalog
 from scrapy_beans.crawling.reader import PageReader
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.crawling.starts import check_start_urls, start_requests
+from scrapy_beans.crawling.starts import check_starts, start_requests
 from scrapy_beans.errors import DeclarationError
 
 ADDON = "scrapy_beans.Addon"
@@ -41,7 +41,7 @@ class BeanSpider(Spider):
         return [bean for bean in self.catalog.beans if options_of(bean).emit]
 
     async def start(self) -> AsyncIterator[Any]:
-        for request in start_requests(type(self).__name__, self._start_urls):
+        for request in start_requests(self):
             yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
@@ -54,7 +54,7 @@ class BeanSpider(Spider):
         if not self.catalog.beans:
             raise DeclarationError(f"{owner}.beans has no bean with a URL template, so no page would be read.")
         self.start_hosts = set()
-        self._start_urls = check_start_urls(owner, self.start_urls)
+        check_starts(self)
         maker = RequestMaker(crawler, self.catalog)
         self._reader = PageReader(crawler, self.catalog, maker)
         crawler.signals.connect(maker.place, scrapy_signals.request_scheduled)

@@ -4,7 +4,9 @@ import asyncio
 import sys
 from collections import deque
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -12,6 +14,9 @@ from scrapy.http import Response
 
 from scrapy_beans import meta
 from scrapy_beans.engine.view import EngineView
+
+# The host, if any, on which the field's request that is being downloaded holds a place.
+_place: ContextVar[list[str]] = ContextVar("beans_place")
 
 
 @dataclass(slots=True)
@@ -85,12 +90,25 @@ class Gate:
     async def download(self, request: Request) -> Response:
         """Wait for room, then download. The one place serves the request's retries and redirects too."""
         request.meta[meta.AJAX] = True
-        host = self._view.host(request)
-        await self._acquire(host)
+        place: list[str] = []
+        token = _place.set(place)
         try:
+            await self.move(request)
             return await self._crawler.engine.download_async(request)
         finally:
-            self._release(host)
+            _place.reset(token)
+            if place:
+                self._release(place.pop())
+
+    async def move(self, request: Request) -> None:
+        """Have a field's request hold a place on its host, which a redirect may have changed."""
+        self._view.rehome(request)
+        place, host = _place.get(), self._view.host(request)
+        if place != [host]:
+            if place:
+                self._release(place.pop())
+            await self._acquire(host)
+            place.append(host)
 
     async def _acquire(self, host: str) -> None:
         if self._room.fits(host):
@@ -124,3 +142,18 @@ class Gate:
                     turn.set_result(None)
             if not turns:
                 del self._waiting[host]
+
+
+class GateMiddleware:
+    """Keeps a field's request within the limit of a host that it was redirected to."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    async def process_request(self, request: Request) -> None:
+        if meta.AJAX in request.meta and "redirect_times" in request.meta:
+            await Gate.of(self._crawler).move(request)

@@ -1,5 +1,7 @@
 """All that we use of Scrapy's engine and that is not a stable API. `tests/engine/test_view.py` is its contract."""
 
+from urllib.parse import urlsplit
+
 from scrapy import Request
 from scrapy.crawler import Crawler
 
@@ -30,6 +32,12 @@ class EngineView:
     def host(self, request: Request) -> str:
         """The download slot whose limit and delay the request shares."""
         return self._downloader.get_slot_key(request)
+
+    def rehome(self, redirect: Request) -> None:
+        """Scrapy would keep a redirect in the slot of the host that sent it, past its own host's limit and delay."""
+        slot, earlier = self._downloader.DOWNLOAD_SLOT, redirect.meta.get("redirect_urls")
+        if earlier and slot in redirect.meta and redirect.meta[slot] == urlsplit(earlier[-1]).hostname:
+            del redirect.meta[slot]
 
     @property
     def total_limit(self) -> int:

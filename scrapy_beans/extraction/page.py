@@ -52,11 +52,15 @@ class Page:
         # would guess, and guesses worse than we do.
         if built_with := getattr(response, "_encoding", None):
             content_type = f"{content_type.partition(';')[0] or 'text/html'}; charset={built_with}"
+        headers = {
+            "Content-Type": content_type,
+            "Referrer-Policy": (response.headers.get("Referrer-Policy") or b"").decode("latin-1"),
+        }
         return cls(
             response.body,
             response.url,
             status=response.status,
-            headers={"Content-Type": content_type} if content_type else None,
+            headers={name: value for name, value in headers.items() if value},
             encoding=encoding,
             request=response.request,
         )

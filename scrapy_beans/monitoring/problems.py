@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from typing import Self
 
+from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -49,10 +50,10 @@ class ProblemLog:
         hint = f" The nearest template is {nearest.source!r}." if nearest else ""
         self._log("A response fitted no bean", f"No bean fits {response.url}, so it was not read.{hint}")
 
-    def _hook_failed(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> None:
+    def _hook_failed(self, bean: type[Bean], hook: str, request: Request, error: Exception) -> None:
         place = f"{bean.__name__}.{hook}"
         self._crawler.stats.inc_value(f"beans/hooks/{place}/failed")
-        self._log(f"{place} raised", f"{place} raised {error!r} at {response.url}", error)
+        self._log(f"{place} raised", f"{place} raised {error!r} at {request.url}", error)
 
     def _log(self, kind: str, message: str, error: Exception | None = None) -> None:
         self._counts[kind] += 1

@@ -26,6 +26,17 @@ def json_data(value: object) -> Any:
     return value if kind in _PLAIN else _converter(kind)(value)
 
 
+def holds_bean(value: object) -> bool:
+    """Whether this is a bean, or an item or a collection with one inside."""
+    if isinstance(value, Bean):
+        return True
+    if isinstance(value, list | tuple):
+        return any(map(holds_bean, value))
+    return (
+        type(value) not in _PLAIN and ItemAdapter.is_item(value) and any(map(holds_bean, ItemAdapter(value).values()))
+    )
+
+
 @lru_cache(maxsize=4096)
 def _converter(kind: type) -> Callable[[Any], Any]:
     if issubclass(kind, Bean):

@@ -1,5 +1,7 @@
 """What a new request is to the one that caused it, and so where it goes in the frontier."""
 
+from hashlib import sha1
+
 from scrapy import Request
 from scrapy.crawler import Crawler
 from w3lib.url import canonicalize_url
@@ -28,6 +30,7 @@ class Lineage:
         old = parent.request
         self._inherit(request, old)
         if request.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0):
+            self._view.rehome(request)
             return self._entry(request, parent.lease.lane, unique=_is_filtered(request) and not _circles_back(request))
         # Once only, or a middleware that always returns an equal request would never be stopped.
         same = old is parent.lease.request and self._fingerprint(request) == self._fingerprint(old)
@@ -44,19 +47,23 @@ class Lineage:
         request = flight.request
         if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
             aliases = map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))
-            return Done(flight.lease, [self._fingerprint(request), *aliases])
+            return Done(flight.lease, [self._key(request), *aliases])
         return Done(flight.lease)
+
+    def _key(self, request: Request) -> bytes:
+        key = self._fingerprint(request)
+        return sha1(key + request.meta[meta.BEAN].encode()).digest() if meta.APART in request.meta else key
 
     def _inherit(self, request: Request, old: Request) -> None:
         for name, value in old.meta.items():
             if str(name).startswith(meta.PREFIX) or name == "is_start_request":
                 request.meta.setdefault(name, value)
         if meta.REVISIT in old.meta and self._fingerprint(request) != self._fingerprint(old):
-            request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self._fingerprint(old).hex()]
+            request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self._key(old).hex()]
 
     def _entry(self, request: Request, lane: int | None, *, unique: bool) -> Entry:
         share, weight = request.meta.get(meta.SHARE, ("", 1))
-        key = self._fingerprint(request) if unique else None
+        key = self._key(request) if unique else None
         revisit = request.meta.get(meta.REVISIT, 0)
         return Entry(request, self._view.host(request), key, lane, request.priority, share, weight, revisit)
 

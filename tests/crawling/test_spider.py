@@ -182,3 +182,15 @@ class S(scrapy.Spider):
 """
     )
     assert project.write(serve(shop.answer), source).crawl().items == [{**shop.ITEMS[3], "rank": None}]
+
+
+def test_escapes_in_a_url_are_read_in_the_beans_encoding(serve, project):
+    source = """
+    class Search(Bean, url="/s/{word}", encoding="gbk"):
+        word: str = Param()
+        q: str = Param()
+
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Search], [SITE + "/s/%B2%E8?q=%B1%AD"]
+    """
+    assert project.write(serve(lambda hit: "x"), source).crawl().items == [{"word": "茶", "q": "杯"}]

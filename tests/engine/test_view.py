@@ -43,8 +43,10 @@ class S(scrapy.Spider):
         self.crawler.engine._slot.heartbeat.stop()
         view.wake()
         await asked.wait()
+        self.crawler.engine._slot.heartbeat.start(0.1)
         limits = [view.host(self.first), view.total_limit, view.usual_host_limit, view.host_limits]
         yield {"stages": self.seen, "limits": limits}
+        await asyncio.sleep(0.2)
 
     def parse(self, response):
         note(self.crawler, "callback", self.first)

@@ -147,3 +147,11 @@ def test_csv_appends_under_the_existing_header(tmp_path, before, options, added)
     with path.open("ab") as file:
         export("csv", [Box(value=7)], file, **options)
     assert path.read_bytes().decode() == before + added
+
+
+def test_a_bean_inside_another_item_is_written_as_data():
+    items = [{"note": "=1+1", "tea": TEA}, {"note": "@x", "tea": -5}]
+    assert json.loads(export("jsonlines", items[:1])) == {"note": "=1+1", "tea": TEA_DATA}
+    assert ElementTree.fromstring(export("xml", items)).findtext("item/tea/offers/value/size") == "L"
+    _, first, second = csv.reader(io.StringIO(export("csv", items).decode()))
+    assert (first[0], json.loads(first[1]), second) == ("'=1+1", TEA_DATA, ["'@x", "-5"])

@@ -18,11 +18,17 @@ class Lane:
         self.waiting.sort(key=lambda pair: (-pair[0].priority, pair[1]))
 
 
+@dataclass(eq=False)
+class Start:
+    entry: object
+    has_run: bool = False
+
+
 class Model:
     def __init__(self, config):
         self.config = config
         self.starts, self.resting, self.lanes = [], [], []
-        self.owners, self.visits = {}, {}
+        self.owners, self.visits, self.looping = {}, {}, {}
         self.ended = False
         self.duplicates = self.skipped = 0
 
@@ -33,12 +39,18 @@ class Model:
         if entry.key in self.owners:
             self.duplicates += 1
             if lane is None and self.config.loop and self.owners[entry.key] != "start":
-                self.owners[entry.key] = "start"
-                self.resting.append((now + self.config.loop_interval, entry))
+                self.owners[entry.key], self.looping[entry.key] = "start", Start(entry)
+                self.resting.append((now + self.config.loop_interval, self.looping[entry.key]))
+            elif lane is None and self.config.loop and self.looping[entry.key].has_run:
+                self.looping[entry.key].entry = entry
         elif lane and self.fresh_until(entry) > now:
             self.skipped += 1
         else:
-            (lane.add if lane else self.starts.append)(entry)
+            if lane:
+                lane.add(entry)
+            else:
+                self.looping[entry.key] = Start(entry)
+                self.starts.append(self.looping[entry.key])
             if entry.key is not None:
                 self.owners[entry.key] = lane.start if lane else "start"
 
@@ -62,14 +74,15 @@ class Model:
                 start = self.resting.pop(0)[1]
             else:
                 return
-            if self.fresh_until(start) > now:
+            if self.fresh_until(start.entry) > now:
                 self.skipped += 1
                 if self.config.loop:
-                    self.resting.append((self.fresh_until(start), start))
+                    self.resting.append((self.fresh_until(start.entry), start))
                 continue
             self.owners = {key: owner for key, owner in self.owners.items() if owner is not start}
             self.lanes.append(Lane(start))
-            self.lanes[-1].add(start)
+            self.lanes[-1].add(start.entry)
+            start.has_run = True
 
     def lease(self, room):
         """Yields (lane, entry), from the lane that has waited longest for a turn and can use one."""

@@ -132,7 +132,7 @@ def test_a_random_crawl_goes_as_the_model_says(worker, seed):
             done.append(Done(lease, [lease.request.url.rpartition("/")[2].encode()] if config["loop"] else []))
             lane = held.pop(lease)
             if model.finish(lane, done[-1].visited, now):
-                closed.append(lane.start.request.url)
+                closed.append(lane.start.entry.request.url)
         model.ended |= step == 20
         model.open_lanes(now)
         room = (rng.randrange(6), rng.randint(1, 3), {"h": rng.randrange(3)})
@@ -152,3 +152,15 @@ def test_a_random_crawl_goes_as_the_model_says(worker, seed):
         )
     assert (duplicates, skipped) == (model.duplicates, model.skipped)
     assert leased > 10
+
+
+def test_a_looping_start_takes_the_values_of_its_latest_link(worker):
+    def start(price):
+        made = entry("a")
+        made.request.meta["price"] = price
+        return made
+
+    one = worker(loop=True)
+    (first,) = one.exchange([start(1), start(2)], starts_ended=True).leases
+    (second,) = one.exchange([start(3)], done=[first]).leases
+    assert [first.request.meta["price"], second.request.meta["price"]] == [1, 3]

@@ -1,5 +1,6 @@
 """A throwaway Scrapy project, and the `scrapy` command run in it as a process of its own."""
 
+import gc
 import json
 import multiprocessing
 import os
@@ -51,6 +52,7 @@ def wait_for(condition, seconds=30):
 def _run_scrapy(args, root, env, log_file):
     from scrapy.cmdline import execute
 
+    gc.freeze()
     os.chdir(root)
     os.environ.clear()
     os.environ.update(env)
@@ -59,7 +61,13 @@ def _run_scrapy(args, root, env, log_file):
     log = os.open(log_file, os.O_WRONLY | os.O_APPEND)
     os.dup2(log, 1)
     os.dup2(log, 2)
-    execute(["scrapy", *args])
+    try:
+        execute(["scrapy", *args])
+    except SystemExit as leaving:
+        code = leaving.code
+    # Twisted logs an unhandled error as it is collected, and a forked process would end without collecting.
+    gc.collect()
+    sys.exit(code)
 
 
 @dataclass

@@ -16,7 +16,7 @@ from scrapy.extensions.feedexport import FeedExporter
 from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean, exported_names
-from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.pipelines.data import holds_bean, json_data
 from scrapy_beans.pipelines.feeds.appending import read_existing
 from scrapy_beans.pipelines.feeds.fields import chosen_fields
 
@@ -57,23 +57,24 @@ class CsvExporter(CsvItemExporter):
 
     def export_item(self, item: Any) -> None:
         if self._columns is None:
-            if not self._beans and not isinstance(item, Bean):
+            if not self._beans and not holds_bean(item):
                 self._stock_header = self.include_headers_line
                 super().export_item(item)
                 return
             self._columns = list(self.fields_to_export or ()) if self._stock_header else self._write_header(item)
             self._expected = frozenset(self._columns)
-            # From here on Scrapy writes other items under our columns.
-            self.fields_to_export, self.include_headers_line = self._columns, False
-        if isinstance(item, Bean):
-            data = json_data(item)
-            self._report_lost(item, data)
-            self.csv_writer.writerow(
-                [self._cell(data[name], getattr(item, name)) if name in data else "" for name in self._columns]
-            )
-        else:
-            self._report_lost(item, ItemAdapter(item))
-            super().export_item(item)
+        values = ItemAdapter(item)
+        data = json_data(item) if holds_bean(item) else dict(self._stock_fields(item))
+        self._report_lost(item, data if isinstance(item, Bean) else values)
+        self.csv_writer.writerow(
+            [self._cell(data[name], values[name]) if name in data else "" for name in self._columns]
+        )
+
+    def _stock_fields(self, item: Any) -> Iterable[tuple[str, Any]]:
+        adapter = ItemAdapter(item)
+        for name, value in adapter.items():
+            cell = self.serialize_field(adapter.get_field_meta(name), name, value)
+            yield name, cell.decode(self.stream.encoding) if isinstance(cell, bytes) else cell
 
     def _write_header(self, first_item: Any) -> list[str]:
         """Returns the name of the field that goes in each column."""

@@ -5,7 +5,6 @@ from typing import Any
 
 from scrapy.exporters import BaseItemExporter
 
-from scrapy_beans.beans import Bean
 from scrapy_beans.pipelines.data import json_data
 
 
@@ -15,9 +14,9 @@ def chosen_fields(exporter: BaseItemExporter) -> dict[str, str]:
     return dict(fields) if isinstance(fields, Mapping) else {name: name for name in fields}
 
 
-def chosen_data(exporter: BaseItemExporter, bean: Bean) -> dict[str, Any]:
-    """The bean as JSON data, with the fields and titles that the feed asks for."""
-    data: dict[str, Any] = json_data(bean)
+def chosen_data(exporter: BaseItemExporter, item: object) -> dict[str, Any]:
+    """The item as JSON data, with the fields and titles that the feed asks for."""
+    data: dict[str, Any] = json_data(item)
     if exporter.fields_to_export is None:
         return data
     fields = chosen_fields(exporter).items()

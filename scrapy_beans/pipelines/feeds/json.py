@@ -6,7 +6,7 @@ from typing import Any
 
 from scrapy.exporters import JsonItemExporter, JsonLinesItemExporter
 
-from scrapy_beans.beans import Bean
+from scrapy_beans.pipelines.data import holds_bean
 from scrapy_beans.pipelines.feeds.fields import chosen_data
 
 _ESCAPE = "scrapy_beans.json_escape"
@@ -28,7 +28,7 @@ def _encode(text: str, encoding: str | None) -> bytes:
 
 class JsonLinesExporter(JsonLinesItemExporter):
     def export_item(self, item: Any) -> None:
-        if isinstance(item, Bean):
+        if holds_bean(item):
             self.file.write(_encode(self.encoder.encode(chosen_data(self, item)) + "\n", self.encoding))
         else:
             super().export_item(item)
@@ -36,7 +36,7 @@ class JsonLinesExporter(JsonLinesItemExporter):
 
 class JsonExporter(JsonItemExporter):
     def export_item(self, item: Any) -> None:
-        if isinstance(item, Bean):
+        if holds_bean(item):
             data = _encode(self.encoder.encode(chosen_data(self, item)), self.encoding)
             self._add_comma_after_first()
             self.file.write(data)

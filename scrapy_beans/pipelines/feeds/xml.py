@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from scrapy.exporters import XmlItemExporter
 
-from scrapy_beans.beans import Bean
+from scrapy_beans.pipelines.data import holds_bean
 from scrapy_beans.pipelines.feeds.fields import chosen_data
 
 # XML 1.0 forbids these even as character references.
@@ -19,12 +19,13 @@ _NIL = ' xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:nil="true"'
 
 class XmlExporter(XmlItemExporter):
     def export_item(self, item: Any) -> None:
-        if not isinstance(item, Bean):
+        if not holds_bean(item):
             super().export_item(item)
             return
         content = self._content(chosen_data(self, item), 1)
         end = "" if self.indent is None else "\n"
-        self.stream.write(f"{self._margin(1)}<{self.item_element}>{content}</{self.item_element}>{end}")
+        # The one method of the generator that writes text as it is.
+        self.xg.ignorableWhitespace(f"{self._margin(1)}<{self.item_element}>{content}</{self.item_element}>{end}")
 
     def _content(self, data: Any, depth: int) -> str:
         if not isinstance(data, dict | list):
@@ -36,7 +37,7 @@ class XmlExporter(XmlItemExporter):
 
     def _element(self, name: str, data: Any, depth: int) -> str:
         attributes = _NIL if data is None else ""
-        if not _is_name(name, self.stream.encoding):
+        if not _is_name(name, self.encoding or "utf-8"):
             name, attributes = "entry", f" key={quoteattr(_legal(name))}{attributes}"
         return f"{self._margin(depth)}<{name}{attributes}>{self._content(data, depth)}</{name}>"
 

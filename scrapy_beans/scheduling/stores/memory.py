@@ -18,6 +18,7 @@ class _Start:
     entry: Entry
     claims: list[bytes] = field(default_factory=list)
     """In a loop, the keys that its lane saw first. They are freed when it runs again."""
+    has_run: bool = False
 
 
 @dataclass(slots=True)
@@ -56,7 +57,7 @@ class MemoryStore(Store):
         self._lanes: OrderedDict[int, _Lane] = OrderedDict()
         self._queued = 0
         self._seen: set[bytes] = set()
-        self._looping_keys: set[bytes] = set()
+        self._looping: dict[bytes, _Start] = {}
         self._visits: dict[bytes, float] = {}
 
     async def exchange(self, changes: Changes, room: Room) -> Reply:
@@ -78,18 +79,22 @@ class MemoryStore(Store):
         return reply
 
     def _add_start(self, entry: Entry, reply: Reply, now: float) -> None:
-        key = entry.key
-        if key not in self._seen:
-            self._starts.append(_Start(entry))
+        key, start = entry.key, _Start(entry)
+        if key is None or key not in self._seen:
+            self._starts.append(start)
         else:
             reply.duplicates.append(entry)
-            if self._config.loop and key not in self._looping_keys:
+            if key in self._looping:
+                # Its next round carries what the link says now, not what it said the first time.
+                if self._looping[key].has_run:
+                    self._looping[key].entry = entry
+            elif self._config.loop:
                 # A link got there first this time round. The start must not depend on that link for ever.
-                self._rest(_Start(entry), now + self._config.loop_interval)
+                self._rest(start, now + self._config.loop_interval)
         if key is not None:
             self._seen.add(key)
             if self._config.loop:
-                self._looping_keys.add(key)
+                self._looping.setdefault(key, start)
 
     def _add_link(self, lane: _Lane, entry: Entry, reply: Reply, now: float) -> None:
         if entry.key in self._seen:
@@ -141,8 +146,9 @@ class MemoryStore(Store):
                 self._rest(start, until)
                 continue
             if self._config.loop:
-                self._seen.difference_update(key for key in start.claims if key not in self._looping_keys)
+                self._seen.difference_update(key for key in start.claims if key not in self._looping)
                 start.claims.clear()
+                start.has_run = True
                 # Middlewares write on the request that they handle, and the next round needs a clean one.
                 entry = replace(entry, request=entry.request.copy())
             lane = _Lane(next(self._numbers), start)

@@ -1,0 +1,116 @@
+"""What a link or a start keeps, and what it must not."""
+
+import pytest
+
+from scrapy_beans import Bean, DeclarationError, Link, Text
+from scrapy_beans.crawling.catalog import Catalog
+from tests.support.site import Crowd, Reply, redirect
+
+
+def test_every_bean_that_a_link_forces_reads_the_page(serve, project):
+    source = """
+    class A(Bean):
+        a: str = Text("h1")
+
+    class Routed(Bean, url="/p"):
+        routed: str = Text("h1")
+
+    class Home(Bean, url="/", emit=False):
+        plain: str = Link("a", follow=True)
+        same: str = Link("a", follow=Routed)
+        other: str = Link("a", follow=A)
+        again: str = Link("a", follow=A)
+
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Home, Routed], [SITE]
+    """
+    site = serve(lambda hit: '<h1>x</h1><a href="/p">')
+    assert sorted(project.write(site, source).crawl().items, key=list) == [{"a": "x"}, {"routed": "x"}]
+    assert site.paths("/p") == ["/p", "/p"]
+
+
+def test_two_forced_beans_of_one_name_are_refused():
+    def make(css):
+        class Part(Bean):
+            value: str = Text(css)
+
+        return Part
+
+    class Home(Bean, url="/"):
+        one: str = Link("a", follow=make("h1"))
+        two: str = Link("a", follow=make("h2"))
+
+    with pytest.raises(DeclarationError, match="Part: two beans"):
+        Catalog("S", [Home])
+
+
+def test_copied_meta_does_not_force_the_bean_on_another_page(serve, project):
+    source = """
+    class Forced(Bean, emit=False):
+        def more_requests(self, response):
+            yield scrapy.Request(SITE + "/next", meta=response.meta)
+
+    class Next(Bean, url="/next"):
+        title: str = Text("h1")
+
+    class Home(Bean, url="/", emit=False):
+        link: str = Link("a", follow=Forced)
+
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Home, Next], [SITE]
+    """
+    assert project.write(serve(lambda hit: '<h1>x</h1><a href="/p">'), source).crawl().items == [{"title": "x"}]
+
+
+def test_late_starts_are_read_and_a_bad_one_costs_only_itself(serve, project):
+    source = """
+    class P(Bean, url="/p/{n}"):
+        n: int = Param()
+
+    class S(BeanSpider):
+        name, beans = "s", [P]
+
+        async def start(self):
+            self.start_urls = [SITE + "/p/1", "", "http://127.0.0.1:80a/p/2", SITE + "/p/3"]
+            async for request in super().start():
+                yield request
+    """
+    run = project.write(serve(lambda hit: "x"), source).crawl()
+    assert (sorted(item["n"] for item in run.items), run.stat("beans/starts/bad")) == ([1, 3], 2)
+
+
+def test_before_download_runs_after_a_redirect_and_its_faults_are_summarised(serve, project):
+    source = """
+    class P(Bean, url="/p/{n}"):
+        n: int = Param()
+
+        @classmethod
+        def before_download(cls, request):
+            if len(request.url.rpartition("/")[2]) > 1:
+                raise KeyError("token")
+            return request.replace(url=request.url + "?t=1")
+
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [P], [SITE + "/p/1", SITE + "/p/{10..18}"]
+    """
+    site = serve(lambda hit: Reply(status=403) if not hit.query else redirect("/p/2") if hit.path == "/p/1" else "x")
+    run = project.write(site, source).crawl()
+    assert run.items == [{"n": 2}]
+    assert run.log.count("Traceback") == 3
+    assert "P.before_download raised 9 times in all." in run.log
+
+
+@pytest.mark.parametrize("moving", ["/api", "/p"])
+def test_a_redirect_keeps_to_the_limit_of_its_new_host(serve, project, moving):
+    source = """
+    class P(Bean, url="/p/{n}"):
+        price: int = Ajax("/api/{n}", Json("$.price"))
+
+    class S(BeanSpider):
+        name, beans, start_urls, allowed_domains = "s", [P], [SITE + "/p/{1..12}"], []
+    """
+    crowd = Crowd(lambda hit: {"price": 5})
+    moved = f"http://localhost:{serve(crowd).server_port}"
+    site = serve(lambda hit: redirect(moved + hit.path) if hit.path.startswith(moving) else "x")
+    run = project.write(site, source, 'DOWNLOAD_SLOTS = {"localhost": {"concurrency": 1}}').crawl()
+    assert (run.items, crowd.peak) == ([{"price": 5}] * 12, 1)
