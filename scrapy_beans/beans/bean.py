@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Unpack, dataclass_transform
 
 from scrapy_beans.beans.field import Field
 from scrapy_beans.beans.hooks import HOOKS, check_hooks
+from scrapy_beans.beans.inheritance import keep_inherited_fields
 from scrapy_beans.beans.namespace import Namespace, is_shadowed
 from scrapy_beans.beans.options import OptionArguments, Options, UrlPattern, check_options, suggest
 from scrapy_beans.beans.shapes import Shape
@@ -90,10 +91,12 @@ def _inherit(bean: type[Bean], own_options: dict[str, Any]) -> Options:
     inherited: dict[str, Any] = {}
     for ancestor in reversed(_declarations(bean)):
         inherited |= ancestor.own_options
-    return Options(**inherited | {"url": ()} | own_options)
+    inherited.pop("url", None)
+    return Options(**inherited | own_options)
 
 
 def _make_dataclass(bean: type[Bean]) -> None:
+    keep_inherited_fields(bean)
     annotations = inspect.get_annotations(bean)
     inherited = {name for base in bean.__mro__[1:] for name in getattr(base, "__dataclass_fields__", ())}
     for base in bean.__mro__[1:]:
@@ -134,6 +137,9 @@ def _dataclass_field(field: Field) -> Any:
 
 def _check_names(bean: type[Bean]) -> None:
     attributes = dataclasses.fields(bean)
+    for name, declared in bean.__dataclass_fields__.items():
+        if Field in declared.metadata and name not in fields_of(bean):
+            raise DeclarationError(f"{bean.__name__}.{name}: a ClassVar or InitVar is never read. Use a plain type.")
     for each in attributes:
         place = f"{bean.__name__}.{each.name}"
         if each.name in HOOKS:

@@ -7,7 +7,7 @@ from functools import cached_property
 from types import CoroutineType
 from typing import Any
 
-from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans import Bean, fields_of, options_of
 from scrapy_beans.extraction.failure import Failure, Place, describe, is_scrapys
 from scrapy_beans.extraction.outcome import Problem
 from scrapy_beans.extraction.scope import Draft, Scope
@@ -63,6 +63,13 @@ class BeanReader:
                 pending.append((step, value))
         return self._finish(scope, pending, waiting) if pending else self._build(scope)
 
+    def check_data(self, data: Any) -> None:
+        """Refuse JSON in which no field could be found, or it would pass for a bean with nothing in it."""
+        if not isinstance(data, dict | str) and self._needs_object:
+            seen = "an array" if isinstance(data, list) else str(data).lower()
+            advice = "Annotate the field as a list, or extend the path." if isinstance(data, list) else ""
+            raise Failure(f"{self.bean.__name__} reads a JSON object, and this is {seen}", advice, text=str(data))
+
     async def _finish(self, scope: Scope, pending: list[tuple[Step, Any]], waiting: list[tuple[Step, Scope]]) -> Any:
         tasks = {step.name: asyncio.create_task(_settle(step, scope, value)) for step, value in pending}
         for step, later in waiting:
@@ -103,6 +110,11 @@ class BeanReader:
     def _drop(self, scope: Scope, place: Place, failure: Failure, *, missing: bool = False) -> None:
         scope.values.fault = place.problem(failure, scope.page.url, missing=missing, dropped=True)
         scope.reading.outcome.problems.append(scope.values.fault)
+
+    @cached_property
+    def _needs_object(self) -> bool:
+        readers = [field for field in fields_of(self.bean).values() if field.reads_json]
+        return bool(readers) and all(field.needs_object for field in readers)
 
     @cached_property
     def _cleans(self) -> bool:

@@ -1,8 +1,10 @@
 """What happens to each match: `re=`, then `parse=` or conversion by the annotation."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 from scrapy_beans.beans import Kind, options_of
@@ -15,14 +17,17 @@ from scrapy_beans.extraction.scope import Refiner, Scope
 from scrapy_beans.extraction.slot import Slot
 from scrapy_beans.extraction.typed import Typing
 
+_FRACTION = re.compile(r"-?\d+\.\d+")
+
 
 def refiner(slot: Slot, origin: Origin | None) -> Refiner:
     """Compile the steps for one match, which is not empty. With no origin, it is a Python value and not a page's."""
     steps: list[Refiner] = []
     parsed = False
+    numeric = slot.shape.element.type in (int, float, Decimal) and not any(field.parse for field in slot.fields)
     for field in slot.fields:
         if field.re is not None:
-            steps.append(_searching(Pattern(field.re), trim=origin in (Origin.TEXT, Origin.ATTRIBUTE)))
+            steps.append(_searching(Pattern(field.re), origin in (Origin.TEXT, Origin.ATTRIBUTE), numeric))
             parsed = False
         if field.parse is not None:
             steps.append(_parsing(field.parse, slot, origin))
@@ -56,14 +61,19 @@ def _for_each(step: Refiner, values: Several, scope: Scope) -> Several:
 
 
 def as_text(value: Any) -> str:
+    if isinstance(value, Enum):
+        value = value.value
     if isinstance(value, dict | list | bool):
         return json.dumps(plain(value), ensure_ascii=False, default=str)
     return format(value, "f") if isinstance(value, Decimal) and abs(value.adjusted()) < 100 else str(value)
 
 
-def _searching(pattern: Pattern, trim: bool) -> Refiner:
-    def search(value: Any, scope: Scope) -> str | None:
+def _searching(pattern: Pattern, trim: bool, numeric: bool) -> Refiner:
+    def search(value: Any, scope: Scope) -> Any:
         found = pattern.first(as_text(value))
+        # A part of a number is a number still, whose point `decimal=` must not take for a thousands separator.
+        if found and numeric and isinstance(value, Decimal | float) and _FRACTION.fullmatch(found):
+            return Decimal(found)
         return None if not found or (trim and found.isspace()) else found
 
     return search

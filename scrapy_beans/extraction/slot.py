@@ -24,6 +24,11 @@ class Source(Field):
         """What messages quote to say where the field looked."""
         return ""
 
+    @property
+    def needs_object(self) -> bool:
+        """Whether it can find nothing in a JSON value that is not an object."""
+        return False
+
     def compile(self, slot: Slot) -> Reader:
         """Check the arguments, note in `slot.needs` what the field needs, and return its reader."""
         raise NotImplementedError

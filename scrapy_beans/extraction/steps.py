@@ -93,7 +93,7 @@ def _in_order(steps: dict[str, Step]) -> list[Step]:
     for step in steps.values():
         step.after = tuple(name for name in step.needs.placeholders if name in steps)
     # A Custom field sees all values but those of Custom fields, and of the fields that wait for one.
-    unseen = set()
+    unseen: set[str] = set()
     for name in _sorted(steps):
         if steps[name].needs.all_values or unseen.intersection(steps[name].after):
             unseen.add(name)

@@ -110,8 +110,15 @@ class Typing:
 
     def _bean(self, shape: Shape) -> Refiner:
         self.needs.nested.append(shape.type)
-        read = BeanReader.of(shape.type).read
-        return lambda value, scope: value if isinstance(value, shape.type) else read(scope.at_data(value))
+        reader = BeanReader.of(shape.type)
+
+        def convert(value: Any, scope: Scope) -> Any:
+            if isinstance(value, shape.type):
+                return value
+            reader.check_data(value)
+            return reader.read(scope.at_data(value))
+
+        return convert
 
 
 _LEFT_OUT = object()

@@ -4,6 +4,7 @@ import datetime as dt
 import pickle
 import re
 from decimal import Decimal
+from typing import ClassVar
 
 import pytest
 from itemadapter import ItemAdapter
@@ -146,3 +147,32 @@ def test_a_field_that_shadows_its_type_is_refused():
         date: dt.date = Text("a")
 
     assert extract(Fine, "<a>2020-01-02</a>").date == dt.date(2020, 1, 2)
+
+
+def test_a_new_type_alone_keeps_the_inherited_field():
+    class Base(Bean):
+        n: str | None = Text("a", default=None)
+
+    class Child(Base):
+        n: int | None
+
+    assert (extract(Child, "<a>1</a>").n, extract(Base, "<a>1</a>").n) == (1, "1")
+
+
+def test_an_override_wins_in_a_diamond():
+    class Base(Bean):
+        n: str = Text("a")
+
+    class Left(Base): ...
+
+    class Right(Base):
+        n: int = Text("b")
+
+    class Both(Left, Right): ...
+
+    assert [extract(each, "<a>1</a><b>2</b>").n for each in (Left, Right, Both)] == ["1", 2, 2]
+
+
+def test_a_field_cannot_be_a_class_variable():
+    with pytest.raises(DeclarationError, match=r"^Case\.value: a ClassVar"):
+        bean(ClassVar[str], Text("a"))

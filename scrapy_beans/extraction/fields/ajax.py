@@ -8,6 +8,7 @@ from urllib.parse import urldefrag, urlencode, urljoin
 from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.json import Json
 from scrapy_beans.extraction.matches import Several, arrived, join, then
@@ -59,7 +60,7 @@ class Ajax(Source):
         bean = element.type if self.read is None and element.kind is Kind.BEAN else None
         ask = self._asker(slot, bean)
         read = _bean_reader(slot, bean) if bean else slot.compile(Json("$") if self.read is None else self.read)
-        find_next = None if self.next is None else replace(slot, shape=Shape.of(str), fields=()).compile(self.next)
+        find_next = None if self.next is None else replace(slot, shape=Shape.of(Any), fields=()).compile(self.next)
         slot.needs.ajax_urls.append(self.url)
 
         async def read_reply(request: FetchRequest, scope: Scope) -> Any:
@@ -135,9 +136,12 @@ class Ajax(Source):
                 if not failure.of_elements:
                     raise
                 pages.append(failure)
-            if (url := await arrived(find_next(reply))) is None:
+            # An API may end its pages with false or 0, as well as with null.
+            if not (url := await arrived(find_next(reply))):
                 break
-            request = replace(request, url=_resolve(reply.page, url))
+            if type(url) not in (str, int):
+                raise Failure(f"next= gave {str(url)[:80]!r}, which is not a URL", text=str(url))
+            request = replace(request, url=_resolve(reply.page, str(url)))
         return join(pages, scope, slot.place)
 
 
@@ -174,13 +178,14 @@ def _bean_reader(slot: Slot, bean: type[Bean]) -> Reader:
         raise DeclarationError("re= and parse= need a value to work on. Pass read=, or put them on the bean's fields.")
     slot.needs.nested.append(bean)
     reader = PageReader.of(bean)
-    if not slot.many:
-        return lambda scope: then(reader.read(scope), lambda beans: beans[0])
-    if options_of(bean).each:
-        return reader.read
+    has_rows, many = options_of(bean).each is not None, slot.many
 
     def read(scope: Scope) -> Any:
-        data = None if scope.page._is_markup else scope.page._json_or_error
-        return reader.read_array([data], scope) if isinstance(data, list) else reader.read(scope)
+        data = None if has_rows or scope.page._is_markup else scope.page._json_or_error
+        if isinstance(data, list):
+            if many:
+                return reader.read_array([data], scope)
+            BeanReader.of(bean).check_data(data)
+        return reader.read(scope)
 
-    return read
+    return read if many else lambda scope: then(read(scope), lambda beans: beans[0])

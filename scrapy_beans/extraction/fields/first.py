@@ -26,6 +26,10 @@ class First(Source):
     def selector(self) -> str:
         return selector_of(*self.fields, joint=" | ")
 
+    @property
+    def needs_object(self) -> bool:
+        return all(getattr(field, "needs_object", False) for field in self.fields)
+
     def compile(self, slot: Slot) -> Reader:
         if not self.fields:
             raise DeclarationError("First has no alternatives. Pass it the fields to try.")

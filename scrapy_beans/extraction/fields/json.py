@@ -10,7 +10,6 @@ from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField
-from scrapy_beans.extraction.fields.first import First
 from scrapy_beans.extraction.json import compile_path, parse_json
 from scrapy_beans.extraction.matches import collector, several
 from scrapy_beans.extraction.refining import as_text, refiner
@@ -42,6 +41,10 @@ class Json(ElementField):
     @property
     def selector(self) -> str:
         return selector_of(self.css or self.xpath, self.path, self.read)
+
+    @property
+    def needs_object(self) -> bool:
+        return self.css is None and self.xpath is None and _STARTS_WITH_NAME.match(str(self.path)) is not None
 
     def compile(self, slot: Slot) -> Reader:
         select, query, place = path_reader(slot, self.path, self.read), self._query(), slot.place
@@ -84,7 +87,7 @@ def path_reader(slot: Slot, path: str, read: Field | None = None) -> Callable[[I
         spreads = slot.many and (compiled.singular or slot.shape.element.kind not in (Kind.ANY, Kind.LIST))
     else:
         collect = collector(slot, _applying(slot, read))
-        spreads = not read.reads_json or (slot.many and _needs_object(read))
+        spreads = not read.reads_json or (slot.many and read.needs_object)
 
     def matches(documents: Iterable[Any]) -> Iterator[Any]:
         for document in documents:
@@ -94,13 +97,6 @@ def path_reader(slot: Slot, path: str, read: Field | None = None) -> Callable[[I
                         yield value
 
     return lambda documents, scope: collect(matches(documents), scope)
-
-
-def _needs_object(field: Field) -> bool:
-    """A path that starts with a name finds nothing in an array, so it is meant for the elements."""
-    if isinstance(field, First):
-        return all(map(_needs_object, field.fields))
-    return isinstance(field, Json) and _STARTS_WITH_NAME.match(field.path) is not None
 
 
 def _applying(slot: Slot, field: Field) -> Refiner:

@@ -8,6 +8,7 @@ from scrapy_beans.beans import Kind
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.conversion import Origin
+from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField, current_element, names_in
 from scrapy_beans.extraction.html import compile_xpath
 from scrapy_beans.extraction.patterns import Pattern
@@ -79,6 +80,8 @@ class Attr(ElementField):
         def read(node: Any, scope: Scope) -> Any:
             if isinstance(node, str):
                 return refine(node.strip(), scope) if node.strip() else None
+            if not names:
+                raise Failure("the XPath gives an element", "End it with /@name, or name the attribute.")
             for name in names:
                 value = scope.page._document.attr(node, name)
                 if value and (value := value.strip()):

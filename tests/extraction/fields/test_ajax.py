@@ -90,3 +90,17 @@ def test_a_row_discarded_after_its_request_gives_way_to_the_next():
 
     replies = {f"{SITE}/a": "0", f"{SITE}/b": "2"}
     assert read(Offer | None, Nested("li"), "<li>a<li>b", responses=replies) == Offer(name="b", stock=2)
+
+
+def test_false_ends_the_pages(caplog):
+    pages = {f"{SITE}/1": '{"v": [1], "next": "/2"}', f"{SITE}/2": '{"v": [2], "next": false}'}
+    assert read(list[int], Ajax("/1", Json("$.v"), next=Json("$.next")), "", responses=pages) == [1, 2]
+    assert caplog.messages == []
+
+
+def test_an_array_does_not_pass_for_an_empty_bean(caplog):
+    class Entry(Bean):
+        n: int | None = Json("$.n")
+
+    assert read(Entry | None, Ajax("/all"), "", responses={f"{SITE}/all": '[{"n": 1}]'}) is None
+    assert "Annotate the field as a list" in caplog.text

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 import pytest
@@ -30,6 +31,10 @@ from tests.support.beans import read
 
 class Row(Bean):
     n: int = Text("b")
+
+
+class Sparse(Bean):
+    n: int | None = Json("$.n")
 
 
 class Entry(Bean):
@@ -95,6 +100,8 @@ ITEMS = '{"items": [{"n": 1}, {"n": 2}]}'
         (str, Url(), "", "https://shop.example/p/1"),
         (list[str], Trail(), "", []),
         (str | None, Carried(), "", None),
+        (Decimal, Json("$.a", re=r"[\d.]+", decimal=","), '{"a": -1.234}', Decimal("1.234")),
+        (str, Const(Enum("Size", {"SMALL": "s"}).SMALL, re=".+"), "", "s"),
         (str, Const(""), "", ""),
         (list[Any], Custom(lambda context: {"a": 1, "b": 2}.values()), "", [1, 2]),
         (list[int], Custom(lambda context: range(2)), "", [0, 1]),
@@ -119,6 +126,9 @@ def test_a_field_gives_its_value_and_no_warning(annotation, field, page, expecte
         (int, First(Text("a"), Text("b")), "<a>x</a><b>2</b>", 2, "Case.value"),
         (int | None, Json("$.a"), "<p>", None, "Case.value"),
         (int, Json("$.a", css="p"), '<p>{</p><p>{"a": 1}</p>', 1, "Case.value"),
+        (Sparse | None, Json("$.items"), ITEMS, None, "Case.value"),
+        (Sparse | None, Json("$.a"), '{"a": false}', None, "Case.value"),
+        (list[str], Attr(xpath="//a"), "<a href=x>", [], "Case.value"),
         (list[Row], Nested("li"), "<li><li><b>2</b>", [Row(n=2)], "Row.n"),
     ],
 )
