@@ -1,8 +1,10 @@
 """Declare what a page holds; get typed items, and a crawl that tells you when it broke."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, dataclass_transform
 
+from scrapy_beans.addon import Addon
+from scrapy_beans.crawling.fetching import fetcher
+from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, SettingsError
 from scrapy_beans.extraction import FetchRequest, Page, extract, extract_all, extract_async
 from scrapy_beans.extraction.fields.ajax import Ajax
@@ -55,14 +57,8 @@ __all__ = [
     "lane_closed",
 ]
 
-# These import Scrapy, which code that only calls `extract` should not wait for.
-_LAZY = {"Addon": "addon", "BeanSpider": "crawling.spider", "fetcher": "crawling.fetching"}
-
 if TYPE_CHECKING:
     from scrapy_beans import beans
-    from scrapy_beans.addon import Addon
-    from scrapy_beans.crawling.fetching import fetcher
-    from scrapy_beans.crawling.spider import BeanSpider
 
     # The kinds of field live above `beans`, so only here can a type checker be told that they are not defaults.
     @dataclass_transform(
@@ -94,8 +90,3 @@ if TYPE_CHECKING:
 
 else:
     from scrapy_beans.beans import Bean
-
-    def __getattr__(name: str) -> object:
-        if name not in _LAZY:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
