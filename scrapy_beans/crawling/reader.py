@@ -50,6 +50,8 @@ class PageReader:
             if options_of(route.bean).emit:
                 for item in outcome.beans:
                     yield item
+            if outcome.stop is not None:
+                raise outcome.stop
         response.meta[meta.VISITED] = whole
 
     async def _read(self, route: Route, page: Page, response: Response) -> Outcome:

@@ -72,10 +72,7 @@ async def read_page(
     carried: Mapping[str, Any] = MappingProxyType({}),
     trail: Sequence[str] = (),
 ) -> Outcome:
-    """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome.
-
-    Only a user's `CloseSpider` is raised.
-    """
+    """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome."""
     plan = plan_of(bean)
     encoding = options_of(bean).encoding or page.encoding
     if plan.reader.templates and not options_of(bean).url:
@@ -83,8 +80,6 @@ async def read_page(
     page = page._decoded_as(encoding)
     reading = Reading(page, fetch, params, carried, trail, plan.variable_names, url_encoding=encoding)
     outcome: Outcome = await arrived(plan.start(reading))
-    if outcome.stop is not None:
-        raise outcome.stop
     return outcome
 
 

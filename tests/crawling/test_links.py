@@ -114,3 +114,20 @@ def test_a_redirect_keeps_to_the_limit_of_its_new_host(serve, project, moving):
     site = serve(lambda hit: redirect(moved + hit.path) if hit.path.startswith(moving) else "x")
     run = project.write(site, source, 'DOWNLOAD_SLOTS = {"localhost": {"concurrency": 1}}').crawl()
     assert (run.items, crowd.peak) == ([{"price": 5}] * 12, 1)
+
+
+def test_close_spider_keeps_the_rows_before_it(serve, project):
+    source = """
+    class Row(Bean, url="/", each="p"):
+        n: int = Text(None)
+
+        def clean(self):
+            if self.n == 3:
+                raise scrapy.exceptions.CloseSpider("enough")
+
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row], [SITE]
+    """
+    run = project.write(serve(lambda hit: "<p>1<p>2<p>3"), source).crawl()
+    assert run.items == [{"n": 1}, {"n": 2}]
+    assert "'finish_reason': 'enough'" in run.log

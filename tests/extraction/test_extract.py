@@ -121,8 +121,8 @@ class Closing(Bean):
 def test_close_spider_is_not_taken_for_a_bad_field(case):
     with pytest.raises(CloseSpider):
         asyncio.run(extract_async(case, "[1]", url=URL, fetch=close_later))
-    with pytest.raises(CloseSpider):
-        asyncio.run(read_page(case, Page("[1]", URL), fetch=close_later, params={}))
+    outcome = asyncio.run(read_page(case, Page("[1]", URL), fetch=close_later, params={}))
+    assert isinstance(outcome.stop, CloseSpider)
 
 
 def test_extract_works_while_a_loop_is_running():
