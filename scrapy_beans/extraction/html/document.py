@@ -60,6 +60,10 @@ class Document:
     def own_text(self, node: Node) -> str:
         return node.strip() if isinstance(node, str) else self._reader.text(node, False)
 
+    def source_text(self, node: Node) -> str:
+        """The text with its white space as written, that of scripts included."""
+        return (node if isinstance(node, str) else node.text()).strip()
+
     def html(self, node: Node, outer: bool) -> str:
         if isinstance(node, str):
             return node.strip()
