@@ -1,6 +1,7 @@
 """The spider that users subclass."""
 
 from collections.abc import AsyncIterator, Sequence
+from os import PathLike
 from typing import Any, Self
 
 from scrapy import Request, Spider
@@ -13,7 +14,7 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.crawling.catalog import BeanSource, Catalog
 from scrapy_beans.crawling.reader import PageReader
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.crawling.starts import check_starts, start_requests
+from scrapy_beans.crawling.starts import check_starts, open_start_file, start_requests
 from scrapy_beans.errors import DeclarationError
 
 ADDON = "scrapy_beans.Addon"
@@ -24,6 +25,12 @@ class BeanSpider(Spider):
 
     beans: Sequence[BeanSource] = ()
     """Bean classes, and modules or dotted package names to scan for them."""
+
+    start_file: str | PathLike[str] | None = None
+    """Text, CSV, JSON or JSON Lines, read after `start_urls`."""
+
+    start_file_encoding: str | None = None
+    """The encoding that the file was saved in, if detection gets it wrong."""
 
     catalog: Catalog
     start_hosts: set[str]
@@ -41,7 +48,7 @@ class BeanSpider(Spider):
         return [bean for bean in self.catalog.beans if options_of(bean).emit]
 
     async def start(self) -> AsyncIterator[Any]:
-        for request in start_requests(self):
+        for request in start_requests(self, self._start_file):
             yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
@@ -55,6 +62,7 @@ class BeanSpider(Spider):
             raise DeclarationError(f"{owner}.beans has no bean with a URL template, so no page would be read.")
         self.start_hosts = set()
         check_starts(self)
+        self._start_file = open_start_file(self, self.start_file, self.start_file_encoding)
         maker = RequestMaker(crawler, self.catalog)
         self._reader = PageReader(crawler, self.catalog, maker)
         crawler.signals.connect(maker.place, scrapy_signals.request_scheduled)

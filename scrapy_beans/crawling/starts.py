@@ -1,49 +1,55 @@
-"""The requests that a spider's `start_urls` stand for."""
+"""The requests that a spider's `start_urls` and `start_file` stand for."""
 
-import logging
-from collections.abc import Iterable, Iterator
-from urllib.parse import urlsplit
+import os
+from collections.abc import Iterable, Iterator, Mapping
 
 from scrapy import Request, Spider
 
+from scrapy_beans.crawling.start_files import BadStarts, StartFile, entry_requests
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.routing import expand_ranges
-
-logger = logging.getLogger(__name__)
 
 
 def check_starts(spider: Spider) -> None:
     """Raises `DeclarationError` for a start that cannot work. A generator is left unread."""
-    if not spider.start_urls and hasattr(spider, "start_url"):
-        raise DeclarationError(f"{type(spider).__name__}.start_url: did you mean start_urls?")
+    for slip, meant in (("start_url", "start_urls"), ("start_files", "start_file")):
+        if hasattr(spider, slip) and not getattr(spider, meant, None):
+            raise DeclarationError(f"{type(spider).__name__}.{slip}: did you mean {meant}?")
     if not isinstance(spider.start_urls, Iterator):
-        for url in _urls(spider):
-            next(_requests(spider, url), None)
+        for entry in _entries(spider):
+            next(_requests(spider, entry), None)
 
 
-def start_requests(spider: Spider) -> Iterator[Request]:
-    """A bad URL that was not there to be checked costs only itself."""
-    for url in _urls(spider):
+def open_start_file(spider: Spider, path: object, encoding: str | None) -> StartFile | None:
+    if path is None or path == "":
+        return None
+    if not isinstance(path, str | os.PathLike):
+        raise DeclarationError(f"{type(spider).__name__}.start_file is {path!r}. Give the path of one file.")
+    return StartFile(path, encoding)
+
+
+def start_requests(spider: Spider, file: StartFile | None) -> Iterator[Request]:
+    """A bad start that was not there to be checked costs only itself."""
+    bad = BadStarts(spider)
+    for entry in _entries(spider):
         try:
-            yield from _requests(spider, url)
+            yield from _requests(spider, entry)
         except DeclarationError as error:
-            spider.crawler.stats.inc_value("beans/starts/bad")
-            logger.error("%s", error, extra={"spider": spider})
+            bad.report(str(error))
+    if file:
+        yield from file.requests(bad.report)
+    bad.summarise()
 
 
-def _urls(spider: Spider) -> Iterable[str]:
+def _entries(spider: Spider) -> Iterable[object]:
     """One string is what `-a start_urls=` gives."""
-    urls: Iterable[str] | str = spider.start_urls
-    return urls.split() if isinstance(urls, str) else urls
+    entries: Iterable[object] = spider.start_urls
+    if isinstance(entries, str):
+        return entries.split()
+    return [entries] if isinstance(entries, Mapping) else entries
 
 
-def _requests(spider: Spider, url: object) -> Iterator[Request]:
+def _requests(spider: Spider, entry: object) -> Iterator[Request]:
     try:
-        if not (isinstance(url, str) and urlsplit(url.strip()).scheme and "://" in url):
-            raise DeclarationError(f"{url!r} is not an absolute URL. Write it as https://host/path.")
-        for expanded in expand_ranges(url.strip()):
-            yield Request(expanded, dont_filter=True)
+        yield from entry_requests(entry)
     except DeclarationError as error:
         raise DeclarationError(f"{type(spider).__name__}.start_urls: {error}") from None
-    except ValueError as error:
-        raise DeclarationError(f"{type(spider).__name__}.start_urls: {url!r} cannot be requested ({error}).") from None

@@ -1,0 +1,22 @@
+"""`scrapy beans SUBCOMMAND`.
+
+A subcommand is an ordinary `ScrapyCommand` with a line in `SUBCOMMANDS`. It declares its positional arguments in
+`add_options`, and its `requires_project`, `requires_crawler_process` and `default_settings` hold as they do in Scrapy.
+Scrapy imports this package for every command of its own, so import what is slow or optional inside `run`.
+"""
+
+from scrapy.commands import ScrapyCommand
+
+from scrapy_beans.commands.group import CommandGroup
+from scrapy_beans.commands.starts import StartsCommand
+
+SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
+    "starts": StartsCommand,
+}
+
+
+class BeansCommand(CommandGroup):
+    subcommands = SUBCOMMANDS
+
+    def short_desc(self) -> str:
+        return "Work with bean spiders and their files"

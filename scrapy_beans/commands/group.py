@@ -1,0 +1,75 @@
+"""A Scrapy command that stands in for whichever of its subcommands is named."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import ClassVar
+
+from scrapy.commands import ScrapyCommand, ScrapyHelpFormatter
+from scrapy.exceptions import UsageError
+from scrapy.utils.project import inside_project
+
+from scrapy_beans.errors import BeansError
+
+
+class CommandGroup(ScrapyCommand):
+    subcommands: ClassVar[Mapping[str, type[ScrapyCommand]]]
+
+    def syntax(self) -> str:
+        return "<subcommand> [options] [args]"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        parser.prog = "scrapy beans"
+        parser.epilog = f'Use "{parser.prog} <subcommand> -h" to see the options of one.'
+        choices = parser.add_subparsers(title="subcommands", dest="subcommand", metavar="NAME", prog=parser.prog)
+        self._choices: dict[str, tuple[ScrapyCommand, ArgumentParser]] = {}
+        for name, kind in self.subcommands.items():
+            command = kind()
+            command.settings = self.settings
+            own_parser = choices.add_parser(
+                name,
+                help=command.short_desc(),
+                description=command.long_desc(),
+                usage=f"{parser.prog} {name} {command.syntax()}",
+                formatter_class=ScrapyHelpFormatter,
+                conflict_handler="resolve",
+            )
+            command.add_options(own_parser)
+            self._choices[name] = command, own_parser
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        if opts.subcommand is None:
+            raise UsageError
+        assert self.settings is not None
+        self._command, self._parser = self._choices[opts.subcommand]
+        with self._short_errors():
+            if args:
+                raise UsageError(f"unrecognized arguments: {' '.join(args)}")
+            if self._command.requires_project and not inside_project():
+                raise BeansError("this needs a Scrapy project. Run it in a folder at or below scrapy.cfg.")
+            self.settings.setdict(self._command.default_settings, priority="command")
+            self._command.process_options(args, opts)
+        # Scrapy reads this only after the options, so a subcommand that does not crawl gets no reactor.
+        self.requires_crawler_process = self._command.requires_crawler_process
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        self._command.crawler_process = self.crawler_process
+        with self._short_errors():
+            self._command.run(args, opts)
+            sys.stdout.flush()
+        self.exitcode = self._command.exitcode
+
+    @contextmanager
+    def _short_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            self._parser.error(str(error) or "see --help")
+        except BeansError as error:
+            self._parser.exit(1, f"{self._parser.prog}: error: {error}\n")
+        except BrokenPipeError:
+            # As after `| head`. Python would complain again when it flushes on the way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
