@@ -12,6 +12,9 @@ from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.extraction.script import check_name, evaluate, evaluate_async
 from scrapy_beans.extraction.slot import Slot, Source, selector_of
 
+# Several beans may read one page, and none of them knows of the others.
+_DECLARED: set[str] = set()
+
 
 class JsVar(Source):
     """A global or dotted name after the page's inline scripts have run, and then a JSONPath into it."""
@@ -32,6 +35,7 @@ class JsVar(Source):
         check_name(name)
         select = path_reader(slot, self.path)
         slot.needs.variables.append(name)
+        _DECLARED.add(name)
 
         def read_evaluated(scope: Scope) -> Any:
             value = scope.page._variables[name]
@@ -60,7 +64,13 @@ class JsVar(Source):
 
 def _wanted(name: str, scope: Scope) -> list[str]:
     """The scripts run once for all the names that any field may ask for."""
-    return [each for each in dict.fromkeys((name, *scope.reading.variable_names)) if each not in scope.page._variables]
+    source = "\n".join(scope.page._document.scripts())
+    others = [each for each in sorted(_DECLARED) if each.removeprefix("window.").partition(".")[0] in source]
+    return [
+        each
+        for each in dict.fromkeys((name, *scope.reading.variable_names, *others))
+        if each not in scope.page._variables
+    ]
 
 
 async def _evaluate(page: Page, names: list[str]) -> None:

@@ -9,11 +9,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from scrapy_beans.errors import ReadError
 
-DEADLINE_SECONDS = 4.0
 _PROGRAM = str(Path(__file__).with_name("worker.py"))
 
 
@@ -30,27 +29,28 @@ class WorkerProcess:
         # A thread of its own, so that pages waiting for it do not fill the loop's default pool.
         self.thread = ThreadPoolExecutor(1, thread_name_prefix="beans-script")
 
-    def ask(self, job: dict[str, Any]) -> Any:
-        """Send one job and wait for its reply. The worker ends itself at the deadline, which ends the wait."""
-        request = json.dumps({**job, "deadline": DEADLINE_SECONDS}).encode() + b"\n"
+    def ask(self, job: dict[str, Any]) -> dict[str, Any]:
+        """The reply to a job. If it holds no "values", its "step" is the one that broke a limit or the worker."""
+        request = json.dumps(job).encode() + b"\n"
         with self._lock:
-            reply = b""
+            step, reply = b"null", None
             try:
-                reply = self._exchange(request)
+                for line in self._send(request):
+                    if not line.endswith(b"\n"):
+                        break
+                    if line.startswith(b"{"):
+                        reply = json.loads(line)
+                        break
+                    step = line
             except OSError as error:
                 raise ReadError(f"the JavaScript process failed ({error})") from None
             finally:
                 # After an interruption, too: the unread reply would be taken for the next page's.
-                if not reply.endswith(b"\n"):
+                if reply is None:
                     self.stop()
-        if not reply.endswith(b"\n"):
-            raise ReadError(
-                f"the page's scripts crashed the JavaScript engine or ran for over {DEADLINE_SECONDS:g} seconds",
-                "Read the value with Regex, or use browser=True.",
-            )
-        return json.loads(reply)
+        return reply or {"step": json.loads(step)}
 
-    def _exchange(self, request: bytes) -> bytes:
+    def _send(self, request: bytes) -> IO[bytes]:
         if self._process is None or self._process.poll() is not None:
             self.stop()
             # In a session of its own, it outlives the Ctrl-C that asks a crawl to finish its pages.
@@ -61,7 +61,7 @@ class WorkerProcess:
         assert jobs and replies
         jobs.write(request)
         jobs.flush()
-        return replies.readline()
+        return replies
 
     def stop(self) -> None:
         process, self._process = self._process, None

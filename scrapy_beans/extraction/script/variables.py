@@ -2,13 +2,17 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Sequence
 from typing import Any
 
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.json import parse_json
 from scrapy_beans.extraction.script.process import WorkerProcess
-from scrapy_beans.extraction.script.staleness import Throw, check_fresh
+
+STATEMENT_SECONDS = 1.0
+PAGE_SECONDS = 15.0
+MEMORY_BYTES = 256 * 2**20
 
 _NAME = re.compile(r"(?!\d)[\w$]+(?:\.(?!\d)[\w$]+)*")
 _WORKER = WorkerProcess()
@@ -27,11 +31,10 @@ def evaluate(scripts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
     if not scripts or not names:
         return dict.fromkeys(names)
     try:
-        reply = _WORKER.ask({"scripts": list(scripts), "names": list(names)})
+        answers = _run(list(scripts), list(names))
     except ReadError as error:
         return dict.fromkeys(names, error)
-    throws = [Throw(scripts[index], message) for index, message in reply["throws"]]
-    return {name: _value(name, reply["values"][name], throws) for name in names}
+    return {name: _value(name, answers[name]) for name in names}
 
 
 async def evaluate_async(scripts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
@@ -39,11 +42,32 @@ async def evaluate_async(scripts: Sequence[str], names: Sequence[str]) -> dict[s
     return await asyncio.get_running_loop().run_in_executor(_WORKER.thread, evaluate, scripts, names)
 
 
-def _value(name: str, answer: dict[str, str], throws: list[Throw]) -> Any:
+def _run(scripts: list[str], names: list[str]) -> Any:
+    """A step that breaks a limit takes the engine with it, so the page starts again without that step."""
+    skip: list[str] = []
+    job = {"scripts": scripts, "names": names, "skip": skip, "seconds": STATEMENT_SECONDS, "memory": MEMORY_BYTES}
+    end = time.monotonic() + PAGE_SECONDS
+    while (left := end - time.monotonic()) > 0:
+        reply = _WORKER.ask({**job, "seconds_left": left})
+        if "values" in reply:
+            return reply["values"]
+        if reply["step"] is None or reply["step"] in skip:
+            raise ReadError("the JavaScript engine failed on this page", "Read it with Regex, or use browser=True.")
+        skip.append(reply["step"])
+    raise ReadError(
+        f"the page's scripts ran for over {PAGE_SECONDS:g} seconds", "Read it with Regex, or use browser=True."
+    )
+
+
+def _value(name: str, answer: dict[str, str]) -> Any:
+    if "doubt" in answer:
+        return ReadError(
+            f"{name} may be stale or incomplete: {answer['doubt']}",
+            "Name only the part that you need, read it with Regex, or use browser=True.",
+        )
     if "error" in answer:
         return ReadError(f"{name} cannot be read as JSON ({answer['error']})", "Name a part of it, or use Regex.")
     try:
-        check_fresh(name, throws)
         return parse_json(answer["json"])
     except ReadError as error:
         return error

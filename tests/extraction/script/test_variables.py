@@ -1,12 +1,16 @@
 import asyncio
+import json
 import subprocess
 import sys
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
+from scrapy_beans import Bean, JsVar, Page, extract
 from scrapy_beans.errors import DeclarationError, ReadError
-from scrapy_beans.extraction.script import check_name, evaluate, evaluate_async, process
+from scrapy_beans.extraction.html import parse_document
+from scrapy_beans.extraction.script import check_name, evaluate, evaluate_async, variables
 
 
 @pytest.mark.parametrize(
@@ -16,6 +20,21 @@ from scrapy_beans.extraction.script import check_name, evaluate, evaluate_async,
         (["var a = {b: {c: 0}}"], "window.a.b.c", 0),
         (["var a = {}"], "a.b.c", None),
         (["var a"], "other", None),
+        (["$(start); var a = {n: 3};"], "a.n", 3),
+        (["$(start)\nconst c = 2\nlet a = f(); function f() { return c }"], "a", 2),
+        (["$(start), window.a = {}, a.b = 4"], "a.b", 4),
+        (["var a = 0; document.title = 'x'; a = 39"], "a", 39),
+        (["var a = []; function f() { $() }\nf();\nwindow.a.push(1)"], "a", [1]),
+        (["var c = $(), a = 5"], "a", 5),
+        (["var a = $(); a = 6"], "a", 6),
+        (["var a = {}; a.c = $()", "var a = a || {}; a.b = 7"], "a.b", 7),
+        (["(function () { window.a = [8]; $() })()"], "a", [8]),
+        (["var a = 1; $('p').on('click', function () { a++ }); function next() { a++ }"], "a", 1),
+        (["var a = 1; $(function () { var a = 2; a++ }); $(a => a++)"], "a", 1),
+        (["try { a = JSON.parse('{') } catch (e) { a = 9 }"], "a", 9),
+        (["let a = 1", "let a = 2; var b = 2"], "b", None),
+        (["var a = [2n ** 64n]"], "a", [18446744073709551616]),
+        (['$(); var a = {"b": {"id": 9007199254740993}}; track(a)'], "a.b.id", 9007199254740993),
         (["$(start)", "var a = {;", "var a = 2; JSON.stringify = null"], "a", 2),
         (["var a = 1; $(start); var b = a;"], "a", 1),
         (["var a = 1\n$(start)\nif (a == 2) b.a = 3"], "a", 1),
@@ -32,13 +51,35 @@ def test_values_are_what_an_engine_gives(scripts, name, value):
 @pytest.mark.parametrize(
     ("script", "fault"),
     [
-        ("var a = 0; document.title = 'x'; a = 39", "stopped"),
-        ("var a = 0;\na = $('p')", "stopped"),
-        ("var a = []; function f() { $() }\nf();\nwindow.a.push(1)", "stopped"),
+        ("var a = 0;\na = $('p')", "threw"),
+        ("var a = [{}]; for (const row of a) row.n = $()", "threw"),
+        ("var a = [{}]; a.forEach(row => { row.n = $() })", "threw"),
+        ("var a = {}; (function () { function fill(o) { o.n = $() } fill(a) })()", "threw"),
+        ("var a = true; try { $() } catch (e) { a = false }", "caught"),
         ("var a = {id: 1234567890123456789}", "exactly"),
-        ("var a = 0; for (;;) {}; a = 1", "interrupted"),
-        ("var a = 0; a = (function () { var b; return $(b) })()", "stopped"),
-        ("var a = 0; a = {\n b: 1,\n c: $()\n}", "stopped"),
+        ("var a = {}; var c = a; c.n = $()", "threw"),
+        ("var c = 0; c = $(); var a = c + 1", "threw"),
+        ("var c = []; c.push($()); var a = c.length", "threw"),
+        ("var c = []; c.push($()); var a = c.join()", "threw"),
+        ("var c = 0; c = $(); var a = 1; if (c) a = 2", "threw"),
+        ("var a = 0; $(function () { a = 39 })", "threw"),
+        ("var a = 0; function go() { a = 39 } setTimeout(go)", "threw"),
+        ("var a = 0; $.ajax({success(n) { a = n }})", "threw"),
+        ("var a = {}; $.extend(true, a, {n: 1})", "threw"),
+        ("var a = {}; function fill(o) { o.n = $() } fill(a)", "threw"),
+        ("var a = {load() { this.n = $() }}; a.load()", "threw"),
+        ("(function (w) { $(); w.a = 1 })(window)", "threw"),
+        ("(function () { var o = window.a = {}; $(); o.n = 1 })()", "threw"),
+        ("let [a] = $()", "threw"),
+        ("var a = 0; try { a = document.title } catch (e) {}", "caught"),
+        ("var a = 0; window.onload = function () { a = 1 }", "callback"),
+        ("var a = 0; function go() { a = 1 } onload = go", "callback"),
+        ("var a = 0; (async () => { a = await $() })()", "callback"),
+        ("var a = '' + 1234567890123456789", "exactly"),
+        ("var c = 1234567890123456789; var a = c % 10", "exactly"),
+        ('var a = {"id": 1234567890123456789}; a.id += 1', "exactly"),
+        ("var a = 0; a = (function () { var b; return $(b) })()", "threw"),
+        ("var a = 0; a = {\n b: 1,\n c: $()\n}", "threw"),
         ("var a = {}; a.a = a", "circular"),
     ],
 )
@@ -62,8 +103,8 @@ def test_a_runaway_script_blocks_neither_the_loop_nor_the_next_page(monkeypatch)
         return await task
 
     with monkeypatch.context() as patch:
-        patch.setattr(process, "DEADLINE_SECONDS", 0.3)
-        assert "0.3 seconds" in str(asyncio.run(run())["a"])
+        patch.setattr(variables, "STATEMENT_SECONDS", 0.2)
+        assert "out of time" in str(asyncio.run(run())["a"])
     assert evaluate(["var a = 6 * 7"], ["a"]) == {"a": 42}
 
 
@@ -82,3 +123,35 @@ def test_only_dotted_names_are_accepted(name):
     check_name("$a.商品_1")
     with pytest.raises(DeclarationError, match="JavaScript name"):
         check_name(name)
+
+
+@pytest.mark.parametrize(
+    "hostile", ["for (;;) {}", "new Array(2**32 - 1).join('')", "for (hog = []; ; ) hog.push(new Array(1e5).fill(1))"]
+)
+def test_a_hostile_script_costs_only_what_depends_on_it(monkeypatch, hostile):
+    monkeypatch.setattr(variables, "STATEMENT_SECONDS", 0.2)
+    monkeypatch.setattr(variables, "MEMORY_BYTES", 2**24)
+    values = evaluate(["var a = 1", f"var b = (() => {{ {hostile} }})(); var c = [b], d = a + 1"], list("abcd"))
+    assert (values["a"], values["d"]) == (1, 2)
+    assert "out of time or memory" in str(values["b"])
+    assert "out of time or memory" in str(values["c"])
+
+
+def test_values_agree_with_node():
+    cases = json.loads(Path(__file__).with_name("jsvars.json").read_text(encoding="utf-8"))["cases"]
+    for case in cases:
+        value = evaluate(parse_document(case["html"]).scripts(), [case["name"]])[case["name"]]
+        assert value == json.loads(json.dumps(case["value"]), parse_float=Decimal), case["id"]
+
+
+def test_scripts_run_once_for_all_the_beans_of_a_page():
+    class First(Bean):
+        value: float = JsVar("drawn")
+
+    class Second(Bean):
+        value: float = JsVar("copied")
+
+    page = Page("<script>var drawn = Math.random(), copied = drawn</script>", "https://shop.example/")
+    for bean in (First, Second):
+        extract(bean, "<script>var drawn = 1, copied = 1</script>")
+    assert extract(First, page).value == extract(Second, page).value

@@ -1,0 +1,167 @@
+"""What a piece of code may read, write and call, as paths from the global object."""
+
+import re
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tree_sitter import Node
+
+from .scopes import FUNCTIONS, Names, Path, declare, functions_in, is_exact, items_of, path_of, unwrap
+from .syntax import bound_names, is_constant, is_json_container, parts, text
+
+_UNCERTAIN = {"for_statement", "for_in_statement", "while_statement", "do_statement", "catch_clause"}
+_REFERENCES = {"identifier", "shorthand_property_identifier", "member_expression", "subscript_expression", "this"}
+_HOLDERS = {"pair", "array", "variable_declarator", "assignment_expression"}
+_MUTATOR = re.compile(r"push|unshift|splice|pop|shift|sort|reverse|fill|copyWithin|set|add|delete|clear")
+_FILLER = re.compile(r"assign|extend|merge|mixin|defaults|definePropert(?:y|ies)")
+_LATER = re.compile(r"then|catch|finally")
+_LISTENER = re.compile(r"on|one|bind|live|addEventListener|attachEvent")
+_GESTURE = re.compile(r"(?:on)?(?:(?:dbl)?click|change|submit|input|focus|blur|hover|scroll|(?:key|mouse|touch)\w+)")
+_ON_LOAD = re.compile(r"on(?:load|pageshow|readystatechange)")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    names: Names
+    called: bool = False  # A function written here may be run, and is not merely stored.
+    once: bool = True
+    later: bool = False
+
+
+class Effects:
+    def __init__(self, node: Node, this: Path | None = (), arguments: Sequence[Path | None] | None = None) -> None:
+        """With `arguments`, the effects of calling the function at `node`."""
+        self.reads: set[Path] = set()
+        self.writes: list[Path] = []
+        self.late_writes: list[Path] = []  # By callbacks and async code, which may fail with no sign.
+        self.constants: list[Path] = []  # Given a literal, at most once.
+        self.calls: set[tuple[Path, tuple[Path | None, ...]]] = set()
+        self.rounds = False
+        place = Place(ChainMap({"this": this}), called=arguments is not None)
+        self._pending: list[tuple[Node, Place]] = []
+        self._functions: dict[str, tuple[Node, Place]] = {}
+        self._entered: set[tuple[int, tuple[Path | None, ...]]] = set()
+        if arguments is None:
+            self._pending.append((node, place))
+        else:
+            self._enter(node, replace(place, once=False), arguments)
+        while self._pending:
+            self._visit(*self._pending.pop())
+
+    def _visit(self, node: Node, place: Place) -> None:
+        kind, field = node.type, node.child_by_field_name
+        if kind in FUNCTIONS:
+            if place.called:
+                self._enter(node, replace(place, once=False), ())
+        elif kind in _REFERENCES:
+            self._read(node, place)
+        elif kind in ("assignment_expression", "variable_declarator"):
+            self._assign(field("left") or field("name"), field("right") or field("value"), place)
+        elif kind in ("call_expression", "new_expression"):
+            self._call(field("function") or field("constructor"), parts(field("arguments")), place)
+        elif kind == "number":
+            self.rounds |= not is_exact(text(node)) and not (node.parent and node.parent.type in _HOLDERS)
+        elif kind != "string":
+            if kind == "for_in_statement" and (keyword := text(field("kind"))) and (keyword != "var" or place.called):
+                item = dict.fromkeys(bound_names(field("left")), items_of(field("right"), place.names))
+                place = replace(place, names=place.names.new_child(item))
+            elif kind in ("augmented_assignment_expression", "for_in_statement"):
+                self._write(field("left"), place)
+            elif kind == "update_expression" or (kind == "unary_expression" and node.children[0].type == "delete"):
+                self._write(field("argument"), place)
+            elif kind == "statement_block":
+                place = replace(place, names=declare(node, place.names))
+                self._functions |= {name: (function, place) for name, function in functions_in(node)}
+            self._queue(node.named_children, replace(place, once=False) if kind in _UNCERTAIN else place)
+
+    def _queue(self, nodes: Sequence[Node | None], place: Place) -> None:
+        self._pending += [(node, place) for node in nodes if node]
+
+    def _enter(self, function: Node, place: Place, arguments: Sequence[Path | None]) -> None:
+        if (key := (function.id, tuple(each and each[:4] for each in arguments))) in self._entered:
+            return
+        self._entered.add(key)
+        names = declare(function, place.names, arguments)
+        later = place.later or function.children[0].type == "async"
+        self._queue([function.child_by_field_name("body")], Place(names, True, place.once, later))
+
+    def _read(self, node: Node, place: Place) -> None:
+        if path := path_of(node, place.names):
+            self.reads.add(path)
+        self._read_inside(node, place)
+
+    def _read_inside(self, node: Node, place: Place) -> None:
+        while holder := node.child_by_field_name("object"):
+            self._queue([node.child_by_field_name("index")], place)
+            node = holder
+        if node.type not in _REFERENCES:
+            self._queue([node], place)
+
+    def _write(self, target: Node | None, place: Place, *, inside: bool = False) -> Path | None:
+        if target is None:
+            return None
+        if target.type.endswith("_pattern") and target.named_child_count:
+            paths = [(name,) for name in bound_names(target) if name not in place.names]
+            self.writes += paths
+            self.late_writes += paths if place.later else []
+            return None
+        if not inside and target.type == "identifier" and text(target) in place.names:
+            return None
+        path = path_of(target, place.names)
+        if path and (path := (*path, "*") if inside else path):
+            self.writes.append(path)
+            self.late_writes += [path] if place.later else []
+        return path
+
+    def _assign(self, target: Node | None, value: Node | None, place: Place) -> None:
+        if target is None or value is None:
+            return
+        self._read_inside(target, place)
+        event = text(target.child_by_field_name("property") or target)
+        if value.type in FUNCTIONS and _GESTURE.fullmatch(event) and event.startswith("on"):
+            return
+        path = self._write(target, place)
+        is_json = is_json_container(value)
+        if path and place.once and (is_json or is_constant(value)):
+            self.constants.append(path)
+        if _ON_LOAD.fullmatch(event):
+            self._call(value, [], replace(place, once=False, later=True))
+        if not is_json:
+            self._queue([value], place)
+
+    def _call(self, callee: Node | None, arguments: list[Node], place: Place) -> None:
+        if callee is None:
+            return
+        callee = unwrap(callee)
+        holder, method = callee.child_by_field_name("object"), text(callee.child_by_field_name("property"))
+        paths = tuple(path_of(argument, place.names) for argument in arguments)
+        if holder and method == "call" and unwrap(holder).type in FUNCTIONS:
+            callee, paths = unwrap(holder), paths[1:]
+        if callee.type in FUNCTIONS:
+            self._enter(callee, place, paths)
+        elif local := self._functions.get(text(callee)):
+            self._enter(local[0], replace(local[1], once=False, later=place.later), paths)
+        elif method == "push":  # Reading the whole list for each push would be quadratic.
+            self._read_inside(callee, place)
+        else:
+            self._queue([callee], place)
+        if path := path_of(callee, place.names):
+            self.calls.add((path, paths))
+            self.late_writes += [(*path, "()")] if place.later else []
+        self._hand_over(holder, method or text(callee), arguments, place)
+
+    def _hand_over(self, holder: Node | None, method: str, arguments: list[Node], place: Place) -> None:
+        """What a function that is known only by its name does with its arguments."""
+        if _MUTATOR.fullmatch(method):
+            self._write(holder, place, inside=True)
+        elif _FILLER.fullmatch(method):
+            self._write(next((each for each in arguments if each.type != "true"), None), place, inside=True)
+        elif method in ("forEach", "map", "each") and arguments and arguments[-1].type in FUNCTIONS:
+            item = items_of(arguments[0] if len(arguments) > 1 else holder, place.names)
+            self._enter(arguments[-1], replace(place, once=False), (item, item))
+        event = text(arguments[0])[1:-1] if arguments and _LISTENER.fullmatch(method) else method
+        # What waits for the visitor is no part of the loaded page.
+        if not (_GESTURE.fullmatch(event) and (holder or event != method)):
+            self.calls |= {(path, ()) for each in arguments if (path := path_of(each, place.names))}
+            self._queue(arguments, replace(place, called=True, later=place.later or bool(_LATER.fullmatch(method))))

@@ -1,0 +1,144 @@
+"""A page's scripts, run statement by statement while noting which values can no longer be trusted."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from .effects import Effects
+from .engine import Engine, ThrownError
+from .literals import exact, sole_literal
+from .scopes import FUNCTIONS, Names, Path, path_of, rooted
+from .syntax import Script, Statement, descendants, parse, parts, text
+
+_STOPPED = "a script ran out of time or memory"
+_ROUNDED = "an integer is too long for JavaScript to keep exactly"
+_LATE = "it is set by a callback or async code"
+_LONG_NUMBER = re.compile(r"\d{16}")
+_DEFAULT = re.compile(r"(?:var\s+)?(?:window\.)?([\w$.]+)\s*=\s*(?:window\.)?\1\s*\|\|\s*(?:\{\s*\}|\[\s*\]);?")
+
+
+class PageRun:
+    def __init__(self, engine: Engine, begin: Callable[[str], bool]) -> None:
+        """`begin` is told of each step, and answers whether to take it."""
+        self._engine, self._begin = engine, begin
+        self._lexical: set[str] = set()
+        self._literals: dict[Path, str] = {}
+        self._late: list[Path] = []
+        self._callees: dict[tuple[str, Path, tuple[Path | None, ...]], Effects] = {}
+
+    def run(self, scripts: list[str]) -> None:
+        for number, source in enumerate(scripts):
+            try:
+                if self._begin(str(number)):
+                    self._script(number, source)
+                    continue
+            except (RecursionError, ThrownError):
+                pass
+            self._engine.call("doubt", [(word,) for word in set(re.findall(r"[\w$]+", source))], _STOPPED)
+        self._engine.call("doubt", self._late, _LATE)
+
+    def read(self, name: str) -> dict[str, Any]:
+        path = rooted(name.split(".")) or ("window",)
+        try:
+            answer: dict[str, Any] = self._engine.call("read", path) if self._begin(f"={name}") else {"doubt": _STOPPED}
+        except ThrownError as error:
+            return {"error": str(error)}
+        if not answer.get("rounded"):
+            return answer
+        for start, literal in self._literals.items():
+            if path[: len(start)] == start and (found := exact(literal, path[len(start) :], answer["json"])):
+                return {"json": found}
+        return {"error": _ROUNDED}
+
+    def _script(self, number: int, source: str) -> None:
+        # Large state is the usual case, and needs no syntax tree.
+        if (literal := sole_literal(source)) and not self._engine.run(source):
+            self._forget([(literal.name,)])
+            self._assigned((literal.name,), literal.json)
+            self._lexical |= {literal.name} if literal.keyword in ("let", "const") else set()
+            return
+        script = Script(source)
+        variables, lexical = script.declared("var"), script.declared("let", "const")
+        # A browser runs no part of a script that has a syntax error or declares a `let` again.
+        if self._lexical.intersection(variables + lexical) or self._engine.run(f"(function () {{\n{source}\n}})"):
+            return
+        self._lexical.update(lexical)
+        if variables:
+            self._engine.run(f"var {','.join(variables)}")
+        if any(each.node.has_error or each.node.is_error for each in script.statements):
+            if self._engine.run(source):
+                raise ThrownError
+            return
+        for index, statement in enumerate(script.statements):
+            self._statement(statement, '"use strict";' * script.strict, self._begin(f"{number}.{index}"))
+
+    def _statement(self, statement: Statement, mode: str, allowed: bool) -> None:
+        engine, effects = self._engine, Effects(statement.node)
+        default = _DEFAULT.fullmatch(text(statement.node))
+        if default and engine.call("holdsObject", rooted(default[1].split("."))) and statement.keyword in ("", "var"):
+            return
+        self._add_callees(effects)
+        inherited = effects.writes and engine.call("before", list(effects.reads), effects.constants)
+        thrown = engine.run(mode + statement.source) if allowed else None
+        self._late += effects.late_writes
+        self._forget(effects.writes)
+        if not effects.writes:
+            return
+        stop = _STOPPED if not allowed else f"a script threw {thrown}" if thrown else engine.call("caught")
+        if reason := inherited or (effects.rounds and _ROUNDED):
+            engine.call("doubt", effects.writes, reason)
+        elif stop:
+            unfinished = list(effects.writes)
+            for path, changed in zip(effects.constants, engine.call("changed", effects.constants), strict=True):
+                if changed:
+                    unfinished.remove(path)
+            engine.call("doubt", unfinished, stop)
+        else:
+            self._finished(statement)
+
+    def _add_callees(self, effects: Effects) -> None:
+        """Add what the page's own functions do, when the statement calls them or hands them on."""
+        late = {path[:-1] for path in effects.late_writes if path[-1] == "()"}
+        seen: set[tuple[Path, tuple[Path | None, ...]]] = set()
+        while calls := list(effects.calls - seen):
+            seen.update(calls)
+            paths = [path[:-1] if path[-1] in ("call", "apply", "bind") else path for path, _ in calls]
+            for (path, arguments), source in zip(calls, self._engine.call("sources", paths), strict=True):
+                if not source or source.rstrip("} \n").endswith("[native code]"):
+                    continue
+                callee = self._callee(source, path[:-1], arguments)
+                effects.reads |= callee.reads
+                effects.writes += callee.writes
+                effects.late_writes += callee.writes if path in late else callee.late_writes
+                effects.rounds |= callee.rounds
+                # A recursive walk down a structure would lengthen its paths for ever.
+                effects.calls |= {(to, tuple(each and each[:4] for each in given)) for to, given in callee.calls}
+                late |= {to for to, _ in callee.calls} if path in late else set()
+        effects.late_writes = [path for path in effects.late_writes if path[-1] != "()"]
+
+    def _callee(self, source: str, this: Path, arguments: tuple[Path | None, ...]) -> Effects:
+        if (key := (source, this, arguments)) not in self._callees:
+            tree = parse(f"({source})")
+            tree = parse(f"({{{source}}})") if tree.has_error else tree
+            function = next((node for node in descendants(tree) if node.type in FUNCTIONS), tree)
+            self._callees[key] = Effects(function, this or None, arguments)
+        return self._callees[key]
+
+    def _finished(self, statement: Statement) -> None:
+        """A plain assignment that ran to its end replaces whatever was in doubt."""
+        node = parts(statement.node)[0] if statement.node.type == "expression_statement" else statement.node
+        while node.type in ("assignment_expression", "variable_declarator"):
+            target, node = parts(node)[0], parts(node)[-1]
+            if (path := path_of(target, Names({"this": ()}))) and "*" not in path:
+                self._assigned(path, text(node))
+
+    def _assigned(self, path: Path, source: str) -> None:
+        self._engine.call("trust", path)
+        if _LONG_NUMBER.search(source):
+            self._literals[path] = source
+
+    def _forget(self, writes: list[Path]) -> None:
+        for path in writes:
+            path = path[: path.index("*")] if "*" in path[1:] else path
+            for start in [each for each in self._literals if each[: len(path)] == path[: len(each)]]:
+                del self._literals[start]

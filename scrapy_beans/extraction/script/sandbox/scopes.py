@@ -1,0 +1,92 @@
+"""Which global, or part of one, an expression stands for."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+
+from tree_sitter import Node
+
+from .syntax import bound_names, parts, text
+
+# () is the global object, and the key "*" stands for any key.
+Path = tuple[str, ...]
+# Each local variable, with the path that it is another name for.
+Names = ChainMap[str, Path | None]
+
+GLOBAL_NAMES = ("window", "self", "globalThis")
+FUNCTIONS = {
+    *("function_expression", "function_declaration", "generator_function", "generator_function_declaration"),
+    *("arrow_function", "method_definition"),
+}
+
+
+def rooted(path: Sequence[str]) -> Path:
+    while path and path[0] in GLOBAL_NAMES:
+        path = path[1:]
+    return tuple(path)
+
+
+def is_exact(number: str) -> bool:
+    try:
+        return number.endswith("n") or int(number, 0) < 2**53
+    except ValueError:
+        return True
+
+
+def unwrap(node: Node) -> Node:
+    while node.type == "parenthesized_expression":
+        node = parts(node)[-1]
+    return node
+
+
+def path_of(node: Node | None, names: Names) -> Path | None:
+    if node is None:
+        return None
+    node = unwrap(node)
+    kind, field = node.type, node.child_by_field_name
+    if kind in ("identifier", "shorthand_property_identifier", "this"):
+        return names.get(text(node), rooted([text(node)]))
+    if kind == "assignment_expression" or (kind == "binary_expression" and text(field("operator")) in ("||", "??")):
+        return path_of(field("left"), names)
+    if kind not in ("member_expression", "subscript_expression") or (holder := path_of(field("object"), names)) is None:
+        return None
+    key = text(field("property")) or "*"
+    if (index := field("index")) and index.type in ("string", "number") and "\\" not in text(index):
+        key = text(index).strip("\"'")
+    return rooted((*holder, key))
+
+
+def declare(scope: Node, outer: Names, arguments: Sequence[Path | None] = ()) -> Names:
+    """The names inside a function or block."""
+    names = outer.new_child()
+    if scope.type in FUNCTIONS:
+        single = scope.child_by_field_name("parameter")
+        for at, parameter in enumerate([single] if single else parts(scope.child_by_field_name("parameters"))):
+            names.update(dict.fromkeys(bound_names(parameter), arguments[at] if at < len(arguments) else None))
+        declarations = _variables(scope)
+    else:
+        declarations = [child for child in parts(scope) if child.type == "lexical_declaration"]
+    for declarator in (each for declaration in declarations for each in parts(declaration)):
+        alias = path_of(declarator.child_by_field_name("value"), names)
+        names.update(dict.fromkeys(bound_names(declarator.child_by_field_name("name")), alias))
+    return names
+
+
+def _variables(node: Node) -> list[Node]:
+    """The `var` statements that belong to a function."""
+    if node.type == "variable_declaration":
+        return [node]
+    inner = (child for child in node.named_children if child.type.endswith(("statement", "block", "clause")))
+    own = [child for child in node.named_children if child.type == "variable_declaration"]
+    return own + [found for child in inner for found in _variables(child)]
+
+
+def items_of(node: Node | None, names: Names) -> Path | None:
+    return (*path, "*") if (path := path_of(node, names)) else None
+
+
+def functions_in(block: Node) -> list[tuple[str, Node]]:
+    """The functions that a block gives a name."""
+    statements = parts(block)
+    declarators = [each for node in statements if node.type.endswith("_declaration") for each in parts(node)]
+    found = [(node, node.child_by_field_name("value") or node) for node in statements + declarators]
+    return [(text(node.child_by_field_name("name")), value) for node, value in found if value.type in FUNCTIONS]
