@@ -1,84 +1,129 @@
-"""Bytes to text, in a browser's order: the user's word, BOM, header, `<meta>`, then detection."""
+"""Bytes to text: by the user's word, else the first label that the bytes do not contradict, else detection."""
 
 import codecs
 import re
-from functools import lru_cache
-
-import charset_normalizer
-import webencodings
+from collections.abc import Iterator
+from contextlib import suppress
 
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.detection import contradicts, detect, sample_of
+from scrapy_beans.routing.charsets import codec_of, is_utf8
 
-_BOMS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
-# Browsers read these labels as supersets of the Python codecs of the same names.
-_SUPERSETS = {"gbk": "gb18030", "big5": "big5hkscs", "shift_jis": "cp932", "euc-kr": "cp949"}
-_DETECTABLE = ["cp1252", "gb18030", "big5hkscs", "cp932", "euc_jp", "cp949", "cp1251", "koi8_r", "cp1250"]
-_DETECTABLE += ["cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
-_HEAD_BYTES = 16_384
+_WIDE_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?\s*([\w.:-]+)""", re.I)
-_XML_DECLARATION = re.compile(r"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
-_META_OR_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)|<meta[\s/]([^>]*)", re.I | re.S)
+_XML_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
+_HEAD_TOKEN = re.compile(
+    rb"<(?:!--.*?(?:-->|\Z)|script\b.*?(?:</script|\Z)|meta[\s/](?P<meta>[^>]{0,1000})|(?P<body>body)\b)", re.I | re.S
+)
+# Browsers also heed a <meta> that has slipped into the start of the body.
+_EARLY_BYTES = 16_384
 _ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
+_JSON_OR_JSONP = re.compile(rb"""\s*+(?:[\[{"]|[^<]{0,200}\(\s*[\[{])""")
+_ASCII_START = re.compile(rb"""\s*+[<\[{"][\t-~]{3}|[\t-~]{32}""")
 
 
 def check_encoding(label: str) -> None:
-    if not isinstance(label, str) or _codec(label) is None:
+    if not isinstance(label, str) or codec_of(label) is None:
         raise DeclarationError(f'unknown encoding {label!r}. Use a label that browsers know, such as "utf-8" or "gbk".')
 
 
 def decode(body: bytes, *, override: str | None, content_type: str | None) -> str:
     """The text of a body, without its BOM. Unknown labels are ignored, and bad bytes become U+FFFD."""
-    codec = (override and _codec(override)) or _from_bom(body) or _from_header(content_type) or _from_markup(body)
-    if codec is None:
-        try:
-            return body.decode()
-        except UnicodeDecodeError:
-            codec = _detect(body)
-    return body.decode(codec, "replace").removeprefix("\ufeff")
+    return text_and_codec(body, override, content_type)[0]
 
 
-@lru_cache(maxsize=256)
-def _codec(label: str) -> str | None:
-    encoding = webencodings.lookup(label)
-    if encoding is None or encoding.name in ("replacement", "x-user-defined"):
-        return None
-    return _SUPERSETS.get(encoding.name) or str(encoding.codec_info.name)
+def text_and_codec(
+    body: bytes, override: str | None, content_type: str | None, inherited: str | None = None
+) -> tuple[str, str]:
+    """`inherited` is the encoding of the page that asked for this one, and the last of its labels."""
+    codec = (override and codec_of(override)) or _wide_codec(body)
+    if codec and codec.startswith("utf-16"):
+        codec = _wide_codec(body) or codec  # The label "utf-16" leaves the byte order open.
+    if not codec:
+        labels = _labels(body, content_type, inherited)
+        first = next(labels, "utf-8")
+        if first == "utf-8":
+            with suppress(UnicodeDecodeError):
+                return body.decode().removeprefix("\ufeff"), first
+        body = body.removeprefix(codecs.BOM_UTF8)
+        codec = _judge(body, first, labels)
+    return body.decode(codec, "replace").removeprefix("\ufeff"), codec
 
 
-def _from_bom(body: bytes) -> str | None:
-    for mark, codec in _BOMS:
-        if body.startswith(mark):
-            return codec
-    return None
-
-
-def _from_header(content_type: str | None) -> str | None:
-    found = _CHARSET.search(content_type or "")
-    return _codec(found[1]) if found else None
-
-
-def _from_markup(body: bytes) -> str | None:
-    head = body[:_HEAD_BYTES].decode("latin-1")
-    codec = None
-    for tag in _META_OR_COMMENT.finditer(head):
-        attributes = {name.lower(): "".join(value) for name, *value in _ATTRIBUTE.findall(tag[1] or "")}
-        if "charset" in attributes:
-            codec = _codec(attributes["charset"])
-        elif attributes.get("http-equiv", "").lower() == "content-type":
-            codec = _from_header(attributes.get("content"))
-        if codec:
-            break
-    if codec is None and (declared := _XML_DECLARATION.match(head)):
-        codec = _codec(declared[1])
+def declared_in(markup: bytes) -> str | None:
+    """The codec that a `<meta>` or an XML declaration names."""
+    if _JSON_OR_JSONP.match(markup):
+        return None  # A <meta> in a JSON string speaks of some other page.
+    declared = _XML_DECLARATION.match(markup)
+    codec = next(filter(None, _metas(markup)), None) or (codec_of(declared[1].decode()) if declared else None)
     # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     return "utf-8" if codec and codec.startswith("utf-16") else codec
 
 
-def _detect(body: bytes) -> str:
-    text = body.decode("utf-8", "replace")
-    broken = text.count("\ufffd")
-    sound = len(text) - len(text.encode("ascii", "ignore")) - broken
-    if sound > 4 * broken:  # UTF-8 that was cut in the middle of a character.
+def _wide_codec(body: bytes) -> str | None:
+    for mark, codec in _WIDE_BOMS:
+        if body.startswith(mark):
+            return codec
+    # Markup and JSON are largely ASCII, which in UTF-16 has a zero in every other byte.
+    even, odd = body[0:512:2].count(0), body[1:512:2].count(0)
+    if max(even, odd) > max(4 * min(even, odd), min(len(body), 512) // 16, 1):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return None
+
+
+def _labels(body: bytes, content_type: str | None, inherited: str | None) -> Iterator[str]:
+    if body.startswith(codecs.BOM_UTF8):
+        yield "utf-8"
+    if (codec := _from_header(content_type)) and not (codec.startswith("utf-16") and _ASCII_START.match(body)):
+        yield codec
+    if codec := declared_in(body):
+        yield codec
+    if inherited and (codec := codec_of(inherited)) and not codec.startswith("utf-16"):
+        yield codec
+
+
+def _judge(body: bytes, first: str, others: Iterator[str]) -> str:
+    if body.isascii() or first.startswith("utf-16"):
+        return first
+    sample = sample_of(body)
+    if is_utf8(sample, None if first == "utf-8" else first) or (first == "utf-8" and _is_cut_utf8(body)):
         return "utf-8"
-    best = charset_normalizer.from_bytes(body, cp_isolation=_DETECTABLE, preemptive_behaviour=False).best()
-    return best.encoding if best else "cp1252"
+    if first != "utf-8" and not contradicts(sample, first):
+        return first
+    sound = (codec for codec in others if not codec.startswith("utf-") and not contradicts(sample, codec))
+    return next(sound, None) or detect(sample)
+
+
+def _is_cut_utf8(body: bytes) -> bool:
+    try:
+        body.decode()
+    except UnicodeDecodeError as error:
+        # One last byte alone is as likely to be the é of a Western text.
+        return error.reason == "unexpected end of data" and (error.end - error.start > 1 or not body[:-1].isascii())
+    return True
+
+
+def _from_header(content_type: str | None) -> str | None:
+    found = _CHARSET.search(content_type or "")
+    return codec_of(found[1]) if found else None
+
+
+def _metas(markup: bytes) -> Iterator[str | None]:
+    head_end = len(markup)
+    for token in _HEAD_TOKEN.finditer(markup, 0, 1 << 20):
+        if token["body"]:
+            head_end = token.start()
+        if token.start() >= max(head_end, _EARLY_BYTES):
+            return
+        if token["meta"] and b"charset" in token["meta"].lower():
+            found = _ATTRIBUTE.findall(token["meta"].decode("latin-1"))
+            attributes = {name.lower(): "".join(value) for name, *value in found}
+            if "charset" in attributes:
+                yield codec_of(attributes["charset"])
+            elif attributes.get("http-equiv", "").lower() == "content-type":
+                yield _from_header(token["meta"].decode("latin-1"))

@@ -11,10 +11,12 @@ from typing import Any
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import ReadError
-from scrapy_beans.extraction.encoding import decode
+from scrapy_beans.extraction.encoding import declared_in, text_and_codec
 from scrapy_beans.extraction.html import Document, parse_document, parse_fragment
 from scrapy_beans.extraction.html.links import absolute
 from scrapy_beans.extraction.json import parse_json
+from scrapy_beans.extraction.limits import check_depth, check_size
+from scrapy_beans.routing.charsets import codec_of
 
 _JSON_OR_JSONP = re.compile(r"\s*(?:[\[{\"]|[^<]{0,200}\(\s*[\[{])")
 
@@ -40,7 +42,8 @@ class Page:
         self.headers = headers or {}
         self.encoding = encoding
         self.request = request
-        self._recoded: dict[str, Page] = {}
+        self._inherited_encoding: str | None = None
+        self._recoded: dict[tuple[str | None, str | None], Page] = {}
         self._variables: dict[str, Any] = {}
         self._evaluation: asyncio.Future[None] | None = None
 
@@ -70,11 +73,25 @@ class Page:
 
     @cached_property
     def text(self) -> str:
-        if isinstance(self.body, str):
-            return self.body.removeprefix("\ufeff")
-        return decode(self.body, override=self.encoding, content_type=self._content_type)
+        check_size(self.body)
+        return self._text_and_codec[0]
 
     # The rest is for this package's fields, and is not part of the public interface.
+
+    @cached_property
+    def _text_and_codec(self) -> tuple[str, str | None]:
+        if isinstance(self.body, str):
+            return self.body.removeprefix("\ufeff"), None
+        return text_and_codec(self.body, self.encoding, self._content_type, self._inherited_encoding)
+
+    @cached_property
+    def _url_encoding(self) -> str | None:
+        """The codec of the queries in this page's links, and so most likely in its own URL. None is UTF-8."""
+        if isinstance(self.body, str):
+            codec = codec_of(self.encoding) if self.encoding else declared_in(self.text.encode("ascii", "replace"))
+        else:
+            codec = self._text_and_codec[1]
+        return None if codec is None or codec.startswith("utf-") else codec
 
     @cached_property
     def _content_type(self) -> str | None:
@@ -82,12 +99,28 @@ class Page:
 
     @cached_property
     def _document(self) -> Document:
-        return parse_document(self.text, self._content_type)
+        return parse_document(self._markup(), self._content_type)
+
+    @cached_property
+    def _too_deep(self) -> ReadError | None:
+        try:
+            check_depth(self.text)
+        except ReadError as error:
+            return error
+        return None
+
+    def _markup(self) -> str:
+        if error := self._too_deep:
+            raise ReadError(error.fault, error.advice)
+        return self.text
 
     @cached_property
     def _base_url(self) -> str:
         href = self._document.base_href if self._is_markup else None
         return (href and absolute(self.url, href)) or self.url
+
+    def _link(self, href: str) -> str | None:
+        return absolute(self._base_url, href, None if href.isascii() else self._url_encoding)
 
     @cached_property
     def _is_markup(self) -> bool:
@@ -110,14 +143,17 @@ class Page:
             raise ReadError(data.fault, data.advice)
         return data
 
-    def _decoded_as(self, encoding: str | None) -> Page:
-        if encoding is None or encoding == self.encoding or isinstance(self.body, str):
+    def _decoded_as(self, encoding: str | None, inherited: str | None = None) -> Page:
+        """This page in `encoding`, whatever it says; or else in `inherited`, if it says nothing."""
+        key = encoding, inherited = encoding or self.encoding, inherited or self._inherited_encoding
+        if key == (self.encoding, self._inherited_encoding):
             return self
-        if encoding not in self._recoded:
-            self._recoded[encoding] = Page(
+        if key not in self._recoded:
+            self._recoded[key] = Page(
                 self.body, self.url, status=self.status, headers=self.headers, encoding=encoding, request=self.request
             )
-        return self._recoded[encoding]
+            self._recoded[key]._inherited_encoding = inherited
+        return self._recoded[key]
 
 
 class Fragment(Page):
@@ -129,11 +165,15 @@ class Fragment(Page):
 
     @cached_property
     def _document(self) -> Document:
-        return parse_fragment(self.text)
+        return parse_fragment(self._markup())
 
     @cached_property
     def _base_url(self) -> str:
         return self._holder._base_url
+
+    @cached_property
+    def _url_encoding(self) -> str | None:
+        return self._holder._url_encoding
 
     @cached_property
     def _lang(self) -> str | None:

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
-from scrapy_beans.errors import DeclarationError
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction import limits
+from scrapy_beans.routing.timed_regex import interruptible
 
 
 class Pattern:
@@ -13,15 +16,29 @@ class Pattern:
         if not isinstance(getattr(pattern, "pattern", pattern), str):
             raise DeclarationError(f"{pattern!r} is not a regex. Pass a str, or a pattern compiled from one.")
         try:
-            self._compiled = re.compile(pattern)
-        except (re.error, OverflowError, TypeError) as error:
+            self._compiled = interruptible(re.compile(pattern))
+        except (re.error, OverflowError, RecursionError, TypeError) as error:
             raise DeclarationError(f"{pattern!r} is not a valid regex: {error}.") from None
+        self._source = getattr(pattern, "pattern", pattern)
         self._group = min(self._compiled.groups, 1)
 
     def first(self, text: str) -> str | None:
-        match = self._compiled.search(text)
-        # A pattern such as `\d*` matches nothing at the start, and the value further on.
-        return match and (match[self._group] or next(self.all(text), None))
+        values = self._values(text, 1)
+        return values[0] if values else None
 
     def all(self, text: str) -> Iterator[str]:
-        return filter(None, (match[self._group] for match in self._compiled.finditer(text)))
+        # Most callers want only the first. The rest are found at once, or the caller's time would count as ours.
+        if first := self._values(text, 1):
+            yield first[0]
+            yield from self._values(text, None)[1:]
+
+    def _values(self, text: str, most: int | None) -> list[str]:
+        try:
+            # A pattern such as `\d*` matches nothing at the start, and the value further on.
+            found = (match[self._group] for match in self._compiled.finditer(text, timeout=limits.REGEX_SECONDS))
+            return list(islice(filter(None, found), most))
+        except (TimeoutError, MemoryError):
+            raise ReadError(
+                f'the regex "{self._source}" was stopped at the limit of {limits.REGEX_SECONDS:g} s',
+                "Avoid a repeat inside a repeat, and start the pattern with literal text.",
+            ) from None

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from itemadapter import ItemAdapter
 
-from scrapy_beans.errors import DeclarationError
+from scrapy_beans.errors import DeclarationError, ReadError
 
 Filler = Callable[[Mapping[str, Any]], Any]
 
@@ -30,7 +30,18 @@ class Placeholders:
         return lambda values: "".join(write(values[text]) if is_name else text for is_name, text in parts)
 
     def url(self, template: str) -> Filler:
-        return self.text(template, None if _NAME.fullmatch(template) else _in_url)
+        if _NAME.fullmatch(template):
+            return self.text(template)
+        fill, written = self.text(template, _in_url), _dot_segments(template)
+
+        def checked(values: Mapping[str, Any]) -> str:
+            url: str = fill(values)
+            # Escaping is no help: servers take %2E%2E for "..", and would answer for another path.
+            if _dot_segments(url) > written:
+                raise ReadError(f'a value of "." or ".." would change the path of {url}', "Send it in the query.")
+            return url
+
+        return checked
 
     def data(self, template: Any) -> Filler:
         """For JSON and forms. A string that is exactly `{name}` keeps the value's type."""
@@ -84,6 +95,10 @@ def as_json(value: Any) -> str:
         pairs = (f"{json.dumps(str(key))}: {as_json(member)}" for key, member in ItemAdapter(value).items())
         return f"{{{', '.join(pairs)}}}"
     return json.dumps(value, default=as_word)
+
+
+def _dot_segments(url: str) -> int:
+    return sum(segment in (".", "..") for segment in url.partition("#")[0].partition("?")[0].split("/"))
 
 
 def _in_url(value: Any) -> str:

@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from scrapy_beans.routing.charsets import codec_of, is_utf8
+
 WEB_SCHEMES = ("http", "https")
 
 # %2F is data, not a separator. Decoding never yields this surrogate, so it can stand in for one.
@@ -84,15 +86,20 @@ def as_value(decoded: str, encoding: str | None = None) -> str:
     if decoded.isascii():
         return decoded
     text = decoded.replace(_ESCAPED_SLASH, "/")
-    if not _SURROGATE.search(text):
-        return text
+    codec = codec_of(encoding) if encoding else None
+    is_valid = not _SURROGATE.search(text)
+    if codec is None or codec.startswith("utf-"):
+        codec = "utf-8"
     try:
         raw = text.encode(errors="surrogateescape")
     except UnicodeEncodeError:
         raw = text.encode(errors="surrogatepass")
-    with suppress(UnicodeError, LookupError):
-        return raw.decode(encoding or "utf-8")
-    return quote(raw)
+    # Paths and scripts use UTF-8 on any site, yet some GBK words, such as 茅台, are valid UTF-8 by accident.
+    if is_valid and (codec == "utf-8" or is_utf8(raw, codec)):
+        return text
+    with suppress(UnicodeError):
+        return raw.decode(codec)
+    return text if is_valid else quote(raw)
 
 
 def query_params(url: str, encoding: str | None = None) -> dict[str, str]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from scrapy_beans.routing.timed_regex import UrlRegex
+
 
 class Parameter(NamedTuple):
     name: str
@@ -35,7 +37,8 @@ class Pattern:
         self.shape = tuple((piece, "") if isinstance(piece, str) else ("", piece.regex) for piece in self.pieces)
         self._delimiter = delimiter
         self._runs: dict[str, _Run] = {}
-        self._regex = re.compile(self._translate(), re.DOTALL | (re.IGNORECASE if ignore_case else 0))
+        compiled = re.compile(self._translate(), re.DOTALL | (re.IGNORECASE if ignore_case else 0))
+        self._regex = UrlRegex(compiled) if any(parameter.regex for parameter in self.parameters) else compiled
 
     def match(self, text: str) -> dict[str, str] | None:
         found = self._regex.fullmatch(text)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scrapy_beans.errors import DeclarationError
 
 # Wider than a valid range, so that a typo is an error and not a request for a URL with braces in it.
-_RANGE_LIKE = re.compile(r"\{((?=[^{}]*\.\.)[-+\w\s.]*)\}")
+_RANGE_LIKE = re.compile(r"\{((?=[^{}]*\.\.)[-+\w\s.]*+)\}")
 _RANGE = re.compile(r"(-?[0-9]{1,100})\.\.(-?[0-9]{1,100})(?:\.\.(-?[0-9]{1,100}))?")
 
 

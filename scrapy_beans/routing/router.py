@@ -76,8 +76,11 @@ class Router(Generic[T]):
         if not isinstance(template, PartsTemplate):
             self._index.add(number, [])
             return
-        names = [[name] for name, _ in template.query]
-        self._index.add(number, [*names, *(pattern.pieces for pattern in template.patterns)])
+        if template.has_ascii_query:
+            names = [[name] for name, _ in template.query]
+            self._index.add(number, [*names, *(pattern.pieces for pattern in template.patterns)])
+        else:
+            self._index.add(number, [template.path.pieces])
         if template.origin:
             self._host_index.add(len(self._hosts), [template.origin[0].pieces])
             self._hosts.append(template.origin[0])

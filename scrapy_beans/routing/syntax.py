@@ -33,6 +33,8 @@ def compile_template(url: str | re.Pattern[str]) -> Template:
         return _parse(url)
     except re.error as error:
         raise DeclarationError(f'URL template "{url}" has a bad regex: {error.msg}.') from None
+    except (OverflowError, RecursionError):
+        raise DeclarationError(f'URL template "{url}" has a regex that is too large. Simplify it.') from None
     except ValueError as error:
         raise DeclarationError(f'URL template "{url}" {error}.') from None
 

@@ -7,7 +7,9 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from scrapy_beans.routing.address import WEB_SCHEMES, Address, as_value, decode_query, parse_address, split_url
+from scrapy_beans.routing.charsets import MULTIBYTE
 from scrapy_beans.routing.pattern import END, Pattern
+from scrapy_beans.routing.timed_regex import UrlRegex
 
 _ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
 _RESERVED = re.compile(r"[^\w.~\-\x80-\udc7f\udd00-\U0010ffff]")
@@ -50,6 +52,7 @@ class PartsTemplate(Template):
         self.patterns = [*(origin or ()), path, *(value for _, value in query)]
         self.names = frozenset(parameter.name for pattern in self.patterns for parameter in pattern.parameters)
         self.query_names = frozenset(as_value(name) for name, _ in query)
+        self.has_ascii_query = all(name.isascii() and value.literal.isascii() for name, value in query)
         self._may_need_slash = any(parameter.regex for parameter in path.parameters)
         self.precedence = (
             0,
@@ -60,6 +63,20 @@ class PartsTemplate(Template):
             tuple(sorted((name, value.shape) for name, value in query)),
             tuple(pattern.shape for pattern in origin or ()),
         )
+
+    def match_address(self, address: Address, encoding: str | None = None) -> dict[str, str] | None:
+        found = super().match_address(address, encoding)
+        if found is not None or self.has_ascii_query or "%" not in address.url:
+            return found
+        # A link's query is in its page's encoding. The one that spells the template's own words is the right one.
+        for codec in (encoding or "utf-8", *MULTIBYTE, "cp1252", "cp1251", "cp1250"):
+            query = {
+                as_value(name, codec): [as_value(value, codec) for value in values]
+                for name, values in address.query.items()
+            }
+            if (found := super().match_address(address._replace(query=query), encoding)) is not None:
+                break
+        return found
 
     def _capture(self, address: Address) -> dict[str, str] | None:
         values = self.path.match(address.path)
@@ -87,18 +104,18 @@ class RegexTemplate(Template):
         self.source = regex.pattern
         self.names = frozenset(regex.groupindex)
         self.precedence = (1, -len(regex.pattern), regex.pattern, regex.flags)
-        self._regex = regex
+        self._regex = UrlRegex(regex)
 
     def _capture(self, address: Address) -> dict[str, str] | None:
-        for spelling in _spellings(address):
-            if found := self._regex.search(spelling):
-                query_start = len(spelling.partition("?")[0])
-                return {
-                    name: decode_query(text if found.start(name) > query_start else text.replace("+", "%2B"))
-                    for name, text in found.groupdict().items()
-                    if text is not None
-                }
-        return None
+        found = self._regex.search(_spellings(address))
+        if found is None:
+            return None
+        query_start = len(found.string.partition("?")[0])
+        return {
+            name: decode_query(text if found.start(name) > query_start else text.replace("+", "%2B"))
+            for name, text in found.groupdict().items()
+            if text is not None
+        }
 
 
 class CatchAll(Template):

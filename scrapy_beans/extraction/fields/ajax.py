@@ -1,5 +1,6 @@
 """`Ajax`: a field that is read from a second request."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
@@ -18,6 +19,8 @@ from scrapy_beans.extraction.placeholders import Placeholders, as_json, as_word
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.extraction.slot import Slot, Source, selector_of
 from scrapy_beans.routing import query_params
+
+logger = logging.getLogger(__name__)
 
 _MAX_PAGES = 100
 _MAX_DEPTH = 100
@@ -121,9 +124,7 @@ class Ajax(Source):
         seen: set[str] = set()
         while request.url not in seen:
             if len(pages) == self.max_pages:
-                # A limit that the user chose is no surprise; ours would cut the list short unnoticed.
-                if self.max_pages == _MAX_PAGES:
-                    scope.report(slot.place, ReadError(f"the list goes on after {_MAX_PAGES} pages", "Set max_pages=."))
+                self._report_cut(scope, slot)
                 break
             reply = await _open(request, scope, slot)
             if reply.page.url in seen:
@@ -144,6 +145,14 @@ class Ajax(Source):
             request = replace(request, url=_resolve(reply.page, str(url)))
         return join(pages, scope, slot.place)
 
+    def _report_cut(self, scope: Scope, slot: Slot) -> None:
+        cut = ReadError(f"the list goes on after {self.max_pages} pages", "Raise max_pages= to read the rest.")
+        if self.max_pages == _MAX_PAGES:
+            scope.report(slot.place, cut)
+        else:
+            # A limit that the user chose is no failure, and must not count against the crawl's health.
+            logger.warning("%s", slot.place.problem(cut, scope.page.url).message)
+
 
 def _resolve(page: Page, url: str) -> str:
     return urldefrag(urljoin(page._base_url, url.strip())).url
@@ -162,13 +171,12 @@ async def _open(request: FetchRequest, scope: Scope, slot: Slot) -> Scope:
         raise ReadError(f"the reply of {request.url} leads to requests without end", "Use a followed Link instead.")
     page = await reading.download(request)
     declared = options_of(request.bean).encoding if request.bean else None
-    encoding = declared or reading.url_encoding
+    page = page._decoded_as(declared, reading.url_encoding or scope.page._url_encoding)
+    encoding = declared or reading.url_encoding or (page._url_encoding if "%" in page.url else None)
     query = query_params(page.url, encoding)
     params = {**query, **reading.params}
-    if request.bean is not None:
-        page = page._decoded_as(declared)
-        if (own := PageReader.of(request.bean).match(page.url, encoding)) is not None:
-            params = {**reading.params, **query, **own}
+    if request.bean is not None and (own := PageReader.of(request.bean).match(page.url, encoding)) is not None:
+        params = {**reading.params, **query, **own}
     reading = replace(reading, params=params, url_encoding=encoding, chain=(*reading.chain, step))
     return Scope(reading, page, scope.values, scope.links)
 

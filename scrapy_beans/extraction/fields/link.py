@@ -28,7 +28,7 @@ class UrlField(ElementField):
             raise DeclarationError("attrs= is empty. Name the attribute that holds the URL.")
 
         def from_text(href: str, scope: Scope) -> Any:
-            url = absolute(scope.page._base_url, href)
+            url = scope.page._link(href)
             if url is None:
                 _check_resolvable(href, scope)
             return refine(url, scope) if url else None
@@ -39,7 +39,7 @@ class UrlField(ElementField):
             page = scope.page
             for name in names:
                 href = page._document.attr(node, name)
-                if href and (url := absolute(page._base_url, href)):
+                if href and (url := page._link(href)):
                     return refine(url, scope)
                 if href:
                     _check_resolvable(href, scope)

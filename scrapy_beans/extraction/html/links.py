@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from urllib.parse import quote
 
 from ada_url import join_url, normalize_url
 
@@ -12,11 +13,12 @@ _TAIL = r"(?:\?[\w.~%+,=&@!$*();:/?-]*)?(?:#[\w.~%=&/-]*)?"
 _is_plain_path = re.compile(rf"(?!//){_PATH}{_TAIL}", re.A).fullmatch
 _is_plain_url = re.compile(rf"https?://(?!.*xn--)(?:[a-z0-9-]+\.)*[a-z][a-z0-9-]*{_PATH}{_TAIL}", re.A).fullmatch
 _WEB = ("http://", "https://")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PADDING = "".join(map(chr, range(0x21)))
 
 
-def absolute(base_url: str, href: str) -> str | None:
-    """The http(s) URL that a link leads to, or None if it leads to no other page."""
+def absolute(base_url: str, href: str, codec: str | None = None) -> str | None:
+    """The http(s) URL that a link leads to, or None if it leads to no other page. `codec` is for its query."""
     if _is_plain_path(href):
         origin = _origin(base_url)
         return origin and origin + href
@@ -25,11 +27,21 @@ def absolute(base_url: str, href: str) -> str | None:
     href = href.strip(_PADDING)
     if not href or href[0] == "#":
         return None
+    if codec:
+        href = _escape_query(href, codec)
     try:
         url = join_url(base_url, href) if _origin(base_url) else normalize_url(href)
     except ValueError:
         return None
     return url if url.startswith(_WEB) else None
+
+
+def _escape_query(href: str, codec: str) -> str:
+    rest, hash_sign, fragment = href.partition("#")
+    path, question_mark, query = rest.partition("?")
+    # Browsers send a character that the encoding lacks as an escaped "&#8364;".
+    query = _NOT_ASCII.sub(lambda run: quote(run[0], safe="", encoding=codec, errors="xmlcharrefreplace"), query)
+    return path + question_mark + query + hash_sign + fragment
 
 
 @lru_cache(maxsize=256)
