@@ -70,4 +70,4 @@ def test_a_registered_subcommand_can_crawl_with_the_options_of_crawl(serve, proj
     run = project.write(serve(shop.answer), shop.BEANS, RUN).crawl(("beans", "again", "s"), DEPTH_LIMIT=9)
     assert (run.code, shop.by_rank(run.items)) == (0, shop.ITEMS)
     assert "'CLOSESPIDER_TIMEOUT': 59" in run.log
-    assert "'DEPTH_LIMIT': 9" in run.log
+    assert "'DEPTH_LIMIT': '9'" in run.log

@@ -76,7 +76,8 @@ def _arguments(options: dict[str, Any]) -> tuple[dict[str, Any], str]:
 
 
 def _headers_and_cookies(options: dict[str, Any]) -> tuple[Headers, dict[str, str]]:
-    headers, cookies = Headers(), {}
+    headers = Headers()
+    cookies: dict[str, str] = {}
     for name, value in options.get("headers", ()):
         # Scrapy's cookie middleware would throw a Cookie header away.
         if name.lower() == "cookie":

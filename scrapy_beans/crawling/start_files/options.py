@@ -73,10 +73,11 @@ def _json(value: object) -> str:
 
 
 def _priority(value: object) -> int:
-    found = re.fullmatch(r"([-+]?\d{1,15})(?:[.,]00?)?", str(value))
-    if found is None:
+    text = str(value).replace("−", "-").replace(",", ".")
+    # As a spreadsheet may save it, but not 1.000, which could be a thousand.
+    if not re.fullmatch(r"[-+]?\d{1,15}(?:\.00?|(?:\.\d+)?[eE][-+]?0?\d)?", text) or float(text) % 1:
         raise ValueError("write a whole number, in digits only")
-    return int(found[1])
+    return int(float(text))
 
 
 def _encoding(value: object) -> str:

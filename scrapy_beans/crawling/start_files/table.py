@@ -106,9 +106,19 @@ def _rows(lines: Iterator[tuple[int, str]], header: Header) -> Iterator[tuple[in
         try:
             cells = next(csv.reader(feed(), delimiter=header.delimiter, skipinitialspace=True, strict=True))
         except csv.Error as error:
-            again.extendleft(reversed(taken[1:]))
-            if line.count('"') % 2 or len(line) > csv.field_size_limit():
+            cells = _padded_cells("".join(text for _, text in taken), header.delimiter)
+            if not cells:
+                again.extendleft(reversed(taken[1:]))
                 yield number, DeclarationError(f"the row is not CSV ({error}). Check its quotes.")
                 continue
-            cells = _loose_cells(line, header.delimiter)  # Spaces after a closing quote.
         yield number, [cell.strip() for cell in cells]
+
+
+def _padded_cells(row: str, delimiter: str) -> list[str]:
+    """The cells of a row whose only fault is spaces after a closing quote. Any other has none."""
+    tight = re.sub(rf'"[ \xa0]+(?={re.escape(delimiter)}|$)', '"', row)
+    try:
+        next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))
+        return _loose_cells(row, delimiter)
+    except csv.Error:
+        return []

@@ -24,6 +24,10 @@ def test_options_may_be_text():
     assert (request.cookies, request.priority, request.meta) == ({"a": "1", "b": "2=3"}, 5, {"beans_encoding": "gbk"})
 
 
+def test_a_priority_may_be_spelled_by_a_spreadsheet():
+    assert [one(priority=text).priority for text in ("1.2E+03", "−1", "5,00", 7.0)] == [1200, -1, 5, 7]
+
+
 def test_the_requests_of_a_range_share_nothing():
     first, second = entry_requests({"url": URL + "{1..2}", "cookies": {"a": 1}, "headers": {"X": "1"}})
     first.cookies.clear()

@@ -52,6 +52,14 @@ def test_a_legacy_encoding_is_guessed_aloud(read, caplog, codec, word, escaped):
     assert "s.txt:2: guessed" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("codec", "text"),
+    [("gbk", "苹果手机/笔记本电脑/龙井绿茶/男士运动鞋/"), ("cp932", "緑茶とほうじ茶/"), ("cp1251", "зелёный-чай/")],
+)
+def test_a_longer_legacy_file_reads_as_its_utf8_copy(read, codec, text):
+    assert read("s.txt", (f"{A}/{text}\n" * 9).encode(codec)) == read("s.txt", f"{A}/{text}\n" * 9)
+
+
 def test_the_encoding_can_be_named(read, caplog):
     assert read("s.txt", f"{A}/차".encode("cp949"), "cp949") == ([f"{A}/%EC%B0%A8"], [])
     assert caplog.text == ""
