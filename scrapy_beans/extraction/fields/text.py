@@ -83,7 +83,7 @@ class Attr(ElementField):
             if not names:
                 raise Failure("the XPath gives an element", "End it with /@name, or name the attribute.")
             for name in names:
-                value = scope.page._document.attr(node, name)
+                value = scope.page._document.attribute(node, name)
                 if value and (value := value.strip()):
                     return refine(value, scope)
             return None

@@ -2,9 +2,13 @@
 
 from typing import cast
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborNode, SelectolaxError
 
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.html.dialect import Translation
 from scrapy_beans.extraction.html.document import Document, Node, Query
+from scrapy_beans.extraction.html.marking import while_marked
+from scrapy_beans.extraction.html.names import HtmlNames, XmlNames
 from scrapy_beans.extraction.html.row_index import RowIndex
 from scrapy_beans.extraction.html.selector import alternatives, anchored, chain_head
 
@@ -16,22 +20,43 @@ _ROWS_BEFORE_INDEX = 4
 
 
 def compile_css(css: str) -> Query:
-    return _CssQuery(alternatives(css))
+    if not isinstance(css, str):
+        raise DeclarationError(f"a selector is a string, not {css!r}.")
+    try:
+        return _compiled(Translation(css, HtmlNames()), _compiled(Translation(css, XmlNames()), None))
+    except DeclarationError:
+        raise
+    except (ValueError, SelectolaxError) as error:
+        reason = f" ({error})" if isinstance(error, ValueError) and error.args else ""
+        raise DeclarationError(
+            f"{css!r} is not a CSS selector that can be used here{reason}. "
+            "Check its brackets, quotes and pseudo-classes."
+        ) from None
+
+
+def _compiled(translation: Translation, for_xml: Query | None) -> Query:
+    return (_DialectQuery if translation.marks else _CssQuery)(translation, for_xml)
 
 
 class _CssQuery:
-    __slots__ = ("_anchored", "_anywhere", "_head", "_is_compound", "_is_relative")
+    __slots__ = ("_anchored", "_anywhere", "_for_xml", "_head", "_is_compound", "_is_relative", "_marks")
 
-    def __init__(self, parts: list[str]) -> None:
+    def __init__(self, translation: Translation, for_xml: Query | None) -> None:
+        parts = alternatives(translation.css)
+        self._marks, self._for_xml = translation.marks, for_xml
         below = [anchored(part, _ROW) for part in parts]
         # With no combinator, only the row itself can match wrongly, and that is cheaper to drop than to mark.
         self._is_compound = not any(_ROW in part for part in below)
         self._is_relative = any(part.startswith(">") for part in parts)
         self._head = chain_head(parts[0]) if len(parts) == 1 and not self._is_compound else None
         self._anywhere = _union(parts)
+        # Lexbor tries the row too, and for `~` would walk all the rows before it.
+        below = [f"{part}:not({_ROW})" if "~" in part else part for part in below]
         self._anchored = _union([part if part.startswith(_ROW) else f"{_ROW} {part}" for part in below])
 
     def all(self, document: Document, scope: Node | None) -> list[Node]:
+        if document.is_xml and self._for_xml:
+            return self._for_xml.all(document, scope)
         if scope is None:
             scope = document.root
             if not (self._is_relative or document.is_fragment):
@@ -51,6 +76,8 @@ class _CssQuery:
             del attributes[_MARK]
 
     def first(self, document: Document, scope: Node | None) -> Node | None:
+        if document.is_xml and self._for_xml:
+            return self._for_xml.first(document, scope)
         if scope is None:
             scope = document.root
             if not (self._is_relative or document.is_fragment):
@@ -78,6 +105,36 @@ class _CssQuery:
             return row.css_first(self._anchored)
         finally:
             del attributes[_MARK]
+
+
+class _DialectQuery(_CssQuery):
+    __slots__ = ()
+
+    def all(self, document: Document, scope: Node | None) -> list[Node]:
+        if document.is_xml and self._for_xml:
+            return self._for_xml.all(document, scope)
+        if isinstance(scope, str):
+            return []
+        search = super().all
+        # No selector can see out of a row, so only the row needs marks.
+        top = document.root if scope is None else scope
+        return while_marked(self._marks, document, top, lambda: search(document, scope))
+
+    def first(self, document: Document, scope: Node | None) -> Node | None:
+        if document.is_xml and self._for_xml:
+            return self._for_xml.first(document, scope)
+        if isinstance(scope, LexborNode) and (self._is_compound or self._head):
+            index = document.row_searches.get(self, 0)
+            if isinstance(index, int):
+                document.row_searches[self] = index + 1 if index < _ROWS_BEFORE_INDEX else self._index(document)
+            elif index.covers(scope):
+                return index.firsts.get(scope.mem_id)
+        found = self.all(document, scope)
+        return found[0] if found else None
+
+    def _index(self, document: Document) -> RowIndex:
+        root = document.root
+        return while_marked(self._marks, document, root, lambda: RowIndex(root, self._anywhere, self._head))
 
 
 def _union(parts: list[str]) -> str:

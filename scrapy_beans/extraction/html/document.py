@@ -1,21 +1,19 @@
 """A parsed page, and what can be read from its nodes."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
-from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.html.mirror import Mirror
 from scrapy_beans.extraction.html.row_index import RowIndex
-from scrapy_beans.extraction.html.text import TextReader
+from scrapy_beans.extraction.html.text import TextReader, whole_text
 
 # XPath also selects attributes and text, which are plain strings.
 Node: TypeAlias = LexborNode | str
 
-_WHOLE_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body)[\s>]", re.I)
-_TABLE_PART = re.compile(r"<(?:t[rdh]|tbody|thead|tfoot|caption|col|colgroup)[\s/>]", re.I)
 _CLASSIC_SCRIPT = re.compile(r"|(?:text|application)/(?:x-)?(?:java|ecma)script|text/(?:javascript1\.[0-5]|jscript)")
 
 
@@ -34,10 +32,16 @@ class Document:
     def __init__(self, root: LexborNode | None, *, is_fragment: bool = False) -> None:
         assert root is not None, "the HTML parser always makes html and body"
         self.root = root
-        self.is_fragment = is_fragment
         self._reader = TextReader(root)
+        self._start(is_xml=False, is_fragment=is_fragment)
+
+    def _start(self, *, is_xml: bool, is_fragment: bool) -> None:
+        self.is_xml = is_xml
+        self.is_fragment = is_fragment
+        self.sibling_indexes: dict[int, int] = {}
+        self.slow_patterns: set[str] = set()
         # For each selector, the number of rows searched so far, and then its index.
-        self.row_searches: dict[str, int | RowIndex] = {}
+        self.row_searches: dict[object, int | RowIndex] = {}
 
     @cached_property
     def base_href(self) -> str | None:
@@ -71,7 +75,28 @@ class Document:
             return node.html or ""
         return (node.inner_html or "").strip()
 
+    def searched_text(self, node: LexborNode, deep: bool) -> str:
+        """The text that `:contains` and `:matches` look in."""
+        return self._reader.text(node, deep)
+
+    def whole_text(self, node: LexborNode, deep: bool) -> str:
+        return whole_text(node, deep)
+
+    def checked(self, text: str) -> str:
+        """The text, or a ReadError if a part of it could not be read."""
+        return text
+
+    def name(self, node: LexborNode) -> str:
+        return (node.tag or "").lower()
+
+    def attribute_names(self, node: LexborNode) -> Iterable[str]:
+        return map(str.lower, node.attributes)
+
     def attr(self, node: Node, name: str) -> str | None:
+        """The link that an element holds under this name. In XML, that may be its text."""
+        return None if isinstance(node, str) else node.attrs.sget(name, None)
+
+    def attribute(self, node: Node, name: str) -> str | None:
         """The attribute as written: "" if it has no value, None if it is not there."""
         return None if isinstance(node, str) else node.attrs.sget(name, None)
 
@@ -90,34 +115,3 @@ def _is_classic(script: LexborNode) -> bool:
         language = script.attrs.sget("language")
         kind = language and f"text/{language}"
     return _CLASSIC_SCRIPT.fullmatch(kind.strip().lower()) is not None
-
-
-def parse_document(text: str, content_type: str | None = None) -> Document:
-    # Lexbor takes a BOM for text, which ends the head before it starts.
-    text = text.removeprefix("\ufeff")
-    if _is_xml(text, content_type or ""):
-        # An HTML parser would empty every <link> and drop CDATA without a word.
-        raise ReadError("the page is XML, and selectors read only HTML", "Use Regex or Custom.")
-    return Document(LexborHTMLParser(text).root)
-
-
-def _is_xml(text: str, content_type: str) -> bool:
-    if "html" in content_type.lower():
-        return False
-    is_declared = "xml" in content_type.lower() or text.startswith("<?xml")
-    return is_declared and "<html" not in text[:1024].lower()
-
-
-def parse_fragment(text: str) -> Document:
-    """Parse a piece of HTML, such as one held in a JSON string."""
-    if _WHOLE_PAGE.match(text):
-        return parse_document(text)
-    if not _TABLE_PART.search(text):
-        return Document(LexborHTMLParser(f"<!doctype html><body>{text}").body, is_fragment=True)
-    # Only a template keeps rows and cells that have no table around them.
-    fragment = Document(LexborHTMLParser("<!doctype html><body>").body, is_fragment=True)
-    node = LexborHTMLParser(text, is_fragment=True, fragment_tag="template").root
-    while node is not None:
-        fragment.root.insert_child(node)
-        node = node.next
-    return fragment

@@ -4,30 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from selectolax.lexbor import LexborHTMLParser, SelectolaxError
-
-from scrapy_beans.errors import DeclarationError
+from selectolax.lexbor import LexborHTMLParser
 
 _TOKEN = re.compile(r"""\\[0-9a-fA-F]{1,6}\s?|\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|/\*.*?\*/|::?[\w-]+\(?|.""", re.S)
 _CLOSERS = {"(": ")", "[": "]"}
 _TAKE_SELECTORS = (":is(", ":where(", ":has(", ":not(")
-_PARSEL = {"::text": "Use Text({css!r}).", "::attr(": 'Use Attr({css!r}, "name"), or Link or Image for a URL.'}
-
-
-def alternatives(css: str) -> list[str]:
-    """The comma-separated parts of a valid selector."""
-    if not isinstance(css, str):
-        raise DeclarationError(f"a selector is a string, not {css!r}.")
-    for token in _TOKEN.finditer(css):
-        if advice := _PARSEL.get(token[0].lower()):
-            advice = advice.format(css=css[: token.start()].strip() or None)
-            raise DeclarationError(f"{css!r} uses parsel's {token[0].rstrip('(')}, which is not CSS. {advice}")
-    try:
-        return _checked(css)
-    except (ValueError, SelectolaxError):
-        raise DeclarationError(
-            f"{css!r} is not a CSS selector that can be used here. Check its brackets, quotes and pseudo-classes."
-        ) from None
 
 
 def anchored(alternative: str, anchor: str) -> str:
@@ -49,17 +30,16 @@ def chain_head(alternative: str) -> str | None:
     return "".join(takewhile(lambda piece: not piece.isspace() and piece != ">", pieces)) or None
 
 
-def _checked(css: str, leading: tuple[str, ...] = (">",)) -> list[str]:
+def alternatives(css: str, leading: tuple[str, ...] = (">",)) -> list[str]:
+    """The comma-separated parts of standard CSS. Raises ValueError or SelectolaxError if it is not valid."""
     parts = _split(css)
     for part in parts:
         if not part:
             raise ValueError
         for piece in _pieces(part):
-            if piece == "|":  # Lexbor ignores the namespace, so `fb|name` would match a plain `name`.
-                raise ValueError
             # Lexbor forgives a bad selector inside these, and matches nothing.
             if piece.lower().startswith(_TAKE_SELECTORS):
-                _checked(piece[:-1].partition("(")[2], (">", "+", "~") if piece.lower().startswith(":has") else ())
+                alternatives(piece[:-1].partition("(")[2], (">", "+", "~") if piece.lower().startswith(":has") else ())
         LexborHTMLParser("").css(f"* {part}" if part.startswith(leading) else part)
     return parts
 

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 
 _SOURCE = frozenset({"script", "style"})
 _PREFORMATTED = frozenset({"pre", "plaintext", "textarea", "title"})
-_BLOCKS = frozenset(
+BLOCKS = frozenset(
     """address applet article aside audio blockquote body br canvas caption center col colgroup dd del details dialog
     dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head header hgroup hr html ins
     li link listing main marquee math menu meta nav noframes noscript ol optgroup option p plaintext pre script
@@ -32,7 +32,7 @@ class TextReader:
             # Of all white space, only the plain space is printable.
             if text.isprintable() and "  " not in text:
                 return text
-            return text if node.tag in _SOURCE or self._is_preformatted(node) else _collapse(text).strip(_PADDING)
+            return text if node.tag in _SOURCE or self._is_preformatted(node) else collapse(text).strip(_PADDING)
         return _walk(child, deep, self._is_preformatted(node))
 
     @cached_property
@@ -48,7 +48,17 @@ class TextReader:
         return ancestor is not None
 
 
-def _collapse(text: str) -> str:
+def whole_text(element: LexborNode, deep: bool) -> str:
+    """The text with its white space as written, a `<br>` being a new line."""
+    nodes = element.traverse(include_text=True) if deep else element.iter(include_text=True)
+    return "".join(
+        "\n" if node.tag == "br" else node.text_content or ""
+        for node in nodes
+        if (parent := node.parent) is None or parent.tag not in _SOURCE
+    )
+
+
+def collapse(text: str) -> str:
     if not text.isascii():
         text = text.replace("\u200b", "").replace("\xad", "")
         return _SPACES.sub(" ", text)
@@ -76,7 +86,7 @@ def _walk(node: LexborNode | None, deep: bool, preformatted: bool) -> str:
             node = node.next
         else:
             tag = node.tag
-            if is_block := (tag in _BLOCKS if deep else tag == "br"):
+            if is_block := (tag in BLOCKS if deep else tag == "br"):
                 _separate(run)
             if not deep or tag in _SOURCE:
                 node = node.next
@@ -89,11 +99,11 @@ def _walk(node: LexborNode | None, deep: bool, preformatted: bool) -> str:
     text = "".join(run)
     if finished:
         return ("".join(finished) + _collapse_keeping_ends(text)).strip(_PADDING)
-    return (text if preformatted else _collapse(text)).strip(_PADDING)
+    return (text if preformatted else collapse(text)).strip(_PADDING)
 
 
 def _collapse_keeping_ends(text: str) -> str:
-    return _collapse(f"|{text}|")[1:-1]
+    return collapse(f"|{text}|")[1:-1]
 
 
 def _separate(run: list[str]) -> None:

@@ -10,6 +10,7 @@ from scrapy_beans.extraction.html.document import Document, Node, Query
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 _STRING_OR_DESCENT = re.compile(r"""("[^"]*"|'[^']*')|((?:^|[(|,\[=])\s*)//""")
+_STRING_OR_PREFIXED = re.compile(r"""(?:"[^"]*")|'[^']*'|(?<![\w$])([^\W\d][\w.-]*+):(\*|[^\W\d][\w.-]*+(?!\s*\())""")
 
 
 def compile_xpath(xpath: str) -> Query:
@@ -21,6 +22,7 @@ def compile_xpath(xpath: str) -> Query:
 
 class _XPathQuery:
     def __init__(self, xpath: str) -> None:
+        xpath = _STRING_OR_PREFIXED.sub(_by_written_name, xpath)
         # In a row, `//p` would give every row the page's first paragraph.
         relative = _STRING_OR_DESCENT.sub(lambda found: found[1] or f"{found[2]}.//", xpath)
         self._anywhere = etree.XPath(xpath, namespaces=_NAMESPACES, smart_strings=False)
@@ -38,13 +40,20 @@ class _XPathQuery:
         except (etree.XPathError, re.error) as error:
             raise ReadError(f"the XPath failed ({error})", "Use XPath 1.0 functions only.") from None
         if not isinstance(found, list):
-            return _scalar(found)
+            return _scalar(document.checked(found) if isinstance(found, str) else found)
         originals = mirror.originals
-        return [originals[item] if item in originals else _string(item) for item in found]
+        return [originals[item] if item in originals else document.checked(_string(item)) for item in found]
 
     def first(self, document: Document, scope: Node | None) -> Node | None:
         found = self.all(document, scope)
         return found[0] if found else None
+
+
+def _by_written_name(found: re.Match[str]) -> str:
+    """A prefix means what the document means by it, and one that it lacks matches nothing."""
+    if found[1] is None:
+        return found[0]
+    return f"*[starts-with(name(), '{found[1]}:')]" if found[2] == "*" else f"*[name() = '{found[0]}']"
 
 
 def _string(item: Any) -> str:

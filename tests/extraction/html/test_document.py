@@ -1,6 +1,5 @@
 import pytest
 
-from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.html import compile_css, parse_document, parse_fragment
 
 
@@ -52,7 +51,5 @@ def test_only_classic_inline_scripts_are_listed():
     assert parse_document(page + "<p><noscript><script>7</script></noscript>").scripts() == ["0", "3", "5"]
 
 
-def test_xml_is_not_misread_as_html():
-    with pytest.raises(ReadError, match="XML"):
-        parse_document("<rss><link>x</link></rss>", "application/rss+xml")
+def test_xhtml_is_read_as_html():
     assert parse_document('<?xml version="1.0"?><html lang="fr"></html>').lang == "fr"

@@ -7,6 +7,7 @@ from scrapy_beans.extraction.html import compile_css, compile_xpath, parse_docum
 
 PAGE = """<!doctype html><div class=a><div class=row @click=x>own<p class=x>1</p><span><p>deep</p></span></div>
 <div class=row><p>2</p><!-- a -- b --><div><a href=" /k ">k</a></div></div></div>"""
+DIALECT = ["b:eq(1)", "i:lt(2) b:gt(0)", "[^cl] > b", "i:not(:eq(0)) ~ b"]
 
 
 def texts(query, document, scope=None):
@@ -77,7 +78,7 @@ def test_a_string_node_has_nothing_below_it():
 
 
 @pytest.mark.parametrize(
-    "css", ["", "div[", "p[a", "p,", "+ p", "p >", "[a='b]", ":is(p, :odd)", "p:has(:odd)", "a|b", 7]
+    "css", ["", "div[", "p[a", "p,", "+ p", "p >", "[a='b]", ":is(p, :odd)", "p:has(:odd)", "|b", 7]
 )
 def test_bad_css_is_refused(css):
     with pytest.raises(DeclarationError, match="selector"):
@@ -97,7 +98,7 @@ def test_bad_xpath_is_refused(xpath):
 
 
 @pytest.mark.parametrize(
-    "css", ["b", "i, .k", "i b", "i > .k", ".k i b", "> b", "i + b", "i ~ b .k", ":not(i) b", "i:has(b)"]
+    "css", ["b", "i, .k", "i b", "i > .k", ".k i b", "> b", "i + b", "i ~ b .k", ":not(i) b", "i:has(b)", *DIALECT]
 )
 def test_first_agrees_with_all_however_many_rows_there_are(css):
     chance = random.Random(2)
