@@ -51,9 +51,12 @@ def _run(scripts: list[str], names: list[str]) -> Any:
         reply = _WORKER.ask({**job, "seconds_left": left})
         if "values" in reply:
             return reply["values"]
-        if reply["step"] is None or reply["step"] in skip:
+        step = reply["step"]
+        if step in skip:  # Even working out what the statement writes was too much, so its whole script goes.
+            step = step.partition(".")[0]
+        if step is None or step in skip:
             raise ReadError("the JavaScript engine failed on this page", "Read it with Regex, or use browser=True.")
-        skip.append(reply["step"])
+        skip.append(step)
     raise ReadError(
         f"the page's scripts ran for over {PAGE_SECONDS:g} seconds", "Read it with Regex, or use browser=True."
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from .scopes import FUNCTIONS, Names, Path, declare, functions_in, is_exact, items_of, path_of, unwrap
-from .syntax import bound_names, is_constant, is_json_container, parts, text
+from .syntax import bound_names, is_constant, is_data, parts, text
 
 _UNCERTAIN = {"for_statement", "for_in_statement", "while_statement", "do_statement", "catch_clause"}
 _REFERENCES = {"identifier", "shorthand_property_identifier", "member_expression", "subscript_expression", "this"}
@@ -64,8 +64,8 @@ class Effects:
             self.rounds |= not is_exact(text(node)) and not (node.parent and node.parent.type in _HOLDERS)
         elif kind != "string":
             if kind == "for_in_statement" and (keyword := text(field("kind"))) and (keyword != "var" or place.called):
-                item = dict.fromkeys(bound_names(field("left")), items_of(field("right"), place.names))
-                place = replace(place, names=place.names.new_child(item))
+                place = replace(place, names=place.names.new_child())
+                place.names.update(dict.fromkeys(bound_names(field("left")), items_of(field("right"), place.names)))
             elif kind in ("augmented_assignment_expression", "for_in_statement"):
                 self._write(field("left"), place)
             elif kind == "update_expression" or (kind == "unary_expression" and node.children[0].type == "delete"):
@@ -122,12 +122,12 @@ class Effects:
         if value.type in FUNCTIONS and _GESTURE.fullmatch(event) and event.startswith("on"):
             return
         path = self._write(target, place)
-        is_json = is_json_container(value)
-        if path and place.once and (is_json or is_constant(value)):
+        plain = is_data(value)
+        if path and place.once and (plain or is_constant(value)):
             self.constants.append(path)
         if _ON_LOAD.fullmatch(event):
             self._call(value, [], replace(place, once=False, later=True))
-        if not is_json:
+        if not plain:
             self._queue([value], place)
 
     def _call(self, callee: Node | None, arguments: list[Node], place: Place) -> None:

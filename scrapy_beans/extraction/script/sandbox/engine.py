@@ -38,9 +38,12 @@ class Engine:
         """Call a function of prelude.js."""
         return json.loads(self._eval(f"__beans.call({json.dumps(json.dumps([name, arguments]))})"))
 
+    def read(self, path: tuple[str, ...]) -> str:
+        return str(self._eval(f"__beans.read({json.dumps(json.dumps(path))})"))
+
     def _eval(self, source: str) -> Any:
         try:
-            return self._context.eval(source.replace("\0", "\ufffd"))
+            return self._context.eval(source.replace("\0", "\ufffd").encode(errors="replace").decode())
         except MemoryError:
             raise OverLimitError from None
         except (quickjs.JSException, UnicodeError) as error:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 _START = re.compile(r"\s*(?:(var|let|const)\s+|(?:window|self|globalThis)\.)?([A-Za-z_$][\w$]*)\s*=\s*", re.A)
 _END = re.compile(r"[ \t\r\n;]*")
+_SUSPECT = re.compile(r"\d(?:\d{15}|e\+|E0)")
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")|(\d+)E0|(\d[\d.]*+(?:e[-+]\d+)?)')
 _AS_DOUBLES = json.JSONDecoder(parse_int=float)
 
 
@@ -24,6 +26,15 @@ def sole_literal(script: str) -> Literal | None:
     except (ValueError, RecursionError):
         return None
     return Literal(start[1] or "", start[2], script[start.end() : end]) if _END.fullmatch(script, end) else None
+
+
+def unrounded(value: str) -> str | None:
+    """The engine's JSON, unless it holds a number that may have been rounded. Each BigInt loses its mark."""
+    if not _SUSPECT.search(value):
+        return value
+    if any(number and float(number) >= 2**53 for _, _, number in _TOKEN.findall(value)):
+        return None
+    return _TOKEN.sub(lambda token: token[2] or token[0], value)
 
 
 def exact(literal: str, keys: Sequence[str], rounded: str) -> str | None:

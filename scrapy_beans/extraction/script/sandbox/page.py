@@ -6,7 +6,7 @@ from typing import Any
 
 from .effects import Effects
 from .engine import Engine, ThrownError
-from .literals import exact, sole_literal
+from .literals import exact, sole_literal, unrounded
 from .scopes import FUNCTIONS, Names, Path, path_of, rooted
 from .syntax import Script, Statement, descendants, parse, parts, text
 
@@ -40,13 +40,15 @@ class PageRun:
     def read(self, name: str) -> dict[str, Any]:
         path = rooted(name.split(".")) or ("window",)
         try:
-            answer: dict[str, Any] = self._engine.call("read", path) if self._begin(f"={name}") else {"doubt": _STOPPED}
+            if doubt := self._engine.call("reason", path) if self._begin(f"={name}") else _STOPPED:
+                return {"doubt": doubt}
+            value = self._engine.read(path)
         except ThrownError as error:
             return {"error": str(error)}
-        if not answer.get("rounded"):
-            return answer
+        if found := unrounded(value):
+            return {"json": found}
         for start, literal in self._literals.items():
-            if path[: len(start)] == start and (found := exact(literal, path[len(start) :], answer["json"])):
+            if path[: len(start)] == start and (found := exact(literal, path[len(start) :], value)):
                 return {"json": found}
         return {"error": _ROUNDED}
 
@@ -60,7 +62,7 @@ class PageRun:
         script = Script(source)
         variables, lexical = script.declared("var"), script.declared("let", "const")
         # A browser runs no part of a script that has a syntax error or declares a `let` again.
-        if self._lexical.intersection(variables + lexical) or self._engine.run(f"(function () {{\n{source}\n}})"):
+        if self._lexical.intersection(variables + lexical) or not self._compiles(source, script):
             return
         self._lexical.update(lexical)
         if variables:
@@ -71,6 +73,12 @@ class PageRun:
             return
         for index, statement in enumerate(script.statements):
             self._statement(statement, '"use strict";' * script.strict, self._begin(f"{number}.{index}"))
+
+    def _compiles(self, source: str, script: Script) -> bool:
+        fault = self._engine.run(f"(function () {{\n{source}\n}})")
+        if fault and "stack" in fault:
+            raise RecursionError
+        return not fault and all(each.node.type != "return_statement" for each in script.statements)
 
     def _statement(self, statement: Statement, mode: str, allowed: bool) -> None:
         engine, effects = self._engine, Effects(statement.node)
@@ -130,7 +138,7 @@ class PageRun:
         while node.type in ("assignment_expression", "variable_declarator"):
             target, node = parts(node)[0], parts(node)[-1]
             if (path := path_of(target, Names({"this": ()}))) and "*" not in path:
-                self._assigned(path, text(node))
+                self._assigned(path, statement.code(node).decode())
 
     def _assigned(self, path: Path, source: str) -> None:
         self._engine.call("trust", path)

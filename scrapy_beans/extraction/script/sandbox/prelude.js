@@ -2,7 +2,7 @@
 var window = globalThis, self = globalThis;
 Object.defineProperty(globalThis, "__beans", {value: (() => {
   // Pages replace built-ins.
-  const {stringify, parse, rawJSON} = JSON, {keys, is, getOwnPropertyDescriptor} = Object, {abs} = Math;
+  const {stringify, parse, rawJSON} = JSON, {keys, values, is} = Object, {abs} = Math;
   const root = globalThis, run = eval, Table = Map, Seen = Set, doubts = new WeakMap();
   const sourceOf = Function.prototype.call.bind(Function.prototype.toString);
   const faults = [ReferenceError, TypeError, InternalError];
@@ -14,15 +14,20 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
     try { return holder === root && /^[\w$\x80-\uffff]+$/.test(key) ? run(key) : holder?.[key]; } catch {}
   };
   const at = path => { let value = root; for (const key of path) value = get(value, key); return value; };
+  let partsInDoubt = false;
   const inside = (value, rounding) => {
+    if (rounding && isRounded(value)) return ROUNDED;
+    if (typeof value !== "object" || value === null || !(rounding || partsInDoubt)) return;
     const seen = new Seen([value]);
     for (const each of seen) {
-      if (rounding && isRounded(each)) return ROUNDED;
-      if (typeof each !== "object" || each === null || each === root) continue;
-      for (const reason of doubts.get(each)?.values() ?? []) return reason;
-      for (const key of keys(each)) {
-        const part = getOwnPropertyDescriptor(each, key)?.value;
-        if (typeof part === "object" || isRounded(part)) seen.add(part);
+      if (each === root) continue;
+      if (doubts.has(each)) for (const reason of doubts.get(each).values()) return reason;
+      let parts = [];
+      try { parts = values(each); } catch {}
+      for (let index = 0; index < parts.length; index++) {
+        const part = parts[index];
+        if (typeof part === "object") { if (part !== null) seen.add(part); }
+        else if (rounding && typeof part === "number" && abs(part) >= 2 ** 53 && isRounded(part)) return ROUNDED;
       }
     }
   };
@@ -49,6 +54,7 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
           holder = part;
         }
         if (holder === root && path[step] === "*") continue;
+        partsInDoubt ||= holder !== root;
         if (!doubts.has(holder)) doubts.set(holder, new Table());
         doubts.get(holder).set(path[step], reason);
       }
@@ -63,20 +69,18 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
     caught: () => caught,
     holdsObject: path => isObject(at(path)),
     sources: paths => paths.map(at).map(value => typeof value === "function" ? sourceOf(value) : ""),
-    read(path) {
-      const doubt = reasonFor(path, false);
-      if (doubt) return {__proto__: null, doubt};
-      let rounded = false, value = get(root, path[0]);
-      for (const key of path.slice(1)) value = value?.[key];
-      const json = stringify(value, (key, part) => {
-        if (isRounded(part)) rounded = true;
-        return typeof part === "bigint" ? rawJSON(`${part}`) : part;
-      });
-      return {__proto__: null, json: json ?? "null", rounded};
-    },
+    reason: path => reasonFor(path, false),
   };
   return Object.freeze({
     call: request => { const message = parse(request); return stringify(calls[message[0]](...message[1])) ?? "null"; },
+    read(request) {
+      const path = parse(request);
+      let value = get(root, path[0]);
+      for (let step = 1; step < path.length; step++) value = value?.[path[step]];
+      try { return stringify(value) ?? "null"; } catch (error) { if (!(error instanceof TypeError)) throw error; }
+      // A BigInt goes out with the exponent 0, which tells it from a number that was rounded.
+      return stringify(value, (key, part) => typeof part === "bigint" ? rawJSON(`${part}E0`) : part);
+    },
     caught(error) { if (!error || faults.some(kind => error instanceof kind)) caught ??= `a script caught ${error ?? "an error"}`; },
   });
 })()});

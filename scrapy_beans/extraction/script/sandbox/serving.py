@@ -47,8 +47,9 @@ def _send(line: str) -> None:
 def _die_in(seconds: float) -> None:
     """Some built-ins ignore the engine's time limit. These watchdogs need neither the GIL nor a living parent."""
     if sys.platform != "win32":
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        # Processor time, so that a busy machine costs no value.
+        signal.setitimer(signal.ITIMER_PROF, seconds)
     elif seconds:
         faulthandler.dump_traceback_later(seconds, exit=True)
     else:

@@ -12,34 +12,46 @@ _PARSER = Parser(Language(tree_sitter_javascript.language()))
 _DECLARATIONS = {"variable_declaration", "lexical_declaration"}
 _HOISTED = {"function_declaration", "generator_function_declaration"}
 _INERT = {"comment", "html_comment", "empty_statement", "hash_bang_line"}
+_DATA = re.compile(
+    rb"""(?: [\s,:\[\]{}]++ | "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+'
+    | [\w$]++(?=\s*:) | -?\d[\d.]*+ | true | false | null | ![01] )*+""",
+    re.X,
+)
+_JSON_START = re.compile(r'=\s*(?=[\[\s]*+\{\s*")')
 _STRICT = re.compile(r"""(["'])use strict\1;?""")
 
 
 @dataclass(frozen=True, slots=True)
 class Statement:
     node: Node
-    keyword: str = ""
+    keyword: str
+    script: bytes
+
+    def code(self, node: Node) -> bytes:
+        """The real source of a node, whose own text may be hollowed out."""
+        return self.script[node.start_byte : node.end_byte]
 
     @property
     def source(self) -> str:
         """The code to run, in which each `catch` reports what it caught."""
-        code = self.node.text or b""
+        code = self.code(self.node)
         if b"catch" in code:
             clauses = [node for node in descendants(self.node) if node.type == "catch_clause"]
             for clause in sorted(clauses, key=lambda node: -node.children[-1].start_byte):
                 at = clause.children[-1].start_byte - self.node.start_byte
                 error = clause.child_by_field_name("parameter")
-                name = error.text if error and error.type == "identifier" else b""
+                name = self.code(error) if error and error.type == "identifier" else b""
                 code = b"%b{__beans.caught(%b);%b" % (code[:at], name, code[at + 1 :])
         return f"{self.keyword} {code.decode()}" if self.keyword else code.decode()
 
 
 class Script:
     def __init__(self, source: str) -> None:
-        nodes = parts(parse(source))
+        code = source.encode(errors="replace")
+        nodes = parts(_parse_hollow(code))
         self.strict = bool(nodes and _STRICT.fullmatch(text(nodes[0])))
         nodes.sort(key=lambda node: node.type not in _HOISTED)
-        self.statements = [statement for node in nodes for statement in _split(node)]
+        self.statements = [Statement(part, keyword, code) for node in nodes for part, keyword in _split(node)]
 
     def declared(self, *keywords: str) -> list[str]:
         found = (each.node for each in self.statements if each.keyword in keywords)
@@ -48,6 +60,25 @@ class Script:
 
 def parse(source: str) -> Node:
     return _PARSER.parse(source.encode(errors="replace")).root_node
+
+
+def _parse_hollow(code: bytes) -> Node:
+    """The tree with assigned JSON emptied out, since large state is slow to parse and does nothing."""
+    source, hollow, spans = code.decode("latin-1"), bytearray(code), [(0, 0)]
+    for found in _JSON_START.finditer(source):
+        if (start := found.end()) >= spans[-1][1]:
+            try:
+                _, end = json.JSONDecoder().raw_decode(source, start)
+            except ValueError:
+                break  # Each failure costs a count of the lines before it.
+            hollow[start + 1 : end - 1] = b" " * (end - start - 2)
+            spans.append((start, end))
+    root = _PARSER.parse(bytes(hollow)).root_node
+    for start, end in spans[1:]:
+        node = root.named_descendant_for_byte_range(start, end)
+        if node is None or node.type not in ("object", "array") or node.byte_range != (start, end):
+            return _PARSER.parse(code).root_node  # It was inside a string or comment.
+    return root
 
 
 def text(node: Node | None) -> str:
@@ -75,15 +106,15 @@ def bound_names(pattern: Node | None) -> list[str]:
     return [name for child in ([inner] if inner else parts(pattern)) for name in bound_names(child)]
 
 
-def _split(node: Node) -> list[Statement]:
+def _split(node: Node) -> list[tuple[Node, str]]:
     """Minifiers join statements with commas."""
     if node.has_error:
-        return [Statement(node)]
+        return [(node, "")]
     if node.type in _DECLARATIONS:
-        return [Statement(child, text(node.children[0])) for child in parts(node)]
+        return [(child, text(node.children[0])) for child in parts(node)]
     if node.type == "expression_statement" and parts(node)[0].type == "sequence_expression":
-        return [Statement(child, "0,") for child in parts(parts(node)[0])]
-    return [Statement(node)]
+        return [(child, "0,") for child in parts(parts(node)[0])]
+    return [(node, "")]
 
 
 def is_constant(node: Node) -> bool:
@@ -92,9 +123,6 @@ def is_constant(node: Node) -> bool:
     return node.type in ("string", "number", "true", "false", "null", "property_identifier", "function_expression")
 
 
-def is_json_container(node: Node) -> bool:
-    """Far quicker than a walk through large state."""
-    try:
-        return node.type in ("object", "array") and json.loads(text(node)) is not None
-    except ValueError:
-        return False
+def is_data(node: Node) -> bool:
+    """Whether this is an object or array of plain values. Far quicker than a walk through large state."""
+    return node.type in ("object", "array") and _DATA.fullmatch(node.text or b"") is not None
