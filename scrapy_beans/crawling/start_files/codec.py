@@ -1,42 +1,23 @@
 """Which encoding a start file was saved in."""
 
 import json
-import re
+from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+from scrapy_beans.extraction.detection import detect, sample_of
+from scrapy_beans.routing.charsets import is_utf8
 
-# Not cp949, which has a meaning for almost any bytes and so wins over Japanese.
-_LEGACY = ["cp1252", "gb18030", "big5hkscs", "cp932", "euc_kr", "cp1251", "cp1250"]
-_SAMPLE_WORDS = 200
-# A few words are too little for the detector, which then takes everyday GBK for rare Big5.
-_A_LITTLE_CHINESE = re.compile(rb"(?:[\0-\x7f]*+[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]){1,30}[\0-\x7f]*")
+_SAMPLED_LINES = 200
 
 
-def unicode_codec(path: Path) -> str | None:
-    """None for a file in a legacy encoding. A few damaged lines do not make a UTF-8 file one."""
+def file_codec(path: Path) -> tuple[str, bool]:
+    """The codec, and whether it is only a guess. A few damaged lines leave a UTF-8 file UTF-8."""
     with path.open("rb") as file:
         codec = json.detect_encoding(file.read(4))
     if codec != "utf-8":
-        return codec
-    sound = broken = 0
-    with path.open(encoding=codec, errors="replace") as text:
-        while chunk := text.read(65_536):
-            broken += chunk.count("\ufffd")
-            sound += len(chunk) - len(chunk.encode("ascii", "ignore")) - chunk.count("\ufffd")
-    return codec if sound >= 4 * broken else None
-
-
-def guess_codec(path: Path) -> str:
-    words: list[str] = []
-    with path.open(encoding="latin-1") as file:
-        for line in file:
-            # The URLs around them would drown the few words that tell.
-            words += [word for word in re.findall(r"[^\x00-\x3f]+", line) if not word.isascii()]
-            if len(words) >= _SAMPLE_WORDS:
-                break
-    sample = " ".join(words).encode("latin-1")
-    if _A_LITTLE_CHINESE.fullmatch(sample):
-        return "gb18030"
-    best = charset_normalizer.from_bytes(sample, cp_isolation=_LEGACY, preemptive_behaviour=False).best()
-    return best.encoding if best else "cp1252"
+        return codec, False
+    with path.open(encoding="latin-1") as text:
+        telling = "".join(islice((line for line in text if not line.isascii()), _SAMPLED_LINES)).encode("latin-1")
+    if "\ufffd" not in telling.decode(codec, "replace") or is_utf8(telling):
+        return codec, False
+    return detect(sample_of(telling)), True

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-import webencodings
 from scrapy import Request
 from scrapy.http import Headers
 
@@ -13,6 +12,7 @@ from scrapy_beans import meta
 from scrapy_beans.crawling.start_files.options import read_cookies, read_options
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.routing import expand_ranges
+from scrapy_beans.routing.charsets import codec_of
 
 _ABSOLUTE = re.compile(r"[a-z][a-z0-9+.-]*://", re.I)
 _MORE_THAN_A_URL = re.compile(r"[\x00-\x1f]|\shttps?://", re.I)
@@ -89,5 +89,5 @@ def _headers_and_cookies(options: dict[str, Any]) -> tuple[Headers, dict[str, st
 
 def _request_codec(label: str) -> str:
     """A browser sends a query or form in the encoding of the site's pages, unless that is UTF-16."""
-    encoding = webencodings.lookup(label)
-    return "utf-8" if encoding is None or encoding.name.startswith("utf-16") else str(encoding.codec_info.name)
+    codec = codec_of(label)
+    return "utf-8" if codec is None or codec.startswith("utf-16") else codec

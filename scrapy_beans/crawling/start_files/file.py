@@ -10,7 +10,7 @@ from pathlib import Path
 
 from scrapy import Request
 
-from scrapy_beans.crawling.start_files.codec import guess_codec, unicode_codec
+from scrapy_beans.crawling.start_files.codec import file_codec
 from scrapy_beans.crawling.start_files.entry import entry_requests
 from scrapy_beans.crawling.start_files.json_entries import json_entries
 from scrapy_beans.crawling.start_files.lines import is_filler, line_entries
@@ -32,8 +32,7 @@ class StartFile:
         try:
             if not self._path.is_file():
                 raise DeclarationError(f"{path}: there is no start file at {self._path.absolute()}.")
-            known = encoding or unicode_codec(self._path)
-            self._codec, self._guessed = known or guess_codec(self._path), not known
+            self._codec, self._guessed = (encoding, False) if encoding else file_codec(self._path)
             self._choose_form()
             self._check_usable()
         except json.JSONDecodeError as error:
