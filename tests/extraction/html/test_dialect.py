@@ -9,8 +9,8 @@ from scrapy_beans.extraction.html import compile_css, conditions, parse_document
 from scrapy_beans.extraction.html.java_regex import compile_java
 
 JSOUP = json.loads(Path(__file__).with_name("jsoup_cases.json").read_text(encoding="utf-8"))
-PAGE = """<!doctype html><div class=row id=1><p class="ad x" title="a]b">Cook's (red)</p><!-- note --><p>7<br>8</p></div>
-<div class=row><a href=/A.PNG data-n=5>x "y"</a><fb:name>n</fb:name><name>m</name><script>var k</script></div>"""
+PAGE = """<!doctype html><div class=row id=1><p class="ad x" title="a]b">Cook's (red)</p><!-- note --><p>7<br>8</p>
+</div><div class=row><a href=/A.PNG data-n=5>x "y"</a><fb:name>n</fb:name><name>m</name><script>var k</script>"""
 
 
 def texts(css, document, scope=None):

@@ -7,7 +7,7 @@ from scrapy_beans.extraction.html import compile_css, compile_xpath, parse_docum
 
 PAGE = """<!doctype html><div class=a><div class=row @click=x>own<p class=x>1</p><span><p>deep</p></span></div>
 <div class=row><p>2</p><!-- a -- b --><div><a href=" /k ">k</a></div></div></div>"""
-DIALECT = ["b:eq(1)", "i:lt(2) b:gt(0)", "[^cl] > b", "i:not(:eq(0)) ~ b"]
+DIALECT = ["b:eq(1)", "i:lt(2) b:gt(0)", "[^cl] > b", ":not(:eq(0)) ~ :gt(1)"]
 
 
 def texts(query, document, scope=None):
