@@ -20,7 +20,7 @@ from scrapy_beans.extraction.typed import Typing
 _FRACTION = re.compile(r"-?\d+\.\d+")
 
 
-def refiner(slot: Slot, origin: Origin | None) -> Refiner:
+def refiner(slot: Slot, origin: Origin | None, given_as: Origin = Origin.TEXT) -> Refiner:
     """Compile the steps for one match, which is not empty. With no origin, it is a Python value and not a page's."""
     steps: list[Refiner] = []
     parsed = False
@@ -35,7 +35,7 @@ def refiner(slot: Slot, origin: Origin | None) -> Refiner:
     if not parsed:
         decimal = next((field.decimal for field in slot.fields if field.decimal), None)
         format_ = next((field.format for field in slot.fields if field.format), None)
-        typing = Typing(origin, decimal, options_of(slot.bean).decimal, format_, slot.needs)
+        typing = Typing(origin, decimal, options_of(slot.bean).decimal, format_, slot.needs, given_as)
         steps.append(typing.compile(slot.shape.element))
     if len(steps) == 1:
         return steps[0]

@@ -31,6 +31,8 @@ class Typing:
     bean_decimal: str | None
     format: str | None
     needs: Needs
+    # How to read a string that Python code made.
+    given_as: Origin = Origin.TEXT
 
     def compile(self, shape: Shape) -> Refiner:
         if shape.kind is Kind.ANY:
@@ -45,7 +47,7 @@ class Typing:
     def _scalar(self, shape: Shape, origin: Origin) -> Refiner:
         decimal = self.decimal or (self.bean_decimal if shape.type in (int, float, Decimal) else None)
         convert = converter(shape.type, decimal=decimal, format=self.format)
-        if shape.type is str and origin is not Origin.JSON:
+        if shape.type is str and self.origin in (Origin.TEXT, Origin.ATTRIBUTE):
             return unchanged
 
         def scalar(value: Any, scope: Scope) -> Any:
@@ -64,7 +66,7 @@ class Typing:
         except DeclarationError:
             # Code can make values of types that no text converts to.
             return unchanged
-        convert = self._scalar(shape, Origin.JSON)
+        convert = self._scalar(shape, self.given_as)
 
         def given(value: Any, scope: Scope) -> Any:
             if type(value) is shape.type:

@@ -22,12 +22,13 @@ def choice_converter(choices: Sequence[Any]) -> Converter:
     """Choices go by their spelling, so that the text "2" finds the number 2, and true never finds 1."""
     by_spelling = {_spelling(choice): choice for choice in choices}
     by_value = {(type(_value(choice)), _spelling(choice)): choice for choice in choices}
+    as_written = {str(_value(choice)): _spelling(choice) for choice in choices}
     listed = ", ".join(shown(_value(choice)) for choice in choices)
 
     def convert(value: Any, origin: Origin, lang: str | None) -> Any:
         if isinstance(value, list | dict):
             raise mismatch(value, f"one of {listed}")
-        spelling = _spelling(value)
+        spelling = as_written.get(value, value) if type(value) is str and value not in by_spelling else _spelling(value)
         if spelling not in by_spelling:
             raise ReadError(f"{shown(value)} is not one of {listed}", "Add it to the type, or map it with parse=.")
         return by_value.get((type(_value(value)), spelling), by_spelling[spelling])
@@ -42,5 +43,6 @@ def _value(choice: Any) -> Any:
 def _spelling(choice: Any) -> str:
     value = _value(choice)
     if isinstance(value, float | Decimal):
-        return str(value).removesuffix(".0")
+        text = str(value)
+        return text.rstrip("0").removesuffix(".") if "." in text and "e" not in text.lower() else text
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -3,41 +3,76 @@
 import re
 from datetime import UTC, time, timedelta, timezone
 
+_HALF = r"[ap]\.?\ ?m\b"
 _TIME = re.compile(
-    r"""(?:(?P<period>上午|下午)\ ?)?(?<![\d:])(?P<hour>\d\d?)
-    (?:[:时時](?P<minute>\d\d)分?(?::?(?P<second>\d\d)秒?(?:[.,](?P<fraction>\d+))?)?|(?=\ ?[ap]\.?m\b))(?![\d:])
-    (?:\ ?(?P<half>[ap])\.?m\b\.?)?
-    (?:\ ?(?P<utc>Z|UTC|GMT)\b)?
-    (?:(?:\ (?=\+|-\d{4})|(?<!\ ))(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?(?![\d:]))?""",
+    rf"""(?:(?P<period>上午|下午|午前|午後|오전|오후)\ ?)?(?<![\d:])(?P<hour>\d\d?)
+    (?:(?::|h|\.(?=\d\d\ ?(?:{_HALF}|Uhr)))(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
+      |[时時点點시](?:\ ?(?P<minute_>\d\d?)[分분]?(?:\ ?(?P<second_>\d\d?)[秒초])?)?
+      |(?=\ ?{_HALF}))(?!:?\d)
+    (?:\ ?(?P<half>[ap])\.?\ ?m\b\.?)?
+    (?:\ ?\(?(?P<utc>Z|UTC|GMT)(?![a-z]))?
+    (?:(?(utc)\ ?|(?(second)\ ?|(?:\ (?=\+|-\d{{4}}))?))
+       (?P<sign>[-+])(?P<hours>(?(utc)\d\d?|\d\d))(?::?(?P<minutes>[0-5]\d))?(?![\d:]))?""",
     re.X | re.I | re.A,
 )
+_LATE = ("p", "P", "下午", "午後", "오후")
+_DAY_PART = re.compile(
+    r"""(?i:\b(?:[ap]\.\ ?m|pm|(?:to|mid)?night|evening|(?:after)?noon|abends|nachmittags|nachts|soir|après-midi|tarde
+    |noche|noite|sera|pomeriggio|вечера|дня|ночи|chiều|tối|μ\.μ|مساء\w?|م)\b)
+    |\b(?:CH|ÖS|PTG)\b|^\ ?[pP]\b|[上下中]午|午[前後]|[晚夜半刻]|凌晨|오[전후]""",
+    re.X,
+)
+# These change only the hour after midnight.
+_MORNING = re.compile(r"\b(?:SA|PG|ÖÖ|π\.μ|ص|morning|madrugada)\b")
 # Abbreviations such as CST mean different zones in different countries.
-_UNREAD = re.compile(
-    r"\b(?:[A-Z]{1,4}T|UTC|MSK|ME[S]?Z|(?i:[ap]\.?m|night|evening|afternoon))\b|[上下中]午|午[前後]|晚|夜|凌晨|오[전후]|时间"
+_ZONE = re.compile(
+    r"""\b(?!(?:AT|SAT|OCT|SEPT|AUGUST|LAST|POST|EDIT|START|NEXT)\b)(?:[A-Z]{1,4}T|UTC|MSK|MES?Z|WI[BT]A?)\b
+    |(?i:\b(?:[ecmp][sd]t|ces?t|[bij]st|utc|gmt|мск|eastern|central|mountain|pacific|hora\ de|heure\ de)\b
+    |\w\ time\b(?!:)|\b(?:Africa|America|Asia|Australia|Europe)/\w+)
+    |(?:北京|东|當地|当地|日本|香港|台北)[时時][间間]""",
+    re.X,
 )
 
 
-def split_time(text: str, *, needs_zone: bool) -> tuple[time | None, str]:
+def split_time(text: str) -> tuple[time | None, str]:
     """The time in a text, if any, and the text without it. Raises `ValueError` if it cannot be read for certain."""
     found = _TIME.search(text)
     if found is None:
         return None, text
-    rest = f"{text[: found.start()]} {text[found.end() :]}"
+    rest = " ".join(f"{text[: found.start()]} {text[found.end() :]}".split())
     if _TIME.search(rest):
         raise ValueError("it has more than one time")
-    if needs_zone and (unread := _UNREAD.search(rest)):
-        raise ValueError(f"{unread[0]!r} changes the time in a way that is not understood")
-    if found["sign"] == "-" and not found["second"] and not found["utc"] and ":" in found[0][-3:]:
-        raise ValueError("it could be a range of times")
-    hour = int(found["hour"])
-    if half := found["half"] or found["period"]:
-        is_late = half in ("p", "P", "下午")
-        if hour > 12 and not is_late:
-            raise ValueError(f"there is no hour {hour} in the morning")
-        hour = hour % 12 + 12 * is_late if hour < 24 else hour
-    zone = UTC if found["utc"] else None
-    if found["sign"]:
-        offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
-        zone = timezone(-offset if found["sign"] == "-" else offset)
+    minute, second = (int(found[name] or found[f"{name}_"] or 0) for name in ("minute", "second"))
     microsecond = int((found["fraction"] or "")[:6].ljust(6, "0"))
-    return time(hour, int(found["minute"] or 0), int(found["second"] or 0), microsecond, zone), rest
+    return time(_hour(found), minute, second, microsecond, _zone(found)), rest
+
+
+def check_words(text: str, clock: time | None) -> None:
+    """Raises `ValueError` if a word beside the time would change it."""
+    found = _TIME.search(text)
+    for part in (text[: found.start()], text[found.end() :]) if found else (text,):
+        unread = _DAY_PART.search(part) if clock is None or clock.hour <= 12 else None
+        unread = unread or (_MORNING.search(part) if clock is None or clock.hour == 12 else None)
+        if unread := unread or (_ZONE.search(part) if clock and clock.tzinfo is None else None):
+            raise ValueError(f"{unread[0].strip()!r} changes the time in a way that is not understood")
+
+
+def _hour(found: re.Match[str]) -> int:
+    hour, half = int(found["hour"]), found["half"] or found["period"]
+    if not half or hour > 23:
+        return hour
+    if hour > 12 and half not in _LATE:
+        raise ValueError(f"there is no hour {hour} in the morning")
+    if hour == 12 and half in ("上午", "午前"):
+        raise ValueError(f"{half}12 could be noon or midnight")
+    return hour % 12 + 12 * (half in _LATE)
+
+
+def _zone(found: re.Match[str]) -> timezone | None:
+    if not found["sign"]:
+        return UTC if found["utc"] else None
+    is_certain = found["sign"] == "+" or found["second"] or found["utc"] or found[0][-4:].isdigit()
+    if not is_certain or int(found["hours"]) > 14:
+        raise ValueError("it could be a range of times")
+    offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
+    return timezone(-offset if found["sign"] == "-" else offset)

@@ -10,9 +10,9 @@ _NO_GROUPS = str.maketrans("", "", ".,' ")
 
 # From Unicode CLDR. A language or region that is not listed decides nothing.
 _POINT = "en zh ja ko th he hi ms fil ta te gu kn ml sw ga cy mt"
-_POINT += " de-ch de-li it-ch es-mx es-us es-419 es-pe es-pr es-do es-gt es-hn es-ni es-pa es-sv"
+_POINT += " de-ch de-li it-ch es-mx es-us es-419 es-pe es-pr es-do es-gt es-hn es-ni es-pa es-sv es-cu es-bz"
 _COMMA = "de fr es it pt nl ru uk pl cs sk sl hr sr bs bg ro hu el tr sv da nb nn no fi is et lv lt ca eu gl id vi"
-_COMMA += " be kk az sq mk ka hy af"
+_COMMA += " be kk az sq mk ka hy af ms-bn ms-id"
 _SEPARATORS = dict.fromkeys(_POINT.split(), ".") | dict.fromkeys(_COMMA.split(), ",")
 _ENGLISH_WITH_POINT = frozenset({"", "us", "gb", "uk", "au", "ca", "nz", "ie", "in", "sg", "hk", "ph", "my", "ng"})
 

@@ -14,9 +14,11 @@ from scrapy_beans.extraction.slot import Slot, Source, selector_of
 from scrapy_beans.routing.address import as_value, parse_address
 
 
-def value_reader(slot: Slot, origin: Origin | None = None) -> Callable[[Any, Scope], Any]:
+def value_reader(
+    slot: Slot, origin: Origin | None = None, given_as: Origin = Origin.TEXT
+) -> Callable[[Any, Scope], Any]:
     """Compile the step from a Python value to the field's value."""
-    collect, many = collector(slot, refiner(slot, origin)), slot.many
+    collect, many = collector(slot, refiner(slot, origin, given_as)), slot.many
 
     def read(value: Any, scope: Scope) -> Any:
         values = value if many and _is_several(value) else (value,)
@@ -111,7 +113,8 @@ class Const(Source):
         self.value = value
 
     def compile(self, slot: Slot) -> Reader:
-        value, read = self.value, value_reader(slot)
+        # A programmer wrote it, so the page's language has no say in "1.234".
+        value, read = self.value, value_reader(slot, given_as=Origin.JSON)
         if isinstance(value, str) and not value and not slot.many:
             # On a page "" is absence, but here it was asked for.
             return lambda scope: ""

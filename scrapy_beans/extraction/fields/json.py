@@ -55,7 +55,7 @@ class Json(ElementField):
         def blocks(scope: Scope) -> Iterator[Any]:
             document = scope.page._document
             for node in query.all(document, scope.node):
-                if text := _source(node):
+                if text := document.source_text(node):
                     try:
                         yield parse_json(text)
                     except ReadError as error:
@@ -64,15 +64,11 @@ class Json(ElementField):
         return lambda scope: select(blocks(scope), scope)
 
 
-def _source(node: Any) -> str:
-    """Not the visible text, which would collapse the white space inside JSON strings."""
-    return str(node if isinstance(node, str) else node.text()).strip()
-
-
 def _current_data(scope: Scope, whole: bool) -> Any:
     data = scope.data
     if data is None:
-        return scope.page._json() if scope.node is None else parse_json(_source(scope.node))
+        page, node = scope.page, scope.node
+        return page._json() if node is None else parse_json(page._document.source_text(node))
     # A path can only lead into a string that is itself JSON.
     return scope.page._json() if isinstance(data, str) and not whole else data
 

@@ -1,21 +1,20 @@
 """JSONPath (RFC 9535), compiled to a chain of steps."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.json import steps
 from scrapy_beans.extraction.json.filters import compile_filter
+from scrapy_beans.extraction.json.literals import STRING, unquoted
 
-_STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 # Wider than the RFC's names, for `$.list-price` and `$.@type`.
 _SEGMENT = re.compile(r"\s*(?:(\.\.?)(\*|[\w@$#:\-\x80-\U0010ffff]+)|(\.\.?)?\[)")
-_TOKEN = re.compile(rf"{_STRING}|.", re.S)
-_INDEX = re.compile(r"-?[0-9]+")
-_SLICE = re.compile(r"(-?[0-9]+)?\s*:\s*(-?[0-9]+)?\s*(?::\s*(-?[0-9]+)?)?")
+_TOKEN = re.compile(rf"{STRING}|.", re.S)
+_INDEX = re.compile(r"0|-?[1-9][0-9]{0,15}")
+_SLICE = re.compile(rf"({_INDEX.pattern})?\s*:\s*({_INDEX.pattern})?\s*(?::\s*({_INDEX.pattern})?)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,33 +29,22 @@ def compile_path(path: str) -> JsonPath:
     if not isinstance(path, str) or not path.startswith("$"):
         raise DeclarationError(f'{path!r} is not a JSONPath. Start it with "$", as in "$.price".')
     try:
-        segments = _segments(path.rstrip())
-    except ValueError as error:
+        segments, end = _segments(path, 1)
+        if path[end:].strip():
+            raise ValueError(f"cannot read {path[end:]!r}")
+    except (ValueError, RecursionError) as error:
         raise DeclarationError(f"{path!r} is not a JSONPath that can be used here: {error}.") from None
     keys = [segment for segment in segments if isinstance(segment, str | int)]
     if len(keys) == len(segments):
         return JsonPath(steps.lookup(keys), singular=True)
-    chain = [steps.as_step(segment) for segment in segments]
-
-    def find(data: Any) -> list[Any]:
-        nodes = [data]
-        try:
-            for step in chain:
-                nodes = step(nodes, data)
-        except RecursionError:
-            raise ReadError("the JSON is nested too deeply to filter") from None
-        return nodes
-
-    return JsonPath(find, singular=False)
+    chain = steps.chained(segments)
+    return JsonPath(lambda data: chain(data, data), singular=False)
 
 
-def _segments(path: str) -> list[steps.Selector]:
+def _segments(path: str, position: int) -> tuple[list[steps.Selector], int]:
+    """The segments from a position on, and where they end."""
     segments: list[steps.Selector] = []
-    position = 1
-    while position < len(path):
-        found = _SEGMENT.match(path, position)
-        if found is None:
-            raise ValueError(f"cannot read {path[position:]!r}")
+    while found := _SEGMENT.match(path, position):
         if ".." in (found[1], found[3]):
             segments.append(steps.descendants)
         if found[2]:
@@ -66,7 +54,7 @@ def _segments(path: str) -> list[steps.Selector]:
             parts, position = _bracket(path, found.end())
             selectors = [_selector(part.strip()) for part in parts]
             segments.append(selectors[0] if len(selectors) == 1 else steps.union(selectors))
-    return segments
+    return segments, position
 
 
 def _bracket(path: str, start: int) -> tuple[list[str], int]:
@@ -87,12 +75,11 @@ def _selector(text: str) -> steps.Selector:
     if text == "*":
         return steps.children
     if text.startswith("?"):
-        return compile_filter(text)
+        return compile_filter(text, _segments)
     if _INDEX.fullmatch(text):
         return int(text)
     if bounds := _SLICE.fullmatch(text):
         return steps.sliced(slice(*(None if bound is None else int(bound) for bound in bounds.groups())))
-    if re.fullmatch(_STRING, text):
-        escaped = re.sub(r'\\.|"', lambda found: {"\\'": "'", '"': '\\"'}.get(found[0], found[0]), text[1:-1])
-        return str(json.loads(f'"{escaped}"'))
+    if re.fullmatch(STRING, text):
+        return unquoted(text)
     raise ValueError(f"[{text}] is not a quoted name, an index, a slice or a filter")

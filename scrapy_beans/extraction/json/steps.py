@@ -63,3 +63,20 @@ def sliced(bounds: slice) -> Step:
 def union(selectors: list[Selector]) -> Step:
     steps = [as_step(selector) for selector in selectors]
     return lambda nodes, root: [item for node in nodes for step in steps for item in step([node], root)]
+
+
+def is_singular(segments: list[Selector]) -> bool:
+    return all(isinstance(segment, str | int) for segment in segments)
+
+
+def chained(segments: list[Selector]) -> Callable[[Any, Any], list[Any]]:
+    """A whole path, which takes its first node and the root."""
+    steps = [as_step(segment) for segment in segments]
+
+    def find(node: Any, root: Any) -> list[Any]:
+        nodes = [node]
+        for step in steps:
+            nodes = step(nodes, root)
+        return nodes
+
+    return find

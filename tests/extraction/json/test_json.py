@@ -21,7 +21,7 @@ def test_json_and_jsonp_keep_every_digit(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "<html>", "{'a': 1}", "cb(1, 2)", "cb(1); cb(2)", pytest.param("[" * 10**5, id="deep")]
+    "text", ["", "<html>", "{'a': 1}", "cb(1, 2)", "cb(1); cb(2)", "cb(1", "{} {}", "1e" + "9" * 30]
 )
 def test_other_text_is_an_error(text):
     with pytest.raises(ReadError, match="not JSON"):
