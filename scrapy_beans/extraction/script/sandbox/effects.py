@@ -1,5 +1,6 @@
 """What a piece of code may read, write and call, as paths from the global object."""
 
+import copy
 import re
 from collections import ChainMap
 from collections.abc import Sequence
@@ -48,6 +49,12 @@ class Effects:
             self._enter(node, replace(place, once=False), arguments)
         while self._pending:
             self._visit(*self._pending.pop())
+
+    def copy(self) -> "Effects":
+        other = copy.copy(self)
+        other.reads, other.calls, other._functions = set(self.reads), set(self.calls), {}
+        other.writes, other.late_writes = list(self.writes), list(self.late_writes)
+        return other
 
     def _visit(self, node: Node, place: Place) -> None:
         kind, field = node.type, node.child_by_field_name

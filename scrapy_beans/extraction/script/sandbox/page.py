@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from .analysis import Analysis, analyse, effects_of_call
 from .effects import Effects
 from .engine import Engine, ThrownError
 from .literals import exact, sole_literal, unrounded
-from .scopes import FUNCTIONS, Names, Path, path_of, rooted
-from .syntax import Script, Statement, descendants, parse, parts, text
+from .scopes import Names, Path, path_of, rooted
+from .syntax import Script, Statement, parts, text
 
 _STOPPED = "a script ran out of time or memory"
 _ROUNDED = "an integer is too long for JavaScript to keep exactly"
@@ -24,7 +25,6 @@ class PageRun:
         self._lexical: set[str] = set()
         self._literals: dict[Path, str] = {}
         self._late: list[Path] = []
-        self._callees: dict[tuple[str, Path, tuple[Path | None, ...]], Effects] = {}
 
     def run(self, scripts: list[str]) -> None:
         for number, source in enumerate(scripts):
@@ -59,7 +59,8 @@ class PageRun:
             self._assigned((literal.name,), literal.json)
             self._lexical |= {literal.name} if literal.keyword in ("let", "const") else set()
             return
-        script = Script(source)
+        analysis = analyse(source)
+        script = analysis.script
         variables, lexical = script.declared("var"), script.declared("let", "const")
         # A browser runs no part of a script that has a syntax error or declares a `let` again.
         if self._lexical.intersection(variables + lexical) or not self._compiles(source, script):
@@ -71,8 +72,8 @@ class PageRun:
             if self._engine.run(source):
                 raise ThrownError
             return
-        for index, statement in enumerate(script.statements):
-            self._statement(statement, '"use strict";' * script.strict, self._begin(f"{number}.{index}"))
+        for index in range(len(script.statements)):
+            self._statement(analysis, index, self._begin(f"{number}.{index}"))
 
     def _compiles(self, source: str, script: Script) -> bool:
         fault = self._engine.run(f"(function () {{\n{source}\n}})")
@@ -80,14 +81,15 @@ class PageRun:
             raise RecursionError
         return not fault and all(each.node.type != "return_statement" for each in script.statements)
 
-    def _statement(self, statement: Statement, mode: str, allowed: bool) -> None:
-        engine, effects = self._engine, Effects(statement.node)
+    def _statement(self, analysis: Analysis, index: int, allowed: bool) -> None:
+        engine, statement = self._engine, analysis.script.statements[index]
+        source, effects = analysis.statement(index)
         default = _DEFAULT.fullmatch(text(statement.node))
         if default and engine.call("holdsObject", rooted(default[1].split("."))) and statement.keyword in ("", "var"):
             return
         self._add_callees(effects)
         inherited = effects.writes and engine.call("before", list(effects.reads), effects.constants)
-        thrown = engine.run(mode + statement.source) if allowed else None
+        thrown = engine.run('"use strict";' * analysis.script.strict + source) if allowed else None
         self._late += effects.late_writes
         self._forget(effects.writes)
         if not effects.writes:
@@ -114,7 +116,7 @@ class PageRun:
             for (path, arguments), source in zip(calls, self._engine.call("sources", paths), strict=True):
                 if not source or source.rstrip("} \n").endswith("[native code]"):
                     continue
-                callee = self._callee(source, path[:-1], arguments)
+                callee = effects_of_call(source, path[:-1], arguments)
                 effects.reads |= callee.reads
                 effects.writes += callee.writes
                 effects.late_writes += callee.writes if path in late else callee.late_writes
@@ -123,14 +125,6 @@ class PageRun:
                 effects.calls |= {(to, tuple(each and each[:4] for each in given)) for to, given in callee.calls}
                 late |= {to for to, _ in callee.calls} if path in late else set()
         effects.late_writes = [path for path in effects.late_writes if path[-1] != "()"]
-
-    def _callee(self, source: str, this: Path, arguments: tuple[Path | None, ...]) -> Effects:
-        if (key := (source, this, arguments)) not in self._callees:
-            tree = parse(f"({source})")
-            tree = parse(f"({{{source}}})") if tree.has_error else tree
-            function = next((node for node in descendants(tree) if node.type in FUNCTIONS), tree)
-            self._callees[key] = Effects(function, this or None, arguments)
-        return self._callees[key]
 
     def _finished(self, statement: Statement) -> None:
         """A plain assignment that ran to its end replaces whatever was in doubt."""
