@@ -1,7 +1,8 @@
 """The limits on one page, which keep it from stalling the crawl."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import accumulate
 
 from scrapy_beans.errors import ReadError
 
@@ -20,7 +21,8 @@ _CLOSED_BY_NEXT = {
     **dict.fromkeys(("tr", "td", "th", "tbody", "h1", "h2", "h3", "h4", "h5", "h6"), ("table",)),
     **dict.fromkeys(("li", "dt", "dd"), ("ul", "ol", "dl", "table")),
 }
-_WINDOW, _STRIDE = 500, 8009
+_NESTING_TAG = re.compile(rf"<(/?(?!(?:{'|'.join([*_CLOSED_BY_NEXT, *_VOID])})\b)[a-z]\w*)")
+_WINDOW, _STRIDE = 500, 16_001
 
 
 def check_size(body: str | bytes) -> None:
@@ -35,13 +37,21 @@ def check_depth(markup: str) -> None:
     """Refuse markup on which the HTML parser would take time that grows with the square of its depth."""
     if len(markup) < 3 * MAX_DEPTH:
         return
-    # Such nesting takes so many tags that a sixteenth of the page shows it, and ordinary pages pay only for that.
+    # Such nesting takes so many tags that a thin sample shows it, and ordinary pages pay only for that.
     sample = "<>".join(markup[start : start + _WINDOW] for start in range(0, len(markup), _STRIDE))
-    if _is_deeper(sample, MAX_DEPTH // 40) and _is_deeper(_NOT_MARKUP.sub("", markup), MAX_DEPTH):
+    if _estimate(sample) * _STRIDE / _WINDOW > MAX_DEPTH / 2 and _is_deeper(_NOT_MARKUP.sub("", markup), MAX_DEPTH):
         raise ReadError(
             f"the page nests elements more than {MAX_DEPTH:,} deep",
             "Read it with Regex, or mend its unclosed tags in after_download.",
         )
+
+
+def _estimate(sample: str) -> int:
+    tags = _NESTING_TAG.findall(sample.lower())
+    counts = Counter(tags)
+    unclosed = sum(max(count - counts[f"/{tag}"], 0) for tag, count in counts.items() if tag[0] != "/")
+    steps = {tag: -1 if tag[0] == "/" else 1 for tag in counts}
+    return max(unclosed, max(accumulate(map(steps.__getitem__, tags), initial=0)))
 
 
 def _is_deeper(markup: str, limit: int) -> bool:

@@ -6,6 +6,7 @@ from itertools import islice
 
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction import limits
+from scrapy_beans.routing.backtracking import harmless_length
 from scrapy_beans.routing.timed_regex import interruptible
 
 
@@ -16,13 +17,18 @@ class Pattern:
         if not isinstance(getattr(pattern, "pattern", pattern), str):
             raise DeclarationError(f"{pattern!r} is not a regex. Pass a str, or a pattern compiled from one.")
         try:
-            self._compiled = interruptible(re.compile(pattern))
+            self._plain = re.compile(pattern)
+            self._timed = interruptible(self._plain)
         except (re.error, OverflowError, RecursionError, TypeError) as error:
             raise DeclarationError(f"{pattern!r} is not a valid regex: {error}.") from None
-        self._source = getattr(pattern, "pattern", pattern)
-        self._group = min(self._compiled.groups, 1)
+        self._harmless = harmless_length(self._plain)
+        self._group = min(self._plain.groups, 1)
 
     def first(self, text: str) -> str | None:
+        if len(text) <= self._harmless:
+            match = self._plain.search(text)
+            if match is None or match[self._group]:
+                return match and match[self._group]
         values = self._values(text, 1)
         return values[0] if values else None
 
@@ -35,10 +41,10 @@ class Pattern:
     def _values(self, text: str, most: int | None) -> list[str]:
         try:
             # A pattern such as `\d*` matches nothing at the start, and the value further on.
-            found = (match[self._group] for match in self._compiled.finditer(text, timeout=limits.REGEX_SECONDS))
+            found = (match[self._group] for match in self._timed.finditer(text, timeout=limits.REGEX_SECONDS))
             return list(islice(filter(None, found), most))
         except (TimeoutError, MemoryError):
             raise ReadError(
-                f'the regex "{self._source}" was stopped at the limit of {limits.REGEX_SECONDS:g} s',
+                f'the regex "{self._plain.pattern}" was stopped at the limit of {limits.REGEX_SECONDS:g} s',
                 "Avoid a repeat inside a repeat, and start the pattern with literal text.",
             ) from None

@@ -12,6 +12,8 @@ from typing import Any
 
 import regex
 
+from scrapy_beans.routing.backtracking import harmless_length
+
 logger = logging.getLogger(__name__)
 
 URL_SECONDS = 0.25
@@ -34,9 +36,13 @@ class UrlRegex:
 
     def __init__(self, pattern: re.Pattern[str]) -> None:
         self._source = pattern.pattern
+        self._plain = pattern
+        self._harmless = harmless_length(pattern)
         self._compiled = interruptible(pattern)
 
-    def fullmatch(self, text: str) -> "regex.Match[str] | None":
+    def fullmatch(self, text: str) -> "re.Match[str] | regex.Match[str] | None":
+        if len(text) <= self._harmless:
+            return self._plain.fullmatch(text)
         try:
             return self._compiled.fullmatch(text, timeout=URL_SECONDS)
         except TimeoutError:
@@ -72,7 +78,7 @@ class _Writer:
     def _node(self, kind: str, value: Any, flags: int) -> str:
         match kind:
             case "SUBPATTERN":
-                return self._group(*value, flags)
+                return self._group(value, flags)
             case "BRANCH":
                 return f"(?:{'|'.join(self.write(branch, flags) for branch in value[1])})"
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
@@ -90,7 +96,8 @@ class _Writer:
                 return _anchor(str(value), flags)
         return _characters(kind, value, flags)
 
-    def _group(self, number: int | None, added: int, removed: int, tree: Any, flags: int) -> str:
+    def _group(self, group: Any, flags: int) -> str:
+        number, added, removed, tree = group
         inner = self.write(tree, (flags & ~re.A if added & re.U else flags) & ~removed | added)
         if number is not None:
             return f"(?P<{self._names[number]}>{inner})" if number in self._names else f"({inner})"

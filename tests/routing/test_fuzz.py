@@ -9,8 +9,9 @@ from scrapy_beans.routing import Router, expand_ranges, timed_regex
 
 PIECES = [*"{}/?&=#:.%*[]()\\+-@ 茶\n\ud800", "{a}", "{b}", r"{c:\d+}", "{d:.*}", "{e:", "..", "%2F", "%B2", "%7B"]
 PIECES += ["xn--", "{1..3}", "{0}", "9" * 30, "a", "(?i)", "(?P<a>x)", "{9999999999}"]
-REGEX_PIECES = [*[r"a", r"É", r"ß", r".", r"^", r"$", r"|", r"*", r"+", r"?", r"*?", r"{1,2}", r"{e}", r"\w", r"\W", r"\s", r"\S", r"\d", r"\b", r"(a|b)", r"(\w)", r"\1", r"[^\W\d]", r"[\s\S]", r"[^a]"]]
-REGEX_PIECES += [*[r"(?i:é)", r"(?i:ss)", r"(?a:\w)", r"(?s:.)", r"(?m:^)", r"(?=a)", r"(?<!b)", r"[a-c]", r"\Z", r"(?>a+)", r"(?P<n>b)?"]]
+REGEX_SYNTAX = r"""a É ß . ^ $ | * + ? *? {1,2} {e} \w \W \s \S \d \b (a|b) (\w) \1 [^\W\d] [\s\S] [^a]
+(?i:é) (?i:ss) (?a:\w) (?s:.) (?m:^) (?=a) (?<!b) [a-c] \Z (?>a+) (?P<n>b)?"""
+REGEX_PIECES = REGEX_SYNTAX.split()
 
 
 def scramble(random, pieces, most):
