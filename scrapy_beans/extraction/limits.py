@@ -1,8 +1,7 @@
 """The limits on one page, which keep it from stalling the crawl."""
 
 import re
-from collections import Counter, defaultdict
-from itertools import accumulate
+from collections import defaultdict
 
 from scrapy_beans.errors import ReadError
 
@@ -21,7 +20,7 @@ _CLOSED_BY_NEXT = {
     **dict.fromkeys(("tr", "td", "th", "tbody", "h1", "h2", "h3", "h4", "h5", "h6"), ("table",)),
     **dict.fromkeys(("li", "dt", "dd"), ("ul", "ol", "dl", "table")),
 }
-_NESTING_TAG = re.compile(rf"<(/?(?!(?:{'|'.join([*_CLOSED_BY_NEXT, *_VOID])})\b)[a-z]\w*)")
+_NESTING_TAG = re.compile(rf"<(/?)((?!(?:{'|'.join([*_CLOSED_BY_NEXT, *_VOID])})\b)[a-z]\w*)")
 _WINDOW, _STRIDE = 500, 16_001
 
 
@@ -47,11 +46,17 @@ def check_depth(markup: str) -> None:
 
 
 def _estimate(sample: str) -> int:
-    tags = _NESTING_TAG.findall(sample.lower())
-    counts = Counter(tags)
-    unclosed = sum(max(count - counts[f"/{tag}"], 0) for tag, count in counts.items() if tag[0] != "/")
-    steps = {tag: -1 if tag[0] == "/" else 1 for tag in counts}
-    return max(unclosed, max(accumulate(map(steps.__getitem__, tags), initial=0)))
+    opened: defaultdict[str, int] = defaultdict(int)
+    depth = deepest = 0
+    for closing, name in _NESTING_TAG.findall(sample.lower()):
+        if not closing:
+            opened[name] += 1
+            depth += 1
+            deepest = max(deepest, depth)
+        elif opened[name]:
+            opened[name] -= 1
+            depth -= 1
+    return deepest
 
 
 def _is_deeper(markup: str, limit: int) -> bool:
