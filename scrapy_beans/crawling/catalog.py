@@ -13,7 +13,7 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction import plan_of
+from scrapy_beans.extraction import Page, plan_of
 from scrapy_beans.routing import Router, Template, compile_template, query_params
 
 BeanSource: TypeAlias = type[Bean] | ModuleType | str
@@ -79,7 +79,7 @@ class Catalog:
         forced = message.meta.get(meta.BEAN)
         return self.routes(message.url, self._bean(forced) if forced else None)
 
-    def params(self, route: Route, response: Response) -> dict[str, str]:
+    def params(self, route: Route, response: Response, page: Page) -> dict[str, str]:
         """The values for `Param`: the template's, over those of the query."""
         url = response.url
         if route.template is None:
@@ -87,16 +87,16 @@ class Catalog:
             earlier = ((old, self.routes(old, route.bean)[0]) for old in response.meta.get("redirect_urls", ())[::-1])
             url, route = next(((old, fitted) for old, fitted in earlier if fitted.template), (url, route))
         params = route.params
-        if route.template and "%" in url and (encoding := self._encoding(route.bean, response)):
+        if route.template and "%" in url and (encoding := self._encoding(route.bean, page, url)):
             params = route.template.match(url, encoding) or params
         if "?" in response.url:
-            return {**query_params(response.url, self._encoding(route.bean, response)), **params}
+            return {**query_params(response.url, self._encoding(route.bean, page, url)), **params}
         return params
 
     @staticmethod
-    def _encoding(bean: type[Bean], response: Response) -> str | None:
+    def _encoding(bean: type[Bean], page: Page, url: str) -> str | None:
         """A site that declares an encoding for its pages escapes its URLs in it too."""
-        return options_of(bean).encoding or response.meta.get(meta.ENCODING)
+        return options_of(bean).encoding or page._encoding_of(url + page.url)
 
     def names_host(self, host: str) -> bool:
         """Whether a template or an `Ajax` URL names this host, or a domain above it."""

@@ -59,7 +59,7 @@ class PageReader:
             route.bean,
             page,
             fetch=self._fetch,
-            params=self._catalog.params(route, response),
+            params=self._catalog.params(route, response, page),
             carried=response.meta.get(meta.CARRIED, {}),
             trail=response.meta.get(meta.TRAIL, ()),
         )

@@ -61,13 +61,13 @@ def _as_page(page: Any, url: str) -> Page:
 
 def _start(bean: type[Bean], page: Page, fetch: Fetch, *, may_block: bool) -> Any:
     plan = plan_of(bean)
-    encoding = options_of(bean).encoding or page.encoding
+    page = page._decoded_as(options_of(bean).encoding)
+    encoding = page._encoding_of(page.url)
     params = {**query_params(page.url, encoding), **(plan.reader.match(page.url, encoding) or {})} if page.url else {}
     if not plan.reader.templates:
         for place, name in plan.parameters:
             if name not in params:
                 raise unknown_placeholder(place, name, [*bean.__bean__.fields, *params])
-    page = page._decoded_as(encoding)
     return plan.start(Reading(page, fetch, params, {}, (), plan.variable_names, may_block, encoding))
 
 

@@ -143,6 +143,10 @@ class Page:
             raise ReadError(data.fault, data.advice)
         return data
 
+    def _encoding_of(self, url: str) -> str | None:
+        """The encoding of the escapes in a URL of this page. With no escapes, the page need not be decoded."""
+        return self.encoding or (None if url.isascii() and "%" not in url else self._url_encoding)
+
     def _decoded_as(self, encoding: str | None, inherited: str | None = None) -> Page:
         """This page in `encoding`, whatever it says; or else in `inherited`, if it says nothing."""
         key = encoding, inherited = encoding or self.encoding, inherited or self._inherited_encoding

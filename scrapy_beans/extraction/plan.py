@@ -74,10 +74,10 @@ async def read_page(
 ) -> Outcome:
     """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome."""
     plan = plan_of(bean)
-    encoding = options_of(bean).encoding or page.encoding
+    page = page._decoded_as(options_of(bean).encoding)
+    encoding = page._encoding_of(page.url)
     if plan.reader.templates and not options_of(bean).url:
         params = {**params, **(plan.reader.match(page.url, encoding) or {})}
-    page = page._decoded_as(encoding)
     reading = Reading(page, fetch, params, carried, trail, plan.variable_names, url_encoding=encoding)
     outcome: Outcome = await arrived(plan.start(reading))
     return outcome

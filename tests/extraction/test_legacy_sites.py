@@ -59,3 +59,10 @@ def test_a_value_never_becomes_a_dot_segment(dots, caplog):
     replies = {f"{SITE}/n": "1", f"{SITE}/api/n": "1", f"{SITE}/api/v{dots}?sku={dots}": "5"}
     assert extract(Product, f"<b>{dots}</b>", url=SITE, responses=replies) == Product(sku=dots, stock=None, price=5)
     assert "would change the path" in caplog.text
+
+
+def test_param_reads_the_pages_own_encoding():
+    class Search(Bean, url="/s?q={q}"):
+        q: str = Param()
+
+    assert extract(Search, b"<meta charset=gbk>", url=f"{SITE}/s?q=%B2%E8%D2%B6").q == "茶叶"

@@ -38,7 +38,7 @@ class UrlField(ElementField):
                 return from_text(node, scope)
             page = scope.page
             for name in names:
-                href = page._document.attr(node, name)
+                href = page._document.link(node, name)
                 if href and (url := page._link(href)):
                     return refine(url, scope)
                 if href:

@@ -92,7 +92,7 @@ class Document:
     def attribute_names(self, node: LexborNode) -> Iterable[str]:
         return map(str.lower, node.attributes)
 
-    def attr(self, node: Node, name: str) -> str | None:
+    def link(self, node: Node, name: str) -> str | None:
         """The link that an element holds under this name. In XML, that may be its text."""
         return None if isinstance(node, str) else node.attrs.sget(name, None)
 

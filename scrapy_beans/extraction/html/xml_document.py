@@ -86,7 +86,7 @@ class XmlDocument(Document):
         value = None if isinstance(node, str) else attributes_of(self._element(node)).get(name)
         return value and self.checked(value)
 
-    def attr(self, node: Node, name: str) -> str | None:
+    def link(self, node: Node, name: str) -> str | None:
         if isinstance(node, str):
             return None
         element, url = self._element(node), self.attribute(node, name)

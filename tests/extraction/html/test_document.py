@@ -31,7 +31,7 @@ def test_html_and_attributes():
     document, node = first("<p id=x hidden title='a&amp;b'> <b>1</b> </p>")
     assert document.html(node, False) == "<b>1</b>"
     assert document.html(node, True) == '<p id="x" hidden="" title="a&amp;b"> <b>1</b> </p>'
-    assert [document.attr(node, name) for name in ("title", "hidden", "class")] == ["a&b", "", None]
+    assert [document.attribute(node, name) for name in ("title", "hidden", "class")] == ["a&b", "", None]
 
 
 def test_a_fragments_root_is_the_fragment():

@@ -74,7 +74,7 @@ def test_fragments_keep_their_elements_and_gain_none(html, css, expected):
 def test_a_string_node_has_nothing_below_it():
     document = parse_document(PAGE)
     assert texts(compile_css("p"), document, "x") == texts(compile_xpath("//p"), document, "x") == []
-    assert (document.own_text(" x "), document.html(" x ", True), document.attr("x", "id")) == ("x", "x", None)
+    assert (document.own_text(" x "), document.html(" x ", True), document.attribute("x", "id")) == ("x", "x", None)
 
 
 @pytest.mark.parametrize(
