@@ -8,14 +8,28 @@ from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
-from .scopes import FUNCTIONS, Names, Path, declare, functions_in, is_exact, items_of, path_of, unwrap
-from .syntax import bound_names, is_constant, is_data, parts, text
+from .origins import Origins, is_copy
+from .scopes import (
+    FUNCTIONS,
+    REFERENCES,
+    Names,
+    Path,
+    declare,
+    functions_in,
+    is_exact,
+    items_of,
+    key_of,
+    parameters_of,
+    path_of,
+    unwrap,
+)
+from .syntax import bound_names, code_in, descendants, is_constant, is_data, parse, parts, text
 
 _UNCERTAIN = {"for_statement", "for_in_statement", "while_statement", "do_statement", "catch_clause"}
-_REFERENCES = {"identifier", "shorthand_property_identifier", "member_expression", "subscript_expression", "this"}
 _HOLDERS = {"pair", "array", "variable_declarator", "assignment_expression"}
 _MUTATOR = re.compile(r"push|unshift|splice|pop|shift|sort|reverse|fill|copyWithin|set|add|delete|clear")
 _FILLER = re.compile(r"assign|extend|merge|mixin|defaults|definePropert(?:y|ies)")
+_RUNNER = re.compile(r"setTimeout|setInterval|eval|Function")
 _LATER = re.compile(r"then|catch|finally")
 _LISTENER = re.compile(r"on|one|bind|live|addEventListener|attachEvent")
 _GESTURE = re.compile(r"(?:on)?(?:(?:dbl)?click|change|submit|input|focus|blur|hover|scroll|(?:key|mouse|touch)\w+)")
@@ -28,6 +42,7 @@ class Place:
     called: bool = False  # A function written here may be run, and is not merely stored.
     once: bool = True
     later: bool = False
+    scopes: tuple[Path, ...] = ()  # The objects of the `with` statements around it.
 
 
 class Effects:
@@ -43,12 +58,18 @@ class Effects:
         self._pending: list[tuple[Node, Place]] = []
         self._functions: dict[str, tuple[Node, Place]] = {}
         self._entered: set[tuple[int, tuple[Path | None, ...]]] = set()
+        self._origins = Origins()
+        self._unnamed: list[tuple[Node, str, Place]] = []
         if arguments is None:
             self._pending.append((node, place))
         else:
             self._enter(node, replace(place, once=False), arguments)
         while self._pending:
             self._visit(*self._pending.pop())
+        # Only now is all known that each local variable is given.
+        for holder, key, place in self._unnamed:
+            self._note([(*path, key) for path in self._origins.paths(holder, place.names)], place)
+        self._origins, self._unnamed = Origins(), []
 
     def copy(self) -> "Effects":
         other = copy.copy(self)
@@ -61,15 +82,20 @@ class Effects:
         if kind in FUNCTIONS:
             if place.called:
                 self._enter(node, replace(place, once=False), ())
-        elif kind in _REFERENCES:
+        elif kind in REFERENCES:
             self._read(node, place)
         elif kind in ("assignment_expression", "variable_declarator"):
             self._assign(field("left") or field("name"), field("right") or field("value"), place)
         elif kind in ("call_expression", "new_expression"):
             self._call(field("function") or field("constructor"), parts(field("arguments")), place)
+        elif kind == "with_statement":
+            scopes = (*place.scopes, *self._origins.paths(field("object"), place.names))
+            self._queue(node.named_children, replace(place, scopes=scopes))
         elif kind == "number":
             self.rounds |= not is_exact(text(node)) and not (node.parent and node.parent.type in _HOLDERS)
         elif kind != "string":
+            if kind == "for_in_statement":
+                self._origins.give(field("left"), [field("right")], place.names)
             if kind == "for_in_statement" and (keyword := text(field("kind"))) and (keyword != "var" or place.called):
                 place = replace(place, names=place.names.new_child())
                 place.names.update(dict.fromkeys(bound_names(field("left")), items_of(field("right"), place.names)))
@@ -80,6 +106,8 @@ class Effects:
             elif kind == "statement_block":
                 place = replace(place, names=declare(node, place.names))
                 self._functions |= {name: (function, place) for name, function in functions_in(node)}
+                for _, function in functions_in(node):
+                    self._origins.give(function.child_by_field_name("name"), [function], place.names)
             self._queue(node.named_children, replace(place, once=False) if kind in _UNCERTAIN else place)
 
     def _queue(self, nodes: Sequence[Node | None], place: Place) -> None:
@@ -91,35 +119,44 @@ class Effects:
         self._entered.add(key)
         names = declare(function, place.names, arguments)
         later = place.later or function.children[0].type == "async"
-        self._queue([function.child_by_field_name("body")], Place(names, True, place.once, later))
+        self._queue([function.child_by_field_name("body")], replace(place, names=names, called=True, later=later))
 
     def _read(self, node: Node, place: Place) -> None:
         if path := path_of(node, place.names):
-            self.reads.add(path)
+            self.reads |= {path, *((*scope, *path) for scope in place.scopes)}
         self._read_inside(node, place)
 
     def _read_inside(self, node: Node, place: Place) -> None:
         while holder := node.child_by_field_name("object"):
             self._queue([node.child_by_field_name("index")], place)
             node = holder
-        if node.type not in _REFERENCES:
+        if node.type not in REFERENCES:
             self._queue([node], place)
 
     def _write(self, target: Node | None, place: Place, *, inside: bool = False) -> Path | None:
         if target is None:
             return None
         if target.type.endswith("_pattern") and target.named_child_count:
-            paths = [(name,) for name in bound_names(target) if name not in place.names]
-            self.writes += paths
-            self.late_writes += paths if place.later else []
+            self._note([(name,) for name in bound_names(target) if name not in place.names], place)
+            for member in (each for each in descendants(target) if each.child_by_field_name("object")):
+                self._write(member, place)
             return None
         if not inside and target.type == "identifier" and text(target) in place.names:
+            self._note([(*scope, text(target)) for scope in place.scopes], place)
             return None
         path = path_of(target, place.names)
         if path and (path := (*path, "*") if inside else path):
-            self.writes.append(path)
-            self.late_writes += [path] if place.later else []
+            self._note([path], place)
+        elif path is None and inside and not is_copy(target):
+            self._unnamed.append((target, "*", place))
+        elif path is None and not inside and (holder := unwrap(target).child_by_field_name("object")):
+            self._unnamed.append((holder, key_of(unwrap(target)), place))
         return path
+
+    def _note(self, writes: list[Path], place: Place) -> None:
+        writes = writes + [(*scope, *path) for scope in place.scopes for path in writes]
+        self.writes += writes
+        self.late_writes += writes if place.later else []
 
     def _assign(self, target: Node | None, value: Node | None, place: Place) -> None:
         if target is None or value is None:
@@ -135,6 +172,8 @@ class Effects:
         if _ON_LOAD.fullmatch(event):
             self._call(value, [], replace(place, once=False, later=True))
         if not plain:
+            if path is None and not target.child_by_field_name("object"):
+                self._origins.give(target, [value], place.names)
             self._queue([value], place)
 
     def _call(self, callee: Node | None, arguments: list[Node], place: Place) -> None:
@@ -142,7 +181,7 @@ class Effects:
             return
         callee = unwrap(callee)
         holder, method = callee.child_by_field_name("object"), text(callee.child_by_field_name("property"))
-        paths = tuple(path_of(argument, place.names) for argument in arguments)
+        paths = tuple(self._argument(argument, place) for argument in arguments)
         if holder and method == "call" and unwrap(holder).type in FUNCTIONS:
             callee, paths = unwrap(holder), paths[1:]
         if callee.type in FUNCTIONS:
@@ -158,9 +197,21 @@ class Effects:
             self.late_writes += [(*path, "()")] if place.later else []
         self._hand_over(holder, method or text(callee), arguments, place)
 
+    def _argument(self, node: Node, place: Place) -> Path | None:
+        if node.type in FUNCTIONS or node.type in ("object", "array"):
+            return None
+        return next(iter(self._origins.paths(node, place.names)), None)
+
     def _hand_over(self, holder: Node | None, method: str, arguments: list[Node], place: Place) -> None:
         """What a function that is known only by its name does with its arguments."""
-        if _MUTATOR.fullmatch(method):
+        data = [holder, *(each for each in arguments if each.type not in FUNCTIONS)]
+        for callback in (each for each in arguments if each.type in FUNCTIONS and not _LISTENER.fullmatch(method)):
+            self._origins.give(parameters_of(callback), data, place.names)
+        if _RUNNER.fullmatch(method) and arguments:
+            code = parse(code_in(arguments[-1 if method == "Function" else 0]))
+            names = place.names if method == "eval" else Names({"this": ()})
+            self._queue([] if code.has_error else [code], replace(place, names=names, once=False))
+        elif _MUTATOR.fullmatch(method):
             self._write(holder, place, inside=True)
         elif _FILLER.fullmatch(method):
             self._write(next((each for each in arguments if each.type != "true"), None), place, inside=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import quickjs
 
-_PRELUDE = Path(__file__).with_name("prelude.js").read_text(encoding="utf-8")
+_PRELUDE = "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("prelude.js", "browser.js"))
 _LIMITS = ("InternalError: interrupted", "InternalError: out of memory", "null\n")
 
 

@@ -2,13 +2,16 @@
 
 import json
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 _START = re.compile(r"\s*(?:(var|let|const)\s+|(?:window|self|globalThis)\.)?([A-Za-z_$][\w$]*)\s*=\s*", re.A)
 _END = re.compile(r"[ \t\r\n;]*")
 _SUSPECT = re.compile(r"\d(?:\d{15}|e\+|E0)")
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")|(\d+)E0|(\d[\d.]*+(?:e[-+]\d+)?)')
+_NUMBER = re.compile(r"(?<![\w$.])(?:[\d.]++[eE]\+?\d{1,3}|\d{16,}+(?:\.\d*+)?)(?![\w$])", re.A)
 _AS_DOUBLES = json.JSONDecoder(parse_int=float)
 
 
@@ -28,11 +31,32 @@ def sole_literal(script: str) -> Literal | None:
     return Literal(start[1] or "", start[2], script[start.end() : end]) if _END.fullmatch(script, end) else None
 
 
-def unrounded(value: str) -> str | None:
+def large_floats(scripts: Sequence[str]) -> set[float]:
+    """The numbers from 2^53 up that are written as floats, and that nothing else written is rounded to."""
+    floats, rounded = {sys.float_info.max}, set()
+    for digits in {found for script in scripts for found in _NUMBER.findall(script)}:
+        try:
+            number = float(digits)
+        except ValueError:
+            continue
+        if not _survives(digits):
+            rounded.add(number)
+        elif number >= 2**53 and not digits.isdigit():
+            floats.add(number)
+    return floats - rounded
+
+
+def _survives(digits: str) -> bool:
+    return Decimal(digits) == Decimal(repr(float(digits)))
+
+
+def unrounded(value: str, floats: Callable[[], set[float]]) -> str | None:
     """The engine's JSON, unless it holds a number that may have been rounded. Each BigInt loses its mark."""
     if not _SUSPECT.search(value):
         return value
-    if any(number and float(number) >= 2**53 for _, _, number in _TOKEN.findall(value)):
+    if any(
+        number and float(number) >= 2**53 and float(number) not in floats() for _, _, number in _TOKEN.findall(value)
+    ):
         return None
     return _TOKEN.sub(lambda token: token[2] or token[0], value)
 
@@ -51,5 +75,7 @@ def exact(literal: str, keys: Sequence[str], rounded: str) -> str | None:
 
 def _exact_float(digits: str) -> float:
     if abs(number := float(digits)) >= 2**53:
-        raise ValueError(digits)
+        if not _survives(digits):
+            raise ValueError(digits)
+        return number
     return int(number) if number.is_integer() else number

@@ -7,8 +7,8 @@ from typing import Any
 from .analysis import Analysis, analyse, effects_of_call
 from .effects import Effects
 from .engine import Engine, ThrownError
-from .literals import exact, sole_literal, unrounded
-from .scopes import Names, Path, path_of, rooted
+from .literals import exact, large_floats, sole_literal, unrounded
+from .scopes import WITHIN, Names, Path, path_of, rooted
 from .syntax import Script, Statement, parts, text
 
 _STOPPED = "a script ran out of time or memory"
@@ -25,8 +25,11 @@ class PageRun:
         self._lexical: set[str] = set()
         self._literals: dict[Path, str] = {}
         self._late: list[Path] = []
+        self._scripts: list[str] = []
+        self._floats: set[float] | None = None
 
     def run(self, scripts: list[str]) -> None:
+        self._scripts = scripts
         for number, source in enumerate(scripts):
             try:
                 if self._begin(str(number)):
@@ -35,7 +38,7 @@ class PageRun:
             except (RecursionError, ThrownError):
                 pass
             self._engine.call("doubt", [(word,) for word in set(re.findall(r"[\w$]+", source))], _STOPPED)
-        self._engine.call("doubt", self._late, _LATE)
+        self._engine.call("doubt", self._through_results(self._late), _LATE)
 
     def read(self, name: str) -> dict[str, Any]:
         path = rooted(name.split(".")) or ("window",)
@@ -45,12 +48,27 @@ class PageRun:
             value = self._engine.read(path)
         except ThrownError as error:
             return {"error": str(error)}
-        if found := unrounded(value):
+        if found := unrounded(value, self._large_floats):
             return {"json": found}
         for start, literal in self._literals.items():
             if path[: len(start)] == start and (found := exact(literal, path[len(start) :], value)):
                 return {"json": found}
         return {"error": _ROUNDED}
+
+    def _large_floats(self) -> set[float]:
+        """Looked for only once a large number turns up, since it takes a pass over every script."""
+        if self._floats is None:
+            self._floats = large_floats(self._scripts)
+            self._engine.call("allow", list(self._floats))
+        return self._floats
+
+    def _inherited(self, effects: Effects) -> Any:
+        """Why something that the statement reads is in doubt."""
+        reason = self._engine.call("before", list(effects.reads), effects.constants)
+        if reason == _ROUNDED and self._floats is None:
+            self._large_floats()
+            return self._inherited(effects)
+        return reason
 
     def _script(self, number: int, source: str) -> None:
         # Large state is the usual case, and needs no syntax tree.
@@ -88,7 +106,7 @@ class PageRun:
         if default and engine.call("holdsObject", rooted(default[1].split("."))) and statement.keyword in ("", "var"):
             return
         self._add_callees(effects)
-        inherited = effects.writes and engine.call("before", list(effects.reads), effects.constants)
+        inherited = effects.writes and self._inherited(effects)
         thrown = engine.run('"use strict";' * analysis.script.strict + source) if allowed else None
         self._late += effects.late_writes
         self._forget(effects.writes)
@@ -96,13 +114,13 @@ class PageRun:
             return
         stop = _STOPPED if not allowed else f"a script threw {thrown}" if thrown else engine.call("caught")
         if reason := inherited or (effects.rounds and _ROUNDED):
-            engine.call("doubt", effects.writes, reason)
+            engine.call("doubt", self._through_results(effects.writes), reason)
         elif stop:
             unfinished = list(effects.writes)
             for path, changed in zip(effects.constants, engine.call("changed", effects.constants), strict=True):
                 if changed:
                     unfinished.remove(path)
-            engine.call("doubt", unfinished, stop)
+            engine.call("doubt", self._through_results(unfinished), stop)
         else:
             self._finished(statement)
 
@@ -126,6 +144,22 @@ class PageRun:
                 late |= {to for to, _ in callee.calls} if path in late else set()
         effects.late_writes = [path for path in effects.late_writes if path[-1] != "()"]
 
+    def _through_results(self, writes: list[Path]) -> list[Path]:
+        """A write to what one of the page's functions returns may reach whatever that function reads."""
+        found = set(writes)
+        fresh = [path for path in found if WITHIN in path]
+        while fresh:
+            starts = [path[: path.index(WITHIN)] for path in fresh]
+            reached = {
+                (*read, WITHIN, path[-1])
+                for path, start, source in zip(fresh, starts, self._engine.call("sources", starts), strict=True)
+                if source and "[native code]" not in source
+                for read in effects_of_call(source, start[:-1], ()).reads
+            }
+            fresh = list(reached - found)
+            found |= reached
+        return list(found)
+
     def _finished(self, statement: Statement) -> None:
         """A plain assignment that ran to its end replaces whatever was in doubt."""
         node = parts(statement.node)[0] if statement.node.type == "expression_statement" else statement.node
@@ -141,6 +175,7 @@ class PageRun:
 
     def _forget(self, writes: list[Path]) -> None:
         for path in writes:
+            path = path[: path.index(WITHIN)][:1] if WITHIN in path else path
             path = path[: path.index("*")] if "*" in path[1:] else path
             for start in [each for each in self._literals if each[: len(path)] == path[: len(each)]]:
                 del self._literals[start]

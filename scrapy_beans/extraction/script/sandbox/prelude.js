@@ -7,8 +7,10 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
   const sourceOf = Function.prototype.call.bind(Function.prototype.toString);
   const faults = [ReferenceError, TypeError, InternalError];
   const ROUNDED = "an integer is too long for JavaScript to keep exactly";
+  const floats = new Seen(), shared = new Seen([JSON, Math, Reflect]);
   const isObject = value => typeof value === "function" || (typeof value === "object" && value !== null);
-  const isRounded = value => typeof value === "number" && abs(value) >= 2 ** 53 && abs(value) < Infinity;
+  const isRounded = value => typeof value === "number" && abs(value) >= 2 ** 53 && abs(value) < Infinity
+    && !floats.has(abs(value));
   const get = (holder, key) => {
     // `let` and `const` are no properties of the global object.
     try { return holder === root && /^[\w$\x80-\uffff]+$/.test(key) ? run(key) : holder?.[key]; } catch {}
@@ -34,7 +36,7 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
   const reasonFor = (path, rounding) => {
     let value = root;
     for (const key of path) {
-      if (key === "*") break;
+      if (key === "*" || key === "**") break;
       const table = doubts.get(value), reason = table?.get(key) ?? table?.get("*");
       if (reason) return reason;
       const part = get(value, key);
@@ -43,22 +45,47 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
     }
     return inside(value, rounding);
   };
+  const mark = (holder, key, reason) => {
+    if (holder === root && key === "*") return;
+    partsInDoubt ||= holder !== root;
+    if (!doubts.has(holder)) doubts.set(holder, new Table());
+    doubts.get(holder).set(key, reason);
+  };
+  const markWithin = (path, key, reason) => {
+    let start = at(path);
+    // A method may give out any part of its object.
+    if (typeof start === "function" && path.length > 1 && at(path.slice(0, -1)) !== root) start = at(path.slice(0, -1));
+    const seen = new Seen([start]);
+    for (const each of seen) {
+      if (typeof each !== "object" || each === null || shared.has(each)) continue;
+      mark(each, key, reason);
+      if (each === root) continue;
+      try {
+        for (const part of each instanceof Table || each instanceof Seen ? each.values() : values(each)) {
+          if (typeof part === "object" && part !== root) seen.add(part);
+        }
+      } catch {}
+    }
+  };
   let caught = null, watched = [];
   const calls = {
     doubt(paths, reason) {
       for (const path of paths) {
+        if (path.includes("**")) {
+          const last = path[path.length - 1], end = path.findIndex(key => key === "*" || key === "**");
+          markWithin(path.slice(0, end), last === "**" ? "*" : last, reason);
+          continue;
+        }
         let holder = root, step = 0;
         for (; step < path.length - 1 && path[step] !== "*"; step++) {
           const part = get(holder, path[step]);
           if (!isObject(part)) break;
           holder = part;
         }
-        if (holder === root && path[step] === "*") continue;
-        partsInDoubt ||= holder !== root;
-        if (!doubts.has(holder)) doubts.set(holder, new Table());
-        doubts.get(holder).set(path[step], reason);
+        mark(holder, path[step], reason);
       }
     },
+    allow(numbers) { for (const number of numbers) floats.add(number); },
     trust(path) { doubts.get(at(path.slice(0, -1)))?.delete(path[path.length - 1]); },
     before(reads, constants) {
       caught = null;

@@ -12,6 +12,9 @@ Path = tuple[str, ...]
 # Each local variable, with the path that it is another name for.
 Names = ChainMap[str, Path | None]
 
+# As a key, it stands for an object and every object in it, at any depth.
+WITHIN = "**"
+REFERENCES = {"identifier", "shorthand_property_identifier", "member_expression", "subscript_expression", "this"}
 GLOBAL_NAMES = ("window", "self", "globalThis")
 FUNCTIONS = {
     *("function_expression", "function_declaration", "generator_function", "generator_function_declaration"),
@@ -49,10 +52,18 @@ def path_of(node: Node | None, names: Names) -> Path | None:
         return path_of(field("left"), names)
     if kind not in ("member_expression", "subscript_expression") or (holder := path_of(field("object"), names)) is None:
         return None
-    key = text(field("property")) or "*"
-    if (index := field("index")) and index.type in ("string", "number") and "\\" not in text(index):
-        key = text(index).strip("\"'")
-    return rooted((*holder, key))
+    return rooted((*holder, key_of(node)))
+
+
+def key_of(member: Node) -> str:
+    index = member.child_by_field_name("index")
+    if index and index.type in ("string", "number") and "\\" not in text(index):
+        return text(index).strip("\"'")
+    return text(member.child_by_field_name("property")) or "*"
+
+
+def parameters_of(function: Node) -> Node | None:
+    return function.child_by_field_name("parameter") or function.child_by_field_name("parameters")
 
 
 def declare(scope: Node, outer: Names, arguments: Sequence[Path | None] = ()) -> Names:

@@ -117,6 +117,20 @@ def _split(node: Node) -> list[tuple[Node, str]]:
     return [(node, "")]
 
 
+def code_in(node: Node) -> str:
+    """The code in a string, or in a sum of strings, with a blank for each part that is not written out."""
+    if node.type == "binary_expression":
+        return "".join(map(code_in, parts(node)))
+    if node.type not in ("string", "template_string"):
+        return "0"
+    pieces = ((part.type, text(part)) for part in node.named_children)
+    return "".join("0" if kind == "template_substitution" else _unescaped(piece) for kind, piece in pieces)
+
+
+def _unescaped(piece: str) -> str:
+    return {"\\n": "\n", "\\r": "\r", "\\t": "\t"}.get(piece, piece.removeprefix("\\"))
+
+
 def is_constant(node: Node) -> bool:
     if node.type in ("object", "array", "pair", "unary_expression"):
         return all(map(is_constant, parts(node)))
