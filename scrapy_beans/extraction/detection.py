@@ -1,6 +1,7 @@
 """What the bytes of a page say of its encoding, when they are not UTF-8."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -8,6 +9,7 @@ from itertools import islice
 import charset_normalizer
 from charset_normalizer.constant import COMMON_CJK_CHARACTERS
 
+from scrapy_beans.extraction.languages import is_thai, is_turkish
 from scrapy_beans.routing.charsets import MULTIBYTE
 
 _SAMPLED_WORDS = 200
@@ -31,6 +33,7 @@ _EVERYDAY = {
 _PUNCTUATION = "，。、：；！？（）「」『』《》【】“”‘’…—·・ー～￥\u3000"
 _FREQUENT = {*COMMON_CJK_CHARACTERS, *"이다는의에을를하가고지한로서기은사도리자시대어인나니수요세습입합원품상격정일있"}
 _CONVINCING = 0.5
+_OVERRULES_LANGUAGE = 0.75
 
 
 def sample_of(body: bytes) -> bytes:
@@ -39,11 +42,21 @@ def sample_of(body: bytes) -> bytes:
     return b"\n".join(body[max(word.start() - 1, 0) : word.end() + 1] for word in words)
 
 
-def detect(sample: bytes) -> str:
-    if codec := _multibyte(sample):
+def detect(sample: bytes, hinted: Sequence[str] = ()) -> str:
+    """`hinted` are the encodings of the page's declared language. They win unless the bytes speak against them."""
+    if is_thai(sample):
+        return "cp874"
+    hinted = [codec for codec in hinted if _fits(sample, codec)]
+    if hinted and hinted[0] in MULTIBYTE:
+        return max(hinted, key=lambda codec: _score(sample, codec))
+    if (codec := _multibyte(sample)) and (not hinted or _score(sample, codec) >= _OVERRULES_LANGUAGE):
         return codec
-    if _is_non_latin(sample):
+    if hinted:
+        candidates = hinted
+    elif _is_non_latin(sample):
         candidates = _NON_LATIN
+    elif is_turkish(sample):
+        return "cp1254"
     elif _NOT_WESTERN.search(sample):
         candidates = _LATIN
     else:
@@ -57,13 +70,21 @@ def contradicts(sample: bytes, codec: str) -> bool:
     if codec == "cp1252":  # What servers say when nobody has told them.
         rival = _multibyte(sample)
         runs = _WIDE_RUN.findall(sample.decode(rival, "replace")) if rival else []
-        return any(len(set(run)) > 1 for run in runs) or _is_non_latin(sample)
+        return any(len(set(run)) > 1 for run in runs) or _is_non_latin(sample) or is_thai(sample)
     if codec not in MULTIBYTE or (own := _score(sample, codec)) >= _CONVINCING:
         return False
     rival = _multibyte(sample)
     # A few rare characters, as in a name, are no evidence. Bytes that the codec cannot read are.
     is_evident = own < 0 or sum(byte > 0x7F for byte in sample) >= 12
     return is_evident and rival is not None and _score(sample, rival) > max(own, 0.4) + 0.25
+
+
+def _fits(sample: bytes, codec: str) -> bool:
+    if codec in MULTIBYTE:
+        return _score(sample, codec) > 0 and not contradicts(sample, codec)
+    if "\ufffd" in sample.decode(codec, "replace"):
+        return False
+    return codec == "cp874" or _is_non_latin(sample) == (codec in _NON_LATIN)
 
 
 def _is_non_latin(sample: bytes) -> bool:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.detection import contradicts, detect, sample_of
+from scrapy_beans.extraction.languages import declared_codecs
 from scrapy_beans.routing.charsets import codec_of, is_utf8
 
 _WIDE_BOMS = (
@@ -24,6 +25,7 @@ _HEAD_TOKEN = re.compile(
 _EARLY_BYTES = 16_384
 _ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
 _JSON_OR_JSONP = re.compile(rb"""\s*+(?:[\[{"]|[^<]{0,200}\(\s*[\[{])""")
+_JIS_RUN = re.compile(rb"\x1b\$[@B](?:[!-~]{2})++\x1b\([BJ]")
 _ASCII_START = re.compile(rb"""\s*+[<\[{"][\t-~]{3}|[\t-~]{32}""")
 
 
@@ -41,7 +43,7 @@ def text_and_codec(
     body: bytes, override: str | None, content_type: str | None, inherited: str | None = None
 ) -> tuple[str, str]:
     """`inherited` is the encoding of the page that asked for this one, and the last of its labels."""
-    codec = (override and codec_of(override)) or _wide_codec(body)
+    codec = (override and codec_of(override)) or _wide_codec(body) or _escaped_codec(body)
     if codec and codec.startswith("utf-16"):
         codec = _wide_codec(body) or codec  # The label "utf-16" leaves the byte order open.
     if not codec:
@@ -76,6 +78,11 @@ def _wide_codec(body: bytes) -> str | None:
     return None
 
 
+def _escaped_codec(body: bytes) -> str | None:
+    """ISO-2022-JP is all ASCII, so it passes for any other encoding."""
+    return "iso2022_jp" if b"\x1b" in body and body.isascii() and _JIS_RUN.search(body) else None
+
+
 def _labels(body: bytes, content_type: str | None, inherited: str | None) -> Iterator[str]:
     if body.startswith(codecs.BOM_UTF8):
         yield "utf-8"
@@ -96,7 +103,7 @@ def _judge(body: bytes, first: str, others: Iterator[str]) -> str:
     if first != "utf-8" and not contradicts(sample, first):
         return first
     sound = (codec for codec in others if not codec.startswith("utf-") and not contradicts(sample, codec))
-    return next(sound, None) or detect(sample)
+    return next(sound, None) or detect(sample, declared_codecs(body))
 
 
 def _is_cut_utf8(body: bytes) -> bool:

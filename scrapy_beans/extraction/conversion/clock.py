@@ -5,9 +5,10 @@ from datetime import UTC, time, timedelta, timezone
 
 _HALF = r"[ap]\.?\ ?m\b"
 _TIME = re.compile(
-    rf"""(?:(?P<period>上午|下午|午前|午後|오전|오후)\ ?)?(?<![\d:])(?P<hour>\d\d?)
+    rf"""(?:(?P<period>上午|下午|中午|午前|午後|오전|오후)\ ?)?(?<![\d:])(?P<hour>\d\d?)
     (?:(?::|h|\.(?=\d\d\ ?(?:{_HALF}|Uhr)))(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
-      |[时時点點시](?:\ ?(?P<minute_>\d\d?)[分분]?(?:\ ?(?P<second_>\d\d?)[秒초])?)?
+      |[时時点點시](?:\ ?(?P<minute_>\d\d?)(?!刻)[分분]?(?:\ ?(?P<second_>\d\d?)[秒초])?
+        |\ ?(?P<part>半(?![价價额額])|반(?![가-힣])|반(?=[경에쯤])|[一三13]刻))?
       |(?=\ ?{_HALF}))(?!:?\d)
     (?:\ ?(?P<half>[ap])\.?\ ?m\b\.?)?
     (?:\ ?\(?(?P<utc>Z|UTC|GMT)(?![a-z]))?
@@ -16,6 +17,20 @@ _TIME = re.compile(
     re.X | re.I | re.A,
 )
 _LATE = ("p", "P", "下午", "午後", "오후")
+_PARTS = {"半": 30, "반": 30, "一刻": 15, "1刻": 15, "三刻": 45, "3刻": 45}
+_MINUTES_AFTER = re.compile(
+    r"^ ?(?:[半반差过過零〇一二两三四五六七八九十]"
+    r"|[일이삼사오십]+ ?분|and a half)|刻(?<!时刻)(?<!時刻)"
+)
+_MINUTES_BEFORE = re.compile(
+    r"(?i:\b(?:half|quarter|five|ten|twenty|minutes)(?: (?:past|to|after|before))?"
+    r"|[差刻]\w?分) ?$"
+)
+_OFFSET = re.compile(
+    r"(?:(?P<utc>UTC|GMT) ?|(?<=\d{4}-\d\d-\d\d)(?P<joined>)|(?<= )|(?=\+))"
+    r"(?P<sign>[-+])(?P<hours>0\d|1[0-4])(?P<colon>:?)(?P<minutes>00|30|45)(?![\d:]| ?[ap]\.?m\b)",
+    re.A | re.I,
+)
 _DAY_PART = re.compile(
     r"""(?i:\b(?:[ap]\.\ ?m|pm|(?:to|mid)?night|evening|(?:after)?noon|abends|nachmittags|nachts|soir|après-midi|tarde
     |noche|noite|sera|pomeriggio|вечера|дня|ночи|chiều|tối|μ\.μ|مساء\w?|م)\b)
@@ -34,6 +49,21 @@ _ZONE = re.compile(
 )
 
 
+def split_offset(text: str) -> tuple[timezone | None, str]:
+    """The zone of a date that has no time, as in `2024-03-05+02:00`, and the text without it."""
+    found = _OFFSET.search(text)
+    if found is None or _TIME.search(rest := f"{text[: found.start()]} {text[found.end() :]}"):
+        return None, text
+    offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"]))
+    if found["sign"] == "-" and found["colon"] and not found["utc"]:
+        # No zone is at -10:30 or -13:00, so there the dash only joins a date to its time.
+        if offset > timedelta(hours=12) or (found["minutes"] != "00" and found["hours"] not in ("02", "03", "09")):
+            return None, text
+        if found["joined"] is None:
+            raise ValueError(f"{found[0]} could be a time or a zone")
+    return timezone(-offset if found["sign"] == "-" else offset), rest
+
+
 def split_time(text: str) -> tuple[time | None, str]:
     """The time in a text, if any, and the text without it. Raises `ValueError` if it cannot be read for certain."""
     found = _TIME.search(text)
@@ -43,6 +73,7 @@ def split_time(text: str) -> tuple[time | None, str]:
     if _TIME.search(rest):
         raise ValueError("it has more than one time")
     minute, second = (int(found[name] or found[f"{name}_"] or 0) for name in ("minute", "second"))
+    minute = _PARTS.get(found["part"], minute)
     microsecond = int((found["fraction"] or "")[:6].ljust(6, "0"))
     return time(_hour(found), minute, second, microsecond, _zone(found)), rest
 
@@ -50,6 +81,8 @@ def split_time(text: str) -> tuple[time | None, str]:
 def check_words(text: str, clock: time | None) -> None:
     """Raises `ValueError` if a word beside the time would change it."""
     found = _TIME.search(text)
+    if found and (words := _MINUTES_AFTER.search(text[found.end() :]) or _MINUTES_BEFORE.search(text[: found.start()])):
+        raise ValueError(f"{words[0].strip()!r} changes the time in a way that is not understood")
     for part in (text[: found.start()], text[found.end() :]) if found else (text,):
         unread = _DAY_PART.search(part) if clock is None or clock.hour <= 12 else None
         unread = unread or (_MORNING.search(part) if clock is None or clock.hour == 12 else None)
@@ -61,6 +94,10 @@ def _hour(found: re.Match[str]) -> int:
     hour, half = int(found["hour"]), found["half"] or found["period"]
     if not half or hour > 23:
         return hour
+    if half == "中午":
+        if hour not in (1, 2, 11, 12, 13, 14):
+            raise ValueError(f"hour {hour} is not around noon")
+        return hour + 12 * (hour < 3)
     if hour > 12 and half not in _LATE:
         raise ValueError(f"there is no hour {hour} in the morning")
     if hour == 12 and half in ("上午", "午前"):

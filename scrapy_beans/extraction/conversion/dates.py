@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 
 from scrapy_beans.errors import DeclarationError, ReadError
-from scrapy_beans.extraction.conversion.clock import check_words, split_time
+from scrapy_beans.extraction.conversion.clock import check_words, split_offset, split_time
 from scrapy_beans.extraction.conversion.origin import Converter, Origin, mismatch, shown
 
 _NAMES = "january february march april may june july august september october november december"
@@ -33,6 +33,8 @@ _is_iso = re.compile(
 ).fullmatch
 _is_timestamp = re.compile(r"\d{9,10}(?:\.\d+)?|\d{13}").fullmatch
 _PLAIN = str.maketrans("−–‐‑", "----", "\u061c\u200b\u200e\u200f\u202a\u202c")
+# After a space, a true minus sign is no dash of a range.
+_MINUS_OFFSET = re.compile(r"(?<=\s)−(\d\d):(\d\d)(?![\d:])")
 _MAX_LENGTH = 1000
 _ADVICE = 'Pass format=, such as format="%d/%m/%Y", or use re= or parse=.'
 
@@ -96,13 +98,15 @@ def _read(text: str, type_: type) -> date | time:
         return _narrow(datetime.fromisoformat(text), type_)
     if len(text) > _MAX_LENGTH:
         raise ValueError(f"it has more than {_MAX_LENGTH} characters")
-    text = " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN).split())
-    clock, rest = split_time(text)
+    text = _MINUS_OFFSET.sub(r"-\1\2", unicodedata.normalize("NFKC", text))
+    text = " ".join(text.translate(_PLAIN).split())
     if type_ is date:
-        return _date(rest)
+        return _date(split_time(text)[1]) if ":" in text else _date(split_time(split_offset(text)[1])[1])
+    zone, text = split_offset(text)
+    clock, rest = split_time(text)
     check_words(text, clock)
     if type_ is datetime:
-        return datetime.combine(_date(rest), clock or time())
+        return datetime.combine(_date(rest), clock or time(tzinfo=zone))
     if clock is None:
         raise ValueError("it has no time of day")
     if re.search(r"\d", rest) and not any(shape.search(rest) for shape in _SHAPES):

@@ -11,6 +11,7 @@ from scrapy_beans.extraction.html.marking import while_marked
 from scrapy_beans.extraction.html.names import HtmlNames, XmlNames
 from scrapy_beans.extraction.html.row_index import RowIndex
 from scrapy_beans.extraction.html.selector import alternatives, anchored, chain_head
+from scrapy_beans.extraction.html.siblings import in_long_list
 
 # Lexbor lets the row and its ancestors satisfy a selector, and has no :scope, so the row is marked during a search.
 _MARK = "scrapy-beans-row"
@@ -23,7 +24,7 @@ def compile_css(css: str) -> Query:
     if not isinstance(css, str):
         raise DeclarationError(f"a selector is a string, not {css!r}.")
     try:
-        return _compiled(Translation(css, HtmlNames()), _compiled(Translation(css, XmlNames()), None))
+        return _compiled(css, HtmlNames(), _compiled(css, XmlNames(), None))
     except DeclarationError:
         raise
     except (ValueError, SelectolaxError) as error:
@@ -34,8 +35,26 @@ def compile_css(css: str) -> Query:
         ) from None
 
 
-def _compiled(translation: Translation, for_xml: Query | None) -> Query:
-    return (_DialectQuery if translation.marks else _CssQuery)(translation, for_xml)
+def _compiled(css: str, names: HtmlNames, for_xml: Query | None) -> Query:
+    translation = Translation(css, names)
+    query = (_DialectQuery if translation.marks else _CssQuery)(translation, for_xml)
+    marked = Translation(css, names, mark_siblings=True)
+    return _SiblingQuery(query, _DialectQuery(marked, for_xml), marked.walkers) if marked.walkers else query
+
+
+class _SiblingQuery:
+    """Leaves siblings to Lexbor, except on a page where its walks would be long."""
+
+    __slots__ = ("_marking", "_walkers", "_walking")
+
+    def __init__(self, walking: Query, marking: Query, walkers: set[str]) -> None:
+        self._walking, self._marking, self._walkers = walking, marking, walkers
+
+    def all(self, document: Document, scope: Node | None) -> list[Node]:
+        return (self._marking if in_long_list(document, self._walkers) else self._walking).all(document, scope)
+
+    def first(self, document: Document, scope: Node | None) -> Node | None:
+        return (self._marking if in_long_list(document, self._walkers) else self._walking).first(document, scope)
 
 
 class _CssQuery:

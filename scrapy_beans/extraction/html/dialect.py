@@ -4,10 +4,11 @@ import re
 from typing import NamedTuple
 
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.html import conditions
+from scrapy_beans.extraction.html import conditions, siblings
 from scrapy_beans.extraction.html.attributes import attribute_test
 from scrapy_beans.extraction.html.conditions import Condition
 from scrapy_beans.extraction.html.names import IDENTIFIER_PART, HtmlNames, unescaped
+from scrapy_beans.extraction.html.selector import is_local
 
 _NAME = rf"{IDENTIFIER_PART}+"
 _TAG = re.compile(rf"(?:(\*|{_NAME})\|)?(\*|{_NAME})", re.S)
@@ -29,14 +30,21 @@ class Mark(NamedTuple):
     attribute: str
     candidates: str
     condition: Condition
+    # Its candidates may refer to earlier marks, and its condition walks their siblings.
+    is_positional: bool = False
 
 
 class Translation:
-    """Raises ValueError on bad syntax. What is standard CSS is left for Lexbor to judge."""
+    """Raises ValueError on bad syntax. What is standard CSS is left for Lexbor to judge.
 
-    def __init__(self, selector: str, names: HtmlNames) -> None:
+    With `mark_siblings`, `~` and `:nth-` become marks too, and `walkers` gets the tags that they were asked of.
+    """
+
+    def __init__(self, selector: str, names: HtmlNames, *, mark_siblings: bool = False) -> None:
         self._selector, self._names = selector, names
         self._at = 0
+        self._mark_siblings = mark_siblings
+        self.walkers: set[str] = set()
         self.marks: list[Mark] = []
         self.css = self._list(0)
         if self._at < len(selector):
@@ -51,18 +59,49 @@ class Translation:
         if depth > _MAX_NESTING:
             raise ValueError(f"it nests more than {_MAX_NESTING} deep")
         css = ""
+        # Where the latest run of siblings starts in `css`; None if it depends on the row or on a :has() around it.
+        run: int | None = None
         while True:
+            end = len(css)
             between = self._take(_BETWEEN)
             css += between[0] if between else ""
             if self._selector[self._at : self._at + 1] in ("", ")"):
                 return css
             if css and not (between and between[0]):
                 raise ValueError(f"{self._selector[self._at :]!r} was not expected")
-            css += self._compound(depth)
+            combinator = _COMMENTS.sub("", css[end:]).strip()
+            tag, compound = self._compound(depth)
+            if combinator not in ("+", "~"):
+                run = len(css)
+            elif combinator == "~" and run is not None and self._mark_siblings:
+                css = css[:run] + compound + self._positional(tag, css[run:end], siblings.beyond(backwards=False))
+                run = run if is_local(compound) else None
+                continue
+            css += compound
+            run = run if self._mark_siblings and is_local(compound) else None
 
-    def _compound(self, depth: int) -> str:
+    def _positional(self, tag: str, candidates: str, condition: Condition) -> str:
+        self.walkers.add(tag.lower())
+        self.marks.append(Mark(f"scrapy-beans-{len(self.marks)}", candidates, condition, is_positional=True))
+        return f"[{self.marks[-1].attribute}]"
+
+    def _without_walks(self, tag: str, pseudo_class: str) -> str:
+        name, _, argument = pseudo_class[:-1].partition("(")
+        argument = argument.strip()
+        if name == ":has" and argument.startswith("~") and is_local(argument[1:]):
+            return self._positional(tag, argument[1:], siblings.beyond(backwards=True))
+        if name in siblings.NTH:
+            series, *among = re.split(r"(?i)\sof\s", argument, maxsplit=1)
+            if all(map(is_local, among)):
+                condition = siblings.at_position(name, series, among_themselves=bool(among))
+                return self._positional(tag, among[0] if among else tag, condition)
+        return pseudo_class
+
+    def _compound(self, depth: int) -> tuple[str, str]:
+        """Its tag or `*`, and its CSS."""
         start = self._at
         tests: list[str | Condition] = [self._tag(*tag.groups()) if (tag := self._take(_TAG)) else ""]
+        subject = tests[0] if isinstance(tests[0], str) and tests[0].isalnum() else "*"
         # Kept apart from `tests`, which choose the candidates and so must hold no marks and no combinators.
         pseudo_classes = ""
         while self._take(_COMMENTS):
@@ -77,7 +116,8 @@ class Translation:
                 argument = self._argument("()", _REGEX_TOKEN if name.startswith("matches") else _TEXT_TOKEN)
                 tests.append(conditions.pseudo_class(name, argument))
             else:
-                pseudo_classes += self._standard(found, depth)
+                standard = self._standard(found, depth)
+                pseudo_classes += self._without_walks(subject, standard) if self._mark_siblings else standard
         if self._at == start:
             raise ValueError(f"{self._selector[start:]!r} was not expected")
         css = candidates = "".join(test for test in tests if isinstance(test, str)) + self._names.element
@@ -85,7 +125,7 @@ class Translation:
             if not isinstance(test, str):
                 self.marks.append(Mark(f"scrapy-beans-{len(self.marks)}", candidates or "*", test))
                 css += f"[{self.marks[-1].attribute}]"
-        return css + pseudo_classes
+        return subject, css + pseudo_classes
 
     def _tag(self, prefix: str | None, local: str) -> str | Condition:
         if prefix in (None, "*") and local == "*":

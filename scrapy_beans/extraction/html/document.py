@@ -39,6 +39,7 @@ class Document:
         self.is_xml = is_xml
         self.is_fragment = is_fragment
         self.sibling_indexes: dict[int, int] = {}
+        self.is_crowded: dict[str, bool] = {}
         self.slow_patterns: set[str] = set()
         # For each selector, the number of rows searched so far, and then its index.
         self.row_searches: dict[object, int | RowIndex] = {}

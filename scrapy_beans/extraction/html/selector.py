@@ -22,6 +22,11 @@ def anchored(alternative: str, anchor: str) -> str:
     return f"{anchor} " * is_chain + "".join(pieces)
 
 
+def is_local(css: str) -> bool:
+    """Whether this is one compound selector, whose matches do not depend on the row."""
+    return len(_split(css)) == 1 and "\0" not in anchored(css.strip(), "\0")
+
+
 def chain_head(alternative: str) -> str | None:
     """The leftmost part of a chain of descendants and children; None for any other selector."""
     pieces = list(_pieces(alternative))
