@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, dataclass_transform
 from scrapy_beans.addon import Addon
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, SettingsError
+from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, FrontierError, SettingsError
 from scrapy_beans.extraction import FetchRequest, Page, extract, extract_all, extract_async
 from scrapy_beans.extraction.fields.ajax import Ajax
 from scrapy_beans.extraction.fields.custom import Context, Custom
@@ -37,6 +37,7 @@ __all__ = [
     "FetchRequest",
     "File",
     "First",
+    "FrontierError",
     "Html",
     "Image",
     "JsVar",

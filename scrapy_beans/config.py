@@ -14,10 +14,12 @@ DEFAULTS: dict[str, Any] = {
     "BEANS_FRONTIER": None,
     "BEANS_LANES": None,
     "BEANS_LANE_CONCURRENCY": 0,
+    "BEANS_LEASE_SECONDS": 60,
     "BEANS_LOOP": False,
     "BEANS_LOOP_INTERVAL": 0,
+    "BEANS_WAIT_FOR_STARTS": False,
 }
-FRONTIERS = ("memory",)
+FRONTIERS = ("memory", "disk", "redis")
 LANES_WITH_UNLIMITED_CONCURRENCY = 100
 
 
@@ -28,6 +30,8 @@ class Config:
     lane_concurrency: int = 0
     loop: bool = False
     loop_interval: float = 0
+    lease_seconds: float = 60
+    wait_for_starts: bool = False
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> Self:
@@ -37,12 +41,17 @@ class Config:
         read.flag("BEANS_CSV_ESCAPE_FORMULAS")
         read.count("CONCURRENT_REQUESTS_PER_DOMAIN", least=1, unset=1)
         concurrency = settings.getint("CONCURRENT_REQUESTS") or LANES_WITH_UNLIMITED_CONCURRENCY
+        frontier = read.choice("BEANS_FRONTIER", FRONTIERS, unset="disk" if settings["JOBDIR"] else "memory")
+        if frontier == "disk" and not settings["JOBDIR"]:
+            raise SettingsError('BEANS_FRONTIER = "disk" needs a folder. Set JOBDIR, one for each spider.')
         return cls(
-            frontier=read.choice("BEANS_FRONTIER", FRONTIERS, unset="memory"),
+            frontier=frontier,
             lanes=read.count("BEANS_LANES", least=1, unset=concurrency),
             lane_concurrency=read.count("BEANS_LANE_CONCURRENCY"),
             loop=read.flag("BEANS_LOOP"),
             loop_interval=read.number("BEANS_LOOP_INTERVAL", "a number of seconds, 0 or more"),
+            lease_seconds=read.number("BEANS_LEASE_SECONDS", "a number of seconds, 1 or more", least=1),
+            wait_for_starts=read.flag("BEANS_WAIT_FOR_STARTS"),
         )
 
 

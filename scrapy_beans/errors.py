@@ -13,6 +13,10 @@ class SettingsError(BeansError):
     """A setting has a value that cannot work."""
 
 
+class FrontierError(BeansError):
+    """The frontier's store cannot be used, or a request cannot be kept in it."""
+
+
 class ExtractionError(BeansError):
     """A bean could not be read from a page. `text` is what the field saw, if it saw anything."""
 

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.project import Project
+from tests.support.servers import RedisServer
 from tests.support.site import Site
 
 # Scrapy's cookie middleware would otherwise download the public suffix list.
@@ -25,3 +26,10 @@ def project(tmp_path):
     for run in made.runs:
         run.process.kill()
         run.process.join()
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    server = RedisServer(tmp_path_factory.mktemp("redis"))
+    yield server
+    server.kill()

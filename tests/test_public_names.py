@@ -12,7 +12,7 @@ FIELDS = {
     *("Attr", "Exists", "File", "Html", "Image", "Link", "Nested", "Text"),
     *("Json", "JsVar", "Regex"),
     *("Carried", "Const", "CurrentRequest", "Param", "Trail", "Url"),
-    *("Ajax", "Custom", "First"),
+    *("Ajax", "Custom", "First", "FrontierError"),
 }
 ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "SettingsError"}
 READING = {"Bean", "Context", "FetchRequest", "Page", "extract", "extract_all", "extract_async"}

@@ -13,6 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from scrapy_beans import meta
+from scrapy_beans.engine.shared import shared
 from scrapy_beans.engine.view import EngineView
 
 # The host, if any, on which the field's request that is being downloaded holds a place.
@@ -49,11 +50,7 @@ class Gate:
 
     @classmethod
     def of(cls, crawler: Crawler) -> "Gate":
-        attributes = vars(crawler)
-        if "_beans_gate" not in attributes:
-            attributes["_beans_gate"] = cls(crawler)
-        gate: Gate = attributes["_beans_gate"]
-        return gate
+        return shared(crawler, cls, lambda: cls(crawler))
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler

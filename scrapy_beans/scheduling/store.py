@@ -1,47 +1,83 @@
 """The contract between the scheduler and the store that keeps its frontier."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
 
 from scrapy import Request
 
 from scrapy_beans.engine.gate import Room
+from scrapy_beans.engine.outputs import Opening
+
+Payload: TypeAlias = Request | str
+"""A request as a store keeps it: itself in memory, and JSON text, which the store never reads, in a durable one."""
+
+READ_AHEAD = 100
+"""More starts are read, or taken from those pushed, only while fewer than this many wait."""
+
+SUSPECT_AT = 2
+"""A request that this many workers have died holding is from then on leased alone, to spare its companions."""
+
+SET_ASIDE_AT = 4
+"""After this many deaths it becomes a `Failure`."""
+
+
+@dataclass(slots=True, eq=False)
+class Lease:
+    """An entry that a worker has taken. Its lane stays open until the worker reports it `Done`.
+
+    It returns to its place in the lane when the worker closes the store, or dies. What the worker says of a lease
+    that it no longer holds, links included, is ignored, since the request will be done again.
+    """
+
+    id: int
+    lane: int
+    host: str
+    payload: Payload
 
 
 @dataclass(slots=True)
 class Entry:
     """A request, and what the store must know to place it."""
 
-    request: Request
+    url: str
+    payload: Payload
     host: str
     key: bytes | None
     """Entries with one key are duplicates. With `None`, this one never is."""
-    lane: int | None = None
-    """`None` for a start."""
+    parent: Lease | None = None
+    """The lease whose lane it joins; `None` for a start."""
     priority: int = 0
     share: str = ""
     """Within a lane and a priority, shares take turns in proportion to their weights."""
     weight: float = 1
     revisit: float = 0
     """The entry is skipped if its key was visited less than this many seconds ago."""
+    request: Request | None = None
+    """Never stored. It is here for the scheduler to announce, should the entry be a duplicate."""
 
 
-@dataclass(slots=True, eq=False)
-class Lease:
-    """An entry that a worker has taken. Its lane stays open until the worker reports it `Done`."""
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A page that was given up. A later one with the same key replaces it."""
 
-    id: int
-    lane: int
+    key: bytes
+    url: str
     host: str
-    request: Request
+    payload: Payload
+    reason: str
+    time: float
 
 
 @dataclass(slots=True)
 class Done:
     lease: Lease
+    key: bytes = b""
+    """Unless `failure` is set, an earlier failure with this key is forgotten."""
     visited: Sequence[bytes] = ()
     """The keys to remember for `revisit`."""
+    failure: Failure | None = None
 
 
 @dataclass(slots=True)
@@ -51,10 +87,14 @@ class Changes:
     added: list[Entry] = field(default_factory=list)
     done: list[Done] = field(default_factory=list)
     starts_ended: bool = False
-    """The spider has given its last start, so those that loop may run again."""
+    """This worker has given its last start. Once all have, starts that loop may run again, and the crawl may finish."""
+    hosts: list[str] = field(default_factory=list)
+    """The hosts of starts and of their redirects, for all workers to know."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Texts to keep with the crawl, each in place of any other of its name."""
 
     def __bool__(self) -> bool:
-        return bool(self.added or self.done or self.starts_ended)
+        return bool(self.added or self.done or self.starts_ended or self.hosts or self.notes)
 
 
 @dataclass(slots=True)
@@ -68,30 +108,64 @@ class Reply:
     opened: int = 0
     closed: list[str] = field(default_factory=list)
     """The start URLs of the lanes that closed."""
+    set_aside: list[str] = field(default_factory=list)
+    """The URLs that became failures by `SET_ASIDE_AT`, since the last reply or the opening."""
+    hosts: list[str] = field(default_factory=list)
+    """At least those of `Changes.hosts`, of any worker or run of this crawl, that this worker has not seen."""
+    pushed: list[bytes] = field(default_factory=list)
+    """Starts in scrapy-redis's format, taken only if `room.total` is above 0. They are leased until the next
+    exchange, which must add them."""
+    forgot: bool = False
+    """The store has lost writes that it had confirmed, so this worker must give its starts again."""
     starts: int = 0
     """How many starts wait for their first turn."""
     lanes: int = 0
     queued: int = 0
     """How many entries wait in the open lanes."""
     finished: bool = False
-    """Nothing waits, runs or loops."""
+    """Nothing waits, runs or loops, and no other worker is still reading its starts."""
     retry_in: float | None = None
     """After how many seconds time alone will have made work."""
 
 
 class Store(ABC):
-    """Keeps the starts, the lanes and the keys seen. Calls never overlap, and none may block the event loop."""
+    """Keeps the starts, the lanes and the keys seen. No method may block the event loop.
 
-    async def open(self) -> None:  # noqa: B027
-        """Called once, before any exchange."""
+    Exchanges never overlap each other; the other methods may be called during one. A fault that waiting cannot
+    cure is a `FrontierError`, after which the stored crawl is as the last good exchange left it.
+    """
+
+    durable: ClassVar[bool] = False
+
+    async def open(self) -> Opening:
+        """Join the crawl as a worker. If it had finished, forget all of it but the visits, and begin another."""
+        return Opening.FRESH
+
+    async def attach(self) -> None:  # noqa: B027
+        """In place of `open`, for a command: reach a stored crawl, finished or running, and change nothing."""
 
     @abstractmethod
     async def exchange(self, changes: Changes, room: Room) -> Reply:
         """In one atomic step: add, then finish, then close and open lanes, then lease as much as `room` fits.
 
         One call per turn, however much has happened, keeps a remote store to one round trip, and a page's
-        links can never arrive after the page is done.
+        links can never arrive after the page is done. It renews the worker's leases, and comes several times a second.
         """
 
+    @abstractmethod
+    def failures(self) -> AsyncIterator[Failure]:
+        """Oldest first."""
+
+    @abstractmethod
+    async def retry_failures(self) -> int:
+        """Make each failure a start that has no key and does not loop, and return how many there were.
+
+        A crawl that had finished is then unfinished, and keeps the keys that it has seen.
+        """
+
+    @abstractmethod
+    async def notes(self, prefix: str) -> dict[str, str]:
+        """The notes whose names start so."""
+
     async def close(self) -> None:  # noqa: B027
-        """Called once, after the last exchange."""
+        """Give back this worker's leases, with no death counted. Safe to call after any fault, also in `open`."""

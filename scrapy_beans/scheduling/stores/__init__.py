@@ -1,11 +1,17 @@
 """The stores that `BEANS_FRONTIER` chooses from."""
 
-from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
 
-from scrapy_beans.config import Config
 from scrapy_beans.scheduling.store import Store
-from scrapy_beans.scheduling.stores.memory import MemoryStore
+
+STORES = {
+    "memory": "scrapy_beans.scheduling.stores.memory.MemoryStore",
+    "disk": "scrapy_beans.scheduling.stores.disk.DiskStore",
+    "redis": "scrapy_beans.scheduling.stores.redis.RedisStore",
+}
 
 
-def build_store(crawler: Crawler, config: Config) -> Store:
-    return MemoryStore(config)
+def build_store(frontier: str, settings: BaseSettings, spider_name: str) -> Store:
+    store: Store = load_object(STORES[frontier]).from_settings(settings, spider_name)
+    return store

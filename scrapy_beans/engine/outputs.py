@@ -1,0 +1,37 @@
+"""The places that items go to, as the scheduler must know them to acknowledge a page safely."""
+
+from enum import Enum, auto
+from typing import Protocol
+
+from scrapy.crawler import Crawler
+
+from scrapy_beans.engine.shared import shared
+
+
+class Opening(Enum):
+    """How a worker found the crawl."""
+
+    FRESH = auto()
+    RESUMED = auto()
+    """It was stopped before its end, or other workers are running it."""
+    LATE = auto()
+    """Other workers have only just finished it, so this one will do nothing."""
+
+
+class Output(Protocol):
+    def prepare(self, opening: Opening) -> None:
+        """Called before `spider_opened`. Raise a `BeansError` to refuse the crawl."""
+
+    async def flush(self) -> None:
+        """Return once every item that was scraped before this call is safe. Calls never overlap.
+
+        Raise if one cannot be made safe: the crawl then stops, and acknowledges no more pages.
+        """
+
+
+class Outputs(list[Output]):
+    """A component adds itself when it is built."""
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> "Outputs":
+        return shared(crawler, cls, cls)
