@@ -1,6 +1,9 @@
 """The frontier's rules, written the slow and obvious way, for the stores to be compared with."""
 
+from collections import namedtuple
 from dataclasses import dataclass, field
+
+Waiting = namedtuple("Waiting", "rank turn arrival entry")
 
 
 @dataclass(eq=False)
@@ -8,14 +11,22 @@ class Lane:
     start: object
     waiting: list = field(default_factory=list)
     leased: int = 0
+    arrivals: int = 0
     served: dict = field(default_factory=dict)
     given: dict = field(default_factory=dict)
 
     def add(self, entry):
         last = max(self.served.get(entry.priority, 0), self.given.get((entry.priority, entry.share), 0))
         self.given[entry.priority, entry.share] = turn = last + 1 / entry.weight
-        self.waiting.append((entry, turn))
-        self.waiting.sort(key=lambda pair: (-pair[0].priority, pair[1]))
+        self.arrivals += 1
+        self.place(Waiting(-entry.priority, turn, self.arrivals, entry))
+
+    def place(self, waiting):
+        self.waiting = sorted([*self.waiting, waiting])
+
+    def take_back(self, waiting):
+        self.leased -= 1
+        self.place(waiting)
 
 
 @dataclass(eq=False)
@@ -85,20 +96,21 @@ class Model:
             start.has_run = True
 
     def lease(self, room):
-        """Yields (lane, entry), from the lane that has waited longest for a turn and can use one."""
+        """Yields (lane, waiting), from the lane that has waited longest for a turn and can use one."""
         most = self.config.lane_concurrency or float("inf")
         while ready := [
-            (lane, pair)
+            (lane, waiting)
             for lane in self.lanes
             if lane.leased < most
-            for pair in lane.waiting
-            if room.fits(pair[0].host)
+            for waiting in lane.waiting
+            if room.fits(waiting.entry.host)
         ]:
-            lane, (entry, turn) = ready[0]
-            lane.waiting = [pair for pair in lane.waiting if pair[0] is not entry]
-            lane.served[entry.priority] = max(lane.served.get(entry.priority, 0), turn)
+            lane, waiting = ready[0]
+            entry = waiting.entry
+            lane.waiting.remove(waiting)
+            lane.served[entry.priority] = max(lane.served.get(entry.priority, 0), waiting.turn)
             lane.leased += 1
             room.take(entry.host)
             self.lanes.remove(lane)
             self.lanes.append(lane)
-            yield lane, entry
+            yield lane, waiting

@@ -1,49 +1,48 @@
-"""What every store must do."""
+"""What every store must do, and what the durable ones must do besides."""
 
 import asyncio
 import random
 from dataclasses import replace
+from uuid import uuid4
 
 import pytest
-from scrapy import Request
 
 from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
-from scrapy_beans.scheduling.store import Changes, Done, Entry
-from scrapy_beans.scheduling.stores.memory import MemoryStore
+from scrapy_beans.engine.outputs import Opening
+from scrapy_beans.scheduling.store import SET_ASIDE_AT, SUSPECT_AT, Done
 from tests.scheduling.model import Model
+from tests.scheduling.worker import Worker, entry, failed, names
+from tests.support.servers import RedisServer
+
+durable = pytest.mark.parametrize("worker", ["disk", "redis"], indirect=True)
 
 
-class Worker:
-    """Drives a store by hand, on a clock that only the test moves."""
-
-    def __init__(self, runner, build, config):
-        self.now = 1000.0
-        self.run = runner.run
-        self.store = build(config, lambda: self.now)
-        self.run(self.store.open())
-
-    def exchange(self, added=(), done=(), room=None, starts_ended=False):
-        done = [each if isinstance(each, Done) else Done(each) for each in done]
-        changes = Changes(added=list(added), done=done, starts_ended=starts_ended)
-        return self.run(self.store.exchange(changes, room or Room(100, 100)))
+@pytest.fixture(scope="module")
+def redis_server(tmp_path_factory):
+    server = RedisServer(tmp_path_factory.mktemp("redis"), options=())
+    yield server
+    server.kill()
 
 
-@pytest.fixture(params=["memory"])
-def worker(request):
+@pytest.fixture(params=["memory", "disk", "redis"])
+def worker(request, tmp_path):
+    settings = {"BEANS_FRONTIER": request.param}
+    if request.param == "disk":
+        settings["JOBDIR"] = str(tmp_path / "job")
+    elif request.param == "redis":
+        settings["REDIS_URL"] = request.getfixturevalue("redis_server").url
     workers = []
+
+    def build(**config):
+        ours = {f"BEANS_{name.upper()}": value for name, value in config.items()}
+        workers.append(Worker(runner, settings | ours, spider=uuid4().hex))
+        return workers[-1]
+
     with asyncio.Runner() as runner:
-        yield lambda **config: workers.append(Worker(runner, MemoryStore, Config(**config))) or workers[-1]
+        yield build
         for each in workers:
             runner.run(each.store.close())
-
-
-def entry(name, parent=None, host="h", **options):
-    return Entry(Request(f"http://{host}/{name}"), host, name.encode(), parent and parent.lane, **options)
-
-
-def names(reply):
-    return [lease.request.url.rpartition("/")[2] for lease in reply.leases]
 
 
 def test_the_next_start_enters_when_a_lane_has_nothing_left(worker):
@@ -115,52 +114,185 @@ def random_entry(rng, parent):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_a_random_crawl_goes_as_the_model_says(worker, seed):
+    compare_with_model(worker, seed, stops=0)
+
+
+@durable
+@pytest.mark.parametrize("seed", range(100, 115))
+def test_a_random_crawl_goes_on_as_the_model_says_after_each_stop(worker, seed):
+    compare_with_model(worker, seed, stops=0.1)
+
+
+def compare_with_model(worker, seed, stops):
     rng = random.Random(seed)
     config = {"lanes": rng.randint(1, 5), "lane_concurrency": rng.choice([0, 0, 1, 3])}
     config |= {"loop": rng.random() < 0.5, "loop_interval": rng.choice([0, 5])}
     store, model = worker(**config), Model(Config(**config))
-    held, duplicates, skipped, leased = {}, 0, 0, 0
+    held, duplicates, skipped, leased, ends_at = {}, 0, 0, 0, 20
     for step in range(120):
         store.now += rng.choice([0, 0, 1, 7])
         now, added, done, closed = store.now, [], [], []
-        parents = [None] * (rng.randrange(3) if step < 20 else 0) + rng.sample(list(held), min(len(held), 2))
+        parents = [None] * (rng.randrange(3) if step < ends_at else 0) + rng.sample(list(held), min(len(held), 2))
         for parent in parents:
             for _ in range(rng.randrange(3)):
                 added.append(random_entry(rng, parent))
-                model.add(added[-1], held.get(parent), now)
+                model.add(added[-1], parent and held[parent][0], now)
         for lease in [lease for lease in held if rng.random() < 0.6]:
-            done.append(Done(lease, [lease.request.url.rpartition("/")[2].encode()] if config["loop"] else []))
-            lane = held.pop(lease)
+            lane, waiting = held.pop(lease)
+            done.append(Done(lease, visited=[waiting.entry.url.rpartition("/")[2].encode()]))
             if model.finish(lane, done[-1].visited, now):
-                closed.append(lane.start.entry.request.url)
-        model.ended |= step == 20
+                closed.append(lane.start.entry.url)
+        model.ended |= step == ends_at
         model.open_lanes(now)
         room = (rng.randrange(6), rng.randint(1, 3), {"h": rng.randrange(3)})
         expected = list(model.lease(Room(*room[:2], dict(room[2]))))
 
-        reply = store.exchange(added, done, Room(*room), starts_ended=step == 20)
+        reply = store.exchange(added, done, Room(*room), starts_ended=step == ends_at)
 
-        assert [lease.request.url for lease in reply.leases] == [each.request.url for _, each in expected]
+        assert [(each.host, each.payload) for each in reply.leases] == [
+            (each.entry.host, each.entry.payload) for _, each in expected
+        ]
         assert reply.closed == closed
         assert (reply.starts, reply.lanes) == (len(model.starts), len(model.lanes))
         assert reply.queued == sum(len(lane.waiting) for lane in model.lanes)
-        held.update(zip(reply.leases, (lane for lane, _ in expected), strict=True))
-        duplicates, skipped, leased = (
-            duplicates + len(reply.duplicates),
-            skipped + reply.skipped,
-            leased + len(expected),
-        )
+        held.update(zip(reply.leases, expected, strict=True))
+        duplicates += len(reply.duplicates)
+        skipped += reply.skipped
+        leased += len(expected)
+        if rng.random() < stops and not reply.finished:
+            assert store.reopen() is Opening.RESUMED
+            for lane, waiting in held.values():
+                lane.take_back(waiting)
+            held, model.ended, ends_at = {}, False, max(ends_at, step + rng.randint(1, 3))
     assert (duplicates, skipped) == (model.duplicates, model.skipped)
     assert leased > 10
 
 
 def test_a_looping_start_takes_the_values_of_its_latest_link(worker):
     def start(price):
-        made = entry("a")
-        made.request.meta["price"] = price
-        return made
+        return replace(entry("a"), payload=f"price {price}")
 
     one = worker(loop=True)
     (first,) = one.exchange([start(1), start(2)], starts_ended=True).leases
     (second,) = one.exchange([start(3)], done=[first]).leases
-    assert [first.request.meta["price"], second.request.meta["price"]] == [1, 3]
+    assert [first.payload, second.payload] == ["price 1", "price 3"]
+
+
+def test_what_is_said_of_a_lease_no_longer_held_is_ignored(worker):
+    one = worker()
+    (a,) = one.exchange([entry("a")]).leases
+    one.exchange([entry("b", a)], done=[a])
+    reply = one.exchange([entry("late", a)], done=[failed(a)])
+    assert (names(reply), reply.closed, reply.lanes, reply.queued, one.failures()) == ([], [], 1, 0, [])
+
+
+def test_failures_are_listed_oldest_first_replaced_and_forgotten(worker):
+    one = worker()
+    a, b, c, a_again, c_again = one.exchange([replace(entry(name), key=None) for name in "abcac"]).leases
+    one.exchange(done=[failed(a, "HTTP 500", 1), failed(b, "HTTP 404", 2), failed(c, "HTTP 503", 3)])
+    last = failed(a_again, "timed out", 4)
+    one.exchange(done=[last, Done(c_again, key=b"c")])
+    assert [(each.url, each.reason) for each in one.failures()] == [
+        ("http://h/b", "HTTP 404"),
+        ("http://h/a", "timed out"),
+    ]
+    assert one.failures()[1] == last.failure
+
+
+def test_a_failure_is_retried_as_a_start_that_does_not_loop(worker):
+    one = worker(loop=True, loop_interval=10)
+    (a,) = one.exchange([entry("a")], starts_ended=True).leases
+    (b,) = one.exchange([entry("b", a)], done=[a]).leases
+    one.exchange(done=[failed(b)])
+    assert (one.run(one.store.retry_failures()), one.failures()) == (1, [])
+    reply = one.exchange()
+    assert names(reply) == ["b"]
+    assert one.exchange(done=reply.leases).closed == ["http://h/b"]
+    one.now += 10
+    assert names(one.exchange()) == ["a"]
+
+
+def test_notes_are_replaced_by_name_and_found_by_a_literal_prefix(worker):
+    one = worker()
+    one.exchange(notes={"f*_%:a": "1", "f*_%:é": "2", "feed:c": "3", "F*_%:d": "4"})
+    one.exchange(notes={"f*_%:a": "5"})
+    assert one.notes("f*_%:") == {"f*_%:a": "5", "f*_%:é": "2"}
+
+
+@durable
+def test_hosts_notes_and_failures_outlast_a_stop(worker):
+    one = worker()
+    a, _ = one.exchange([entry("a"), entry("b")], hosts=["h", "i"], notes={"n": "1"}).leases
+    one.exchange(done=[failed(a)], hosts=["h"])
+    one.reopen()
+    assert (sorted(one.exchange().hosts), one.notes("")) == (["h", "i"], {"n": "1"})
+    assert [each.url for each in one.failures()] == ["http://h/a"]
+
+
+@durable
+def test_leases_given_back_keep_their_place_and_count_no_death(worker):
+    one = worker()
+    (a,) = one.exchange([entry("a")]).leases
+    one.exchange([entry(name, a) for name in "bcd"], done=[a], room=Room(2, 2))
+    for _ in range(SET_ASIDE_AT + 1):
+        assert one.reopen() is Opening.RESUMED
+        assert names(one.exchange(room=Room(2, 2))) == ["b", "c"]
+
+
+@durable
+def test_a_request_that_kills_its_workers_goes_alone_and_is_then_set_aside(worker):
+    one = worker()
+    (a,) = one.exchange([entry("a")]).leases
+    reply = one.exchange([entry("innocent", a), entry("poison", a)], done=[a])
+    for _ in range(SUSPECT_AT):
+        assert names(reply) == ["innocent", "poison"]
+        assert one.die() is Opening.RESUMED
+        reply = one.exchange()
+    assert names(reply) == ["innocent"]
+    assert names(one.exchange([entry("other")])) == []
+    reply = one.exchange(done=reply.leases)
+    for _ in range(SET_ASIDE_AT - SUSPECT_AT):
+        assert (names(reply), reply.set_aside) == (["poison"], [])
+        one.die()
+        reply = one.exchange(starts_ended=True)
+    assert (names(reply), reply.set_aside, reply.closed) == (["other"], ["http://h/poison"], ["http://h/a"])
+    assert [(each.key, each.url, each.payload) for each in one.failures()] == [(b"poison", "http://h/poison", "poison")]
+    reply = one.exchange(done=reply.leases)
+    assert (reply.finished, reply.set_aside) == (True, [])
+
+
+@durable
+def test_a_finished_crawl_is_forgotten_but_for_its_visits(worker):
+    one = worker()
+    assert one.opening is Opening.FRESH
+    starts = [entry("a", revisit=3600), entry("b")]
+    a, b = one.exchange(starts, starts_ended=True, hosts=["h"], notes={"n": "1"}).leases
+    assert one.exchange(done=[Done(a, visited=[b"a"]), failed(b)]).finished
+    assert one.reopen(after=100) is Opening.FRESH
+    reply = one.exchange(starts)
+    assert (names(reply), reply.skipped, reply.duplicates, reply.hosts) == (["b"], 1, [], [])
+    assert (one.failures(), one.notes("")) == ([], {})
+
+
+@durable
+def test_a_crawl_whose_starts_never_ended_is_unfinished(worker):
+    one = worker()
+    one.exchange(done=one.exchange([entry("a")]).leases)
+    assert one.reopen(after=100) is Opening.RESUMED
+    assert names(one.exchange([entry("a"), entry("b")])) == ["b"]
+
+
+@durable
+def test_a_retry_after_the_finish_resumes_the_crawl(worker):
+    one = worker()
+    a, b = one.exchange([entry("a"), entry("b")], starts_ended=True).leases
+    assert one.exchange(done=[a, failed(b)]).finished
+    one.run(one.store.close())
+    one.store = one.build()
+    one.run(one.store.attach())
+    assert [each.url for each in one.failures()] == ["http://h/b"]
+    assert one.run(one.store.retry_failures()) == 1
+    assert one.reopen(after=100) is Opening.RESUMED
+    reply = one.exchange([entry("a"), entry("b")], starts_ended=True)
+    assert (names(reply), len(reply.duplicates)) == (["b"], 2)
+    assert one.exchange(done=reply.leases).finished
