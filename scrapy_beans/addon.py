@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
+from scrapy.extensions.spiderstate import SpiderState
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from scrapy.utils.misc import load_object
 
@@ -19,7 +20,11 @@ SCHEDULER = "scrapy_beans.scheduling.scheduler.Scheduler"
 ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
 COMPONENTS = {
-    "EXTENSIONS": {"scrapy_beans.monitoring.problems.ProblemLog": 0},
+    "EXTENSIONS": {
+        "scrapy_beans.engine.failures.Failures": 0,
+        "scrapy_beans.monitoring.problems.ProblemLog": 0,
+        "scrapy_beans.pipelines.feeds.durability.DurableFeeds": 10,
+    },
     "SPIDER_MIDDLEWARES": {"scrapy_beans.scheduling.starts.StartsMiddleware": 0},
     "DOWNLOADER_MIDDLEWARES": {
         "scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60,
@@ -51,6 +56,7 @@ class Addon:
                 settings.setdefault_in_component_priority_dict(name, load_object(path), order)
         for feed_format, exporter in EXPORTERS.items():
             settings["FEED_EXPORTERS"].setdefault(feed_format, exporter)
+        _replace(settings, "EXTENSIONS", SpiderState, "scrapy_beans.scheduling.spider_state.SafeSpiderState")
         if isinstance(self._crawler.spider, BeanSpider):
             # Scrapy starts this many tasks for every response; its 100 are over a third of a small page's CPU.
             settings.set("CONCURRENT_ITEMS", 8, "addon")
@@ -62,7 +68,8 @@ def _install_scheduler(settings: Settings) -> None:
     if load_object(settings["SCHEDULER"]) is not load_object(SCHEDULER):
         logger.warning(
             "SCHEDULER is set to %s, so this crawl has no lanes, lazy starts, weight, loop, revisit or "
-            "BEANS_FRONTIER. Remove the setting to have them.",
+            "BEANS_FRONTIER, keeps no failed pages, and may lose pages if it is killed. Remove the setting to have "
+            'them; BEANS_FRONTIER = "redis" takes the place of scrapy-redis\'s scheduler.',
             settings["SCHEDULER"],
         )
     elif (settings.getpriority("DUPEFILTER_CLASS") or 0) > SETTINGS_PRIORITIES["default"]:

@@ -39,7 +39,7 @@ PREPARED = "beans_prepared"
 """`[redirects so far, bean id]` for each time that a `before_download` has seen this request."""
 
 VISITED = "beans_visited"
-"""True once the page has been read without losing an item."""
+"""True once the page has been read."""
 
 AJAX = "beans_ajax"
 """True on a field's request, which bypasses the scheduler."""

@@ -11,3 +11,9 @@ page_unrouted = object()
 
 hook_failed = object()
 """Internal. A bean's method raised. Arguments: `bean`, `hook`, `request`, `error`."""
+
+request_failed = object()
+"""Internal. A page's download has failed for good. Arguments: `request`, `response` (or `None`), `reason`."""
+
+hosts_learned = object()
+"""Internal. Starts of this crawl, in any worker or run, have led to these hosts. Argument: `hosts`."""

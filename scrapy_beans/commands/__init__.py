@@ -7,10 +7,12 @@ Scrapy imports this package for every command of its own, so import what is slow
 
 from scrapy.commands import ScrapyCommand
 
+from scrapy_beans.commands.failed import FailedCommand
 from scrapy_beans.commands.group import CommandGroup
 from scrapy_beans.commands.starts import StartsCommand
 
 SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
+    "failed": FailedCommand,
     "starts": StartsCommand,
 }
 

@@ -11,6 +11,7 @@ from scrapy.http import Response
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.crawling.catalog import Catalog, bean_id
+from scrapy_beans.engine.failures import RequestFailed
 
 Message = TypeVar("Message", Request, Response)
 
@@ -78,8 +79,4 @@ class BeforeDownloadMiddleware:
             raise
         except Exception as error:
             self._send(signals.hook_failed, bean=bean, hook="before_download", request=request, error=error)
-            raise HookFailed(f"{bean.__name__}.before_download raised {error!r}") from error
-
-
-class HookFailed(IgnoreRequest):
-    """Already logged, so Scrapy need not print each one."""
+            raise RequestFailed(f"{bean.__name__}.before_download raised {error!r}") from error

@@ -13,6 +13,7 @@ from scrapy_beans.crawling.catalog import Catalog, Route
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.hooks import after_download
 from scrapy_beans.crawling.requests import RequestMaker
+from scrapy_beans.engine.failures import Failures
 from scrapy_beans.extraction import Outcome, Page, read_page
 
 
@@ -22,6 +23,7 @@ class PageReader:
         self._catalog = catalog
         self._maker = maker
         self._fetch = fetcher(crawler)
+        self._failures = Failures.of(crawler)
 
     async def read(self, response: Response) -> AsyncIterator[Bean | Request]:
         """Yields each bean's requests, then its items. A hook that raises costs only what depends on it."""
@@ -29,16 +31,18 @@ class PageReader:
         if not routes:
             self._send(signals.page_unrouted, response=response, nearest=self._catalog.router.nearest(response.url))
             return
-        page, whole = _page(response), True
+        page = _page(response)
         for route in routes:
             try:
                 own = await after_download(route.bean, response)
             except Exception as error:
-                whole &= self._hook_raised(route.bean, "after_download", response, error)
+                self._hook_raised(route.bean, "after_download", response, error)
                 continue
             outcome = await self._read(route, page if own is response else _page(own), response)
             self._send(signals.page_read, bean=route.bean, outcome=outcome, response=own)
-            whole &= bool(outcome.beans) or not any(problem.dropped for problem in outcome.problems)
+            for problem in outcome.problems:
+                if problem.dropped and problem.bean == route.bean.__name__:
+                    self._failures.note(response.request, problem.message)
             for request in self._maker.follow(outcome.links, response):
                 yield request
             for built in outcome.built:
@@ -46,13 +50,13 @@ class PageReader:
                     async for request in self._maker.derive(built, own):
                         yield request
                 except Exception as error:
-                    whole &= self._hook_raised(type(built), "more_requests", response, error)
+                    self._hook_raised(type(built), "more_requests", response, error)
             if options_of(route.bean).emit:
                 for item in outcome.beans:
                     yield item
             if outcome.stop is not None:
                 raise outcome.stop
-        response.meta[meta.VISITED] = whole
+        response.meta[meta.VISITED] = True
 
     async def _read(self, route: Route, page: Page, response: Response) -> Outcome:
         return await read_page(
@@ -64,14 +68,12 @@ class PageReader:
             trail=response.meta.get(meta.TRAIL, ()),
         )
 
-    def _hook_raised(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> bool:
-        """Returns whether the hook meant it."""
+    def _hook_raised(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> None:
         if isinstance(error, CloseSpider):
             raise error
-        if isinstance(error, DropItem | IgnoreRequest):
-            return True
-        self._send(signals.hook_failed, bean=bean, hook=hook, request=response.request, error=error)
-        return False
+        if not isinstance(error, DropItem | IgnoreRequest):
+            self._send(signals.hook_failed, bean=bean, hook=hook, request=response.request, error=error)
+            self._failures.note(response.request, f"{bean.__name__}.{hook} raised {error!r}")
 
 
 def _page(response: Response) -> Page:

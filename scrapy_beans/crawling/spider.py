@@ -10,12 +10,14 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.misc import load_object
 
+from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.crawling.catalog import BeanSource, Catalog
+from scrapy_beans.crawling.catalog import BeanSource, Catalog, bean_id
 from scrapy_beans.crawling.reader import PageReader
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.starts import check_starts, open_start_file, start_requests
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction import plan_of
 
 ADDON = "scrapy_beans.Addon"
 
@@ -47,6 +49,11 @@ class BeanSpider(Spider):
         """The beans that become items."""
         return [bean for bean in self.catalog.beans if options_of(bean).emit]
 
+    def _bean_named(self, stored_id: str) -> type[Bean] | None:
+        """For the frontier, which may have to restore a carried bean whose class no module holds."""
+        beans = (inner for bean in self.catalog.beans for inner in plan_of(bean).reachable)
+        return next((bean for bean in beans if bean_id(bean) == stored_id), None)
+
     async def start(self) -> AsyncIterator[Any]:
         for request in start_requests(self, self._start_file):
             yield request
@@ -66,6 +73,10 @@ class BeanSpider(Spider):
         maker = RequestMaker(crawler, self.catalog)
         self._reader = PageReader(crawler, self.catalog, maker)
         crawler.signals.connect(maker.place, scrapy_signals.request_scheduled)
+        crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
+
+    def _learn_hosts(self, hosts: list[str]) -> None:
+        self.start_hosts.update(hosts)
 
 
 def _turn_on_addon(crawler: Crawler) -> None:

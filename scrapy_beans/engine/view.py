@@ -1,9 +1,13 @@
 """All that we use of Scrapy's engine and that is not a stable API. `tests/engine/test_view.py` is its contract."""
 
+from collections.abc import AsyncIterator, Callable
+from typing import Any
 from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.http import Response
+from twisted.python.failure import Failure
 
 
 class EngineView:
@@ -23,6 +27,28 @@ class EngineView:
     def scraping(self, request: Request) -> bool:
         slot = self._engine.scraper.slot
         return slot is not None and request in slot.active
+
+    @property
+    def closing(self) -> bool:
+        slot = self._engine._slot
+        return slot is None or slot.closing is not None
+
+    def watch_downloads(self, watcher: Callable[[Response | Failure, Request], None]) -> None:
+        """Call the watcher with each scheduled request's last result. No signal tells of a download's exception."""
+        scraper = self._engine.scraper
+        enqueue = scraper.enqueue_scrape
+
+        def watch(result: Response | Failure, request: Request) -> Any:
+            watcher(result, request)
+            return enqueue(result, request)
+
+        scraper.enqueue_scrape = watch  # type: ignore[method-assign]
+
+    async def starts(self) -> AsyncIterator[Any]:
+        """The spider's starts from the beginning, through its middlewares."""
+        starts = await self._engine.scraper.spidermw.process_start()
+        assert starts is not None
+        return starts
 
     def wake(self) -> None:
         """Have the engine ask for requests now, and not at its next heartbeat, up to 5 seconds away."""

@@ -1,7 +1,6 @@
 """The leased requests of this worker, from the store's reply until Scrapy has finished with them."""
 
 from collections import deque
-from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -15,8 +14,9 @@ from scrapy_beans.scheduling.store import Lease
 @dataclass(slots=True, eq=False)
 class Flight:
     lease: Lease
+    leased: Request
     request: Request
-    """The lease's request, or what a middleware put in its place."""
+    """The leased request, or what a middleware put in its place."""
     host: str
 
 
@@ -38,8 +38,8 @@ class Flights:
     def room(self) -> Room:
         return self._gate.room(promised=(flight.host for flight in self._ready))
 
-    def receive(self, leases: Iterable[Lease]) -> None:
-        self._ready.extend(Flight(lease, lease.request, lease.host) for lease in leases)
+    def receive(self, lease: Lease, request: Request) -> None:
+        self._ready.append(Flight(lease, request, request, lease.host))
 
     def hand_out(self) -> Request | None:
         """The first ready request that still fits: a field may have taken its place since it was leased."""
@@ -61,7 +61,7 @@ class Flights:
         """Go on with another request under the same lease, ahead of all that wait."""
         del self._out[flight]
         self._gate.leave(flight.request)
-        self._ready.appendleft(Flight(flight.lease, request, self._view.host(request)))
+        self._ready.appendleft(Flight(flight.lease, flight.leased, request, self._view.host(request)))
 
     def sweep(self) -> list[Flight]:
         """Remove and return the flights that are over, with all their output consumed."""

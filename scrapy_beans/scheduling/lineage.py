@@ -7,48 +7,66 @@ from scrapy.crawler import Crawler
 from w3lib.url import canonicalize_url
 
 from scrapy_beans import meta
+from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.view import EngineView
+from scrapy_beans.errors import FrontierError
 from scrapy_beans.scheduling.flights import Flight
-from scrapy_beans.scheduling.store import Done, Entry
+from scrapy_beans.scheduling.packing import Packer
+from scrapy_beans.scheduling.store import Done, Entry, Lease
 
 
 class Lineage:
-    def __init__(self, crawler: Crawler, view: EngineView) -> None:
+    def __init__(self, crawler: Crawler, view: EngineView, packer: Packer, *, loop: bool) -> None:
         self._fingerprint = crawler.request_fingerprinter.fingerprint
         self._view = view
+        self._packer = packer
+        self._loop = loop
+        self._failures = Failures.of(crawler)
+        self._stats = crawler.stats
 
     def start(self, request: Request) -> Entry:
         return self._entry(request, None, unique=_is_filtered(request))
 
     def link(self, request: Request, parent: Flight) -> Entry:
         """A request from the parent's callback, errback or items."""
-        lane = None if request.meta.pop(meta.START, False) else parent.lease.lane
-        return self._entry(request, lane, unique=not request.dont_filter)
+        lease = None if request.meta.pop(meta.START, False) else parent.lease
+        return self._entry(request, lease, unique=not request.dont_filter)
 
     def successor(self, request: Request, parent: Flight) -> Entry | None:
         """A request that a downloader middleware returned; `None` if it simply stands in for the parent's."""
+        try:
+            return self._successor(request, parent)
+        except FrontierError:
+            # A middleware has put an object in its meta. Under the parent's lease it needs no storing.
+            return None
+
+    def _successor(self, request: Request, parent: Flight) -> Entry | None:
         old = parent.request
         self._inherit(request, old)
         if request.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0):
             self._view.rehome(request)
-            return self._entry(request, parent.lease.lane, unique=_is_filtered(request) and not _circles_back(request))
+            return self._entry(request, parent.lease, unique=_is_filtered(request) and not _circles_back(request))
         # Once only, or a middleware that always returns an equal request would never be stopped.
-        same = old is parent.lease.request and self._fingerprint(request) == self._fingerprint(old)
+        same = old is parent.leased and self._fingerprint(request) == self._fingerprint(old)
         if not (request.dont_filter or same):
-            return self._entry(request, parent.lease.lane, unique=True)
+            return self._entry(request, parent.lease, unique=True)
         # The flag has done its work. Left on, it would let a later redirect past the filters.
         request.dont_filter = old.dont_filter
         retried = request.meta.get("retry_times", 0) > old.meta.get("retry_times", 0)
         if retried or request.priority < old.priority:
-            return self._entry(request, parent.lease.lane, unique=False)
+            return self._entry(request, parent.lease, unique=False)
         return None
 
     def done(self, flight: Flight) -> Done:
         request = flight.request
+        if reason := self._failures.reason(request):
+            self._stats.inc_value("beans/frontier/failed")
+            return Done(flight.lease, failure=self._packer.failure(flight.lease, self._key(flight.leased), reason))
+        # Only in a loop can a page that has failed come round again by itself.
+        done = Done(flight.lease, self._key(flight.leased) if self._loop else b"")
         if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
-            aliases = map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))
-            return Done(flight.lease, [self._key(request), *aliases])
-        return Done(flight.lease)
+            done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
+        return done
 
     def _key(self, request: Request) -> bytes:
         key = self._fingerprint(request)
@@ -61,11 +79,11 @@ class Lineage:
         if meta.REVISIT in old.meta and self._fingerprint(request) != self._fingerprint(old):
             request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self._key(old).hex()]
 
-    def _entry(self, request: Request, lane: int | None, *, unique: bool) -> Entry:
+    def _entry(self, request: Request, parent: Lease | None, *, unique: bool) -> Entry:
         share, weight = request.meta.get(meta.SHARE, ("", 1))
         key = self._key(request) if unique else None
-        revisit = request.meta.get(meta.REVISIT, 0)
-        return Entry(request, self._view.host(request), key, lane, request.priority, share, weight, revisit)
+        payload, host, revisit = self._packer.pack(request), self._view.host(request), request.meta.get(meta.REVISIT, 0)
+        return Entry(request.url, payload, host, key, parent, request.priority, share, weight, revisit, request)
 
 
 def _is_filtered(request: Request) -> bool:

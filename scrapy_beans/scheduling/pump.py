@@ -49,6 +49,8 @@ class Pump:
             self._deliver(reply)
             if last:
                 return
+            if self.changes.done or reply.pushed:
+                self.poke()
             # The engine asks for nothing while it is paused or overloaded, but requests still finish then.
             tick = loop.call_later(min(TICK_SECONDS, reply.retry_in or TICK_SECONDS), self.poke)
             await self._poked.wait()

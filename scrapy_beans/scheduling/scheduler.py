@@ -1,25 +1,29 @@
 """The scheduler that Scrapy's engine calls."""
 
-import asyncio
 import logging
 from typing import Self
 
 from scrapy import Request, Spider
-from scrapy import signals as scrapy_signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.httpobj import urlparse_cached
 from twisted.internet.defer import Deferred
 
-from scrapy_beans import signals
 from scrapy_beans.config import Config
+from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.gate import Gate, Room
+from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.engine.view import EngineView
-from scrapy_beans.scheduling.flights import Flights
+from scrapy_beans.errors import FrontierError
+from scrapy_beans.scheduling.announcing import announce_reply
+from scrapy_beans.scheduling.flights import Flight, Flights
 from scrapy_beans.scheduling.lineage import Lineage
-from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.scheduling.packing import Packer
+from scrapy_beans.scheduling.pushed import pushed_requests
+from scrapy_beans.scheduling.shift import Shift
 from scrapy_beans.scheduling.starts import StartsMiddleware, StartValve
-from scrapy_beans.scheduling.store import Reply
+from scrapy_beans.scheduling.store import Done, Entry, Lease, Reply
 from scrapy_beans.scheduling.stores import build_store
 
 logger = logging.getLogger(__name__)
@@ -37,17 +41,20 @@ class Scheduler(BaseScheduler):
         return cls(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
-        config = Config.from_settings(crawler.settings)
-        self._crawler = crawler
+        assert crawler.spider is not None
+        self._crawler, self._spider = crawler, crawler.spider
+        self._config = Config.from_settings(crawler.settings)
         self._view = EngineView(crawler)
         self._gate = Gate.of(crawler)
         self._flights = Flights(self._view, self._gate)
-        self._lineage = Lineage(crawler, self._view)
-        self._store = build_store(crawler, config)
-        self._pump = Pump(self._store, self._prepare, self._deliver)
-        self._pumping: asyncio.Task[None] | None = None
-        self._state = Reply()
+        self.store = build_store(self._config.frontier, crawler.settings, self._spider.name)
+        self.state = Reply()
+        self._packer = Packer(self._spider, durable=self.store.durable)
+        self._lineage = Lineage(crawler, self._view, self._packer, loop=self._config.loop)
+        self._shift = Shift(crawler, self.store, self._prepare, self._deliver)
+        self._pump = self._shift.pump
         self._departures = 0
+        self._start_hosts: set[str] = set()
         self._valve = StartValve(self._pump)
         if middleware := crawler.get_spider_middleware(StartsMiddleware):
             middleware.valve = self._valve
@@ -56,31 +63,35 @@ class Scheduler(BaseScheduler):
         return deferred_from_coro(self._open())
 
     def close(self, reason: str) -> Deferred[None]:
-        return deferred_from_coro(self._close())
+        self._sweep()
+        return deferred_from_coro(self._shift.end())
 
     def __len__(self) -> int:
-        return self._state.starts + self._state.queued + len(self._pump.changes.added)
+        return self.state.starts + self.state.queued + len(self._pump.changes.added)
 
     def has_pending_requests(self) -> bool:
+        if self._valve.shut:
+            return False
         self._sweep()
         if self._pump.changes:
             self._pump.poke()
-        return self._pump.busy or bool(self._flights) or not self._state.finished
+        unfinished = self._flights or self._valve.reading or not self.state.finished
+        return self._shift.busy or bool(unfinished) or self._config.wait_for_starts
 
     def enqueue_request(self, request: Request) -> bool:
         parent = self._flights.current()
-        if parent is None:
-            entry = self._lineage.start(request)
-            self._valve.count_start()
-        elif self._view.scraping(parent.request) or self._view.downloading(parent.request):
-            entry = self._lineage.link(request, parent)
-        elif successor := self._lineage.successor(request, parent):
-            entry = successor
-        else:
-            self._flights.replace(parent, request)
-            return True
-        self._pump.changes.added.append(entry)
-        self._crawler.stats.inc_value("scheduler/enqueued")
+        try:
+            entry = self._place(request, parent)
+        except FrontierError as error:
+            logger.error("%s", error, extra={"spider": self._spider})
+            self._crawler.stats.inc_value("beans/frontier/unstorable")
+            Failures.of(self._crawler).note(parent.request if parent else None, str(error))
+            return False
+        if entry is not None:
+            self._pump.changes.added.append(entry)
+            self._crawler.stats.inc_value("scheduler/enqueued")
+        if self.store.durable and "is_start_request" in request.meta:
+            self._share_host(urlparse_cached(request).hostname or "")
         return True
 
     def next_request(self) -> Request | None:
@@ -88,56 +99,59 @@ class Scheduler(BaseScheduler):
         request = self._flights.hand_out()
         if request is not None:
             self._crawler.stats.inc_value("scheduler/dequeued")
-        elif self._pump.changes or (self._state.queued and self._departures != self._gate.departures):
+        elif self._pump.changes or (self.state.queued and self._departures != self._gate.departures):
             self._pump.poke()
         return request
 
     async def _open(self) -> None:
-        await self._store.open()
-        self._pumping = asyncio.create_task(self._run())
+        self._valve.shut = await self._shift.begin() is Opening.LATE
 
-    async def _run(self) -> None:
-        try:
-            await self._pump.run()
-        except Exception:
-            logger.exception("The frontier failed, so the crawl cannot go on.", extra={"spider": self._crawler.spider})
-            # Not awaited: closing the spider waits for this task.
-            self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason="beans_frontier_error"))
+    def _place(self, request: Request, parent: Flight | None) -> Entry | None:
+        """The request's entry, or `None` if it goes on under its parent's lease."""
+        if parent is None:
+            self._valve.count_start()
+            return self._lineage.start(request)
+        if self._view.scraping(parent.request) or self._view.downloading(parent.request):
+            return self._lineage.link(request, parent)
+        entry = self._lineage.successor(request, parent)
+        if entry is None:
+            self._flights.replace(parent, request)
+        return entry
 
-    async def _close(self) -> None:
-        if self._pumping is not None:
-            self._pump.stop()
-            await self._pumping
-            await self._store.close()
+    def _share_host(self, host: str) -> None:
+        if host not in self._start_hosts:
+            self._start_hosts.add(host)
+            self._pump.changes.hosts.append(host)
 
     def _sweep(self) -> None:
-        self._pump.changes.done.extend(map(self._lineage.done, self._flights.sweep()))
+        if over := self._flights.sweep():
+            self._shift.acknowledger.add([self._lineage.done(flight) for flight in over])
 
     def _prepare(self) -> Room:
         self._sweep()
         self._departures = self._gate.departures
-        return self._flights.room()
+        return Room(0, 0) if self._view.closing else self._flights.room()
 
     def _deliver(self, reply: Reply) -> None:
-        self._state = reply
-        self._flights.receive(reply.leases)
+        self.state = reply
+        announce_reply(self._crawler, reply)
+        for lease in reply.leases:
+            self._receive(lease)
+        for raw in reply.pushed:
+            for request in pushed_requests(self._spider, raw):
+                self._crawler.engine.crawl(request)
+        if reply.forgot and not self._view.closing:
+            self._start_hosts.clear()
+            self._shift.run(self._valve.read_again(self._view, self._crawler.engine.crawl))
         self._valve.report(waiting=reply.starts)
-        self._announce(reply)
         if reply.leases or reply.finished:
             self._view.wake()
 
-    def _announce(self, reply: Reply) -> None:
-        stats, send, spider = self._crawler.stats, self._crawler.signals.send_catch_log, self._crawler.spider
-        for name, amount in (
-            ("beans/lanes/opened", reply.opened),
-            ("beans/lanes/closed", len(reply.closed)),
-            ("beans/revisit/skipped", reply.skipped),
-            ("dupefilter/filtered", len(reply.duplicates)),
-            ("scheduler/enqueued", -len(reply.duplicates) - reply.skipped),
-        ):
-            if amount:
-                stats.inc_value(name, amount)
-        for entry in reply.duplicates:
-            send(scrapy_signals.request_dropped, request=entry.request, spider=spider)
-        for url in reply.closed:
-            send(signals.lane_closed, url=url, spider=spider)
+    def _receive(self, lease: Lease) -> None:
+        try:
+            self._flights.receive(lease, self._packer.unpack(lease.payload))
+        except FrontierError as error:
+            failure = self._packer.unreadable(lease, str(error))
+            logger.error("%s: %s", failure.url, error, extra={"spider": self._spider})
+            self._crawler.stats.inc_value("beans/frontier/failed")
+            self._pump.changes.done.append(Done(lease, failure=failure))

@@ -1,12 +1,14 @@
 """Reading the spider's starts no faster than the crawl uses them."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from scrapy_beans.scheduling.pump import Pump
+from scrapy import Request
 
-READ_AHEAD = 100
+from scrapy_beans.engine.view import EngineView
+from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.scheduling.store import READ_AHEAD
 
 
 class StartValve:
@@ -17,14 +19,20 @@ class StartValve:
         self._waiting = 0
         self._open = asyncio.Event()
         self._open.set()
+        self.reading = 0
+        self.shut = False
+        """Whether this worker is to read no start at all."""
 
     def count_start(self) -> None:
         self._set(self._waiting + 1)
 
     def report(self, waiting: int) -> None:
-        self._set(waiting + sum(entry.lane is None for entry in self._pump.changes.added))
+        self._set(waiting + sum(entry.parent is None for entry in self._pump.changes.added))
 
     async def throttle(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        if self.shut:
+            return
+        self.reading += 1
         try:
             async for request_or_item in start:
                 yield request_or_item
@@ -34,6 +42,11 @@ class StartValve:
             raise
         self._end()
 
+    async def read_again(self, view: EngineView, schedule: Callable[[Request], None]) -> None:
+        async for output in await view.starts():
+            if isinstance(output, Request):
+                schedule(output)
+
     def _set(self, waiting: int) -> None:
         self._waiting = waiting
         if waiting < READ_AHEAD:
@@ -42,7 +55,8 @@ class StartValve:
             self._open.clear()
 
     def _end(self) -> None:
-        self._pump.changes.starts_ended = True
+        self.reading -= 1
+        self._pump.changes.starts_ended = not self.reading
         self._pump.poke()
 
 

@@ -167,5 +167,8 @@ class Store(ABC):
     async def notes(self, prefix: str) -> dict[str, str]:
         """The notes whose names start so."""
 
+    def give_up(self) -> None:  # noqa: B027
+        """The crawl is closing: from now on, a call waits out an outage for a few seconds only."""
+
     async def close(self) -> None:  # noqa: B027
         """Give back this worker's leases, with no death counted. Safe to call after any fault, also in `open`."""

@@ -1,0 +1,128 @@
+"""Python values as JSON that gives back the same types. Unlike a pickle, it cannot import or call anything."""
+
+import dataclasses
+import datetime as dt
+import math
+import sys
+from collections.abc import Callable
+from decimal import Decimal
+from enum import Enum
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from scrapy import Item
+
+_TAG = "$"
+_PLAIN = frozenset({str, int, bool, type(None)})
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+def _write_datetime(moment: dt.datetime) -> list[str | None]:
+    return [moment.isoformat(), getattr(moment.tzinfo, "key", None)]
+
+
+def _read_datetime(data: list[Any]) -> dt.datetime:
+    moment = dt.datetime.fromisoformat(data[0])
+    return moment.astimezone(ZoneInfo(data[1])) if data[1] else moment
+
+
+_SCALARS: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    float: ("float", repr, float),
+    Decimal: ("decimal", str, Decimal),
+    bytes: ("bytes", lambda raw: raw.decode("latin-1"), lambda text: text.encode("latin-1")),
+    dt.date: ("date", dt.date.isoformat, dt.date.fromisoformat),
+    dt.time: ("time", dt.time.isoformat, dt.time.fromisoformat),
+    dt.datetime: ("datetime", _write_datetime, _read_datetime),
+    dt.timedelta: ("timedelta", lambda t: [t.days, t.seconds, t.microseconds], lambda parts: dt.timedelta(*parts)),
+    UUID: ("uuid", str, UUID),
+    type(Path()): ("path", str, Path),
+}
+_READERS = {tag: read for tag, _, read in _SCALARS.values()}
+
+
+class ValueCodec:
+    """Raises `ValueError` for what it cannot write or read. `known` finds classes that no module holds, by name."""
+
+    def __init__(self, known: Callable[[str], type | None]) -> None:
+        self._known = known
+
+    def write(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in _PLAIN or (kind is float and math.isfinite(value)):
+            return value
+        if kind is list:
+            return [self.write(each) for each in value]
+        if kind is dict:
+            if all(type(key) is str and key != _TAG for key in value):
+                return {key: self.write(each) for key, each in value.items()}
+            return {_TAG: ["dict", [[self.write(key), self.write(each)] for key, each in value.items()]]}
+        if kind in _SCALARS:
+            tag, write, _ = _SCALARS[kind]
+            return {_TAG: [tag, write(value)]}
+        if kind in _COLLECTIONS.values():
+            return {_TAG: [kind.__name__, self.write(list(value))]}
+        return {_TAG: ["object", [self.class_name(kind), self.write(_state(value))]]}
+
+    def read(self, data: Any) -> Any:
+        if type(data) is list:
+            return [self.read(each) for each in data]
+        if type(data) is not dict:
+            return data
+        if _TAG not in data:
+            return {key: self.read(each) for key, each in data.items()}
+        tag, content = data[_TAG]
+        if tag in _READERS:
+            return _READERS[tag](content)
+        if tag == "object":
+            return _restore(self.find_class(content[0]), self.read(content[1]))
+        return (dict if tag == "dict" else _COLLECTIONS[tag])(self.read(content))
+
+    def class_name(self, kind: type) -> str:
+        name = f"{kind.__module__}:{kind.__qualname__}"
+        if not issubclass(kind, Enum | Item) and not dataclasses.is_dataclass(kind) and not hasattr(kind, "attributes"):
+            raise ValueError(f"a {kind.__name__} is not data")
+        if self._find(name) is not kind:
+            raise ValueError(f"the class {kind.__qualname__} is not at the top level of a module")
+        return name
+
+    def find_class(self, name: str) -> type:
+        found = self._find(name)
+        if not isinstance(found, type):
+            raise ValueError(f"the spider no longer imports the class {name}")
+        return found
+
+    def _find(self, name: str) -> object:
+        module, _, path = name.partition(":")
+        found: object = sys.modules.get(module)
+        for part in path.split("."):
+            found = getattr(found, part, None)
+        return found or self._known(f"{module}.{path}")
+
+
+def _state(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Item):
+        return dict(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    raise ValueError(f"a {type(value).__name__} is not data")
+
+
+def _restore(kind: type, state: Any) -> Any:
+    if issubclass(kind, Enum | Item):
+        return kind(state)
+    if not dataclasses.is_dataclass(kind):
+        raise ValueError(f"{kind.__name__} is not a dataclass")
+    value = object.__new__(kind)
+    for field in dataclasses.fields(kind):
+        if field.name in state:
+            member = state[field.name]
+        elif field.default_factory is not dataclasses.MISSING:
+            member = field.default_factory()
+        elif (member := field.default) is dataclasses.MISSING:
+            raise ValueError(f"{kind.__name__}.{field.name} is new, and has no default")
+        object.__setattr__(value, field.name, member)
+    return value

@@ -1,0 +1,39 @@
+"""Requests on their way into a store, and out of it."""
+
+import time
+from hashlib import sha1
+
+from scrapy import Request, Spider
+
+from scrapy_beans import meta
+from scrapy_beans.scheduling.codec import RequestCodec
+from scrapy_beans.scheduling.store import Failure, Lease, Payload
+
+# What one attempt at a request leaves in its meta.
+_SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED)
+
+
+class Packer:
+    """Raises `FrontierError` for a request that cannot be stored, or read back."""
+
+    def __init__(self, spider: Spider, *, durable: bool) -> None:
+        self._codec = RequestCodec(spider)
+        self._durable = durable
+
+    def pack(self, request: Request) -> Payload:
+        return self._codec.write(request) if self._durable else request
+
+    def unpack(self, payload: Payload) -> Request:
+        return self._codec.read(payload) if isinstance(payload, str) else payload
+
+    def failure(self, lease: Lease, key: bytes, reason: str) -> Failure:
+        """The lease's request as it was queued, with all its retries again."""
+        request = self.unpack(lease.payload).copy()
+        for name in _SPENT:
+            request.meta.pop(name, None)
+        return Failure(key, request.url, lease.host, self.pack(request), reason, time.time())
+
+    def unreadable(self, lease: Lease, reason: str) -> Failure:
+        """Kept as it is, so that it can be retried once the spider can read it again."""
+        text = str(lease.payload)
+        return Failure(sha1(text.encode()).digest(), self._codec.url_of(text), lease.host, text, reason, time.time())

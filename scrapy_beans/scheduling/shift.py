@@ -1,0 +1,79 @@
+"""One worker's time with the store, from opening it to closing it, and the tasks that run meanwhile."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from scrapy.crawler import Crawler
+
+from scrapy_beans.engine.gate import Room
+from scrapy_beans.engine.outputs import Opening, Outputs
+from scrapy_beans.errors import BeansError
+from scrapy_beans.scheduling.acknowledging import Acknowledger
+from scrapy_beans.scheduling.announcing import announce_opening
+from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.scheduling.store import Reply, Store
+
+logger = logging.getLogger(__name__)
+
+FAULT = "beans_storage_error"
+
+
+class Shift:
+    def __init__(
+        self, crawler: Crawler, store: Store, prepare: Callable[[], Room], deliver: Callable[[Reply], None]
+    ) -> None:
+        self._crawler = crawler
+        self._store = store
+        self._outputs = Outputs.of(crawler)
+        self.pump = Pump(store, prepare, deliver)
+        self.acknowledger = Acknowledger(self._outputs, self.pump)
+        self._loops: list[tuple[Callable[[], None], asyncio.Task[None]]] = []
+        self._tasks: list[asyncio.Task[None]] = []
+        self._closing: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self.pump.busy or self.acknowledger.busy
+
+    async def begin(self) -> Opening:
+        try:
+            opening = await self._store.open()
+            for output in self._outputs:
+                output.prepare(opening)
+        except BaseException:
+            await self._store.close()
+            raise
+        announce_opening(self._crawler, opening)
+        if opening is not Opening.LATE:
+            for loop in (self.acknowledger, self.pump):
+                self._loops.append((loop.stop, asyncio.create_task(self._guard(loop.run()))))
+        return opening
+
+    def run(self, work: Coroutine[Any, Any, None]) -> None:
+        """Do the work in the background, until the shift ends at the latest."""
+        self._tasks.append(asyncio.create_task(self._guard(work)))
+
+    async def end(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        self._store.give_up()
+        for stop, task in self._loops:
+            stop()
+            await task
+        await self._store.close()
+
+    async def _guard(self, work: Coroutine[Any, Any, None]) -> None:
+        try:
+            await work
+        except Exception as error:
+            self._crawler.stats.set_value("beans/frontier/fault", str(error))
+            logger.error(
+                "The crawl stops, and what is not acknowledged will be done again when it resumes: %s",
+                error,
+                exc_info=not isinstance(error, BeansError | OSError),
+                extra={"spider": self._crawler.spider},
+            )
+            # Not awaited: closing the spider waits for this task.
+            self._closing = self._closing or asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))
