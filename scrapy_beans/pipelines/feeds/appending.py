@@ -9,7 +9,11 @@ import os
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
+from itemadapter import ItemAdapter
+from scrapy.exporters import CsvItemExporter
 from scrapy.extensions.postprocessing import PostProcessingManager
+
+from scrapy_beans.pipelines.feeds.fields import chosen_fields
 
 logger = logging.getLogger(__name__)
 
@@ -45,3 +49,21 @@ def read_existing(file: object, encoding: str, dialect: Any) -> Existing:
     # The zeros are the rest of a line feed in UTF-16 or UTF-32.
     ended = end.rstrip(b"\0").endswith((b"\n", b"\r"))
     return Existing(first_row, bool(first_row) and target is file and not ended)
+
+
+def continue_table(exporter: CsvItemExporter, file: object, first_item: Any) -> None:
+    """Has Scrapy's own CSV code write under the header that the file has, in place of a second one."""
+    existing = read_existing(file, exporter.stream.encoding, exporter.csv_writer.dialect)
+    if existing.ends_mid_line:
+        exporter.stream.write(exporter.csv_writer.dialect.lineterminator)
+    chosen = chosen_fields(exporter)
+    titles = chosen or {name: name for name in ItemAdapter(first_item).field_names()}
+    names = {str(title): name for name, title in titles.items()}
+    if not exporter.include_headers_line or names.keys().isdisjoint(existing.first_row):
+        return
+    exporter.include_headers_line = False
+    exporter.fields_to_export = [names.get(title, "" if chosen else title) for title in existing.first_row]
+    # Scrapy then warns of a later item's field that has no column.
+    exporter._autodetected_fields = not chosen
+    if lost := [title for title in names if title not in existing.first_row]:
+        logger.error("The CSV header has no column for %s, so those values are left out. Export to a new file.", lost)

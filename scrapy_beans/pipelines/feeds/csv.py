@@ -12,13 +12,13 @@ from typing import Any, Self
 from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 from scrapy.exporters import CsvItemExporter
-from scrapy.extensions.feedexport import FeedExporter
 from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.pipelines.data import holds_bean, json_data
-from scrapy_beans.pipelines.feeds.appending import read_existing
+from scrapy_beans.pipelines.feeds.appending import continue_table, read_existing
 from scrapy_beans.pipelines.feeds.fields import chosen_fields
+from scrapy_beans.pipelines.feeds.stock import item_classes
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class CsvExporter(CsvItemExporter):
         self._columns: list[str] | None = None
         self._expected: frozenset[str] = frozenset()
         self._reported: set[tuple[type, str]] = set()
-        self._stock_header = False
+        self._stock_started = self._stock_header = False
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, file: BytesIO, **options: Any) -> Self:
@@ -58,7 +58,9 @@ class CsvExporter(CsvItemExporter):
     def export_item(self, item: Any) -> None:
         if self._columns is None:
             if not self._beans and not holds_bean(item):
-                self._stock_header = self.include_headers_line
+                if not self._stock_started:
+                    self._stock_started, self._stock_header = True, self.include_headers_line
+                    continue_table(self, self._file, item)
                 super().export_item(item)
                 return
             self._columns = list(self.fields_to_export or ()) if self._stock_header else self._write_header(item)
@@ -152,10 +154,7 @@ def _is_decimal(value: object) -> bool:
 
 def _accepted_beans(crawler: Crawler, file: object) -> list[type[Bean]]:
     beans: list[type[Bean]] = list(getattr(crawler.spider, "item_beans", ()))
-    # Scrapy tells an exporter nothing of its feed, so find the feed by its file.
-    extensions = getattr(getattr(crawler, "extensions", None), "middlewares", ())
-    slots = [slot for extension in extensions if isinstance(extension, FeedExporter) for slot in extension.slots]
-    classes = next((getattr(slot.filter, "item_classes", ()) for slot in slots if slot.file is file), ())
+    classes = item_classes(crawler, file)
     if not classes:
         return beans
     accepted = [bean for bean in beans if issubclass(bean, tuple(classes))]

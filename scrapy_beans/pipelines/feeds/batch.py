@@ -1,0 +1,96 @@
+"""One file of a feed while items go into it, and the account of what is not yet safe."""
+
+import io
+import logging
+import os
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import IO, Any, cast
+
+from scrapy.exporters import CsvItemExporter
+
+from scrapy_beans.errors import BeansError
+from scrapy_beans.pipelines.feeds.appending import continue_table
+from scrapy_beans.pipelines.feeds.csv import CsvExporter
+from scrapy_beans.pipelines.feeds.destination import Destination
+from scrapy_beans.pipelines.feeds.record_file import RecordFile
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Ledger:
+    unsynced: dict["Batch", int] = field(default_factory=dict)
+    """Descriptors of our own, since Scrapy may close a batch before it is synced."""
+    folders: set[str] = field(default_factory=set)
+    rejected: dict[int, str] = field(default_factory=dict)
+    """Why an exporter refused an item, by the item's id."""
+    fault: str | None = None
+
+
+def sync(descriptors: list[int], folders: set[str]) -> None:
+    try:
+        for descriptor in descriptors:
+            os.fsync(descriptor)
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
+    for folder in folders:
+        # Not every system can open or sync a folder.
+        with suppress(OSError):
+            sync([os.open(folder, os.O_RDONLY)], set())
+
+
+class Batch:
+    def __init__(self, destination: Destination, ledger: Ledger, *, resumed: bool, stale: list[str] | None) -> None:
+        """`stale` are the files to overwrite, or None for any. Others may hold the items of a worker that joined."""
+        self._destination = destination
+        self._ledger = ledger
+        self._resumed = resumed
+        self._stale = stale
+        self._file: Any = None
+        self._first = True
+
+    def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]:
+        if self._destination.layout is None:
+            self._file = stock_open()
+        else:
+            self._file = RecordFile(storage.path, self._destination.layout, resumed=self._resumed)
+            if self._stale is None or os.path.abspath(storage.path) in map(os.path.abspath, self._stale):
+                os.ftruncate(self._file.fileno(), 0)
+            self._file.mend()
+            self._ledger.folders.add(os.path.dirname(os.path.abspath(storage.path)))
+        return cast("IO[bytes]", self._file)
+
+    def export(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> bool:
+        safe = isinstance(self._file, RecordFile)
+        try:
+            with self._file.record() if safe else nullcontext():
+                if self._first and isinstance(exporter, CsvItemExporter) and not isinstance(exporter, CsvExporter):
+                    continue_table(exporter, self._file, item)
+                self._first = False
+                stock_export(item)
+                if self._destination.streams:
+                    self._drain(exporter)
+            if safe and self not in self._ledger.unsynced:
+                self._ledger.unsynced[self] = os.dup(self._file.fileno())
+        except (OSError, BeansError) as error:
+            self.fail(error)
+        except Exception as error:
+            reason = f"The feed {self._destination.name} cannot hold an item: {type(error).__name__}: {error}"
+            logger.exception(reason)
+            self._ledger.rejected[id(item)] = reason
+        else:
+            return True
+        return False
+
+    def fail(self, error: Exception) -> None:
+        self._ledger.fault = self._ledger.fault or f"Cannot write to the feed {self._destination.name}: {error}"
+
+    def _drain(self, exporter: Any) -> None:
+        """An exporter may have put a buffer of its own in front of the file."""
+        for stream in vars(exporter).values():
+            if isinstance(stream, io.TextIOWrapper | io.BufferedWriter):
+                stream.flush()
+        self._file.flush()

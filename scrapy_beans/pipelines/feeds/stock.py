@@ -1,0 +1,96 @@
+"""All that we use of the internals of Scrapy's `FeedExporter`, which has no hook between an item and its file."""
+
+import operator
+from collections.abc import Callable
+from typing import IO, Any, Protocol
+
+from scrapy.crawler import Crawler
+from scrapy.extensions import feedexport
+from scrapy.extensions.feedexport import FeedExporter
+
+# Older releases of Scrapy use the % operator as it is.
+fill_uri: Callable[[str, dict[str, Any]], str] = getattr(feedexport, "apply_uri_params", operator.mod)
+
+
+class Watcher(Protocol):
+    """Stands between one batch of a feed and its storage."""
+
+    def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]: ...
+
+    def export(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> bool:
+        """Returns whether the item was written."""
+
+    def fail(self, error: Exception) -> None: ...
+
+
+def _exporters(crawler: Crawler) -> list[FeedExporter]:
+    extensions = getattr(getattr(crawler, "extensions", None), "middlewares", ())
+    return [extension for extension in extensions if isinstance(extension, FeedExporter)]
+
+
+def item_classes(crawler: Crawler, file: object) -> tuple[type, ...]:
+    """Scrapy tells an exporter nothing of its feed, so this finds the feed by its file."""
+    slots = [slot for exporter in _exporters(crawler) for slot in exporter.slots]
+    return next((tuple(getattr(slot.filter, "item_classes", ())) for slot in slots if slot.file is file), ())
+
+
+class StockFeed:
+    """One entry of `FEEDS`."""
+
+    @classmethod
+    def all(cls, crawler: Crawler) -> list["StockFeed"]:
+        return [cls(exporter, template) for exporter in _exporters(crawler) for template in exporter.feeds]
+
+    def __init__(self, owner: FeedExporter, template: str) -> None:
+        self._owner = owner
+        self.template = template
+        self.options: dict[str, Any] = owner.feeds[template]
+        self.exporter_class: type = owner.exporters[self.options["format"]]
+
+    def storage(self, uri: str) -> Any:
+        return self._owner._get_storage(uri, self.options)
+
+    def uri_params(self) -> dict[str, Any]:
+        assert self._owner.crawler.spider is not None
+        return self._owner._get_uri_params(self._owner.crawler.spider, self.options["uri_params"])
+
+    def is_open(self) -> bool:
+        return any(slot.uri_template == self.template for slot in self._owner.slots)
+
+    def turn_off(self) -> None:
+        del self._owner.feeds[self.template]
+
+    def watch(self, new_watcher: Callable[[], Watcher]) -> None:
+        owner: Any = self._owner
+        start_new_batch = owner._start_new_batch
+
+        def start_watched_batch(*args: Any, **kwargs: Any) -> Any:
+            slot = start_new_batch(*args, **kwargs)
+            if slot.uri_template == self.template:
+                _watch(slot, new_watcher())
+            return slot
+
+        owner._start_new_batch = start_watched_batch
+
+
+def _watch(slot: Any, watcher: Watcher) -> None:
+    stock_open, stock_start = slot.storage.open, slot.start_exporting
+
+    def start() -> None:
+        try:
+            stock_start()
+        except Exception as error:
+            watcher.fail(error)
+            raise
+        stock_export = slot.exporter.export_item
+
+        # Raising would keep the item from the other feeds, and leave Scrapy writing to a batch that it has closed.
+        def export(item: Any) -> None:
+            if not watcher.export(slot.exporter, stock_export, item):
+                slot.itemcount -= 1
+
+        slot.exporter.export_item = export
+        slot.start_exporting = stock_start
+
+    slot.storage.open = lambda spider: watcher.open(slot.storage, lambda: stock_open(spider))
+    slot.start_exporting = start
