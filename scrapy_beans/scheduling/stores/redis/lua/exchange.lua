@@ -1,0 +1,77 @@
+-- One turn of a worker: `Store.exchange`.
+
+-- Redis has lost exchanges, so what it thinks this worker holds is not what the worker thinks.
+local function rejoin()
+  dismiss(ask.worker, 0)
+  if crawl.finished then
+    forget_seen()
+  end
+  crawl.counter, crawl.ended = math.max(crawl.counter, ask.last_lease), 0
+  reply.forgot = true
+  return {hosts_known = 0}
+end
+
+local function note_starts_ended(worker)
+  worker.ended = worker.ended or (ask.starts_ended and not reply.forgot)
+  if worker.ended then
+    crawl.ended = 1
+  end
+  call(worker.ended and 'SREM' or 'SADD', READING, ask.worker)
+end
+
+local function apply_changes()
+  call('HDEL', TAKEN, ask.worker)
+  for index, given in ipairs(ask.added) do
+    if not given.parent then
+      add_start(given, index)
+    elseif call('HEXISTS', HELD, given.parent) == 1 then
+      add_link(lane_of(string.format('%012x', given.lane)), given, index)
+    end
+  end
+  for _, done in ipairs(ask.done) do
+    finish(done)
+  end
+  for name, text in pairs(ask.notes) do
+    call('HSET', NOTES, name, text)
+  end
+end
+
+local function share_hosts(worker)
+  for _, host in ipairs(ask.hosts) do
+    call('ZADD', HOSTS, 'NX', next_number(), host)
+  end
+  reply.hosts = call('ZRANGE', HOSTS, worker.hosts_known, -1)
+  worker.hosts_known = worker.hosts_known + #reply.hosts
+end
+
+local function describe_crawl()
+  reply.finished = settle()
+  reply.starts, reply.lanes, reply.queued = call('LLEN', WAITING), call('HLEN', LANES), crawl.queued
+  local wakes = tonumber(call('ZRANGE', RESTING, 0, 0, 'WITHSCORES')[2])
+  if wakes and wakes > now then
+    reply.retry_in = exact(wakes - now)
+  end
+end
+
+local function exchange(worker)
+  if not worker or worker.sequence ~= ask.sequence - 1 then
+    worker = rejoin()
+  end
+  hear_from_worker()
+  dismiss_the_dead()
+  note_starts_ended(worker)
+  apply_changes()
+  share_hosts(worker)
+  open_lanes(config.lanes * call('ZCARD', LIVE))
+  save_lanes()
+  local has_room = room.total > 0
+  lease_to(worker)
+  if has_room and pushed_wait() then
+    if crawl.finished then
+      forget_seen()
+    end
+    take_pushed(config.read_ahead - call('LLEN', WAITING))
+  end
+  describe_crawl()
+  return worker
+end

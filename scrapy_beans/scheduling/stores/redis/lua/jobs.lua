@@ -1,0 +1,107 @@
+-- What a client can ask for.
+
+local jobs = {}
+
+-- A job that a worker numbers. If its reply was lost it is asked again, and gets the same reply.
+local function once(job)
+  return function()
+    local worker = read(WORKERS, ask.worker)
+    if worker and worker.sequence == ask.sequence then
+      return call('HGET', REPLIES, ask.worker)
+    end
+    begin_writing()
+    worker = job(worker)
+    local text = cjson.encode(reply)
+    if worker then
+      worker.sequence = ask.sequence
+      write(WORKERS, ask.worker, worker)
+      call('HSET', REPLIES, ask.worker, text)
+    end
+    save_lanes()
+    save_crawl()
+    return text
+  end
+end
+
+local function opening()
+  if not crawl.format then
+    return 'FRESH'
+  elseif not crawl.finished or call('ZCARD', LIVE) > #dead_workers() then
+    return 'RESUMED'
+  elseif pushed_wait() or now - crawl.finished >= config.lease_seconds then
+    return 'FRESH'
+  end
+  return config.wait_for_starts and 'RESUMED' or 'LATE'
+end
+
+jobs.join = once(function()
+  reply.opening = opening()
+  if reply.opening == 'LATE' then
+    return nil
+  elseif reply.opening == 'FRESH' then
+    forget_crawl()
+  end
+  hear_from_worker()
+  call('SADD', READING, ask.worker)
+  return {hosts_known = 0}
+end)
+
+jobs.exchange = once(exchange)
+
+function jobs.renew()
+  if call('ZSCORE', LIVE, ask.worker) then
+    begin_writing()
+    hear_from_worker()
+    save_crawl()
+  end
+end
+
+function jobs.leave()
+  if call('HEXISTS', WORKERS, ask.worker) == 1 then
+    begin_writing()
+    forget_worker(ask.worker)
+    save_lanes()
+    settle()
+    save_crawl()
+  end
+end
+
+function jobs.count_failures()
+  return cjson.encode(call('ZCARD', FAILED))
+end
+
+function jobs.failures()
+  return cjson.encode(oldest_failures(ask.offset, ask.count))
+end
+
+function jobs.retry_failures()
+  local failures = oldest_failures(0, ask.count)
+  if #failures > 0 then
+    begin_writing()
+    for _, failure in ipairs(failures) do
+      retry_failure(failure)
+    end
+    save_crawl()
+  end
+end
+
+function jobs.notes()
+  local notes = {}
+  for _, name in ipairs(call('HKEYS', NOTES)) do
+    if name:sub(1, #ask.prefix) == ask.prefix then
+      notes[name] = call('HGET', NOTES, name)
+    end
+  end
+  return cjson.encode(notes)
+end
+
+if crawl.format and crawl.format > FORMAT then
+  return redis.error_reply('REFUSED the crawl in ' .. key('*') .. ' has format version ' .. crawl.format ..
+    ', and this release reads version ' .. FORMAT .. '. Upgrade scrapy-beans, or delete those keys to start afresh.')
+end
+local pushed_as = call('TYPE', PUSHED).ok
+if pushed_as ~= 'none' and pushed_as ~= config.pushed_as then
+  return redis.error_reply('REFUSED ' .. PUSHED .. ' is a ' .. pushed_as .. ', where a ' .. config.pushed_as ..
+    ' of starts was expected. Set REDIS_START_URLS_AS_SET and REDIS_START_URLS_AS_ZSET to match.')
+end
+return jobs[ask.job]() or 'null'

@@ -1,0 +1,112 @@
+-- Handing entries to a worker, and what becomes of them.
+
+local room, HELD = ask.room, held_by(ask.worker)
+
+local function fits(host)
+  return room.total > 0 and (room.hosts[host] or room.per_host) > 0
+end
+
+local function below_its_limit(lane)
+  return config.lane_concurrency == 0 or lane.leased < config.lane_concurrency
+end
+
+-- Each lease has a number of its own, so a worker that is given an entry again cannot confuse the two.
+local function lease(lane, id, entry)
+  local number = next_number()
+  call('HSET', HELD, number, id)
+  serve_turn(lane, entry)
+  lane.leased, lane.served = lane.leased + 1, number
+  room.total, room.hosts[entry.host] = room.total - 1, (room.hosts[entry.host] or room.per_host) - 1
+  append(reply.leases, {number, tonumber(lane.id, 16), entry.host, entry.payload})
+end
+
+local function lease_in_turn()
+  local line, at = call('ZRANGE', READY, 0, -1), 1
+  while line[at] and room.total > 0 do
+    local lane = loaded_lanes[line[at]] or read(LANES, line[at])
+    local id = lane.waiting > 0 and below_its_limit(lane) and dequeue(lane, fits)
+    if id then
+      loaded_lanes[lane.id] = lane
+      lease(lane, id, read(ENTRIES, id))
+      append(line, lane.id)
+    end
+    at = at + 1
+  end
+end
+
+local function lease_suspect()
+  for _, id in ipairs(call('ZRANGE', SUSPECTS, 0, -1)) do
+    local entry = read(ENTRIES, id)
+    local lane = lane_of(entry.lane)
+    if fits(entry.host) and below_its_limit(lane) then
+      call('ZREM', SUSPECTS, id)
+      count_waiting(lane, -1)
+      lease(lane, id, entry)
+      return true
+    end
+  end
+  return false
+end
+
+-- While a suspect waits a worker is given nothing else, so that it comes to hold nothing and can take it.
+local function lease_to(worker)
+  local idle = call('EXISTS', HELD) == 0
+  worker.has_suspect = worker.has_suspect and not idle
+  if room.total <= 0 or worker.has_suspect then
+    return
+  elseif call('EXISTS', SUSPECTS) == 0 then
+    lease_in_turn()
+  elseif idle then
+    worker.has_suspect = lease_suspect()
+  end
+end
+
+local function finish(done)
+  local id = call('HGET', HELD, done.lease)
+  if not id then
+    return
+  end
+  call('HDEL', HELD, done.lease)
+  call('HDEL', ENTRIES, id)
+  for _, request_key in ipairs(done.visited) do
+    call('HSET', VISITS, request_key, now)
+  end
+  if done.failure then
+    record_failure(done.failure)
+  else
+    forget_failure(done.key)
+  end
+  local lane = lane_of(string.format('%012x', done.lane))
+  lane.leased = lane.leased - 1
+  close_if_empty(lane)
+end
+
+local function set_aside(lane, id, entry)
+  call('HDEL', ENTRIES, id)
+  record_failure({
+    key = entry.key or redis.sha1hex(entry.payload), url = entry.url, host = entry.host, payload = entry.payload,
+    reason = 'Set aside: ' .. entry.deaths .. ' workers died while they held this request.', time = now,
+  })
+  append(reply.set_aside, entry.url)
+  close_if_empty(lane)
+end
+
+local function return_leases(worker, deaths)
+  local ids = call('HVALS', held_by(worker))
+  call('UNLINK', held_by(worker))
+  table.sort(ids, function(one, other) return tonumber(one, 16) < tonumber(other, 16) end)
+  for _, id in ipairs(ids) do
+    local entry = read(ENTRIES, id)
+    local lane = lane_of(entry.lane)
+    lane.leased, entry.deaths = lane.leased - 1, entry.deaths + deaths
+    write(ENTRIES, id, entry)
+    if entry.deaths >= config.set_aside_at then
+      set_aside(lane, id, entry)
+    elseif entry.deaths >= config.suspect_at then
+      call('ZADD', SUSPECTS, tonumber(id, 16), id)
+      count_waiting(lane, 1)
+    else
+      put_in_place(lane, id, entry)
+    end
+  end
+end
