@@ -99,7 +99,7 @@ def test_a_start_that_a_link_reached_first_still_loops(worker):
 def test_revisit_holds_back_a_looping_start_without_spinning(worker):
     one = worker(loop=True)
     (a,) = one.exchange([entry("a", revisit=30)], starts_ended=True).leases
-    reply = one.exchange(done=[Done(a, [b"a"])])
+    reply = one.exchange(done=[Done(a, visited=[b"a"])])
     assert (names(reply), reply.skipped, reply.retry_in) == ([], 1, 30)
     one.now += 30
     assert names(one.exchange()) == ["a"]
@@ -141,7 +141,7 @@ def compare_with_model(worker, seed, stops):
             lane, waiting = held.pop(lease)
             done.append(Done(lease, visited=[waiting.entry.url.rpartition("/")[2].encode()]))
             if model.finish(lane, done[-1].visited, now):
-                closed.append(lane.start.entry.url)
+                closed.append(lane.start.entry.payload)
         model.ended |= step == ends_at
         model.open_lanes(now)
         room = (rng.randrange(6), rng.randint(1, 3), {"h": rng.randrange(3)})
@@ -152,7 +152,7 @@ def compare_with_model(worker, seed, stops):
         assert [(each.host, each.payload) for each in reply.leases] == [
             (each.entry.host, each.entry.payload) for _, each in expected
         ]
-        assert reply.closed == closed
+        assert [url.rpartition("/")[2] for url in reply.closed] == closed
         assert (reply.starts, reply.lanes) == (len(model.starts), len(model.lanes))
         assert reply.queued == sum(len(lane.waiting) for lane in model.lanes)
         held.update(zip(reply.leases, expected, strict=True))
