@@ -1,6 +1,7 @@
 """What is already in a CSV file that a feed appends to."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import logging
@@ -51,11 +52,20 @@ def read_existing(file: object, encoding: str, dialect: Any) -> Existing:
     return Existing(first_row, bool(first_row) and target is file and not ended)
 
 
-def continue_table(exporter: CsvItemExporter, file: object, first_item: Any) -> None:
-    """Has Scrapy's own CSV code write under the header that the file has, in place of a second one."""
+def go_on_from_existing(exporter: CsvItemExporter, file: object) -> Existing:
+    """Readies the exporter to write after what the file holds."""
     existing = read_existing(file, exporter.stream.encoding, exporter.csv_writer.dialect)
+    if existing.first_row and codecs.lookup(exporter.stream.encoding).name == "utf-8-sig":
+        # A compressed stream cannot tell that it is not at the start, and would put a BOM in the next cell.
+        exporter.stream.reconfigure(encoding="utf-8", errors=exporter.stream.errors)
     if existing.ends_mid_line:
         exporter.stream.write(exporter.csv_writer.dialect.lineterminator)
+    return existing
+
+
+def continue_table(exporter: CsvItemExporter, file: object, first_item: Any) -> None:
+    """Has Scrapy's own CSV code write under the header that the file has, in place of a second one."""
+    existing = go_on_from_existing(exporter, file)
     chosen = chosen_fields(exporter)
     titles = chosen or {name: name for name in ItemAdapter(first_item).field_names()}
     names = {str(title): name for name, title in titles.items()}

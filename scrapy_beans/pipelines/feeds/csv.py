@@ -1,6 +1,5 @@
 """CSV feeds with a column for every field of every bean type."""
 
-import codecs
 import json
 import logging
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,7 @@ from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.pipelines.data import holds_bean, json_data
-from scrapy_beans.pipelines.feeds.appending import continue_table, read_existing
+from scrapy_beans.pipelines.feeds.appending import continue_table, go_on_from_existing
 from scrapy_beans.pipelines.feeds.fields import chosen_fields
 from scrapy_beans.pipelines.feeds.stock import item_classes
 
@@ -83,12 +82,7 @@ class CsvExporter(CsvItemExporter):
         names = [name for bean in self._beans for name in exported_names(bean)]
         names += exported_names(type(first_item)) if isinstance(first_item, Bean) else ItemAdapter(first_item)
         titles = self._chosen or {name: name for name in names}
-        existing = read_existing(self._file, self.stream.encoding, self.csv_writer.dialect)
-        if existing.first_row and codecs.lookup(self.stream.encoding).name == "utf-8-sig":
-            # A compressed stream cannot tell that it is not at the start, and would put a BOM in the next cell.
-            self.stream.reconfigure(encoding="utf-8", errors=self.stream.errors)
-        if existing.ends_mid_line:
-            self.stream.write(self.csv_writer.dialect.lineterminator)
+        existing = go_on_from_existing(self, self._file)
 
         by_title = {self._encodable(title): name for name, title in titles.items()}
         known = [title in by_title for title in existing.first_row]

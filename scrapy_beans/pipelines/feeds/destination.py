@@ -128,5 +128,5 @@ def _csv_layout(encoding: str, dialect: Any, header: bool) -> Layout | None:
     if dialect.lineterminator not in ("\r\n", "\n", "\r"):
         return None
     # With QUOTE_NONNUMERIC, a reader would take every bare cell for a number.
-    quoting = csv.QUOTE_NONE if dialect.quoting == csv.QUOTE_NONE else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if dialect.quoting == csv.QUOTE_NONE else csv.QUOTE_MINIMAL
     return Layout(encoding, csv.reader([], dialect, quoting=quoting).dialect, header)

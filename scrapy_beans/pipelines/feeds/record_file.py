@@ -116,6 +116,9 @@ class RecordFile(io.RawIOBase):
         if size == self._end:
             return
         known = self._end if self._end is not None and self._end < size else 0
+        if self._end is None and self._marked() in ([b"%d" % size, b"open"], [b"%d" % size, b"closed"]):
+            # Spares the other workers a wait for the lock while a large CSV file is read through.
+            known = size
         with open(self.fileno(), "rb", closefd=False) as file:
             try:
                 tail = self._layout.tail(file, known, size)
@@ -144,14 +147,22 @@ class RecordFile(io.RawIOBase):
 
     def _tore(self, start: int) -> bool | None:
         """Whether a crawl wrote the record at `start`; None if that is likely but the file system cannot tell."""
+        match self._marked():
+            case [end, state]:
+                return start >= int(end) if self._resumed else start == int(end) and state == b"open"
+            case None if self._resumed:
+                return None
+        return False
+
+    def _marked(self) -> list[bytes] | None:
+        """Empty if the file has no mark, and None if it cannot have one."""
         if sys.platform == "linux":
             try:
-                end, state = os.getxattr(self.fileno(), _MARK).split()
-                return start >= int(end) if self._resumed else start == int(end) and state == b"open"
+                return os.getxattr(self.fileno(), _MARK).split()
             except OSError as error:
                 if error.errno == errno.ENODATA:
-                    return False
-        return None if self._resumed else False
+                    return []
+        return None
 
     def _mark(self, state: str) -> None:
         if sys.platform == "linux":
