@@ -36,6 +36,6 @@ def test_a_full_disk_stops_the_crawl_and_loses_no_item(serve, project):
     project.write(serve(lambda hit: f"<h1>{hit.path}</h1>"), SPIDER)
     (project.root / "full.jl").symlink_to("/dev/full")
     first = project.crawl(feed="full.jl", JOBDIR="job")
-    assert first.code != 0, first.log[-3000:]
+    assert "Spider closed (beans_storage_error)" in first.log, first.log[-3000:]
     assert "Cannot write to the feed full.jl" in first.log
     assert {item["name"] for item in project.crawl(JOBDIR="job").items} == NAMES
