@@ -116,7 +116,7 @@ class Link:
     def _note_outage(self, outage: OutageError, patient: bool) -> None:
         if not (patient or outage.loading):
             raise FrontierError(
-                f"Cannot use {self._server.name}: {outage} Check that it runs, and the REDIS_* settings."
+                f"Cannot use {self._server.name}. Check that it runs, and the REDIS_* settings. The fault: {outage}"
             ) from outage
         if not self._cut_off:
             logger.warning("%s is out of service, so the crawl waits for it: %s", self._server.name, outage)

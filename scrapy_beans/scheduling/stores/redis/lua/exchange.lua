@@ -1,9 +1,10 @@
 -- One turn of a worker: `Store.exchange`.
 
 -- Redis has lost exchanges, so what it thinks this worker holds is not what the worker thinks.
-local function rejoin()
+local function rejoin(worker)
   dismiss(ask.worker, 0)
-  if crawl.finished then
+  if crawl.finished and not worker then
+    -- What survived is the crawl before this worker's.
     forget_seen()
   end
   crawl.counter, crawl.ended = math.max(crawl.counter, ask.last_lease), 0
@@ -55,21 +56,21 @@ end
 
 local function exchange(worker)
   if not worker or worker.sequence ~= ask.sequence - 1 then
-    worker = rejoin()
+    worker = rejoin(worker)
   end
   hear_from_worker()
   dismiss_the_dead()
+  local takes_pushed = room.total > 0 and pushed_wait()
+  if takes_pushed and crawl.finished then
+    forget_seen()
+  end
   note_starts_ended(worker)
   apply_changes()
   share_hosts(worker)
   open_lanes(config.lanes * call('ZCARD', LIVE))
   save_lanes()
-  local has_room = room.total > 0
   lease_to(worker)
-  if has_room and pushed_wait() then
-    if crawl.finished then
-      forget_seen()
-    end
+  if takes_pushed then
     take_pushed(config.read_ahead - call('LLEN', WAITING))
   end
   describe_crawl()
