@@ -13,7 +13,13 @@ from scrapy_beans.scheduling.stores.disk.schema import APPLICATION_ID, SCHEMA, V
 FILE_NAME = "beans.sqlite3"
 MOST_ROWS = 64
 # NORMAL loses nothing to a kill. A power cut may undo the last whole transactions, whose pages are then done again.
-PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "cache_size = -32000", "temp_store = MEMORY")
+PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = NORMAL",
+    "cache_size = -32000",
+    "temp_store = MEMORY",
+    "wal_autocheckpoint = 10000",
+)
 DAMAGED = "Restore it from a copy, or delete it to crawl from the beginning."
 
 

@@ -21,7 +21,7 @@ class DiskStarts:
 
     def look_up(self, keys: Iterable[bytes]) -> None:
         """Find out at once about all the keys for which `has_seen` will be called."""
-        sql = "SELECT group_concat(hex(key)) FROM seen WHERE key IN ({})"
+        sql = "SELECT group_concat(hex(key)) FROM (VALUES {}) CROSS JOIN seen ON key = column1"
         found = self._db.run_for(sql, [(key,) for key in keys])
         self._known = {bytes.fromhex(key) for (text,) in found if text is not None for key in text.split(",")}
 
