@@ -10,7 +10,7 @@ class Check:
         if item.n == 3 and os.environ["BROKEN"]:
             raise KeyError("db")
         if item.n == 6:
-            raise scrapy.exceptions.DropItem
+            raise scrapy.exceptions.DropItem("unwanted")
         return item
 
 class Page(Bean, url="/p/{n}"):
