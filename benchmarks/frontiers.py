@@ -12,7 +12,7 @@ from benchmarks import rig
 from scrapy_beans import Bean, BeanSpider, Link, Param
 from tests.support.servers import RedisServer
 
-PAGES, SLOW_PAGES, ROUNDS = 5000, 2000, 3
+PAGES, SLOW_PAGES, ROUNDS = 2000, 1600, 3
 
 
 def _page(request: web.BaseRequest, pages: int) -> web.Response:

@@ -25,7 +25,10 @@ COMPONENTS = {
         "scrapy_beans.monitoring.problems.ProblemLog": 0,
         "scrapy_beans.pipelines.feeds.durability.DurableFeeds": 10,
     },
-    "SPIDER_MIDDLEWARES": {"scrapy_beans.scheduling.starts.StartsMiddleware": 0},
+    "SPIDER_MIDDLEWARES": {
+        "scrapy_beans.scheduling.starts.StartsMiddleware": 0,
+        "scrapy_beans.scheduling.flights.InterruptionMiddleware": 1,
+    },
     "DOWNLOADER_MIDDLEWARES": {
         "scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60,
         "scrapy_beans.engine.gate.GateMiddleware": 990,

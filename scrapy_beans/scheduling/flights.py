@@ -5,6 +5,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from scrapy import Request
+from scrapy.exceptions import CloseSpider
+from scrapy.http import Response
 
 from scrapy_beans.engine.gate import Gate, Room
 from scrapy_beans.engine.view import EngineView
@@ -18,11 +20,21 @@ class Flight:
     request: Request
     """The leased request, or what a middleware put in its place."""
     host: str
+    interrupted: bool = False
+    """Its callback closed the spider, so the page is not done."""
 
 
 # Set as a request is handed out, so it follows all that Scrapy then does for that request. Request meta would
 # not do: it is lost when a middleware returns a fresh Request.
 _current: ContextVar[Flight | None] = ContextVar("beans_flight", default=None)
+
+
+class InterruptionMiddleware:
+    """Scrapy sends no signal for a callback that raises `CloseSpider`."""
+
+    def process_spider_exception(self, response: Response, exception: Exception) -> None:
+        if isinstance(exception, CloseSpider) and (flight := _current.get()):
+            flight.interrupted = True
 
 
 class Flights:

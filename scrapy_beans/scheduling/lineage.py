@@ -1,6 +1,7 @@
 """What a new request is to the one that caused it, and so where it goes in the frontier."""
 
 from hashlib import sha1
+from uuid import uuid4
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -59,11 +60,12 @@ class Lineage:
 
     def done(self, flight: Flight) -> Done:
         request = flight.request
+        # Only in a loop does a failed page come round again. Elsewhere, `dont_filter` twins must stay apart.
+        key = self._key(flight.leased) if self._loop else b""
         if reason := self._failures.reason(request):
             self._stats.inc_value("beans/frontier/failed")
-            return Done(flight.lease, failure=self._packer.failure(flight.lease, self._key(flight.leased), reason))
-        # Only in a loop can a page that has failed come round again by itself.
-        done = Done(flight.lease, self._key(flight.leased) if self._loop else b"")
+            return Done(flight.lease, failure=self._packer.failure(flight.lease, key or uuid4().bytes, reason))
+        done = Done(flight.lease, key)
         if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
             done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
         return done

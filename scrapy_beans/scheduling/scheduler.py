@@ -55,7 +55,9 @@ class Scheduler(BaseScheduler):
         self._pump = self._shift.pump
         self._departures = 0
         self._start_hosts: set[str] = set()
-        self._valve = StartValve(self._pump)
+        # A loop, and other workers, would wait for ever for the end of starts that broke off.
+        is_alone = self._config.frontier != "redis" and not self._config.loop
+        self._valve = StartValve(self._pump, resumes_after_error=is_alone)
         if middleware := crawler.get_spider_middleware(StartsMiddleware):
             middleware.valve = self._valve
 
@@ -83,9 +85,12 @@ class Scheduler(BaseScheduler):
         try:
             entry = self._place(request, parent)
         except FrontierError as error:
-            logger.error("%s", error, extra={"spider": self._spider})
             self._crawler.stats.inc_value("beans/frontier/unstorable")
-            Failures.of(self._crawler).note(parent.request if parent else None, str(error))
+            if parent is None:
+                self._shift.fail(error)
+            else:
+                logger.error("%s", error, extra={"spider": self._spider})
+                Failures.of(self._crawler).note(parent.request, str(error))
             return False
         if entry is not None:
             self._pump.changes.added.append(entry)
@@ -125,7 +130,7 @@ class Scheduler(BaseScheduler):
 
     def _sweep(self) -> None:
         if over := self._flights.sweep():
-            self._shift.acknowledger.add([self._lineage.done(flight) for flight in over])
+            self._shift.acknowledger.add([self._lineage.done(flight) for flight in over if not flight.interrupted])
 
     def _prepare(self) -> Room:
         self._sweep()

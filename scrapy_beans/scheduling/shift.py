@@ -68,12 +68,15 @@ class Shift:
         try:
             await work
         except Exception as error:
-            self._crawler.stats.set_value("beans/frontier/fault", str(error))
-            logger.error(
-                "The crawl stops, and what is not acknowledged will be done again when it resumes: %s",
-                error,
-                exc_info=not isinstance(error, BeansError | OSError),
-                extra={"spider": self._crawler.spider},
-            )
-            # Not awaited: closing the spider waits for this task.
-            self._closing = self._closing or asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))
+            self.fail(error)
+
+    def fail(self, error: Exception) -> None:
+        self._crawler.stats.set_value("beans/frontier/fault", str(error))
+        logger.error(
+            "The crawl stops, and what is not acknowledged will be done again when it resumes: %s",
+            error,
+            exc_info=None if isinstance(error, BeansError | OSError) else error,
+            extra={"spider": self._crawler.spider},
+        )
+        # Not awaited: closing the spider waits for this shift's tasks.
+        self._closing = self._closing or asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))

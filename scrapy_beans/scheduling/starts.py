@@ -14,7 +14,8 @@ from scrapy_beans.scheduling.store import READ_AHEAD
 class StartValve:
     """Open while the FIFO of starts has room. Left alone, Scrapy reads every start before the first page."""
 
-    def __init__(self, pump: Pump) -> None:
+    def __init__(self, pump: Pump, *, resumes_after_error: bool) -> None:
+        self._resumes_after_error = resumes_after_error
         self._pump = pump
         self._waiting = 0
         self._open = asyncio.Event()
@@ -38,7 +39,7 @@ class StartValve:
                 yield request_or_item
                 await self._open.wait()
         except Exception:
-            self._end()
+            self._end(is_final=not self._resumes_after_error)
             raise
         self._end()
 
@@ -54,9 +55,9 @@ class StartValve:
         else:
             self._open.clear()
 
-    def _end(self) -> None:
+    def _end(self, *, is_final: bool = True) -> None:
         self.reading -= 1
-        self._pump.changes.starts_ended = not self.reading
+        self._pump.changes.starts_ended = is_final and not self.reading
         self._pump.poke()
 
 

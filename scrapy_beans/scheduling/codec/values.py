@@ -61,6 +61,8 @@ class ValueCodec:
         if kind in _SCALARS:
             tag, write, _ = _SCALARS[kind]
             return {_TAG: [tag, write(value)]}
+        if isinstance(value, str) and not isinstance(value, Enum):  # Such as the link texts that lxml gives.
+            return str.__str__(value)
         if kind in _COLLECTIONS.values():
             return {_TAG: [kind.__name__, self.write(list(value))]}
         return {_TAG: ["object", [self.class_name(kind), self.write(_state(value))]]}
