@@ -13,6 +13,7 @@ from twisted.internet.defer import Deferred
 from scrapy_beans.config import Config
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.gate import Gate, Room
+from scrapy_beans.engine.journal import Journal
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
@@ -53,6 +54,8 @@ class Scheduler(BaseScheduler):
         self._lineage = Lineage(crawler, self._view, self._packer, loop=self._config.loop)
         self._shift = Shift(crawler, self.store, self._prepare, self._deliver)
         self._pump = self._shift.pump
+        self._journal = Journal.of(crawler)
+        self._journal.read = self.store.notes
         self._departures = 0
         self._start_hosts: set[str] = set()
         # A loop, and other workers, would wait for ever for the end of starts that broke off.
@@ -135,6 +138,9 @@ class Scheduler(BaseScheduler):
     def _prepare(self) -> Room:
         self._sweep()
         self._departures = self._gate.departures
+        if self.store.durable:
+            may_be_last = self._view.closing or (bool(self._pump.changes.done) and not self._flights)
+            self._pump.changes.notes.update(self._journal.collect(at_once=may_be_last))
         return Room(0, 0) if self._view.closing else self._flights.room()
 
     def _deliver(self, reply: Reply) -> None:

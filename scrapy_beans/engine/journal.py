@@ -1,0 +1,36 @@
+"""Notes that a component keeps with the crawl, for its other workers and later runs to read."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+from scrapy.crawler import Crawler
+
+from scrapy_beans.engine.shared import shared
+
+_SECONDS_BETWEEN_WRITES = 1
+
+
+class Journal:
+    """With the memory store, or under another scheduler, nothing is written and nothing is read."""
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> "Journal":
+        return shared(crawler, cls, cls)
+
+    def __init__(self) -> None:
+        self.sources: list[Callable[[], dict[str, str]]] = []
+        """Each gives the notes, by name, that have changed since it was last asked."""
+        self.read: Callable[[str], Awaitable[dict[str, str]]] = _nothing
+        """The crawl's notes whose names have a prefix. The store is open from `spider_opened` to `spider_idle`."""
+        self._written = 0.0
+
+    def collect(self, *, at_once: bool) -> dict[str, str]:
+        """The scheduler asks at once with a worker's last acknowledgement, so a finished crawl has all its notes."""
+        if not at_once and time.monotonic() - self._written < _SECONDS_BETWEEN_WRITES:
+            return {}
+        self._written = time.monotonic()
+        return {name: text for source in self.sources for name, text in source().items()}
+
+
+async def _nothing(prefix: str) -> dict[str, str]:
+    return {}
