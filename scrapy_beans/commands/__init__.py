@@ -9,10 +9,12 @@ from scrapy.commands import ScrapyCommand
 
 from scrapy_beans.commands.failed import FailedCommand
 from scrapy_beans.commands.group import CommandGroup
+from scrapy_beans.commands.run import RunCommand
 from scrapy_beans.commands.starts import StartsCommand
 
 SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
     "failed": FailedCommand,
+    "run": RunCommand,
     "starts": StartsCommand,
 }
 

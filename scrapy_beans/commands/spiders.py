@@ -1,22 +1,43 @@
 """Finding the spider that a subcommand is about."""
 
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 from scrapy import Spider
+from scrapy.addons import AddonManager
 from scrapy.settings import BaseSettings, Settings
 from scrapy.spiderloader import get_spider_loader
+from scrapy.utils.project import inside_project
 
-from scrapy_beans.errors import BeansError
+from scrapy_beans.errors import BeansError, DeclarationError
 
 
 def find_spider(settings: BaseSettings, name: str | None) -> type[Spider]:
-    """With no name, the project's only spider."""
-    loader = get_spider_loader(settings)
+    """What a SPIDER argument stands for. With no name, the project's only spider."""
+    with _placed_errors():
+        loader = get_spider_loader(loader_settings(settings))
     names = sorted(loader.list())
     if name is None and len(names) == 1:
         name = names[0]
     if name not in names:
-        fault = f"there is no spider {name!r}" if name else "name a spider"
-        raise BeansError(f"{fault}. The project has: {', '.join(names) or 'none'}.")
+        raise unknown_spider(name, names)
     return loader.load(name)
+
+
+def unknown_spider(name: str | None, names: list[str]) -> BeansError:
+    fault = f"there is no spider {name!r}" if name else "name a spider"
+    if not names and not inside_project():
+        return BeansError(f"{fault}: this needs a Scrapy project. Run it in a folder at or below scrapy.cfg.")
+    return BeansError(f"{fault}. The project has: {', '.join(names) or 'none'}.")
+
+
+def loader_settings(settings: BaseSettings) -> BaseSettings:
+    """An add-on may say where the spiders are."""
+    own = settings.copy()
+    AddonManager.load_pre_crawler_settings(own)
+    return own
 
 
 def spider_settings(settings: Settings, spider: type[Spider]) -> Settings:
@@ -24,3 +45,22 @@ def spider_settings(settings: Settings, spider: type[Spider]) -> Settings:
     own = settings.copy()
     spider.update_settings(own)
     return own
+
+
+def describe_error(error: BaseException) -> str:
+    """One line, led by the file and line if it was raised while a module was being imported."""
+    text = str(error) if isinstance(error, BeansError) else f"{type(error).__name__}: {error}"
+    frames = traceback.extract_tb(error.__traceback__)
+    place = ""
+    if not isinstance(error, SyntaxError) and (found := [frame for frame in frames if frame.name == "<module>"]):
+        path = Path(found[-1].filename)
+        place = f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{found[-1].lineno}: "
+    return place + " ".join(text.splitlines())
+
+
+@contextmanager
+def _placed_errors() -> Iterator[None]:
+    try:
+        yield
+    except DeclarationError as error:
+        raise DeclarationError(describe_error(error)) from error

@@ -1,0 +1,100 @@
+"""How a crawl ended, as an exit status."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
+from scrapy.extensions.feedexport import FeedExporter
+from scrapy.utils.asyncio import call_later
+from twisted.internet.defer import Deferred
+
+from scrapy_beans.errors import BeansError
+
+BROKEN = 3
+SIGNALLED = 128
+
+_BAD_STARTS = "the spider's starts could not all be read"
+_FAULTS = {
+    "beans_feed_disabled": "Scrapy disabled the feeds, so no item would have been saved",
+    "beans_storage_error": "the frontier or an output could not be written",
+    "closespider_errorcount": "the crawl reached CLOSESPIDER_ERRORCOUNT",
+    "memusage_exceeded": "the crawl went over MEMUSAGE_LIMIT_MB",
+    "start_error": _BAD_STARTS,
+}
+
+
+class Ending:
+    """Make it before the crawl starts."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._error: BaseException | None = None
+        self._signal: int | None = None
+        self._starts_failed = False
+        crawler.signals.connect(self._require_feeds, signals.spider_opened)
+        crawler.signals.connect(self._note_error, signals.spider_error)
+
+    def watch(self, crawl: Awaitable[None]) -> None:
+        if isinstance(crawl, Deferred):
+            crawl.addErrback(lambda failure: self._fail(failure.value))
+        elif isinstance(crawl, asyncio.Future):
+            crawl.add_done_callback(lambda task: self._fail(None if task.cancelled() else task.exception()))
+        if self._error is None:
+            # Scrapy installs its handlers as the loop starts.
+            call_later(0, self._listen_for_signals)
+
+    def status(self) -> int:
+        """Raises what kept the crawl from starting, or a `BeansError` for the fault that it ended in."""
+        if self._error:
+            raise self._error
+        stats = self._crawler.stats.get_stats() if self._crawler.spider else {}
+        if stats.get("beans/verdict") == "broken" or stats.get("finish_reason") == "beans_broken":
+            return BROKEN
+        if fault := self._fault(stats):
+            raise BeansError(f"{fault}. The log has the details.")
+        return SIGNALLED + self._signal if self._signal else 0
+
+    def _fault(self, stats: dict[str, Any]) -> str | None:
+        reason = str(stats.get("finish_reason", ""))
+        if "beans/frontier/fault" in stats:
+            return f"{_FAULTS['beans_storage_error']} ({stats['beans/frontier/fault'].rstrip('.')})"
+        if reason in _FAULTS or reason.startswith("beans_"):
+            return _FAULTS.get(reason, f"the crawl ended with {reason}")
+        if any(name.startswith("feedexport/failed_count/") for name in stats) or self._lacks_a_feed(stats):
+            return "a feed could not be stored"
+        if not reason and not self._signal:
+            return "the crawl stopped without closing its spider"
+        return _BAD_STARTS if self._starts_failed else None
+
+    def _lacks_a_feed(self, stats: dict[str, Any]) -> bool:
+        """Scrapy counts no failure for a feed that it could not even open."""
+        exporter = self._crawler.get_extension(FeedExporter) if "finish_reason" in stats else None
+        if exporter is None or self._signal:
+            return False
+        stored = sum(count for name, count in stats.items() if name.startswith("feedexport/success_count/"))
+        return bool(stored < sum(bool(options["store_empty"]) for options in exporter.feeds.values()))
+
+    def _fail(self, error: BaseException | None) -> None:
+        self._error = error
+
+    def _require_feeds(self) -> None:
+        if self._crawler.settings.getdict("FEEDS") and self._crawler.get_extension(FeedExporter) is None:
+            raise CloseSpider("beans_feed_disabled")
+
+    def _note_error(self, response: object) -> None:
+        self._starts_failed |= response is None
+
+    def _listen_for_signals(self) -> None:
+        for number in signal.Signals:
+            if number.name in ("SIGINT", "SIGTERM", "SIGBREAK") and callable(handler := signal.getsignal(number)):
+                signal.signal(number, partial(self._note_signal, handler))
+
+    def _note_signal(self, handler: Callable[..., object], number: int, frame: FrameType | None) -> None:
+        self._signal = number
+        handler(number, frame)

@@ -1,0 +1,72 @@
+"""`scrapy beans run SPIDER`."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager, nullcontext
+
+from scrapy.commands import BaseRunSpiderCommand
+from scrapy.crawler import Crawler
+from scrapy.settings import Settings
+
+from scrapy_beans.commands.ending import Ending
+from scrapy_beans.commands.spiders import find_spider, spider_settings
+
+_TERMINAL_FEEDS = ("stdout:", "/dev/stdout", "/dev/stderr", "/dev/tty")
+
+
+class RunCommand(BaseRunSpiderCommand):
+    def syntax(self) -> str:
+        return "[options] SPIDER"
+
+    def short_desc(self) -> str:
+        return "Crawl, with live progress and an exit status that says how it went"
+
+    def long_desc(self) -> str:
+        return (
+            'Crawl as "scrapy crawl" does, with live progress on a terminal. The exit status is 3 if the crawl is '
+            "judged broken, 1 if it could not start or ended in a fault, 130 after Ctrl-C, 143 after SIGTERM, "
+            "and otherwise 0."
+        )
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("name", metavar="SPIDER", help="the spider's name")
+        parser.add_argument(
+            "--accept", action="store_true", help="the site's change was meant: make this run the baseline"
+        )
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        super().process_options(args, opts)
+        assert self.settings is not None
+        if opts.accept:
+            self.settings.set("BEANS_ACCEPT", True, priority="cmdline")
+        # Scrapy imports the spiders next, where a bad declaration would be a traceback.
+        self._spider = find_spider(self.settings, opts.name)
+        settings = spider_settings(self.settings, self._spider)
+        self._is_live = not opts.pdb and _has_terminal(settings)
+        if self._is_live and not settings["LOG_FILE"]:
+            self.settings.set("LOG_LEVEL", "INFO", priority="command")
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        assert self.crawler_process is not None
+        crawler = self.crawler_process.create_crawler(self._spider)
+        ending = Ending(crawler)
+        with self._display(crawler):
+            ending.watch(self.crawler_process.crawl(crawler, **opts.spargs))
+            self.crawler_process.start()
+        self.exitcode = ending.status()
+
+    def _display(self, crawler: Crawler) -> AbstractContextManager[None]:
+        if not self._is_live:
+            return nullcontext()
+        from scrapy_beans.commands.display import Display
+
+        return Display(crawler).shown()
+
+
+def _has_terminal(settings: Settings) -> bool:
+    """Whether there is a terminal, and neither a feed nor the far end of a pipe will write to it."""
+    if any(str(uri).removeprefix("file://").startswith(_TERMINAL_FEEDS) for uri in settings.getdict("FEEDS")):
+        return False
+    return sys.stdout.isatty() and sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
