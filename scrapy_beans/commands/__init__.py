@@ -7,12 +7,14 @@ Scrapy imports this package for every command of its own, so import what is slow
 
 from scrapy.commands import ScrapyCommand
 
+from scrapy_beans.commands.check import CheckCommand
 from scrapy_beans.commands.failed import FailedCommand
 from scrapy_beans.commands.group import CommandGroup
 from scrapy_beans.commands.run import RunCommand
 from scrapy_beans.commands.starts import StartsCommand
 
 SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
+    "check": CheckCommand,
     "failed": FailedCommand,
     "run": RunCommand,
     "starts": StartsCommand,

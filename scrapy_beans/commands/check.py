@@ -1,0 +1,104 @@
+"""`scrapy beans check [SPIDER...]`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from scrapy.commands import ScrapyCommand
+from scrapy.crawler import Crawler
+from scrapy.exceptions import UsageError
+from scrapy.utils.conf import arglist_to_dict
+
+from scrapy_beans.commands.checking.finding import Finding
+from scrapy_beans.commands.checking.loading import load_spiders
+from scrapy_beans.commands.checking.names import check_names
+from scrapy_beans.commands.checking.routes import check_routes, routing_table
+from scrapy_beans.commands.checking.settings import check_settings
+from scrapy_beans.commands.checking.starts import check_starts
+from scrapy_beans.commands.spiders import describe_error, unknown_spider
+from scrapy_beans.crawling.spider import BeanSpider
+
+
+class CheckCommand(ScrapyCommand):
+    requires_project = True
+    requires_crawler_process = False
+
+    def syntax(self) -> str:
+        return "[options] [SPIDER ...]"
+
+    def short_desc(self) -> str:
+        return "Validate beans, routes, starts and settings, and print the routing table"
+
+    def long_desc(self) -> str:
+        return f"{self.short_desc()}. Nothing is fetched or written. The exit status is 1 if there is an error."
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("names", metavar="SPIDER", nargs="*", help="default: every bean spider")
+        parser.add_argument(
+            "-a", dest="spargs", action="append", default=[], metavar="NAME=VALUE", help="set a spider argument"
+        )
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        super().process_options(args, opts)
+        try:
+            opts.spargs = arglist_to_dict(opts.spargs)
+        except ValueError:
+            raise UsageError("Invalid -a value, use -a NAME=VALUE") from None
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        self._levels: list[str] = []
+        spiders = self._choose(opts.names)
+        for spider in spiders:
+            print(f"{spider.name} ({spider.__module__}.{spider.__name__})")
+            crawler = self._set_up(spider, opts.spargs)
+            if crawler and isinstance(crawler.spider, BeanSpider):
+                print(*routing_table(crawler.spider.catalog), sep="\n")
+                self._inspect(crawler, crawler.spider)
+            print()
+        counts = {"spider": len(spiders), **{level: self._levels.count(level) for level in ("error", "warning")}}
+        print("Checked {}: {}, {}.".format(*(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())))
+        self.exitcode = 1 if counts["error"] else 0
+
+    def _choose(self, names: list[str]) -> list[type[BeanSpider]]:
+        assert self.settings is not None
+        spiders, errors = load_spiders(self.settings)
+        known = [spider.name for spider in spiders]
+        chosen = [each for each in spiders if issubclass(each, BeanSpider) and each.name in (names or known)]
+        for name in dict.fromkeys(names or [spider.name for spider in chosen]):
+            if name not in known:
+                errors.append(str(unknown_spider(name, known)))
+            elif known.count(name) > 1:
+                errors.append(f"{known.count(name)} spiders are named {name!r}. Give each a name of its own.")
+            elif all(spider.name != name for spider in chosen):
+                errors.append(f"{name!r} is not a BeanSpider, so it has no beans to check.")
+        for message in errors or ([] if chosen else ["the project has no BeanSpider. Is it in SPIDER_MODULES?"]):
+            self._say(Finding("error", message))
+        return chosen
+
+    def _set_up(self, spider: type[BeanSpider], arguments: dict[str, str]) -> Crawler | None:
+        try:
+            crawler = Crawler(spider, self.settings)
+            crawler.spider = spider.from_crawler(crawler, **arguments)
+        except Exception as error:
+            self._say(Finding("error", describe_error(error)))
+            return None
+        return crawler
+
+    def _inspect(self, crawler: Crawler, spider: BeanSpider) -> None:
+        catalog = spider.catalog
+        for findings in (check_settings(crawler), check_routes(catalog), check_names(catalog), check_starts(spider)):
+            for finding in dict.fromkeys(_despite_errors(findings)):
+                self._say(finding)
+
+    def _say(self, finding: Finding) -> None:
+        self._levels.append(finding.level)
+        sys.stdout.flush()
+        print(finding, file=sys.stderr if finding.level == "error" else sys.stdout, flush=True)
+
+
+def _despite_errors(findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except Exception as error:
+        yield Finding("error", describe_error(error))

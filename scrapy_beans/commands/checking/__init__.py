@@ -1,0 +1,1 @@
+"""What `scrapy beans check` looks for."""

@@ -1,0 +1,11 @@
+"""One thing that a check has to say."""
+
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    level: Literal["error", "warning", "note"]
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.level}: {self.message}"
