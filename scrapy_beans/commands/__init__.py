@@ -9,15 +9,19 @@ from scrapy.commands import ScrapyCommand
 
 from scrapy_beans.commands.check import CheckCommand
 from scrapy_beans.commands.failed import FailedCommand
+from scrapy_beans.commands.fixture import FixtureCommand
 from scrapy_beans.commands.group import CommandGroup
 from scrapy_beans.commands.run import RunCommand
 from scrapy_beans.commands.starts import StartsCommand
+from scrapy_beans.commands.try_page import TryCommand
 
 SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
     "check": CheckCommand,
     "failed": FailedCommand,
+    "fixture": FixtureCommand,
     "run": RunCommand,
     "starts": StartsCommand,
+    "try": TryCommand,
 }
 
 

@@ -1,0 +1,87 @@
+"""`scrapy beans try URL|FILE`."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scrapy.commands import ScrapyCommand
+from scrapy.exceptions import UsageError
+from scrapy.settings import SETTINGS_PRIORITIES
+
+from scrapy_beans.commands.spiders import find_spider
+from scrapy_beans.errors import BeansError
+from scrapy_beans.extraction.scope import is_web_url
+
+if TYPE_CHECKING:
+    from scrapy_beans.trial.reading import Trial
+
+
+class PageCommand(ScrapyCommand):
+    """The base of the subcommands that read one page."""
+
+    def syntax(self) -> str:
+        return "[options] URL|FILE"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("page", metavar="URL|FILE", nargs="?", help="a page to download, or a saved one")
+        parser.add_argument("--spider", metavar="NAME", help="default: the project's only spider")
+        parser.add_argument("--url", help="the address of FILE; without it no Ajax field is fetched")
+        parser.add_argument("--bean", metavar="NAME", help="read with this bean, whatever the URL")
+        for flag, name, meaning in (("-a", "arguments", "a spider argument"), ("--carry", "carry", "a Carried value")):
+            parser.add_argument(flag, dest=name, action="append", default=[], metavar="NAME=VALUE", help=meaning)
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        super().process_options(args, opts)
+        assert self.settings is not None
+        self.settings.setdict({"LOG_LEVEL": "WARNING", "LOG_FILE": None}, SETTINGS_PRIORITIES["cmdline"] - 1)
+
+    def _try(self, opts: Namespace) -> "Trial":
+        from scrapy_beans.trial.alone import try_alone
+        from scrapy_beans.trial.reading import Target
+
+        assert self.settings is not None
+        assert self.crawler_process is not None
+        if opts.page is None:
+            raise UsageError("name a URL or a file")
+        if opts.url and (is_web_url(opts.page) or not is_web_url(opts.url)):
+            raise UsageError("--url takes the http or https address of a FILE")
+        url, body = (opts.page, None) if is_web_url(opts.page) else (opts.url or "", _read(opts.page))
+        target = Target(url, body, opts.bean, _pairs("--carry", opts.carry))
+        spider = find_spider(self.settings, opts.spider)
+        return try_alone(self.crawler_process, spider, _pairs("-a", opts.arguments), target)
+
+
+class TryCommand(PageCommand):
+    def short_desc(self) -> str:
+        return "Read one page, and show what each field and link gives"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        from scrapy_beans.trial.explaining import explain
+        from scrapy_beans.trial.text import as_text, printable
+
+        explanation = explain(self._try(opts))
+        print(json.dumps(explanation, indent=2) if opts.json else as_text(explanation), flush=True)
+        for fault in explanation["faults"]:
+            print(printable(f"No item: {fault}"), file=sys.stderr)
+            self.exitcode = 1
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise BeansError(f"cannot read {path}: {error.strerror}. Name a file, or an http or https URL.") from None
+
+
+def _pairs(flag: str, given: list[str]) -> dict[str, str]:
+    for pair in given:
+        if "=" not in pair:
+            raise UsageError(f"{flag} takes NAME=VALUE, not {pair!r}")
+    return {name: value for name, _, value in (pair.partition("=") for pair in given)}

@@ -1,0 +1,1 @@
+"""Fixtures: pages saved with their Ajax replies and items, and replayed offline by pytest."""

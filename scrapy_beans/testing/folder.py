@@ -1,0 +1,122 @@
+"""The format of a fixture's folder."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from scrapy_beans.errors import BeansError
+from scrapy_beans.extraction import Page
+from scrapy_beans.testing.redaction import public_url
+
+VERSION = 1
+MANIFEST = "beans-fixture.json"
+EXPECTED = "expected.json"
+_BODY_NAME = re.compile(r"(?:page|reply-\d+)\.(?:html|json)")
+
+
+@dataclass
+class Reply:
+    method: str
+    url: str
+    digest: str
+    page: Page
+
+
+@dataclass
+class Fixture:
+    """`bean` is a module and a class in it, as "shop.beans:Product"."""
+
+    bean: str
+    page: Page
+    params: dict[str, str]
+    carried: dict[str, str]
+    replies: list[Reply]
+    # Whether the URL fitted the template, as against the bean being forced on it.
+    routed: bool
+
+
+def save(folder: Path, fixture: Fixture) -> None:
+    manifest = {
+        "version": VERSION,
+        "bean": fixture.bean,
+        "routed": fixture.routed,
+        "params": fixture.params,
+        "carried": fixture.carried,
+        "page": _save_page(folder, "page", fixture.page),
+        "replies": [
+            {
+                "request": {"method": reply.method, "url": reply.url, "sha256": reply.digest},
+                **_save_page(folder, f"reply-{number}", reply.page),
+            }
+            for number, reply in enumerate(fixture.replies, 1)
+        ],
+    }
+    write_json(folder / MANIFEST, manifest)
+
+
+def own_files(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.name in (MANIFEST, EXPECTED) or _BODY_NAME.fullmatch(path.name)]
+
+
+def load(folder: Path) -> Fixture:
+    path = folder / MANIFEST
+    manifest = _read_json(path)
+    try:
+        if manifest["version"] > VERSION:
+            raise BeansError(f"{path} has version {manifest['version']}, and we read {VERSION}. Upgrade scrapy-beans.")
+        replies = [
+            Reply(
+                each["request"]["method"], each["request"]["url"], each["request"]["sha256"], _load_page(folder, each)
+            )
+            for each in manifest["replies"]
+        ]
+        page = _load_page(folder, manifest["page"])
+        params, carried = dict(manifest["params"]), dict(manifest["carried"])
+        return Fixture(str(manifest["bean"]), page, params, carried, replies, manifest["routed"])
+    except (KeyError, TypeError, ValueError, OSError) as error:
+        raise BeansError(f"{path} is damaged ({type(error).__name__}: {error}). Save the fixture again.") from None
+
+
+def load_expected(folder: Path) -> dict[str, list[Any]]:
+    expected: dict[str, list[Any]] = _read_json(folder / EXPECTED)
+    if not (
+        isinstance(expected, dict)
+        and all(isinstance(expected.get(key), list) for key in ("items", "links", "problems"))
+        and all(isinstance(item, dict) for item in expected["items"])
+    ):
+        raise BeansError(f"{folder / EXPECTED} is damaged. `scrapy beans fixture --update` writes it again.")
+    return expected
+
+
+def write_json(path: Path, data: object) -> None:
+    path.write_bytes((json.dumps(data, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace"))
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise BeansError(f"cannot read {path}: {error}. Restore it, or save the fixture again.") from None
+
+
+def _save_page(folder: Path, stem: str, page: Page) -> dict[str, Any]:
+    assert isinstance(page.body, bytes)
+    name = f"{stem}.{'json' if page.body.lstrip()[:1] in (b'{', b'[') else 'html'}"
+    (folder / name).write_bytes(page.body)
+    return {
+        "file": name,
+        "url": public_url(page.url),
+        "status": page.status,
+        "content_type": page._content_type,
+        "encoding": page.encoding,
+    }
+
+
+def _load_page(folder: Path, saved: dict[str, Any]) -> Page:
+    if not _BODY_NAME.fullmatch(saved["file"]):
+        raise ValueError(f"{saved['file']!r} is not the name of a saved page")
+    headers = {"Content-Type": saved["content_type"]} if saved["content_type"] else {}
+    body = (folder / saved["file"]).read_bytes()
+    return Page(body, saved["url"], status=saved["status"], headers=headers, encoding=saved["encoding"])

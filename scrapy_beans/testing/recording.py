@@ -1,0 +1,60 @@
+"""Making a fixture of a trial, and bringing one up to date."""
+
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import unquote, urlsplit
+
+from scrapy_beans.errors import BeansError
+from scrapy_beans.testing.folder import EXPECTED, MANIFEST, Fixture, Reply, load, own_files, save, write_json
+from scrapy_beans.testing.redaction import digest, public_url, public_value
+from scrapy_beans.testing.replay import replay, summary
+from scrapy_beans.trial.reading import BeanTrial, Target
+
+
+def default_name(trial: BeanTrial, source: str) -> str:
+    parts = urlsplit(public_url(source))
+    words = re.findall(r"\w+", unquote(f"{parts.path} {parts.query}"))
+    return "-".join([trial.route.bean.__name__, *words]).lower()[:60]
+
+
+def record(trial: BeanTrial, target: Target, folder: Path, *, replace: bool) -> bool:
+    """Whether the saved pages give the items that the live ones gave. A fixture that cannot replay is not saved."""
+    if folder.exists() and any(folder.iterdir()) and not (replace and (folder / MANIFEST).exists()):
+        raise BeansError(f"{folder} is not empty. Choose another --name, or pass --replace if it is a fixture.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        draft = Path(scratch)
+        save(draft, _fixture(trial, target))
+        expected = replay(load(draft), folder)
+        write_json(draft / EXPECTED, expected)
+        folder.mkdir(exist_ok=True)
+        for old in own_files(folder):
+            old.unlink()
+        for new in own_files(draft):
+            new.replace(folder / new.name)
+    return expected["items"] == summary(trial.outcome)["items"]
+
+
+def update(folder: Path) -> bool:
+    """Rewrite what is expected from the saved pages, and say whether it changed."""
+    path = folder / EXPECTED
+    before = path.read_bytes() if path.exists() else None
+    write_json(path, replay(load(folder), folder))
+    return path.read_bytes() != before
+
+
+def _fixture(trial: BeanTrial, target: Target) -> Fixture:
+    bean = trial.route.bean
+    replies = []
+    for exchange in trial.exchanges:
+        request = exchange.request
+        if exchange.reply is None:
+            advice = "Try again when it answers." if target.url else "Pass --url with the address of the page."
+            raise BeansError(f"{request.method} {public_url(request.url)} gave no reply to save. {advice}")
+        replies.append(Reply(request.method, public_url(request.url), digest(request), exchange.reply))
+    params, carried = (
+        {name: public_value(name, value) for name, value in values.items()} for values in (trial.params, target.carried)
+    )
+    routed = trial.route.template is not None and bool(target.url) and target.bean is None
+    return Fixture(f"{bean.__module__}:{bean.__qualname__}", trial.page, params, carried, replies, routed)
