@@ -21,7 +21,6 @@ SIGNALLED = 128
 
 _BAD_STARTS = "the spider's starts could not all be read"
 _FAULTS = {
-    "beans_feed_disabled": "Scrapy disabled the feeds, so no item would have been saved",
     "beans_storage_error": "the frontier or an output could not be written",
     "closespider_errorcount": "the crawl reached CLOSESPIDER_ERRORCOUNT",
     "memusage_exceeded": "the crawl went over MEMUSAGE_LIMIT_MB",
@@ -37,6 +36,7 @@ class Ending:
         self._error: BaseException | None = None
         self._signal: int | None = None
         self._starts_failed = False
+        self._feeds_disabled = False
         crawler.signals.connect(self._require_feeds, signals.spider_opened)
         crawler.signals.connect(self._note_error, signals.spider_error)
 
@@ -62,6 +62,8 @@ class Ending:
 
     def _fault(self, stats: dict[str, Any]) -> str | None:
         reason = str(stats.get("finish_reason", ""))
+        if self._feeds_disabled:
+            return "Scrapy disabled the feeds, so no item could be saved"
         if "beans/frontier/fault" in stats:
             return f"{_FAULTS['beans_storage_error']} ({stats['beans/frontier/fault'].rstrip('.')})"
         if reason in _FAULTS or reason.startswith("beans_"):
@@ -85,6 +87,7 @@ class Ending:
 
     def _require_feeds(self) -> None:
         if self._crawler.settings.getdict("FEEDS") and self._crawler.get_extension(FeedExporter) is None:
+            self._feeds_disabled = True
             raise CloseSpider("beans_feed_disabled")
 
     def _note_error(self, response: object) -> None:

@@ -1,5 +1,9 @@
 import os
+import re
 import signal
+import subprocess
+import sys
+from contextlib import suppress
 
 import pytest
 
@@ -99,3 +103,25 @@ def test_a_narrow_terminal_keeps_every_figure_beside_its_label():
         "lanes 2   queue 30",
         "errors 0",
     ]
+
+
+def on_a_terminal(project, *options):
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-m", "scrapy", *RUN, *options]
+    env = {**project.env, "TERM": "xterm", "COLUMNS": "100", "PYTHONPATH": str(project.root)}
+    output = b""
+    with subprocess.Popen(command, cwd=project.root, env=env, stdin=theirs, stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while chunk := terminal.read(65536):
+                output += chunk
+    return re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", output.decode())
+
+
+def test_a_terminal_gets_progress_below_the_log_unless_a_feed_goes_there(project, site):
+    project.write(site, SPIDER, "del LOG_LEVEL")
+    shown = on_a_terminal(project)
+    assert re.fullmatch(r"0:00:\d\d +pages 1 +items 1 +rate \S+ +lanes 0 +queue 0 +errors 0", shown.splitlines()[-1])
+    assert ("INFO: Spider closed" in shown, "DEBUG" in shown) == (True, False)
+    shown = on_a_terminal(project, "-o", "-:jsonl")
+    assert ('{"title":"Tea"}' in shown.replace(" ", ""), "queue 0" in shown) == (True, False)
