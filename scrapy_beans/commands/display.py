@@ -59,7 +59,9 @@ class Display:
         if self._ticks.running:
             self._ticks.stop()
         last = self._meter.read()
-        self._progress = replace(last, pages_per_second=last.pages / last.seconds if last.seconds else 0)
+        self._progress = replace(
+            last, pages_per_second=last.pages / last.seconds if last.seconds else 0, is_closing=False
+        )
         self._live.refresh()
 
 
@@ -87,6 +89,8 @@ def _cells(progress: Progress) -> Iterator[Text]:
     yield _cell("errors", f"{progress.errors:,}", "bold red" if progress.errors else "bold")
     if progress.failed_pages:
         yield _cell("failed pages", f"{progress.failed_pages:,}", "bold red")
+    if progress.is_closing:
+        yield Text("stopping…", "yellow")
 
 
 def _cell(label: str, figure: str, style: str = "bold") -> Text:

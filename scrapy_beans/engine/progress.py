@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from scrapy.crawler import Crawler
 
+from scrapy_beans.engine.view import EngineView
+
 RATE_SECONDS = 10
 
 
@@ -22,6 +24,7 @@ class Progress:
     queued: int | None = None
     errors: int = 0
     failed_pages: int = 0
+    is_closing: bool = False
 
 
 class ProgressMeter:
@@ -30,6 +33,7 @@ class ProgressMeter:
     def __init__(self, crawler: Crawler) -> None:
         self._stats = crawler.stats
         self._scheduler: object = crawler.engine.scheduler
+        self._view = EngineView(crawler)
         self._began = time.monotonic()
         self._readings = deque([(self._began, self._count("response_received_count"))])
 
@@ -45,6 +49,7 @@ class ProgressMeter:
             queued=len(self._scheduler) if isinstance(self._scheduler, Sized) else None,
             errors=self._count("log_count/ERROR") + self._count("log_count/CRITICAL"),
             failed_pages=self._count("beans/frontier/failed"),
+            is_closing=self._view.closing,
         )
 
     def _rate(self, now: float, pages: int) -> float:
