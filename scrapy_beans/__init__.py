@@ -17,7 +17,7 @@ from scrapy_beans.extraction.fields.link import File, Image, Link
 from scrapy_beans.extraction.fields.nested import Nested
 from scrapy_beans.extraction.fields.regex import Regex
 from scrapy_beans.extraction.fields.text import Attr, Exists, Html, Text
-from scrapy_beans.signals import lane_closed
+from scrapy_beans.signals import crawl_broken, lane_closed
 
 __all__ = [
     "Addon",
@@ -51,6 +51,7 @@ __all__ = [
     "Text",
     "Trail",
     "Url",
+    "crawl_broken",
     "extract",
     "extract_all",
     "extract_async",

@@ -23,6 +23,7 @@ COMPONENTS = {
     "EXTENSIONS": {
         "scrapy_beans.engine.failures.Failures": 0,
         "scrapy_beans.monitoring.problems.ProblemLog": 0,
+        "scrapy_beans.monitoring.alarm.Alarm": 0,
         "scrapy_beans.pipelines.feeds.durability.DurableFeeds": 10,
     },
     "SPIDER_MIDDLEWARES": {

@@ -10,6 +10,8 @@ from scrapy.settings import BaseSettings
 from scrapy_beans.errors import SettingsError
 
 DEFAULTS: dict[str, Any] = {
+    "BEANS_ACCEPT": False,
+    "BEANS_BROKEN_RATE": 0.5,
     "BEANS_CSV_ESCAPE_FORMULAS": True,
     "BEANS_FRONTIER": None,
     "BEANS_LANES": None,
@@ -17,7 +19,9 @@ DEFAULTS: dict[str, Any] = {
     "BEANS_LEASE_SECONDS": 60,
     "BEANS_LOOP": False,
     "BEANS_LOOP_INTERVAL": 0,
+    "BEANS_STOP_WHEN_BROKEN": False,
     "BEANS_WAIT_FOR_STARTS": False,
+    "BEANS_WINDOW": 200,
 }
 FRONTIERS = ("memory", "disk", "redis")
 LANES_WITH_UNLIMITED_CONCURRENCY = 100
@@ -32,6 +36,10 @@ class Config:
     loop_interval: float = 0
     lease_seconds: float = 60
     wait_for_starts: bool = False
+    accept: bool = False
+    broken_rate: float = 0.5
+    stop_when_broken: bool = False
+    window: int = 200
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> Self:
@@ -52,6 +60,10 @@ class Config:
             loop_interval=read.number("BEANS_LOOP_INTERVAL", "a number of seconds, 0 or more"),
             lease_seconds=read.number("BEANS_LEASE_SECONDS", "a number of seconds, 1 or more", least=1),
             wait_for_starts=read.flag("BEANS_WAIT_FOR_STARTS"),
+            accept=read.flag("BEANS_ACCEPT"),
+            broken_rate=read.number("BEANS_BROKEN_RATE", "a share from 0 to 1", most=1),
+            stop_when_broken=read.flag("BEANS_STOP_WHEN_BROKEN"),
+            window=read.count("BEANS_WINDOW", least=20),
         )
 
 

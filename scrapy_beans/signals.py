@@ -3,6 +3,12 @@
 lane_closed = object()
 """All that a start led to is finished. Arguments: `url` (the start's), `spider`."""
 
+crawl_broken = object()
+"""The crawl is found to be broken, at its end or while it runs. Arguments: `report` (text), `spider`."""
+
+ajax_failed = object()
+"""Internal. A field's download has ended in an exception. Argument: `request`."""
+
 page_read = object()
 """Internal. A bean has read a page. Arguments: `bean`, `outcome`, `response`."""
 

@@ -16,7 +16,7 @@ FIELDS = {
 }
 ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "SettingsError"}
 READING = {"Bean", "Context", "FetchRequest", "Page", "extract", "extract_all", "extract_async"}
-CRAWLING = {"Addon", "BeanSpider", "fetcher", "lane_closed"}
+CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "lane_closed"}
 PUBLIC = FIELDS | ERRORS | READING | CRAWLING
 
 

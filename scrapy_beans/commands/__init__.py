@@ -12,6 +12,7 @@ from scrapy_beans.commands.failed import FailedCommand
 from scrapy_beans.commands.fixture import FixtureCommand
 from scrapy_beans.commands.group import CommandGroup
 from scrapy_beans.commands.run import RunCommand
+from scrapy_beans.commands.report import ReportCommand
 from scrapy_beans.commands.starts import StartsCommand
 from scrapy_beans.commands.try_page import TryCommand
 
@@ -20,6 +21,7 @@ SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
     "failed": FailedCommand,
     "fixture": FixtureCommand,
     "run": RunCommand,
+    "report": ReportCommand,
     "starts": StartsCommand,
     "try": TryCommand,
 }

@@ -7,6 +7,7 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.spidermiddlewares.referer import RefererMiddleware
 
+from scrapy_beans import signals
 from scrapy_beans.crawling.hooks import after_download, before_download
 from scrapy_beans.engine.gate import Gate
 from scrapy_beans.errors import ReadError
@@ -25,6 +26,9 @@ def fetcher(crawler: Crawler) -> Fetch:
             response = await Gate.of(crawler).download(request)
         except IgnoreRequest as refusal:
             raise ReadError(f"{request.url} was not fetched ({refusal or 'a middleware ignored it'})") from refusal
+        except Exception:
+            crawler.signals.send_catch_log(signals.ajax_failed, request=request)
+            raise
         return Page.of(await after_download(wanted.bean, response))
 
     return fetch

@@ -38,8 +38,10 @@ class BeanReader:
 
     def read(self, scope: Scope) -> Any:
         """The bean; None if `clean` discarded it; or a coroutine. The scope must be new, for this bean alone."""
-        if scope.reading.outcome.stop is not None:
+        outcome, name = scope.reading.outcome, self.bean.__name__
+        if outcome.stop is not None:
             return None
+        outcome.reads[name] = outcome.reads.get(name, 0) + 1
         scope.values = values = Draft()
         early, late = self._phases
         pending: list[tuple[Step, Any]] = []
@@ -149,6 +151,7 @@ def _dropped(cause: Problem) -> Failure:
 def _start(step: Step, scope: Scope) -> Any:
     """Run a late step. If it has to wait, return the coroutine."""
     if scope.values.fault and not _still_matters(step, scope):
+        scope.reading.outcome.gaps.append((step.place, "unread", scope.page))
         return None
     try:
         value = step.read(scope)

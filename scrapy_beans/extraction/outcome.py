@@ -1,9 +1,18 @@
 """What came of reading a page."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from scrapy_beans.beans import Bean
+
+if TYPE_CHECKING:
+    from scrapy_beans.extraction.failure import Place
+    from scrapy_beans.extraction.page import Page
+
+Gap = Literal["missing", "lost", "unread"]
+"""Why a field has no value: nothing matched, an error cost it, or its bean was already dropped."""
 
 
 @dataclass(slots=True)
@@ -40,6 +49,9 @@ class Outcome:
     links: list[FoundLink] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     discarded: int = 0
+    # How often each bean was read, by name. A field had a value every time but for its gaps.
+    reads: dict[str, int] = field(default_factory=dict)
+    gaps: list[tuple[Place, Gap, Page]] = field(default_factory=list)
     # The problem that left the page with no bean.
     fatal: Problem | None = None
     # The `CloseSpider` that a user's code raised. It is kept until the requests in flight have ended.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -57,9 +58,24 @@ class PageReader:
             return lambda scope: then(self._read_bean(replace(scope)), lambda bean: [bean])
         if each.startswith("$"):
             path = compile_path(each)
-            return lambda scope: self.read_array(path.find(scope.page._json()), scope)
+            return lambda scope: self._noting_gap(self.read_array(self._find(path.find, scope), scope), scope)
         query = compile_css(each)
-        return lambda scope: every(query.all(scope.page._document, None), scope, self._read_row, self.place)
+        return lambda scope: self._noting_gap(
+            every(query.all(scope.page._document, None), scope, self._read_row, self.place), scope
+        )
+
+    def _find(self, find: Callable[[Any], list[Any]], scope: Scope) -> list[Any]:
+        try:
+            return find(scope.page._json())
+        except Exception:
+            scope.reading.outcome.gaps.append((self.place, "lost", scope.page))
+            raise
+
+    def _noting_gap(self, beans: Any, scope: Scope) -> Any:
+        outcome = scope.reading.outcome
+        if not outcome.reads:
+            outcome.gaps.append((self.place, "missing", scope.page))
+        return beans
 
     def _read_row(self, node: Any, scope: Scope) -> Any:
         return self._read_bean(Scope(scope.reading, scope.page, scope.values, scope.links, node))

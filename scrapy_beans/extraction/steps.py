@@ -30,6 +30,7 @@ class Step:
     def go_without(self, scope: Scope, error: Exception | None = None) -> None:
         """The field is absent, or failed with `error`: take the default, or drop the bean."""
         values = scope.values
+        scope.reading.outcome.gaps.append((self.place, "missing" if error is None else "lost", scope.page))
         if self.default is None:
             failure = error or Failure("no value was found", _MISSING_ADVICE[self.many])
             problem = self.place.problem(failure, scope.page.url, missing=error is None, dropped=True)

@@ -1,0 +1,102 @@
+"""What is kept between runs: baselines, the record of each run, and example pages."""
+
+import json
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from scrapy.exceptions import NotConfigured
+from scrapy.utils.project import data_path
+
+from scrapy_beans.monitoring.run import Run
+from scrapy_beans.monitoring.tally import Tally, whole_numbers
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+VERSION = 1
+KEPT = {"baselines": 200, "runs": 1000, "pages": 100}
+
+
+class Archive:
+    """A file that cannot be read or written is a warning. Each has one writer, so workers can share the folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    def of(cls, spider: str) -> "Archive":
+        path = Path("beans", _file_name(spider))
+        try:
+            return cls(Path(data_path(path)))
+        except (NotConfigured, OSError):
+            return cls(".scrapy" / path)
+
+    def baseline(self, key: str) -> Tally | None:
+        return _load(self.folder / "baselines" / f"{key}.json", lambda data: Tally(whole_numbers(data["counts"])))
+
+    def save_baseline(self, key: str, tally: Tally) -> None:
+        self._save("baselines", key, {"counts": tally.counts})
+
+    def runs(self) -> list[Run]:
+        """Oldest first."""
+        runs = (_load(path, Run.from_data) for path in self.folder.glob("runs/*.json"))
+        return sorted(filter(None, runs), key=lambda run: (run.started, run.id))
+
+    def save_run(self, run: Run) -> None:
+        self._save("runs", run.id, run.data())
+
+    def save_page(self, subject: str, body: bytes) -> str:
+        suffix = "json" if body.lstrip()[:1] in (b"{", b"[") else "html"
+        return self._write("pages", f"{_file_name(subject)}.{suffix}", body)
+
+    def _save(self, kind: str, name: str, data: dict[str, Any]) -> None:
+        self._write(kind, f"{name}.json", json.dumps({"version": VERSION, **data}).encode())
+
+    def _write(self, kind: str, name: str, content: bytes) -> str:
+        path = self.folder / kind / name
+        draft = path.with_name(f"{uuid4().hex}.tmp")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(content)
+            draft.replace(path)
+        except OSError as error:
+            logger.warning("%s could not be saved: %s", path, error)
+            return ""
+        # Another worker may be pruning too.
+        with suppress(OSError):
+            for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime_ns)[: -KEPT[kind]]:
+                old.unlink()
+        return str(path)
+
+
+def daily_totals(runs: list[Run]) -> dict[str, Counter[str]]:
+    days: dict[str, Counter[str]] = {}
+    for run in runs:
+        for day, counts in run.days.items():
+            days.setdefault(day, Counter()).update(counts)
+        days.setdefault(run.started[:10], Counter()).update(runs=1, broken=int(run.verdict == "broken"))
+    return dict(sorted(days.items()))
+
+
+def _load(path: Path, build: Callable[[Any], T]) -> T | None:
+    try:
+        data = json.loads(path.read_bytes())
+        if (version := data.pop("version")) != VERSION:
+            raise ValueError(f"it has version {version}, and this release reads {VERSION}")
+        return build(data)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        logger.warning("%s cannot be read, so it is ignored: %r", path, error)
+        return None
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w.-]|^\.", "_", name)

@@ -1,0 +1,69 @@
+"""Judging a crawl that has not reached its end."""
+
+import time
+
+from scrapy_beans.config import Config
+from scrapy_beans.monitoring.health import Health
+from scrapy_beans.monitoring.run import Run
+from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.monitoring.verdict import Extent, Finding, as_baseline
+from scrapy_beans.monitoring.window import SLICES, Window
+
+SECONDS_PER_SLICE = 60
+
+
+class Watch:
+    def __init__(self, health: Health, config: Config) -> None:
+        self._health = health
+        self.is_endless = config.loop or config.wait_for_starts
+        self._stops_early = config.stop_when_broken
+        self._slice = max(1, config.window // SLICES)
+        self._window = Window()
+        self._cut_at = self._saved_at = time.monotonic()
+        self._faults: set[str] = set()
+
+    def look(self) -> Run | None:
+        """The state of the run, if what is broken has changed."""
+        if not (self._move() if self.is_endless else self._stops_early and not self._faults):
+            return None
+        tally, findings = self._judge()
+        faults = {finding.subject for finding in findings if finding.broken}
+        has_changed, self._faults = faults != self._faults, faults
+        # An endless crawl may never close, and still belongs in the daily totals.
+        if has_changed or (self.is_endless and time.monotonic() - self._saved_at > SECONDS_PER_SLICE):
+            self._saved_at = time.monotonic()
+            run = self._describe(tally, findings)
+            if has_changed:
+                return run
+            self._health.archive.save_run(run)
+        return None
+
+    def conclude(self) -> Run:
+        if self.is_endless:
+            if not (self._faults and self._stops_early) and self._health.latest.counts["requests"]:
+                self._window.add(self._health.cut(), is_healthy=not self._faults)
+            return self._describe(*self._judge())
+        tally = self._health.own()
+        run = self._health.describe(tally, self._health.judge(tally, Extent.CUT_SHORT), is_complete=False)
+        run.remark = "The run was cut short, so it was not compared with the baseline."
+        return run
+
+    def _move(self) -> bool:
+        counts = self._health.latest.counts
+        requests = counts["requests"] + counts["redirects"]
+        if not requests or (requests < self._slice and time.monotonic() - self._cut_at < SECONDS_PER_SLICE):
+            return False
+        self._cut_at = time.monotonic()
+        self._window.add(self._health.cut(), is_healthy=not self._faults)
+        return True
+
+    def _judge(self) -> tuple[Tally, list[Finding]]:
+        tally = self._window.tally if self.is_endless else self._health.own()
+        past = as_baseline(self._health.schema, self._window.healthy_past)
+        return tally, self._health.judge(tally, Extent.RUNNING, past)
+
+    def _describe(self, tally: Tally, findings: list[Finding]) -> Run:
+        run = self._health.describe(tally, findings, is_complete=bool(tally.pages))
+        if self.is_endless:
+            run.remark = f"These counts cover this worker's last {tally.counts['requests']:,} requests."
+        return run
