@@ -8,7 +8,7 @@ from scrapy import Spider
 from scrapy.crawler import CrawlerProcessBase
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
-from scrapy_beans.addon import SCHEDULER
+from scrapy_beans.addon import COMPONENTS, SCHEDULER
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError
 from scrapy_beans.trial.reading import Target, Trial, try_page
@@ -33,11 +33,6 @@ class Isolation:
 
     def update_settings(self, settings: BaseSettings) -> None:
         settings.setdict(_NO_TRACE, _ABOVE_ALL)
-        for name in ("EXTENSIONS", "SPIDER_MIDDLEWARES", "DOWNLOADER_MIDDLEWARES"):
-            for component in list(settings[name]):
-                path = component if isinstance(component, str) else component.__module__
-                if path.startswith("scrapy_beans.monitoring"):
-                    settings[name].set(component, None, _ABOVE_ALL)
 
 
 def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapping[str, Any], target: Target) -> Trial:
@@ -55,15 +50,21 @@ def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapp
         return
         yield
 
+    def note_failure(crawl: asyncio.Future[None]) -> None:
+        if not crawl.cancelled() and (error := crawl.exception()):
+            results.append(error)
+
     members = {"start": start, "start_file": None, "__module__": spider.__module__}
     crawler = process.create_crawler(type(spider.__name__, (spider,), members))
     crawler.settings.setdict(_NO_TRACE, _ABOVE_ALL)
+    for name, components in COMPONENTS.items():
+        for path in components:
+            if path.startswith("scrapy_beans.monitoring."):
+                crawler.settings[name].set(path, None, _ABOVE_ALL)
     crawler.settings["ADDONS"].set(Isolation, 10**9, _ABOVE_ALL)
     crawl: Any = process.crawl(crawler, **arguments)
     if isinstance(crawl, asyncio.Future):
-        crawl.add_done_callback(
-            lambda done: done.cancelled() or not done.exception() or results.append(done.exception())
-        )
+        crawl.add_done_callback(note_failure)
     else:
         crawl.addErrback(lambda failure: results.append(failure.value))
     process.start()
