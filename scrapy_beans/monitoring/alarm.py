@@ -81,6 +81,8 @@ class Alarm:
             self._tasks = [task for task in self._tasks if not task.done()]
             self._tasks.append(asyncio.create_task(self._read_notes()))
             raise DontCloseSpider
+        # Another handler may keep the crawl going.
+        self._notes_are_fresh = False
         extent = Extent.RESUMED if self._opening == "resumed" else Extent.WHOLE
         extent = Extent.RETRIED if self._notes.is_retry else extent
         tally = Tally.sum(self.health.own(), *self._notes.others)

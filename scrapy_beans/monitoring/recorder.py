@@ -113,7 +113,7 @@ class Recorder:
     def _request_dropped(self, request: Request) -> None:
         if sources := request.meta.get("redirect_urls"):
             self.tally.counts["redirects"] += 1
-            self.tally.redirected(request.url)
+            self.tally.redirected(request.url.partition("#")[0])
             self.tally.example("redirects", sources[0])
 
     def _item_error(self, response: Any, failure: Failure) -> None:
