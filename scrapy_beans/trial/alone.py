@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from scrapy import Spider
-from scrapy.crawler import CrawlerProcessBase
+from scrapy.crawler import Crawler, CrawlerProcessBase
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from scrapy_beans.addon import COMPONENTS, SCHEDULER
@@ -35,6 +35,15 @@ class Isolation:
         settings.setdict(_NO_TRACE, _ABOVE_ALL)
 
 
+def _isolate(settings: BaseSettings) -> None:
+    settings.setdict(_NO_TRACE, _ABOVE_ALL)
+    settings["ADDONS"].set(Isolation, 10**9, _ABOVE_ALL)
+    for name, components in COMPONENTS.items():
+        for path in components:
+            if path.startswith("scrapy_beans.monitoring."):
+                settings[name].set(path, None, _ABOVE_ALL)
+
+
 def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapping[str, Any], target: Target) -> Trial:
     """Starts the process, and returns when it has stopped."""
     if not issubclass(spider, BeanSpider):
@@ -54,14 +63,14 @@ def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapp
         if not crawl.cancelled() and (error := crawl.exception()):
             results.append(error)
 
-    members = {"start": start, "start_file": None, "__module__": spider.__module__}
-    crawler = process.create_crawler(type(spider.__name__, (spider,), members))
-    crawler.settings.setdict(_NO_TRACE, _ABOVE_ALL)
-    for name, components in COMPONENTS.items():
-        for path in components:
-            if path.startswith("scrapy_beans.monitoring."):
-                crawler.settings[name].set(path, None, _ABOVE_ALL)
-    crawler.settings["ADDONS"].set(Isolation, 10**9, _ABOVE_ALL)
+    def from_crawler(cls: Any, crawler: Crawler, /, *args: Any, **kwargs: Any) -> Any:
+        made = super(cls, cls).from_crawler(crawler, *args, **kwargs)
+        # Any earlier, and Scrapy would discard the edits of dictionaries.
+        _isolate(crawler.settings)
+        return made
+
+    members = {"start": start, "start_file": None, "from_crawler": classmethod(from_crawler)}
+    crawler = process.create_crawler(type(spider.__name__, (spider,), {**members, "__module__": spider.__module__}))
     crawl: Any = process.crawl(crawler, **arguments)
     if isinstance(crawl, asyncio.Future):
         crawl.add_done_callback(note_failure)
