@@ -36,10 +36,12 @@ class BeanSpider(Spider):
 
     catalog: Catalog
     start_hosts: set[str]
+    _arguments: dict[str, Any]
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
+        spider._arguments = kwargs
         spider._set_up(crawler)
         _turn_on_addon(crawler)
         return spider

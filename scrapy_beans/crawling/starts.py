@@ -15,7 +15,7 @@ def check_starts(spider: Spider) -> None:
         if hasattr(spider, slip) and not getattr(spider, meant, None):
             raise DeclarationError(f"{type(spider).__name__}.{slip}: did you mean {meant}?")
     if not isinstance(spider.start_urls, Iterator):
-        for entry in _entries(spider):
+        for entry in start_entries(spider):
             next(_requests(spider, entry), None)
 
 
@@ -30,7 +30,7 @@ def open_start_file(spider: Spider, path: object, encoding: str | None) -> Start
 def start_requests(spider: Spider, file: StartFile | None) -> Iterator[Request]:
     """A bad start that was not there to be checked costs only itself."""
     bad = BadStarts(spider)
-    for entry in _entries(spider):
+    for entry in start_entries(spider):
         try:
             yield from _requests(spider, entry)
         except DeclarationError as error:
@@ -40,7 +40,7 @@ def start_requests(spider: Spider, file: StartFile | None) -> Iterator[Request]:
     bad.summarise()
 
 
-def _entries(spider: Spider) -> Iterable[object]:
+def start_entries(spider: Spider) -> Iterable[object]:
     """One string is what `-a start_urls=` gives."""
     entries: Iterable[object] = spider.start_urls
     if isinstance(entries, str):

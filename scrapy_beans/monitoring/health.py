@@ -30,8 +30,9 @@ class Health:
         assert crawler.spider is not None
         self._stats, self.schema = crawler.stats, schema
         self._rate = Config.from_settings(crawler.settings).broken_rate
-        # Scrapy keeps no list of a spider's arguments: they are the texts among its attributes.
-        arguments = {name: value for name, value in vars(crawler.spider).items() if isinstance(value, str)}
+        given = getattr(crawler.spider, "_arguments", {})
+        # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
+        arguments = {name: value for name, value in given.items() if isinstance(value, str | int) and name[0] != "_"}
         self._circumstances = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
         self._recorder = Recorder(crawler)
         self._earlier = Tally()

@@ -8,7 +8,7 @@ from scrapy import Request
 from scrapy_beans.commands.checking.finding import Finding
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.crawling.start_files import entry_requests
-from scrapy_beans.crawling.starts import _entries, open_start_file
+from scrapy_beans.crawling.starts import open_start_file, start_entries
 
 # A range may stand for more URLs than anyone would wait for.
 MOST_STARTS = 100_000
@@ -41,5 +41,5 @@ def check_starts(spider: BeanSpider) -> Iterator[Finding]:
 
 def _requests(spider: BeanSpider, bad: list[str]) -> Iterator[Request]:
     file = open_start_file(spider, spider.start_file, spider.start_file_encoding)
-    entries = () if isinstance(spider.start_urls, Iterator) else _entries(spider)
+    entries = () if isinstance(spider.start_urls, Iterator) else start_entries(spider)
     return chain(chain.from_iterable(map(entry_requests, entries)), file.requests(bad.append) if file else ())
