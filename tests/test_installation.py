@@ -65,7 +65,8 @@ def test_installed_copy_crawls_the_shop(publish, build_env, tmp_path_factory, se
     package = publish(source, build_env)
     run(*PIP_INSTALL, "--no-deps", "--no-build-isolation", "--target", target, package, env=build_env)
 
-    assert [path.name for path in target.iterdir() if path.suffix != ".dist-info"] == ["scrapy_beans"]
+    installed = {path.name for path in target.iterdir() if path.suffix != ".dist-info"} - {"__pycache__"}
+    assert installed == {"scrapy_beans", "_scrapy_beans_pytest.py"}
     assert files(target / "scrapy_beans") == package_files
     assert (target / "scrapy_beans/py.typed").is_file()
 
