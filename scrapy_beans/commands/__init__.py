@@ -11,8 +11,8 @@ from scrapy_beans.commands.check import CheckCommand
 from scrapy_beans.commands.failed import FailedCommand
 from scrapy_beans.commands.fixture import FixtureCommand
 from scrapy_beans.commands.group import CommandGroup
-from scrapy_beans.commands.run import RunCommand
 from scrapy_beans.commands.report import ReportCommand
+from scrapy_beans.commands.run import RunCommand
 from scrapy_beans.commands.starts import StartsCommand
 from scrapy_beans.commands.try_page import TryCommand
 
