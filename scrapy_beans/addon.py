@@ -1,7 +1,7 @@
 """The add-on that wires scrapy-beans into a crawler."""
 
 import logging
-from typing import Any, Self
+from typing import Self
 
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
@@ -11,6 +11,8 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans.config import Config
 from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.downloading import PIECES
+from scrapy_beans.engine.wiring import add_component, replace_component
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.feeds import EXPORTERS
 
@@ -57,14 +59,16 @@ class Addon:
         _install_scheduler(settings)
         for name, components in COMPONENTS.items():
             for path, order in components.items():
-                settings.setdefault_in_component_priority_dict(name, load_object(path), order)
+                add_component(settings, name, path, order)
         for feed_format, exporter in EXPORTERS.items():
             settings["FEED_EXPORTERS"].setdefault(feed_format, exporter)
-        _replace(settings, "EXTENSIONS", SpiderState, "scrapy_beans.scheduling.spider_state.SafeSpiderState")
+        replace_component(settings, "EXTENSIONS", SpiderState, "scrapy_beans.scheduling.spider_state.SafeSpiderState")
         if isinstance(self._crawler.spider, BeanSpider):
             # Scrapy starts this many tasks for every response; its 100 are over a third of a small page's CPU.
             settings.set("CONCURRENT_ITEMS", 8, "addon")
-            _replace(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
+            replace_component(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
+        for install in PIECES:
+            install(self._crawler)
 
 
 def _install_scheduler(settings: Settings) -> None:
@@ -81,13 +85,3 @@ def _install_scheduler(settings: Settings) -> None:
             "DUPEFILTER_CLASS is not used: the frontier finds duplicates itself. "
             "Set REQUEST_FINGERPRINTER_CLASS to change what counts as one."
         )
-
-
-def _replace(settings: Settings, name: str, stock: type[Any], ours: str) -> None:
-    """Put our subclass in the place of a stock component, unless the project has turned that one off."""
-    path = f"{stock.__module__}.{stock.__name__}"
-    own = [key for key in settings[name] if key in (path, stock)]
-    order = settings[name][own[0]] if own else settings[f"{name}_BASE"].get(path)
-    if order is not None:
-        priority = max(settings[name].maxpriority(), SETTINGS_PRIORITIES["addon"])
-        settings[name].update({own[0] if own else path: None, ours: order}, priority)

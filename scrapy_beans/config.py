@@ -19,7 +19,10 @@ DEFAULTS: dict[str, Any] = {
     "BEANS_LEASE_SECONDS": 60,
     "BEANS_LOOP": False,
     "BEANS_LOOP_INTERVAL": 0,
+    "BEANS_PROXIES": None,
+    "BEANS_PROXY_WAIT": 300,
     "BEANS_STOP_WHEN_BROKEN": False,
+    "BEANS_USER_AGENTS": None,
     "BEANS_WAIT_FOR_STARTS": False,
     "BEANS_WINDOW": 200,
 }
@@ -40,6 +43,7 @@ class Config:
     broken_rate: float = 0.5
     stop_when_broken: bool = False
     window: int = 200
+    proxy_wait: float = 300
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> Self:
@@ -64,6 +68,7 @@ class Config:
             broken_rate=read.number("BEANS_BROKEN_RATE", "a share from 0 to 1", most=1),
             stop_when_broken=read.flag("BEANS_STOP_WHEN_BROKEN"),
             window=read.count("BEANS_WINDOW", least=20),
+            proxy_wait=read.number("BEANS_PROXY_WAIT", "a number of seconds, 0 or more"),
         )
 
 

@@ -43,3 +43,6 @@ VISITED = "beans_visited"
 
 AJAX = "beans_ajax"
 """True on a field's request, which bypasses the scheduler."""
+
+AJAX_BEAN = "beans_ajax_bean"
+"""On a field's request, which is never stored: the class of the bean that reads the whole reply, if one does."""

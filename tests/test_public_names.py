@@ -12,9 +12,9 @@ FIELDS = {
     *("Attr", "Exists", "File", "Html", "Image", "Link", "Nested", "Text"),
     *("Json", "JsVar", "Regex"),
     *("Carried", "Const", "CurrentRequest", "Param", "Trail", "Url"),
-    *("Ajax", "Custom", "First", "FrontierError"),
+    *("Ajax", "Custom", "First"),
 }
-ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "SettingsError"}
+ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "FrontierError", "SettingsError"}
 READING = {"Bean", "Context", "FetchRequest", "Page", "extract", "extract_all", "extract_async"}
 CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "lane_closed"}
 PUBLIC = FIELDS | ERRORS | READING | CRAWLING

@@ -8,6 +8,7 @@ from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, TypedDict
 
+from scrapy_beans.beans.browser import Browser
 from scrapy_beans.errors import DeclarationError
 
 UrlPattern = str | re.Pattern[str]
@@ -57,6 +58,28 @@ def _seconds(value: Any) -> float:
     return float(seconds)
 
 
+def _timeout(value: Any) -> float:
+    if not (seconds := _seconds(value)):
+        raise _Expected("above 0")
+    return seconds
+
+
+def _is_status(value: Any) -> bool:
+    return isinstance(value, int) and 100 <= value <= 999
+
+
+def _texts_by_name(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping) or not all(isinstance(text, str) for pair in value.items() for text in pair):
+        raise _Expected("a dict of strings")
+    return dict(value)
+
+
+def _browser(value: Any) -> Browser | None:
+    if not isinstance(value, bool | Browser):
+        raise _Expected("True, False or Browser(...)")
+    return Browser() if value is True else value or None
+
+
 _names = _several("a name", _is_text)
 _urls = _several("a template or a compiled regex", lambda url: _is_text(url) or isinstance(url, re.Pattern))
 _pipelines = _several(
@@ -85,6 +108,14 @@ class Options:
     priority: int = _option(0, _one("a whole number", lambda value: type(value) is int))
     weight: float | None = _option(None, _weight)
     revisit: float | None = _option(None, _seconds)
+    headers: Mapping[str, str] | None = _option(None, _texts_by_name)
+    cookies: Mapping[str, str] | None = _option(None, _texts_by_name)
+    timeout: float | None = _option(None, _timeout)
+    accept_status: tuple[int, ...] = _option((), _several("an HTTP status", _is_status))
+    expect: tuple[str, ...] = _option((), _several("a string", _is_text))
+    reject: tuple[str, ...] = _option((), _several("a string", _is_text))
+    save_page: bool = _option(False, _one("True or False", lambda value: isinstance(value, bool)))
+    browser: Browser | None = _option(None, _browser)
 
 
 class OptionArguments(TypedDict, total=False):
@@ -102,6 +133,14 @@ class OptionArguments(TypedDict, total=False):
     priority: int
     weight: float | None
     revisit: float | timedelta | None
+    headers: Mapping[str, str] | None
+    cookies: Mapping[str, str] | None
+    timeout: float | timedelta | None
+    accept_status: int | Sequence[int] | None
+    expect: str | Sequence[str] | None
+    reject: str | Sequence[str] | None
+    save_page: bool
+    browser: bool | Browser | None
 
 
 def check_options(bean_name: str, given: Mapping[str, Any]) -> dict[str, Any]:

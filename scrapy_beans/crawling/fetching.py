@@ -7,7 +7,7 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.spidermiddlewares.referer import RefererMiddleware
 
-from scrapy_beans import signals
+from scrapy_beans import meta, signals
 from scrapy_beans.crawling.hooks import after_download, before_download
 from scrapy_beans.engine.gate import Gate
 from scrapy_beans.errors import ReadError
@@ -36,6 +36,8 @@ def fetcher(crawler: Crawler) -> Fetch:
 
 def _request(crawler: Crawler, wanted: FetchRequest) -> Request:
     request = Request(wanted.url, NO_CALLBACK, wanted.method, dict(wanted.headers), wanted.body)
+    if wanted.bean:
+        request.meta[meta.AJAX_BEAN] = wanted.bean
     page = wanted.referer
     if page is None:
         return request
