@@ -1,0 +1,99 @@
+"""How a spider logs in, as a plain declaration."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from scrapy_beans.beans.browser import Browser
+from scrapy_beans.errors import DeclarationError
+
+
+class Login:
+    """Preset `cookies`, then a `form` to post or `actions` to take in a browser. Any one of the three is enough.
+
+    The page that it ends on must hold every string of `expect`, and none of `reject`.
+    No error or repr shows a value, since any may be a secret.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        cookies: Mapping[str, str] | str | None = None,
+        form: Mapping[str, str] | None = None,
+        actions: Sequence[Any] | None = None,
+        expect: str | Sequence[str] = (),
+        reject: str | Sequence[str] = (),
+    ) -> None:
+        self.url = _web_url(url)
+        if cookies is None and form is None and actions is None:
+            raise DeclarationError(f"{self!r} needs cookies=, form= or actions=.")
+        if form is not None and actions is not None:
+            raise DeclarationError(f"{self!r} has both form= and actions=. Keep one, or list two logins.")
+        self.cookies = {} if cookies is None else self._cookies(cookies)
+        self.form = {} if form is None else self._texts_by_name("form", form)
+        self.browser = None if actions is None else self._browser(actions)
+        self.expect = self._texts("expect", expect)
+        self.reject = self._texts("reject", reject)
+
+    def __repr__(self) -> str:
+        return f"Login({bare_url(self.url)!r})"
+
+    def _cookies(self, given: Mapping[str, str] | str) -> dict[str, str]:
+        if isinstance(given, str):
+            header = given.strip()
+            header = header[len("cookie:") :] if header.lower().startswith("cookie:") else header
+            pairs = [pair.partition("=") for pair in header.split(";") if pair.strip()]
+            if not all(sign for _, sign, _ in pairs):
+                raise DeclarationError(f'{self!r}: cookies= should be a dict, or a header such as "a=1; b=2".')
+            given = {name.strip(): value.strip() for name, _, value in pairs}
+        cookies = self._texts_by_name("cookies", given)
+        if any(not name or "=" in name or set(name + value) & set(";\r\n\0") for name, value in cookies.items()):
+            raise DeclarationError(f'{self!r}: a cookie needs a name without "=", and can hold no ";" or line break.')
+        return cookies
+
+    def _texts_by_name(self, option: str, given: object) -> dict[str, str]:
+        if not isinstance(given, Mapping) or not given or not all(isinstance(name, str) for name in given):
+            raise DeclarationError(f"{self!r}: {option}= should be a dict of strings, and not empty.")
+        for name, value in given.items():
+            if not isinstance(value, str):
+                seen = "None" if value is None else f"of type {type(value).__name__}"
+                raise DeclarationError(f"{self!r}: {option}[{name!r}] is {seen}. Give it a string.")
+        return dict(given)
+
+    def _browser(self, actions: Sequence[Any]) -> Browser:
+        if not isinstance(actions, list | tuple) or not actions:
+            raise DeclarationError(f"{self!r}: actions= should be a list such as [Fill(...), Click(...)].")
+        return Browser(actions=tuple(actions))
+
+    def _texts(self, option: str, given: str | Sequence[str]) -> tuple[str, ...]:
+        texts = tuple(given) if isinstance(given, list | tuple) else (given,)
+        if not all(isinstance(text, str) and text.strip() for text in texts):
+            raise DeclarationError(f"{self!r}: {option}= should be a string that is not blank, or a list of them.")
+        return tuple(map(str, texts))
+
+
+def logins_of(spider: object) -> tuple[Login, ...]:
+    """What the spider's `login` declares. A `login` of the spider's own, such as a method, declares nothing."""
+    given = getattr(spider, "login", None)
+    listed = tuple(given) if isinstance(given, list | tuple) else (given,)
+    logins = tuple(each for each in listed if isinstance(each, Login))
+    if isinstance(given, Mapping) or 0 < len(logins) < len(listed):
+        raise DeclarationError(f"{type(spider).__name__}.login should be a Login(...), or a list of them.")
+    return logins
+
+
+def bare_url(url: str) -> str:
+    """Without the parts that may hold a password or a token."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _web_url(url: str) -> str:
+    try:
+        parts = urlsplit(url if isinstance(url, str) else "")
+        if parts.scheme in ("http", "https") and parts.hostname:
+            return url
+    except ValueError:
+        pass
+    raise DeclarationError('A Login needs a whole http or https URL, such as "https://shop.example/login".')
