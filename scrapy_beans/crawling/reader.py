@@ -1,6 +1,6 @@
 """Reading one response with every bean that it is routed to."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -15,6 +15,7 @@ from scrapy_beans.crawling.hooks import after_download
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.extraction import Outcome, Page, read_page
+from scrapy_beans.extraction.rendered import Rendered
 
 
 class PageReader:
@@ -31,6 +32,12 @@ class PageReader:
         if not routes:
             self._send(signals.page_unrouted, response=response, nearest=self._catalog.router.nearest(response.url))
             return
+        for shown in _pages_in(response):
+            async for output in self._read_routes(routes, shown):
+                yield output
+        response.meta[meta.VISITED] = True
+
+    async def _read_routes(self, routes: list[Route], response: Response) -> AsyncIterator[Bean | Request]:
         page = _page(response)
         for route in routes:
             try:
@@ -56,7 +63,6 @@ class PageReader:
                     yield item
             if outcome.stop is not None:
                 raise outcome.stop
-        response.meta[meta.VISITED] = True
 
     async def _read(self, route: Route, page: Page, response: Response) -> Outcome:
         return await read_page(
@@ -74,6 +80,14 @@ class PageReader:
         if not isinstance(error, DropItem | IgnoreRequest):
             self._send(signals.hook_failed, bean=bean, hook=hook, request=response.request, error=error)
             self._failures.note(response.request, f"{bean.__name__}.{hook} raised {error!r}")
+
+
+def _pages_in(response: Response) -> Iterator[Response]:
+    """One download holds all the pages of a script-driven pager."""
+    yield response
+    if isinstance(response.body, Rendered):
+        for url, body in response.body.later:
+            yield response.replace(url=url, body=body)
 
 
 def _page(response: Response) -> Page:

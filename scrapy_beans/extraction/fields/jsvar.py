@@ -8,6 +8,7 @@ from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.fields.json import path_reader
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.page import Page
+from scrapy_beans.extraction.rendered import Rendered
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.extraction.script import check_name, evaluate, evaluate_async
 from scrapy_beans.extraction.slot import Slot, Source, selector_of
@@ -17,7 +18,10 @@ _DECLARED: set[str] = set()
 
 
 class JsVar(Source):
-    """A global or dotted name after the page's inline scripts have run, and then a JSONPath into it."""
+    """A global or dotted name after the page's inline scripts have run, and then a JSONPath into it.
+
+    On a bean with `browser=`, it is read from the live page.
+    """
 
     def __init__(self, name: str, path: str = "$", **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)
@@ -53,6 +57,8 @@ class JsVar(Source):
 
         def read(scope: Scope) -> Any:
             page = scope.page
+            if isinstance(page.body, Rendered) and name in page.body.variables:
+                page._variables[name] = page.body.variables[name]
             if name not in page._variables:
                 if not scope.reading.may_block:
                     return read_later(scope.for_later())
@@ -62,10 +68,14 @@ class JsVar(Source):
         return read
 
 
+def declared_names() -> list[str]:
+    return sorted(_DECLARED)
+
+
 def _wanted(name: str, scope: Scope) -> list[str]:
     """The scripts run once for all the names that any field may ask for."""
     source = "\n".join(scope.page._document.scripts())
-    others = [each for each in sorted(_DECLARED) if each.removeprefix("window.").partition(".")[0] in source]
+    others = [each for each in declared_names() if each.removeprefix("window.").partition(".")[0] in source]
     return [
         each
         for each in dict.fromkeys((name, *scope.reading.variable_names, *others))

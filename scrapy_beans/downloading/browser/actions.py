@@ -1,0 +1,136 @@
+"""Running a `Browser`'s actions in a tab."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from playwright.async_api import Error, Locator
+
+from scrapy_beans.beans.browser import Action, Click, Fill, Script, Scroll, Wait
+from scrapy_beans.downloading.browser.tab import Tab
+from scrapy_beans.engine.failures import RequestFailed
+from scrapy_beans.extraction.rendered import Rendered
+
+MOST_SCROLLS = 200
+MOST_CLICKS = 1000
+# How long a page may sit idle after a scroll or click before that is taken for its end.
+END_SECONDS = 1.5
+
+# A screen at a time, so that a trigger above a tall footer comes into view.
+_SCROLL = """async () => {
+  const scrolls = box => box.scrollHeight > box.clientHeight && /auto|scroll/.test(getComputedStyle(box).overflowY);
+  for (const box of [document.scrollingElement, ...[...document.querySelectorAll("body, body *")].filter(scrolls)]) {
+    const stride = Math.max(box.clientHeight, 50), end = box.scrollHeight;
+    for (let top = Math.max(0, box.scrollTop - stride); top < end; top += stride) {
+      box.scrollTo({top, behavior: "instant"});
+      await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    }
+  }
+  dispatchEvent(new Event("scroll"));
+}"""
+_SIZE = "() => [document.scrollingElement.scrollHeight, document.getElementsByTagName('*').length]"
+_CONTENT = """css => {
+  const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
+  for (let node; node = walker.nextNode();) {
+    const element = node.nodeType === Node.TEXT_NODE ? node.parentElement : node;
+    const value = node === element ? node.getAttribute("href") ?? node.getAttribute("src") : node.data.trim();
+    if (value && !element.closest(css) && element.checkVisibility()) found.push(value);
+  }
+  return found;
+}"""
+_DISABLED = "element => !!element.closest(':disabled, [disabled], [aria-disabled=true], .disabled')"
+
+
+async def perform(tab: Tab, actions: Sequence[Action]) -> list[tuple[str, Rendered]]:
+    """The pages to read. The actions that follow a repeated click run on each of its pages."""
+    for index, action in enumerate(actions):
+        if isinstance(action, Click) and action.repeat:
+            return await _turn_pages(tab, action, actions[index + 1 :])
+        if isinstance(action, Scroll):
+            await _scroll(tab, action)
+        else:
+            await _act(tab, action)
+    return [await tab.snapshot()]
+
+
+async def _act(tab: Tab, action: Click | Fill | Wait | Script) -> None:
+    async with tab.step(action):
+        match action:
+            case Click(css):
+                await _visible(tab, css).click()
+            case Fill(css, text):
+                await _visible(tab, css).fill(text)
+            case Wait(css):
+                await tab.page.locator(css).first.wait_for(state="attached")
+            case Script(js):
+                await tab.page.evaluate(js)
+        await tab.settle()
+
+
+async def _scroll(tab: Tab, scroll: Scroll) -> None:
+    for _ in range(scroll.times or MOST_SCROLLS):
+        async with tab.step(scroll):
+            size = await tab.page.evaluate(_SIZE)
+            tab.mark()
+            await tab.page.evaluate(_SCROLL)
+            if not await _changes(tab, size, _SIZE):
+                tab.check_loads(scroll)
+                return
+    if scroll.times is None:
+        raise RequestFailed(f"The page still grew after {MOST_SCROLLS} scrolls. Say where to stop: Scroll(times=N).")
+
+
+async def _turn_pages(tab: Tab, click: Click, then: Sequence[Action]) -> list[tuple[str, Rendered]]:
+    pages: list[tuple[str, Rendered]] = []
+    seen: list[Counter[str]] = []
+    for clicks in range(MOST_CLICKS + 1 if click.repeat is True else click.repeat + 1):
+        shown = await perform(tab, then)
+        async with tab.step(click):
+            content = await tab.page.evaluate(_CONTENT, click.css)
+            if (parts := Counter(content)) in seen:
+                return pages
+            if seen and seen[-1] < parts:
+                pages.pop()  # "Load more" keeps the earlier rows, which would be read twice.
+            seen.append(parts)
+            pages += shown
+            if (click.repeat is not True and clicks == click.repeat) or not await _turn(tab, click, content):
+                return pages
+    raise RequestFailed(f"{click} found no end in {MOST_CLICKS} clicks. Say where to stop: repeat=N.")
+
+
+async def _turn(tab: Tab, click: Click, content: list[str]) -> bool:
+    """Whether there was another page."""
+    button, end = _visible(tab, click.css), time.monotonic() + END_SECONDS
+    while not await button.count() or await button.evaluate(_DISABLED):
+        if time.monotonic() > end:
+            return False
+        await asyncio.sleep(0.1)
+    tab.mark()
+    await button.click()
+    changed = await _changes(tab, content, _CONTENT, click.css)
+    tab.check_loads(click)
+    return changed
+
+
+async def _changes(tab: Tab, before: Any, probe: str, argument: object = None) -> bool:
+    """Whether the page comes to rest in another state than `before`."""
+    end, last = time.monotonic() + END_SECONDS, before
+    while True:
+        late = time.monotonic() > end
+        await asyncio.sleep(0.3)
+        await tab.finish_loading()
+        try:
+            now = await tab.page.evaluate(probe, argument)
+        except Error as error:
+            if "navigat" in error.message:
+                continue
+            raise
+        if late or now == last != before:
+            return bool(now != before)
+        last = now
+
+
+def _visible(tab: Tab, css: str) -> Locator:
+    return tab.page.locator(css).locator("visible=true").first

@@ -1,0 +1,97 @@
+"""Cookies, from Scrapy's jar into a browser context and back."""
+
+import logging
+from http.cookiejar import Cookie
+from typing import Any
+
+from playwright.async_api import BrowserContext, Error
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+
+logger = logging.getLogger(__name__)
+
+
+class CookieLoan:
+    """Only what the page changed goes back, so that it does not undo what other requests did meanwhile."""
+
+    def __init__(self, crawler: Crawler, request: Request, context: BrowserContext) -> None:
+        middleware = crawler.get_downloader_middleware(CookiesMiddleware)
+        merging = middleware and not request.meta.get("dont_merge_cookies")
+        self._jar = middleware.jars[request.meta.get("cookiejar")].jar if middleware and merging else None
+        self._request = request
+        self._context = context
+        self._lent: dict[tuple[str, str, str], Any] = {}
+
+    async def lend(self) -> None:
+        cookies = [_for_browser(cookie) for cookie in self._jar or () if not cookie.is_expired()]
+        names = {cookie["name"] for cookie in cookies}
+        for pair in b";".join(self._request.headers.getlist("Cookie")).decode(errors="replace").split(";"):
+            name, _, value = pair.strip().partition("=")
+            if name and name not in names:
+                cookies.append({"name": name, "value": value, "url": "/".join(self._request.url.split("/")[:3])})
+        try:
+            await self._context.add_cookies(cookies)
+        except Error:
+            for cookie in cookies:
+                try:
+                    await self._context.add_cookies([cookie])
+                except Error:
+                    logger.warning("The browser refused the cookie %r for %s.", cookie["name"], self._request.url)
+        self._lent = await self._held()
+
+    async def take_back(self) -> None:
+        if self._jar is None:
+            return
+        held = await self._held()
+        changed = {key for key in held.keys() | self._lent.keys() if held.get(key) != self._lent.get(key)}
+        for old in list(self._jar):
+            if (_browser_domain(old), old.path, old.name) in changed:
+                self._jar.clear(old.domain, old.path, old.name)
+        for key in changed & held.keys():
+            self._jar.set_cookie(_for_jar(held[key]))
+
+    async def _held(self) -> dict[tuple[str, str, str], Any]:
+        return {(each["domain"], each["path"], each["name"]): each for each in await self._context.cookies()}
+
+
+def _browser_domain(cookie: Cookie) -> str:
+    host = cookie.domain.removeprefix(".")
+    # http.cookiejar files a host that has no dot under "host.local".
+    if host.endswith(".local") and host.count(".") == 1 and not cookie.domain_specified:
+        return host.removesuffix(".local")
+    return host if "." not in host or host.replace(".", "").isdigit() else cookie.domain
+
+
+def _for_browser(cookie: Cookie) -> Any:
+    return {
+        "name": cookie.name,
+        "value": cookie.value or "",
+        "domain": _browser_domain(cookie),
+        "path": cookie.path,
+        "expires": min(cookie.expires or -1, 2**37),
+        "secure": cookie.secure,
+        "httpOnly": any(map(cookie.has_nonstandard_attr, ("HttpOnly", "httponly", "HTTPOnly", "Httponly"))),
+    }
+
+
+def _for_jar(cookie: Any) -> Cookie:
+    domain, lasting = cookie["domain"], cookie["expires"] > 0
+    return Cookie(
+        version=0,
+        name=cookie["name"],
+        value=cookie["value"],
+        port=None,
+        port_specified=False,
+        domain=domain if "." in domain else f"{domain}.local",
+        domain_specified=domain.startswith("."),
+        domain_initial_dot=domain.startswith("."),
+        path=cookie["path"],
+        path_specified=True,
+        secure=cookie["secure"],
+        expires=int(cookie["expires"]) if lasting else None,
+        discard=not lasting,
+        comment=None,
+        comment_url=None,
+        rest={"HttpOnly": ""} if cookie["httpOnly"] else {},
+    )

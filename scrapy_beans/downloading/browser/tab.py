@@ -1,0 +1,130 @@
+"""An open page: what it is loading, and what it shows."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from playwright.async_api import Error, Page, Request, Response
+from scrapy.exceptions import DownloadFailedError
+
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction.fields.jsvar import declared_names
+from scrapy_beans.extraction.json import parse_json
+from scrapy_beans.extraction.rendered import Rendered
+
+LONG_POLL_SECONDS = 10.0
+_CONTENT = ("document", "script", "xhr", "fetch")
+_VARIABLE = """(read => {
+  let value;
+  try { value = read(); } catch (error) {
+    if (error instanceof ReferenceError) return null;
+    throw error;
+  }
+  return JSON.stringify(value, (key, part) => {
+    if (typeof part === "bigint") return JSON.rawJSON(String(part));
+    if (Number.isInteger(part) && !Number.isSafeInteger(part) && Math.abs(part) < 1e21)
+      throw Error("an integer is too long for JavaScript to keep exactly");
+    if (part instanceof Node) throw Error("it holds an element");
+    return part instanceof Map ? Object.fromEntries(part) : part instanceof Set ? [...part] : part;
+  });
+})(() => %s)"""
+
+
+class RenderFailed(DownloadFailedError):
+    """The page hung or crashed, or an action failed. Scrapy retries it as it does any failed download."""
+
+
+def first_line(error: Exception) -> str:
+    """The rest of Playwright's message is a log of the call, which quotes the text that was typed."""
+    return str(error).partition("\n")[0]
+
+
+class Tab:
+    def __init__(self, page: Page, seconds: float) -> None:
+        self.page = page
+        self.seconds = seconds
+        self.document: Response | None = None
+        """The reply that the page now shows."""
+        self._loading: dict[Request, float] = {}
+        self._stirred = 0.0
+        self._faults: list[str] = []
+        page.set_default_timeout(0)
+        page.on("request", self._began)
+        page.on("response", self._answered)
+        page.on("requestfinished", self._ended)
+        page.on("requestfailed", self._failed)
+
+    @asynccontextmanager
+    async def step(self, name: object) -> AsyncIterator[None]:
+        """Our own clock, because Playwright's does not stop a script that never returns."""
+        try:
+            async with asyncio.timeout(self.seconds):
+                yield
+        except TimeoutError:
+            raise RenderFailed(f"{name} took over {self.seconds:g} seconds. If it needs more, set timeout=.") from None
+        except Error as error:
+            raise RenderFailed(f"{name} failed: {first_line(error)}") from None
+
+    async def settle(self, quiet: float = 0.25) -> None:
+        """Wait until nothing has loaded for `quiet` seconds. A request that stays open is taken for a long poll."""
+        start = time.monotonic()
+        while self._busy(start, quiet) and time.monotonic() - start < min(LONG_POLL_SECONDS, self.seconds / 2):
+            await asyncio.sleep(0.03)
+
+    def mark(self) -> None:
+        """From now on, only new requests count."""
+        self._loading.clear()
+        self._faults.clear()
+
+    async def finish_loading(self) -> None:
+        """Wait for the requests that are under way, however slow."""
+        waiting = set(self._loading)
+        while waiting & self._loading.keys():
+            await asyncio.sleep(0.03)
+
+    def check_loads(self, action: object) -> None:
+        if self._faults:
+            raise RenderFailed(f"{action} stopped short of the end, as {self._faults[0]}.")
+
+    async def snapshot(self) -> tuple[str, Rendered]:
+        async with self.step("Reading the page"):
+            if not self.page.url.startswith("http"):
+                raise RenderFailed(f"The page led nowhere: {self._faults[-1] if self._faults else self.page.url}.")
+            body = Rendered((await self.page.content()).encode(errors="replace"))
+            body.variables = {name: await self._variable(name) for name in declared_names()}
+            return self.page.url, body
+
+    async def _variable(self, name: str) -> Any:
+        try:
+            text = await self.page.evaluate(_VARIABLE % name.replace(".", "?."))
+            return None if text is None else parse_json(text)
+        except ReadError as error:
+            return error
+        except Error as error:
+            return ReadError(f"{name} cannot be read as JSON ({first_line(error)})", "Name a part of it.")
+
+    def _busy(self, since: float, quiet: float) -> bool:
+        return bool(self._loading) or time.monotonic() - max(since, self._stirred) < quiet
+
+    def _began(self, request: Request) -> None:
+        if request.resource_type in _CONTENT:
+            self._loading[request] = time.monotonic()
+
+    def _answered(self, response: Response) -> None:
+        request = response.request
+        if request.is_navigation_request() and request.frame == self.page.main_frame:
+            self.document = response
+        if request in self._loading and (response.status >= 500 or response.status in (401, 403, 408, 429)):
+            self._faults.append(f"{request.url} gave HTTP {response.status}")
+
+    def _failed(self, request: Request) -> None:
+        chosen = any(word in (request.failure or "") for word in ("ABORTED", "BLOCKED"))
+        if request in self._loading and not chosen:
+            self._faults.append(f"{request.url} failed with {request.failure}")
+        self._ended(request)
+
+    def _ended(self, request: Request) -> None:
+        if self._loading.pop(request, None):
+            self._stirred = time.monotonic()

@@ -1,0 +1,144 @@
+import time
+from base64 import b64encode
+
+import pytest
+
+from scrapy_beans.beans.browser import Browser, Click, Fill, Script, Scroll, Wait
+from scrapy_beans.errors import DeclarationError
+from tests.support.servers import program
+from tests.support.site import Reply, redirect
+
+QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
+NAMES = "from scrapy_beans.beans.browser import Browser, Click, Fill, Script, Scroll, Wait\n"
+
+
+@pytest.fixture
+def crawl(project):
+    program("chromium", "apt install chromium")
+
+    def crawl(site, source, **settings):
+        launch = f"PLAYWRIGHT_LAUNCH_OPTIONS = {{'args': {QUIET.split()}}}"
+        return project.write(site, NAMES + source, launch).crawl(**settings)
+
+    return crawl
+
+
+def values(run, name):
+    return sorted(item[name] for item in run.items if name in item)
+
+
+FORM = """<meta charset=gbk><h1>茶叶</h1><input><img src=/logo.png><p id=out></p>
+<button onclick="fetch('/api').then(() => { out.innerHTML = '<b>ok</b>'; value.q = field.value })">go</button>
+<script>let value = {}; const field = document.querySelector('input'); document.cookie = 'js=2';
+fetch('OTHER/third', {mode: 'no-cors'}); fetch('/hop', {mode: 'no-cors'})</script><a href=/after>on</a>"""
+FORM_SPIDER = """
+ACTIONS = [Fill("input", "hunter"), Click("button"), Wait("#out b"), Script("value.q += 2")]
+class Part(Bean, browser=True):
+    text: str = Text("p")
+class Form(Bean, url="/form", encoding="gbk", headers={"X-Key": "k"}, browser=Browser(ACTIONS, block="image")):
+    title: str = Text("h1")
+    typed: str = JsVar("value.q")
+    part: Part = Ajax("/part")
+    after: str = Link("a", follow=True)
+class After(Bean, url="/after", emit=False):
+    text: str = Text("p")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [Form, After], [SITE + "/old"]
+"""
+
+
+def test_a_redirect_to_a_browser_bean_is_rendered_as_the_same_visitor(serve, crawl):
+    other = serve(lambda hit: "")
+    pages = {
+        "/old": redirect("/form", **{"Set-Cookie": "plain=1"}),
+        "/form": Reply(FORM.replace("OTHER", other.url).encode("gbk"), headers={"Content-Type": "text/html"}),
+        "/hop": redirect(other.url + "/hopped"),
+        "/part": "<p></p><script>document.querySelector('p').append('drawn')</script>",
+    }
+    site = serve(lambda hit: pages.get(hit.path, "<p>plain</p>"))
+    run = crawl(site, FORM_SPIDER, USER_AGENT="Tester", LOG_LEVEL="DEBUG")
+    assert run.items == [{"title": "茶叶", "typed": "hunter2", "part": {"text": "drawn"}, "after": site.url + "/after"}]
+    sent = {hit.path: hit.headers for hit in site.hits}
+    assert (sent["/form"]["Cookie"], sent["/form"]["X-Key"], sent["/api"]["X-Key"]) == ("plain=1", "k", "k")
+    assert sorted(sent["/after"]["Cookie"].split("; ")) == ["js=2", "plain=1"]
+    assert "/logo.png" not in sent
+    outside = {hit.path: (hit.headers["X-Key"], hit.headers["User-Agent"]) for hit in other.hits}
+    assert outside == {"/third": (None, "Tester"), "/hopped": (None, "Tester")}
+    assert (run.stat("beans/browser/pages"), run.stat("beans/browser/launches")) == (2, 1)
+
+
+LISTS = {
+    "/feed": """<style>li {height: 900px}</style><ul id=list><li>f0</ul><script>let n = 0, busy;
+        onscroll = async () => { if (busy || n > 2) return; busy = true; await fetch('/slow');
+        list.innerHTML += `<li>f${++n}`; busy = false }</script>""",
+    "/pager/swap": """<ul id=list><li>p0</ul><script>let n = 0</script><button onclick="fetch('/slow').then(
+        () => { list.innerHTML = `<li>p${++n}`; this.disabled = n == 2 })">next</button>""",
+    "/pager/more": """<ul id=list><li>m0</ul><script>let n = 0</script>
+        <button onclick="list.innerHTML += `<li>m${++n}`; n == 2 && this.remove()">more</button>""",
+    "/pager/broken": """<ul><li>b0</ul><button onclick="fetch('/error')">next</button>""",
+    "/error": Reply("no", 500),
+    "/away": redirect("/pager/more"),
+}
+LIST_SPIDER = """
+class Feed(Bean, url=["/feed", "/away"], each="li", browser=Browser([Scroll()])):
+    row: str = Text()
+class Pager(Bean, url="/pager/{kind}", each="li", browser=Browser([Click("button", repeat=True)])):
+    row: str = Text()
+class S(BeanSpider):
+    name, beans = "s", [Feed, Pager]
+    start_urls = [SITE + path for path in ("/feed", "/pager/swap", "/away", "/pager/broken")]
+"""
+
+
+def test_scrolls_and_pagers_give_every_row_once_or_fail(serve, crawl):
+    run = crawl(serve(lambda hit: LISTS.get(hit.path) or time.sleep(0.4) or "ok"), LIST_SPIDER, RETRY_TIMES=0)
+    assert values(run, "row") == ["f0", "f1", "f2", "f3", "m0", "m1", "m2", "p0", "p1", "p2"]
+    assert "/error gave HTTP 500" in run.log
+
+
+TROUBLE_SPIDER = """
+class P(Bean, url="/{name}", timeout=6, browser=Browser([Fill("input", "hun" + "ter2")])):
+    title: str = Text("h1")
+class S(BeanSpider):
+    name, beans = "s", [P]
+    async def start(self):
+        for name in ("hangs", "lacks", "busy"):
+            yield scrapy.Request(f"{SITE}/{name}", meta={"proxy": os.environ["PROXY"]})
+"""
+
+
+def test_troubled_pages_are_retried_through_their_proxy_and_then_fail(serve, project, crawl):
+    def answer(hit):
+        if hit.headers["Proxy-Authorization"] != "Basic " + b64encode(b"me:pw").decode():
+            return Reply("who?", 407, {"Proxy-Authenticate": 'Basic realm="p"'})
+        asked.append(hit.path)
+        if asked.count(hit.path) == 1 and hit.path != "/lacks":
+            return Reply("", 503) if hit.path == "/busy" else "<script>for (;;);</script>"
+        return f"<h1>{hit.path}</h1>" + "<input>" * (hit.path != "/lacks")
+
+    asked, site, proxy = [], serve(lambda hit: "direct"), serve(answer)
+    project.env["PROXY"] = proxy.url.replace("//", "//me:pw@")
+    run = crawl(site, TROUBLE_SPIDER, RETRY_TIMES=1, LOG_LEVEL="DEBUG")
+    assert values(run, "title") == ["/busy", "/hangs"]
+    assert (asked.count("/lacks"), site.hits) == (2, [])
+    assert "Fill(css='input') took over 6 seconds" in run.log
+    assert "hunter2" not in run.log
+
+
+@pytest.mark.parametrize(
+    ("declare", "message"),
+    [
+        (lambda: Click(""), "should be a CSS selector"),
+        (lambda: Click("a", repeat=0), "repeat=0"),
+        (lambda: Fill("a", 1234), "should be a str, not int"),
+        (lambda: Wait(3), "css=3"),
+        (lambda: Scroll(0), "times=0"),
+        (lambda: Script(None), "JavaScript source"),
+        (lambda: Browser(["a"]), "'a' is not an action"),
+        (lambda: Browser(block=["images"]), "cannot block 'images'"),
+        (lambda: Browser([Click("a", repeat=2), Click("b", repeat=True)]), "one pager"),
+    ],
+)
+def test_a_bad_declaration_fails_at_once(declare, message):
+    with pytest.raises(DeclarationError, match=message):
+        declare()
