@@ -1,11 +1,106 @@
+"""Retrying a page that fails its checks, and keeping it out of the HTTP cache."""
+
+from typing import Self
+
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
+from scrapy.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
+from scrapy.downloadermiddlewares.retry import get_retry_request
 from scrapy.http import Response
+from scrapy.statscollectors import DummyStatsCollector
+from scrapy.utils.misc import build_from_crawler
+
+from scrapy_beans import meta
+from scrapy_beans.beans import options_of
+from scrapy_beans.downloading.faults import page_fault
+from scrapy_beans.engine.failures import RequestFailed
+from scrapy_beans.engine.readers import all_beans, readers_of
+from scrapy_beans.engine.wiring import add_component, replace_component
+
+__all__ = ["install", "page_fault"]
 
 
-def install(crawler: Crawler) -> None: ...
+def install(crawler: Crawler) -> None:
+    if all_beans(crawler):
+        add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", CheckMiddleware, 560)
+        if crawler.settings.getbool("HTTPCACHE_ENABLED"):
+            replace_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", HttpCacheMiddleware, CheckedCacheMiddleware)
 
 
-def page_fault(crawler: Crawler, request: Request, response: Response) -> str | None:
-    """Why a page with a good status is not the one that was wanted, or `None`."""
-    return None
+class CheckMiddleware:
+    """A page is one download, so it passes or fails for all the beans that read it."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    def process_response(self, request: Request, response: Response) -> Request | Response:
+        fault = page_fault(self._crawler, request, response)
+        if fault is None:
+            return response
+        self._crawler.stats.inc_value("beans/checks/failed")
+        if retry := self._retry(request, fault.partition(":")[0]):
+            return retry
+        if len(beans := readers_of(self._crawler, request)) > 1:
+            fault += f", so it was read by none of {', '.join(bean.__name__ for bean in beans)}"
+        raise RequestFailed(fault)
+
+    def _retry(self, request: Request, reason: str) -> Request | None:
+        if request.meta.get("dont_retry") or not self._crawler.settings.getbool("RETRY_ENABLED"):
+            return None
+        assert self._crawler.spider is not None
+        return get_retry_request(
+            request,
+            spider=self._crawler.spider,
+            reason=reason,
+            priority_adjust=request.meta.get("priority_adjust"),
+            give_up_log_level=request.meta.get("give_up_log_level"),
+        )
+
+
+class CheckedCacheMiddleware(HttpCacheMiddleware):
+    """Neither stores a page that would be retried, nor serves one that was stored before its check was written."""
+
+    _unpacker: HttpCompressionMiddleware | None = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        cache = super().from_crawler(crawler)
+        if crawler.settings.getbool("COMPRESSION_ENABLED"):
+            # The cache sees bodies still compressed. Scrapy's own instance would count them twice.
+            cache._unpacker = build_from_crawler(HttpCompressionMiddleware, crawler)
+            cache._unpacker.stats = DummyStatsCollector(crawler)
+        return cache
+
+    def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]
+        result: Request | Response | None = super().process_request(request)
+        cached = result or request.meta.get("cached_response")
+        if self.ignore_missing or not isinstance(cached, Response) or not self._is_bad(request, cached):
+            return result
+        if request.meta.pop("cached_response", None):
+            request.headers.pop("If-None-Match", None)
+            request.headers.pop("If-Modified-Since", None)
+        return None
+
+    def process_response(self, request: Request, response: Response) -> Request | Response:  # type: ignore[override]
+        # Over a stale copy, the policy may prefer that copy to a server error.
+        is_policys = response.status >= 500 and "cached_response" in request.meta
+        if not is_policys and "cached" not in response.flags and self._is_bad(request, response):
+            request.meta.pop("cached_response", None)
+            return response
+        result: Request | Response = super().process_response(request, response)
+        return result
+
+    def _is_bad(self, request: Request, response: Response) -> bool:
+        if response.status in map(int, self.crawler.settings.getlist("RETRY_HTTP_CODES")):
+            beans = readers_of(self.crawler, request)
+            if not beans:
+                return meta.AJAX in request.meta
+            return any(response.status not in options_of(bean).accept_status for bean in beans)
+        if self._unpacker and 200 <= response.status < 300 and "Content-Encoding" in response.headers:
+            response = self._unpacker.process_response(request, response.copy())
+        return page_fault(self.crawler, request, response) is not None

@@ -1,0 +1,96 @@
+"""What can be wrong with a page whose status is good."""
+
+import html
+import json
+import re
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from scrapy_beans import meta
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.engine.origins import ASKER
+from scrapy_beans.engine.readers import readers_of
+from scrapy_beans.extraction import Page
+
+_BODILESS = (204, 205)
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[/"])+')
+_HTML_START = re.compile(rb"<(?:!doctype html|html)\b", re.I)
+_HTML_END = re.compile(rb"</(?:body|html)\s*>", re.I)
+
+
+def page_fault(crawler: Crawler, request: Request, response: Response) -> str | None:
+    """Why a page with a good status is not the one that was wanted, or `None`."""
+    if not 200 <= response.status < 300 or request.method == "HEAD":
+        return None
+    cut, empty = _is_cut(response), not response.body or response.body.isspace()
+    beans = readers_of(crawler, request)
+    if cut and (beans or meta.AJAX in request.meta):
+        return f"truncated body: the connection ended after {len(response.body):,} bytes"
+    for bean in beans:
+        options = options_of(bean)
+        if response.status != 200 and response.status in options.accept_status:
+            continue
+        if empty and not _may_be_empty(bean, request, response):
+            return f"empty body: {bean.__name__} has nothing to read. If that is normal, pass accept_status=200"
+        if (options.expect or options.reject) and (fault := _text_fault(bean, _text(bean, request, response))):
+            return fault
+    return None
+
+
+def _may_be_empty(bean: type[Bean], request: Request, response: Response) -> bool:
+    options = options_of(bean)
+    # A fragment of rows is empty when there are none.
+    is_rows = meta.AJAX in request.meta and options.each is not None and not options.each.startswith("$")
+    return is_rows or response.status in (*_BODILESS, *options.accept_status)
+
+
+def _is_cut(response: Response) -> bool:
+    """Scrapy flags `dataloss` a body shorter than promised, and `partial` any whose length was never given."""
+    is_short = "dataloss" in response.flags
+    if not is_short and "partial" not in response.flags:
+        return False
+    body = response.body.strip()
+    if body.startswith((b"{", b"[")) and b"json" in (response.headers.get("Content-Type") or b""):
+        return not body.endswith((b"}", b"]")) or _ends_early(Page.of(response)._text_and_codec[0])
+    if _HTML_END.search(body):
+        return False
+    # HTML may leave out its end tags, so their absence alone proves nothing.
+    return is_short or (bool(_HTML_START.search(body, 0, 1024)) and not body.endswith(b">"))
+
+
+def _ends_early(text: str) -> bool:
+    try:
+        json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        return error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+    except (RecursionError, ValueError):
+        return False
+    return False
+
+
+def _text(bean: type[Bean], request: Request, response: Response) -> str:
+    """The text as the bean will read it."""
+    asker = request.meta.get(ASKER)
+    page = Page.of(response, encoding=request.meta.get(meta.ENCODING))
+    return page._decoded_as(options_of(bean).encoding, asker and asker._url_encoding)._text_and_codec[0]
+
+
+def _text_fault(bean: type[Bean], text: str) -> str | None:
+    options = options_of(bean)
+    for phrase in options.reject:
+        if _contains(text, phrase):
+            return f"rejected text: the page contains {phrase!r} ({bean.__name__}.reject)"
+    for phrase in options.expect:
+        if not _contains(text, phrase):
+            return f"missing text: the page lacks {phrase!r} ({bean.__name__}.expect)"
+    return None
+
+
+def _contains(text: str, phrase: str) -> bool:
+    if phrase in text:
+        return True
+    if phrase.isascii() and phrase.replace(" ", "").isalnum():
+        return False
+    return phrase in html.unescape(_JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text))
