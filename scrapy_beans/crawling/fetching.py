@@ -9,7 +9,9 @@ from scrapy.spidermiddlewares.referer import RefererMiddleware
 
 from scrapy_beans import meta, signals
 from scrapy_beans.crawling.hooks import after_download, before_download
+from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.gate import Gate
+from scrapy_beans.engine.origins import AGENT, ASKER, PRIVATE, is_private
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Fetch, FetchRequest, Page
 
@@ -22,8 +24,14 @@ def fetcher(crawler: Crawler) -> Fetch:
 
     async def fetch(wanted: FetchRequest) -> Page:
         request = await before_download(wanted.bean, _request(crawler, wanted))
+        # Scrapy itself keeps cookies and the proxy's credentials to their hosts.
+        names = set(request.headers.to_unicode_dict()) - {"Cookie", "Proxy-Authorization"}
+        request.meta[PRIVATE] = list(filter(is_private, names))
         try:
             response = await Gate.of(crawler).download(request)
+        except RequestFailed as failure:
+            crawler.signals.send_catch_log(signals.ajax_failed, request=request)
+            raise ReadError(str(failure)) from failure
         except IgnoreRequest as refusal:
             raise ReadError(f"{request.url} was not fetched ({refusal or 'a middleware ignored it'})") from refusal
         except Exception:
@@ -41,13 +49,15 @@ def _request(crawler: Crawler, wanted: FetchRequest) -> Request:
     page = wanted.referer
     if page is None:
         return request
+    request.meta[ASKER] = page
     if isinstance(page.request, Request):
         origin = page.request
         request.meta.update({name: origin.meta[name] for name in VISITOR_META if name in origin.meta})
         if "_auth_proxy" in origin.meta and (credentials := origin.headers.get("Proxy-Authorization")):
             request.headers["Proxy-Authorization"] = credentials
-        if agent := origin.headers.get("User-Agent"):
-            request.headers.setdefault("User-Agent", agent)
+        if "User-Agent" not in request.headers and (agent := origin.headers.get("User-Agent")):
+            request.headers["User-Agent"] = agent
+            request.meta[AGENT] = agent.decode("latin-1")
     if page.url and (referer := crawler.get_spider_middleware(RefererMiddleware)):
         policy = {name: value for name, value in page.headers.items() if name.lower() == "referrer-policy"}
         referer.get_processed_request(request, Response(page.url, headers=policy))

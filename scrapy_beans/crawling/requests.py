@@ -12,7 +12,8 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.crawling.catalog import Catalog, Route, bean_id
-from scrapy_beans.extraction import FoundLink
+from scrapy_beans.engine.origins import ACCEPTED, HOME, home_of
+from scrapy_beans.extraction import FoundLink, plan_of
 from scrapy_beans.extraction.html.links import absolute
 from scrapy_beans.routing import keep_query
 
@@ -31,6 +32,8 @@ class RequestMaker:
         self._catalog = catalog
         options = [options_of(bean) for bean in catalog.beans]
         self._places_requests = any(each.priority or each.weight or each.revisit for each in options)
+        reachable = [options_of(inner) for bean in catalog.beans for inner in plan_of(bean).reachable]
+        self._has_secrets = any(each.headers or each.cookies for each in reachable)
 
     def follow(self, links: Iterable[FoundLink], response: Response) -> list[Request]:
         requests = [request for link in links if (request := self._follow(link, response))]
@@ -44,7 +47,8 @@ class RequestMaker:
         source = f"{type(bean).__name__}.more_requests"
         async for derived in _iterate(bean.more_requests(response)):  # type: ignore[attr-defined]
             if isinstance(derived, Request):
-                for name in _OF_ONE_REQUEST:
+                exemptions = ("dont_retry", "handle_httpstatus_list") if derived.meta.pop(ACCEPTED, False) else ()
+                for name in (*_OF_ONE_REQUEST, *exemptions):
                     derived.meta.pop(name, None)
                 for name, value in self._lineage(response).items():
                     derived.meta.setdefault(name, value)
@@ -88,6 +92,8 @@ class RequestMaker:
     def _lineage(self, response: Response) -> dict[str, Any]:
         """What a link keeps of the page that it is on."""
         values = {"cookiejar": response.meta["cookiejar"]} if "cookiejar" in response.meta else {}
+        if self._has_secrets and response.request:
+            values[HOME] = home_of(response.request)
         if self._catalog.wants_trail:
             values[meta.TRAIL] = [*response.meta.get(meta.TRAIL, ()), response.url]
         return values

@@ -1,4 +1,97 @@
+"""`BEANS_USER_AGENTS`: a User-Agent for each page, drawn from a pool."""
+
+import json
+import random
+import re
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+from scrapy import Request
 from scrapy.crawler import Crawler
 
+from scrapy_beans.engine.origins import AGENT
+from scrapy_beans.engine.wiring import add_component
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.extraction.encoding import decode
+from scrapy_beans.extras import needing
 
-def install(crawler: Crawler) -> None: ...
+SETTING = "BEANS_USER_AGENTS"
+# The library also lists mail clients and the web views of apps.
+_BROWSERS = {
+    "desktop": ("Chrome", "Edge", "Firefox", "Safari"),
+    "mobile": ("Chrome Mobile", "Chrome Mobile iOS", "Firefox Mobile", "Mobile Safari", "Samsung Internet"),
+}
+_LABEL = re.compile(r"user[ _-]?agents?\s*(?::\s*|$)", re.I)
+
+
+def install(crawler: Crawler) -> None:
+    if crawler.settings.get(SETTING) not in (None, "", False):
+        add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", AgentMiddleware, 390)
+
+
+class AgentMiddleware:
+    """Retries, redirects and Ajax calls copy their page's header, and so keep its agent."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(load_agents(crawler.settings[SETTING]))
+
+    def __init__(self, agents: list[str]) -> None:
+        self._agents = agents
+
+    def process_request(self, request: Request) -> None:
+        if "User-Agent" not in request.headers:
+            request.headers["User-Agent"] = request.meta[AGENT] = random.choice(self._agents)
+
+
+def load_agents(source: object) -> list[str]:
+    if isinstance(source, str) and source in _BROWSERS:
+        return _from_library(source)
+    if isinstance(source, str) and source.startswith("["):
+        with suppress(ValueError):
+            source = json.loads(source)
+    if isinstance(source, str | PathLike):
+        agents = _from_file(Path(source))
+    elif isinstance(source, list | tuple):
+        agents = [_checked(agent, SETTING) for agent in source]
+    else:
+        raise SettingsError(f'{SETTING} must be "desktop", "mobile", a list or the path of a file, not {source!r}.')
+    if not agents:
+        raise SettingsError(f"{SETTING}: {source!r} holds no user agent. Add one, or remove the setting.")
+    return agents
+
+
+def _from_library(kind: str) -> list[str]:
+    with needing("agents", f"{SETTING} = {kind!r}"):
+        from fake_useragent import UserAgent
+    # An agent is listed once for each sighting, so common ones are drawn more often.
+    rows = UserAgent().data_browsers
+    return [row["useragent"] for row in rows if row["type"] == kind and row["browser"] in _BROWSERS[kind]]
+
+
+def _from_file(path: Path) -> list[str]:
+    try:
+        text = decode(path.expanduser().read_bytes(), override=None, content_type=None)
+    except OSError as error:
+        raise SettingsError(
+            f'{SETTING}: cannot read {str(path)!r} ({error.strerror}). Give "desktop", "mobile", a list or a file.'
+        ) from None
+    if text.lstrip().startswith("["):
+        with suppress(ValueError):
+            return [_checked(agent, f"{SETTING}: {path}") for agent in json.loads(text)]
+    agents = []
+    for number, line in enumerate(text.splitlines(), 1):
+        # Spreadsheets quote a cell that holds a comma, and browsers' tools copy the header's name along.
+        agent = " ".join(line.strip("\ufeff\u200b\x1a").split()).rstrip(",;").strip('"')
+        agent = agent[label.end() :] if (label := _LABEL.match(agent)) else agent
+        if agent and not agent.startswith("#"):
+            agents.append(_checked(agent, f"{SETTING}: {path}, line {number}"))
+    return agents
+
+
+def _checked(agent: object, place: str) -> str:
+    if not (isinstance(agent, str) and agent.strip() and agent.isascii() and agent.isprintable()):
+        raise SettingsError(f"{place}: {agent!r} is not a user agent. Give one line of ASCII text for each.")
+    return agent.strip()

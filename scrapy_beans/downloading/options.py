@@ -1,4 +1,152 @@
+"""The bean options `headers`, `cookies`, `timeout` and `accept_status`."""
+
+import logging
+import re
+from typing import Self
+from weakref import WeakKeyDictionary
+
+from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.http import Headers, Response
+from scrapy.utils.httpobj import urlparse_cached
+
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.downloading.trust import Trust
+from scrapy_beans.engine.origins import ACCEPTED, AGENT, asker_of, is_private, same_site
+from scrapy_beans.engine.readers import all_beans, readers_of
+from scrapy_beans.engine.wiring import add_component
+from scrapy_beans.errors import DeclarationError
+
+logger = logging.getLogger(__name__)
+
+LENT = "beans_lent"
+"""While a request is downloading: the names of the headers that its beans have added."""
+
+_NAME = re.compile(r"[\w!#$%&'*+.^`|~\[\]-]+", re.A)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
-def install(crawler: Crawler) -> None: ...
+def install(crawler: Crawler) -> None:
+    for bean in all_beans(crawler):
+        options = options_of(bean)
+        if options.headers or options.cookies or options.timeout or options.accept_status:
+            _check(bean)
+            add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", OptionsMiddleware, 710)
+
+
+def _check(bean: type[Bean]) -> None:
+    options = options_of(bean)
+    for option, pairs in (("headers", options.headers), ("cookies", options.cookies)):
+        for name, value in (pairs or {}).items():
+            if not _NAME.fullmatch(name) or _CONTROL.search(value) or (option == "cookies" and ";" in value):
+                raise DeclarationError(
+                    f"{bean.__name__}.{option}: {name!r} cannot be sent. Give a name with no spaces or colon, "
+                    "and a value with no line break (nor, in a cookie, a semicolon)."
+                )
+
+
+class OptionsMiddleware:
+    """Lends a request its beans' options for one download.
+
+    It stands between the cookie jar and the network, and takes all back before a retry or redirect copies the
+    request. So no secret is stored in a frontier, and each hop is judged by its own URL.
+    """
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._trust = Trust(crawler)
+        settings = crawler.settings
+        self._defaults = Headers({"User-Agent": settings["USER_AGENT"], **settings.getdict("DEFAULT_REQUEST_HEADERS")})
+        self._timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
+        self._cookies_before: WeakKeyDictionary[Request, bytes] = WeakKeyDictionary()
+        self._warned: set[type[Bean]] = set()
+
+    def process_request(self, request: Request) -> None:
+        if lent := request.meta.pop(LENT, None):
+            # A copy that a middleware nearer the network made. Its Cookie header is the jar's, written anew.
+            for name in set(lent) - {"Cookie"}:
+                request.headers.pop(name, None)
+        beans = self._beans(request)
+        request.meta[LENT] = []
+        cookies: dict[str, str] = {}
+        for bean in beans:
+            cookies = self._lend(bean, request) | cookies
+        if cookies:
+            self._lend_cookies(request, cookies)
+        timeouts = [timeout for bean in beans if (timeout := options_of(bean).timeout)]
+        if timeouts and request.meta.get("download_timeout", self._timeout) == self._timeout:
+            request.meta["download_timeout"] = max(timeouts)
+            request.meta[LENT].append("download_timeout")
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        self._take_back(request)
+        beans = readers_of(self._crawler, request) if response.status >= 300 else []
+        if beans and all(response.status in options_of(bean).accept_status for bean in beans):
+            request.meta.update({ACCEPTED: True, "dont_retry": True, "handle_httpstatus_list": [response.status]})
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        self._take_back(request)
+
+    def _beans(self, request: Request) -> list[type[Bean]]:
+        """The request's own beans, then those of a page on the same site that asks for it."""
+        beans, asker = readers_of(self._crawler, request), asker_of(request)
+        return beans + self._beans(asker) if asker and same_site(asker.url, request.url) else beans
+
+    def _lend(self, bean: type[Bean], request: Request) -> dict[str, str]:
+        """Add the bean's headers, and return its cookies."""
+        options = options_of(bean)
+        headers, cookies = dict(options.headers or {}), dict(options.cookies or {})
+        if (cookies or any(map(is_private, headers))) and not self._trust.allows(bean, request):
+            self._report_withheld(bean, request)
+            headers, cookies = {name: value for name, value in headers.items() if not is_private(name)}, {}
+        for name, value in headers.items():
+            if (name := name.title()) == "Cookie":
+                cookies = _parse_cookies(value) | cookies
+            elif name not in request.meta[LENT] and not self._is_explicit(request, name):
+                request.headers[name] = value
+                # The agent stays, for the page's redirects and Ajax calls.
+                if name != "User-Agent":
+                    request.meta[LENT].append(name)
+        return cookies
+
+    def _is_explicit(self, request: Request, name: str) -> bool:
+        value = request.headers.get(name)
+        if value is None or name == "Referer" or value == self._defaults.get(name):
+            return False
+        return name != "User-Agent" or value.decode("latin-1") != request.meta.get(AGENT)
+
+    def _lend_cookies(self, request: Request, cookies: dict[str, str]) -> None:
+        self._cookies_before[request] = before = request.headers.get("Cookie") or b""
+        own = request.cookies if isinstance(request.cookies, dict) else [each["name"] for each in request.cookies]
+        sent = _parse_cookies(before.decode(errors="surrogateescape"))
+        sent |= {name: value for name, value in cookies.items() if name not in own or name not in sent}
+        request.headers["Cookie"] = "; ".join(map("=".join, sent.items())).encode(errors="surrogateescape")
+        request.meta[LENT].append("Cookie")
+
+    def _take_back(self, request: Request) -> None:
+        for name in request.meta.pop(LENT, ()):
+            (request.meta if name == "download_timeout" else request.headers).pop(name, None)
+        if before := self._cookies_before.pop(request, None):
+            request.headers["Cookie"] = before
+
+    def _report_withheld(self, bean: type[Bean], request: Request) -> None:
+        self._crawler.stats.inc_value("beans/options/withheld")
+        if bean not in self._warned:
+            self._warned.add(bean)
+            logger.warning(
+                "%s: its cookies and private headers were not sent to %s. If that host is to have them, "
+                "name it in the bean's url=.",
+                bean.__name__,
+                urlparse_cached(request).netloc.rpartition("@")[2],
+                extra={"spider": self._crawler.spider},
+            )
+
+
+def _parse_cookies(header: str) -> dict[str, str]:
+    pairs = (pair.strip().partition("=") for pair in header.split(";"))
+    return {name: value for name, _, value in pairs if name}

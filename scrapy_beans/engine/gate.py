@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from collections import deque
 from collections.abc import Iterable
 from contextvars import ContextVar
@@ -13,6 +14,8 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from scrapy_beans import meta
+from scrapy_beans.engine.origins import PRIVATE, first_url, same_site
+from scrapy_beans.engine.retry_after import seconds_asked
 from scrapy_beans.engine.shared import shared
 from scrapy_beans.engine.view import EngineView
 
@@ -59,7 +62,9 @@ class Gate:
         self._room = Room(view.total_limit or sys.maxsize, view.usual_host_limit, view.host_limits)
         self._inside: dict[Request, str] = {}
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
+        self._holds: dict[str, asyncio.TimerHandle] = {}
         self.departures = 0
+        crawler.signals.connect(self._heed, signals.response_downloaded)
         crawler.signals.connect(self.enter, signals.request_reached_downloader)
         crawler.signals.connect(self.leave, signals.request_left_downloader)
 
@@ -67,11 +72,13 @@ class Gate:
         """A copy of the room that is left, less one place on each promised host."""
         room = Room(self._room.total, self._room.per_host, dict(self._room.hosts))
         for host in promised:
-            room.take(host)
+            if host not in self._holds:
+                room.take(host)
+        room.hosts.update(dict.fromkeys(self._holds, 0))
         return room
 
     def fits(self, host: str) -> bool:
-        return self._room.fits(host)
+        return host not in self._holds and self._room.fits(host)
 
     def enter(self, request: Request) -> None:
         """Count a request that will not wait: a page that fits, robots.txt, a file."""
@@ -101,14 +108,39 @@ class Gate:
         """Have a field's request hold a place on its host, which a redirect may have changed."""
         self._view.rehome(request)
         place, host = _place.get(), self._view.host(request)
-        if place != [host]:
+        if place != [host] or host in self._holds:
             if place:
                 self._release(place.pop())
             await self._acquire(host)
             place.append(host)
 
+    async def wait_out_hold(self, request: Request) -> None:
+        """For a request that was already on its way, or that no scheduler of ours has held back."""
+        while self._holds and (hold := self._holds.get(self._view.host(request))):
+            await asyncio.sleep(hold.when() - asyncio.get_running_loop().time())
+
+    def _heed(self, request: Request, response: Response) -> None:
+        """Hold back a host that sends `Retry-After`."""
+        if not (seconds := seconds_asked(response)):
+            return
+        loop, host = asyncio.get_running_loop(), self._view.host(request)
+        if hold := self._holds.get(host):
+            seconds = max(seconds, hold.when() - loop.time())
+            hold.cancel()
+        self._holds[host] = loop.call_later(seconds, self._lift, host)
+        self._crawler.stats.inc_value("beans/retry_after/count")
+        # With a download delay, requests that have passed the gate are still queued in the slot.
+        if slot := self._crawler.engine.downloader.slots.get(host):
+            slot.lastseen = time.monotonic() + seconds
+
+    def _lift(self, host: str) -> None:
+        del self._holds[host]
+        self.departures += 1
+        self._admit_waiting()
+        self._view.wake()
+
     async def _acquire(self, host: str) -> None:
-        if self._room.fits(host):
+        if self.fits(host):
             self._room.take(host)
             return
         turn = asyncio.get_running_loop().create_future()
@@ -130,7 +162,7 @@ class Gate:
             self._admit_waiting()
 
     def _admit_waiting(self) -> None:
-        for host in [host for host in self._waiting if self._room.fits(host)]:
+        for host in [host for host in self._waiting if self.fits(host)]:
             turns = self._waiting[host]
             while turns and self._room.fits(host):
                 turn = turns.popleft()
@@ -142,7 +174,7 @@ class Gate:
 
 
 class GateMiddleware:
-    """Keeps a field's request within the limit of a host that it was redirected to."""
+    """Keeps requests from a host that is held back, and a field's within the limit of the host it is redirected to."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -152,5 +184,12 @@ class GateMiddleware:
         self._crawler = crawler
 
     async def process_request(self, request: Request) -> None:
-        if meta.AJAX in request.meta and "redirect_times" in request.meta:
-            await Gate.of(self._crawler).move(request)
+        gate = Gate.of(self._crawler)
+        if meta.AJAX not in request.meta:
+            await gate.wait_out_hold(request)
+            return
+        if "redirect_times" in request.meta and not same_site(first_url(request), request.url):
+            for name in request.meta.pop(PRIVATE, ()):
+                request.headers.pop(name, None)
+        if _place.get(None) is not None:
+            await gate.move(request)

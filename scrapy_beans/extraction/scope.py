@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from scrapy_beans.beans import Bean
+from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.failure import Place, describe, is_scrapys
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
@@ -58,7 +58,8 @@ class Reading:
             raise ReadError(f"{request.method} {request.url} failed: {cause}", getattr(error, "advice", "")) from error
         if not isinstance(reply, Page):
             raise ReadError(f"fetch returned {type(reply).__name__}", "Return a Page.")
-        if not 200 <= reply.status < 300:
+        accepted = options_of(request.bean).accept_status if request.bean else ()
+        if not 200 <= reply.status < 300 and reply.status not in accepted:
             raise ReadError(f"{request.method} {request.url} answered with status {reply.status}")
         if not reply.url:
             return Page(reply.body, request.url, status=reply.status, headers=reply.headers, encoding=reply.encoding)

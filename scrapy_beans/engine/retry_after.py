@@ -1,0 +1,33 @@
+"""How long a server has asked to be left alone."""
+
+import time
+from email.utils import mktime_tz, parsedate_tz
+
+from scrapy.http import Response
+
+LONGEST_HOLD = 300.0
+
+
+def seconds_asked(response: Response) -> float:
+    """The `Retry-After` of a 429 or 503, up to `LONGEST_HOLD`; 0 if it has none that can be read."""
+    if response.status not in (429, 503):
+        return 0
+    value = _header(response, "Retry-After")
+    if value.replace(".", "", 1).isdecimal():
+        return min(float(value), LONGEST_HOLD)
+    if (until := _moment(value)) is None:
+        return 0
+    # By the server's own clock, which may differ from ours.
+    now = _moment(_header(response, "Date")) or time.time()
+    return min(max(until - now, 0), LONGEST_HOLD)
+
+
+def _header(response: Response, name: str) -> str:
+    return (response.headers.get(name) or b"").decode("latin-1").strip()
+
+
+def _moment(text: str) -> float | None:
+    try:
+        return mktime_tz(parts) if (parts := parsedate_tz(text)) else None
+    except (ValueError, OverflowError):
+        return None
