@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.servers import program
+
 EXAMPLE = Path(__file__).parents[1] / "example_project"
 
 WEST_LAKE = {"name": "西湖云雾茶庄", "founded": "1998-03-12", "yearly_kg": 12000}
@@ -74,3 +76,32 @@ def test_linked_page_that_robots_txt_forbids_is_not_fetched(example, monkeypatch
     assert run.stat("robotstxt/forbidden") == 1
     assert shop.requested[0] == "/robots.txt"
     assert "/p/staff-blend" not in shop.requested
+
+
+@pytest.fixture
+def members(example, monkeypatch, way):
+    if way == "browser":
+        program("chromium", "apt install chromium")
+    monkeypatch.syspath_prepend(EXAMPLE)
+    from demo_shop import DemoShop
+
+    with DemoShop() as shop:
+        yield lambda: example.crawl(("crawl", f"members-{way}", "-a", f"shop={shop.url}"), LOG_LEVEL="DEBUG")
+
+
+@pytest.mark.parametrize("way", ["cookies", "form", "browser"])
+def test_each_login_opens_the_members_area(members):
+    run = members()
+    assert run.items == [{"title": "Dragon Well", "price": "15.00"}, {"title": "Cinnamon Rock", "price": "17.50"}]
+    assert "'beans/verdict': 'healthy'" in run.log
+    assert "oolong-4-two" not in run.log
+    assert "demo-session" not in run.log
+
+
+@pytest.mark.parametrize("way", ["cookies", "form", "browser"])
+def test_each_login_fails_with_wrong_credentials(example, members):
+    example.env.update(SHOP_PASSWORD="not-the-one", SHOP_COOKIES="session=not-the-one")
+    run = members()
+    assert "Spider closed (beans_login_failed)" in run.log
+    assert run.stat("scheduler/enqueued") == 0
+    assert "not-the-one" not in run.log

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from http import HTTPStatus
 from typing import Self, TypeVar
@@ -13,6 +13,9 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Request:
     query: dict[str, str]
+    cookies: dict[str, str] = field(default_factory=dict)
+    form: dict[str, str] | None = None
+    """What was posted, or `None` for a GET."""
 
     def page_of(self, entries: Sequence[T], size: int) -> tuple[Sequence[T], int | None]:
         """The entries that `?page=` asks for, and the next page's number if there is one."""
@@ -27,6 +30,7 @@ class Reply:
     body: bytes
     content_type: str = "text/plain"
     status: HTTPStatus = HTTPStatus.OK
+    headers: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def html(cls, title: str, body: str, *, lang: str = "en", charset: str = "utf-8") -> Self:
@@ -37,6 +41,14 @@ class Reply:
     @classmethod
     def json(cls, data: object) -> Self:
         return cls(json.dumps(data).encode(), "application/json")
+
+    @classmethod
+    def redirect(cls, path: str) -> Self:
+        return cls(b"", status=HTTPStatus.SEE_OTHER, headers={"Location": path})
+
+    def with_cookie(self, name: str, value: str) -> Self:
+        self.headers["Set-Cookie"] = f"{name}={value}; Path=/; HttpOnly"
+        return self
 
     @classmethod
     def error(cls, status: HTTPStatus) -> Self:

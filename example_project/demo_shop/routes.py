@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from http import HTTPStatus
 
-from demo_shop import api, pages
+from demo_shop import api, members, pages
 from demo_shop.messages import Reply, Request
 
 VIEWS: dict[str, Callable[..., Reply]] = {
@@ -15,6 +15,8 @@ VIEWS: dict[str, Callable[..., Reply]] = {
     r"/vendors/(\d+)": pages.vendor,
     r"/api/price": api.price,
     r"/api/gift-sets": api.gift_sets,
+    r"/login": members.login,
+    r"/members": members.offers,
 }
 
 

@@ -1,6 +1,7 @@
 """The web server."""
 
 import threading
+from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import parse_qsl, urlsplit
@@ -38,12 +39,22 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
+        self._answer(None)
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self._answer(dict(parse_qsl(body.decode(errors="replace"))))
+
+    def _answer(self, form: dict[str, str] | None) -> None:
         self.server.requested.append(self.path)
         target = urlsplit(self.path)
-        reply = answer(target.path, Request(dict(parse_qsl(target.query))))
+        cookies = {name: each.value for name, each in SimpleCookie(self.headers.get("Cookie", "")).items()}
+        reply = answer(target.path, Request(dict(parse_qsl(target.query)), cookies, form))
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))
+        for name, value in reply.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(reply.body)
 

@@ -1,10 +1,9 @@
 """How a spider logs in, as a plain declaration."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 from urllib.parse import urlsplit
 
-from scrapy_beans.beans.browser import Browser
+from scrapy_beans.beans.browser import Action, Browser
 from scrapy_beans.errors import DeclarationError
 
 
@@ -21,7 +20,7 @@ class Login:
         *,
         cookies: Mapping[str, str] | str | None = None,
         form: Mapping[str, str] | None = None,
-        actions: Sequence[Any] | None = None,
+        actions: Sequence[Action] | None = None,
         expect: str | Sequence[str] = (),
         reject: str | Sequence[str] = (),
     ) -> None:
@@ -61,8 +60,8 @@ class Login:
                 raise DeclarationError(f"{self!r}: {option}[{name!r}] is {seen}. Give it a string.")
         return dict(given)
 
-    def _browser(self, actions: Sequence[Any]) -> Browser:
-        if not isinstance(actions, list | tuple) or not actions:
+    def _browser(self, actions: Sequence[Action]) -> Browser:
+        if not isinstance(actions, list | tuple) or not actions or not all(isinstance(a, Action) for a in actions):
             raise DeclarationError(f"{self!r}: actions= should be a list such as [Fill(...), Click(...)].")
         return Browser(actions=tuple(actions))
 
@@ -80,6 +79,8 @@ def logins_of(spider: object) -> tuple[Login, ...]:
     logins = tuple(each for each in listed if isinstance(each, Login))
     if isinstance(given, Mapping) or 0 < len(logins) < len(listed):
         raise DeclarationError(f"{type(spider).__name__}.login should be a Login(...), or a list of them.")
+    if isinstance(given, str) and isinstance(getattr(type(spider), "login", None), Login | list | tuple):
+        raise DeclarationError(f"The argument login= hides {type(spider).__name__}.login. Give it another name.")
     return logins
 
 

@@ -12,6 +12,7 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans.login import Login
 from scrapy_beans.crawling.catalog import BeanSource, Catalog, bean_id
 from scrapy_beans.crawling.reader import PageReader
 from scrapy_beans.crawling.requests import RequestMaker
@@ -33,6 +34,9 @@ class BeanSpider(Spider):
 
     start_file_encoding: str | None = None
     """The encoding that the file was saved in, if detection gets it wrong."""
+
+    login: Login | Sequence[Login] | None = None
+    """Finished, in order, before any other request is sent."""
 
     catalog: Catalog
     start_hosts: set[str]

@@ -7,6 +7,7 @@ from typing import Any
 
 from scrapy.crawler import Crawler
 
+from scrapy_beans.engine.admission import Admission
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening, Outputs
 from scrapy_beans.errors import BeansError
@@ -27,6 +28,7 @@ class Shift:
         self._crawler = crawler
         self._store = store
         self._outputs = Outputs.of(crawler)
+        self._admission = Admission.of(crawler)
         self.pump = Pump(store, prepare, deliver)
         self.acknowledger = Acknowledger(self._outputs, self.pump)
         self._loops: list[tuple[Callable[[], None], asyncio.Task[None]]] = []
@@ -47,8 +49,10 @@ class Shift:
             raise
         announce_opening(self._crawler, opening)
         if opening is not Opening.LATE:
-            for loop in (self.acknowledger, self.pump):
-                self._loops.append((loop.stop, asyncio.create_task(self._guard(loop.run()))))
+            if self._admission.is_set():
+                self._start_loops()
+            else:
+                self.run(self._start_when_admitted())
         return opening
 
     def run(self, work: Coroutine[Any, Any, None]) -> None:
@@ -63,6 +67,14 @@ class Shift:
             stop()
             await task
         await self._store.close()
+
+    async def _start_when_admitted(self) -> None:
+        await self._admission.wait()
+        self._start_loops()
+
+    def _start_loops(self) -> None:
+        for loop in (self.acknowledger, self.pump):
+            self._loops.append((loop.stop, asyncio.create_task(self._guard(loop.run()))))
 
     async def _guard(self, work: Coroutine[Any, Any, None]) -> None:
         try:

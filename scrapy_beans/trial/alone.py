@@ -10,6 +10,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from scrapy_beans.addon import COMPONENTS, SCHEDULER
 from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.engine.admission import Admission
 from scrapy_beans.errors import BeansError
 from scrapy_beans.trial.reading import Target, Trial, try_page
 
@@ -67,6 +68,8 @@ def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapp
         made = super(cls, cls).from_crawler(crawler, *args, **kwargs)
         # Any earlier, and Scrapy would discard the edits of dictionaries.
         _isolate(crawler.settings)
+        if not target.url:
+            made.login = None
         return made
 
     members = {"start": start, "start_file": None, "from_crawler": classmethod(from_crawler)}
@@ -78,7 +81,7 @@ def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapp
         crawl.addErrback(lambda failure: results.append(failure.value))
     process.start()
     if not results:
-        raise BeansError("the spider closed before the page was read.")
+        raise BeansError(Admission.of(crawler).refusal or "the spider closed before the page was read.")
     if isinstance(results[0], BaseException):
         raise results[0]
     return results[0]

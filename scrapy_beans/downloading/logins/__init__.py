@@ -1,4 +1,22 @@
+"""Logging in before the crawl begins."""
+
 from scrapy.crawler import Crawler
 
+from scrapy_beans.beans.login import logins_of
+from scrapy_beans.downloading.logins.middleware import LoginMiddleware
+from scrapy_beans.engine.wiring import add_component
+from scrapy_beans.errors import SettingsError
 
-def install(crawler: Crawler) -> None: ...
+# Nearer to the engine than any other, so that no code of the starts runs before the login.
+ORDER = -10
+
+
+def install(crawler: Crawler) -> None:
+    if not logins_of(crawler.spider):
+        return
+    if not crawler.settings.getbool("COOKIES_ENABLED"):
+        raise SettingsError(
+            f"{type(crawler.spider).__name__} has a login, which is kept in cookies, but COOKIES_ENABLED is False. "
+            "Remove that setting."
+        )
+    add_component(crawler.settings, "SPIDER_MIDDLEWARES", LoginMiddleware, ORDER)

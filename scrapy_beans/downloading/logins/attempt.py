@@ -1,0 +1,81 @@
+"""One login, from its first request to the judgement of its last page."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
+
+from scrapy_beans.beans.browser import Fill
+from scrapy_beans.beans.login import Login, bare_url
+from scrapy_beans.downloading.logins.cookies import jar_of, preset
+from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in
+from scrapy_beans.engine.gate import Gate
+from scrapy_beans.engine.view import EngineView
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction import Page
+from scrapy_beans.extraction.failure import describe
+
+BROWSER = "beans_browser"
+
+
+class Attempt:
+    def __init__(self, crawler: Crawler, login: Login) -> None:
+        self._crawler, self._login = crawler, login
+
+    async def run(self) -> None:
+        """Raises a `ReadError` that says why the login failed, and holds no secret."""
+        try:
+            self._judge(Page.of(await self._last_response()))
+        except ReadError:
+            raise
+        except Exception as error:
+            raise ReadError(self._without_secrets(describe(error)).rstrip(".")) from None
+
+    async def _last_response(self) -> Response:
+        login = self._login
+        preset(jar_of(self._crawler), login.url, login.cookies)
+        getattr(self._crawler.spider, "start_hosts", set()).add(urlsplit(login.url).hostname)
+        response = await self._download(login.url, {BROWSER: login.browser} if login.browser else {})
+        if not login.form:
+            return response
+        post = fill_in(Page.of(response), login.form)
+        if response.request and (agent := response.request.headers.get("User-Agent")):
+            post.headers["User-Agent"] = agent.decode("latin-1")
+        return await self._download(post.url, {}, method="POST", headers=post.headers, body=post.body)
+
+    async def _download(self, url: str, meta: dict[str, Any], **options: Any) -> Response:
+        if EngineView(self._crawler).closing:
+            raise ReadError("the crawl is closing")
+        # A cached reply would open no session, and the cache would keep the password.
+        meta = {**meta, "allow_offsite": True, "dont_cache": True}
+        request = Request(url, NO_CALLBACK, meta=meta, dont_filter=True, **options)
+        response = await Gate.of(self._crawler).download(request)
+        if not 200 <= response.status < 300:
+            raise ReadError(
+                f"{bare_url(response.url)} answered with status {response.status}", "Check the URL and the credentials."
+            )
+        return response
+
+    def _judge(self, page: Page) -> None:
+        login, place = self._login, bare_url(page.url)
+        for text in login.reject:
+            if text in page.text:
+                raise ReadError(f"{place} contains {text!r}, which reject= forbids", "Check the credentials.")
+        for text in login.expect:
+            if text not in page.text:
+                raise ReadError(f"{place} lacks {text!r}, which expect= asks for", "Check the credentials.")
+        if not login.expect and asks_for_password(page, login.form):
+            raise ReadError(
+                f"{place} still asks for a password",
+                "Check the credentials. If members see that form too, pass expect= with words that only they see.",
+            )
+
+    def _without_secrets(self, message: str) -> str:
+        login = self._login
+        typed = [each.text for each in login.browser.actions if isinstance(each, Fill)] if login.browser else []
+        for secret in sorted(filter(None, [*login.cookies.values(), *login.form.values(), *typed]), key=len)[::-1]:
+            message = message.replace(secret, "***")
+        return message.replace(login.url, bare_url(login.url))

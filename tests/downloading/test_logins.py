@@ -1,0 +1,178 @@
+from urllib.parse import parse_qsl
+
+import pytest
+from scrapy import Request
+from scrapy.http.cookies import CookieJar
+
+from scrapy_beans import DeclarationError, Page
+from scrapy_beans.beans.login import Login
+from scrapy_beans.downloading.logins.cookies import preset
+from scrapy_beans.downloading.logins.forms import fill_in
+from scrapy_beans.errors import ReadError
+from tests.support.site import Reply, redirect
+
+FORM = "<form method=post><input type=hidden name=t value=7><input name=u><input type=password name=p></form>"
+SPIDER = """
+from scrapy_beans.beans.login import Login
+
+class Listing(Bean, url="/list", emit=False):
+    links: list[str] = Link("a", follow=True)
+
+class Item(Bean, url="/p/{n}"):
+    n: int = Text("h1")
+
+class S(BeanSpider):
+    name = "s"
+    beans = [Listing, Item]
+    start_urls = [SITE + "/list"]
+    login = Login(SITE + "/login", form={"u": "ann", "p": os.environ["PASSWORD"]})
+"""
+
+
+def club(hit):
+    if hit.path == "/login":
+        is_right = dict(parse_qsl(hit.body.decode())) == {"t": "7", "u": "ann", "p": "sesame"}
+        return redirect("/home", **{"Set-Cookie": "sid=member"}) if is_right else FORM
+    if hit.headers["Cookie"] != "sid=member":
+        return Reply(status=403)
+    return "".join(f'<a href="/p/{n}">x</a>' for n in range(12)) if hit.path == "/list" else f"<h1>{hit.path[3:]}</h1>"
+
+
+@pytest.fixture
+def site(serve, project):
+    made = serve(club)
+    project.write(made, SPIDER, "CONCURRENT_REQUESTS = 1").env["PASSWORD"] = "sesame"
+    return made
+
+
+@pytest.mark.parametrize("frontier", ["disk", "redis"])
+def test_stored_crawl_outlives_failed_logins_and_logs_in_before_it_resumes(site, project, request, frontier):
+    settings = {"JOBDIR": "job", "feed": "items.jsonl"}
+    if frontier == "redis":
+        url = request.getfixturevalue("redis_server").url
+        settings = {"BEANS_FRONTIER": "redis", "REDIS_URL": url, "feed": "items.jsonl"}
+    for password, limit in [("wrong-one", 0), ("sesame", 3), ("wrong-one", 0), ("sesame", 0)]:
+        project.env["PASSWORD"] = password
+        site.hits.clear()
+        run = project.crawl(CLOSESPIDER_ITEMCOUNT=limit, LOG_LEVEL="DEBUG", **settings)
+        assert password not in run.log
+        assert "Traceback" not in run.log
+        if password == "sesame":
+            assert site.paths()[:3] == ["/login", "/login", "/home"]
+        else:
+            assert site.paths() == ["/login", "/login"]
+            assert f"Login('{site.url}/login') failed: {site.url}/login still asks for a password." in run.log
+            assert "Spider closed (beans_login_failed)" in run.log
+    assert "/list" not in site.paths()
+    assert sorted(item["n"] for item in run.items) == list(range(12))
+
+
+def test_another_scheduler_resumes_only_after_the_login(site, project):
+    settings = {"SCHEDULER": "scrapy.core.scheduler.Scheduler", "JOBDIR": "job", "feed": "items.jsonl"}
+    project.crawl(CLOSESPIDER_ITEMCOUNT=3, **settings)
+    site.hits.clear()
+    run = project.crawl(**settings)
+    assert site.paths()[:3] == ["/login", "/login", "/home"]
+    assert sorted(item["n"] for item in run.items) == list(range(12))
+
+
+def test_tried_page_is_fetched_as_a_member_or_not_at_all(site, project):
+    run = project.scrapy("beans", "try", site.url + "/p/4").wait()
+    assert (run.code, site.paths()) == (0, ["/login", "/login", "/home", "/p/4"]), run.log
+    project.env["PASSWORD"] = "wrong-one"
+    run = project.scrapy("beans", "try", site.url + "/p/5").wait()
+    assert run.code == 1
+    assert "still asks for a password" in run.log
+    assert "/p/5" not in site.paths()
+
+
+def test_login_without_cookies_is_refused(site, project):
+    assert "but COOKIES_ENABLED is False" in project.crawl(COOKIES_ENABLED=False).log
+    assert site.hits == []
+
+
+def test_argument_cannot_silently_take_the_place_of_the_login(site, project):
+    assert "The argument login= hides S.login" in project.crawl(("crawl", "s", "-a", "login=ann")).log
+    assert site.hits == []
+
+
+@pytest.mark.parametrize(
+    ("login", "fault"),
+    [
+        ('"/home", cookies="sid=stale"', "/home answered with status 403"),
+        ('"/home", cookies="sid=member", expect="Hello"', "/home lacks 'Hello'"),
+        ('"/home", cookies="sid=member", reject="<h1>"', "/home contains '<h1>'"),
+    ],
+)
+def test_any_failed_login_of_a_list_fails_the_run_and_says_why(site, project, login, fault):
+    project.write(site, f"{SPIDER}    login = [login, Login(SITE + {login})]")
+    run = project.scrapy("beans", "run", "s").wait()
+    assert (run.code, site.paths()) == (1, ["/login", "/login", "/home", "/home"])
+    assert fault in run.log
+    assert "'beans/verdict': 'healthy'" not in run.log
+
+
+def test_preset_cookies_reach_only_their_host():
+    jar, login = CookieJar(), Login("https://shop.example/a/b", cookies="Cookie: a=1; b=x==")
+    preset(jar, login.url, login.cookies)
+
+    def sent(url):
+        jar.add_cookie_header(request := Request(url))
+        return request.headers.get("Cookie")
+
+    assert sent("https://shop.example/c") == b"a=1; b=x=="
+    assert [sent(f"{to}.example/") for to in ("https://cdn.shop", "http://shop", "https://other")] == [None] * 3
+
+
+def post(html, **given):
+    return fill_in(Page(html, url="https://shop.example/in?next=1"), given)
+
+
+def test_login_form_is_chosen_and_sent_as_a_browser_would():
+    html = """<meta charset=gbk><form action=/search><input name=u></form>
+    <form action=/join><input name=u><input type=password name=p><input type=password name=again></form>
+    <form action=/enter id=f><input type=hidden name=t value=茶><input name=u><input type=PASSWORD name=p>
+    <input type=checkbox name=on checked><input type=checkbox name=off><input name=no disabled>
+    <select name=s><option>a<option selected value=2>b</select><button name=go value=1></button>
+    <button name=cancel></button></form><input type=hidden form=f name=out value=3>"""
+    sent = post(html.encode("gbk"), u="李", p="a&b")
+    assert sent.url == "https://shop.example/enter"
+    assert sent.body == b"t=%B2%E8&on=on&s=2&out=3&go=1&u=%C0%EE&p=a%26b"
+    assert sent.headers["Referer"] == "https://shop.example/in?next=1"
+
+
+def test_multipart_form_keeps_its_type_and_charset():
+    sent = post("<form enctype=multipart/form-data accept-charset=latin1><input name=p></form>", p="é")
+    edge = sent.headers["Content-Type"].removeprefix("multipart/form-data; boundary=").encode()
+    assert sent.body == b'--%b\r\nContent-Disposition: form-data; name="p"\r\n\r\n\xe9\r\n--%b--\r\n' % (edge, edge)
+
+
+@pytest.mark.parametrize(
+    ("html", "message"),
+    [
+        ("{}", "has no form"),
+        (FORM, "takes u, pw. Its forms have these fields: t, u, p"),
+        ("<form action=http://shop.example/><input name=pw></form>", "from https to http"),
+        ("<form action=javascript:go()><input name=pw></form>", "sent by a script"),
+    ],
+)
+def test_form_that_cannot_be_sent_says_why(html, message):
+    with pytest.raises(ReadError, match=message):
+        post(html, u="ann", pw="sesame")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "needs cookies=, form= or actions="),
+        ({"cookies": "sesame"}, "a header such as"),
+        ({"cookies": {"a": "sesame\n"}}, "line break"),
+        ({"form": {"p": None}}, r"form\['p'\] is None"),
+        ({"actions": ["sesame"]}, "actions= should be a list"),
+        ({"form": {"p": "sesame"}, "actions": []}, "both form= and actions="),
+    ],
+)
+def test_bad_declaration_is_refused_without_its_secrets(options, message):
+    with pytest.raises(DeclarationError, match=message) as error:
+        Login("https://ann:sesame@shop.example/in?key=sesame", **options)
+    assert "sesame" not in str(error.value)
