@@ -9,6 +9,7 @@ from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
 from scrapy_beans.engine.gate import Gate, Room
+from scrapy_beans.engine.interruption import current_work
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.scheduling.store import Lease
 
@@ -21,7 +22,7 @@ class Flight:
     """The leased request, or what a middleware put in its place."""
     host: str
     interrupted: bool = False
-    """Its callback closed the spider, so the page is not done."""
+    """Its callback or a middleware closed the spider, so the page is not done."""
 
 
 # Set as a request is handed out, so it follows all that Scrapy then does for that request. Request meta would
@@ -57,6 +58,7 @@ class Flights:
         """The first ready request that still fits: a field may have taken its place since it was leased."""
         flight = next((flight for flight in self._ready if self._gate.fits(flight.host)), None)
         _current.set(flight)
+        current_work.set(flight)
         if flight is None:
             return None
         self._ready.remove(flight)

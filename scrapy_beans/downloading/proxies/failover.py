@@ -1,0 +1,114 @@
+"""Telling a proxy's failure from a page's, and trying another proxy at no cost to the page's retries."""
+
+import re
+from typing import Self
+
+from scrapy import Request, exceptions
+from scrapy.core.downloader.handlers.http11 import TunnelError
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from twisted.internet.error import ConnectError
+
+from scrapy_beans.downloading import checks
+from scrapy_beans.downloading.proxies.pool import EVERY_HOST
+from scrapy_beans.downloading.proxies.routing import TRIED, chosen, host_of, is_page
+from scrapy_beans.downloading.proxies.supply import Supply
+
+MOST_PROXIES, MOST_PROVEN = 30, 3
+
+# Only the proxy is looked up and connected to, so these cannot be the site's doing.
+_UNREACHABLE = (exceptions.DownloadConnectionRefusedError, exceptions.CannotResolveHostError, ConnectError)
+_TURNED_AWAY = re.compile(r"'status': 407|^407 |net::ERR_PROXY_|net::ERR_INVALID_AUTH_CREDENTIALS")
+_DOUBTFUL = (
+    TunnelError,
+    OSError,
+    exceptions.DownloadFailedError,
+    exceptions.DownloadTimeoutError,
+    exceptions.ResponseDataLossError,
+)
+_DOUBTFUL_STATUSES = frozenset({403, 407, 429, 500, 502, 503, 504})
+
+
+class ProxyFailoverMiddleware:
+    """A failure that may be the page's own is held against a proxy only once another proxy delivers that page.
+
+    So a page or a host that is bad through every proxy puts none of them to sleep.
+    """
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._supply = Supply.of(crawler)
+        self._pool = self._supply.pool
+
+    def process_response(self, request: Request, response: Response) -> Request | Response:
+        name = chosen(request)
+        if not name or "cached" in response.flags:
+            return response
+        if self._wants_login(name, request, response):
+            return self._dead(name, request, "it refused the login (HTTP 407)")
+        if self._is_doubtful(request, response):
+            if "Retry-After" in response.headers:
+                return response
+            return self._doubt(name, request) or response
+        host, delivered = host_of(request), response.status < 300
+        self._pool.clear(name, host, proven=delivered and is_page(request))
+        tried = request.meta.pop(TRIED, ())
+        for other in tried if delivered else ():
+            if other != name:
+                self._supply.strike(other, host, "it failed on a page that another proxy delivered")
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> Request | None:
+        name = chosen(request)
+        if not name or isinstance(exception, exceptions.IgnoreRequest):
+            return None
+        if isinstance(exception, _UNREACHABLE):
+            return self._dead(name, request, f"it cannot be reached ({type(exception).__name__})")
+        if _TURNED_AWAY.search(str(exception)):
+            return self._dead(name, request, "it refused the connection or the login (HTTP 407)")
+        if isinstance(exception, _DOUBTFUL) or "net::ERR_" in str(exception):
+            return self._doubt(name, request)
+        return None
+
+    def _wants_login(self, name: str, request: Request, response: Response) -> bool:
+        # Inside a tunnel, only the site can speak.
+        if response.status != 407 or request.url.startswith("https:"):
+            return False
+        return "Proxy-Authenticate" in response.headers or not self._pool.proven(name, host_of(request))
+
+    def _is_doubtful(self, request: Request, response: Response) -> bool:
+        if response.status in _DOUBTFUL_STATUSES:
+            return response.status not in request.meta.get("handle_httpstatus_list", ())
+        return response.status < 300 and checks.page_fault(self._crawler, request, response) is not None
+
+    def _dead(self, name: str, request: Request, why: str) -> Request:
+        self._supply.strike(name, EVERY_HOST, why)
+        return self._again(request)
+
+    def _doubt(self, name: str, request: Request) -> Request | None:
+        """Another attempt, or `None` once the fault looks like the page's, which then has its usual retries."""
+        host, tried = host_of(request), request.meta.get(TRIED, [])
+        # A proxy that was down may be back, and only the host bad.
+        self._pool.clear(name, EVERY_HOST)
+        if name not in tried:
+            tried = request.meta[TRIED] = [*tried, name]
+            if len(tried) < MOST_PROXIES and not self._pool.healthy(name, host):
+                return self._again(request)
+        if len(tried) >= MOST_PROXIES or sum(self._pool.proven(other, host) for other in tried) >= MOST_PROVEN:
+            return None
+        if any(other not in tried and self._pool.healthy(other, host) for other in self._pool.proxies):
+            return self._again(request)
+        # With none healthy, the page waits for a proxy like any other.
+        starved = not any(self._pool.healthy(other, host) for other in self._pool.proxies)
+        return self._again(request) if starved else None
+
+    def _again(self, request: Request) -> Request:
+        self._crawler.stats.inc_value("beans/proxies/switched")
+        again = request.replace(dont_filter=True)
+        # The HTTP cache may have kept what the bad proxy said.
+        again.meta["dont_cache"] = True
+        return again

@@ -1,0 +1,89 @@
+"""Sending each request through a proxy of the pool."""
+
+from typing import Any, Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
+from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
+from scrapy.utils.httpobj import urlparse_cached
+
+from scrapy_beans.downloading.proxies.pool import EVERY_HOST
+from scrapy_beans.downloading.proxies.supply import Supply
+from scrapy_beans.engine.failures import RequestFailed
+from scrapy_beans.engine.interruption import is_interrupted
+
+# Scrapy's mark on a proxy that the user did not choose: `True` for one from the environment. We put the proxy's
+# name there, as redirects and Ajax calls already carry the mark along with meta["proxy"].
+CHOSEN = "_scheme_proxy"
+# The proxies through which the request has failed, while it is not known whose fault that was.
+TRIED = "beans_proxies_tried"
+
+
+def chosen(request: Request) -> str:
+    """The name of the pool's proxy that the request carries, or ""."""
+    name = request.meta.get(CHOSEN)
+    return name if isinstance(name, str) and name.partition("#")[0] == request.meta.get("proxy") else ""
+
+
+def host_of(request: Request) -> str:
+    return urlparse_cached(request).netloc.rpartition("@")[2].lower()
+
+
+def is_page(request: Request) -> bool:
+    """As against robots.txt, a file or an Ajax call, which may well have no check to show up a bad proxy."""
+    return request.callback is not NO_CALLBACK
+
+
+class ProxyRoutingMiddleware:
+    """Sits next to the downloader, so that no request that is copied, cached or stored has the credentials."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._supply = Supply.of(crawler)
+        self._encoding = crawler.settings["HTTPPROXY_AUTH_ENCODING"]
+        crawler.signals.connect(self._hide, signals.request_left_downloader)
+
+    async def process_request(self, request: Request) -> None:
+        meta, scheme, last = request.meta, urlparse_cached(request).scheme, chosen(request)
+        if scheme in ("data", "file") or ("proxy" in meta and not last and meta.get(CHOSEN) is not True):
+            return
+        if scheme not in ("http", "https", "s3"):
+            raise RequestFailed(f'{scheme}: URLs cannot go through a proxy. Set meta["proxy"] = None to go direct.')
+        keep = "" if meta.get("retry_times") else last
+        name = await self._supply.take(host_of(request), keep=keep, avoid=meta.get(TRIED, ()), probe=is_page(request))
+        proxy = self._supply.pool.proxies[name]
+        meta.update({"proxy": proxy.address, CHOSEN: name})
+        meta.pop("_auth_proxy", None)
+        self._hide(request)
+        if authorization := proxy.authorization(self._encoding):
+            request.headers["Proxy-Authorization"] = authorization
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        self._hide(request)
+        if (name := chosen(request)) and response.status != 407 and "cached" not in response.flags:
+            self._supply.pool.clear(name, EVERY_HOST)
+            if 300 <= response.status < 400:
+                # The failover middleware never sees a redirect.
+                self._supply.pool.clear(name, host_of(request))
+                if TRIED in request.meta:
+                    request.meta[TRIED] = []
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        self._hide(request)
+
+    def _hide(self, request: Request) -> None:
+        if chosen(request):
+            request.headers.pop("Proxy-Authorization", None)
+
+
+class UnfinishedPageMiddleware(BaseSpiderMiddleware):
+    """Holds back the items of a page whose Ajax call found no proxy: they lack values, and the page comes again."""
+
+    def get_processed_item(self, item: Any, response: Response | None) -> Any:
+        return None if response is not None and is_interrupted() else item

@@ -1,0 +1,106 @@
+"""Where `BEANS_PROXIES` says that the proxies are."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from scrapy.settings import BaseSettings
+
+from scrapy_beans.downloading.proxies.lines import Proxy, read_lines
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.extraction.encoding import decode
+from scrapy_beans.extras import needing
+
+_HAS_PORT = re.compile(r":[0-9]|://|@")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    lines: Callable[[], Sequence[object]]
+    """Blocks, and raises `OSError` with a message that is safe to log."""
+    changes: bool = True
+    remote: bool = False
+
+
+def source_of(value: object) -> Source:
+    if isinstance(value, str) and value.startswith(("redis://", "rediss://")):
+        return _redis(value)
+    if isinstance(value, os.PathLike) or (
+        isinstance(value, str) and (os.path.exists(value) or not _HAS_PORT.search(value))
+    ):
+        path = Path(value).expanduser()
+        return Source(f"BEANS_PROXIES ({path})", lambda: _file_lines(path))
+    entries = _split(value) if isinstance(value, str) else value
+    if not isinstance(entries, list | tuple | set | frozenset):
+        raise SettingsError(f"BEANS_PROXIES is of type {type(value).__name__}. Give a list, a file or a redis:// URL.")
+    return Source("BEANS_PROXIES", lambda: list(entries), changes=False)
+
+
+def first_proxies(source: Source, schemes: Sequence[str]) -> list[Proxy]:
+    """What a list or a file holds at the start, when a mistake is still cheap to mend."""
+    if source.remote:
+        return []
+    try:
+        proxies, complaints = read_lines(source.lines(), schemes)
+    except OSError as error:
+        raise SettingsError(f"{source.name} cannot be read: {error}. Give a list, a file or a redis:// URL.") from None
+    if complaints:
+        raise SettingsError(f"{source.name}: {complaints[0]}")
+    if not proxies and not source.changes:
+        raise SettingsError("BEANS_PROXIES holds no proxy. Add one, or set it to None for direct connections.")
+    return proxies
+
+
+def usable_schemes(settings: BaseSettings) -> list[str]:
+    handlers = settings.getwithbase("DOWNLOAD_HANDLERS")
+    httpx = all("HttpxDownloadHandler" in str(handlers[scheme]) for scheme in ("http", "https"))
+    return ["http", "https", *(("socks5", "socks5h") if httpx and find_spec("socksio") else ())]
+
+
+def _split(text: str) -> object:
+    """A list from the command line: JSON, or with commas."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return re.split(r"[,\n]", text)
+
+
+def _file_lines(path: Path) -> list[str]:
+    return _LINE_END.split(decode(path.read_bytes(), override=None, content_type=None))
+
+
+def _redis(url: str) -> Source:
+    with needing("redis", "A Redis list in BEANS_PROXIES"):
+        import redis
+
+    try:
+        parts = urlsplit(url)
+        options = dict(parse_qsl(parts.query))
+        key = options.pop("key")
+        server = parts._replace(query=urlencode(options)).geturl()
+        client = redis.Redis.from_url(server, socket_timeout=5, socket_connect_timeout=5)
+    except (KeyError, ValueError):
+        # The parser's own message can quote part of a password.
+        raise SettingsError(
+            "BEANS_PROXIES is not like redis://:password@host:6379/0?key=NAME, with the password percent-encoded."
+        ) from None
+
+    def lines() -> list[str]:
+        try:
+            with client.pipeline() as both:
+                listed, members = both.lrange(key, 0, -1).smembers(key).execute(raise_on_error=False)
+        except redis.RedisError as error:
+            raise OSError(f"Redis gave {type(error).__name__}") from None
+        if isinstance(listed, Exception) and isinstance(members, Exception):
+            raise OSError("the key is not a list or a set that may be read")
+        entries = sorted(members) if isinstance(listed, Exception) else listed
+        return [entry.decode(errors="replace") for entry in entries]
+
+    return Source(f"BEANS_PROXIES (Redis key {key})", lines, remote=True)

@@ -1,0 +1,70 @@
+import pytest
+
+from scrapy_beans.downloading.proxies import pool as pools
+from scrapy_beans.downloading.proxies.lines import Proxy
+from scrapy_beans.downloading.proxies.sources import first_proxies, source_of
+from scrapy_beans.errors import SettingsError
+
+
+def read(value):
+    return [(proxy.address, proxy.login) for proxy in first_proxies(source_of(value), ["http", "https"])]
+
+
+@pytest.mark.parametrize(
+    ("line", "address", "login"),
+    [
+        (" Gate.example:80  # ours", "http://gate.example:80", None),
+        ("https://gate.example/", "https://gate.example:443", None),
+        ("[::1]:3128", "http://[::1]:3128", None),
+        ("ann:p@s:s/#?@gate.example:80", "http://gate.example:80", "ann:p@s:s/#?"),
+        ("http://ann:p%40ss@gate.example:80", "http://gate.example:80", "ann:p@ss"),
+        ("gate.example:80:ann:p%40:s@x:1", "http://gate.example:80", "ann:p%40:s@x:1"),
+        ("gate:80:ann:p@ss", "http://gate:80", "ann:p@ss"),
+    ],
+)
+def test_forms_of_a_proxy(line, address, login):
+    assert read([line]) == [(address, login)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_files_as_editors_save_them(tmp_path, encoding):
+    (tmp_path / "list").write_bytes("a:1\r\n# spare\r\n\r\nb:2:ann:pä\r\na:1".encode(encoding))
+    assert read(tmp_path / "list") == [("http://a:1", None), ("http://b:2", "ann:pä")]
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("a:1,ann:s3cret@b:99999", "line 2 is not a proxy"),
+        ('["socks5://ann:s3cret@b:1"]', "line 1 is a SOCKS proxy"),
+        ([], "holds no proxy"),
+        ("missing.txt", "cannot be read"),
+        ("redis://:s3cret@127.0.0.1/0", "key=NAME"),
+    ],
+)
+def test_bad_lists_are_refused_without_the_password(value, message):
+    with pytest.raises(SettingsError, match=message) as refusal:
+        read(value)
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_rests_are_per_host_and_double_until_an_answer():
+    now = 0
+    pool = pools.Pool(lambda: now)
+    pool.update([Proxy("a")])
+    pool.strike("a", "shop")
+    assert [pool.choose("shop"), pool.choose("blog")] == [None, "a"]
+    now = 2
+    assert [pool.choose("shop"), pool.choose("shop")] == ["a", None]
+    assert pool.state() == [{"proxy": "a", "hosts": {"shop": {"strikes": 2, "rest_seconds": 4}}}]
+    pool.clear("a", "shop")
+    assert pool.choose("shop") == "a"
+
+
+def test_health_is_bounded_and_logins_at_one_address_are_apart(monkeypatch):
+    monkeypatch.setattr(pools, "MOST_RECORDS", 2)
+    pool = pools.Pool()
+    pool.update([Proxy("a", "ann:1"), Proxy("a", "bob:2")])
+    for host in "xyz":
+        pool.strike("a#2", host)
+    assert [(row["proxy"], list(row["hosts"])) for row in pool.state()] == [("a", []), ("a#2", ["y", "z"])]
