@@ -22,6 +22,9 @@ class KnownHostsMiddleware(OffsiteMiddleware):
     def should_follow(self, request: Request, spider: Spider) -> bool:
         if not isinstance(spider, BeanSpider) or getattr(spider, "allowed_domains", None) is not None:
             return super().should_follow(request, spider)
+        # It is asked for only on behalf of a request that was let through, such as a file's.
+        if request.meta.get("dont_obey_robotstxt") and urlparse_cached(request).path == "/robots.txt":
+            return True
         domain = host = _host(request)
         while domain:
             if domain in spider.start_hosts:

@@ -11,6 +11,7 @@ from typing import Any
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction.documents import THREADS, format_of, to_html
 from scrapy_beans.extraction.encoding import declared_in, text_and_codec
 from scrapy_beans.extraction.html import Document, parse_document, parse_fragment
 from scrapy_beans.extraction.html.links import absolute
@@ -44,6 +45,7 @@ class Page:
         self.request = request
         self._inherited_encoding: str | None = None
         self._recoded: dict[tuple[str | None, str | None], Page] = {}
+        self._html: str | ReadError | None = None
         self._variables: dict[str, Any] = {}
         self._evaluation: asyncio.Future[None] | None = None
 
@@ -82,11 +84,36 @@ class Page:
     def _text_and_codec(self) -> tuple[str, str | None]:
         if isinstance(self.body, str):
             return self.body.removeprefix("\ufeff"), None
+        if self._format:
+            return self._converted(), None
         return text_and_codec(self.body, self.encoding, self._content_type, self._inherited_encoding)
+
+    @cached_property
+    def _format(self) -> str | None:
+        """The kind of document that this is, if it has to be converted to HTML."""
+        return None if isinstance(self.body, str) else format_of(self.body, self._content_type or "", self.url)
+
+    def _convert(self) -> None:
+        if self._html is None and self._format and isinstance(self.body, bytes):
+            try:
+                self._html = to_html(self.body, self._format)
+            except ReadError as error:
+                self._html = ReadError(error.fault, error.advice)
+
+    async def _convert_aside(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(THREADS, self._convert)
+
+    def _converted(self) -> str:
+        self._convert()
+        if isinstance(self._html, ReadError):
+            raise ReadError(self._html.fault, self._html.advice)
+        return self._html or ""
 
     @cached_property
     def _url_encoding(self) -> str | None:
         """The codec of the queries in this page's links, and so most likely in its own URL. None is UTF-8."""
+        if self._format:
+            return None
         if isinstance(self.body, str):
             codec = codec_of(self.encoding) if self.encoding else declared_in(self.text.encode("ascii", "replace"))
         else:
@@ -99,7 +126,7 @@ class Page:
 
     @cached_property
     def _document(self) -> Document:
-        return parse_document(self._markup(), self._content_type)
+        return parse_document(self._markup(), "text/html" if self._format else self._content_type)
 
     @cached_property
     def _too_deep(self) -> ReadError | None:
@@ -150,7 +177,7 @@ class Page:
     def _decoded_as(self, encoding: str | None, inherited: str | None = None) -> Page:
         """This page in `encoding`, whatever it says; or else in `inherited`, if it says nothing."""
         key = encoding, inherited = encoding or self.encoding, inherited or self._inherited_encoding
-        if key == (self.encoding, self._inherited_encoding):
+        if key == (self.encoding, self._inherited_encoding) or self._format:
             return self
         if key not in self._recoded:
             self._recoded[key] = Page(

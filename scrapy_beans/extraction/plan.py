@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -11,12 +12,12 @@ from scrapy_beans.beans import Bean, fields_of, inherited_url, options_of
 from scrapy_beans.beans.bean import CREATION_CHECKS
 from scrapy_beans.beans.namespace import UnresolvedName
 from scrapy_beans.beans.options import suggest
-from scrapy_beans.errors import DeclarationError
+from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.bean_reader import BeanReader, nested_readers
 from scrapy_beans.extraction.failure import Failure, Place
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.outcome import Outcome
-from scrapy_beans.extraction.page import Fetch, Page
+from scrapy_beans.extraction.page import Fetch, FetchRequest, Page
 from scrapy_beans.extraction.page_reader import PageReader
 from scrapy_beans.extraction.scope import Draft, Reading, Scope, found_links
 
@@ -33,16 +34,28 @@ class Plan:
     variable_names: tuple[str, ...]
     # The `{name}`s that are no field, so that the page's URL has to supply them.
     parameters: tuple[tuple[Place, str], ...]
+    # The bean's own fields that have `download=True`.
+    downloads: tuple[Place, ...]
     reader: PageReader
 
     def start(self, reading: Reading) -> Any:
         """Read the page as far as it goes without waiting: the outcome, or a coroutine that gives it."""
         scope = Scope(reading, reading.page, Draft(), [])
+        if reading.page._format and not reading.may_block:
+            return self._finish(scope, self._read_document(scope))
         try:
+            if reading.page._format:
+                reading.page._converted()
             beans = self.reader.read(scope)
         except Exception as error:
             return self._conclude(scope, error=error)
         return self._conclude(scope, beans) if isinstance(beans, list | None) else self._finish(scope, beans)
+
+    async def _read_document(self, scope: Scope) -> Any:
+        await scope.page._convert_aside()
+        # A bad document fails here as a whole, and not field by field, which would leave a bean of defaults.
+        scope.page._converted()
+        return await arrived(self.reader.read(scope))
 
     async def _finish(self, scope: Scope, pending: Any) -> Outcome:
         try:
@@ -56,7 +69,10 @@ class Plan:
         if isinstance(error, Failure) and error.reported:
             outcome.fatal = error.cause
         elif error is not None:
-            outcome.fatal = self.reader.place.problem(error, scope.page.url, dropped=True)
+            place = self.reader.place
+            if isinstance(scope.page._html, ReadError):
+                place = Place(place.bean, "document")
+            outcome.fatal = place.problem(error, scope.page.url, dropped=True)
             outcome.problems.append(outcome.fatal)
         outcome.beans = beans or []
         outcome.links = list(found_links(scope.links))
@@ -78,9 +94,20 @@ async def read_page(
     encoding = page._encoding_of(page.url)
     if plan.reader.templates and not options_of(bean).url:
         params = {**params, **(plan.reader.match(page.url, encoding) or {})}
-    reading = Reading(page, fetch, params, carried, trail, plan.variable_names, url_encoding=encoding)
+    reading = Reading(
+        page, partial(_fetch_converted, fetch), params, carried, trail, plan.variable_names, url_encoding=encoding
+    )
     outcome: Outcome = await arrived(plan.start(reading))
     return outcome
+
+
+async def _fetch_converted(fetch: Fetch, request: FetchRequest) -> Page:
+    reply = await fetch(request)
+    if isinstance(reply, Page) and reply._format and 200 <= reply.status < 300:
+        await reply._convert_aside()
+        if request.bean:
+            reply._converted()
+    return reply
 
 
 def plan_of(bean: type[Bean]) -> Plan:
@@ -109,6 +136,7 @@ def _compile(bean: type[Bean]) -> Plan:
         wants_trail=any(each.trail for each in needs),
         variable_names=tuple(dict.fromkeys(name for each in needs for name in each.variables)),
         parameters=tuple((place, name) for _, place, name in _parameters(bean, set())),
+        downloads=tuple(step.place for step in BeanReader.of(bean).steps if step.needs.downloads),
         reader=reader,
     )
 

@@ -4,15 +4,17 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from scrapy_beans.beans import Bean
+from scrapy_beans.beans import Bean, Shape
 from scrapy_beans.beans.bean import namespace_of
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.options import suggest
+from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField, names_in
 from scrapy_beans.extraction.html.links import absolute
+from scrapy_beans.extraction.keeping import stored_file
 from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.refining import refiner
 from scrapy_beans.extraction.scope import Following, Reader, Refiner, Scope, is_web_url
@@ -116,7 +118,7 @@ class Link(UrlField):
 
 
 class File(UrlField):
-    """The absolute URL of a file."""
+    """The absolute URL of a file; or with `download`, a `StoredFile`."""
 
     def __init__(
         self,
@@ -132,13 +134,25 @@ class File(UrlField):
         self.download = download
 
     def compile(self, slot: Slot) -> Reader:
-        if self.download:
-            raise DeclarationError("download=True is not supported yet. Keep the URL, for Scrapy's FilesPipeline.")
-        return self._url_reader(slot, refiner(slot, Origin.ATTRIBUTE))
+        if not isinstance(self.download, bool):
+            raise DeclarationError(f"download={self.download!r} should be True or False. FILES_STORE says where to.")
+        element = slot.shape.element
+        if not self.download:
+            if element.type is StoredFile and not any(field.parse for field in slot.fields):
+                raise DeclarationError("a StoredFile has to be downloaded. Add download=True, or make the type str.")
+            return self._url_reader(slot, refiner(slot, Origin.ATTRIBUTE))
+        if element.type not in (StoredFile, Any):
+            raise DeclarationError(f"download=True gives a StoredFile, not {element}. Change the type.")
+        slot.needs.downloads = True
+        # `re=` and `parse=` work on the URL, as to turn a thumbnail's into the full picture's.
+        refine = refiner(dataclasses.replace(slot, shape=Shape.of(str)), Origin.ATTRIBUTE)
+        return self._url_reader(
+            slot, lambda url, scope: None if (found := refine(url, scope)) is None else stored_file(found, scope)
+        )
 
 
 class Image(File):
-    """The absolute URL of an image."""
+    """The absolute URL of an image; or with `download`, a `StoredFile`."""
 
     def __init__(
         self,

@@ -1,0 +1,115 @@
+"""`FILES_STORE`, through the stores of Scrapy's files pipeline."""
+
+import asyncio
+import hashlib
+import logging
+import os
+import time
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.pipelines.files import FilesPipeline, FSFilesStore
+from scrapy.utils.defer import ensure_awaitable
+
+from scrapy_beans.engine.outputs import Opening, Outputs
+from scrapy_beans.engine.shared import shared
+from scrapy_beans.errors import BeansError, SettingsError
+from scrapy_beans.extraction.failure import describe
+
+logger = logging.getLogger(__name__)
+
+_DAY = 24 * 60 * 60
+
+
+class Store:
+    """Once a write has failed, `fault` says why, and no more pages are acknowledged."""
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> "Store":
+        return shared(crawler, cls, lambda: cls(crawler))
+
+    def __init__(self, crawler: Crawler) -> None:
+        # The pipeline is not installed: it would remember every file, and does not wait for a bean's fields.
+        try:
+            self._pipeline = FilesPipeline.from_crawler(crawler)
+        except (NotConfigured, ImportError, KeyError, ValueError, OSError) as error:
+            raise SettingsError(
+                f"FILES_STORE cannot be used ({describe(error)}). Give a folder that can be written, "
+                'or "s3://bucket/prefix/" with botocore installed.'
+            ) from error
+        self._store: Any = self._pipeline.store
+        self._info = FilesPipeline.SpiderInfo(crawler.spider)  # type: ignore[arg-type]
+        self._stats = crawler.stats
+        self.fault: str | None = None
+        Outputs.of(crawler).append(self)
+
+    def prepare(self, opening: Opening) -> None:
+        """Files stay from one run to the next, however the crawl opens."""
+
+    async def flush(self) -> None:
+        """Each page waits for its own writes, so only a failure is left to tell."""
+        if self.fault:
+            raise BeansError(self.fault)
+
+    def path_of(self, url: str) -> str:
+        return self._pipeline.file_path(Request(url))
+
+    async def fresh_checksum(self, path: str) -> str | None:
+        """None unless the file is there, and younger than `FILES_EXPIRES`."""
+        try:
+            if isinstance(self._store, FSFilesStore):
+                found = await asyncio.to_thread(self._store.stat_file, path, self._info)
+            else:
+                found = await ensure_awaitable(self._store.stat_file(path, self._info))
+        except Exception:
+            # S3 raises for a missing key. A store that is really broken shows at the write that follows.
+            return None
+        if not found or time.time() - found.get("last_modified", 0) > self._pipeline.expires * _DAY:
+            return None
+        self._stats.inc_value("beans/files/up_to_date")
+        checksum: str | None = found.get("checksum")
+        return checksum
+
+    async def save_file(self, path: str, body: bytes) -> str:
+        await self._write(path, body)
+        self._stats.inc_value("beans/files/stored")
+        return hashlib.md5(body, usedforsecurity=False).hexdigest()
+
+    async def save_page(self, request: Request | None, url: str, body: bytes) -> None:
+        # Posts to one URL give different pages.
+        sent = request.body if request else b""
+        name = hashlib.sha1(url.encode() + (sent and b"\n" + sent), usedforsecurity=False).hexdigest()
+        await self._write(f"pages/{name}.html", body)
+        self._stats.inc_value("beans/files/pages")
+
+    async def _write(self, path: str, body: bytes) -> None:
+        try:
+            if isinstance(self._store, FSFilesStore):
+                await asyncio.to_thread(_write_whole, Path(self._store.basedir, path), body)
+            else:
+                await ensure_awaitable(self._store.persist_file(path, BytesIO(body), self._info))
+        except Exception as error:
+            fault = f"FILES_STORE could not take {path} ({describe(error)}). Mend the store, then run the crawl again."
+            if self.fault is None:
+                self.fault = fault
+                logger.error("%s", fault)
+            raise BeansError(fault) from error
+
+
+def _write_whole(target: Path, body: bytes) -> None:
+    """Scrapy writes in place, so a kill would leave half a file, which the next run takes to be up to date."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(body)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
