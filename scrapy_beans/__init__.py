@@ -3,6 +3,9 @@
 from typing import TYPE_CHECKING, dataclass_transform
 
 from scrapy_beans.addon import Addon
+from scrapy_beans.beans.browser import Browser, Click, Fill, Script, Scroll, Wait
+from scrapy_beans.beans.login import Login
+from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, FrontierError, SettingsError
@@ -26,7 +29,9 @@ __all__ = [
     "Bean",
     "BeanSpider",
     "BeansError",
+    "Browser",
     "Carried",
+    "Click",
     "Const",
     "Context",
     "CurrentRequest",
@@ -36,6 +41,7 @@ __all__ = [
     "ExtractionError",
     "FetchRequest",
     "File",
+    "Fill",
     "First",
     "FrontierError",
     "Html",
@@ -43,14 +49,19 @@ __all__ = [
     "JsVar",
     "Json",
     "Link",
+    "Login",
     "Nested",
     "Page",
     "Param",
     "Regex",
+    "Script",
+    "Scroll",
     "SettingsError",
+    "StoredFile",
     "Text",
     "Trail",
     "Url",
+    "Wait",
     "crawl_broken",
     "extract",
     "extract_all",

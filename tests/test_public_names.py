@@ -17,7 +17,8 @@ FIELDS = {
 ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "FrontierError", "SettingsError"}
 READING = {"Bean", "Context", "FetchRequest", "Page", "extract", "extract_all", "extract_async"}
 CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "lane_closed"}
-PUBLIC = FIELDS | ERRORS | READING | CRAWLING
+DOWNLOADING = {"Browser", "Click", "Fill", "Login", "Script", "Scroll", "StoredFile", "Wait"}
+PUBLIC = DOWNLOADING | FIELDS | ERRORS | READING | CRAWLING
 
 
 def test_these_are_the_public_names():
