@@ -25,7 +25,7 @@ def fetcher(crawler: Crawler) -> Fetch:
     async def fetch(wanted: FetchRequest) -> Page:
         request = await before_download(wanted.bean, _request(crawler, wanted))
         # Scrapy itself keeps cookies and the proxy's credentials to their hosts.
-        names = set(request.headers.to_unicode_dict()) - {"Cookie", "Proxy-Authorization"}
+        names = {name.decode("latin-1") for name in request.headers} - {"Cookie", "Proxy-Authorization"}
         request.meta[PRIVATE] = list(filter(is_private, names))
         try:
             response = await Gate.of(crawler).download(request)

@@ -1,6 +1,6 @@
 """Retrying a page that fails its checks, and keeping it out of the HTTP cache."""
 
-from typing import Self
+from typing import Self, cast
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -102,5 +102,5 @@ class CheckedCacheMiddleware(HttpCacheMiddleware):
                 return meta.AJAX in request.meta
             return any(response.status not in options_of(bean).accept_status for bean in beans)
         if self._unpacker and 200 <= response.status < 300 and "Content-Encoding" in response.headers:
-            response = self._unpacker.process_response(request, response.copy())
+            response = cast("Response", self._unpacker.process_response(request, response.copy()))
         return page_fault(self.crawler, request, response) is not None
