@@ -9,6 +9,7 @@ import pytest
 from tests.support.servers import program
 
 EXAMPLE = Path(__file__).parents[1] / "example_project"
+QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
 
 WEST_LAKE = {"name": "西湖云雾茶庄", "founded": "1998-03-12", "yearly_kg": 12000}
 WUYI = {"name": "武夷喆记茶行", "founded": "2005-11-02", "yearly_kg": 8500}
@@ -82,6 +83,8 @@ def test_linked_page_that_robots_txt_forbids_is_not_fetched(example, monkeypatch
 def members(example, monkeypatch, way):
     if way == "browser":
         program("chromium", "apt install chromium")
+        with (example.root / "teashop/settings.py").open("a") as settings:
+            settings.write(f"PLAYWRIGHT_LAUNCH_OPTIONS = {{'args': {QUIET.split()}}}\n")
     monkeypatch.syspath_prepend(EXAMPLE)
     from demo_shop import DemoShop
 

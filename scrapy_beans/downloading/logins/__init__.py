@@ -3,6 +3,7 @@
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans.login import logins_of
+from scrapy_beans.downloading import browser
 from scrapy_beans.downloading.logins.middleware import LoginMiddleware
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
@@ -12,11 +13,13 @@ ORDER = -10
 
 
 def install(crawler: Crawler) -> None:
-    if not logins_of(crawler.spider):
+    if not (logins := logins_of(crawler.spider)):
         return
     if not crawler.settings.getbool("COOKIES_ENABLED"):
         raise SettingsError(
             f"{type(crawler.spider).__name__} has a login, which is kept in cookies, but COOKIES_ENABLED is False. "
             "Remove that setting."
         )
+    if any(login.browser for login in logins):
+        browser.enable(crawler)
     add_component(crawler.settings, "SPIDER_MIDDLEWARES", LoginMiddleware, ORDER)

@@ -8,8 +8,10 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
+from scrapy_beans import signals
 from scrapy_beans.beans.browser import Fill
 from scrapy_beans.beans.login import Login, bare_url
+from scrapy_beans.downloading.browser import BROWSER
 from scrapy_beans.downloading.logins.cookies import jar_of, preset
 from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in
 from scrapy_beans.engine.gate import Gate
@@ -17,8 +19,6 @@ from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.failure import describe
-
-BROWSER = "beans_browser"
 
 
 class Attempt:
@@ -37,7 +37,7 @@ class Attempt:
     async def _last_response(self) -> Response:
         login = self._login
         preset(jar_of(self._crawler), login.url, login.cookies)
-        getattr(self._crawler.spider, "start_hosts", set()).add(urlsplit(login.url).hostname)
+        self._crawler.signals.send_catch_log(signals.hosts_learned, hosts=[urlsplit(login.url).hostname])
         response = await self._download(login.url, {BROWSER: login.browser} if login.browser else {})
         if not login.form:
             return response
