@@ -1,11 +1,13 @@
+import datetime as dt
 import socket
 import ssl
 from base64 import b64encode
 from contextlib import ExitStack
 
 import pytest
-from OpenSSL import crypto
-from twisted.internet.ssl import KeyPair
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.project import wait_for
 from tests.support.proxy import ForwardingProxy
@@ -32,6 +34,17 @@ def shop(hit):
 
 def numbers(*runs):
     return sorted(item["n"] for run in runs for item in run.items)
+
+
+def self_signed(pem):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=site")
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, dt.datetime(2020, 1, 1), dt.datetime(2100, 1, 1))
+    form = serialization.Encoding.PEM
+    private = key.private_bytes(form, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    pem.write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(form) + private)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    return context
 
 
 @pytest.fixture
@@ -67,11 +80,7 @@ def test_a_page_that_is_bad_everywhere_fails_once_and_cools_no_proxy(serve, proj
 
 
 def test_tunnels_log_in_and_a_dead_host_is_a_failure(serve, project, proxy, dead):
-    key = KeyPair.generate(size=2048)
-    pem = project.root / "site.pem"
-    pem.write_bytes(key.selfSignedCert(1, CN="site").dump(crypto.FILETYPE_PEM) + key.dump(crypto.FILETYPE_PEM))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
+    context = self_signed(project.root / "site.pem")
     site, good = serve(shop), proxy(LOGIN)
     site.get_request = lambda: (context.wrap_socket(site.socket.accept()[0], server_side=True), ("127.0.0.1", 0))
     site.url = site.url.replace("http", "https")
@@ -145,3 +154,11 @@ def test_a_redis_list_may_fill_during_the_crawl(serve, project, proxy, redis_ser
     wait_for(lambda: "holds no proxy" in run.log)
     redis_server.client.rpush("pool", f"{proxy(LOGIN).address}:{LOGIN}")
     assert numbers(run.wait()) == PAGES
+
+
+def test_beans_try_goes_through_the_pool(serve, project, proxy, dead):
+    site = serve(shop)
+    project.write(site, SPIDER, f'BEANS_PROXIES = ["{dead}", "{proxy(name="a").address}"]')
+    run = project.scrapy("beans", "try", site.url + "/p/1").wait()
+    assert run.code == 0, run.log
+    assert [hit.headers["Via"] for hit in site.hits] == ["a", "a"]

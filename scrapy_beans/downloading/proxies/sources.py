@@ -95,7 +95,9 @@ def _redis(url: str) -> Source:
     def lines() -> list[str]:
         try:
             with client.pipeline() as both:
-                listed, members = both.lrange(key, 0, -1).smembers(key).execute(raise_on_error=False)
+                both.lrange(key, 0, -1)
+                both.smembers(key)
+                listed, members = both.execute(raise_on_error=False)
         except redis.RedisError as error:
             raise OSError(f"Redis gave {type(error).__name__}") from None
         if isinstance(listed, Exception) and isinstance(members, Exception):
