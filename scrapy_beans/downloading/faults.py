@@ -12,6 +12,7 @@ from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.engine.origins import ASKER
 from scrapy_beans.engine.readers import readers_of
+from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
 
 _BODILESS = (204, 205)
@@ -34,7 +35,7 @@ def page_fault(crawler: Crawler, request: Request, response: Response) -> str | 
             continue
         if empty and not _may_be_empty(bean, request, response):
             return f"empty body: {bean.__name__} has nothing to read. If that is normal, pass accept_status=200"
-        if (options.expect or options.reject) and (fault := _text_fault(bean, _text(bean, request, response))):
+        if (options.expect or options.reject) and (fault := _text_fault(bean, request, response)):
             return fault
     return None
 
@@ -77,7 +78,11 @@ def _text(bean: type[Bean], request: Request, response: Response) -> str:
     return page._decoded_as(options_of(bean).encoding, asker and asker._url_encoding)._text_and_codec[0]
 
 
-def _text_fault(bean: type[Bean], text: str) -> str | None:
+def _text_fault(bean: type[Bean], request: Request, response: Response) -> str | None:
+    try:
+        text = _text(bean, request, response)
+    except ReadError:
+        return None  # A document that cannot be converted, which its bean will report.
     options = options_of(bean)
     for phrase in options.reject:
         if _contains(text, phrase):

@@ -73,6 +73,19 @@ def test_a_page_that_fails_one_bean_is_a_failure_that_names_them_all(serve, proj
     assert "read by none of A, B" in run.log
 
 
+def test_a_corrupt_document_with_checks_is_one_failure(serve, project):
+    source = """
+    class Paper(Bean, url="/p/{n}", expect="Abstract"):
+        title: str = Text("p")
+    class S(BeanSpider):
+        name, start_urls, beans = "s", [SITE + "/p/1"], [Paper]
+    """
+    site = serve(lambda hit: Reply(b"%PDF-1.7 broken", headers={"Content-Type": "application/pdf"}))
+    run = project.write(site, source).crawl()
+    assert (run.items, len(site.hits), run.stat("beans/frontier/failed")) == ([], 1, 1)
+    assert "Traceback" not in run.log
+
+
 def test_retry_after_holds_back_pages_and_ajax_of_that_host_only(serve, project):
     times = {}
 
