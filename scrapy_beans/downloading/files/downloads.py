@@ -68,7 +68,8 @@ class FilesMiddleware:
         if PATH in request.meta:
             _check(response)
             checksum = await self._store.save_file(request.meta[PATH], response.body)
-            return Response(response.url, body=checksum.encode(), request=request)
+            headers = {"Content-Type": "text/plain"}
+            return Response(response.url, headers=headers, body=checksum.encode(), request=request)
         bean = request.meta.get(meta.AJAX_BEAN)
         if bean and options_of(bean).save_page and 200 <= response.status < 300:
             await self._store.save_page(request, response.url, response.body)

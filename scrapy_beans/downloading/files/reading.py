@@ -42,7 +42,7 @@ class StoringMiddleware:
                 with suppress(BeansError):
                     await self._store.save_page(response.request, response.url, response.body)
             if self._store.fault:
-                raise CloseSpider("files_store_failed")
+                raise CloseSpider("beans_storage_error")
             if output is _END:
                 return
             yield output
