@@ -4,8 +4,7 @@ import pytest
 from scrapy import Request
 from scrapy.http.cookies import CookieJar
 
-from scrapy_beans import DeclarationError, Page
-from scrapy_beans.beans.login import Login
+from scrapy_beans import DeclarationError, Login, Page
 from scrapy_beans.downloading.logins.cookies import preset
 from scrapy_beans.downloading.logins.forms import fill_in
 from scrapy_beans.errors import ReadError
@@ -13,7 +12,6 @@ from tests.support.site import Reply, redirect
 
 FORM = "<form method=post><input type=hidden name=t value=7><input name=u><input type=password name=p></form>"
 SPIDER = """
-from scrapy_beans.beans.login import Login
 
 class Listing(Bean, url="/list", emit=False):
     links: list[str] = Link("a", follow=True)

@@ -4,9 +4,7 @@ import os
 from decimal import Decimal
 from typing import Any
 
-from scrapy_beans import Bean, BeanSpider, Text
-from scrapy_beans.beans.browser import Click, Fill, Wait
-from scrapy_beans.beans.login import Login
+from scrapy_beans import Bean, BeanSpider, Click, Fill, Login, Text, Wait
 
 PASSWORD = os.environ.get("SHOP_PASSWORD", "oolong-4-two")
 COOKIES = os.environ.get("SHOP_COOKIES", "session=demo-session")
