@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-import time
 from collections import deque
 from collections.abc import Iterable
 from contextvars import ContextVar
@@ -130,8 +129,7 @@ class Gate:
         self._holds[host] = loop.call_later(seconds, self._lift, host)
         self._crawler.stats.inc_value("beans/retry_after/count")
         # With a download delay, requests that have passed the gate are still queued in the slot.
-        if slot := self._crawler.engine.downloader.slots.get(host):
-            slot.lastseen = time.monotonic() + seconds
+        self._view.put_off(host, seconds)
 
     def _lift(self, host: str) -> None:
         del self._holds[host]

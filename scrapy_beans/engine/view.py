@@ -1,5 +1,6 @@
 """All that we use of Scrapy's engine and that is not a stable API. `tests/engine/test_view.py` is its contract."""
 
+import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -58,6 +59,11 @@ class EngineView:
     def host(self, request: Request) -> str:
         """The download slot whose limit and delay the request shares."""
         return self._downloader.get_slot_key(request)
+
+    def put_off(self, host: str, seconds: float) -> None:
+        """Begin the slot's next delay only after these seconds."""
+        if slot := self._downloader.slots.get(host):
+            slot.lastseen = time.monotonic() + seconds
 
     def rehome(self, redirect: Request) -> None:
         """Scrapy would keep a redirect in the slot of the host that sent it, past its own host's limit and delay."""

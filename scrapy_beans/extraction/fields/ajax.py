@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
-from urllib.parse import urldefrag, urlencode, urljoin
+from urllib.parse import urldefrag, urlencode, urljoin, urlsplit
 
 from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of
 from scrapy_beans.beans.field import FieldOptions
@@ -142,7 +142,7 @@ class Ajax(Source):
                 break
             if type(url) not in (str, int):
                 raise Failure(f"next= gave {str(url)[:80]!r}, which is not a URL", text=str(url))
-            request = replace(request, url=_resolve(reply.page, str(url)))
+            request = _onward(request, _resolve(reply.page, str(url)))
         return join(pages, scope, slot.place)
 
     def _report_cut(self, scope: Scope, slot: Slot) -> None:
@@ -152,6 +152,14 @@ class Ajax(Source):
         else:
             # A limit that the user chose is no failure, and must not count against the crawl's health.
             logger.warning("%s", slot.place.problem(cut, scope.page.url).message)
+
+
+def _onward(request: FetchRequest, url: str) -> FetchRequest:
+    """A reply may name any origin as its next page, and the field's headers were not written for that one."""
+    if urlsplit(url)[:2] == urlsplit(request.url)[:2]:
+        return replace(request, url=url)
+    headers = {name: value for name, value in request.headers.items() if name.lower() in ("accept", "content-type")}
+    return replace(request, url=url, headers=headers)
 
 
 def _resolve(page: Page, url: str) -> str:

@@ -104,3 +104,12 @@ def test_an_array_does_not_pass_for_an_empty_bean(caplog):
 
     assert read(Entry | None, Ajax("/all"), "", responses={f"{SITE}/all": '[{"n": 1}]'}) is None
     assert "Annotate the field as a list" in caplog.text
+
+
+def test_headers_do_not_follow_next_to_another_host():
+    class Paged(Bean):
+        rows: list[int] = Ajax("/a", Json("$.rows"), headers={"X-Token": "t"}, next=Json("$.next"))
+
+    following = iter(["/b", "https://other.example/c", None])
+    _, requests = run(Paged, "<p>", lambda request: Page(json.dumps({"rows": [1], "next": next(following)})))
+    assert [request.headers.get("X-Token") for request in requests] == ["t", "t", None]
