@@ -22,6 +22,8 @@ SIGNALLED = 128
 _BAD_STARTS = "the spider's starts could not all be read"
 _FAULTS = {
     "beans_storage_error": "the frontier or an output could not be written",
+    "beans_login_failed": "the login failed",
+    "beans_no_proxy": "no proxy was healthy for BEANS_PROXY_WAIT seconds",
     "closespider_errorcount": "the crawl reached CLOSESPIDER_ERRORCOUNT",
     "memusage_exceeded": "the crawl went over MEMUSAGE_LIMIT_MB",
     "start_error": _BAD_STARTS,
