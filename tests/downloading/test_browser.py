@@ -28,16 +28,16 @@ def values(run, name):
 
 
 FORM = """<meta charset=gbk><h1>茶叶</h1><input><img src=/logo.png><p id=out></p>
-<button onclick="fetch('/api').then(() => { out.innerHTML = '<b>ok</b>'; value.q = field.value })">go</button>
-<script>let value = {}; const field = document.querySelector('input'); document.cookie = 'js=2';
+<button onclick="fetch('/api').then(() => { out.innerHTML = '<b>ok</b>'; state.q = field.value })">go</button>
+<script>let state = {}; const field = document.querySelector('input'); document.cookie = 'js=2';
 fetch('OTHER/third', {mode: 'no-cors'}); fetch('/hop', {mode: 'no-cors'})</script><a href=/after>on</a>"""
 FORM_SPIDER = """
-ACTIONS = [Fill("input", "hunter"), Click("button"), Wait("#out b"), Script("value.q += 2")]
+ACTIONS = [Fill("input", "hunter"), Click("button"), Wait("#out b"), Script("state.q += 2")]
 class Part(Bean, browser=True):
     text: str = Text("p")
 class Form(Bean, url="/form", encoding="gbk", headers={"X-Key": "k"}, browser=Browser(ACTIONS, block="image")):
     title: str = Text("h1")
-    typed: str = JsVar("value.q")
+    typed: str = JsVar("state.q")
     part: Part = Ajax("/part")
     after: str = Link("a", follow=True)
 class After(Bean, url="/after", emit=False):

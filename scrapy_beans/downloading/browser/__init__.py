@@ -20,10 +20,13 @@ def enable(crawler: Crawler) -> None:
     """Let this crawl render, while its settings can still change. A second call does nothing."""
     with needing("browser", "Rendering in a browser"):
         from scrapy_beans.downloading.browser.handler import RenderingHandler
+        from scrapy_beans.downloading.browser.tab import RenderFailed
 
     settings = crawler.settings
     if (kind := settings.get("PLAYWRIGHT_BROWSER_TYPE") or "chromium") != "chromium":
         raise SettingsError(f"PLAYWRIGHT_BROWSER_TYPE is {kind!r}, but beans render in Chromium. Remove the setting.")
+    if RenderFailed not in (retried := settings.getlist("RETRY_EXCEPTIONS")):
+        settings.set("RETRY_EXCEPTIONS", [*retried, RenderFailed], settings.getpriority("RETRY_EXCEPTIONS") or 0)
     handlers = settings.getwithbase("DOWNLOAD_HANDLERS")
     for scheme in ("http", "https"):
         if (own := handlers[scheme]) and not (isinstance(own, type) and issubclass(own, RenderingHandler)):

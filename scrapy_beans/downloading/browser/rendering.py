@@ -7,8 +7,9 @@ from urllib.parse import unquote, urlsplit
 
 from playwright.async_api import BrowserContext, Error, Route
 from scrapy import Request
+from scrapy.core.downloader.handlers.http11 import TunnelError
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DownloadFailedError, DownloadTimeoutError
+from scrapy.exceptions import DownloadConnectionRefusedError, DownloadFailedError, DownloadTimeoutError
 from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.settings.default_settings import DOWNLOAD_TIMEOUT
 from scrapy.utils.defer import ensure_awaitable
@@ -21,8 +22,14 @@ from scrapy_beans.downloading.browser.chromium import Chromium
 from scrapy_beans.downloading.browser.cookies import CookieLoan
 from scrapy_beans.downloading.browser.navigation import Navigation, headers_of
 from scrapy_beans.downloading.browser.tab import RenderFailed, Tab, first_line
+from scrapy_beans.downloading.faults import page_fault
 
 STEP_SECONDS = 30.0
+_NETWORK_FAULTS: dict[str, type[Exception]] = {
+    "net::ERR_PROXY_CONNECTION_FAILED": DownloadConnectionRefusedError,
+    "net::ERR_TUNNEL_CONNECTION_FAILED": TunnelError,
+    "net::": DownloadFailedError,
+}
 
 
 async def render(crawler: Crawler, request: Request, browser: Browser) -> Response:
@@ -49,8 +56,9 @@ async def _open(tab: Tab, request: Request) -> Response | None:
         async with tab.step("Loading the page"):
             unrendered = await Navigation(tab.page, request).open()
     except RenderFailed as error:
-        if "net::" in str(error):
-            raise DownloadFailedError(str(error)) from None
+        for sign, kind in _NETWORK_FAULTS.items():
+            if sign in str(error):
+                raise kind(str(error)) from None
         if tab.document is None and time.monotonic() - start >= tab.seconds:
             raise DownloadTimeoutError(str(error)) from None
         raise
@@ -70,7 +78,12 @@ async def _read(crawler: Crawler, tab: Tab, request: Request, browser: Browser) 
     headers = headers_of(await tab.document.headers_array()) if tab.document else Headers()
     headers["Content-Type"] = "text/html; charset=utf-8"
     status = tab.document.status if tab.document else 200
-    return HtmlResponse(url, status=status, headers=headers, body=body, encoding="utf-8", flags=["rendered"])
+    response = HtmlResponse(url, status=status, headers=headers, body=body, encoding="utf-8", flags=["rendered"])
+    # The middleware that checks pages sees only the first.
+    for number, (url, body) in enumerate(later, 2):
+        if fault := page_fault(crawler, request, response.replace(url=url, body=body)):
+            raise RenderFailed(f"On page {number} of the pager, {fault}")
+    return response
 
 
 def _visitor(request: Request) -> dict[str, Any]:

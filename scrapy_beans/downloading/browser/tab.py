@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from playwright.async_api import Error, Page, Request, Response
-from scrapy.exceptions import DownloadFailedError
 
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.fields.jsvar import declared_names
@@ -32,8 +31,8 @@ _VARIABLE = """(read => {
 })(() => %s)"""
 
 
-class RenderFailed(DownloadFailedError):
-    """The page hung or crashed, or an action failed. Scrapy retries it as it does any failed download."""
+class RenderFailed(Exception):
+    """The page hung or crashed, or an action failed. It is retried, and is no fault of a proxy's."""
 
 
 def first_line(error: Exception) -> str:
