@@ -142,3 +142,33 @@ def test_troubled_pages_are_retried_through_their_proxy_and_then_fail(serve, pro
 def test_a_bad_declaration_fails_at_once(declare, message):
     with pytest.raises(DeclarationError, match=message):
         declare()
+
+
+CRASH_SPIDER = """
+from scrapy_beans.downloading.browser.chromium import Chromium
+class P(Bean, url="/{name}", browser=True):
+    said: str = Regex("said (.+?)!")
+class S(BeanSpider):
+    name, beans = "s", [P]
+    async def start(self):
+        yield scrapy.Request(SITE + "/dies")
+        while not os.path.exists("loading"):
+            await asyncio.sleep(0.05)
+        await Chromium.of(self.crawler)._browser.close()
+        yield scrapy.FormRequest(SITE + "/post", formdata={"a": "b"}, cookies={"c": "d"}, meta={"cookiejar": 2})
+        yield scrapy.Request(SITE + "/json")
+"""
+
+
+def test_a_lost_browser_is_replaced_and_serves_posts_and_json(serve, project, crawl):
+    def answer(hit):
+        if not (project.root / "loading").exists():
+            (project.root / "loading").touch()
+            time.sleep(3)
+        text = f"said {hit.method} {hit.path} {hit.body.decode()} {hit.headers['Cookie']}!"
+        return {"text": text} if hit.path == "/json" else f"<p>{text}"
+
+    run = crawl(serve(answer), CRASH_SPIDER)
+    said = [text.split() for text in values(run, "said")]
+    assert said == [["GET", "/dies", "None"], ["GET", "/json", "None"], ["POST", "/post", "a=b", "c=d"]]
+    assert run.stat("beans/browser/launches") == 2
