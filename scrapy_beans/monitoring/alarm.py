@@ -14,13 +14,14 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.journal import Journal
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
+from scrapy_beans.monitoring.baseline import excuse, renew
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.health import Health
 from scrapy_beans.monitoring.notes import Notes
 from scrapy_beans.monitoring.report import render
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
-from scrapy_beans.monitoring.verdict import Extent, Finding, as_baseline, excuse
+from scrapy_beans.monitoring.verdict import Extent, Finding
 from scrapy_beans.monitoring.watch import Watch
 
 logger = logging.getLogger(__name__)
@@ -121,16 +122,22 @@ class Alarm:
         health, accept = self.health, self._config.accept
         findings = health.judge(tally, extent, baseline)
         run = health.describe(tally, self._unaccepted(findings), is_complete=True)
+        if run.verdict == "broken":
+            if accept:
+                run.remark = "This run was not accepted, since it is broken whatever the baseline."
+            elif any(finding.broken and finding.change for finding in findings):
+                run.remark = f"If the change was meant, run `scrapy beans run {run.spider} --accept`."
+            return run
         is_complete = extent is not Extent.RETRIED and not tally.counts["skipped"] and tally.pages
-        is_sound = run.verdict == "healthy" and (extent is Extent.WHOLE or baseline is None)
-        if is_complete and (accept or is_sound):
-            health.archive.save_baseline(health.key, as_baseline(health.schema, tally))
+        is_empty = health.schema.lacks_items(tally)
+        if is_complete and not is_empty and (accept or extent is Extent.WHOLE or baseline is None):
+            health.archive.save_baseline(health.key, renew(health.schema, tally, baseline, run.findings))
             if accept or baseline is None:
                 run.remark = "This run is now the baseline for runs with the same starts and arguments."
         elif accept and baseline:
             health.archive.save_baseline(health.key, excuse(baseline, findings))
-        if any(finding.broken and finding.change for finding in run.findings):
-            run.remark = f"If the change was meant, run `scrapy beans run {run.spider} --accept`."
+        if is_empty:
+            run.remark = "This run gave no item, so it is not the baseline."
         return run
 
     def _announce(self, run: Run) -> None:

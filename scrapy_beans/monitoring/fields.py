@@ -39,6 +39,7 @@ class Schema:
 
     beans: tuple[str, ...]
     fields: tuple[Watched, ...]
+    emits: bool = False
 
     @classmethod
     def of(cls, beans: Iterable[type[Bean]]) -> "Schema":
@@ -53,7 +54,11 @@ class Schema:
                 fields[name] = Watched(
                     name, step.place.selector, f"reads/{bean}", required, step.needs.follows, bool(options.revisit)
                 )
-        return cls(tuple(bean.__name__ for bean in beans), tuple(fields.values()))
+        emits = any(options_of(bean).emit for bean in beans)
+        return cls(tuple(bean.__name__ for bean in beans), tuple(fields.values()), emits)
+
+    def lacks_items(self, tally: Tally) -> bool:
+        return self.emits and not (tally.counts["items"] or tally.counts["skipped"])
 
     def stats(self, tally: Tally) -> dict[str, int]:
         stats = {f"pages/{bean}": tally.counts[f"pages/{bean}"] for bean in self.beans}

@@ -21,6 +21,7 @@ from scrapy_beans.monitoring.verdict import Extent, Finding, Judge
 _FROM_STATS = {
     "items": ("item_scraped_count", "item_dropped_count"),
     "items/scraped": ("item_scraped_count",),
+    "items/dropped": ("item_dropped_count",),
     "skipped": ("beans/revisit/skipped",),
 }
 
@@ -29,12 +30,13 @@ class Health:
     def __init__(self, crawler: Crawler, schema: Schema) -> None:
         assert crawler.spider is not None
         self._stats, self.schema = crawler.stats, schema
-        self._rate = Config.from_settings(crawler.settings).broken_rate
+        config = Config.from_settings(crawler.settings)
+        self._rate = config.broken_rate
         given = getattr(crawler.spider, "_arguments", {})
         # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
         arguments = {name: value for name, value in given.items() if isinstance(value, str | int) and name[0] != "_"}
         self._circumstances = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
-        self._recorder = Recorder(crawler)
+        self._recorder = Recorder(crawler, loops=config.loop)
         self._earlier = Tally()
         self._taken: Counter[str] = Counter()
         self._dated: Counter[str] = Counter()
@@ -67,12 +69,14 @@ class Health:
         self._earlier, self._recorder.tally = self.own(), Tally()
         return latest
 
-    def judge(self, tally: Tally, extent: Extent, baseline: Tally | None = None) -> list[Finding]:
-        if extent is not Extent.RUNNING:
+    def judge(
+        self, tally: Tally, extent: Extent, baseline: Tally | None = None, one_round: Tally | None = None
+    ) -> list[Finding]:
+        if extent not in (Extent.RUNNING, Extent.WINDOW):
             # Every worker and run reads all the starts, so these are not added up.
             bad = self._stats.get_value("beans/starts/bad", 0)
             tally = Tally.sum(tally, Tally(Counter({"starts/bad": bad, "starts": bad + self._recorder.starts})))
-        return Judge(self.schema, self._rate, tally, extent, baseline).findings()
+        return Judge(self.schema, self._rate, tally, extent, baseline, one_round).findings()
 
     def publish(self, others: list[Tally]) -> None:
         """Bring the stats and the day's totals up to date."""
@@ -109,4 +113,5 @@ class Health:
 def _totals(tally: Tally) -> dict[str, int]:
     counts = tally.counts
     totals = {"pages": tally.pages, "items": counts["items/scraped"], "failed": counts["requests/failed"]}
-    return totals | ({"skipped": counts["skipped"]} if counts["skipped"] else {})
+    rare = {"dropped": counts["items/dropped"], "skipped": counts["skipped"]}
+    return totals | {name: count for name, count in rare.items() if count}

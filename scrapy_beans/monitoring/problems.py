@@ -13,6 +13,7 @@ from scrapy_beans import signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.routing import Template
+from scrapy_beans.routing.credentials import hide_credentials
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class ProblemLog:
                 return
             message += f" ({count:,} times so far.)"
         level = logging.ERROR if error else logging.WARNING
-        logger.log(level, "%s", message, exc_info=error, extra={"spider": self._crawler.spider})
+        logger.log(level, "%s", hide_credentials(message), exc_info=error, extra={"spider": self._crawler.spider})
 
     def _summarise(self) -> None:
         for kind, count in self._counts.most_common():

@@ -12,7 +12,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from twisted.python.failure import Failure
 
 from scrapy_beans import meta, signals
-from scrapy_beans.beans import Bean
+from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.monitoring.tally import Tally
 
@@ -20,7 +20,10 @@ LARGEST_PAGE = 2_000_000
 
 
 class Recorder:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, *, loops: bool) -> None:
+        self._catalog = getattr(crawler.spider, "catalog")  # noqa: B009
+        # A loop makes the same starts in every round.
+        self._seen_starts: set[int] | None = set() if loops else None
         self.tally = Tally()
         self.pages: dict[str, bytes] = {}
         """For each subject, the page of its first example."""
@@ -45,6 +48,7 @@ class Recorder:
         counts[f"pages/{bean.__name__}"] += 1
         for name, reads in outcome.reads.items():
             counts[f"reads/{name}"] += reads
+        self._count_links(bean, outcome)
         said: dict[str, str] = {}
         gaps = {(place.bean, place.field) for place, _, _ in outcome.gaps} if outcome.problems else ()
         for problem in outcome.problems:
@@ -64,6 +68,21 @@ class Recorder:
                 self._example(name, page.url, said.get(name, ""), page.body)
         for problem in outcome.problems:
             self.tally.example(f"{problem.bean}.{problem.field}", problem.url, problem.message)
+
+    def _count_links(self, bean: type[Bean], outcome: Outcome) -> None:
+        """Routing takes time, so a field's links are counted only while the report could have to show them."""
+        counts = self.tally.counts
+        if outcome.beans and options_of(bean).emit:
+            counts["emitted"] = 1
+        for link in outcome.links:
+            routed = f"links/{link.source}/routed"
+            if routed in counts and "emitted" in counts:
+                continue
+            if self._catalog.routes(link.url, link.bean):
+                counts[routed] += 1
+            else:
+                counts[f"links/{link.source}/unrouted"] += 1
+                self.tally.example(f"{link.source} links", link.url)
 
     def _example(self, subject: str, url: str, seen: str, body: str | bytes) -> None:
         if subject not in self.tally.examples:
@@ -107,8 +126,13 @@ class Recorder:
     def _request_scheduled(self, request: Request) -> None:
         values = request.meta
         if "is_start_request" in values and not ("redirect_times" in values or "retry_times" in values):
+            digest = int.from_bytes(sha256(request.url.encode() + request.body).digest()[:8])
+            if self._seen_starts is not None:
+                if digest in self._seen_starts:
+                    return
+                self._seen_starts.add(digest)
             self.starts += 1
-            self.starts_digest += int.from_bytes(sha256(request.url.encode() + request.body).digest()[:8])
+            self.starts_digest += digest
 
     def _request_dropped(self, request: Request) -> None:
         if sources := request.meta.get("redirect_urls"):

@@ -1,16 +1,16 @@
 """A crawl's counts, as plain data that can be added up and stored."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Self
+
+from scrapy_beans.routing.credentials import hide_credentials, hide_passwords
 
 EXAMPLES = 3
 HOSTS = 100
 TARGETS = 50
 OTHER_HOSTS = "(others)"
 _LONGEST = 300
-_PASSWORD = re.compile(r"(://[^/\s:@]*):[^/\s]*@")
 
 
 @dataclass(slots=True)
@@ -50,9 +50,9 @@ class Tally:
     def example(self, subject: str, url: str, seen: str = "") -> None:
         kept = self.examples.setdefault(subject, [])
         if len(kept) < EXAMPLES:
-            url = hide_passwords(url)[:_LONGEST]
+            url = hide_credentials(url)[:_LONGEST]
             if all(url != other for other, _ in kept):
-                kept.append([url, " ".join(hide_passwords(seen).split())[:_LONGEST]])
+                kept.append([url, " ".join(hide_credentials(seen).split())[:_LONGEST]])
 
     def host(self, name: str) -> Counter[str]:
         if name not in self.hosts:
@@ -61,6 +61,7 @@ class Tally:
         return self.hosts[name]
 
     def redirected(self, url: str, count: int = 1) -> None:
+        # Hiding a parameter here would make one target of several pages.
         self.targets[hide_passwords(url)[:_LONGEST]] += count
         if len(self.targets) > 2 * TARGETS:
             self.targets = Counter(dict(self.targets.most_common(TARGETS)))
@@ -83,7 +84,3 @@ class Tally:
 
 def whole_numbers(data: dict[str, Any]) -> Counter[str]:
     return Counter({name: int(count) for name, count in data.items()})
-
-
-def hide_passwords(text: str) -> str:
-    return _PASSWORD.sub(r"\1:***@", text)

@@ -3,10 +3,11 @@
 import time
 
 from scrapy_beans.config import Config
+from scrapy_beans.monitoring.baseline import as_baseline, seed
 from scrapy_beans.monitoring.health import Health
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
-from scrapy_beans.monitoring.verdict import Extent, Finding, as_baseline
+from scrapy_beans.monitoring.verdict import Extent, Finding
 from scrapy_beans.monitoring.window import SLICES, Window
 
 SECONDS_PER_SLICE = 60
@@ -19,6 +20,9 @@ class Watch:
         self._stops_early = config.stop_when_broken
         self._slice = max(1, config.window // SLICES)
         self._window = Window()
+        self._accepts = config.accept
+        self._key = ""
+        self._saved: Tally | None = None
         self._cut_at = self._saved_at = time.monotonic()
         self._faults: set[str] = set()
 
@@ -58,12 +62,20 @@ class Watch:
         return True
 
     def _judge(self) -> tuple[Tally, list[Finding]]:
-        tally = self._window.tally if self.is_endless else self._health.own()
-        past = as_baseline(self._health.schema, self._window.healthy_past)
-        return tally, self._health.judge(tally, Extent.RUNNING, past)
+        health, window = self._health, self._window
+        if not self.is_endless:
+            tally = health.own()
+            return tally, health.judge(tally, Extent.RUNNING)
+        # The key changes until all the starts have been read.
+        if self._key != health.key and not self._accepts:
+            self._key, self._saved = health.key, health.archive.baseline(health.key)
+        past = Tally.sum(window.healthy_past, seed(health.schema, self._saved or Tally()))
+        tally, extent = window.tally, Extent.WINDOW if window.is_full else Extent.RUNNING
+        return tally, health.judge(tally, extent, as_baseline(health.schema, past), self._saved)
 
     def _describe(self, tally: Tally, findings: list[Finding]) -> Run:
-        run = self._health.describe(tally, findings, is_complete=bool(tally.pages))
+        is_complete = bool(tally.pages) and not self._health.schema.lacks_items(tally)
+        run = self._health.describe(tally, findings, is_complete=is_complete)
         if self.is_endless:
             run.remark = f"These counts cover this worker's last {tally.counts['requests']:,} requests."
         return run

@@ -21,6 +21,10 @@ class Window:
                 self.healthy_past.counts.update(oldest.counts)
 
     @property
+    def is_full(self) -> bool:
+        return len(self._slices) == SLICES
+
+    @property
     def tally(self) -> Tally:
         """With the newest examples."""
         return Tally.sum(*reversed(self._slices))

@@ -5,25 +5,19 @@ import json
 import re
 
 from scrapy_beans.extraction import FetchRequest
+from scrapy_beans.routing.credentials import SECRET_NAME, SECRET_PARAMETER
 
-_SECRET = r"""(?:
-    [\w.-]*(?:api[_-]?key|password|passwd|secret|signature|credential|sess(?:ion)?[_-]?id)
-    | (?:[\w.-]*(?:access|auth|refresh|security|session|api|[cx]srf)[_-]?)?token
-    | auth | authorization | jwt | pwd | session | sid | sig
-)"""
-_SECRET_NAME = re.compile(_SECRET, re.I | re.X)
-_SECRET_PARAMETER = re.compile(rf"([?&;\#]{_SECRET}=)[^&;?\#]*", re.I | re.X)
 _SECRET_HEADER = re.compile("auth|cookie|token|key|secret|session|sign|pass", re.I)
 _USERINFO = re.compile(r"(?<=://)[^/?#]*@")
 REDACTED = "REDACTED"
 
 
 def public_url(url: str) -> str:
-    return _SECRET_PARAMETER.sub(rf"\1{REDACTED}", _USERINFO.sub("", url))
+    return SECRET_PARAMETER.sub(rf"\1{REDACTED}", _USERINFO.sub("", url))
 
 
 def public_value(name: str, value: str) -> str:
-    return REDACTED if _SECRET_NAME.fullmatch(name) else public_url(value)
+    return REDACTED if SECRET_NAME.fullmatch(name) else public_url(value)
 
 
 def digest(request: FetchRequest) -> str:

@@ -74,3 +74,12 @@ def test_redis_workers_share_one_verdict(serve, project, redis_server):
     for run in runs:
         assert verdict(run.wait()) == "broken"
         assert run.stat("beans/total/fields/Product.title/missing") == 12
+
+
+def test_loop_misses_the_products_of_the_last_complete_run(serve, project):
+    site = serve(shop.answer)
+    assert verdict(project.write(site, shop.BEANS).crawl()) == "healthy"
+    site.answer = lambda hit: shop.answer(hit).replace("/p/", "/moved/")
+    run = project.crawl(BEANS_LOOP=True, BEANS_WINDOW=20, BEANS_STOP_WHEN_BROKEN=True)
+    assert "BROKEN   Product: read no page; it used to read 12" in run.log
+    assert "followed links fit no bean" in run.log
