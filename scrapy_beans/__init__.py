@@ -8,7 +8,7 @@ from scrapy_beans.beans.login import Login
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, FrontierError, SettingsError
+from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, FrontierError, Rejected, SettingsError
 from scrapy_beans.extraction import FetchRequest, Page, extract, extract_all, extract_async
 from scrapy_beans.extraction.fields.ajax import Ajax
 from scrapy_beans.extraction.fields.custom import Context, Custom
@@ -20,6 +20,7 @@ from scrapy_beans.extraction.fields.link import File, Image, Link
 from scrapy_beans.extraction.fields.nested import Nested
 from scrapy_beans.extraction.fields.regex import Regex
 from scrapy_beans.extraction.fields.text import Attr, Exists, Html, Text
+from scrapy_beans.pipelines.sinks.sink import Record, Sink
 from scrapy_beans.signals import crawl_broken, lane_closed
 
 __all__ = [
@@ -53,10 +54,13 @@ __all__ = [
     "Nested",
     "Page",
     "Param",
+    "Record",
     "Regex",
+    "Rejected",
     "Script",
     "Scroll",
     "SettingsError",
+    "Sink",
     "StoredFile",
     "Text",
     "Trail",

@@ -14,7 +14,9 @@ from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading import PIECES
 from scrapy_beans.engine.wiring import add_component, replace_component
 from scrapy_beans.errors import SettingsError
+from scrapy_beans.pipelines import per_bean
 from scrapy_beans.pipelines.feeds import EXPORTERS
+from scrapy_beans.pipelines.sinks import delivery
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +69,7 @@ class Addon:
             # Scrapy starts this many tasks for every response; its 100 are over a third of a small page's CPU.
             settings.set("CONCURRENT_ITEMS", 8, "addon")
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
-        for install in PIECES:
+        for install in (*PIECES, per_bean.install, delivery.install):
             install(self._crawler)
 
 

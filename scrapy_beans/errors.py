@@ -48,3 +48,7 @@ class ReadError(BeansError):
 
     def __str__(self) -> str:
         return f"{self.fault}. {self.advice}".rstrip()
+
+
+class Rejected(BeansError):
+    """Raised by a sink: the destination will never take this batch as it is."""

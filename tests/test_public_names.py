@@ -18,7 +18,8 @@ ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "FrontierError", 
 READING = {"Bean", "Context", "FetchRequest", "Page", "extract", "extract_all", "extract_async"}
 CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "lane_closed"}
 DOWNLOADING = {"Browser", "Click", "Fill", "Login", "Script", "Scroll", "StoredFile", "Wait"}
-PUBLIC = DOWNLOADING | FIELDS | ERRORS | READING | CRAWLING
+PIPELINES = {"Record", "Rejected", "Sink"}
+PUBLIC = PIPELINES | DOWNLOADING | FIELDS | ERRORS | READING | CRAWLING
 
 
 def test_these_are_the_public_names():

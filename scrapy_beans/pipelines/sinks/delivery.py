@@ -1,0 +1,4 @@
+from scrapy.crawler import Crawler
+
+
+def install(crawler: Crawler) -> None: ...
