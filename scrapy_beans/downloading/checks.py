@@ -7,13 +7,16 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
 from scrapy.downloadermiddlewares.retry import get_retry_request
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.statscollectors import DummyStatsCollector
 from scrapy.utils.misc import build_from_crawler
 
 from scrapy_beans import meta
 from scrapy_beans.beans import options_of
+from scrapy_beans.downloading.browser.choice import browser_for
 from scrapy_beans.downloading.faults import page_fault
+from scrapy_beans.downloading.options import hiding_lent
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.readers import all_beans, readers_of
 from scrapy_beans.engine.wiring import add_component, replace_component
@@ -77,6 +80,12 @@ class CheckedCacheMiddleware(HttpCacheMiddleware):
         return cache
 
     def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]
+        if not request.meta.get("dont_cache") and browser_for(self.crawler, request):
+            # Whatever is stored for this URL was not rendered.
+            if self.ignore_missing:
+                self.stats.inc_value("httpcache/ignore")
+                raise IgnoreRequest(f"Ignored request not in cache: {request}")
+            return None
         result: Request | Response | None = super().process_request(request)
         cached = result or request.meta.get("cached_response")
         if self.ignore_missing or not isinstance(cached, Response) or not self._is_bad(request, cached):
@@ -92,7 +101,8 @@ class CheckedCacheMiddleware(HttpCacheMiddleware):
         if not is_policys and "cached" not in response.flags and self._is_bad(request, response):
             request.meta.pop("cached_response", None)
             return response
-        result: Request | Response = super().process_response(request, response)
+        with hiding_lent(request):
+            result: Request | Response = super().process_response(request, response)
         return result
 
     def _is_bad(self, request: Request, response: Response) -> bool:

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -32,6 +34,16 @@ def install(crawler: Crawler) -> None:
         if options.headers or options.cookies or options.timeout or options.accept_status:
             _check(bean)
             add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", OptionsMiddleware, 710)
+
+
+@contextmanager
+def hiding_lent(request: Request) -> Iterator[None]:
+    """For storing a request in mid-download. A copy would not do: its fingerprint may differ."""
+    lent = {name: request.headers.pop(name) for name in request.meta.get(LENT, ()) if name in request.headers}
+    try:
+        yield
+    finally:
+        request.headers.update(lent)
 
 
 def _check(bean: type[Bean]) -> None:

@@ -7,7 +7,9 @@ from scrapy.http.cookies import CookieJar
 from scrapy_beans import DeclarationError, Login, Page
 from scrapy_beans.downloading.logins.cookies import preset
 from scrapy_beans.downloading.logins.forms import fill_in
+from scrapy_beans.downloading.logins.password import SUBMITS, PasswordRedirectMiddleware
 from scrapy_beans.errors import ReadError
+from tests.support.proxy import ForwardingProxy
 from tests.support.site import Reply, redirect
 
 FORM = "<form method=post><input type=hidden name=t value=7><input name=u><input type=password name=p></form>"
@@ -108,6 +110,39 @@ def test_any_failed_login_of_a_list_fails_the_run_and_says_why(site, project, lo
     assert (run.code, site.paths()) == (1, ["/login", "/login", "/home", "/home"])
     assert fault in run.log
     assert "'beans/verdict': 'healthy'" not in run.log
+
+
+def test_wrong_password_is_posted_once_through_the_proxy_that_delivered_the_form(site, project):
+    site.answer = lambda hit: Reply(status=403) if hit.method == "POST" else FORM
+    with ForwardingProxy(name="a") as a, ForwardingProxy(name="b") as b:
+        run = project.crawl(BEANS_PROXIES=f"{a.address},{b.address}")
+    assert [hit.method for hit in site.hits] == ["GET", "POST"]
+    assert site.hits[0].headers["Via"] == site.hits[1].headers["Via"]
+    assert "/login answered with status 403" in run.log
+
+
+@pytest.mark.parametrize("status", [307, 308])
+def test_password_follows_a_redirect_only_within_its_origin(site, project, serve, status):
+    other = serve(lambda hit: "Welcome")
+    hops = {"/login": "/auth", "/auth": other.url + "/in"}
+    site.answer = lambda hit: Reply("", status, {"Location": hops[hit.path]}) if hit.method == "POST" else FORM
+    run = project.crawl()
+    assert (site.paths(), other.hits) == (["/login", "/login", "/auth"], [])
+    assert f"{site.url}/auth redirects the post to {other.url}/in, and the password is not sent" in run.log
+    assert "Spider closed (beans_login_failed)" in run.log
+    assert "Traceback" not in run.log
+
+
+def test_password_may_move_to_https_but_not_back_nor_to_another_host():
+    def follow(source, target, method="POST"):
+        request = Request(target, method=method, meta={SUBMITS: True, "redirect_urls": [source]})
+        return PasswordRedirectMiddleware().process_request(request)
+
+    assert follow("http://shop.example/", "https://shop.example/") is None
+    assert follow("https://shop.example/", "https://other.example/", "GET") is None
+    for target in ("http://shop.example/", "https://www.shop.example/", "https://other.example/"):
+        with pytest.raises(ReadError, match="the password is not sent"):
+            follow("https://shop.example/", target)
 
 
 def test_preset_cookies_reach_only_their_host():

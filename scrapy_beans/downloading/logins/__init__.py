@@ -5,6 +5,7 @@ from scrapy.crawler import Crawler
 from scrapy_beans.beans.login import logins_of
 from scrapy_beans.downloading import browser
 from scrapy_beans.downloading.logins.middleware import LoginMiddleware
+from scrapy_beans.downloading.logins.password import PasswordRedirectMiddleware
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
 
@@ -23,3 +24,4 @@ def install(crawler: Crawler) -> None:
     if any(login.browser for login in logins):
         browser.enable(crawler)
     add_component(crawler.settings, "SPIDER_MIDDLEWARES", LoginMiddleware, ORDER)
+    add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", PasswordRedirectMiddleware, 40)

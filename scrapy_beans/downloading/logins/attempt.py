@@ -14,6 +14,8 @@ from scrapy_beans.beans.login import Login, bare_url
 from scrapy_beans.downloading.browser import BROWSER
 from scrapy_beans.downloading.logins.cookies import jar_of, preset
 from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in
+from scrapy_beans.downloading.logins.password import SUBMITS
+from scrapy_beans.downloading.proxies.routing import CHOSEN, chosen
 from scrapy_beans.engine.gate import Gate
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import ReadError
@@ -38,13 +40,17 @@ class Attempt:
         login = self._login
         preset(jar_of(self._crawler), login.url, login.cookies)
         self._crawler.signals.send_catch_log(signals.hosts_learned, hosts=[urlsplit(login.url).hostname])
-        response = await self._download(login.url, {BROWSER: login.browser} if login.browser else {})
+        response = await self._download(login.url, {BROWSER: login.browser, SUBMITS: True} if login.browser else {})
         if not login.form:
             return response
         post = fill_in(Page.of(response), login.form)
         if response.request and (agent := response.request.headers.get("User-Agent")):
             post.headers["User-Agent"] = agent.decode("latin-1")
-        return await self._download(post.url, {}, method="POST", headers=post.headers, body=post.body)
+        meta: dict[str, Any] = {SUBMITS: True}
+        if response.request and chosen(response.request):
+            # The post gets no second proxy, so it takes the one that is known to work.
+            meta |= {key: response.request.meta[key] for key in ("proxy", CHOSEN)}
+        return await self._download(post.url, meta, method="POST", headers=post.headers, body=post.body)
 
     async def _download(self, url: str, meta: dict[str, Any], **options: Any) -> Response:
         if EngineView(self._crawler).closing:

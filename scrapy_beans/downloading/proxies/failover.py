@@ -10,6 +10,7 @@ from scrapy.http import Response
 from twisted.internet.error import ConnectError
 
 from scrapy_beans.downloading import checks
+from scrapy_beans.downloading.logins.password import sends_password
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST
 from scrapy_beans.downloading.proxies.routing import TRIED, chosen, host_of, is_page
 from scrapy_beans.downloading.proxies.supply import Supply
@@ -94,6 +95,9 @@ class ProxyFailoverMiddleware:
         host, tried = host_of(request), request.meta.get(TRIED, [])
         # A proxy that was down may be back, and only the host bad.
         self._pool.clear(name, EVERY_HOST)
+        if sends_password(request):
+            # A wrong one, tried through every proxy, can lock the account.
+            return None
         if name not in tried:
             tried = request.meta[TRIED] = [*tried, name]
             if len(tried) < MOST_PROXIES and not self._pool.healthy(name, host):
