@@ -35,7 +35,8 @@ FORM_SPIDER = """
 ACTIONS = [Fill("input", "hunter"), Click("button"), Wait("#out b"), Script("state.q += 2")]
 class Part(Bean, browser=True):
     text: str = Text("p")
-class Form(Bean, url="/form", encoding="gbk", headers={"X-Key": "k"}, browser=Browser(ACTIONS, block="image")):
+class Form(Bean, url="/form", encoding="gbk", headers={"X-Key": "k"}, cookies={"cur": "EUR"},
+           browser=Browser(ACTIONS, block="image")):
     title: str = Text("h1")
     typed: str = JsVar("state.q")
     part: Part = Ajax("/part")
@@ -43,13 +44,14 @@ class Form(Bean, url="/form", encoding="gbk", headers={"X-Key": "k"}, browser=Br
 class After(Bean, url="/after", emit=False):
     text: str = Text("p")
 class S(BeanSpider):
-    name, beans, start_urls = "s", [Form, After], [SITE + "/old"]
+    name, beans, start_urls = "s", [Form, After], [SITE + "/older"]
 """
 
 
 def test_a_redirect_to_a_browser_bean_is_rendered_as_the_same_visitor(serve, crawl):
     other = serve(lambda hit: "")
     pages = {
+        "/older": redirect("/old", **{"Set-Cookie": "cur=USD"}),
         "/old": redirect("/form", **{"Set-Cookie": "plain=1"}),
         "/form": Reply(FORM.replace("OTHER", other.url).encode("gbk"), headers={"Content-Type": "text/html"}),
         "/hop": redirect(other.url + "/hopped"),
@@ -59,8 +61,9 @@ def test_a_redirect_to_a_browser_bean_is_rendered_as_the_same_visitor(serve, cra
     run = crawl(site, FORM_SPIDER, USER_AGENT="Tester", LOG_LEVEL="DEBUG")
     assert run.items == [{"title": "茶叶", "typed": "hunter2", "part": {"text": "drawn"}, "after": site.url + "/after"}]
     sent = {hit.path: hit.headers for hit in site.hits}
-    assert (sent["/form"]["Cookie"], sent["/form"]["X-Key"], sent["/api"]["X-Key"]) == ("plain=1", "k", "k")
-    assert sorted(sent["/after"]["Cookie"].split("; ")) == ["js=2", "plain=1"]
+    assert (sent["/form"]["X-Key"], sent["/api"]["X-Key"]) == ("k", "k")
+    assert sorted(sent["/form"]["Cookie"].split("; ")) == ["cur=EUR", "plain=1"]
+    assert sorted(sent["/after"]["Cookie"].split("; ")) == ["cur=USD", "js=2", "plain=1"]
     assert "/logo.png" not in sent
     outside = {hit.path: (hit.headers["X-Key"], hit.headers["User-Agent"]) for hit in other.hits}
     assert outside == {"/third": (None, "Tester"), "/hopped": (None, "Tester")}
@@ -94,6 +97,63 @@ def test_scrolls_and_pagers_give_every_row_once_or_fail(serve, crawl):
     run = crawl(serve(lambda hit: LISTS.get(hit.path) or time.sleep(0.4) or "ok"), LIST_SPIDER, RETRY_TIMES=0)
     assert values(run, "row") == ["f0", "f1", "f2", "f3", "m0", "m1", "m2", "p0", "p1", "p2"]
     assert "/error gave HTTP 500" in run.log
+
+
+LOAD = """<h1>loading</h1><script>const load = url => fetch(url).then(reply => reply.json()).then(
+    data => document.querySelector('h1').textContent = data.title);"""
+LOADERS = {
+    "/retried": LOAD + "load('/once/a')</script>",
+    "/repeats": LOAD + "load('/once/b').catch(() => setTimeout(load, 700, '/once/b'))</script>",
+    "/cut": LOAD + "load('/short')</script>",
+    "/scriptless": "<h1>loading</h1><script src=/limited></script>",
+    "/unharmed": """<h1>unharmed</h1><img src=/limited><script>fetch('/missing'); fetch('OTHER', {mode: 'no-cors'});
+        fetch('/blocked'); fetch('/slow', {signal: AbortSignal.timeout(50)})</script>""",
+    "/short": Reply("{", headers={"Content-Length": 99, "Connection": "close"}),
+    "/limited": Reply("no", 429),
+    "/blocked": Reply("no", 500),
+}
+LOAD_SPIDER = """
+class P(Bean, url="/{name}", browser=True):
+    title: str = Text("h1")
+class S(BeanSpider):
+    name, beans = "s", [P]
+    custom_settings = {"PLAYWRIGHT_ABORT_REQUEST": lambda request: request.url.endswith("/blocked")}
+    start_urls = [SITE + path for path in ("/retried", "/repeats", "/cut", "/scriptless", "/unharmed")]
+"""
+
+
+def test_a_page_that_lacks_its_own_data_is_retried_and_never_read(serve, crawl):
+    def answer(hit):
+        if hit.path.startswith("/once"):
+            return {"title": hit.path} if len(site.paths(hit.path)) > 1 else Reply("no", 503)
+        if hit.path == "/slow":
+            time.sleep(1)
+        page = LOADERS.get(hit.path)
+        return page.replace("OTHER", other.url) if isinstance(page, str) else page
+
+    site, other = serve(answer), serve(lambda hit: Reply("no", 500))
+    run = crawl(site, LOAD_SPIDER, RETRY_TIMES=1)
+    assert values(run, "title") == ["/once/a", "/once/b", "unharmed"]
+    assert [len(site.paths(path)) for path in ("/retried", "/repeats", "/cut", "/unharmed")] == [2, 1, 2, 1]
+    assert "/limited gave HTTP 429" in run.log
+    assert "/short failed with net::ERR_CONTENT_LENGTH_MISMATCH" in run.log
+
+
+FETCHED_PAGER_SPIDER = """
+class Row(Bean, each="li", browser=Browser([Click("button", repeat=True)])):
+    text: str = Text()
+class P(Bean, url="/"):
+    rows: list[Row] = Ajax("/rows")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [P], [SITE]
+"""
+
+
+def test_a_pager_fetched_by_ajax_is_refused_before_the_first_request(serve, crawl):
+    site = serve(lambda hit: "<li>one")
+    run = crawl(site, FETCHED_PAGER_SPIDER)
+    assert "P.rows: Ajax reads one page, and Row turns a pager" in run.log
+    assert (run.code, site.hits) == (1, [])
 
 
 TROUBLE_SPIDER = """

@@ -2,18 +2,36 @@
 
 from scrapy.crawler import Crawler
 
-from scrapy_beans.beans import options_of
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans.browser import Click
 from scrapy_beans.downloading.browser.choice import BROWSER
 from scrapy_beans.engine.readers import all_beans
-from scrapy_beans.errors import SettingsError
+from scrapy_beans.errors import DeclarationError, SettingsError
+from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extras import needing
 
 __all__ = ["BROWSER", "enable", "install"]
 
 
 def install(crawler: Crawler) -> None:
-    if any(options_of(bean).browser for bean in all_beans(crawler)):
+    beans = all_beans(crawler)
+    if any(options_of(bean).browser for bean in beans):
+        for bean in beans:
+            _refuse_fetched_pagers(bean)
         enable(crawler)
+
+
+def _refuse_fetched_pagers(bean: type[Bean]) -> None:
+    fetched = (
+        (step, inner) for step in BeanReader.of(bean).steps if step.needs.ajax_urls for inner in step.needs.nested
+    )
+    for step, inner in fetched:
+        browser = options_of(inner).browser
+        if browser and any(isinstance(action, Click) and action.repeat for action in browser.actions):
+            raise DeclarationError(
+                f"{step.place}: Ajax reads one page, and {inner.__name__} turns a pager with Click(repeat=). "
+                f"Reach {inner.__name__} by a followed Link, or drop the click and give Ajax next=."
+            )
 
 
 def enable(crawler: Crawler) -> None:

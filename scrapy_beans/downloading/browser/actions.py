@@ -52,6 +52,7 @@ async def perform(tab: Tab, actions: Sequence[Action]) -> list[tuple[str, Render
             await _scroll(tab, action)
         else:
             await _act(tab, action)
+    await tab.check_complete()
     return [await tab.snapshot()]
 
 

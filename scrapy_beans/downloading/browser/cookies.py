@@ -8,6 +8,7 @@ from playwright.async_api import BrowserContext, Error
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+from scrapy.utils.httpobj import urlparse_cached
 
 logger = logging.getLogger(__name__)
 
@@ -25,11 +26,7 @@ class CookieLoan:
 
     async def lend(self) -> None:
         cookies = [_for_browser(cookie) for cookie in self._jar or () if not cookie.is_expired()]
-        names = {cookie["name"] for cookie in cookies}
-        for pair in b";".join(self._request.headers.getlist("Cookie")).decode(errors="replace").split(";"):
-            name, _, value = pair.strip().partition("=")
-            if name and name not in names:
-                cookies.append({"name": name, "value": value, "url": "/".join(self._request.url.split("/")[:3])})
+        cookies = _overlaid(cookies, self._request)
         try:
             await self._context.add_cookies(cookies)
         except Error:
@@ -53,6 +50,28 @@ class CookieLoan:
 
     async def _held(self) -> dict[tuple[str, str, str], Any]:
         return {(each["domain"], each["path"], each["name"]): each for each in await self._context.cookies()}
+
+
+def _overlaid(cookies: list[Any], request: Request) -> list[Any]:
+    """Where the Cookie header and the jar differ, the header replaces this host's cookies of that name."""
+    url = urlparse_cached(request)
+    host, path = url.hostname or "", url.path or "/"
+    given: dict[str, list[str]] = {}
+    for pair in b";".join(request.headers.getlist("Cookie")).decode(errors="replace").split(";"):
+        name, _, value = pair.strip().partition("=")
+        if name:
+            given.setdefault(name, []).append(value)
+    for name, values in given.items():
+        rivals = [each for each in cookies if each["name"] == name and _covers(each["domain"], host)]
+        sent = {each["value"] for each in rivals if f"{path}/".startswith(each["path"].rstrip("/") + "/")}
+        if sent != set(values):
+            cookies = [each for each in cookies if each not in rivals]
+            cookies.append({"name": name, "value": values[0], "url": f"{url.scheme}://{url.netloc}"})
+    return cookies
+
+
+def _covers(domain: str, host: str) -> bool:
+    return f".{host}".endswith(domain) if domain.startswith(".") else host == domain
 
 
 def _browser_domain(cookie: Cookie) -> str:

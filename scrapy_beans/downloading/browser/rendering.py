@@ -15,6 +15,7 @@ from scrapy.settings.default_settings import DOWNLOAD_TIMEOUT
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
 
+from scrapy_beans.beans import options_of
 from scrapy_beans.beans.browser import Browser
 from scrapy_beans.downloading.browser.actions import perform
 from scrapy_beans.downloading.browser.choice import browser_for
@@ -23,6 +24,7 @@ from scrapy_beans.downloading.browser.cookies import CookieLoan
 from scrapy_beans.downloading.browser.navigation import Navigation, headers_of
 from scrapy_beans.downloading.browser.tab import RenderFailed, Tab, first_line
 from scrapy_beans.downloading.faults import page_fault
+from scrapy_beans.engine.readers import readers_of
 
 STEP_SECONDS = 30.0
 _NETWORK_FAULTS: dict[str, type[Exception]] = {
@@ -71,9 +73,14 @@ async def _read(crawler: Crawler, tab: Tab, request: Request, browser: Browser) 
     if tab.page.url.startswith("http") and tab.page.url != request.url:
         # A script has led elsewhere, and the final URL decides who reads the page.
         browser = browser_for(crawler, request.replace(url=tab.page.url)) or Browser()
-    # An error page lacks what the actions look for, and its status says more than their timeout would.
-    is_error = tab.document is not None and tab.document.status >= 400
-    (url, body), *later = await perform(tab, () if is_error else browser.actions)
+    if tab.document and (status := tab.document.status) >= 400:
+        # An error page lacks what the actions look for, and its status says more than their timeout would.
+        if any(status in options_of(bean).accept_status for bean in readers_of(crawler, request)):
+            await tab.check_complete()
+        pages = [await tab.snapshot()]
+    else:
+        pages = await perform(tab, browser.actions)
+    (url, body), *later = pages
     body.later = later
     headers = headers_of(await tab.document.headers_array()) if tab.document else Headers()
     headers["Content-Type"] = "text/html; charset=utf-8"

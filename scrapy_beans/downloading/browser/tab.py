@@ -8,12 +8,15 @@ from typing import Any
 
 from playwright.async_api import Error, Page, Request, Response
 
+from scrapy_beans.downloading.browser.losses import Losses, network_fault
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.fields.jsvar import declared_names
 from scrapy_beans.extraction.json import parse_json
 from scrapy_beans.extraction.rendered import Rendered
 
 LONG_POLL_SECONDS = 10.0
+# How long a page has to repeat a request that failed.
+REPEAT_SECONDS = 2.0
 _CONTENT = ("document", "script", "xhr", "fetch")
 _VARIABLE = """(read => {
   let value;
@@ -49,6 +52,7 @@ class Tab:
         self._loading: dict[Request, float] = {}
         self._stirred = 0.0
         self._faults: list[str] = []
+        self._losses = Losses(page)
         page.set_default_timeout(0)
         page.on("request", self._began)
         page.on("response", self._answered)
@@ -87,6 +91,20 @@ class Tab:
         if self._faults:
             raise RenderFailed(f"{action} stopped short of the end, as {self._faults[0]}.")
 
+    async def check_complete(self) -> None:
+        """A page that lacks its data or a script would be read with its placeholders."""
+        if not self._losses.first():
+            return
+        end = time.monotonic() + REPEAT_SECONDS
+        while self._losses.first() and time.monotonic() < end:
+            await asyncio.sleep(0.03)
+        await self.settle()
+        if loss := self._losses.first():
+            raise RenderFailed(
+                f"The page is incomplete, as {loss}. If it does not need that request, "
+                "block it with Browser(block=) or PLAYWRIGHT_ABORT_REQUEST."
+            )
+
     async def snapshot(self) -> tuple[str, Rendered]:
         async with self.step("Reading the page"):
             if not self.page.url.startswith("http"):
@@ -119,9 +137,8 @@ class Tab:
             self._faults.append(f"{request.url} gave HTTP {response.status}")
 
     def _failed(self, request: Request) -> None:
-        chosen = any(word in (request.failure or "") for word in ("ABORTED", "BLOCKED"))
-        if request in self._loading and not chosen:
-            self._faults.append(f"{request.url} failed with {request.failure}")
+        if request in self._loading and (fault := network_fault(request)):
+            self._faults.append(fault)
         self._ended(request)
 
     def _ended(self, request: Request) -> None:
