@@ -11,6 +11,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy_beans.addon import COMPONENTS, SCHEDULER
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.engine.admission import Admission
+from scrapy_beans.engine.trial import mark_trial
 from scrapy_beans.errors import BeansError
 from scrapy_beans.trial.reading import Target, Trial, try_page
 
@@ -74,6 +75,7 @@ def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapp
 
     members = {"start": start, "start_file": None, "from_crawler": classmethod(from_crawler)}
     crawler = process.create_crawler(type(spider.__name__, (spider,), {**members, "__module__": spider.__module__}))
+    mark_trial(crawler)
     crawl: Any = process.crawl(crawler, **arguments)
     if isinstance(crawl, asyncio.Future):
         crawl.add_done_callback(note_failure)

@@ -1,9 +1,20 @@
+import asyncio
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 
-from scrapy_beans import Bean, DeclarationError, File, Image, extract
+from scrapy_beans import Bean, BeanSpider, DeclarationError, File, Image, SettingsError, extract
 from scrapy_beans.beans.stored_file import StoredFile
+from scrapy_beans.downloading.files import install
+from scrapy_beans.downloading.files.downloads import Downloads
+from scrapy_beans.downloading.files.pictures import is_page
+from scrapy_beans.engine.interruption import current_work, interrupt
+from scrapy_beans.engine.trial import mark_trial
+from scrapy_beans.extraction import FetchRequest
 from tests.support.s3 import BUCKET, s3_server
 from tests.support.site import Crowd, Reply, redirect
 
@@ -88,6 +99,83 @@ def test_a_crawl_needs_a_store_but_a_trial_does_not(serve, project):
     trial = project.scrapy("beans", "try", site.url + "/p", "--spider", "s").wait()
     assert (trial.code, site.paths()) == (0, ["/p"])
     assert site.url + "/m.pdf" in trial.log
+
+
+def test_only_the_mark_makes_a_crawl_a_trial():
+    class Photo(Bean, url="https://shop.example/p"):
+        file: StoredFile = Image("img", download=True)
+
+    class Photos(BeanSpider):
+        name = "photos"
+        beans = (Photo,)
+
+    trial, crawl = Crawler(Photos), Crawler(Photos)
+    trial.spider, crawl.spider = Photos.from_crawler(trial), Photos.from_crawler(crawl)
+    mark_trial(trial)
+    install(trial)
+    assert dict(trial.settings["DOWNLOADER_MIDDLEWARES"]) == {}
+    crawl.settings.set("JOBDIR", "job", 100)
+    with pytest.raises(SettingsError, match="FILES_STORE is not set"):
+        install(crawl)
+
+
+def test_a_block_page_is_not_stored_as_a_picture_and_the_next_crawl_asks_again(serve, project):
+    block = "<!DOCTYPE html><title>Are you a robot?</title>"
+    replies = {"/p": '<img src="/i.png"><a href="/terms">x</a>', "/terms": block}
+    replies["/i.png"] = Reply(block, headers={"Content-Type": "image/png"})
+    site = serve(lambda hit: replies.get(hit.path))
+    project.write(site, spider(FILES, 'photo: StoredFile | None = Image("img", download=True)'))
+    run = project.crawl(FILES_STORE="store")
+    (item,) = run.items
+    store = project.root / "store"
+    assert item["photo"] is None
+    assert "it is a web page, not a picture" in run.log
+    assert list((store / "full").iterdir()) == [store / item["files"][0]["path"]]
+    assert {hit.headers["X-Beans-File-Picture"] for hit in site.hits} == {None}
+
+    replies["/i.png"] = Reply(b"\x89PNG")
+    (item,) = project.crawl(FILES_STORE="store").items
+    assert (store / item["photo"]["path"]).read_bytes() == b"\x89PNG"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (b"\xef\xbb\xbf\n<!-- a\nb --><HTML>", True),
+        (b'<?xml version="1.0"?><!DOCTYPE html><svg>', True),
+        (b"<script>challenge()</script>", True),
+        (b'<?xml version="1.0"?><!-- <html> --><!DOCTYPE svg><svg>', False),
+        (b"<svg:svg>", False),
+        (b"GIF89a<html>", False),
+    ],
+)
+def test_any_markup_but_svg_is_a_page(body, expected):
+    assert is_page(body) is expected
+
+
+def test_an_interrupted_download_interrupts_every_page_that_waits_for_it_and_no_other():
+    asked = []
+
+    async def fetch(wanted):
+        asked.append(wanted.url)
+        if wanted.url == "/starved":
+            interrupt()
+        raise IgnoreRequest
+
+    downloads = Downloads(SimpleNamespace(path_of=str, fresh_checksum=lambda path: asyncio.sleep(0)))
+
+    async def page(url):
+        current_work.set(work := SimpleNamespace(interrupted=False))
+        with pytest.raises(IgnoreRequest):
+            await downloads.keep(FetchRequest(url), fetch)
+        return work.interrupted
+
+    async def pages():
+        return await asyncio.gather(*map(page, ["/starved", "/refused"] * 2))
+
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, pages()).result() == [True, False, True, False]
+    assert asked == ["/starved", "/refused"]
 
 
 @pytest.mark.parametrize("blocked", ["full", "pages"])

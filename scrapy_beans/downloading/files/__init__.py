@@ -1,10 +1,10 @@
 """Keeping files, and the sources of pages, in `FILES_STORE`."""
 
 from scrapy.crawler import Crawler
-from scrapy.settings import SETTINGS_PRIORITIES
 
 from scrapy_beans.beans import options_of
 from scrapy_beans.engine.readers import all_beans
+from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extraction import plan_of
@@ -14,8 +14,7 @@ def install(crawler: Crawler) -> None:
     settings, beans = crawler.settings, all_beans(crawler)
     users = [f"{place} has download=True" for bean in beans for place in plan_of(bean).downloads]
     users += [f"{bean.__name__} has save_page=True" for bean in beans if options_of(bean).save_page]
-    # Only `scrapy beans try`, which must leave no trace, overrules the command line.
-    if not users or (settings.getpriority("JOBDIR") or 0) > SETTINGS_PRIORITIES["cmdline"]:
+    if not users or is_trial(crawler):
         return
     if not settings["FILES_STORE"]:
         raise SettingsError(f'{min(users)}, but FILES_STORE is not set. Set it to a folder or "s3://bucket/prefix/".')

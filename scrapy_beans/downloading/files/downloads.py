@@ -1,6 +1,7 @@
 """A file's way from a field to the store."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import replace
 from typing import Self
 
@@ -11,15 +12,40 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.beans import options_of
 from scrapy_beans.beans.stored_file import StoredFile
+from scrapy_beans.downloading.files.pictures import is_page, wants_picture
 from scrapy_beans.downloading.files.store import Store
 from scrapy_beans.engine.failures import RequestFailed
+from scrapy_beans.engine.interruption import current_work, interrupt
 from scrapy_beans.extraction import Fetch, FetchRequest
 
 PATH = "beans_file_path"
 """On a file's request: where in the store its body goes."""
 
-# A `fetch` takes headers but no meta. The middleware moves this one there, so it is never sent.
+PICTURE = "beans_file_picture"
+"""On a file's request: whether its body has to be a picture."""
+
+# A `fetch` takes headers but no meta. The middleware moves these there, so they are never sent.
 _PATH_HEADER = "X-Beans-File-Path"
+_PICTURE_HEADER = "X-Beans-File-Picture"
+
+
+class _Download:
+    """Work of its own, since it belongs to no single one of the pages that wait for it."""
+
+    def __init__(self, checksum: Awaitable[str]) -> None:
+        self.interrupted = False
+        self._task = asyncio.ensure_future(self._run(checksum))
+
+    async def _run(self, checksum: Awaitable[str]) -> str:
+        current_work.set(self)
+        return await checksum
+
+    async def wait(self) -> str:
+        try:
+            return await asyncio.shield(self._task)
+        finally:
+            if self.interrupted:
+                interrupt()
 
 
 class Downloads:
@@ -27,21 +53,23 @@ class Downloads:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._running: dict[str, asyncio.Future[str]] = {}
+        self._running: dict[tuple[str, bool], _Download] = {}
 
     async def keep(self, wanted: FetchRequest, fetch: Fetch) -> StoredFile:
         path = self._store.path_of(wanted.url)
-        if path not in self._running:
-            self._running[path] = asyncio.ensure_future(self._checksum(path, wanted, fetch))
-        return StoredFile(wanted.url, path, await asyncio.shield(self._running[path]))
+        picture = wants_picture(wanted, path)
+        if (path, picture) not in self._running:
+            self._running[path, picture] = _Download(self._checksum(path, picture, wanted, fetch))
+        return StoredFile(wanted.url, path, await self._running[path, picture].wait())
 
-    async def _checksum(self, path: str, wanted: FetchRequest, fetch: Fetch) -> str:
+    async def _checksum(self, path: str, picture: bool, wanted: FetchRequest, fetch: Fetch) -> str:
+        headers = {_PATH_HEADER: path, _PICTURE_HEADER: str(picture), "Accept": "*/*"}
         try:
             if checksum := await self._store.fresh_checksum(path):
                 return checksum
-            return (await fetch(replace(wanted, headers={_PATH_HEADER: path, "Accept": "*/*"}))).text
+            return (await fetch(replace(wanted, headers=headers))).text
         finally:
-            del self._running[path]
+            del self._running[path, picture]
 
 
 class FilesMiddleware:
@@ -60,13 +88,14 @@ class FilesMiddleware:
 
     def process_request(self, request: Request) -> None:
         if meta.AJAX in request.meta and (path := request.headers.get(_PATH_HEADER)):
-            del request.headers[_PATH_HEADER]
+            request.meta[PICTURE] = request.headers.get(_PICTURE_HEADER) == b"True"
+            del request.headers[_PATH_HEADER], request.headers[_PICTURE_HEADER]
             request.meta[PATH] = path.decode()
             request.meta["allow_offsite"] = getattr(self._spider, "allowed_domains", None) is None
 
     async def process_response(self, request: Request, response: Response) -> Response:
         if PATH in request.meta:
-            _check(response)
+            _check(response, picture=request.meta[PICTURE])
             checksum = await self._store.save_file(request.meta[PATH], response.body)
             headers = {"Content-Type": "text/plain"}
             return Response(response.url, headers=headers, body=checksum.encode(), request=request)
@@ -76,10 +105,12 @@ class FilesMiddleware:
         return response
 
 
-def _check(response: Response) -> None:
+def _check(response: Response, *, picture: bool) -> None:
     if response.status != 200:
         raise RequestFailed(f"HTTP {response.status}")
     if not response.body:
         raise RequestFailed("it is empty")
     if "dataloss" in response.flags:
         raise RequestFailed("it is cut short")
+    if picture and is_page(response.body):
+        raise RequestFailed("it is a web page, not a picture")
