@@ -15,7 +15,7 @@ keeper: ContextVar[Keeper | None] = ContextVar("beans_keeper", default=None)
 """Set while a crawl reads a page. Anywhere else, nothing is downloaded or stored."""
 
 
-async def stored_file(url: object, scope: Scope) -> StoredFile:
+async def stored_file(url: object, scope: Scope, accept: str) -> StoredFile:
     if not isinstance(url, str) or not is_web_url(url):
         advice = "With download=True, re= and parse= must give a whole URL."
         raise Failure(f"{url!r} is not an http or https URL", advice, text=str(url))
@@ -23,7 +23,7 @@ async def stored_file(url: object, scope: Scope) -> StoredFile:
     if keep is None:
         return StoredFile(url, "", "")
     try:
-        return await keep(FetchRequest(url, referer=scope.page), scope.reading.fetch)
+        return await keep(FetchRequest(url, headers={"Accept": accept}, referer=scope.page), scope.reading.fetch)
     except Exception as error:
         scope.reading.heed(error)
         cause = error.fault if isinstance(error, ReadError) else describe(error)

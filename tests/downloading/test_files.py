@@ -121,8 +121,8 @@ def test_only_the_mark_makes_a_crawl_a_trial():
 
 def test_a_block_page_is_not_stored_as_a_picture_and_the_next_crawl_asks_again(serve, project):
     block = "<!DOCTYPE html><title>Are you a robot?</title>"
-    replies = {"/p": '<img src="/i.png"><a href="/terms">x</a>', "/terms": block}
-    replies["/i.png"] = Reply(block, headers={"Content-Type": "image/png"})
+    replies = {"/p": '<img src="/i"><a href="/terms">x</a>', "/terms": block}
+    replies["/i"] = Reply(block, headers={"Content-Type": "image/png"})
     site = serve(lambda hit: replies.get(hit.path))
     project.write(site, spider(FILES, 'photo: StoredFile | None = Image("img", download=True)'))
     run = project.crawl(FILES_STORE="store")
@@ -133,7 +133,7 @@ def test_a_block_page_is_not_stored_as_a_picture_and_the_next_crawl_asks_again(s
     assert list((store / "full").iterdir()) == [store / item["files"][0]["path"]]
     assert {hit.headers["X-Beans-File-Picture"] for hit in site.hits} == {None}
 
-    replies["/i.png"] = Reply(b"\x89PNG")
+    replies["/i"] = Reply(b"\x89PNG")
     (item,) = project.crawl(FILES_STORE="store").items
     assert (store / item["photo"]["path"]).read_bytes() == b"\x89PNG"
 

@@ -146,8 +146,10 @@ class File(UrlField):
         slot.needs.downloads = True
         # `re=` and `parse=` work on the URL, as to turn a thumbnail's into the full picture's.
         refine = refiner(dataclasses.replace(slot, shape=Shape.of(str)), Origin.ATTRIBUTE)
+        accept = "image/*" if isinstance(self, Image) else "*/*"
         return self._url_reader(
-            slot, lambda url, scope: None if (found := refine(url, scope)) is None else stored_file(found, scope)
+            slot,
+            lambda url, scope: None if (found := refine(url, scope)) is None else stored_file(found, scope, accept),
         )
 
 
