@@ -1,0 +1,46 @@
+"""Items as records, and the names that they are stored under."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.pipelines.sinks.sink import Record
+
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+def snake_case(name: str) -> str:
+    return _WORD_BREAK.sub("_", name).lower()
+
+
+def record_of(item: Bean, name: str) -> Record:
+    """A snapshot: later changes to the item do not reach it."""
+    data = json_data(item)
+    return Record(type(item), name, data, _key(item, data))
+
+
+def keyless_reason(record: Record) -> str | None:
+    """Why the record cannot be stored by its key. All such items would replace one another."""
+    fields = options_of(record.bean).key
+    if fields and all(record.data[field] is None for field in fields):
+        return f"Its key ({', '.join(fields)}) has no value."
+    return None
+
+
+def _key(item: Bean, data: dict[str, Any]) -> str | None:
+    values = [_canonical(getattr(item, field), data[field]) for field in options_of(type(item)).key]
+    if not values:
+        return None
+    if len(values) == 1 and isinstance(values[0], str):
+        return values[0]
+    return json.dumps(values[0] if len(values) == 1 else values, separators=(",", ":"), sort_keys=True)
+
+
+def _canonical(value: object, data: Any) -> Any:
+    """1.50 and 1.5 are one key. `normalize` would round a long number."""
+    if isinstance(value, Decimal) and "." in data and "E" not in data:
+        return data.rstrip("0").removesuffix(".")
+    return data
