@@ -1,0 +1,162 @@
+"""A Kafka topic for each bean."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+from urllib.parse import unquote, urlsplit
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.pipelines.sinks.sink import Record, Sink
+
+logger = logging.getLogger(__name__)
+
+_TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
+_REFUSALS = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE, KafkaError.INVALID_RECORD}
+# Each of these could make a message count as delivered before every replica in sync has it, or never.
+_RESERVED = {"acks", "request.required.acks", "delivery.report.only.error", "transactional.id", "default.topic.config"}
+# librdkafka looks for expired messages once a second, and their reports tell more than a bare timeout.
+_REPORT_SECONDS = 2
+
+
+class KafkaSink(Sink):
+    options: ClassVar[Mapping[str, Any]] = {"client": {}, "timeout": 10.0}
+    _producer: Producer | None = None
+    _last_error = ""
+
+    def open(self, beans: Mapping[str, type[Bean]]) -> None:
+        self._metadata(None)
+        for name in beans:
+            if not _TOPIC.fullmatch(name):
+                raise SettingsError(f"{name!r} cannot name a Kafka topic. Use up to 249 of A-Z, a-z, 0-9 and . _ -")
+            deadline = time.monotonic() + self.options["timeout"]
+            # A broker that creates topics on demand answers with an error until it has done so.
+            while error := self._metadata(name).topics[name].error:
+                if time.monotonic() > deadline:
+                    raise SettingsError(f"Kafka topic {name!r}: {error.str()}. Create it, and let this user write.")
+                time.sleep(0.1)
+
+    def write(self, batch: Sequence[Record]) -> Mapping[int, str]:
+        try:
+            refused = self._send(batch)
+            return self._send_apart(batch, refused) if refused and len(batch) > 1 else refused
+        except Exception:
+            # An idempotent producer is of no use after a fatal error, and what it holds must not follow the retry.
+            self.close()
+            raise
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            producer.purge()
+            producer.poll(0)
+
+    def _send_apart(self, batch: Sequence[Record], suspects: Mapping[int, str]) -> dict[int, str]:
+        """A broker refuses a whole set of messages for the fault of one."""
+        refused: dict[int, str] = {}
+        overtaken = set()
+        for index, record in enumerate(batch):
+            # A key's later value must stay its last, so it follows a resent one again.
+            if index in suspects or (record.name, record.key) in overtaken:
+                if reasons := self._send([record]):
+                    refused[index] = reasons[0]
+                elif record.key is not None:
+                    overtaken.add((record.name, record.key))
+        return refused
+
+    def _send(self, batch: Sequence[Record]) -> dict[int, str]:
+        producer = self._connected()
+        reports: dict[int, KafkaError | None] = {}
+
+        def note(index: int, error: KafkaError | None, _: Message) -> None:
+            reports[index] = error
+
+        for index, record in enumerate(batch):
+            key = None if record.key is None else _utf8(record.key)
+            value = _utf8(json.dumps(record.data, ensure_ascii=False, separators=(",", ":")))
+            produce = partial(producer.produce, record.name, value, key, on_delivery=partial(note, index))
+            try:
+                try:
+                    produce()
+                except BufferError:
+                    producer.flush(self.options["timeout"] + _REPORT_SECONDS)
+                    produce()
+            except KafkaException as error:
+                reports[index] = error.args[0]
+        producer.flush(self.options["timeout"] + _REPORT_SECONDS)
+        if len(reports) < len(batch):
+            raise TimeoutError(f"Kafka confirmed too few messages in time. {self._last_error}")
+        return {index: self._refusal(batch[index], error) for index, error in reports.items() if error is not None}
+
+    def _refusal(self, record: Record, error: KafkaError) -> str:
+        """The reason, if the message itself is at fault. Anything else is raised."""
+        problem = f"Kafka topic {record.name!r}: {error.str()}."
+        if error.code() == KafkaError.INVALID_RECORD and record.key is None:
+            raise ConnectionError(f"{problem} If the topic is compacted, give {record.bean.__name__} a key.")
+        if error.code() not in _REFUSALS:
+            raise ConnectionError(f"{problem} {self._last_error}")
+        return problem
+
+    def _metadata(self, topic: str | None) -> Any:
+        producer = self._connected()
+        try:
+            return producer.list_topics(topic, timeout=self.options["timeout"])
+        except KafkaException as error:
+            producer.poll(0)
+            raise ConnectionError(f"No Kafka broker answered: {self._last_error or error.args[0].str()}") from None
+
+    def _connected(self) -> Producer:
+        if self._producer is None:
+            self._last_error = ""
+            self._producer = Producer({"error_cb": self._note_error, "logger": logger, **self._configuration()})
+        return self._producer
+
+    def _note_error(self, error: KafkaError) -> None:
+        # "All brokers are down" follows the error that says why.
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last_error = error.str()
+
+    def _configuration(self) -> dict[str, Any]:
+        client = self.options["client"]
+        for name in sorted(_RESERVED.intersection(client)):
+            if not (name.endswith("acks") and str(client[name]) in ("all", "-1")):
+                raise SettingsError(f"The Kafka option {name!r} could lose items. Remove it from `client`.")
+        return {
+            **_address(self.url),
+            "enable.idempotence": True,
+            "acks": "all",
+            # The Java client's choice, so that other producers put a key in the same partition.
+            "partitioner": "murmur2_random",
+            "message.timeout.ms": int(self.options["timeout"] * 1000),
+            **client,
+        }
+
+
+def _address(url: str) -> dict[str, str]:
+    parts = urlsplit(url)
+    brokers = parts.netloc.rpartition("@")[2]
+    if not brokers or parts.path.strip("/") or parts.query:
+        raise SettingsError(
+            "A Kafka URL names only brokers: kafka://host:9092,other:9092. "
+            "Topics are named after beans, and the producer's options go in `client`."
+        )
+    if not parts.username:
+        return {"bootstrap.servers": brokers}
+    return {
+        "bootstrap.servers": brokers,
+        "security.protocol": "SASL_SSL",
+        "sasl.mechanism": "PLAIN",
+        "sasl.username": unquote(parts.username),
+        "sasl.password": unquote(parts.password or ""),
+    }
+
+
+def _utf8(text: str) -> bytes:
+    # A lone surrogate becomes the escape that JSON has for it.
+    return text.encode(errors="backslashreplace")

@@ -1,0 +1,102 @@
+from contextlib import ExitStack, closing
+
+import pytest
+from confluent_kafka import KafkaError
+
+from scrapy_beans import Bean
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.pipelines.sinks.kafka import KafkaSink
+from scrapy_beans.pipelines.sinks.sink import Record
+from tests.pipelines.sinks.targets.kafka import Server
+
+
+class Note(Bean):
+    pass
+
+
+def note(key, text="a", name="note"):
+    return Record(Note, name, {"text": text}, key)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with closing(Server(tmp_path_factory.mktemp("kafka"))) as server:
+        yield server
+
+
+@pytest.fixture
+def opened(server):
+    with ExitStack() as stack:
+
+        def open_sink(*names, url=server.url, **options):
+            sink = stack.enter_context(closing(KafkaSink(url, {**options})))
+            sink.open(dict.fromkeys(names, Note))
+            return sink
+
+        yield open_sink
+
+
+def test_each_bean_has_a_topic_and_its_key_is_the_message_key(server, opened):
+    sink = opened("one", "two")
+    assert sink.write([note("é", "ü\ud800", "one"), note(None, 2**70, "two")]) == {}
+    assert server.messages("one") == [("é".encode(), '{"text":"ü\\ud800"}'.encode())]
+    assert server.messages("two") == [(None, b'{"text":1180591620717411303424}')]
+
+
+def test_an_oversized_message_is_refused_alone(server, opened):
+    sink = opened("big", client={"message.max.bytes": 2000})
+    refused = sink.write([note("k", text, "big") for text in ("a", "x" * 3000, "b")])
+    assert list(refused) == [1]
+    assert "too large" in refused[1]
+    assert server.read("big") == [{"text": "a"}, {"text": "b"}]
+
+
+def test_a_set_that_the_broker_refuses_is_sent_again_singly(server, opened):
+    server.add_topic("set")
+    sink = opened("set", client={"linger.ms": 500})
+    sink.write([note("0", "first", "set")])
+    server.fail_requests(KafkaError.MSG_SIZE_TOO_LARGE, 0, KafkaError.MSG_SIZE_TOO_LARGE)
+    assert list(sink.write([note(text, text, "set") for text in "abc"])) == [1]
+    assert [data["text"] for data in server.read("set")] == ["first", "a", "c"]
+
+
+def test_a_resent_message_does_not_become_the_last_of_its_key(server, opened):
+    sink = opened("order", client={"queue.buffering.max.messages": 1})
+    server.fail_requests(KafkaError.MSG_SIZE_TOO_LARGE)
+    assert sink.write([note("k", "old", "order"), note("k", "new", "order")]) == {}
+    assert [data["text"] for data in server.read("order")] == ["new", "old", "new"]
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [(KafkaError.TOPIC_AUTHORIZATION_FAILED, "authorization failed"), (KafkaError.INVALID_RECORD, "give Note a key")],
+)
+def test_an_error_that_every_message_would_get_is_an_outage(server, opened, code, words):
+    name = f"error{code}"
+    sink = opened(name)
+    server.fail_requests(code)
+    with pytest.raises(ConnectionError, match=words):
+        sink.write([note(None, "a", name)])
+    assert sink.write([note(None, "b", name)]) == {}
+    assert server.read(name) == [{"text": "b"}]
+
+
+def test_an_unreachable_broker_fails_in_open(server, opened):
+    with pytest.raises(ConnectionError, match=r"No Kafka broker answered.*Connection refused") as caught:
+        opened(url=server.bad_url, timeout=0.5)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_missing_topic_fails_in_open(server, opened):
+    server.add_topic("missing", KafkaError.UNKNOWN_TOPIC_OR_PART)
+    with pytest.raises(SettingsError, match=r"'missing'.*Create it"):
+        opened("missing", timeout=0.5)
+
+
+def test_what_cannot_work_fails_in_open(server, opened):
+    with pytest.raises(SettingsError, match="'acks' could lose items"):
+        opened(client={"acks": 0})
+    with pytest.raises(SettingsError, match="names only brokers"):
+        opened(url=f"{server.url}/topic")
+    with pytest.raises(SettingsError, match="cannot name a Kafka topic"):
+        opened("café")

@@ -1,0 +1,90 @@
+import datetime as dt
+from contextlib import ExitStack, closing
+from decimal import Decimal
+
+import pytest
+import redis
+from scrapy import Spider
+from scrapy_redis.pipelines import RedisPipeline
+
+from scrapy_beans import Bean
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.pipelines.sinks.redis import RedisSink
+from scrapy_beans.pipelines.sinks.sink import Record
+from tests.pipelines.sinks.targets.redis import Server
+
+
+class Note(Bean):
+    pass
+
+
+def note(key, text="a", name="note"):
+    return Record(Note, name, {"text": text}, key)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with closing(Server(tmp_path_factory.mktemp("redis"))) as server:
+        yield server
+
+
+@pytest.fixture
+def opened(server):
+    with ExitStack() as stack:
+
+        def open_sink(*names, url=server.url, **options):
+            sink = stack.enter_context(closing(RedisSink(url, {"spider": "shop", **options})))
+            sink.open(dict.fromkeys(names, Note))
+            return sink
+
+        yield open_sink
+
+
+def test_items_are_byte_for_byte_those_of_scrapy_redis(server, opened):
+    item = {"name": "é", "price": Decimal("1.10"), "id": 2**70, "at": dt.datetime(2020, 1, 2, 3, 4), "tags": [None]}
+    RedisPipeline(server.client)._process_item(item, Spider("shop"))
+    opened("note").write([Record(Note, "note", json_data(item), None)])
+    theirs, ours = server.client.lrange("shop:items", 0, -1)
+    assert ours == theirs
+
+
+def test_a_batch_is_one_push_in_order(server, opened):
+    sink = opened("a", "b", spider="once")
+    server.client.config_resetstat()
+    sink.write([note("k", 1, "a"), note("k", 2, "b"), note("k", 3, "a")])
+    assert server.read("once:items") == [{"text": 1}, {"text": 2}, {"text": 3}]
+    assert server.client.info("commandstats")["cmdstat_rpush"]["calls"] == 1
+
+
+def test_a_list_for_each_bean_is_filled_in_one_transaction(server, opened):
+    sink = opened("a", "b", items_key="%(spider)s:%(bean)s")
+    server.client.config_resetstat()
+    sink.write([note("k", 1, "a"), note("k", 2, "b")])
+    assert (server.read("shop:a"), server.read("shop:b")) == ([{"text": 1}], [{"text": 2}])
+    assert server.client.info("commandstats")["cmdstat_exec"]["calls"] == 1
+
+
+def test_a_key_of_another_type_fails_in_open(server, opened):
+    server.client.sadd("taken:items", "x")
+    with pytest.raises(SettingsError, match="'taken:items' holds a set, not a list"):
+        opened("note", spider="taken")
+
+
+def test_a_user_who_may_not_push_fails_in_open(server, opened):
+    server.client.execute_command("ACL SETUSER reader on >pw ~* +@all -rpush")
+    with pytest.raises(redis.exceptions.NoPermissionError, match="rpush"):
+        opened("note", url=server.url.replace("//", "//reader:pw@"))
+
+
+def test_a_user_with_few_rights_can_write_and_open_pushes_nothing(server, opened):
+    server.client.execute_command("ACL SETUSER writer on >pw ~* +ping +type +rpush")
+    opened("note", url=server.url.replace("//", "//writer:pw@"), spider="few").write([note("k")])
+    assert server.read("few:items") == [{"text": "a"}]
+
+
+def test_mistaken_names_fail_in_open(server, opened):
+    with pytest.raises(SettingsError, match="database's number"):
+        opened("note", url=f"{server.url}/items")
+    with pytest.raises(SettingsError, match="`items_key` is '%s:items'"):
+        opened("note", items_key="%s:items")
