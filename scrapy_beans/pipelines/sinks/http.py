@@ -9,6 +9,7 @@ import httpx
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import Rejected, SettingsError
+from scrapy_beans.pipelines.sinks.client_options import check_dict, check_timeout
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
 
 _VERSION = 1
@@ -22,6 +23,8 @@ class HttpSink(Sink):
     _client: httpx.Client | None = None
 
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
+        check_timeout(self.options)
+        check_dict(self.options, "headers")
         if self._client is not None:
             return
         url = httpx.URL(self.url)

@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import SettingsError
+from scrapy_beans.pipelines.sinks.client_options import check_dict, check_timeout
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,8 @@ class KafkaSink(Sink):
     _last_error = ""
 
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
+        check_timeout(self.options)
+        check_dict(self.options, "client")
         self._metadata(None)
         for name in beans:
             if not _TOPIC.fullmatch(name):

@@ -15,6 +15,7 @@ from redis.retry import Retry
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import SettingsError
+from scrapy_beans.pipelines.sinks.client_options import check_timeout
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
 
 _LIMIT = "proto-max-bulk-len"
@@ -26,6 +27,7 @@ class RedisSink(Sink):
     _max_bytes = 512 * 1024 * 1024
 
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
+        check_timeout(self.options)
         if self._client is None:
             self._client = self._connect()
         self._client.ping()
