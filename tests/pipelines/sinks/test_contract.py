@@ -182,7 +182,9 @@ def test_an_outage_in_mid_crawl_loses_nothing(target, serve, project):
         return f"<h1>{hit.path}</h1>"
 
     site = serve(answer)
-    run = project.write(site, source).start(BEANS_SINKS=json.dumps({target.url: target.options}), BEANS_LANES=2)
+    run = project.write(site, source).start(
+        BEANS_SINKS=json.dumps({target.url: target.options}), BEANS_LANES=2, JOBDIR="job"
+    )
     # A lane is free for the sixth page only once the first four are committed.
     wait_for(lambda: len(site.hits) >= 6 or run.code is not None)
     with target.outage():

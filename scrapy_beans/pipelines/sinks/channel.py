@@ -1,0 +1,143 @@
+"""One sink's share of the crawl: each of its items is committed, set aside, or left for the crawl to scrape again."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from scrapy.crawler import Crawler
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.errors import BeansError, SettingsError
+from scrapy_beans.pipelines.sinks.backlog import Backlog, Parcel
+from scrapy_beans.pipelines.sinks.courier import Courier
+from scrapy_beans.pipelines.sinks.outlet import Outage
+from scrapy_beans.pipelines.sinks.records import keyless_reason, record_of
+from scrapy_beans.pipelines.sinks.set_aside import SetAside
+from scrapy_beans.pipelines.sinks.sink import Record
+from scrapy_beans.pipelines.sinks.specs import Spec
+
+logger = logging.getLogger(__name__)
+
+
+class Channel:
+    def __init__(self, crawler: Crawler, spec: Spec, set_aside: SetAside, on_fault: Callable[[], None]) -> None:
+        self._crawler, self._spec, self._set_aside, self._on_fault = crawler, spec, set_aside, on_fault
+        self.backlog = Backlog(spec.batch_size, spec.batch_delay)
+        self.courier = Courier(crawler, spec)
+        self._routes: dict[type[Bean], tuple[str, str | None]] = {}
+        self._owners: dict[str, type[Bean]] = {}
+        self._counts: Counter[str] = Counter()
+        self._first_reason = ""
+        self._fault: str | None = None
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def rejects_most(self) -> bool:
+        return self._counts["rejected"] > self._counts["written"]
+
+    def open(self, beans: Iterable[type[Bean]]) -> None:
+        self._owners = self._spec.places(beans)
+        self.courier.open(self._owners)
+
+    def take(self, item: Bean, *, comes_again: bool) -> None:
+        bean = type(item)
+        if not self._spec.takes(bean):
+            return
+        name, flaw = self._routes.get(bean) or self._route(bean)
+        try:
+            record = record_of(item, name)
+            flaw = flaw or keyless_reason(record)
+        except Exception as error:
+            record = Record(bean, name, {field: repr(value) for field, value in vars(item).items()}, None)
+            flaw = f"It cannot be exported: {error!r}"
+        self.backlog.add(Parcel(record, comes_again, flaw))
+        self._task = self._task or asyncio.create_task(self._run())
+
+    async def flush(self) -> None:
+        await self.backlog.drain()
+        if self._fault:
+            raise BeansError(self._fault)
+
+    async def close(self) -> None:
+        await self.backlog.drain()
+        if self._task:
+            self._task.cancel()
+        await self.courier.close()
+        label, counts, path = self._spec.label, self._counts, self._set_aside.path
+        if counts["rejected"]:
+            logger.log(
+                logging.ERROR if self.rejects_most else logging.WARNING,
+                "The sink %s rejected %d of %d items, which are in %s. The first reason: %s",
+                *(label, counts["rejected"], counts.total(), path, self._first_reason),
+            )
+        if counts["undelivered"]:
+            logger.error("%d items never reached the sink %s. They are in %s.", counts["undelivered"], label, path)
+        for name in sorted((self._spec.beans or set()) - {bean.__name__ for bean in self._owners.values()}):
+            logger.warning('The sink %s has %r in "beans", but no item was such a bean.', label, name)
+
+    def _route(self, bean: type[Bean]) -> tuple[str, str | None]:
+        name, flaw = self._spec.name_of(bean), None
+        owner = self._owners.setdefault(name, bean)
+        # A class with the same path is the same bean, reloaded.
+        if (owner.__module__, owner.__qualname__) != (bean.__module__, bean.__qualname__):
+            try:
+                self._spec.places([owner, bean])
+            except SettingsError as error:
+                flaw = str(error)
+        self._routes[bean] = name, flaw
+        return name, flaw
+
+    async def _run(self) -> None:
+        while True:
+            batch = await self.backlog.next_batch()
+            await self._keep("rejected", [(parcel.record, parcel.flaw) for parcel in batch if parcel.flaw])
+            left = [parcel for parcel in batch if not parcel.flaw]
+            if left and not self._fault:
+                left = await self._deliver(left)
+            await self._keep("undelivered", [(each.record, str(self._fault)) for each in left if not each.comes_again])
+            self.backlog.settle(len(batch))
+
+    async def _deliver(self, parcels: list[Parcel]) -> list[Parcel]:
+        """Returns those that it gave up on."""
+        records, settled = [parcel.record for parcel in parcels], len(parcels)
+        refused: dict[int, str] = {}
+        try:
+            await self.courier.carry(records, refused)
+        except Outage as outage:
+            settled = outage.settled
+            self._fail(f"Gave up on the sink {self._spec.label}: {outage}")
+        except (Exception, SystemExit) as error:
+            # If this task ended, the crawl would wait for it for ever.
+            settled, refused = 0, {}
+            self._fail(f"The sink {self._spec.label} broke: {self._spec.passwords.hide(repr(error))}")
+        self._count("written", settled - len(refused))
+        self._crawler.stats.inc_value("beans/sinks/batches")
+        await self._keep("rejected", [(records[index], why) for index, why in sorted(refused.items())])
+        return parcels[settled:]
+
+    async def _keep(self, kind: str, entries: Sequence[tuple[Record, str]]) -> None:
+        if not entries:
+            return
+        try:
+            await asyncio.to_thread(self._set_aside.add, self._spec.label, kind, entries)
+        except (OSError, ValueError) as error:
+            self._fail(f"Cannot set items aside in {self._set_aside.path}: {error}")
+            for record, reason in entries:
+                logger.error("This %s is kept only here (%s): %r", record.bean.__name__, reason, record.data)
+            return
+        if kind == "rejected" and not self._first_reason:
+            self._first_reason = entries[0][1]
+            logger.warning("The sink %s rejected an item, which is set aside: %s", self._spec.label, entries[0][1])
+        self._count(kind, len(entries))
+
+    def _count(self, kind: str, amount: int) -> None:
+        self._counts[kind] += amount
+        self._crawler.stats.inc_value(f"beans/sinks/{kind}", amount)
+
+    def _fail(self, fault: str) -> None:
+        if self._fault is None:
+            self._fault = fault
+            self._crawler.stats.set_value("beans/sinks/fault", fault)
+            logger.error("%s", fault)
+            self._on_fault()
