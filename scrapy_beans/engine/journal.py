@@ -1,4 +1,4 @@
-"""Notes that a component keeps with the crawl, for its other workers and later runs to read."""
+"""Notes and claims that a component keeps with the crawl, for its other workers and later runs to read."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_WRITES = 1
 
 
 class Journal:
-    """With the memory store, or under another scheduler, nothing is written and nothing is read."""
+    """With the memory store, or under another scheduler, no note is written or read, and claims are in memory."""
 
     @classmethod
     def of(cls, crawler: Crawler) -> "Journal":
@@ -22,6 +22,9 @@ class Journal:
         """Each gives the notes, by name, that have changed since it was last asked."""
         self.read: Callable[[str], Awaitable[dict[str, str]]] = _nothing
         """The crawl's notes whose names have a prefix. The store is open from `spider_opened` to `spider_idle`."""
+        self.claim: Callable[[bytes], Awaitable[bool]] = self._claim_here
+        """Whether no other page has asked for this key, nor the caller's page before in this reading of it."""
+        self._claimed: set[bytes] = set()
         self._written = 0.0
 
     def collect(self, *, at_once: bool) -> dict[str, str]:
@@ -30,6 +33,11 @@ class Journal:
             return {}
         self._written = time.monotonic()
         return {name: text for source in self.sources for name, text in source().items()}
+
+    async def _claim_here(self, key: bytes) -> bool:
+        is_new = key not in self._claimed
+        self._claimed.add(key)
+        return is_new
 
 
 async def _nothing(prefix: str) -> dict[str, str]:

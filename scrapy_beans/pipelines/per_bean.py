@@ -1,4 +1,75 @@
+"""Running the pipelines that a bean lists on its items, ahead of `ITEM_PIPELINES`."""
+
+import asyncio
+import logging
+from typing import Any, Self
+
 from scrapy.crawler import Crawler
 
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.engine.readers import all_beans
+from scrapy_beans.engine.trial import is_trial
+from scrapy_beans.engine.wiring import add_component
+from scrapy_beans.pipelines.stages import Stage, Stages
 
-def install(crawler: Crawler) -> None: ...
+logger = logging.getLogger(__name__)
+
+ORDER = -1_000_000
+
+
+def install(crawler: Crawler) -> None:
+    if not is_trial(crawler) and any(options_of(bean).pipelines for bean in all_beans(crawler)):
+        add_component(crawler.settings, "ITEM_PIPELINES", BeanPipelines, ORDER)
+
+
+class BeanPipelines:
+    """The spider's beans get their pipelines before the crawl, and any other bean with its first item."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._stages = Stages(crawler)
+        self._known = {bean: self._stages.of(bean) for bean in sorted(all_beans(crawler), key=lambda b: b.__name__)}
+        self._ready: dict[type, list[Stage]] = {}
+        self._opened: list[Stage] = []
+        self._faults: dict[Stage, Exception] = {}
+        self._opening = asyncio.Lock()
+
+    async def open_spider(self) -> None:
+        for bean, stages in self._known.items():
+            await self._open(bean, stages)
+
+    async def process_item(self, item: Any) -> Any:
+        if not isinstance(item, Bean):
+            return item
+        bean = type(item)
+        if bean not in self._ready:
+            await self._open(bean, self._stages.of(bean))
+        for stage in self._ready[bean]:
+            item = await stage.process(item)
+        return item
+
+    async def close_spider(self) -> None:
+        while self._opened:
+            stage = self._opened.pop()
+            try:
+                await stage.close()
+            except Exception:
+                logger.exception("%s.close_spider failed.", stage.name, extra={"spider": self._crawler.spider})
+
+    async def _open(self, bean: type[Bean], stages: list[Stage]) -> None:
+        async with self._opening:
+            for stage in stages:
+                if stage in self._faults:
+                    raise self._faults[stage].with_traceback(None)
+                if stage not in self._opened:
+                    try:
+                        await stage.open()
+                    except Exception as error:
+                        self._faults[stage] = error
+                        raise
+                    self._opened.append(stage)
+            self._ready[bean] = stages

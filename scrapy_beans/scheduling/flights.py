@@ -2,7 +2,7 @@
 
 from collections import deque
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scrapy import Request
 from scrapy.exceptions import CloseSpider
@@ -23,6 +23,8 @@ class Flight:
     host: str
     interrupted: bool = False
     """Its callback or a middleware closed the spider, so the page is not done."""
+    claimed: set[bytes] = field(default_factory=set)
+    """The keys that its items have asked for."""
 
 
 # Set as a request is handed out, so it follows all that Scrapy then does for that request. Request meta would

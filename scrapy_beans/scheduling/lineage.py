@@ -15,6 +15,9 @@ from scrapy_beans.scheduling.flights import Flight
 from scrapy_beans.scheduling.packing import Packer
 from scrapy_beans.scheduling.store import Done, Entry, Lease
 
+# The key of the request that this one, by redirects or other replacements, stands for.
+_STANDS_FOR = f"{meta.PREFIX}stands_for"
+
 
 class Lineage:
     def __init__(self, crawler: Crawler, view: EngineView, packer: Packer, *, loop: bool) -> None:
@@ -30,6 +33,7 @@ class Lineage:
 
     def link(self, request: Request, parent: Flight) -> Entry:
         """A request from the parent's callback, errback or items."""
+        request.meta.pop(_STANDS_FOR, None)
         lease = None if request.meta.pop(meta.START, False) else parent.lease
         return self._entry(request, lease, unique=not request.dont_filter)
 
@@ -70,6 +74,10 @@ class Lineage:
             done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
         return done
 
+    def identity(self, flight: Flight) -> bytes:
+        """The same each time that the page is done, even if it is redirected elsewhere."""
+        return bytes.fromhex(flight.leased.meta.get(_STANDS_FOR, "")) or self._key(flight.leased)
+
     def _key(self, request: Request) -> bytes:
         key = self._fingerprint(request)
         return sha1(key + request.meta[meta.BEAN].encode()).digest() if meta.APART in request.meta else key
@@ -78,7 +86,10 @@ class Lineage:
         for name, value in old.meta.items():
             if str(name).startswith(meta.PREFIX) or name == "is_start_request":
                 request.meta.setdefault(name, value)
-        if meta.REVISIT in old.meta and self._fingerprint(request) != self._fingerprint(old):
+        if self._fingerprint(request) == self._fingerprint(old):
+            return
+        request.meta.setdefault(_STANDS_FOR, self._key(old).hex())
+        if meta.REVISIT in old.meta:
             request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self._key(old).hex()]
 
     def _entry(self, request: Request, parent: Lease | None, *, unique: bool) -> Entry:

@@ -18,6 +18,7 @@ from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.scheduling.announcing import announce_reply
+from scrapy_beans.scheduling.claims import Claims
 from scrapy_beans.scheduling.flights import Flight, Flights
 from scrapy_beans.scheduling.lineage import Lineage
 from scrapy_beans.scheduling.packing import Packer
@@ -56,6 +57,7 @@ class Scheduler(BaseScheduler):
         self._pump = self._shift.pump
         self._journal = Journal.of(crawler)
         self._journal.read = self.store.notes
+        self._journal.claim = Claims(self.store, self._flights, self._lineage, self._view, self._shift.fail).claim
         self._departures = 0
         self._start_hosts: set[str] = set()
         # A loop, and other workers, would wait for ever for the end of starts that broke off.

@@ -167,6 +167,13 @@ class Store(ABC):
     async def notes(self, prefix: str) -> dict[str, str]:
         """The notes whose names start so."""
 
+    @abstractmethod
+    async def claim(self, key: bytes, owner: bytes) -> bool:
+        """In one atomic step: give the key to `owner` if it has none, and say whether it is now this one's.
+
+        These keys are apart from those of entries, and are kept until the crawl begins afresh.
+        """
+
     def give_up(self) -> None:  # noqa: B027
         """The crawl is closing: from now on, a call waits out an outage for a few seconds only."""
 

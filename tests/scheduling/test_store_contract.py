@@ -219,6 +219,36 @@ def test_notes_are_replaced_by_name_and_found_by_a_literal_prefix(worker):
     assert one.notes("f*_%:") == {"f*_%:a": "5", "f*_%:é": "2"}
 
 
+def test_a_key_is_its_first_owners_and_is_apart_from_the_keys_of_entries(worker):
+    one = worker()
+    one.exchange([entry("a")])
+    assert [one.claim(b"a", owner) for owner in (b"\0\xff", b"\0", b"\0\xff")] == [True, False, True]
+    assert one.claim(b"b", b"\0")
+    assert names(one.exchange([entry("b")])) == ["b"]
+
+
+def test_of_claims_made_at_once_one_wins(worker):
+    one = worker()
+
+    async def race():
+        return await asyncio.gather(*(one.store.claim(b"item", bytes([n])) for n in range(20)))
+
+    assert sorted(one.run(race())) == [False] * 19 + [True]
+
+
+@durable
+def test_claims_outlast_a_death_and_a_retry_but_not_the_crawl(worker):
+    one = worker()
+    one.exchange([entry("a")])
+    assert one.claim(b"item", b"a")
+    assert (one.die(), one.claim(b"item", b"b")) == (Opening.RESUMED, False)
+    assert one.exchange(done=map(failed, one.exchange().leases), starts_ended=True).finished
+    assert one.run(one.store.retry_failures()) == 1
+    assert (one.reopen(after=100), one.claim(b"item", b"b")) == (Opening.RESUMED, False)
+    assert one.exchange(done=one.exchange().leases, starts_ended=True).finished
+    assert (one.reopen(after=100), one.claim(b"item", b"b")) == (Opening.FRESH, True)
+
+
 @durable
 def test_hosts_notes_and_failures_outlast_a_stop(worker):
     one = worker()

@@ -44,6 +44,9 @@ class Worker:
 
         return self.run(listed())
 
+    def claim(self, key, owner):
+        return self.run(self.store.claim(key, owner))
+
     def notes(self, prefix):
         return self.run(self.store.notes(prefix))
 

@@ -31,6 +31,7 @@ class MemoryStore(Store):
         self._ledger = _MemoryLedger()
         self._rules = Rules(config, self._ledger)
         self._notes: dict[str, str] = {}
+        self._owners: dict[bytes, bytes] = {}
 
     async def exchange(self, changes: Changes, room: Room) -> Reply:
         self._notes.update(changes.notes)
@@ -50,6 +51,9 @@ class MemoryStore(Store):
 
     async def notes(self, prefix: str) -> dict[str, str]:
         return {name: text for name, text in self._notes.items() if name.startswith(prefix)}
+
+    async def claim(self, key: bytes, owner: bytes) -> bool:
+        return self._owners.setdefault(key, owner) == owner
 
 
 class _MemoryLedger:

@@ -208,6 +208,7 @@ def test_a_crawl_stored_in_version_1_opens_whole(worker, file):
     alter(file, Path(__file__).with_name("disk_version_1.sql").read_text(encoding="utf-8"))
     one = worker(BEANS_LOOP=True, BEANS_LOOP_INTERVAL=500, BEANS_LANES=2)
     assert (one.opening, one.notes("")) == (Opening.RESUMED, {"feed": "é"})
+    assert (one.claim(b"item", b"b"), one.claim(b"item", b"a")) == (False, True)
     assert one.failures() == [Failure(b"broken", "http://h/broken", "h", "broken", "HTTP 500", 1000)]
     reply = one.exchange(starts_ended=True)
     assert (names(reply), reply.hosts, reply.retry_in) == (["suspect"], ["h"], 500)

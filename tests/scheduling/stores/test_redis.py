@@ -286,6 +286,7 @@ def test_the_sample_of_version_1_opens_whole(crew):
     crew.now = 2000
     one = crew.join(BEANS_LANES=2, BEANS_LOOP=True)
     assert (one.opening, one.notes("")) == (Opening.RESUMED, {"feed": "out.jsonl"})
+    assert (one.claim(b"item", b"b"), one.claim(b"item", b"a")) == (False, True)
     assert [(each.url, each.reason, each.time) for each in one.failures()] == [("http://h/bad", "HTTP 500", 1000)]
     reply = one.exchange([entry("a")], starts_ended=True)
     assert (reply.hosts, reply.pushed, len(reply.duplicates)) == (["h"], [b"pushed"], 1)

@@ -53,7 +53,7 @@ class Run(Rules):
         return bool(self._db.value("SELECT stage = 'reading' OR EXISTS (SELECT 1 FROM starts) FROM crawl"))
 
     def _begin(self) -> Opening:
-        for table in ("seen", "failures", "hosts", "notes"):
+        for table in ("seen", "failures", "hosts", "notes", "owners"):
             self._db.run(f"DELETE FROM {table}")
         return Opening.FRESH
 

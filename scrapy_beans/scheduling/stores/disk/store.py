@@ -63,6 +63,9 @@ class DiskStore(Store):
         sql = "SELECT name, text FROM notes WHERE substr(name, 1, ?) = ?"
         return dict(await self._call(self._read, sql, len(prefix), prefix))
 
+    async def claim(self, key: bytes, owner: bytes) -> bool:
+        return await self._call(self._claim, key, owner)
+
     async def close(self) -> None:
         await self._leave(give_back=True)
 
@@ -104,6 +107,11 @@ class DiskStore(Store):
             # The file was rolled back and the counts in memory were not, so this run cannot go on.
             self._fault = self._db.explain(error)
             raise
+
+    def _claim(self, key: bytes, owner: bytes) -> bool:
+        if self._db.run("INSERT OR IGNORE INTO owners VALUES (?, ?)", key, owner).rowcount:
+            return True
+        return bool(self._db.value("SELECT owner = ? FROM owners WHERE key = ?", owner, key))
 
     def _read(self, sql: str, *values: object) -> list[Any]:
         return self._db.run(sql, *values).fetchall()

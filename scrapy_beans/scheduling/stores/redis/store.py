@@ -94,6 +94,9 @@ class RedisStore(Store):
     async def notes(self, prefix: str) -> dict[str, str]:
         return dict(await self._read("notes", prefix=prefix))
 
+    async def claim(self, key: bytes, owner: bytes) -> bool:
+        return bool(await self._link.call("claim", key=key.hex(), owner=owner.hex()))
+
     async def close(self) -> None:
         joined, self._joined = self._joined, False
         self.give_up()

@@ -95,6 +95,12 @@ function jobs.notes()
   return cjson.encode(notes)
 end
 
+-- Safe to ask again after a lost reply, since an owner wins its own key.
+function jobs.claim()
+  call('HSETNX', OWNERS, ask.key, ask.owner)
+  return cjson.encode(call('HGET', OWNERS, ask.key) == ask.owner)
+end
+
 if crawl.format and crawl.format > FORMAT then
   return redis.error_reply('REFUSED the crawl in ' .. key('*') .. ' has format version ' .. crawl.format ..
     ', and this release reads version ' .. FORMAT .. '. Upgrade scrapy-beans, or delete those keys to start afresh.')

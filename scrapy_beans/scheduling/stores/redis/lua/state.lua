@@ -32,6 +32,7 @@ local FAILURES = key('failures') -- hash: request key -> record
 local FAILED = key('failed') -- sorted set: number and request key, by time
 local HOSTS = key('hosts') -- sorted set: hosts of starts, by arrival
 local NOTES = key('notes') -- hash: name -> text
+local OWNERS = key('owners') -- hash: claimed key -> its owner
 
 local function held_by(worker) -- hash: lease -> entry
   return key('held:' .. worker)

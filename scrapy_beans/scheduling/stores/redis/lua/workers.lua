@@ -41,7 +41,7 @@ local function forget_worker(worker)
 end
 
 local function forget_seen()
-  call('UNLINK', SEEN, ROUNDS)
+  call('UNLINK', SEEN, ROUNDS, OWNERS)
   crawl.finished = nil
 end
 
