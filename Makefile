@@ -10,7 +10,7 @@ demo: .venv-demo/installed
 	@.venv-demo/bin/python example_project/demo.py
 
 test: .venv/installed
-	.venv/bin/python -m pytest -n auto
+	.venv/bin/python -m pytest -n auto --dist loadgroup
 
 .venv-demo/installed: setup.cfg pyproject.toml | .venv-demo/bin/pip
 	.venv-demo/bin/pip install --quiet --disable-pip-version-check -e .
