@@ -1,0 +1,98 @@
+"""`BEANS_SINKS` as it is read, and items as sinks get them."""
+
+from decimal import Decimal
+
+import pytest
+
+from scrapy_beans import Bean, Rejected, SettingsError, Sink
+from scrapy_beans.pipelines.sinks.outlet import Outage, Outlet
+from scrapy_beans.pipelines.sinks.passwords import Passwords
+from scrapy_beans.pipelines.sinks.records import record_of
+from scrapy_beans.pipelines.sinks.specs import read_specs
+
+URL = "postgresql://me:hunter2@db/shop"
+
+
+class HTTPShopItem(Bean, key="price"):
+    price: Decimal = Decimal(0)
+    tags: list[str] | None = None
+
+
+class Pair(Bean, key=["a", "b"]):
+    a: str = ""
+    b: int | None = None
+
+
+@pytest.mark.parametrize("setting", [URL, [URL], {URL: None}, f'["{URL}"]', f'{{"{URL}": {{}}}}'])
+def test_every_form_gives_the_same_sink(setting):
+    (spec,) = read_specs(setting)
+    assert (spec.url, spec.label) == (URL, "postgresql://me:***@db/shop")
+    assert spec.places([HTTPShopItem, Pair]) == {"http_shop_item": HTTPShopItem, "pair": Pair}
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        (f'["{URL}"', "JSON is broken"),
+        ([{URL: {}}], "must be a URL"),
+        ("ftp://me:hunter2@host", "no sink takes"),
+        ("items.db", "belong in FEEDS"),
+        ({URL: {"batchsize": 1}}, "Did you mean 'batch_size'"),
+        ({URL: {"batch_size": 0}}, "1 or more"),
+        ({URL: {"batch_delay": "soon"}}, "number of seconds"),
+        ({URL: {"beans": []}}, "at least one bean"),
+        ({URL: {"beans": ["Pairs"]}}, "Did you mean 'Pair'"),
+        ({URL: {"names": {"Nothing": "n"}}}, "'Nothing', which is not a bean"),
+        ({URL: {"names": {Pair: "http_shop_item"}}}, "would both be stored as"),
+        ({URL: {"sink": "json.JSONDecoder"}}, "subclass of Sink"),
+    ],
+)
+def test_a_mistake_is_refused_without_the_password(setting, message):
+    with pytest.raises(SettingsError, match=message) as refusal:
+        for spec in read_specs(setting):
+            spec.refuse_strangers([HTTPShopItem, Pair])
+            spec.places([HTTPShopItem, Pair])
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("redis://:p@ss/w#rd@host/0", "redis://:***@host/0"),
+        ("https://token@host/", "https://***@host/"),
+        ("https://host/in?a=1&api_key=k", "https://host/in?a=1&api_key=***"),
+        ("me:pw@host", "me:***@host"),
+        ("sqlite:///a@b.db", "sqlite:///a@b.db"),
+    ],
+)
+def test_a_url_is_shown_without_its_secrets(url, shown):
+    assert Passwords(url, {}).safe_url == shown
+
+
+def test_decoded_passwords_and_those_in_options_are_hidden():
+    passwords = Passwords("http://me:a%40b@host", {"headers": {"Authorization": "Bearer t0ken"}})
+    assert passwords.hide("tried a@b, then t0ken") == "tried ***, then ***"
+
+
+def test_a_record_is_a_snapshot_with_one_text_for_its_key():
+    item = HTTPShopItem(price=Decimal("100.50"), tags=["a"])
+    record = record_of(item, "n")
+    item.tags.append("b")
+    assert (record.data, record.key) == ({"price": "100.50", "tags": ["a"]}, "100.5")
+    assert record_of(Pair(a="x,1"), "n").key == '["x,1",null]'
+
+
+def test_an_outage_among_the_halves_of_a_batch_says_how_far_it_got():
+    class Fussy(Sink):
+        def write(self, batch):
+            texts = [record.data["a"] for record in batch]
+            if "bad" in texts:
+                raise Rejected("bad")
+            if "down" in texts:
+                raise OSError("down")
+
+    outlet, refused = Outlet(*read_specs({"x://": {"sink": Fussy}}), "s"), {}
+    outlet.open({})
+    with pytest.raises(Outage) as outage:
+        outlet.write([record_of(Pair(a=text), "n") for text in ("ok", "bad", "down", "ok")], refused)
+    assert (outage.value.settled, refused) == (2, {1: "bad"})
