@@ -1,0 +1,179 @@
+"""What differs between SQLite, PostgreSQL and MySQL."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, postgresql
+
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.extras import needing
+from scrapy_beans.pipelines.sinks.sql.families import Family
+from scrapy_beans.pipelines.sinks.sql.values import ColumnType
+
+_LONGEST_NAME = 63
+_NUMBERS: dict[Family, ColumnType] = {
+    Family.BOOLEAN: sa.Boolean(),
+    Family.INTEGER: sa.BigInteger(),
+    Family.FLOAT: sa.Double(),
+}
+
+
+class Database(ABC):
+    dialect: ClassVar[str]
+    driver: ClassVar[str]
+    types: ClassVar[dict[Family, ColumnType]]
+    text: ClassVar[ColumnType] = sa.Text()
+    reserved_columns: ClassVar[tuple[str, ...]] = ()
+    largest_row: int | None = None
+
+    def __init__(self, url: sa.URL, timeout: int) -> None:
+        self.timeout = timeout
+        if "+" not in url.drivername:
+            url = url.set(drivername=f"{self.dialect}+{self.driver}")
+        arguments = {name: value for name, value in self.arguments(url).items() if name not in url.query}
+        with needing("sql" if self.dialect == "sqlite" else self.dialect, f"The {self.dialect} sink"):
+            self.engine = sa.create_engine(url, connect_args=arguments, pool_pre_ping=True, hide_parameters=True)
+        self.quote = self.engine.dialect.identifier_preparer.quote_identifier
+        self.mark = "?" if self.engine.dialect.paramstyle == "qmark" else "%s"
+
+    @abstractmethod
+    def arguments(self, url: sa.URL) -> dict[str, Any]:
+        """For the driver's `connect`."""
+
+    @abstractmethod
+    def begin(self, connection: sa.Connection) -> None:
+        """The first thing in each transaction."""
+
+    @abstractmethod
+    def lock(self, connection: sa.Connection) -> None:
+        """Keep other workers from changing tables until this connection closes."""
+
+    @abstractmethod
+    def refusal(self, error: Any) -> str | None:
+        """The reason, if this error of the driver's is about a row and not about the database."""
+
+    def upsert(self, key: Sequence[str], columns: Sequence[str]) -> str:
+        """What follows an INSERT to make it replace. The names are quoted."""
+        changes = ", ".join(f"{name} = excluded.{name}" for name in columns)
+        return f" ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
+
+    def type_for(self, family: Family) -> ColumnType:
+        return self.types.get(family, self.text)
+
+    def fold(self, column: str) -> str:
+        """Equal for two names that the database takes for one."""
+        return column.lower()
+
+    def shorten(self, name: str) -> str:
+        raw = name.encode()
+        if len(raw) <= _LONGEST_NAME or self.dialect == "sqlite":
+            return name
+        return f"{raw[: _LONGEST_NAME - 9].decode(errors='ignore')}_{hashlib.sha256(raw).hexdigest()[:8]}"
+
+
+class Sqlite(Database):
+    dialect, driver = "sqlite", "pysqlite"
+    types: ClassVar = _NUMBERS | {Family.INTEGER: sa.Integer()}
+
+    def arguments(self, url: sa.URL) -> dict[str, Any]:
+        if url.database in (None, "", ":memory:"):
+            raise SettingsError("This SQLite database would be lost at the end. Name a file: sqlite:///items.db.")
+        return {"timeout": self.timeout, "isolation_level": None}
+
+    def begin(self, connection: sa.Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def lock(self, connection: sa.Connection) -> None:
+        """`begin` has locked the whole file."""
+
+    def refusal(self, error: Any) -> str | None:
+        is_refusal = getattr(error, "sqlite_errorname", "").startswith(
+            ("SQLITE_CONSTRAINT", "SQLITE_TOOBIG", "SQLITE_MISMATCH")
+        )
+        return str(error) if is_refusal else None
+
+
+class Postgresql(Database):
+    dialect, driver = "postgresql", "psycopg"
+    types: ClassVar = _NUMBERS | {
+        Family.DECIMAL: sa.Numeric(),
+        Family.DATE: sa.Date(),
+        Family.DATETIME: sa.DateTime(timezone=True),
+        Family.JSON: postgresql.JSONB(),
+    }
+    reserved_columns = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+
+    def arguments(self, url: sa.URL) -> dict[str, Any]:
+        silence = {"tcp_user_timeout": self.timeout * 1000, "keepalives_idle": self.timeout}
+        return {"connect_timeout": self.timeout, "client_encoding": "utf8", **silence}
+
+    def begin(self, connection: sa.Connection) -> None:
+        connection.exec_driver_sql(f"SET LOCAL statement_timeout = {self.timeout * 1000}")
+        connection.exec_driver_sql("SET LOCAL TIME ZONE 'UTC'")
+
+    def lock(self, connection: sa.Connection) -> None:
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'beans')})")
+
+    def refusal(self, error: Any) -> str | None:
+        state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+        # Bad data, a constraint, a limit on size, a trigger's RAISE.
+        return str(error) if state.startswith(("22", "23", "54", "P0001")) else None
+
+    def fold(self, column: str) -> str:
+        return column
+
+
+class Mysql(Database):
+    dialect, driver = "mysql", "pymysql"
+    # JSON is text too, because MySQL's own JSON type rounds long integers.
+    text = mysql.LONGTEXT(charset="utf8mb4", collation="utf8mb4_bin")
+    types: ClassVar = _NUMBERS | {
+        Family.BOOLEAN: mysql.TINYINT(1),
+        Family.DECIMAL: sa.Numeric(65, 30),
+        Family.DATE: sa.Date(),
+        Family.DATETIME: mysql.DATETIME(fsp=6),
+    }
+    _BAD_VALUE = frozenset({1048, 1264, 1265, 1292, 1366, 1367, 1406, 3140, 3157})
+    _BROKEN_CONSTRAINT = frozenset({1062, 1216, 1217, 1451, 1452, 1644, 3819, 4025})
+    _SUBQUERY_OF_TWO_ROWS = 1242
+
+    def arguments(self, url: sa.URL) -> dict[str, Any]:
+        if not url.database:
+            raise SettingsError("The URL names no database. End it with one, as in mysql://user@host/shop.")
+        return {"charset": "utf8mb4"} | {f"{step}_timeout": self.timeout for step in ("connect", "read", "write")}
+
+    def begin(self, connection: sa.Connection) -> None:
+        mode = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
+        connection.exec_driver_sql(f"SET SESSION sql_mode = '{mode}', time_zone = '+00:00'")
+
+    def lock(self, connection: sa.Connection) -> None:
+        asked = f"SELECT GET_LOCK('scrapy_beans', {self.timeout}), @@max_allowed_packet"
+        locked, packet = connection.exec_driver_sql(asked).one()
+        if not locked:
+            raise TimeoutError("Another crawl is still changing the tables. Try again.")
+        # The server hangs up on a longer statement, which would look like an outage for ever.
+        self.largest_row = packet * 9 // 10
+
+    def refusal(self, error: Any) -> str | None:
+        code = error.args[0] if error.args else None
+        if code == self._SUBQUERY_OF_TWO_ROWS:
+            return "a unique index of the table takes it for a row with another key"
+        return str(error) if code in self._BAD_VALUE | self._BROKEN_CONSTRAINT else None
+
+    def upsert(self, key: Sequence[str], columns: Sequence[str]) -> str:
+        # MySQL replaces on any unique index, and by collation. The subquery fails if that found another key's row.
+        same = " AND ".join(f"CAST({name} AS BINARY) = CAST(VALUES({name}) AS BINARY)" for name in key)
+        guard = f"{key[0]} = IF({same}, {key[0]}, (SELECT NULL UNION ALL SELECT NULL))"
+        changes = [f"{name} = VALUES({name})" for name in columns if name not in key]
+        return f" ON DUPLICATE KEY UPDATE {', '.join([guard, *changes])}"
+
+
+def database_at(address: str, timeout: int) -> Database:
+    url = sa.make_url(address)
+    scheme, plus, driver = url.drivername.lower().partition("+")
+    kinds: dict[str, type[Database]] = {"sqlite": Sqlite, "postgresql": Postgresql, "postgres": Postgresql}
+    kind = (kinds | {"mysql": Mysql, "mariadb": Mysql})[scheme]
+    return kind(url.set(drivername=kind.dialect + plus + driver), timeout)

@@ -1,0 +1,111 @@
+"""The sink: it checks all tables before it alters any, and writes a batch in one transaction."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+
+from scrapy_beans.beans import Bean, exported_names
+from scrapy_beans.errors import Rejected, SettingsError
+from scrapy_beans.pipelines.sinks.sink import Record, Sink
+from scrapy_beans.pipelines.sinks.sql.databases import Database, database_at
+from scrapy_beans.pipelines.sinks.sql.layout import LAYOUTS, read_layouts
+from scrapy_beans.pipelines.sinks.sql.table import Table
+from scrapy_beans.pipelines.sinks.sql.writer import Rows, Writer
+
+
+class SqlSink(Sink):
+    """A table for each bean, with a typed column for each field."""
+
+    options: ClassVar[Mapping[str, Any]] = {"children": (), "timeout": 30.0}
+
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        super().__init__(url, options)
+        self._database: Database | None = None
+        self._writers: dict[tuple[str, type[Bean]], Writer] = {}
+        self._latest: dict[str, Writer] = {}
+
+    def open(self, beans: Mapping[str, type[Bean]]) -> None:
+        children = self._children(beans)
+        self._database = database = self._database or database_at(self.url, self._timeout())
+        with database.engine.connect() as connection:
+            connection.detach()  # So that it really closes, which frees the lock.
+            database.begin(connection)
+            database.lock(connection)
+            find = partial(Table, database, sa.inspect(connection), read_layouts(connection))
+            writers = {name: Writer(name, bean, children[name], find) for name, bean in beans.items()}
+            tables = [table for writer in writers.values() for table in writer.tables]
+            _check(tables)
+            for table in tables:
+                table.apply(connection)
+            connection.commit()
+        self._latest |= writers
+        # Items of a bean that has just been replaced may still be on their way.
+        self._writers |= {(name, beans[name]): writer for name, writer in writers.items()}
+
+    def write(self, batch: Sequence[Record]) -> Mapping[int, str]:
+        assert self._database is not None
+        refused: dict[int, str] = {}
+        accepted: dict[Writer, list[Rows]] = defaultdict(list)
+        for index, record in enumerate(batch):
+            try:
+                writer = self._writers.get((record.name, record.bean)) or self._lend_writer(record)
+                rows = writer.rows(record.data)
+            except (Rejected, ValueError) as error:  # Python will not even print an int of 4300 digits.
+                refused[index] = str(error)
+            else:
+                accepted[writer].append(rows)
+        try:
+            with self._database.engine.begin() as connection:
+                self._database.begin(connection)
+                for writer, items in accepted.items():
+                    writer.write(connection, items)
+        except sa.exc.DBAPIError as error:
+            if reason := self._database.refusal(error.orig):
+                raise Rejected(reason) from error
+            raise
+        return refused
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.engine.dispose()
+
+    def _lend_writer(self, record: Record) -> Writer:
+        """For a bean that came under another's name, such as a subclass."""
+        writer = self._latest[record.name]
+        stored = {column.field for column in writer.table.columns} | {child.field for child in writer.children}
+        if homeless := sorted(record.data.keys() - stored):
+            raise Rejected(f"{record.name}: the table has no columns for {homeless} of {record.bean.__name__}.")
+        return writer
+
+    def _timeout(self) -> int:
+        timeout = self.options["timeout"]
+        if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
+            raise SettingsError(f"The option timeout is {timeout!r}. Give a number of seconds above 0.")
+        return math.ceil(timeout)
+
+    def _children(self, beans: Mapping[str, type[Bean]]) -> dict[str, list[str]]:
+        asked = self.options["children"]
+        if not isinstance(asked, list | tuple | set) or not all("." in str(each) for each in asked):
+            raise SettingsError(f'The option children is {asked!r}. Give a list such as ["product.reviews"].')
+        children: dict[str, list[str]] = {name: [] for name in beans}
+        for each in sorted(set(map(str, asked))):
+            owner, _, field = each.rpartition(".")
+            # One setting serves all spiders, so a table that this one does not have is no mistake.
+            for name in (name for name, bean in beans.items() if owner in (name, bean.__name__)):
+                if field not in exported_names(beans[name]):
+                    raise SettingsError(f"The option children names {each!r}, but {owner} exports no such field.")
+                children[name].append(field)
+        return children
+
+
+def _check(tables: Sequence[Table]) -> None:
+    taken = {LAYOUTS.name}
+    for table in tables:
+        if table.name.lower() in taken:
+            table.refuse("its name is needed twice. Rename a bean or a field")
+        taken.add(table.name.lower())
+        table.check()
