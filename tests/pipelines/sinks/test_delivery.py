@@ -186,13 +186,20 @@ class Change:
     assert (run.stat("beans/sinks/not_beans"), run.log.count("Sinks take only beans")) == (6, 1)
 
 
-def test_a_late_worker_and_a_trial_touch_no_sink(site, project, redis_server):
+def test_only_a_redis_worker_that_crawls_opens_a_sink(site, project, redis_server):
     settings = {"BEANS_SINKS": sinks(), "BEANS_FRONTIER": "redis", "REDIS_URL": redis_server.url}
+    (project.root / "locked").touch()
+    assert (project.crawl(**settings).code, site.hits) == (1, [])
+    (project.root / "locked").unlink()
     project.crawl(**settings)
     assert "came late" in project.crawl(**settings).log
+    assert (written(project), len(events(project, "open"))) == (ALL, 1)
+
+
+def test_a_trial_touches_no_sink(site, project):
     trial = project.scrapy("beans", "try", f"{site.url}/p/1", "-s", f"BEANS_SINKS={sinks()}").wait()
     assert trial.code == 0, trial.log
-    assert (written(project), len(events(project, "open"))) == (ALL, 1)
+    assert not (project.root / "events").exists()
 
 
 def test_each_bean_has_a_feed_of_its_own_on_s3(site, project, tmp_path):
