@@ -20,7 +20,9 @@ from scrapy_beans.extraction.fields.link import File, Image, Link
 from scrapy_beans.extraction.fields.nested import Nested
 from scrapy_beans.extraction.fields.regex import Regex
 from scrapy_beans.extraction.fields.text import Attr, Exists, Html, Text
+from scrapy_beans.pipelines.printer import Printer
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
+from scrapy_beans.pipelines.unique import Unique
 from scrapy_beans.signals import crawl_broken, lane_closed
 
 __all__ = [
@@ -54,6 +56,7 @@ __all__ = [
     "Nested",
     "Page",
     "Param",
+    "Printer",
     "Record",
     "Regex",
     "Rejected",
@@ -64,6 +67,7 @@ __all__ = [
     "StoredFile",
     "Text",
     "Trail",
+    "Unique",
     "Url",
     "Wait",
     "crawl_broken",

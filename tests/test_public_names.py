@@ -18,7 +18,7 @@ ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "FrontierError", 
 READING = {"Bean", "Context", "FetchRequest", "Page", "extract", "extract_all", "extract_async"}
 CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "lane_closed"}
 DOWNLOADING = {"Browser", "Click", "Fill", "Login", "Script", "Scroll", "StoredFile", "Wait"}
-PIPELINES = {"Record", "Rejected", "Sink"}
+PIPELINES = {"Printer", "Record", "Rejected", "Sink", "Unique"}
 PUBLIC = PIPELINES | DOWNLOADING | FIELDS | ERRORS | READING | CRAWLING
 
 
