@@ -1,13 +1,11 @@
 """An S3 server on loopback: SeaweedFS."""
 
 import json
-import os
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 from tests.support.project import wait_for
-from tests.support.servers import free_port, program
+from tests.support.servers import SERVERS, free_port, program
 
 KEY, SECRET, BUCKET = "test-key", "test-secret", "beans"
 
@@ -45,8 +43,7 @@ class S3Server:
 
 @contextmanager
 def s3_server(folder):
-    servers = Path(os.environ.get("BEANS_SERVERS", Path(__file__).parents[2] / ".servers"))
-    weed = program("weed", "micromamba install -c conda-forge seaweedfs", [servers / "bin"])
+    weed = program("weed", "micromamba install -c conda-forge seaweedfs", [SERVERS / "bin"])
     folder.mkdir(exist_ok=True)
     identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))

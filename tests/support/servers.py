@@ -4,10 +4,14 @@ import os
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.support.project import wait_for
+
+SERVERS = Path(os.environ.get("BEANS_SERVERS") or Path(__file__).parents[2] / ".servers")
+"""The conda environment with the servers that Debian lacks."""
 
 
 def program(name, install, folders=()):

@@ -15,9 +15,8 @@ from elasticsearch import Elasticsearch
 from tests.pipelines.sinks.target import Target
 from tests.support.project import wait_for
 from tests.support.relay import Relay
-from tests.support.servers import free_port, program
+from tests.support.servers import SERVERS, free_port, program
 
-SERVERS = Path(os.environ.get("BEANS_SERVERS") or Path(__file__).parents[4] / ".servers")
 NOBODY = 65534
 JVM = "-Xms256m -Xmx256m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -javaagent:agent/opensearch-agent.jar"
 SETTINGS = """

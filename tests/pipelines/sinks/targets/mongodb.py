@@ -2,19 +2,15 @@
 
 import datetime as dt
 import math
-import os
 import subprocess
 from decimal import Decimal
-from pathlib import Path
 
 import pymongo
 from bson import Decimal128
 
 from tests.pipelines.sinks.target import Target
 from tests.support.relay import Relay
-from tests.support.servers import free_port, program
-
-SERVERS = Path(os.environ.get("BEANS_SERVERS") or Path(__file__).parents[4] / ".servers")
+from tests.support.servers import SERVERS, free_port, program
 
 
 class Server(Target):
