@@ -23,7 +23,7 @@ _BAD_STARTS = "the spider's starts could not all be read"
 _FAULTS = {
     "beans_storage_error": "the frontier or an output could not be written",
     "beans_login_failed": "the login failed",
-    "beans_sink_rejected": "a sink rejected most of its items",
+    "beans_sink_rejected": "a sink rejected most of a bean's items",
     "beans_no_proxy": "no proxy was healthy for BEANS_PROXY_WAIT seconds",
     "closespider_errorcount": "the crawl reached CLOSESPIDER_ERRORCOUNT",
     "memusage_exceeded": "the crawl went over MEMUSAGE_LIMIT_MB",
@@ -73,6 +73,8 @@ class Ending:
             return _FAULTS.get(reason, f"the crawl ended with {reason}")
         if "beans/sinks/fault" in stats:
             return f"a sink could not be written ({stats['beans/sinks/fault'].rstrip('.')})"
+        if "beans/sinks/mostly_rejected" in stats:
+            return f"{_FAULTS['beans_sink_rejected']} ({stats['beans/sinks/mostly_rejected']})"
         if any(name.startswith("feedexport/failed_count/") for name in stats) or self._lacks_a_feed(stats):
             return "a feed could not be stored"
         if not reason and not self._signal:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from scrapy.crawler import Crawler
@@ -27,14 +27,15 @@ class Channel:
         self.courier = Courier(crawler, spec)
         self._routes: dict[type[Bean], tuple[str, str | None]] = {}
         self._owners: dict[str, type[Bean]] = {}
-        self._counts: Counter[str] = Counter()
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._first_reason = ""
         self._fault: str | None = None
         self._task: asyncio.Task[None] | None = None
 
     @property
-    def rejects_most(self) -> bool:
-        return self._counts["rejected"] > self._counts["written"]
+    def mostly_rejected(self) -> list[str]:
+        """The beans of which it rejected more than it wrote. A plentiful bean must not hide the loss of another."""
+        return sorted(bean for bean, counts in self._counts.items() if counts["rejected"] > counts["written"])
 
     def open(self, beans: Iterable[type[Bean]]) -> None:
         self._owners = self._spec.places(beans)
@@ -64,10 +65,14 @@ class Channel:
         if self._task:
             self._task.cancel()
         await self.courier.close()
-        label, counts, path = self._spec.label, self._counts, self._set_aside.path
+        label, path = self._spec.label, self._set_aside.path
+        counts = sum(self._counts.values(), Counter[str]())
+        if beans := ", ".join(self.mostly_rejected):
+            self._crawler.stats.set_value("beans/sinks/mostly_rejected", f"{beans} in {label}")
+            logger.error("The sink %s rejected most items of %s.", label, beans)
         if counts["rejected"]:
             logger.log(
-                logging.ERROR if self.rejects_most else logging.WARNING,
+                logging.ERROR if beans else logging.WARNING,
                 "The sink %s rejected %d of %d items, which are in %s. The first reason: %s",
                 *(label, counts["rejected"], counts.total(), path, self._first_reason),
             )
@@ -111,7 +116,7 @@ class Channel:
             # If this task ended, the crawl would wait for it for ever.
             settled, refused = 0, {}
             self._fail(f"The sink {self._spec.label} broke: {self._spec.passwords.hide(repr(error))}")
-        self._count("written", settled - len(refused))
+        self._count("written", [record for index, record in enumerate(records[:settled]) if index not in refused])
         self._crawler.stats.inc_value("beans/sinks/batches")
         await self._keep("rejected", [(records[index], why) for index, why in sorted(refused.items())])
         return parcels[settled:]
@@ -129,11 +134,12 @@ class Channel:
         if kind == "rejected" and not self._first_reason:
             self._first_reason = entries[0][1]
             logger.warning("The sink %s rejected an item, which is set aside: %s", self._spec.label, entries[0][1])
-        self._count(kind, len(entries))
+        self._count(kind, [record for record, _ in entries])
 
-    def _count(self, kind: str, amount: int) -> None:
-        self._counts[kind] += amount
-        self._crawler.stats.inc_value(f"beans/sinks/{kind}", amount)
+    def _count(self, kind: str, records: Sequence[Record]) -> None:
+        for record in records:
+            self._counts[record.bean.__name__][kind] += 1
+        self._crawler.stats.inc_value(f"beans/sinks/{kind}", len(records))
 
     def _fail(self, fault: str) -> None:
         if self._fault is None:

@@ -12,7 +12,7 @@ from scrapy.crawler import Crawler
 from scrapy_beans.beans import Bean
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
-from scrapy_beans.pipelines.sinks.outlet import Outage, Outlet
+from scrapy_beans.pipelines.sinks.outlet import Outage, Outlet, Unsuitable
 from scrapy_beans.pipelines.sinks.sink import Record
 from scrapy_beans.pipelines.sinks.specs import Spec
 from scrapy_beans.pipelines.sinks.worker import Worker
@@ -46,6 +46,8 @@ class Courier:
             was_last_try = self._is_stopping and self._down_since is not None
             try:
                 await self._call(partial(self._write, batch[settled:], found))
+            except Unsuitable as error:
+                raise Outage(str(error), settled) from None
             except Outage as outage:
                 refused |= {settled + index: why for index, why in found.copy().items() if index < outage.settled}
                 settled += outage.settled
@@ -82,6 +84,8 @@ class Courier:
         if places != self._places:
             try:
                 self._open(places)
+            except Unsuitable:
+                raise
             except BeansError as error:
                 raise Outage(str(error), settled=0) from None
         self._outlet.write(batch, refused)

@@ -99,7 +99,7 @@ class Delivery:
             if self._draining is None or self._draining.done():
                 self._draining = asyncio.create_task(self._drain())
             raise DontCloseSpider
-        if any(channel.rejects_most for channel in self._channels):
+        if any(channel.mostly_rejected for channel in self._channels):
             raise CloseSpider(REJECTED)
 
     async def _drain(self) -> None:

@@ -21,6 +21,10 @@ class Outage(BeansError):
         self.settled = settled
 
 
+class Unsuitable(SettingsError):
+    """The sink itself says that it cannot take these beans, so waiting would not help."""
+
+
 class Outlet:
     """Every method blocks. A client's own exception is never chained, since it may quote the password."""
 
@@ -36,7 +40,8 @@ class Outlet:
                 self._sink = spec.sink(spec.url, spider | spec.options)
             self._sink.open(places)
         except Exception as error:
-            raise SettingsError(f"Cannot open the sink {spec.label}: {self._describe(error)}") from None
+            kind = Unsuitable if isinstance(error, SettingsError) else SettingsError
+            raise kind(f"Cannot open the sink {spec.label}: {self._describe(error)}") from None
 
     def write(self, batch: Sequence[Record], refused: dict[int, str]) -> None:
         """Put the reason for each refusal in `refused`, by index. They stand even if an `Outage` follows."""

@@ -1,7 +1,9 @@
 """Items as records, and the names that they are stored under."""
 
+import datetime as dt
 import json
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -31,7 +33,7 @@ def keyless_reason(record: Record) -> str | None:
 
 
 def _key(item: Bean, data: dict[str, Any]) -> str | None:
-    values = [_canonical(getattr(item, field), data[field]) for field in options_of(type(item)).key]
+    values = [canonical_key(getattr(item, field), data[field]) for field in options_of(type(item)).key]
     if not values:
         return None
     if len(values) == 1 and isinstance(values[0], str):
@@ -39,8 +41,14 @@ def _key(item: Bean, data: dict[str, Any]) -> str | None:
     return json.dumps(values[0] if len(values) == 1 else values, separators=(",", ":"), sort_keys=True)
 
 
-def _canonical(value: object, data: Any) -> Any:
-    """1.50 and 1.5 are one key. `normalize` would round a long number."""
+def canonical_key(value: object, data: Any) -> Any:
+    """`data`, the JSON form of one key field's `value`, spelled alike for equal values."""
+    if isinstance(value, dt.datetime) and value.utcoffset() is not None:
+        with suppress(OverflowError):
+            return value.astimezone(dt.UTC).isoformat()
+    if isinstance(value, list | tuple):
+        return list(map(canonical_key, value, data))
+    # `normalize` would round a long number.
     if isinstance(value, Decimal) and "." in data and "E" not in data:
         return data.rstrip("0").removesuffix(".")
     return data

@@ -11,7 +11,7 @@ from scrapy.utils.misc import load_object
 from scrapy_beans.beans import Bean
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.pipelines.sinks.passwords import Passwords
+from scrapy_beans.pipelines.sinks.passwords import Passwords, refuse_raw_password
 from scrapy_beans.pipelines.sinks.records import snake_case
 from scrapy_beans.pipelines.sinks.schemes import sink_for
 from scrapy_beans.pipelines.sinks.sink import Sink
@@ -93,6 +93,7 @@ def _path(bean: type[Bean]) -> str:
 
 class _Reader:
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        refuse_raw_password(url)
         self._url, self._options = url, COMMON | dict(options)
         self._passwords = Passwords(url, options)
         self._place = f"BEANS_SINKS, {self._passwords.safe_url}"

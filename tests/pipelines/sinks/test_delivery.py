@@ -108,6 +108,43 @@ def test_a_sink_that_rejects_most_items_fails_the_run(site, project):
     assert "'finish_reason': 'beans_sink_rejected'" in run.log
 
 
+def test_rejections_fail_a_run_that_something_else_ended(site, project):
+    project.env["PAGES"] = "40"
+    run = project.crawl(("beans", "run", "s"), BEANS_SINKS=sinks(refuse=list(range(40))), CLOSESPIDER_ITEMCOUNT=2)
+    assert "'finish_reason': 'closespider_itemcount'" in run.log
+    assert run.code == 1
+    assert "a sink rejected most of a bean's items (ShopItem in notebook://me:***@shelf)" in run.log
+
+
+def test_a_bean_that_is_written_does_not_hide_one_that_is_rejected(site, project):
+    run = project.crawl(("beans", "run", "s"), BEANS_SINKS=sinks(beans=None, refuse=[0, 1, 2, 3]))
+    assert (run.code, run.stat("beans/sinks/written"), run.stat("beans/sinks/rejected")) == (1, 8, 4)
+    assert "rejected most items of ShopItem." in run.log
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "outages", "kept"), [("SettingsError", 1, False, True), ("OSError", 0, True, False)]
+)
+def test_a_late_bean_stops_the_crawl_only_if_the_sink_cannot_ever_take_it(site, project, error, code, outages, kept):
+    source = f"""
+from scrapy_beans import SettingsError
+class Extra(Bean):
+    id: int = 0
+class Change:
+    def process_item(self, item):
+        return Extra()
+class Picky(Notebook):
+    errors = [{error}("its table does not fit")]
+    def open(self, beans):
+        if "extra" in beans and self.errors:
+            raise self.errors.pop()
+"""
+    project.write(site, SOURCE + source, 'ITEM_PIPELINES = {"spiders.Change": 1}')
+    run = project.crawl(("beans", "run", "s"), BEANS_SINKS=sinks(beans=None, sink="spiders.Picky"))
+    assert (run.code, "its items wait" in run.log, len(set_aside(project))) == (code, outages, 12 * kept)
+    assert "its table does not fit" in run.log
+
+
 def test_a_rejection_that_cannot_be_saved_is_not_acknowledged(site, project):
     (project.root / ".scrapy/beans/s").mkdir(parents=True)
     (project.root / ".scrapy/beans/s/set-aside").touch()

@@ -1,5 +1,6 @@
 """`BEANS_SINKS` as it is read, and items as sinks get them."""
 
+from datetime import datetime
 from decimal import Decimal
 
 import pytest
@@ -61,12 +62,53 @@ def test_a_mistake_is_refused_without_the_password(setting, message):
         ("redis://:p@ss/w#rd@host/0", "redis://:***@host/0"),
         ("https://token@host/", "https://***@host/"),
         ("https://host/in?a=1&api_key=k", "https://host/in?a=1&api_key=***"),
+        ("redis://:ab&pass=cd@host", "redis://:***"),
         ("me:pw@host", "me:***@host"),
         ("sqlite:///a@b.db", "sqlite:///a@b.db"),
     ],
 )
 def test_a_url_is_shown_without_its_secrets(url, shown):
     assert Passwords(url, {}).safe_url == shown
+
+
+@pytest.mark.parametrize(
+    "password", ["Hunter2#", "p@Hunter2", "Hun/ter2", "12/Hunter2", "Hunter2?pass=x", "a@b/Hunter2"]
+)
+@pytest.mark.parametrize("user", ["", "me"])
+def test_a_raw_delimiter_in_a_password_is_refused_without_any_of_it(user, password):
+    with pytest.raises(SettingsError) as refusal:
+        read_specs(f"redis://{user}:{password}@127.0.0.1:1/0")
+    assert str(refusal.value) == (
+        "BEANS_SINKS, redis://***: its password seems to have a raw /, ?, # or @. Percent-encode them as "
+        "%2F, %3F, %23 and %40, and write any @ after the host as %40 too."
+    )
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:a%2F%3F%23%40@host/0",
+        "postgresql://me@server:pw@host/db",
+        "http://me:pw@host:8080/in?from=a@b",
+        "http://[::1]:8080/in?from=a@b",
+        "http://host/@me",
+        "sqlite:///a@b.db",
+    ],
+)
+def test_a_url_whose_password_has_a_clear_end_is_taken(url):
+    assert [spec.url for spec in read_specs(url)] == [url]
+
+
+def test_one_moment_is_one_key_in_every_time_zone():
+    class Reading(Bean, key="at"):
+        at: datetime | None = None
+
+    def key(text):
+        return record_of(Reading(at=datetime.fromisoformat(text)), "n").key
+
+    assert key("2026-03-01T12:00+00:00") == key("2026-03-01T13:00+01:00") == "2026-03-01T12:00:00+00:00"
+    assert key("2026-03-01T12:00") == "2026-03-01T12:00:00"
+    assert key("0001-01-01T00:00+01:00") == "0001-01-01T00:00:00+01:00"
 
 
 def test_decoded_passwords_and_those_in_options_are_hidden():
