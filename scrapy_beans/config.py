@@ -12,6 +12,9 @@ from scrapy_beans.errors import SettingsError
 DEFAULTS: dict[str, Any] = {
     "BEANS_ACCEPT": False,
     "BEANS_BROKEN_RATE": 0.5,
+    "BEANS_CONSOLE_HOST": "127.0.0.1",
+    "BEANS_CONSOLE_PORT": None,
+    "BEANS_CONSOLE_TOKEN": None,
     "BEANS_CSV_ESCAPE_FORMULAS": True,
     "BEANS_FRONTIER": None,
     "BEANS_LANES": None,
@@ -22,6 +25,7 @@ DEFAULTS: dict[str, Any] = {
     "BEANS_PIPELINE_FACTORY": None,
     "BEANS_PROXIES": None,
     "BEANS_PROXY_WAIT": 300,
+    "BEANS_REGISTRY": None,
     "BEANS_SINKS": None,
     "BEANS_STOP_WHEN_BROKEN": False,
     "BEANS_USER_AGENTS": None,
