@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from scrapy_beans import Bean
 from scrapy_beans.errors import Rejected, SettingsError
 from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.pipelines.sinks.records import record_of
 from scrapy_beans.pipelines.sinks.sink import Record
 from scrapy_beans.pipelines.sinks.sql import SqlSink
 
@@ -32,7 +33,7 @@ def bean(key=(), **types):
 def store(url, name, kind, *items, **options):
     with closing(SqlSink(url, options)) as sink:
         sink.open({name: kind})
-        return sink.write([Record(kind, name, json_data(kind(**item)), None) for item in items])
+        return sink.write([record_of(kind(**item), name) for item in items])
 
 
 Review = bean(stars=int, text=str)
@@ -87,6 +88,38 @@ def test_keys_are_compared_exactly_and_the_last_item_wins(db):
     for rounds in ([1], [2, 3]):
         assert store(db.url, "keyed", kind, *({"a": a, "b": b, "n": n} for n in rounds for a, b in keys)) == {}
     assert sorted(db.sql("select a, b, n from keyed"), key=str) == sorted(((*key, 3) for key in keys), key=str)
+
+
+def test_equal_keys_make_one_row_however_they_are_spelled(db):
+    prices = [Decimal(text) for text in ("1.50", "1.5", "15")]
+    times = [dt.datetime.fromisoformat(f"2024-01-02T{text}") for text in ("12:00+00:00", "13:00+01:00", "12:00+01:00")]
+    items = [{"price": price, "at": at, "n": n} for n, (price, at) in enumerate(zip(prices, times, strict=True))]
+    for name, keys in {"by_price": ["price"], "by_time": ["at"], "by_both": [("price", "at"), ("at", "price")]}.items():
+        for key in keys:
+            assert store(db.url, name, bean(key=key, price=Decimal, at=dt.datetime, n=int), *items) == {}
+        assert db.sql(f"select n from {name} order by 1") == [(1,), (2,)]
+
+
+def test_a_number_and_its_text_are_two_keys(db):
+    store(db.url, "either", bean(key="k", k=int | str), {"k": 1}, {"k": "1"})
+    assert db.sql("select count(*) from either") == [(2,)]
+
+
+@pytest.mark.parametrize("db", ["postgresql"], indirect=True)
+def test_odd_values_survive_a_batch_in_one_statement(db):
+    floats = [-0.0, 5e-324, 1.7976931348623157e308, float("inf"), float("-inf"), float("nan")]
+    texts = ["", "null", "NULL", '{"a"}', "\\u0000", "\n\x01\u2028"]
+    store(db.url, "odd", bean(x=float, cells=str), *({"x": x, "cells": t} for x, t in zip(floats, texts, strict=True)))
+    assert repr(db.sql("select x, cells from odd")) == repr(list(zip(floats, texts, strict=True)))
+
+
+def test_a_misspelt_table_in_children_is_refused_and_another_is_warned_of(tmp_path, caplog):
+    url, kind = f"sqlite:///{tmp_path}/items.db", bean(tags=list[str])
+    for entry, meant in [("dce.tags", "doc.tags"), ("DOC.tags", "doc.tags"), ("Thnig.tags", "Thing.tags")]:
+        with pytest.raises(SettingsError, match=f"Write '{meant}'"):
+            store(url, "doc", kind, children=[entry])
+    assert store(url, "doc", kind, {"tags": ["a"]}, children=["product.tags", "dock.ships"]) == {}
+    assert [message.split("'")[1] for message in caplog.messages] == ["dock.ships", "product.tags"]
 
 
 def test_long_and_reserved_names_get_columns(db):

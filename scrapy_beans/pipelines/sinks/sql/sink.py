@@ -1,8 +1,10 @@
 """The sink: it checks all tables before it alters any, and writes a batch in one transaction."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from functools import partial
 from typing import Any, ClassVar
 
@@ -15,6 +17,8 @@ from scrapy_beans.pipelines.sinks.sql.databases import Database, database_at
 from scrapy_beans.pipelines.sinks.sql.layout import LAYOUTS, read_layouts
 from scrapy_beans.pipelines.sinks.sql.table import Table
 from scrapy_beans.pipelines.sinks.sql.writer import Rows, Writer
+
+logger = logging.getLogger(__name__)
 
 
 class SqlSink(Sink):
@@ -53,7 +57,7 @@ class SqlSink(Sink):
         for index, record in enumerate(batch):
             try:
                 writer = self._writers.get((record.name, record.bean)) or self._lend_writer(record)
-                rows = writer.rows(record.data)
+                rows = writer.rows(record)
             except (Rejected, ValueError) as error:  # Python will not even print an int of 4300 digits.
                 refused[index] = str(error)
             else:
@@ -94,12 +98,30 @@ class SqlSink(Sink):
         children: dict[str, list[str]] = {name: [] for name in beans}
         for each in sorted(set(map(str, asked))):
             owner, _, field = each.rpartition(".")
-            # One setting serves all spiders, so a table that this one does not have is no mistake.
-            for name in (name for name, bean in beans.items() if owner in (name, bean.__name__)):
+            names = [name for name, bean in beans.items() if owner in (name, bean.__name__)]
+            if not names:
+                _report_stray(each, beans)
+            for name in names:
                 if field not in exported_names(beans[name]):
                     raise SettingsError(f"The option children names {each!r}, but {owner} exports no such field.")
                 children[name].append(field)
         return children
+
+
+def _report_stray(entry: str, beans: Mapping[str, type[Bean]]) -> None:
+    """One setting serves all spiders, so the table may be another's, unless it is nearly one that has the field."""
+    owner, _, field = entry.rpartition(".")
+    known = {
+        spelling.lower(): spelling
+        for name, bean in beans.items()
+        if field in exported_names(bean)
+        for spelling in (bean.__name__, name)
+    }
+    fault = f"The option children names {entry!r}, but this spider has no table or bean {owner!r}."
+    if close := get_close_matches(owner.lower(), known, n=1, cutoff=0.65):
+        meant = f"{known[close[0]]}.{field}"
+        raise SettingsError(f"{fault} Write {meant!r}, or move the entry to the custom_settings of its own spider.")
+    logger.warning("%s The entry is not used. The tables are %s.", fault, sorted(beans))
 
 
 def _check(tables: Sequence[Table]) -> None:

@@ -31,6 +31,7 @@ class Table:
         self.columns: list[Column] = []
         self.own_columns: list[str] = []
         self.primary_key: list[str] = []
+        self.types: dict[str, ColumnType] = {}
         self._inspector = inspector
         self._found = {database.fold(c["name"]): c for c in inspector.get_columns(self.name)} if self.exists else {}
         self._missing: list[sa.Column[Any]] = []
@@ -103,14 +104,6 @@ class Table:
             definition = sa.schema.CreateColumn(column).compile(connection)
             connection.exec_driver_sql(f"ALTER TABLE {self.database.quote(self.name)} ADD COLUMN {definition}")
 
-    def insert(self, key: Sequence[str] = ()) -> str:
-        """The statement for a row of the fields' columns and then the sink's own."""
-        quote = self.database.quote
-        names = [quote(name) for name in (*(column.name for column in self.columns), *self.own_columns)]
-        marks = ", ".join([self.database.mark] * len(names))
-        upsert = self.database.upsert([quote(name) for name in key], names) if key else ""
-        return f"INSERT INTO {quote(self.name)} ({', '.join(names)}) VALUES ({marks}){upsert}"
-
     def refuse(self, fault: str) -> NoReturn:
         raise SettingsError(f"Table {self.name!r}: {fault}. Nothing was altered.")
 
@@ -120,6 +113,8 @@ class Table:
             self.refuse(f"the column {name!r} is needed twice. Rename the field")
         self._used.add(folded)
         if folded in self._found:
-            return self._found[folded]["type"]
-        self._missing.append(sa.Column(name, kind, quote=True, autoincrement=False))
+            kind = self._found[folded]["type"]
+        else:
+            self._missing.append(sa.Column(name, kind, quote=True, autoincrement=False))
+        self.types[name] = kind
         return kind

@@ -12,10 +12,10 @@ import sqlalchemy as sa
 from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
 from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.errors import Rejected
+from scrapy_beans.pipelines.sinks.sink import Record
 from scrapy_beans.pipelines.sinks.sql.families import family_of
+from scrapy_beans.pipelines.sinks.sql.insert import Insert, Row
 from scrapy_beans.pipelines.sinks.sql.table import KEY, PARENT, POSITION, Table
-
-Row = tuple[Any, ...]
 
 _key_text = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -43,7 +43,7 @@ class Child:
             table.add_field(name, family_of(shape_of(element.type, name) if self.holds_beans else element))
         self.fields = {column.field for column in table.columns}
         quote = table.database.quote
-        self.insert = table.insert()
+        self.insert = Insert(table)
         self.delete = f"DELETE FROM {quote(table.name)} WHERE {quote(PARENT)} = {table.database.mark}"
 
     def rows(self, value: Any, parent: str) -> list[Row]:
@@ -77,11 +77,12 @@ class Writer:
             if field not in children or table.has(field):
                 table.add_field(field, family_of(shape_of(bean, field)))
         self.tables = [table, *(child.table for child in self.children)]
-        self.insert = table.insert(unique)
+        self.insert = Insert(table, unique)
 
-    def rows(self, data: dict[str, Any]) -> Rows:
+    def rows(self, record: Record) -> Rows:
         """Raises `Rejected` for an item that would not be stored exactly."""
-        key = [data.get(field) for field in self.key]
+        data, canonical = record.data, _canonical_key(record)
+        key = [canonical.get(field, data.get(field)) for field in self.key]
         if not self.is_hashed and None in key:
             raise Rejected(f"{self.table.name}: the key has a None, which the table's unique index cannot compare.")
         if not self.table.own_columns:
@@ -92,13 +93,17 @@ class Writer:
 
     def write(self, connection: sa.Connection, items: Sequence[Rows]) -> None:
         # The parents go first: their locks keep two workers from mixing their children.
-        connection.exec_driver_sql(self.insert, [item.own for item in items])
+        self.insert.run(connection, [item.own for item in items], may_collide=self._may_collide(items))
         for index, child in enumerate(self.children):
             latest = {item.own[-1]: item.children[index] for item in items}
             if self.key:
                 connection.exec_driver_sql(child.delete, [(parent,) for parent in latest])
             if rows := [row for rows in latest.values() for row in rows]:
-                connection.exec_driver_sql(child.insert, rows)
+                child.insert.run(connection, rows)
+
+    def _may_collide(self, items: Sequence[Rows]) -> bool:
+        """Only the database knows which keys a user's own index takes for one."""
+        return len({item.own[-1] for item in items}) < len(items) if self.is_hashed else bool(self.key)
 
     def _unique_columns(self) -> list[str]:
         table = self.table
@@ -113,6 +118,17 @@ class Writer:
         if self.key and not is_hashed:
             table.refuse(f"the bean's key needs a primary key or a unique index on exactly {columns}. Add one")
         return [KEY] if self.key else []
+
+
+def _canonical_key(record: Record) -> dict[str, Any]:
+    """By field, from `record.key`, which spells equal values alike. `data` has 1.50 and 1.5 as they came."""
+    if record.key is None:
+        return {}
+    fields = options_of(record.bean).key
+    if len(fields) > 1:
+        return dict(zip(fields, json.loads(record.key), strict=True))
+    [field] = fields
+    return {field: record.key if isinstance(record.data[field], str) else json.loads(record.key)}
 
 
 def _row(table: Table, data: dict[str, Any], *own: object) -> Row:

@@ -1,0 +1,44 @@
+"""The statements that put a batch of rows into one table."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from scrapy_beans.pipelines.sinks.sql.table import Table
+from scrapy_beans.pipelines.sinks.sql.values import ColumnType
+
+Row = tuple[Any, ...]
+
+
+class Insert:
+    """Of rows that hold the fields' columns and then the sink's own. With a `key`, they replace."""
+
+    def __init__(self, table: Table, key: Sequence[str] = ()) -> None:
+        database, quote = table.database, table.database.quote
+        columns = [*(column.name for column in table.columns), *table.own_columns]
+        names = [quote(name) for name in columns]
+        into = f"INSERT INTO {quote(table.name)} ({', '.join(names)})"
+        upsert = database.upsert([quote(name) for name in key], names) if key else ""
+        self._row_by_row = f"{into} VALUES ({', '.join([database.mark] * len(names))}){upsert}"
+        self._at_once = None
+        if database.dialect == "postgresql":
+            cells = ", ".join(_cell(n, table.types[name], database.engine.dialect) for n, name in enumerate(columns))
+            self._at_once = f"{into} SELECT {cells} FROM jsonb_array_elements(CAST(%s AS jsonb)) AS cells{upsert}"
+
+    def run(self, connection: sa.Connection, rows: list[Row], *, may_collide: bool = False) -> None:
+        """psycopg's work for each row would slow the crawl, but one statement cannot replace a row twice."""
+        if self._at_once is None or may_collide:
+            connection.exec_driver_sql(self._row_by_row, rows)
+            return
+        # As text, because JSON's numbers have no NaN and jsonb's no negative zero.
+        texts = [[None if value is None else str(value) for value in row] for row in rows]
+        connection.exec_driver_sql(self._at_once, (json.dumps(texts, ensure_ascii=False),))
+
+
+def _cell(index: int, kind: ColumnType, dialect: sa.Dialect) -> str:
+    # A cast to VARCHAR(n) would cut the text in silence.
+    return (
+        f"cells ->> {index}" if isinstance(kind, sa.String) else f"CAST(cells ->> {index} AS {kind.compile(dialect)})"
+    )
