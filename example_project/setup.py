@@ -1,6 +1,6 @@
 """Packs the project into the egg that `scrapyd-deploy` uploads."""
 
-from setuptools import find_packages, setup
+from setuptools import find_packages, setup  # type: ignore[import-untyped, unused-ignore]
 
 setup(
     name="teashop",
