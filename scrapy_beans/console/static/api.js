@@ -1,0 +1,42 @@
+// The JSON API. The token travels in a cookie that scripts cannot read.
+
+const READ_TIMEOUT = 10_000;
+
+export class ApiError extends Error {
+  /** `status` is 0 if there was no answer. */
+  constructor(message, status, line = null) {
+    super(message);
+    Object.assign(this, { status, line });
+  }
+}
+
+// A double would round a scraped 64-bit id.
+function keepDigits(_key, value, context) {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded && context?.source ? JSON.rawJSON(context.source) : value;
+}
+
+export const parse = (text) => JSON.parse(text, keepDigits);
+
+async function call(path, options) {
+  let response, text, data;
+  try {
+    response = await fetch(`api/${path}`, { cache: "no-store", ...options });
+    text = await response.text();
+  } catch {
+    throw new ApiError("The console did not answer.", 0);
+  }
+  const fallback = `The console answered with status ${response.status}.`;
+  try {
+    data = parse(text);
+  } catch {
+    throw new ApiError(fallback, response.status);
+  }
+  if (!response.ok) throw new ApiError(data.error ?? fallback, response.status, data.line);
+  return data;
+}
+
+export const get = (path) => call(path, { signal: AbortSignal.timeout(READ_TIMEOUT) });
+
+export const send = (path, body = {}, method = "POST") =>
+  call(path, { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
