@@ -63,7 +63,7 @@ function proxy({ proxy: name, hosts }) {
       "p",
       {},
       badge(rest ? `Rests ${duration(Math.ceil(rest))}` : "On trial", "warn"),
-      ` ${plural(strikes, "strike")} at ${host === "*" ? "every host" : host}`,
+      el("span", { class: "below" }, `${plural(strikes, "strike")} at ${host === "*" ? "every host" : host}`),
     ),
   );
   return [name, lines.length ? lines : badge("No strikes", "good")];

@@ -22,7 +22,7 @@ export function panel(id, draw) {
     latest = data;
     const key = JSON.stringify([data, node.clientWidth]);
     const isHeld = key !== shown && shown !== undefined && isInUse(node);
-    node.closest(".card")?.classList.toggle("held", isHeld);
+    (node.closest(".card") ?? node).classList.toggle("held", isHeld);
     if (key === shown || isHeld || performance.now() - pointed < AIMING) return;
     shown = key;
     node.replaceChildren(...[draw(data, node)].flat());
