@@ -1,0 +1,132 @@
+"""Building the bean classes of one file."""
+
+import inspect
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from scrapy_beans.beans import Bean, fields_of, options_of
+from scrapy_beans.beans.hooks import HOOKS
+from scrapy_beans.beans.options import suggest
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction import plan_of
+from scrapy_beans.rules import scalars
+from scrapy_beans.rules.annotations import TYPES, attribute_for
+from scrapy_beans.rules.faults import Fault, at
+from scrapy_beans.rules.fields import read_field
+from scrapy_beans.rules.forms import Context, Form, record, ref
+from scrapy_beans.rules.nodes import Items, Node, Table, is_null, table
+from scrapy_beans.rules.options import OPTIONS, unique_names
+
+
+def _hook(node: Node, context: Context) -> object:
+    if not inspect.isfunction(function := context.registered(node)):
+        raise Fault(node.line, f"{scalars.text(node)!r} becomes a method, so register a function made with def.")
+    return function
+
+
+BEAN = record(
+    "a bean",
+    {
+        "fields": Form(lambda node, _: node, {"type": ["object", "null"], "additionalProperties": ref("field")}),
+        "extends": Form(lambda node, _: node, {"type": "string"}),
+        **OPTIONS,
+        **dict.fromkeys(HOOKS, Form(_hook, ref("registered"))),
+    },
+)
+
+
+class BeanBuilder:
+    def __init__(self, declared: Table, module: str, context: Context) -> None:
+        self._declared = declared
+        self._module = module
+        self._context = context
+        self._built: dict[str, type[Bean]] = {}
+        self._lines = dict(declared.lines)
+
+    def build(self) -> list[type[Bean]]:
+        """Every bean, compiled, but for those that only serve as a base."""
+        for name, node in self._declared.entries.items():
+            with at(self._lines[name], name):
+                _check_name(name, self._lines[name], "a bean", reserved=name in TYPES)
+                self._built[name] = self._bean(name, table(node, "a mapping with keys such as url and fields"))
+        for bean in self._built.values():
+            for name, other in self._built.items():
+                setattr(bean, attribute_for(name), other)
+        for name, bean in self._built.items():
+            with self._located(name):
+                plan_of(bean)
+        return self._reachable()
+
+    def _bean(self, name: str, node: Table) -> type[Bean]:
+        options = BEAN.read(node, self._context)
+        self._lines |= {f"{name}:{key}": line for key, line in node.lines.items()}
+        base = self._base(options.pop("extends")) if "extends" in options else Bean
+        body: dict[str, Any] = {"__module__": self._module, "__qualname__": name, "__annotations__": {}}
+        for hook in filter(options.__contains__, HOOKS):
+            body[hook] = classmethod(options.pop(hook)) if hook.endswith("_download") else options.pop(hook)
+        given = options.pop("fields", None)
+        fields = Table(node.line) if given is None or is_null(given) else table(given, "a mapping for `fields`")
+        for field, value in fields.entries.items():
+            line = self._lines[f"{name}.{field}"] = fields.lines[field]
+            with at(line, f"{name}.{field}"):
+                _check_name(field, line, "a field", reserved=field in HOOKS)
+                body["__annotations__"][field], body[field] = read_field(value, self._context)
+        with self._located(name):
+            bean: type[Bean] = type(name, (base,), body, **options)
+        self._check_unique(bean, node.entries.get("pipelines"))
+        return bean
+
+    def _base(self, node: Node) -> type[Bean]:
+        name = scalars.text(node)
+        known = {**self._context.registry, **self._built}
+        beans = {key: each for key, each in known.items() if isinstance(each, type) and issubclass(each, Bean)}
+        if name not in beans:
+            advice = "Move it above this bean." if name in self._declared.entries else suggest(name, list(beans))
+            raise Fault(node.line, f"`extends` names {name!r}, which is no earlier bean. {advice}")
+        return beans[name]
+
+    def _check_unique(self, bean: type[Bean], pipelines: Node | None) -> None:
+        known = list(bean.__dataclass_fields__)
+        for node in pipelines.items if isinstance(pipelines, Items) else [pipelines]:
+            if isinstance(node, Table):
+                for name in unique_names(node, self._context):
+                    if name not in known:
+                        raise Fault(node.line, f"`unique` names {name!r}, which is no field. {suggest(name, known)}")
+
+    def _reachable(self) -> list[type[Bean]]:
+        beans = list(self._built.values())
+        reached = {inner for bean in beans if options_of(bean).url for inner in plan_of(bean).reachable}
+        bases = {base for bean in beans for base in bean.__mro__[1:]}
+        for bean in beans:
+            name = bean.__name__
+            if bean not in reached and bean not in bases:
+                advice = "Give it a `url`, or name it in the `type` or `follow` of another bean's field."
+                raise Fault(self._lines[name], f"no page can reach this bean. {advice}", name)
+            if bean in reached and options_of(bean).emit and not fields_of(bean) and bean.__base__ is Bean:
+                raise Fault(self._lines[name], "it has no `fields`, so its items would be empty. Add some.", name)
+        return [bean for bean in beans if bean in reached]
+
+    @contextmanager
+    def _located(self, bean: str) -> Iterator[None]:
+        """The engine's errors begin with their place, which may be in another bean than the one being compiled."""
+        try:
+            yield
+        except DeclarationError as error:
+            found = re.match(r"(\w+)(?:\.(\w+))?[:,] (.*)", str(error), re.S)
+            owner, field, message = found.groups() if found else (bean, None, str(error))
+            place = f"{owner}.{field}" if field else owner
+            option = re.search(r"\b(\w+)=", message)
+            keys = (place if field else "", f"{owner}:{field or (option and option[1])}", owner, bean)
+            raise Fault(next(self._lines[key] for key in keys if key in self._lines), message, place) from None
+
+
+def _check_name(name: str, line: int, what: str, *, reserved: bool) -> None:
+    """A dataclass writes these names into source code, where Python also normalises them."""
+    if not name.isidentifier() or name.startswith("_") or unicodedata.normalize("NFKC", name) != name:
+        raise Fault(line, f"{name!r} cannot name {what}. Use letters, digits and _, and begin with a letter.")
+    if reserved or keyword.iskeyword(name):
+        raise Fault(line, f"{name!r} is a reserved word, and cannot name {what}. Use another, such as {name}_.")

@@ -1,0 +1,152 @@
+"""A form is one way to write a value: how it is read, and its JSON Schema. Python's annotations choose the forms."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
+
+from scrapy_beans.beans import Shape
+from scrapy_beans.beans.options import suggest
+from scrapy_beans.rules import scalars
+from scrapy_beans.rules.faults import Fault
+from scrapy_beans.rules.nodes import Items, Node, Table, is_null, table
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a value may refer to. `shape` is the type of the field that is being read."""
+
+    registry: Mapping[str, object]
+    beans: Sequence[str] = ()
+    shape: Shape = field(default_factory=lambda: Shape.of(Any))
+
+    def registered(self, node: Node) -> Any:
+        name = scalars.text(node)
+        if name not in self.registry:
+            advice = suggest(name, list(self.registry)) if self.registry else "Add it to that setting."
+            raise Fault(node.line, f"{name!r} is not in BEANS_REGISTRY, and rules can name no other code. {advice}")
+        return self.registry[name]
+
+
+@dataclass(frozen=True)
+class Form:
+    read: Callable[[Node, Context], Any]
+    schema: Schema
+
+
+def ref(name: str) -> Schema:
+    return {"$ref": f"#/definitions/{name}"}
+
+
+def any_of(*schemas: Schema) -> Schema:
+    return {"anyOf": [inner for schema in schemas for inner in schema.get("anyOf", [schema])]}
+
+
+TEXT = Form(lambda node, _: scalars.text(node), {"type": ["string", "number", "boolean"]})
+BOOLEAN = Form(lambda node, _: scalars.boolean(node), any_of({"type": "boolean"}, ref("variable")))
+INTEGER = Form(lambda node, _: scalars.integer(node), any_of({"type": "integer"}, ref("variable")))
+NUMBER = Form(lambda node, _: scalars.number(node), any_of({"type": "number"}, ref("variable")))
+DATA = Form(lambda node, _: scalars.data(node), {})
+REGISTERED = Form(lambda node, context: context.registered(node), ref("registered"))
+
+
+def optional(form: Form) -> Form:
+    return Form(
+        lambda node, context: None if is_null(node) else form.read(node, context), any_of(form.schema, {"type": "null"})
+    )
+
+
+def either(test: Callable[[Node], bool], form: Form, other: Form) -> Form:
+    return Form(
+        lambda node, context: (form if test(node) else other).read(node, context), any_of(form.schema, other.schema)
+    )
+
+
+def several(form: Form) -> Form:
+    """A list, which may be written as its one element."""
+
+    def read(node: Node, context: Context) -> list[Any]:
+        return [form.read(each, context) for each in (node.items if isinstance(node, Items) else [node])]
+
+    return Form(read, any_of(form.schema, {"type": "array", "items": form.schema}))
+
+
+def by_name(form: Form) -> Form:
+    return Form(
+        lambda node, context: {key: form.read(value, context) for key, value in table(node).entries.items()},
+        {"type": "object", "additionalProperties": form.schema},
+    )
+
+
+def record(what: str, forms: Mapping[str, Form], required: Sequence[str] = ()) -> Form:
+    """A mapping with known keys, read as a dict."""
+
+    def read(node: Node, context: Context) -> dict[str, Any]:
+        given = table(node, f"a mapping for {what}")
+        given.allow(list(forms), what)
+        for key in required:
+            if key not in given.entries:
+                raise Fault(given.line, f"{what} needs the key {key!r}.")
+        return {key: _read_key(key, forms[key], value, context) for key, value in given.entries.items()}
+
+    properties = {key: form.schema for key, form in forms.items()}
+    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    return Form(read, schema | ({"required": list(required)} if required else {}))
+
+
+def _read_key(key: str, form: Form, node: Node, context: Context) -> Any:
+    try:
+        return form.read(node, context)
+    except Fault as fault:
+        if fault.message.startswith("expected"):
+            fault.message = f"for `{key}`, {fault.message}"
+        raise
+
+
+def is_list(node: Node) -> bool:
+    return isinstance(node, Items)
+
+
+def is_table(node: Node) -> bool:
+    return isinstance(node, Table)
+
+
+def form_of(annotation: Any, special: Mapping[Any, Form]) -> Form:
+    """Raises TypeError, on import, for a parameter that Python has gained and that rules cannot yet express."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    simple = {str: TEXT, bool: BOOLEAN, int: INTEGER, float: NUMBER, Any: DATA, **special}
+    if annotation in simple:
+        return simple[annotation]
+    if origin in (Union, UnionType):
+        return _union([each for each in arguments if each not in (timedelta, re.Pattern[str])], special)
+    if origin is Sequence:
+        return several(form_of(arguments[0], special))
+    if origin is Mapping:
+        return by_name(form_of(arguments[1], special))
+    if origin is Callable:
+        return REGISTERED
+    raise TypeError(f"Rule files have no form for {annotation}.")
+
+
+def _union(members: list[Any], special: Mapping[Any, Form]) -> Form:
+    first, rest = members[0], members[1:]
+    if not rest:
+        return form_of(first, special)
+    if NoneType in members:
+        return optional(_union([each for each in members if each is not NoneType], special))
+    if rest == [Sequence[first]]:  # type: ignore[valid-type]
+        return form_of(rest[0], special)
+    if first is bool:
+        return either(scalars.is_boolean, BOOLEAN, _union(rest, special))
+    if get_origin(first) is Mapping:
+        return either(is_table, form_of(first, special), _union(rest, special))
+    raise TypeError(f"Rule files have no form for a union of {members}.")
+
+
+def parameters_of(kind: Callable[..., object]) -> list[inspect.Parameter]:
+    return [each for each in inspect.signature(kind).parameters.values() if each.kind is not each.VAR_KEYWORD]

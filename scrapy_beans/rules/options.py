@@ -1,0 +1,99 @@
+"""The options of a bean, and logins. Their keys come from the classes that take them."""
+
+import re
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any, get_args
+
+from scrapy_beans.beans.browser import Action, Browser
+from scrapy_beans.beans.login import Login
+from scrapy_beans.beans.options import OptionArguments
+from scrapy_beans.routing import compile_template
+from scrapy_beans.rules import scalars
+from scrapy_beans.rules.calls import Call, call_for
+from scrapy_beans.rules.faults import Fault, at
+from scrapy_beans.rules.forms import (
+    TEXT,
+    Context,
+    Form,
+    any_of,
+    either,
+    form_of,
+    is_table,
+    optional,
+    parameters_of,
+    record,
+    ref,
+    several,
+)
+from scrapy_beans.rules.nodes import Node, Scalar, Table, table
+
+ACTIONS = {call.key: call for call in (Call(kind, {}, {}, {}) for kind in get_args(Action))}
+_REGEX = record("a URL", {"regex": TEXT}, ["regex"])
+_UNIQUE = record("a pipeline", {"unique": several(TEXT)}, ["unique"])
+
+
+def _action(node: Node, context: Context) -> Any:
+    if isinstance(node, Scalar) and node.text == "scroll":
+        return ACTIONS["scroll"].kind()
+    given = table(node, "an action, such as {click: a.more}")
+    return call_for(given, ACTIONS, "an action").build(given, context)
+
+
+def _object(what: str, kind: Callable[..., object]) -> Form:
+    parameters = parameters_of(kind)
+    forms = {each.name: form_of(each.annotation, {Action: Form(_action, ref("action"))}) for each in parameters}
+    keys = record(what, forms, [each.name for each in parameters if each.default is each.empty])
+
+    def read(node: Node, context: Context) -> object:
+        with at(node.line):
+            return kind(**keys.read(node, context))
+
+    return Form(read, keys.schema)
+
+
+def _url(node: Node, context: Context) -> str | re.Pattern[str]:
+    is_regex = isinstance(node, Table) and any(value != Scalar(value.line, "", True) for value in node.entries.values())
+    try:
+        url: str | re.Pattern[str] = re.compile(_REGEX.read(node, context)["regex"]) if is_regex else scalars.text(node)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise Fault(node.line, f"the URL's regex is not valid: {error}.") from None
+    with at(node.line):
+        compile_template(url)
+    return url
+
+
+def _named_pipeline(node: Node, context: Context) -> object:
+    name = scalars.text(node)
+    if name not in context.registry and name in ("printer", "Printer"):
+        return "scrapy_beans.Printer"
+    if name not in context.registry and name in ("unique", "Unique"):
+        raise Fault(node.line, "`unique` needs the fields to compare. Write {unique: [title, author]}.")
+    return context.registered(node)
+
+
+def unique_names(node: Table, context: Context) -> list[str]:
+    spelt = Table(node.line)
+    for key, value in node.entries.items():
+        spelt.add("unique" if key == "Unique" else key, node.lines[key], value)
+    names: list[str] = _UNIQUE.read(spelt, context)["unique"]
+    return names
+
+
+def _unique(node: Node, context: Context) -> object:
+    # Pipelines live above this floor, so like any bean's they are known here only by their dotted paths.
+    with at(node.line):
+        return resolve_name("scrapy_beans.Unique")(*unique_names(table(node), context))
+
+
+_PIPELINE = either(is_table, Form(_unique, _UNIQUE.schema), Form(_named_pipeline, ref("registered")))
+_OWN = {
+    "url": optional(several(Form(_url, any_of({"type": "string"}, _REGEX.schema)))),
+    "pipelines": optional(several(_PIPELINE)),
+}
+_SPECIAL = {Browser: _object("`browser`", Browser)}
+OPTIONS = {
+    name: _OWN.get(name) or form_of(annotation, _SPECIAL)
+    for name, annotation in OptionArguments.__annotations__.items()
+}
+LOGIN = _object("a login", Login)

@@ -1,0 +1,146 @@
+"""YAML to nodes, from the parser's events. No constructor of the library ever runs."""
+
+import re
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from scrapy_beans.rules.faults import Fault, at, place_of
+from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, Items, Node, Scalar, Table, table
+
+MAX_NODES = 100_000
+_QUOTE = "If it is part of a value, put the value in quotes."
+_GLUED_COMMENT = re.compile(r"[ \t]*#[^\s#]")
+# What a line that does not parse may hold, and what to do about it.
+_ADVICE = [
+    (r"^ *\t|:\t|-\t", "YAML takes no tabs here. Use spaces."),
+    (r"^ *[\xa0\u3000]", "The line is indented with a no-break or wide space. Use plain spaces."),
+    (r'"[^"]*\\[^"\\nt]', "Between double quotes a backslash is an escape. Use single quotes."),
+    (r"[\[{].*\s#\S", f"After a space, # begins a comment. {_QUOTE}"),
+    (r":\s+[*&!%@`>|]", "A value that begins with one of * & ! % @ ` > | needs quotes."),
+    (r":\s+[\[{]", "A value needs quotes if it begins with [ or {, or is inside them and has one of , [ ] { }."),
+]
+
+
+def yaml_tree(text: str) -> Node:
+    composer = _Composer(text)
+    try:
+        return composer.document()
+    except MarkedYAMLError as error:
+        raise _syntax_fault(error, text, place_of(composer.keys)) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise Fault(line, f"YAML does not allow the character U+{error.character:04X}. Remove it.") from None
+    except (AssertionError, ValueError, OverflowError) as error:
+        # The library's answer to `%YAML 1.9`, and to an escape that is no character.
+        raise Fault(composer.line, f"this is not YAML ({error}).", place_of(composer.keys)) from None
+
+
+def _syntax_fault(error: Any, text: str, place: str) -> Fault:
+    lines = text.rstrip("\n").split("\n")
+    marks = [error.problem_mark, error.context_mark]
+    # A bracket or quote that is never closed is only noticed further down.
+    if re.search("flow (mapping|sequence)|quoted scalar|simple key", error.context or ""):
+        marks.sort(key=lambda mark: mark is error.problem_mark and "escape" not in error.problem)
+    line = min(next((mark.line + 1 for mark in marks if mark), 1), len(lines))
+    usual = "Check the indentation, and put a value that holds `: ` in quotes."
+    advice = next((advice for pattern, advice in _ADVICE if re.search(pattern, lines[line - 1][:500])), usual)
+    return Fault(line, f"this is not YAML ({error.problem}). {advice}", place)
+
+
+class _Composer:
+    def __init__(self, text: str) -> None:
+        self.keys: list[str] = []
+        self.line = 1
+        self._text = text
+        self._events = YAML(typ="safe", pure=True).parse(text)
+        self._anchors: dict[str, tuple[Node, int]] = {}
+        self._unused: dict[str, Fault] = {}
+        self._size = 0
+
+    def document(self) -> Node:
+        next(self._events)
+        if isinstance(next(self._events), events.StreamEndEvent):
+            raise Fault(1, "the file has only comments. Begin it with `beans:`.")
+        root = self._node(next(self._events), 0)
+        for event in self._events:
+            if isinstance(event, events.NodeEvent) and getattr(event, "value", True):
+                raise Fault(event.start_mark.line + 1, "a second document begins here. Remove the `---` above.")
+        # `re: &amp; (.*)` would otherwise lose its first word.
+        for fault in self._unused.values():
+            raise fault
+        return root
+
+    def _fault(self, message: str) -> Fault:
+        return Fault(self.line, message, place_of(self.keys))
+
+    def _node(self, event: Any, depth: int) -> Node:
+        self.line = line = event.start_mark.line + 1
+        before = self._size
+        if depth > MAX_DEPTH:
+            raise self._fault(TOO_DEEP)
+        if isinstance(event, events.AliasEvent):
+            return self._alias(event.anchor)
+        if event.ctag is not None:
+            raise self._fault(f"! begins a YAML tag, and a rule file takes none. {_QUOTE}")
+        self._grow(1 + len(getattr(event, "value", "")) // 100)
+        node: Node
+        if isinstance(event, events.ScalarEvent):
+            cut = not event.style and _GLUED_COMMENT.match(self._text, event.end_mark.index)
+            node = Scalar(line, event.value, bare=not event.style, cut=bool(cut))
+        elif isinstance(event, events.SequenceStartEvent):
+            node = Items(line)
+            while not isinstance(inner := next(self._events), events.SequenceEndEvent):
+                node.items.append(self._node(inner, depth + 1))
+        else:
+            node = self._table(line, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = node, self._size - before
+            message = f"& begins a YAML anchor, and no alias uses this one. {_QUOTE}"
+            self._unused[event.anchor] = Fault(line, message, place_of(self.keys))
+        return node
+
+    def _alias(self, name: str) -> Node:
+        if name not in self._anchors:
+            raise self._fault(f"* begins a YAML alias, and no anchor above has this name. {_QUOTE}")
+        node, size = self._anchors[name]
+        self._unused.pop(name, None)
+        self._grow(size)
+        return node
+
+    def _grow(self, size: int) -> None:
+        self._size += size
+        if self._size > MAX_NODES:
+            raise self._fault(
+                f"with its aliases written out, the file has over {MAX_NODES:,} values. "
+                "Use fewer aliases, or put starts in a start_file."
+            )
+
+    def _table(self, line: int, depth: int) -> Table:
+        found = Table(line)
+        while not isinstance(event := next(self._events), events.MappingEndEvent):
+            key = self._node(event, depth + 1)
+            if not isinstance(key, Scalar):
+                raise self._fault(f"YAML reads [...] or {{...}} here as a key. {_QUOTE}")
+            self.keys.append(key.text)
+            value = self._node(next(self._events), depth + 1)
+            with at(key.line, place_of(self.keys)):
+                found.add(key.text, key.line, value)
+            self.keys.pop()
+        return _merged(found) if "<<" in found.entries else found
+
+
+def _merged(own: Table) -> Table:
+    """`<<: *base` brings in the keys that the mapping does not have itself."""
+    merged = Table(own.line)
+    for key, value in own.entries.items():
+        if key != "<<":
+            merged.add(key, own.lines[key], value)
+            continue
+        for base in (table(each) for each in (value.items if isinstance(value, Items) else [value])):
+            for name, inherited in base.entries.items():
+                if name not in own.entries and name not in merged.entries:
+                    merged.add(name, base.lines[name], inherited)
+    return merged
