@@ -9,9 +9,10 @@ from scrapy.extensions.spiderstate import SpiderState
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from scrapy.utils.misc import load_object
 
-from scrapy_beans.config import Config
+from scrapy_beans.config import Config, ConsoleConfig
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading import PIECES
+from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.wiring import add_component, replace_component
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines import per_bean
@@ -71,6 +72,9 @@ class Addon:
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
         for install in (*PIECES, per_bean.install, delivery.install):
             install(self._crawler)
+        if ConsoleConfig.from_settings(settings).port is not None and not is_trial(self._crawler):
+            add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)
+            add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.TrialBoundsMiddleware", 40)
 
 
 def _install_scheduler(settings: Settings) -> None:

@@ -1,7 +1,8 @@
 """Our settings, parsed and checked once."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -76,6 +77,26 @@ class Config:
             window=read.count("BEANS_WINDOW", least=20),
             proxy_wait=read.number("BEANS_PROXY_WAIT", "a number of seconds, 0 or more"),
         )
+
+
+@dataclass(frozen=True, slots=True)
+class ConsoleConfig:
+    """With no `port`, a crawl serves no console."""
+
+    host: str
+    port: int | None
+    token: str | None = field(repr=False)
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings) -> Self:
+        port, token = settings["BEANS_CONSOLE_PORT"], settings["BEANS_CONSOLE_TOKEN"]
+        if port is not None and port != "" and not (str(port).isdecimal() and int(port) <= 65535):
+            raise SettingsError(f"BEANS_CONSOLE_PORT must be a port up to 65535, or 0 for a free one, not {port!r}.")
+        if token and not re.fullmatch(r"[!-~]+", str(token)):
+            raise SettingsError("BEANS_CONSOLE_TOKEN must be ASCII letters, digits and punctuation, with no spaces.")
+        # To a socket, an empty host means every interface.
+        host = str(settings["BEANS_CONSOLE_HOST"] or DEFAULTS["BEANS_CONSOLE_HOST"])
+        return cls(host, None if port in (None, "") else int(port), str(token) if token else None)
 
 
 def _refuse_misspellings(settings: BaseSettings) -> None:

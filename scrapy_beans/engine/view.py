@@ -34,6 +34,10 @@ class EngineView:
         slot = self._engine._slot
         return slot is None or slot.closing is not None
 
+    @property
+    def paused(self) -> bool:
+        return self._engine.paused
+
     def watch_downloads(self, watcher: Callable[[Response | Failure, Request], None]) -> None:
         """Call the watcher with each scheduled request's last result. No signal tells of a download's exception."""
         scraper = self._engine.scraper

@@ -10,6 +10,9 @@ from scrapy.utils.spider import iterate_spider_output
 
 logger = logging.getLogger(__name__)
 
+CONFINED = "beans_confined"
+"""In the meta of a start that must keep to the hosts already known, wherever it is redirected."""
+
 
 def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
     """A bad entry is logged whole, and gives none."""
@@ -17,7 +20,8 @@ def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
         own = getattr(spider, "make_request_from_data", None)
         requests: list[Request] = list(iterate_spider_output(own(raw))) if own else [_request(spider, raw)]
         for request in requests:
-            request.meta["is_start_request"] = True
+            if CONFINED not in request.meta:
+                request.meta["is_start_request"] = True
     except Exception as error:
         spider.crawler.stats.inc_value("beans/starts/bad")
         logger.error("The pushed start %r cannot be used: %s", raw, error, extra={"spider": spider})

@@ -113,6 +113,13 @@ class Scheduler(BaseScheduler):
             self._pump.poke()
         return request
 
+    async def retry_failures(self) -> int:
+        if count := await self.store.retry_failures():
+            # Until the next reply, the crawl might think that it has nothing left.
+            self.state.finished = False
+            self._pump.poke()
+        return count
+
     async def _open(self) -> None:
         self._valve.shut = await self._shift.begin() is Opening.LATE
 
@@ -143,7 +150,7 @@ class Scheduler(BaseScheduler):
         if self.store.durable:
             may_be_last = self._view.closing or (bool(self._pump.changes.done) and not self._flights)
             self._pump.changes.notes.update(self._journal.collect(at_once=may_be_last))
-        return Room(0, 0) if self._view.closing else self._flights.room()
+        return Room(0, 0) if self._view.closing or self._view.paused else self._flights.room()
 
     def _deliver(self, reply: Reply) -> None:
         self.state = reply

@@ -128,6 +128,30 @@ class Reply:
     """After how many seconds time alone will have made work."""
 
 
+@dataclass(frozen=True, slots=True)
+class OpenLane:
+    url: str
+    queued: int
+    leased: int
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """The crawl at one moment, for a person to look at."""
+
+    lanes: Sequence[OpenLane] = ()
+    """In an order that holds while they are open."""
+    starts: int = 0
+    """How many starts wait for their first turn."""
+    workers: int | None = None
+    """How many are alive, if the store can tell."""
+    failed: int = 0
+    failures: Sequence[Failure] = ()
+    """The latest of the `failed`, newest first."""
+    hosts: Sequence[str] = ()
+    """Those of `Changes.hosts`, in a durable store."""
+
+
 class Store(ABC):
     """Keeps the starts, the lanes and the keys seen. No method may block the event loop.
 
@@ -151,6 +175,10 @@ class Store(ABC):
         One call per turn, however much has happened, keeps a remote store to one round trip, and a page's
         links can never arrive after the page is done. It renews the worker's leases, and comes several times a second.
         """
+
+    @abstractmethod
+    async def overview(self, failures: int = 0) -> Overview:
+        """Changes nothing. It lists at most so many failures."""
 
     @abstractmethod
     def failures(self) -> AsyncIterator[Failure]:

@@ -5,7 +5,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, islice
 from typing import Self
 
 from scrapy import Request
@@ -13,7 +13,7 @@ from scrapy.settings import BaseSettings
 
 from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
-from scrapy_beans.scheduling.store import Changes, Entry, Failure, Lease, Reply, Store
+from scrapy_beans.scheduling.store import Changes, Entry, Failure, Lease, OpenLane, Overview, Reply, Store
 from scrapy_beans.scheduling.stores.host_queues import HostQueues, Waiting
 from scrapy_beans.scheduling.stores.ledger import Lane, Start
 from scrapy_beans.scheduling.stores.rules import Rules
@@ -38,6 +38,12 @@ class MemoryStore(Store):
         reply = self._rules.exchange(changes, room, self._clock())
         reply.hosts = list(changes.hosts)
         return reply
+
+    async def overview(self, failures: int = 0) -> Overview:
+        ledger = self._ledger
+        lanes = [OpenLane(lane.url, lane.queued, lane.leased) for _, lane in sorted(ledger.lanes.items())]
+        latest = list(islice(reversed(ledger.failures.values()), failures))
+        return Overview(lanes, ledger.waiting_starts, 1, len(ledger.failures), latest)
 
     async def failures(self) -> AsyncIterator[Failure]:
         for failure in list(self._ledger.failures.values()):

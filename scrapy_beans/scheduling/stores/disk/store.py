@@ -15,8 +15,9 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.scheduling.store import Changes, Entry, Failure, Reply, Store
+from scrapy_beans.scheduling.store import Changes, Entry, Failure, Overview, Reply, Store
 from scrapy_beans.scheduling.stores.disk.database import Database
+from scrapy_beans.scheduling.stores.disk.overview import read_overview
 from scrapy_beans.scheduling.stores.disk.run import Run
 from scrapy_beans.scheduling.stores.disk.starts import DiskStarts
 
@@ -47,6 +48,9 @@ class DiskStore(Store):
 
     async def exchange(self, changes: Changes, room: Room) -> Reply:
         return await self._call(self._exchange, changes, room)
+
+    async def overview(self, failures: int = 0) -> Overview:
+        return await self._call(read_overview, self._db, self._run and self._run.ledger, failures)
 
     async def failures(self) -> AsyncIterator[Failure]:
         sql = "SELECT id, key, url, host, payload, reason, time FROM failures WHERE id > ? ORDER BY id LIMIT 500"

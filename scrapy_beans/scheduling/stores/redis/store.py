@@ -11,10 +11,10 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.errors import FrontierError, SettingsError
-from scrapy_beans.scheduling.store import READ_AHEAD, SET_ASIDE_AT, SUSPECT_AT, Changes, Failure, Reply, Store
+from scrapy_beans.scheduling.store import READ_AHEAD, SET_ASIDE_AT, SUSPECT_AT, Changes, Failure, Overview, Reply, Store
 from scrapy_beans.scheduling.stores.redis.link import Link
 from scrapy_beans.scheduling.stores.redis.server import Server
-from scrapy_beans.scheduling.stores.redis.wire import read_failure, read_reply, write_changes
+from scrapy_beans.scheduling.stores.redis.wire import read_failure, read_overview, read_reply, write_changes
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +77,13 @@ class RedisStore(Store):
         if reply.forgot:
             logger.warning("%s came back without its latest data, so some pages will repeat.", self._server.name)
         return reply
+
+    async def overview(self, failures: int = 0) -> Overview:
+        return read_overview(await self._link.call("overview", patient=False, count=failures))
+
+    async def push(self, starts: list[str]) -> None:
+        """Add starts in scrapy-redis's format, for any worker to take."""
+        await self._link.call("push", patient=False, starts=starts)
 
     async def failures(self) -> AsyncIterator[Failure]:
         offset = 0

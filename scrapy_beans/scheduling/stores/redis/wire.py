@@ -3,7 +3,7 @@
 from typing import Any
 
 from scrapy_beans.engine.gate import Room
-from scrapy_beans.scheduling.store import Changes, Done, Entry, Failure, Lease, Reply
+from scrapy_beans.scheduling.store import Changes, Done, Entry, Failure, Lease, OpenLane, Overview, Reply
 
 
 def write_changes(changes: Changes, room: Room) -> dict[str, Any]:
@@ -75,3 +75,9 @@ def _write_failure(failure: Failure) -> dict[str, Any]:
         "reason": failure.reason,
         "time": failure.time,
     }
+
+
+def read_overview(answer: dict[str, Any]) -> Overview:
+    lanes = [OpenLane(*lane[1:]) for lane in sorted(answer["lanes"])]
+    failures = [read_failure(record) for record in answer["failures"]][::-1]
+    return Overview(lanes, answer["starts"], answer["workers"], answer["failed"], failures, list(answer["hosts"]))

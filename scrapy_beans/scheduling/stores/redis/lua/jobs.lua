@@ -66,6 +66,30 @@ function jobs.leave()
   end
 end
 
+function jobs.overview()
+  local lanes, failed = {}, call('ZCARD', FAILED)
+  for _, text in ipairs(call('HVALS', LANES)) do
+    local lane = cjson.decode(text)
+    append(lanes, {lane.id, read(STARTS, lane.start).url, lane.waiting, lane.leased})
+  end
+  local count = math.min(ask.count, failed)
+  local pushed = call(({list = 'LLEN', set = 'SCARD', zset = 'ZCARD'})[config.pushed_as], PUSHED)
+  return cjson.encode({
+    lanes = lanes, starts = call('LLEN', WAITING) + pushed, workers = call('ZCARD', LIVE) - #dead_workers(),
+    failed = failed, failures = oldest_failures(failed - count, count), hosts = call('ZRANGE', HOSTS, 0, -1),
+  })
+end
+
+function jobs.push()
+  for _, start in ipairs(ask.starts) do
+    if config.pushed_as == 'zset' then
+      call('ZADD', PUSHED, 0, start)
+    else
+      call(config.pushed_as == 'set' and 'SADD' or 'RPUSH', PUSHED, start)
+    end
+  end
+end
+
 function jobs.count_failures()
   return cjson.encode(call('ZCARD', FAILED))
 end

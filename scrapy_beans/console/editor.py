@@ -1,0 +1,57 @@
+"""Reading, trying and saving the spider's own rule files."""
+
+import asyncio
+from hashlib import sha256
+from typing import Any
+
+from scrapy import Request, Spider
+
+from scrapy_beans.console.bounds import Bounds, trying
+from scrapy_beans.console.wire import ApiError
+from scrapy_beans.errors import BeansError, DeclarationError
+from scrapy_beans.trial.explaining import explain
+from scrapy_beans.trial.reading import Target, try_page
+
+
+def rule_names(spider: Spider) -> list[str]:
+    rulebook = getattr(spider, "rulebook", None)
+    return rulebook.names() if rulebook else []
+
+
+class Editor:
+    """A name is only ever looked up among the spider's, and never made into a path."""
+
+    def __init__(self, spider: Spider, bounds: Bounds) -> None:
+        self._spider, self._bounds = spider, bounds
+        self._saving = asyncio.Lock()
+
+    def read(self, name: str) -> dict[str, str]:
+        text = self._rulebook(name).read(name)
+        return {"name": name, "text": text, "version": sha256(text.encode()).hexdigest()[:16]}
+
+    async def save(self, name: str, text: str, version: str) -> dict[str, str]:
+        async with self._saving:
+            if self.read(name)["version"] != version:
+                raise ApiError(409, f"{name} has changed since it was read. Read it again, and repeat the edit.")
+            await self._rulebook(name).save(name, text)
+            return {"name": name, "version": self.read(name)["version"]}
+
+    async def try_url(self, url: str, draft: tuple[str, str] | None) -> dict[str, Any]:
+        """`draft` is a file's name, and a text to use in place of the saved one."""
+        try:
+            self._bounds.check(Request(url))
+        except ValueError as error:
+            raise DeclarationError(f"{url!r:.200} cannot be requested ({error}).") from None
+        catalog = self._rulebook(draft[0]).preview(*draft) if draft else None
+        token = trying.set(self._bounds)
+        try:
+            return explain(await try_page(self._spider.crawler, Target(url), catalog))
+        except BeansError as error:
+            raise ApiError(502, str(error)) from error
+        finally:
+            trying.reset(token)
+
+    def _rulebook(self, name: str) -> Any:
+        if name not in (names := rule_names(self._spider)):
+            raise ApiError(404, f"The spider has no rule file {name!r:.200}. It has: {', '.join(names) or 'none'}.")
+        return getattr(self._spider, "rulebook")  # noqa: B009

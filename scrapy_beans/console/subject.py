@@ -1,0 +1,132 @@
+"""What the console shows and controls: a running crawl, or a stored one."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from contextlib import AbstractAsyncContextManager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from scrapy import Request, Spider
+
+from scrapy_beans.console.bounds import Bounds
+from scrapy_beans.monitoring.archive import Archive, daily_totals
+from scrapy_beans.monitoring.fields import Schema
+from scrapy_beans.monitoring.run import Run
+from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.monitoring.verdict import Finding
+from scrapy_beans.scheduling.store import Overview, Store
+
+Data = dict[str, Any]
+
+POINTS_KEPT = 900
+FAILURES_SHOWN = 100
+SECONDS_TO_KEEP_RUNS = 10
+HOST_COUNTS = ("successes", "http_errors", "exceptions")
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    schema: Schema = field(default_factory=lambda: Schema((), ()))
+    tally: Tally = field(default_factory=Tally)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> str:
+        if any(finding.broken for finding in self.findings):
+            return "broken"
+        return "healthy" if self.tally.pages else "none"
+
+    def fields(self) -> list[Data]:
+        broken = {finding.subject for finding in self.findings if finding.broken}
+        rows = [
+            {"name": each.name, "selector": each.selector, "required": each.required, "broken": each.name in broken}
+            | {name: count for name, count in asdict(each.health(self.tally)).items() if name != "tries"}
+            for each in self.schema.fields
+        ]
+        return sorted(rows, key=lambda row: not row["broken"])
+
+    def hosts(self) -> list[Data]:
+        busiest = sorted(self.tally.hosts.items(), key=lambda host: -host[1].total())
+        return [{"host": host} | {name: counts[name] for name in HOST_COUNTS} for host, counts in busiest]
+
+
+class Subject(ABC):
+    """An action is called only if `can` names it."""
+
+    def __init__(self, spider: Spider) -> None:
+        self.spider = spider
+        self.bounds = Bounds(spider)
+        self.history: deque[Data] = deque(maxlen=POINTS_KEPT)
+        self._runs: list[Run] = []
+        self._runs_expire = 0.0
+
+    @abstractmethod
+    def can(self) -> list[str]: ...
+
+    @abstractmethod
+    def store(self) -> AbstractAsyncContextManager[Store]: ...
+
+    @abstractmethod
+    async def status(self) -> Data: ...
+
+    @abstractmethod
+    async def assess(self) -> Assessment: ...
+
+    @abstractmethod
+    async def counts(self) -> Data:
+        """`pages`, `items`, `failed` and `queued`."""
+
+    @abstractmethod
+    async def add_starts(self, requests: list[Request]) -> None: ...
+
+    async def learn_hosts(self) -> None:  # noqa: B027
+        """Bring `bounds` up to date."""
+
+    async def sample(self) -> None:
+        self.history.append({**await self.counts(), "time": time.time()})
+
+    async def overview(self, failures: int = 0) -> Overview:
+        async with self.store() as store:
+            return await store.overview(failures)
+
+    async def retry(self) -> int:
+        async with self.store() as store:
+            return await store.retry_failures()
+
+    async def lanes(self) -> list[Data]:
+        return [asdict(lane) for lane in (await self.overview()).lanes]
+
+    async def failures(self) -> Data:
+        overview = await self.overview(FAILURES_SHOWN)
+        rows = [{"time": each.time, "url": each.url, "reason": each.reason} for each in overview.failures]
+        return {"total": overview.failed, "failures": rows}
+
+    async def health(self) -> Data:
+        assessment = await self.assess()
+        return {"findings": [asdict(finding) for finding in assessment.findings], "fields": assessment.fields()}
+
+    async def hosts(self) -> list[Data]:
+        return (await self.assess()).hosts()
+
+    async def items(self) -> list[Data]:
+        return []
+
+    async def proxies(self) -> list[Data]:
+        return []
+
+    async def days(self) -> list[Data]:
+        return [
+            {"day": day, "pages": counts["pages"], "items": counts["items"], "failed": counts["failed"]}
+            for day, counts in reversed(daily_totals(await self.runs()).items())
+        ]
+
+    async def runs(self) -> list[Run]:
+        return await self._archived()
+
+    async def _archived(self) -> list[Run]:
+        if time.monotonic() >= self._runs_expire:
+            self._runs = await asyncio.to_thread(Archive.of(self.spider.name).runs)
+            self._runs_expire = time.monotonic() + SECONDS_TO_KEEP_RUNS
+        return self._runs
