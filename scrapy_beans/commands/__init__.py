@@ -8,6 +8,7 @@ Scrapy imports this package for every command of its own, so import what is slow
 from scrapy.commands import ScrapyCommand
 
 from scrapy_beans.commands.check import CheckCommand
+from scrapy_beans.commands.console import ConsoleCommand
 from scrapy_beans.commands.failed import FailedCommand
 from scrapy_beans.commands.fixture import FixtureCommand
 from scrapy_beans.commands.group import CommandGroup
@@ -18,6 +19,7 @@ from scrapy_beans.commands.try_page import TryCommand
 
 SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
     "check": CheckCommand,
+    "console": ConsoleCommand,
     "failed": FailedCommand,
     "fixture": FixtureCommand,
     "run": RunCommand,

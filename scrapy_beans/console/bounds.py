@@ -10,9 +10,9 @@ from scrapy.utils.httpobj import urlparse_cached
 from scrapy_beans.crawling.offsite import KnownHostsMiddleware
 from scrapy_beans.crawling.start_files import entry_requests
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.scheduling.pushed import CONFINED
 
 MOST_STARTS = 10_000
+_TRIED = "beans_tried"
 
 trying: ContextVar["Bounds | None"] = ContextVar("beans_console_trying", default=None)
 
@@ -52,8 +52,8 @@ class TrialBoundsMiddleware:
         if (bounds := trying.get()) is None:
             return
         if request.meta.pop("is_start_request", False):
-            request.meta[CONFINED] = True
-        if CONFINED in request.meta:
+            request.meta[_TRIED] = True
+        if _TRIED in request.meta:
             try:
                 bounds.check(request)
             except DeclarationError as error:

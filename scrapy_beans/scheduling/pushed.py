@@ -8,10 +8,15 @@ from urllib.parse import urlencode, urlsplit
 from scrapy import Request, Spider
 from scrapy.utils.spider import iterate_spider_output
 
+from scrapy_beans import signals
+
 logger = logging.getLogger(__name__)
 
 CONFINED = "beans_confined"
-"""In the meta of a start that must keep to the hosts already known, wherever it is redirected."""
+"""In the meta of a start that must keep to the known hosts, wherever it is redirected.
+
+It lists those that let the start in, since a crawl that begins afresh has forgotten them.
+"""
 
 
 def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
@@ -20,7 +25,9 @@ def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
         own = getattr(spider, "make_request_from_data", None)
         requests: list[Request] = list(iterate_spider_output(own(raw))) if own else [_request(spider, raw)]
         for request in requests:
-            if CONFINED not in request.meta:
+            if CONFINED in request.meta:
+                spider.crawler.signals.send_catch_log(signals.hosts_learned, hosts=request.meta.pop(CONFINED))
+            else:
                 request.meta["is_start_request"] = True
     except Exception as error:
         spider.crawler.stats.inc_value("beans/starts/bad")

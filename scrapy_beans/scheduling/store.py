@@ -9,6 +9,7 @@ from scrapy import Request
 
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
+from scrapy_beans.errors import FrontierError
 
 Payload: TypeAlias = Request | str
 """A request as a store keeps it: itself in memory, and JSON text, which the store never reads, in a durable one."""
@@ -201,6 +202,10 @@ class Store(ABC):
 
         These keys are apart from those of entries, and are kept until the crawl begins afresh.
         """
+
+    async def push(self, starts: list[str]) -> None:
+        """Add starts in scrapy-redis's format, for any worker to take."""
+        raise FrontierError("Only a Redis frontier takes starts from outside its crawl.")
 
     def give_up(self) -> None:  # noqa: B027
         """The crawl is closing: from now on, a call waits out an outage for a few seconds only."""

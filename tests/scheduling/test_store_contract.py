@@ -10,7 +10,7 @@ import pytest
 from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
-from scrapy_beans.scheduling.store import SET_ASIDE_AT, SUSPECT_AT, Done
+from scrapy_beans.scheduling.store import SET_ASIDE_AT, SUSPECT_AT, Done, OpenLane
 from tests.scheduling.model import Model
 from tests.scheduling.worker import Worker, entry, failed, names
 from tests.support.servers import RedisServer
@@ -43,6 +43,32 @@ def worker(request, tmp_path):
         yield build
         for each in workers:
             runner.run(each.store.close())
+
+
+def test_an_overview_shows_lanes_starts_and_the_latest_failures(worker):
+    one = worker(lanes=2)
+    a, b = one.exchange([entry("a"), entry("b"), entry("c")]).leases
+    x, y, _ = one.exchange([entry(name, a) for name in "xyzw"], [a], Room(3, 3)).leases
+    one.exchange(done=[failed(x, "first", 1000.0), failed(y, "second", 1001.0)], room=Room(0, 0))
+    overview = one.run(one.store.overview(failures=1))
+    assert list(overview.lanes) == [OpenLane("http://h/a", 1, 1), OpenLane("http://h/b", 0, 1)]
+    assert (overview.starts, overview.workers, overview.failed) == (1, 1, 2)
+    assert [failure.reason for failure in overview.failures] == ["second"]
+    assert [failure.reason for failure in one.run(one.store.overview(failures=9)).failures] == ["second", "first"]
+    assert list(one.run(one.store.overview()).failures) == []
+    assert names(one.exchange(done=[b])) == ["w", "c"]
+
+
+@durable
+def test_an_overview_from_outside_is_the_workers_own(worker):
+    one = worker(lanes=1)
+    (a,) = one.exchange([entry("a"), entry("b")], hosts=["h"]).leases
+    one.exchange([entry("x", a), entry("y", a)], room=Room(0, 0))
+    outside = one.build()
+    one.run(outside.attach())
+    overview = one.run(outside.overview())
+    one.run(outside.close())
+    assert (list(overview.lanes), overview.starts, overview.hosts) == ([OpenLane("http://h/a", 2, 1)], 1, ["h"])
 
 
 def test_the_next_start_enters_when_a_lane_has_nothing_left(worker):

@@ -82,7 +82,6 @@ class RedisStore(Store):
         return read_overview(await self._link.call("overview", patient=False, count=failures))
 
     async def push(self, starts: list[str]) -> None:
-        """Add starts in scrapy-redis's format, for any worker to take."""
         await self._link.call("push", patient=False, starts=starts)
 
     async def failures(self) -> AsyncIterator[Failure]:

@@ -1,0 +1,134 @@
+"""A disk or Redis crawl, seen from a process that does not work on it."""
+
+import json
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from scrapy import Request, Spider
+from scrapy.utils.httpobj import urlparse_cached
+
+from scrapy_beans.config import Config
+from scrapy_beans.console.editor import rule_names
+from scrapy_beans.console.subject import Assessment, Data, Subject
+from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.engine.progress import RATE_SECONDS
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.monitoring.fields import Schema
+from scrapy_beans.monitoring.notes import PREFIX
+from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.monitoring.verdict import Extent, Judge
+from scrapy_beans.scheduling.pushed import CONFINED
+from scrapy_beans.scheduling.store import Overview, Store
+from scrapy_beans.scheduling.stores import build_store
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    overview: Overview
+    tally: Tally | None
+    """A plain spider leaves no counts."""
+
+
+class StoredCrawl(Subject):
+    def __init__(self, spider: Spider) -> None:
+        super().__init__(spider)
+        self._config = Config.from_settings(spider.settings)
+
+    def can(self) -> list[str]:
+        # A spider with its own reader of pushed starts has its own format for them.
+        takes_starts = self._config.frontier == "redis" and not hasattr(self.spider, "make_request_from_data")
+        optional = {"starts": takes_starts, "rules": rule_names(self.spider)}
+        return ["retry", *(name for name, has in optional.items() if has)]
+
+    @asynccontextmanager
+    async def store(self) -> AsyncIterator[Store]:
+        """For a moment only: a retry locks a JOBDIR, and the next run must find it free."""
+        store = build_store(self._config.frontier, self.spider.settings, self.spider.name)
+        try:
+            await store.attach()
+            yield store
+        finally:
+            await store.close()
+
+    async def status(self) -> Data:
+        reading = await self._read()
+        overview, counts = reading.overview, _counts(reading)
+        return counts | {
+            "spider": self.spider.name,
+            "state": "running" if self._is_running(reading) else "stopped",
+            "frontier": self._config.frontier,
+            "live": False,
+            "can": self.can(),
+            "verdict": (await self._assess(reading)).verdict,
+            "seconds": None,
+            "errors": None,
+            "pages_per_second": self._rate(counts["pages"]),
+            "lanes": len(overview.lanes),
+            "starts": overview.starts,
+            "workers": overview.workers,
+        }
+
+    async def counts(self) -> Data:
+        return _counts(await self._read())
+
+    async def assess(self) -> Assessment:
+        return await self._assess(await self._read())
+
+    async def learn_hosts(self) -> None:
+        if isinstance(self.spider, BeanSpider):
+            self.spider.start_hosts = set((await self.overview()).hosts)
+
+    async def add_starts(self, requests: list[Request]) -> None:
+        starts = [self._pushed(request) for request in requests]
+        async with self.store() as store:
+            await store.push(starts)
+
+    def _pushed(self, request: Request) -> str:
+        if request.method != "GET" or request.headers or request.cookies or request.priority or request.meta:
+            raise DeclarationError("Only plain URLs can be added here. For options, use the console of a worker.")
+        host = f".{urlparse_cached(request).hostname}"
+        known = [each for each in getattr(self.spider, "start_hosts", ()) if host.endswith(f".{each}")]
+        return json.dumps({"url": request.url, "meta": {CONFINED: known}})
+
+    async def _read(self) -> _Reading:
+        async with self.store() as store:
+            overview, notes = await store.overview(), await store.notes(PREFIX)
+        tallies = []
+        for text in notes.values():
+            # The crawl's own log warns of a note that cannot be read.
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                tallies.append(Tally.from_data(json.loads(text)))
+        return _Reading(overview, Tally.sum(*tallies) if isinstance(self.spider, BeanSpider) else None)
+
+    async def _assess(self, reading: _Reading) -> Assessment:
+        if reading.tally is None or not isinstance(self.spider, BeanSpider):
+            return Assessment()
+        schema, tally = Schema.of(self.spider.catalog.beans), reading.tally
+        # Only the run that ended this crawl has compared it with the baseline.
+        for run in (await self.runs())[-1:]:
+            if run.verdict != "none" and run.totals.get("pages") == tally.pages:
+                return Assessment(schema, tally, run.findings)
+        return Assessment(schema, tally, Judge(schema, self._config.broken_rate, tally, Extent.CUT_SHORT).findings())
+
+    def _is_running(self, reading: _Reading) -> bool:
+        workers = reading.overview.workers
+        return bool(self._rate(_counts(reading)["pages"]) if workers is None else workers)
+
+    def _rate(self, pages: int | None) -> float | None:
+        now = time.time()
+        first = next((point for point in self.history if now - RATE_SECONDS <= point["time"] < now), None)
+        if first is None or pages is None:
+            return None
+        return float(max(0, pages - first["pages"]) / (now - first["time"]))
+
+
+def _counts(reading: _Reading) -> Data:
+    overview, tally = reading.overview, reading.tally
+    return {
+        "pages": tally.pages if tally else None,
+        "items": tally.counts["items/scraped"] if tally else None,
+        "failed": overview.failed,
+        "queued": sum(lane.queued for lane in overview.lanes),
+    }
