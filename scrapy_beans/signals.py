@@ -23,3 +23,6 @@ request_failed = object()
 
 hosts_learned = object()
 """Internal. Starts of this crawl, in any worker or run, have led to these hosts. Argument: `hosts`."""
+
+beans_changed = object()
+"""Internal. The spider has a new catalog. Argument: `beans` (those that read whole pages)."""

@@ -8,6 +8,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError
 from scrapy.utils.conf import arglist_to_dict
+from scrapy.utils.project import inside_project
 
 from scrapy_beans.commands.checking.finding import Finding
 from scrapy_beans.commands.checking.loading import load_spiders
@@ -15,12 +16,13 @@ from scrapy_beans.commands.checking.names import check_names
 from scrapy_beans.commands.checking.routes import check_routes, routing_table
 from scrapy_beans.commands.checking.settings import check_settings
 from scrapy_beans.commands.checking.starts import check_starts
+from scrapy_beans.commands.rule_spider import is_rule_file, rule_spider
 from scrapy_beans.commands.spiders import describe_error, unknown_spider
 from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.errors import BeansError
 
 
 class CheckCommand(ScrapyCommand):
-    requires_project = True
     requires_crawler_process = False
 
     def syntax(self) -> str:
@@ -34,7 +36,7 @@ class CheckCommand(ScrapyCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("names", metavar="SPIDER", nargs="*", help="default: every bean spider")
+        parser.add_argument("names", metavar="SPIDER", nargs="*", help="or rule files (default: every bean spider)")
         parser.add_argument(
             "-a", dest="spargs", action="append", default=[], metavar="NAME=VALUE", help="set a spider argument"
         )
@@ -48,9 +50,13 @@ class CheckCommand(ScrapyCommand):
 
     def run(self, args: list[str], opts: Namespace) -> None:
         self._levels: list[str] = []
-        spiders = self._choose(opts.names)
+        files = [name for name in opts.names if is_rule_file(name)]
+        names = [name for name in opts.names if name not in files]
+        spiders = self._choose(names) if names or not files else []
+        spiders += self._load_files(files, opts.spargs)
         for spider in spiders:
-            print(f"{spider.name} ({spider.__module__}.{spider.__name__})")
+            is_file = spider.__module__ == rule_spider.__module__
+            print(f"{spider.name} ({spider.rule_files[0] if is_file else f'{spider.__module__}.{spider.__name__}'})")
             crawler = self._set_up(spider, opts.spargs)
             if crawler and isinstance(crawler.spider, BeanSpider):
                 print(*routing_table(crawler.spider.catalog), sep="\n")
@@ -60,7 +66,17 @@ class CheckCommand(ScrapyCommand):
         print("Checked {}: {}, {}.".format(*(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())))
         self.exitcode = 1 if counts["error"] else 0
 
+    def _load_files(self, paths: list[str], variables: dict[str, str]) -> Iterator[type[BeanSpider]]:
+        assert self.settings is not None
+        for path in paths:
+            try:
+                yield rule_spider(self.settings, path, variables)
+            except BeansError as error:
+                self._say(Finding("error", describe_error(error)))
+
     def _choose(self, names: list[str]) -> list[type[BeanSpider]]:
+        if not inside_project():
+            raise BeansError("this needs a Scrapy project. Run it in a folder at or below scrapy.cfg.")
         assert self.settings is not None
         spiders, errors = load_spiders(self.settings)
         known = [spider.name for spider in spiders]

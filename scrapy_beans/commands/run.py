@@ -31,7 +31,7 @@ class RunCommand(BaseRunSpiderCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("name", metavar="SPIDER", help="the spider's name")
+        parser.add_argument("name", metavar="SPIDER", help="the spider's name, or a rule file")
         parser.add_argument(
             "--accept", action="store_true", help="the site's change was meant: make this run the baseline"
         )
@@ -42,7 +42,7 @@ class RunCommand(BaseRunSpiderCommand):
         if opts.accept:
             self.settings.set("BEANS_ACCEPT", True, priority="cmdline")
         # Scrapy imports the spiders next, where a bad declaration would be a traceback.
-        self._spider = find_spider(self.settings, opts.name)
+        self._spider = find_spider(self.settings, opts.name, opts.spargs)
         settings = spider_settings(self.settings, self._spider)
         self._is_live = not opts.pdb and _has_terminal(settings)
         if self._is_live and not settings["LOG_FILE"]:

@@ -1,7 +1,7 @@
 """Finding the spider that a subcommand is about."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,17 +11,22 @@ from scrapy.settings import BaseSettings, Settings
 from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.project import inside_project
 
+from scrapy_beans.commands.rule_spider import is_rule_file, rule_spider
 from scrapy_beans.errors import BeansError, DeclarationError
 
 
-def find_spider(settings: BaseSettings, name: str | None) -> type[Spider]:
-    """What a SPIDER argument stands for. With no name, the project's only spider."""
+def find_spider(settings: BaseSettings, name: str | None, variables: Mapping[str, str] | None = None) -> type[Spider]:
+    """What a SPIDER argument stands for: a name or a rule file. With neither, the project's only spider."""
+    if name and is_rule_file(name) and Path(name).expanduser().exists():
+        return rule_spider(settings, name, variables)
     with _placed_errors():
         loader = get_spider_loader(loader_settings(settings))
     names = sorted(loader.list())
     if name is None and len(names) == 1:
         name = names[0]
     if name not in names:
+        if name and is_rule_file(name):
+            raise BeansError(f"{name}: there is no rule file at {Path(name).absolute()}.")
         raise unknown_spider(name, names)
     return loader.load(name)
 

@@ -27,7 +27,7 @@ class PageCommand(ScrapyCommand):
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
         parser.add_argument("page", metavar="URL|FILE", nargs="?", help="a page to download, or a saved one")
-        parser.add_argument("--spider", metavar="NAME", help="default: the project's only spider")
+        parser.add_argument("--spider", metavar="NAME", help="or a rule file (default: the project's only spider)")
         parser.add_argument("--url", help="the address of FILE; without it no Ajax field is fetched")
         parser.add_argument("--bean", metavar="NAME", help="read with this bean, whatever the URL")
         for flag, name, meaning in (("-a", "arguments", "a spider argument"), ("--carry", "carry", "a Carried value")):
@@ -50,8 +50,9 @@ class PageCommand(ScrapyCommand):
             raise UsageError("--url takes the http or https address of a FILE")
         url, body = (opts.page, None) if is_web_url(opts.page) else (opts.url or "", _read(opts.page))
         target = Target(url, body, opts.bean, _pairs("--carry", opts.carry))
-        spider = find_spider(self.settings, opts.spider)
-        return try_alone(self.crawler_process, spider, _pairs("-a", opts.arguments), target)
+        arguments = _pairs("-a", opts.arguments)
+        spider = find_spider(self.settings, opts.spider, arguments)
+        return try_alone(self.crawler_process, spider, arguments, target)
 
 
 class TryCommand(PageCommand):

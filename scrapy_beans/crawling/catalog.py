@@ -1,7 +1,7 @@
 """The beans of one spider: finding them, checking them, and routing URLs to them."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple, TypeAlias
@@ -31,19 +31,31 @@ def bean_id(bean: type[Bean]) -> str:
 
 
 class Catalog:
-    """Raises `DeclarationError` if any bean that the crawl can reach is badly declared."""
+    """Raises `DeclarationError` if any bean that the crawl can reach is badly declared. It never changes.
 
-    def __init__(self, owner: str, sources: Iterable[BeanSource]) -> None:
+    `found` are the beans of rule files. Each of `updates` takes the place of the page beans that have its name.
+    """
+
+    def __init__(
+        self,
+        owner: str,
+        sources: Iterable[BeanSource],
+        *,
+        found: Iterable[type[Bean]] = (),
+        updates: Mapping[str, type[Bean]] | None = None,
+    ) -> None:
+        self._updates = updates = updates or {}
         if isinstance(sources, str | type | ModuleType):
             sources = [sources]
         sources = list(sources)
-        listed = list(dict.fromkeys(bean for source in sources for bean in _find_beans(owner, source)))
+        declared = [*(bean for source in sources for bean in _find_beans(owner, source)), *found, *updates.values()]
+        listed = list(dict.fromkeys(map(self._current, declared)))
         plans = [plan_of(bean) for bean in listed]
         routed = [bean for bean in listed if options_of(bean).url]
-        forced = sorted({target for bean in routed for target in plan_of(bean).forced}, key=bean_id)
+        forced = self._forced_by(routed)
         nested = {inner for bean, plan in zip(listed, plans, strict=True) for inner in plan.reachable - {bean}}
         for source in sources:
-            if isinstance(source, type) and source not in {*routed, *forced, *nested}:
+            if isinstance(source, type) and not updates and source not in {*routed, *forced, *nested}:
                 raise DeclarationError(
                     f"{source.__name__} is in {owner}.beans, but no page can reach it. "
                     f'Give it a URL template: class {source.__name__}(Bean, url="/p/{{id}}").'
@@ -63,10 +75,21 @@ class Catalog:
         ajax_urls = (url for bean in self.beans for url in plan_of(bean).ajax_urls)
         self._other_hosts = Router((url, None) for url in self._host_templates(forced, ajax_urls))
 
+    def _current(self, bean: type[Bean]) -> type[Bean]:
+        return self._updates.get(bean.__name__, bean)
+
+    def _forced_by(self, routed: list[type[Bean]]) -> list[type[Bean]]:
+        forced: set[type[Bean]] = set()
+        latest = set(routed)
+        while latest := {self._current(target) for bean in latest for target in plan_of(bean).forced} - forced:
+            forced |= latest
+        return sorted(forced, key=bean_id)
+
     def routes(self, url: str, forced: type[Bean] | None = None) -> list[Route]:
         """The beans that read the page at `url`."""
         if forced is None:
             return [Route(match.target, match.template, match.params) for match in self.router.match(url)]
+        forced = self._current(forced)
         for template in self._templates.get(forced, ()):
             if (params := template.match(url)) is not None:
                 return [Route(forced, template, params)]

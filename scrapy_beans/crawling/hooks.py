@@ -1,5 +1,6 @@
 """Running a bean's `before_download` and `after_download`."""
 
+import logging
 from inspect import isawaitable
 from typing import Self, TypeVar
 
@@ -10,8 +11,13 @@ from scrapy.http import Response
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
-from scrapy_beans.crawling.catalog import Catalog, bean_id
+from scrapy_beans.crawling.catalog import Catalog, Route, bean_id
 from scrapy_beans.engine.failures import RequestFailed
+from scrapy_beans.engine.readers import all_beans, catalog_for, has_rule_files, pin_catalog, refuse_new_beans
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.routing.credentials import hide_credentials
+
+logger = logging.getLogger(__name__)
 
 Message = TypeVar("Message", Request, Response)
 
@@ -40,6 +46,10 @@ async def _run_hook(bean: type[Bean] | None, name: str, message: Message, kind: 
     return result
 
 
+def _has_hook(bean: type[Bean]) -> bool:
+    return hasattr(bean, "before_download")
+
+
 class BeforeDownloadMiddleware:
     """Runs the hook as the download begins, so that a token or timestamp is fresh, and is no part of the fingerprint.
 
@@ -48,19 +58,23 @@ class BeforeDownloadMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        catalog = getattr(crawler.spider, "catalog", None)
-        if not isinstance(catalog, Catalog) or not any(hasattr(bean, "before_download") for bean in catalog.beans):
+        if not isinstance(catalog := getattr(crawler.spider, "catalog", None), Catalog):
             raise NotConfigured
-        return cls(crawler, catalog)
+        if not has_rule_files(crawler) and not any(map(_has_hook, catalog.beans)):
+            # An Ajax bean's hook is run by its fetch.
+            known = all_beans(crawler)
+            refuse_new_beans(crawler, lambda bean: bean not in known and _has_hook(bean), "before_download")
+            raise NotConfigured
+        return cls(crawler)
 
-    def __init__(self, crawler: Crawler, catalog: Catalog) -> None:
+    def __init__(self, crawler: Crawler) -> None:
         self._send = crawler.signals.send_catch_log
-        self._catalog = catalog
+        self._crawler = crawler
 
     async def process_request(self, request: Request) -> Request | None:
         prepared = list(request.meta.get(meta.PREPARED, ()))
         result, redirects = request, request.meta.get("redirect_times", 0)
-        for route in self._catalog.routes_of(request):
+        for route in self._routes(request):
             if (mark := [redirects, bean_id(route.bean)]) not in prepared and (route.template or not redirects):
                 prepared.append(mark)
                 result = await self._prepare(route.bean, result)
@@ -71,6 +85,16 @@ class BeforeDownloadMiddleware:
             result.meta.setdefault(name, value)
         result.dont_filter = True
         return result
+
+    def _routes(self, request: Request) -> list[Route]:
+        """From here on, the page stays with these beans, whatever is edited."""
+        pin_catalog(self._crawler, request)
+        catalog: Catalog = catalog_for(self._crawler, request)
+        try:
+            return catalog.routes_of(request)
+        except DeclarationError as error:
+            logger.warning("Gave up %s: %s", hide_credentials(request.url), error)
+            raise RequestFailed(str(error)) from None
 
     async def _prepare(self, bean: type[Bean], request: Request) -> Request:
         try:

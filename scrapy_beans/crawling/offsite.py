@@ -5,6 +5,8 @@ from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.engine.origins import asker_of
+from scrapy_beans.engine.readers import catalog_for
 
 
 class KnownHostsMiddleware(OffsiteMiddleware):
@@ -30,7 +32,8 @@ class KnownHostsMiddleware(OffsiteMiddleware):
             if domain in spider.start_hosts:
                 return True
             domain = domain.partition(".")[2]
-        return spider.catalog.names_host(host)
+        page = asker_of(request) or request
+        return bool(catalog_for(self.crawler, page).names_host(host)) or spider._has_named(host)
 
 
 def _host(request: Request) -> str:

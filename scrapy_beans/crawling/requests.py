@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from inspect import isawaitable
 from typing import Any
 
@@ -13,6 +14,7 @@ from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.crawling.catalog import Catalog, Route, bean_id
 from scrapy_beans.engine.origins import ACCEPTED, HOME, home_of
+from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import FoundLink, plan_of
 from scrapy_beans.extraction.html.links import absolute
 from scrapy_beans.routing import keep_query
@@ -62,7 +64,9 @@ class RequestMaker:
     def place(self, request: Request) -> None:
         """Give a start, redirect or user's request the priority, weight and revisit time of its beans."""
         if self._places_requests:
-            self._place(request, self._catalog.routes_of(request))
+            # A request for a bean that is gone fails when its turn comes.
+            with suppress(DeclarationError):
+                self._place(request, self._catalog.routes_of(request))
 
     def _follow(self, link: FoundLink, response: Response) -> Request | None:
         routes = self._catalog.routes(link.url, link.bean)
@@ -72,8 +76,8 @@ class RequestMaker:
             return None
         values = self._lineage(response)
         if link.bean:
-            values[meta.BEAN] = bean_id(link.bean)
-            if [route.bean for route in self._catalog.routes(link.url)] != [link.bean]:
+            values[meta.BEAN] = bean_id(routes[0].bean)
+            if [route.bean for route in self._catalog.routes(link.url)] != [routes[0].bean]:
                 values[meta.APART] = True
         if link.carried:
             values[meta.CARRIED] = link.carried

@@ -16,7 +16,13 @@ from scrapy_beans.beans.login import Login
 from scrapy_beans.crawling.catalog import BeanSource, Catalog, bean_id
 from scrapy_beans.crawling.reader import PageReader
 from scrapy_beans.crawling.requests import RequestMaker
+from scrapy_beans.crawling.rulebook.book import Rulebook
+from scrapy_beans.crawling.rulebook.joining import join
+from scrapy_beans.crawling.rulebook.reloading import Reloader
+from scrapy_beans.crawling.start_files import StartFile
 from scrapy_beans.crawling.starts import check_starts, open_start_file, start_requests
+from scrapy_beans.engine.readers import catalog_for
+from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
 
@@ -29,6 +35,9 @@ class BeanSpider(Spider):
     beans: Sequence[BeanSource] = ()
     """Bean classes, and modules or dotted package names to scan for them."""
 
+    rule_files: Sequence[str | PathLike[str]] = ()
+    """YAML or JSON files of beans, which are read again whenever they are saved."""
+
     start_file: str | PathLike[str] | None = None
     """Text, CSV, JSON or JSON Lines, read after `start_urls`."""
 
@@ -39,6 +48,7 @@ class BeanSpider(Spider):
     """Finished, in order, before any other request is sent."""
 
     catalog: Catalog
+    rulebook: Rulebook
     start_hosts: set[str]
     _arguments: dict[str, Any]
 
@@ -55,31 +65,61 @@ class BeanSpider(Spider):
         """The beans that become items."""
         return [bean for bean in self.catalog.beans if options_of(bean).emit]
 
+    def update_beans(self, *beans: type[Bean]) -> None:
+        """Add beans to this process's crawl, each in the place of any that has its name.
+
+        Raises `DeclarationError`, and changes nothing, if the crawl cannot take one of them.
+        """
+        if not hasattr(self, "rulebook"):
+            raise DeclarationError("update_beans needs a spider that has its crawler. In __init__, set self.beans.")
+        self.rulebook.update(beans)
+
     def _bean_named(self, stored_id: str) -> type[Bean] | None:
         """For the frontier, which may have to restore a carried bean whose class no module holds."""
         beans = (inner for bean in self.catalog.beans for inner in plan_of(bean).reachable)
         return next((bean for bean in beans if bean_id(bean) == stored_id), None)
 
     async def start(self) -> AsyncIterator[Any]:
-        for request in start_requests(self, self._start_file):
+        for request in start_requests(self, self._start_files):
             yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
-        async for output in self._reader.read(response):
+        catalog = catalog_for(self.crawler, response.request) if response.request else self.catalog
+        async for output in self._readers[catalog].read(response):
             yield output
 
     def _set_up(self, crawler: Crawler) -> None:
-        owner = type(self).__name__
-        self.catalog = Catalog(owner, self.beans)
-        if not self.catalog.beans:
-            raise DeclarationError(f"{owner}.beans has no bean with a URL template, so no page would be read.")
         self.start_hosts = set()
+        self._readers: dict[Catalog, PageReader] = {}
+        self.rulebook = Rulebook(self, self._arguments, self._use)
+        self._reloader = Reloader(crawler, self.rulebook)
+        join(self, list(self.rulebook.first.values()), self._arguments)
         check_starts(self)
-        self._start_file = open_start_file(self, self.start_file, self.start_file_encoding)
-        maker = RequestMaker(crawler, self.catalog)
-        self._reader = PageReader(crawler, self.catalog, maker)
-        crawler.signals.connect(maker.place, scrapy_signals.request_scheduled)
+        self._start_files = self._open_start_files()
+        crawler.signals.connect(self._place, scrapy_signals.request_scheduled)
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
+
+    def _open_start_files(self) -> list[StartFile]:
+        paths = [self.start_file]
+        if "start_file" not in self._arguments and not is_trial(self.crawler):
+            book = self.rulebook
+            paths += [
+                book.files[name].neighbour(each.start_file) for name, each in book.first.items() if each.start_file
+            ]
+        return [file for path in paths if (file := open_start_file(self, path, self.start_file_encoding))]
+
+    def _use(self, catalog: Catalog) -> None:
+        """Earlier catalogs are kept, for the pages in flight and the hosts of queued requests."""
+        self.catalog = catalog
+        self._maker = RequestMaker(self.crawler, catalog)
+        self._readers[catalog] = PageReader(self.crawler, catalog, self._maker)
+        self.crawler.signals.send_catch_log(signals.beans_changed, beans=catalog.beans)
+
+    def _has_named(self, host: str) -> bool:
+        return any(catalog.names_host(host) for catalog in self._readers)
+
+    def _place(self, request: Request) -> None:
+        self._maker.place(request)
 
     def _learn_hosts(self, hosts: list[str]) -> None:
         self.start_hosts.update(hosts)

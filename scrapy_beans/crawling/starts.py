@@ -27,7 +27,7 @@ def open_start_file(spider: Spider, path: object, encoding: str | None) -> Start
     return StartFile(path, encoding)
 
 
-def start_requests(spider: Spider, file: StartFile | None) -> Iterator[Request]:
+def start_requests(spider: Spider, files: Iterable[StartFile]) -> Iterator[Request]:
     """A bad start that was not there to be checked costs only itself."""
     bad = BadStarts(spider)
     for entry in start_entries(spider):
@@ -35,7 +35,7 @@ def start_requests(spider: Spider, file: StartFile | None) -> Iterator[Request]:
             yield from _requests(spider, entry)
         except DeclarationError as error:
             bad.report(str(error))
-    if file:
+    for file in files:
         yield from file.requests(bad.report)
     bad.summarise()
 

@@ -15,7 +15,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.downloading.trust import Trust
 from scrapy_beans.engine.origins import ACCEPTED, AGENT, asker_of, is_private, same_site
-from scrapy_beans.engine.readers import all_beans, readers_of
+from scrapy_beans.engine.readers import all_beans, check_new_beans, has_rule_files, readers_of, refuse_new_beans
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import DeclarationError
 
@@ -29,11 +29,19 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def install(crawler: Crawler) -> None:
-    for bean in all_beans(crawler):
-        options = options_of(bean)
-        if options.headers or options.cookies or options.timeout or options.accept_status:
-            _check(bean)
-            add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", OptionsMiddleware, 710)
+    users = list(filter(_has_options, all_beans(crawler)))
+    for bean in users:
+        _check(bean)
+    if users or has_rule_files(crawler):
+        add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", OptionsMiddleware, 710)
+        check_new_beans(crawler, _check)
+    else:
+        refuse_new_beans(crawler, _has_options, "headers, cookies, timeout or accept_status")
+
+
+def _has_options(bean: type[Bean]) -> bool:
+    options = options_of(bean)
+    return bool(options.headers or options.cookies or options.timeout or options.accept_status)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from scrapy import Request
 from scrapy.crawler import Crawler
 
-from scrapy_beans import meta
+from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.engine.origins import asker_of, first_url, home_of, same_site
 from scrapy_beans.engine.readers import all_beans
@@ -19,7 +19,12 @@ class Trust:
     """Only hosts that the spider's author wrote down: never one that a page or a redirect chose."""
 
     def __init__(self, crawler: Crawler) -> None:
-        urls = {url for bean in all_beans(crawler) for url in plan_of(bean).ajax_urls}
+        self._crawler = crawler
+        self._learn()
+        crawler.signals.connect(self._learn, signals.beans_changed)
+
+    def _learn(self) -> None:
+        urls = {url for bean in all_beans(self._crawler) for url in plan_of(bean).ajax_urls}
         self._ajax_urls = [url for url in urls if (host := urlsplit(url).netloc) and "{" not in host]
 
     def allows(self, bean: type[Bean], request: Request) -> bool:

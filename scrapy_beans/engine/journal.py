@@ -1,5 +1,6 @@
 """Notes and claims that a component keeps with the crawl, for its other workers and later runs to read."""
 
+import math
 import time
 from collections.abc import Awaitable, Callable
 
@@ -33,6 +34,10 @@ class Journal:
             return {}
         self._written = time.monotonic()
         return {name: text for source in self.sources for name, text in source().items()}
+
+    def hurry(self) -> None:
+        """Have the notes collected for the next exchange."""
+        self._written = -math.inf
 
     async def _claim_here(self, key: bytes) -> bool:
         is_new = key not in self._claimed

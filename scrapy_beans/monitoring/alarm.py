@@ -10,6 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, DontCloseSpider, NotConfigured
 
 from scrapy_beans import signals
+from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
 from scrapy_beans.engine.journal import Journal
 from scrapy_beans.engine.view import EngineView
@@ -52,6 +53,11 @@ class Alarm:
         crawler.signals.connect(self._opened, scrapy_signals.spider_opened)
         crawler.signals.connect(self._idle, scrapy_signals.spider_idle)
         crawler.signals.connect(self._closed, scrapy_signals.spider_closed)
+        crawler.signals.connect(self._beans_changed, signals.beans_changed)
+
+    def _beans_changed(self, beans: list[type[Bean]]) -> None:
+        self.health.change_schema(Schema.of(beans))
+        self._watch.begin_anew()
 
     @property
     def _opening(self) -> str:

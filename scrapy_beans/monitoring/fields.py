@@ -24,6 +24,13 @@ class Watched:
         tries = tally.counts[self.per] - unread
         return FieldHealth(tries, tries - missing - lost, missing, lost)
 
+    def forget(self, tally: Tally) -> None:
+        """Make the tally say that this field was never tried."""
+        for gap in ("missing", "lost", "failed"):
+            del tally.counts[f"fields/{self.name}/{gap}"]
+        tally.counts[f"fields/{self.name}/unread"] = tally.counts[self.per]
+        tally.examples.pop(self.name, None)
+
 
 @dataclass(frozen=True, slots=True)
 class FieldHealth:

@@ -69,6 +69,17 @@ class Health:
         self._earlier, self._recorder.tally = self.own(), Tally()
         return latest
 
+    def change_schema(self, schema: Schema) -> None:
+        """A new or edited field is judged from now on. One that was and is required still answers for its losses."""
+        self.cut()
+        old = {each.name: each for each in self.schema.fields}
+        for each in schema.fields:
+            before = old.get(each.name)
+            if each != before and not (before and before.required and each.required):
+                each.forget(self._earlier)
+                self._recorder.pages.pop(each.name, None)
+        self.schema = schema
+
     def judge(
         self, tally: Tally, extent: Extent, baseline: Tally | None = None, one_round: Tally | None = None
     ) -> list[Finding]:

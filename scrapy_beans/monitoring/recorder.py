@@ -21,7 +21,7 @@ LARGEST_PAGE = 2_000_000
 
 class Recorder:
     def __init__(self, crawler: Crawler, *, loops: bool) -> None:
-        self._catalog = getattr(crawler.spider, "catalog")  # noqa: B009
+        self._spider: Any = crawler.spider
         # A loop makes the same starts in every round.
         self._seen_starts: set[int] | None = set() if loops else None
         self.tally = Tally()
@@ -78,7 +78,7 @@ class Recorder:
             routed = f"links/{link.source}/routed"
             if routed in counts and "emitted" in counts:
                 continue
-            if self._catalog.routes(link.url, link.bean):
+            if self._spider.catalog.routes(link.url, link.bean):
                 counts[routed] += 1
             else:
                 counts[f"links/{link.source}/unrouted"] += 1

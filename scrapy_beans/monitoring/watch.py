@@ -42,6 +42,10 @@ class Watch:
             self._health.archive.save_run(run)
         return None
 
+    def begin_anew(self) -> None:
+        """What other beans read says nothing of what these should."""
+        self._window = Window()
+
     def conclude(self) -> Run:
         if self.is_endless:
             if not (self._faults and self._stops_early) and self._health.latest.counts["requests"]:

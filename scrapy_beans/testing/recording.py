@@ -1,6 +1,7 @@
 """Making a fixture of a trial, and bringing one up to date."""
 
 import re
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
@@ -20,6 +21,11 @@ def default_name(trial: BeanTrial, source: str) -> str:
 
 def record(trial: BeanTrial, target: Target, folder: Path, *, replace: bool) -> bool:
     """Whether the saved pages give the items that the live ones gave. A fixture that cannot replay is not saved."""
+    bean = trial.route.bean
+    if bean.__module__.startswith("rules.") and bean.__module__ not in sys.modules:
+        raise BeansError(
+            f"{bean.__name__} is from a rule file, and a fixture can replay only a bean written in Python."
+        )
     if folder.exists() and any(folder.iterdir()) and not (replace and (folder / MANIFEST).exists()):
         raise BeansError(f"{folder} is not empty. Choose another --name, or pass --replace if it is a fixture.")
     folder.parent.mkdir(parents=True, exist_ok=True)

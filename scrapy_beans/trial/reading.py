@@ -16,6 +16,7 @@ from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.hooks import after_download
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.engine.readers import PREVIEW
 from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import Fetch, FetchRequest, Outcome, Page, read_page
 from scrapy_beans.extraction.failure import describe
@@ -60,17 +61,18 @@ class Trial:
     beans: list[BeanTrial]
 
 
-async def try_page(crawler: Crawler, target: Target) -> Trial:
-    """The crawler must be running a `BeanSpider`. Raises `BeansError` if there is no page to read."""
+async def try_page(crawler: Crawler, target: Target, catalog: Catalog | None = None) -> Trial:
+    """The crawler must be running a `BeanSpider`, whose catalog is the default. Raises `BeansError` for no page."""
     spider = crawler.spider
     assert isinstance(spider, BeanSpider)
-    forced = _forced(spider.catalog, target)
-    response = await _response(crawler, target, forced)
+    catalog = catalog or spider.catalog
+    forced = _forced(catalog, target)
+    response = await _response(crawler, catalog, target, forced)
     if host := urlparse_cached(response).hostname:
         spider.start_hosts.add(host)
-    routes = spider.catalog.routes(response.url, forced)
-    beans = [await _read(crawler, spider.catalog, route, response, target) for route in routes]
-    return Trial(target, spider.catalog, response, beans)
+    routes = catalog.routes(response.url, forced)
+    beans = [await _read(crawler, catalog, route, response, target) for route in routes]
+    return Trial(target, catalog, response, beans)
 
 
 def _forced(catalog: Catalog, target: Target) -> type[Bean] | None:
@@ -83,8 +85,8 @@ def _forced(catalog: Catalog, target: Target) -> type[Bean] | None:
     raise BeansError(f"{fault}. The spider has: {', '.join(map(bean_id, catalog.beans))}.")
 
 
-async def _response(crawler: Crawler, target: Target, forced: type[Bean] | None) -> Response:
-    values = {"is_start_request": True, meta.CARRIED: dict(target.carried)}
+async def _response(crawler: Crawler, catalog: Catalog, target: Target, forced: type[Bean] | None) -> Response:
+    values = {"is_start_request": True, meta.CARRIED: dict(target.carried), PREVIEW: catalog}
     if forced:
         values[meta.BEAN] = bean_id(forced)
     try:

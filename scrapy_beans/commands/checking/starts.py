@@ -8,7 +8,7 @@ from scrapy import Request
 from scrapy_beans.commands.checking.finding import Finding
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.crawling.start_files import entry_requests
-from scrapy_beans.crawling.starts import open_start_file, start_entries
+from scrapy_beans.crawling.starts import start_entries
 
 # A range may stand for more URLs than anyone would wait for.
 MOST_STARTS = 100_000
@@ -19,7 +19,7 @@ def check_starts(spider: BeanSpider) -> Iterator[Finding]:
     is_own = type(spider).start is not BeanSpider.start
     if is_own or isinstance(spider.start_urls, Iterator):
         yield Finding("note", "the starts that the spider's own code makes are not checked.")
-    elif not spider.start_urls and not spider.start_file:
+    elif not spider.start_urls and not spider._start_files:
         yield Finding("note", "the spider has no start_urls or start_file. Pass what it needs with -a.")
     bad: list[str] = []
     requests = _requests(spider, bad)
@@ -40,6 +40,7 @@ def check_starts(spider: BeanSpider) -> Iterator[Finding]:
 
 
 def _requests(spider: BeanSpider, bad: list[str]) -> Iterator[Request]:
-    file = open_start_file(spider, spider.start_file, spider.start_file_encoding)
     entries = () if isinstance(spider.start_urls, Iterator) else start_entries(spider)
-    return chain(chain.from_iterable(map(entry_requests, entries)), file.requests(bad.append) if file else ())
+    return chain(
+        chain.from_iterable(map(entry_requests, entries)), *(file.requests(bad.append) for file in spider._start_files)
+    )

@@ -5,7 +5,7 @@ from scrapy.crawler import Crawler
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.browser import Click
 from scrapy_beans.downloading.browser.choice import BROWSER
-from scrapy_beans.engine.readers import all_beans
+from scrapy_beans.engine.readers import all_beans, check_new_beans, refuse_new_beans
 from scrapy_beans.errors import DeclarationError, SettingsError
 from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extras import needing
@@ -19,6 +19,9 @@ def install(crawler: Crawler) -> None:
         for bean in beans:
             _refuse_fetched_pagers(bean)
         enable(crawler)
+        check_new_beans(crawler, _refuse_fetched_pagers)
+    else:
+        refuse_new_beans(crawler, lambda bean: options_of(bean).browser, "a browser")
 
 
 def _refuse_fetched_pagers(bean: type[Bean]) -> None:

@@ -3,7 +3,7 @@
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import options_of
-from scrapy_beans.engine.readers import all_beans
+from scrapy_beans.engine.readers import all_beans, refuse_new_beans
 from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
@@ -14,7 +14,10 @@ def install(crawler: Crawler) -> None:
     settings, beans = crawler.settings, all_beans(crawler)
     users = [f"{place} has download=True" for bean in beans for place in plan_of(bean).downloads]
     users += [f"{bean.__name__} has save_page=True" for bean in beans if options_of(bean).save_page]
-    if not users or is_trial(crawler):
+    if is_trial(crawler):
+        return
+    if not users:
+        refuse_new_beans(crawler, lambda bean: plan_of(bean).downloads or options_of(bean).save_page, "FILES_STORE")
         return
     if not settings["FILES_STORE"]:
         raise SettingsError(f'{min(users)}, but FILES_STORE is not set. Set it to a folder or "s3://bucket/prefix/".')

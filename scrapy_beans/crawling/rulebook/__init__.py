@@ -1,0 +1,1 @@
+"""A spider's rule files, and changing its beans while it runs."""

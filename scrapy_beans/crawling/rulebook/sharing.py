@@ -1,0 +1,97 @@
+"""Keeping the workers of a Redis crawl to one text of each rule file."""
+
+import json
+import logging
+from dataclasses import asdict, dataclass, field
+from hashlib import sha256
+from uuid import uuid4
+
+from scrapy_beans.crawling.rulebook.book import Rulebook
+from scrapy_beans.engine.journal import Journal
+from scrapy_beans.errors import BeansError
+
+logger = logging.getLogger(__name__)
+
+PREFIX = "rules/"
+REMEMBERED = 100
+
+
+@dataclass(frozen=True, order=True)
+class Edition:
+    """The highest wins. No clock is asked and no worker goes down the order, so workers cannot take turns."""
+
+    number: int = 0
+    lot: str = ""
+    text: str = ""
+    """The file's bytes as Latin-1."""
+    history: list[str] = field(default_factory=list)
+    """Digests of the texts that the crawl has had."""
+
+
+class Sharing:
+    def __init__(self, book: Rulebook, journal: Journal) -> None:
+        self._book, self._journal = book, journal
+        self._editions = dict.fromkeys(book.files, Edition())
+        self._unsent: set[str] = set()
+        self._unreadable: set[str] = set()
+        book.on_edit = self._publish
+        journal.sources.append(self._notes)
+
+    async def begin(self) -> None:
+        """A file that the crawl has never had counts as an edit. One that it has moved on from is out of date."""
+        for name, shared in (await self._read()).items():
+            if _digest(self._book.sources[name]) not in shared.history:
+                self._editions[name] = shared
+                self._publish(name)
+        await self.follow()
+
+    async def follow(self) -> None:
+        for name, shared in (await self._read()).items():
+            if shared < self._editions[name]:
+                self._send(name)
+            elif shared > self._editions[name]:
+                self._editions[name] = shared
+                await self._adopt(name, shared)
+
+    async def _adopt(self, name: str, edition: Edition) -> None:
+        before = self._book.sources[name]
+        try:
+            await self._book.adopt(name, edition.text.encode("latin-1"), lambda: self._editions[name] is edition)
+        except BeansError as error:
+            logger.error("This worker keeps its old rules, and cannot take those of the other workers. %s", error)
+            return
+        if self._editions[name] is not edition:
+            return
+        if self._book.sources[name] not in (before, self._book.seen[name].source):
+            logger.warning("%s: using the crawl's rules, not this worker's file. Save the file to use it.", name)
+
+    def _publish(self, name: str) -> None:
+        last, source = self._editions[name], self._book.sources[name]
+        history = [*last.history, _digest(source)][-REMEMBERED:]
+        self._editions[name] = Edition(last.number + 1, uuid4().hex, source.decode("latin-1"), history)
+        self._send(name)
+
+    def _send(self, name: str) -> None:
+        self._unsent.add(name)
+        self._journal.hurry()
+
+    def _notes(self) -> dict[str, str]:
+        names, self._unsent = self._unsent, set()
+        return {PREFIX + name: json.dumps(asdict(self._editions[name])) for name in names}
+
+    async def _read(self) -> dict[str, Edition]:
+        notes = await self._journal.read(PREFIX)
+        return {name: self._edition(name, notes.get(PREFIX + name, "{}")) for name in self._editions}
+
+    def _edition(self, name: str, note: str) -> Edition:
+        try:
+            return Edition(**json.loads(note))
+        except (TypeError, ValueError) as error:
+            if note not in self._unreadable:
+                self._unreadable.add(note)
+                logger.warning("%s: the crawl's copy of these rules cannot be read: %r", name, error)
+            return Edition()
+
+
+def _digest(source: bytes) -> str:
+    return sha256(source).hexdigest()[:16]
