@@ -12,7 +12,11 @@ from scrapy_beans.rules.forms import Context
 
 TYPES: dict[str, Any] = {
     **{each.__name__: each for each in (str, int, float, bool, dt.date, dt.datetime, dt.time, list, dict)},
-    **{"decimal": Decimal, "Decimal": Decimal, "any": Any, "Any": Any, "StoredFile": StoredFile},
+    "decimal": Decimal,
+    "Decimal": Decimal,
+    "any": Any,
+    "Any": Any,
+    "StoredFile": StoredFile,
 }
 _LONGEST = 4000
 _DEEPEST = 10

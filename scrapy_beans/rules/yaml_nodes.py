@@ -13,6 +13,7 @@ from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, Items, Node, Scalar, T
 MAX_NODES = 100_000
 _QUOTE = "If it is part of a value, put the value in quotes."
 _GLUED_COMMENT = re.compile(r"[ \t]*#[^\s#]")
+_LOST_VALUE = re.compile(r"[ \t]*:[ \t]+#[^\s#]")
 # What a line that does not parse may hold, and what to do about it.
 _ADVICE = [
     (r"^ *\t|:\t|-\t", "YAML takes no tabs here. Use spaces."),
@@ -126,6 +127,9 @@ class _Composer:
                 raise self._fault(f"YAML reads [...] or {{...}} here as a key. {_QUOTE}")
             self.keys.append(key.text)
             value = self._node(next(self._events), depth + 1)
+            if value == Scalar(value.line, "", bare=True):
+                # The parser places a missing value at whatever comes next.
+                value = Scalar(key.line, "", bare=True, cut=bool(_LOST_VALUE.match(self._text, event.end_mark.index)))
             with at(key.line, place_of(self.keys)):
                 found.add(key.text, key.line, value)
             self.keys.pop()
