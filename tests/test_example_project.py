@@ -79,6 +79,18 @@ def test_linked_page_that_robots_txt_forbids_is_not_fetched(example, monkeypatch
     assert "/p/staff-blend" not in shop.requested
 
 
+@pytest.mark.parametrize("command", [("crawl", "shop-rules"), ("beans", "run", "teashop/spiders/shop.yaml")])
+def test_rule_file_gives_the_same_items_as_the_python_beans(example, monkeypatch, command):
+    monkeypatch.syspath_prepend(EXAMPLE)
+    from demo_shop import DemoShop
+
+    with DemoShop() as shop:
+        run = example.crawl((*command, "-a", f"shop={shop.url}"))
+    assert by_sku(run.items) == by_sku(ITEMS)
+    assert "'beans/verdict': 'healthy'" in run.log
+    assert "WARNING" not in run.log
+
+
 @pytest.fixture
 def members(example, monkeypatch, way):
     if way == "browser":

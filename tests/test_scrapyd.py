@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
+from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -15,6 +18,7 @@ import pytest
 
 from tests.support.project import wait_for
 from tests.support.servers import free_port
+from tests.support.site import Reply
 from tests.test_example_project import EXAMPLE, ITEMS, by_sku
 
 pytestmark = [pytest.mark.timeout(240), pytest.mark.xdist_group("scrapyd")]
@@ -29,14 +33,15 @@ jobs_dir = jobs
 """
 
 
-def fetch(url, body=None, headers=None):
-    with build_opener(ProxyHandler({})).open(Request(url, body, headers or {}), timeout=60) as reply:
+def fetch(url, body=None, headers=None, method=None):
+    request = Request(url, body, headers or {}, method=method)
+    with build_opener(ProxyHandler({})).open(request, timeout=60) as reply:
         return reply.read().decode()
 
 
-def answers(url, **options):
+def answers(url):
     try:
-        return fetch(url, **options)
+        return fetch(url)
     except OSError:
         return None
 
@@ -90,6 +95,7 @@ class Scrapyd:
 
     def finished(self, job):
         def entry():
+            time.sleep(0.1)
             jobs = json.loads(fetch(f"{self.url}listjobs.json"))
             is_busy = any(each["id"] == job for each in jobs["pending"] + jobs["running"])
             return None if is_busy else next((each for each in jobs["finished"] if each["id"] == job), None)
@@ -130,7 +136,11 @@ def test_python_spider_fills_the_items_feed_and_keeps_its_state_on_the_server(sc
     assert "'beans/verdict': 'healthy'" in job.log
     assert "WARNING" not in job.log
     assert list(scrapyd.home.glob(".scrapy/beans/shop/baselines/*.json"))
-    assert list(scrapyd.home.glob("jobs/teashop/shop/first/*.sqlite*"))
+    assert (scrapyd.home / "jobs/teashop/shop/first/beans.sqlite3").exists()
+
+    command = [sys.executable, "-m", "scrapy", "beans", "report", "shop", "--json"]
+    report = subprocess.run(command, cwd=scrapyd.home, env=scrapyd.env, capture_output=True, timeout=60)
+    assert json.loads(report.stdout)["runs"][-1]["verdict"] == "healthy"
 
 
 def test_rule_file_is_read_from_the_egg_and_a_later_version_is_judged_by_its_baseline(scrapyd, shop):
@@ -162,3 +172,35 @@ def test_job_that_is_cancelled_resumes_under_the_same_id(scrapyd, shop):
     whole = scrapyd.finished("resumed")
     assert by_sku(whole.items) == by_sku(ITEMS)
     assert shop.requested.count("/c/tea") == 1
+
+
+def test_sinks_work_beside_the_items_feed_which_replaces_other_feeds(scrapyd, shop, serve):
+    sink = serve(lambda hit: Reply(status=422 if json.loads(hit.body)["records"] else 200))
+    settings = [f"BEANS_SINKS={sink.url}/", 'FEEDS={"own.jl": {"format": "jl"}}']
+    job = scrapyd.run("shop", shop=shop.url, _version="1", setting=settings)
+    (file,) = scrapyd.home.glob(".scrapy/beans/shop/set-aside/*.jsonl")
+    assert by_sku(json.loads(line)["item"] for line in file.read_text().splitlines()) == by_sku(ITEMS)
+    assert str(file) in job.log
+    assert "Spider closed (beans_sink_rejected)" in job.log
+    assert by_sku(job.items) == by_sku(ITEMS)
+    assert not (scrapyd.home / "own.jl").exists()
+
+
+def test_console_of_a_job_shows_the_eggs_rule_file_but_cannot_save_it(scrapyd, shop):
+    port = free_port()
+    settings = [f"BEANS_CONSOLE_PORT={port}", "BEANS_WAIT_FOR_STARTS=1"]
+    job = scrapyd.schedule("shop-rules", shop=shop.url, _version="1", setting=settings)
+    link, output = re.compile(rf"http://127.0.0.1:{port}/\?token=([\w-]+)"), scrapyd.home / "scrapyd.log"
+    wait_for(lambda: link.search(output.read_text()), 60)
+    api, token = f"http://127.0.0.1:{port}/api", link.search(output.read_text())[1]
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+
+    rules = json.loads(fetch(f"{api}/rules/shop.yaml", headers=headers))
+    assert rules["text"] == (EXAMPLE / "teashop/spiders/shop.yaml").read_text()
+    edit = json.dumps({"text": rules["text"] + "# edited\n", "version": rules["version"]}).encode()
+    with pytest.raises(HTTPError) as refusal:
+        fetch(f"{api}/rules/shop.yaml", edit, headers, "PUT")
+    assert "read-only" in json.load(refusal.value)["error"]
+
+    fetch(f"{api}/stop", b"{}", headers)
+    assert token not in scrapyd.finished(job).log
