@@ -22,6 +22,7 @@ class Bounds:
         self._spider = spider
         # Its own, since a project may have turned off the crawl's.
         self._offsite = KnownHostsMiddleware(spider.crawler.stats)
+        self._offsite.crawler = spider.crawler
         self._offsite.spider_opened(spider)
 
     def check(self, request: Request) -> None:

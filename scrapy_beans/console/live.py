@@ -52,7 +52,7 @@ class LiveCrawl(Subject):
         if self._state == "closing":
             return []
         optional = {
-            "retry": self._scheduler,
+            "retry": self._scheduler is not None,
             "rules": rule_names(self.spider),
             "try": isinstance(self.spider, BeanSpider),
         }
@@ -75,12 +75,12 @@ class LiveCrawl(Subject):
     async def status(self) -> Data:
         overview = None
         with suppress(FrontierError):
-            overview = await self.overview() if self._scheduler else None
+            overview = await self.overview() if self._scheduler is not None else None
         progress = self._meter.read()
         return await self.counts() | {
             "spider": self.spider.name,
             "state": self._state,
-            "frontier": self._config.frontier if self._scheduler else None,
+            "frontier": self._config.frontier if self._scheduler is not None else None,
             "live": True,
             "can": self.can(),
             "verdict": (await self.assess()).verdict,
@@ -94,7 +94,7 @@ class LiveCrawl(Subject):
 
     async def counts(self) -> Data:
         progress = self._meter.read()
-        queued = self._scheduler.state.queued if self._scheduler else progress.queued
+        queued = self._scheduler.state.queued if self._scheduler is not None else progress.queued
         return {"pages": progress.pages, "items": progress.items, "failed": progress.failed_pages, "queued": queued}
 
     async def assess(self) -> Assessment:

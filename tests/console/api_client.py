@@ -37,5 +37,5 @@ class Client:
     def get(self, name, status=200):
         return self.call("GET", name, status=status)
 
-    def post(self, name, status=200, **body):
+    def post(self, name, status=200, /, **body):
         return self.call("POST", name, body, status)
