@@ -14,7 +14,7 @@ def test_commands_take_a_rule_file_with_no_project(serve, project):
         "failed shop.yaml -s JOBDIR=job": (0, "No page has failed."),
         "report shop.yaml": (0, "healthy"),
         f"fixture {site.url}/p --spider shop.yaml": (1, "Page is from a rule file"),
-        "run bad.yaml": (1, "bad.yaml:7"),
+        "run bad.yaml": (1, "bad.yaml, line 7: Page.title"),
     }
     runs = {line: project.scrapy("beans", *line.split()) for line in expected}
     for line, (code, said) in expected.items():

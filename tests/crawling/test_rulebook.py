@@ -147,3 +147,31 @@ def test_an_edit_reaches_the_other_workers_and_those_that_join_later(serve, proj
     stop(late)
     assert {item["title"] for item in late.items} == {"new"}
     assert "yes-indeed" in json.dumps(dict(site.hits[-1].headers))
+
+
+def test_a_bean_that_a_sink_chooses_cannot_be_renamed(live):
+    live.settings.set("BEANS_SINKS", {"sqlite:///a.db": {"beans": ["Page"]}})
+    with pytest.raises(DeclarationError, match="a sink takes Page"):
+        asyncio.run(live.rulebook.save("live.yaml", RULES.replace("Page", "Leaf")))
+
+
+def test_a_field_that_an_edit_mends_and_requires_raises_no_alarm(serve, project):
+    site = serve(lambda hit: "<h2>new</h2>")
+    (project.root / "live.yaml").write_text(RULES.replace("h1}", 'h1, type: "str | None"}'))
+    source = """
+    class S(BeanSpider):
+        name = "s"
+        start_urls = [SITE + "/p?n={1..10}"]
+        rule_files = ["live.yaml"]
+        read = 0
+
+        async def parse(self, response):
+            async for output in super().parse(response):
+                yield output
+            self.read += 1
+            if self.read == 8:
+                text = self.rulebook.read("live.yaml")
+                await self.rulebook.save("live.yaml", text.replace('h1, type: "str | None"', "h2"))
+    """
+    run = project.write(site, source).crawl(("beans", "run", "s"), BEANS_LANES=1)
+    assert (run.code, [item["title"] for item in run.items]) == (0, [None] * 8 + ["new"] * 2), run.log

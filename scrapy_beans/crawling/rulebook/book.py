@@ -11,7 +11,7 @@ from scrapy import Spider
 from scrapy_beans.beans import Bean
 from scrapy_beans.crawling.catalog import Catalog
 from scrapy_beans.crawling.rulebook.files import Sight, find_rule_files
-from scrapy_beans.crawling.rulebook.joining import changes_needing_restart, load_registry
+from scrapy_beans.crawling.rulebook.joining import changes_needing_restart, load_registry, refuse_loss_to_sinks
 from scrapy_beans.engine.readers import vet
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.extraction import plan_of
@@ -122,6 +122,8 @@ class Rulebook:
         updates = {key: bean for key, bean in self._updates.items() if key not in own}
         try:
             catalog = self._catalog(self._rules | {name: rules}, updates)
+            if self.is_live:
+                refuse_loss_to_sinks(self._spider.settings, catalog.beans)
             if vetted:
                 vet(self._spider.crawler, catalog.beans)
         except BeansError as error:

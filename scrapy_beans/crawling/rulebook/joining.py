@@ -1,7 +1,7 @@
 """What a rule file takes from its spider, and what it gives it besides beans."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,9 +9,10 @@ from scrapy import Spider
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
+from scrapy_beans.beans import Bean
 from scrapy_beans.beans.login import logins_of
 from scrapy_beans.crawling.starts import start_entries
-from scrapy_beans.errors import SettingsError
+from scrapy_beans.errors import DeclarationError, SettingsError
 from scrapy_beans.rules import Rules
 
 _READ_ONCE = ("name", "start_urls", "start_file", "allowed_domains", "sinks")
@@ -49,6 +50,16 @@ def changes_needing_restart(old: Rules, new: Rules) -> list[str]:
     return changed + ["login"] * (list(map(vars, old.login)) != list(map(vars, new.login)))
 
 
+def refuse_loss_to_sinks(settings: BaseSettings, beans: Iterable[type[Bean]]) -> None:
+    """A sink that chooses its beans by name would silently get nothing of one that was renamed."""
+    names = {bean.__name__ for bean in beans}
+    for options in (_sinks(settings) or {}).values():
+        chosen = (options or {}).get("beans") or ()
+        for each in [chosen] if isinstance(chosen, str | type) else chosen:
+            if (name := getattr(each, "__name__", each)) not in names:
+                raise DeclarationError(f"a sink takes {name}, which would be gone. Keep it, or restart the crawl.")
+
+
 def _domains(own: Sequence[str] | None, more: list[str]) -> list[str]:
     if own is None:
         return list(more)
@@ -57,12 +68,17 @@ def _domains(own: Sequence[str] | None, more: list[str]) -> list[str]:
 
 
 def _join_sinks(settings: BaseSettings, sinks: Mapping[str, Any]) -> None:
-    own = settings["BEANS_SINKS"] or {}
+    # The sinks refuse a bad setting themselves, in better words.
+    if (own := _sinks(settings)) is not None:
+        joined = {**sinks, **{url: options or sinks.get(url) for url, options in own.items()}}
+        settings.set("BEANS_SINKS", joined, settings.getpriority("BEANS_SINKS") or 0)
+
+
+def _sinks(settings: BaseSettings) -> dict[str, Any] | None:
+    given = settings["BEANS_SINKS"] or {}
     try:
-        if isinstance(own, str):
-            own = json.loads(own) if own.lstrip().startswith(("[", "{")) else [own.strip()]
-        joined = {**sinks, **(own if isinstance(own, Mapping) else {url: sinks.get(url) for url in own})}
+        if isinstance(given, str):
+            given = json.loads(given) if given.lstrip().startswith(("[", "{")) else [given.strip()]
+        return dict(given) if isinstance(given, Mapping) else dict.fromkeys(given)
     except (TypeError, ValueError):
-        # The sinks refuse such a setting themselves, in better words.
-        return
-    settings.set("BEANS_SINKS", joined, settings.getpriority("BEANS_SINKS") or 0)
+        return None
