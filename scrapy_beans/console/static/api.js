@@ -10,7 +10,7 @@ export class ApiError extends Error {
   }
 }
 
-// A double would round a scraped 64-bit id.
+// A double would round a 64-bit id.
 function keepDigits(_key, value, context) {
   const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
   return isRounded && context?.source ? JSON.rawJSON(context.source) : value;

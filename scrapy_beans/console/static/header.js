@@ -13,6 +13,7 @@ const VERDICTS = { healthy: ["Healthy", "good"], broken: ["Broken", "bad"], none
 
 let last = null;
 let lastSeen = null;
+let lastAsked = 0;
 
 function setBadge(id, [text, tone]) {
   Object.assign(byId(id), { className: `badge ${tone}`, hidden: false });
@@ -41,8 +42,10 @@ function setOffline(isOffline) {
   if (isOffline) byId("retry").disabled = true;
 }
 
-export function showStatus(status) {
-  [last, lastSeen] = [status, Date.now() / 1000];
+export function showStatus(status, asked = performance.now()) {
+  // A slow refresh must not undo the answer to a later command.
+  if (asked < lastAsked) return;
+  [last, lastSeen, lastAsked] = [status, Date.now() / 1000, asked];
   const about = [
     status.frontier && `${status.frontier} frontier`,
     status.workers > 1 && plural(status.workers, "worker"),

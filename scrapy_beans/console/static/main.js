@@ -28,8 +28,9 @@ async function poll() {
   isPolling = true;
   clearTimeout(timer);
   try {
+    const asked = performance.now();
     const status = await get("status");
-    showStatus(status);
+    showStatus(status, asked);
     showFigures(status);
     // A tab in the background needs only its title.
     if (!document.hidden) await refreshView(status);

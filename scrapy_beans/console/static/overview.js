@@ -15,7 +15,7 @@ export const showFigures = panel("figures", (status) =>
     ["Pages a second", decimal(status.pages_per_second)],
     ["Queued", count(status.queued)],
     ["Lanes", count(status.lanes)],
-    ["Starts", count(status.starts)],
+    ["Starts waiting", count(status.starts)],
     ["Failed", alarming(status.failed)],
     ["Errors", alarming(status.errors)],
   ].map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))),
