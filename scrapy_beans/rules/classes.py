@@ -18,7 +18,7 @@ from scrapy_beans.rules.annotations import TYPES, attribute_for
 from scrapy_beans.rules.faults import Fault, at
 from scrapy_beans.rules.fields import read_field
 from scrapy_beans.rules.forms import Context, Form, record, ref
-from scrapy_beans.rules.nodes import Items, Node, Table, is_null, table
+from scrapy_beans.rules.nodes import Items, Node, Scalar, Table, is_null, table
 from scrapy_beans.rules.options import OPTIONS, unique_names
 
 
@@ -49,7 +49,7 @@ class BeanBuilder:
 
     def build(self) -> list[type[Bean]]:
         """Every bean, compiled, but for those that only serve as a base."""
-        for name, node in self._declared.entries.items():
+        for name, node in sorted(self._declared.entries.items(), key=lambda entry: self._generation(entry[0])):
             with at(self._lines[name], name):
                 _check_name(name, self._lines[name], "a bean", reserved=name in TYPES)
                 self._built[name] = self._bean(name, table(node, "a mapping with keys such as url and fields"))
@@ -60,6 +60,15 @@ class BeanBuilder:
             with self._located(name):
                 plan_of(bean)
         return self._reachable()
+
+    def _generation(self, name: str) -> int:
+        """Sorting by it puts each base before its heirs."""
+        seen: set[str] = set()
+        while name not in seen and isinstance(node := self._declared.entries.get(name), Table):
+            seen.add(name)
+            if isinstance(base := node.entries.get("extends"), Scalar):
+                name = base.text
+        return len(seen)
 
     def _bean(self, name: str, node: Table) -> type[Bean]:
         options = BEAN.read(node, self._context)
@@ -82,11 +91,13 @@ class BeanBuilder:
 
     def _base(self, node: Node) -> type[Bean]:
         name = scalars.text(node)
+        if name in self._declared.entries and name not in self._built:
+            raise Fault(node.line, f"extending {name} leads in a circle. Remove one `extends`.")
         known = {**self._context.registry, **self._built}
         beans = {key: each for key, each in known.items() if isinstance(each, type) and issubclass(each, Bean)}
         if name not in beans:
-            advice = "Move it above this bean." if name in self._declared.entries else suggest(name, list(beans))
-            raise Fault(node.line, f"`extends` names {name!r}, which is no earlier bean. {advice}")
+            advice = suggest(name, list(dict.fromkeys([*self._declared.entries, *beans])))
+            raise Fault(node.line, f"`extends` names {name!r}, which is no bean. {advice}")
         return beans[name]
 
     def _check_unique(self, bean: type[Bean], pipelines: Node | None) -> None:
@@ -98,7 +109,7 @@ class BeanBuilder:
                         raise Fault(node.line, f"`unique` names {name!r}, which is no field. {suggest(name, known)}")
 
     def _reachable(self) -> list[type[Bean]]:
-        beans = list(self._built.values())
+        beans = [self._built[name] for name in self._declared.entries]
         reached = {inner for bean in beans if options_of(bean).url for inner in plan_of(bean).reachable}
         bases = {base for bean in beans for base in bean.__mro__[1:]}
         for bean in beans:

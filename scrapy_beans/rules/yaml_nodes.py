@@ -17,7 +17,8 @@ _LOST_VALUE = re.compile(r"[ \t]*:[ \t]+#[^\s#]")
 # What a line that does not parse may hold, and what to do about it.
 _ADVICE = [
     (r"^ *\t|:\t|-\t", "YAML takes no tabs here. Use spaces."),
-    (r"^ *[\xa0\u3000]", "The line is indented with a no-break or wide space. Use plain spaces."),
+    (r"(^ *|:)[\xa0\u3000]", "The line has a no-break or wide space. Use plain spaces."),
+    (r"^```", "Remove the Markdown code fence."),
     (r'"[^"]*\\[^"\\nt]', "Between double quotes a backslash is an escape. Use single quotes."),
     (r"[\[{].*\s#\S", f"After a space, # begins a comment. {_QUOTE}"),
     (r":\s+[*&!%@`>|]", "A value that begins with one of * & ! % @ ` > | needs quotes."),
@@ -46,6 +47,9 @@ def _syntax_fault(error: Any, text: str, place: str) -> Fault:
     if re.search("flow (mapping|sequence)|quoted scalar|simple key", error.context or ""):
         marks.sort(key=lambda mark: mark is error.problem_mark and "escape" not in error.problem)
     line = min(next((mark.line + 1 for mark in marks if mark), 1), len(lines))
+    # After `key:` and a no-break space, the parser only stumbles on the next line.
+    if line > 1 and re.match(r"\s*\w+:[\xa0\u3000]", lines[line - 2]):
+        line -= 1
     usual = "Check the indentation, and put a value that holds `: ` in quotes."
     advice = next((advice for pattern, advice in _ADVICE if re.search(pattern, lines[line - 1][:500])), usual)
     return Fault(line, f"this is not YAML ({error.problem}). {advice}", place)

@@ -123,3 +123,8 @@ def test_variable_never_passes_for_a_placeholder_or_javascript():
     script = with_field("it: {text: h1}") + "    browser: {actions: [{script: 'go(`${q}`)'}]}"
     assert "line 6: Page: ${q} could be the variable or JavaScript's own" in refusal(script, q="1")
     assert options_of(read(script.replace("$", "$$")).beans[0]).browser.actions[0].js == "go(`${q}`)"
+
+
+def test_base_may_come_after_its_heir():
+    text = with_field("it: {text: h1}") + "    extends: Base\n  Base: {fields: {body: {text: p}}}"
+    assert [item(bean) for bean in read(text).beans] == [{"body": "a", "it": "Tea"}]
