@@ -9,6 +9,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.crawling.offsite import KnownHostsMiddleware
 from scrapy_beans.crawling.start_files import entry_requests
+from scrapy_beans.engine.origins import ASKER
 from scrapy_beans.errors import DeclarationError
 
 MOST_STARTS = 10_000
@@ -54,7 +55,7 @@ class TrialBoundsMiddleware:
             return
         if request.meta.pop("is_start_request", False):
             request.meta[_TRIED] = True
-        if _TRIED in request.meta:
+        if _TRIED in request.meta or ASKER in request.meta:
             try:
                 bounds.check(request)
             except DeclarationError as error:

@@ -1,5 +1,7 @@
 """`scrapy beans console`."""
 
+import time
+
 import pytest
 
 from tests.console.api_client import Client
@@ -48,6 +50,18 @@ def test_starts_reach_a_redis_worker_and_keep_to_its_hosts(serve, project, redis
     assert api.post("starts", starts=[f"{site.url}/p/away", f"{site.url}/p/3"]) == {"added": 2}
     wait_for(lambda: api.get("status")["items"] == 3 and not api.get("lanes"))
     assert (site.paths("/p/away"), other.hits) == (["/p/away"], [])
+
+
+def test_a_paused_worker_stays_alive_and_takes_nothing(serve, project, redis_url):
+    site = serve(lambda hit: PAGE)
+    project.write(site, SPIDER, f'BEANS_FRONTIER = "redis"\nREDIS_URL = {redis_url!r}')
+    api = Client(project.start(BEANS_WAIT_FOR_STARTS=True, BEANS_CONSOLE_PORT=0, BEANS_LEASE_SECONDS=1))
+    wait_for(lambda: api.get("status")["items"] == 2)
+    api.post("pause")
+    api.post("starts", starts=[f"{site.url}/p/3"])
+    time.sleep(1.5)
+    wait_for(lambda: api.get("lanes") == [{"url": f"{site.url}/p/3", "queued": 1, "leased": 0}])
+    assert (api.get("status")["workers"], len(site.hits)) == (1, 2)
 
 
 def test_a_crawl_in_memory_cannot_be_seen(serve, project):
