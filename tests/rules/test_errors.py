@@ -66,7 +66,7 @@ def test_name_that_a_class_could_misread_is_refused(name):
         ("    browser: {block: [picture]}", "line 6: Page: Browser: cannot block"),
         ("  Lost: {fields: {a: {text: a}}}", "line 6: Lost: no page can reach"),
         ("  A: {extends: B}\n  B: {extends: A}", "line 6: A: extending B leads in a circle"),
-        ("name:\xa0a\nversion: 1", "line 6: this is not YAML"),
+        ("name:\xa0a\nversion: 1", "no-break or wide space"),
         ("  a.b: {}", "cannot name a bean"),
         ("version: 2\nnovelty: 1", "line 6: version: the file is of version 2"),
         ("start_url: http://a.example", "Did you mean 'start_urls'?"),
