@@ -10,14 +10,6 @@ export class ApiError extends Error {
   }
 }
 
-// A double would round a 64-bit id.
-function keepDigits(_key, value, context) {
-  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
-  return isRounded && context?.source ? JSON.rawJSON(context.source) : value;
-}
-
-export const parse = (text) => JSON.parse(text, keepDigits);
-
 async function call(path, options) {
   let response, text, data;
   try {
@@ -28,7 +20,7 @@ async function call(path, options) {
   }
   const fallback = `The console answered with status ${response.status}.`;
   try {
-    data = parse(text);
+    data = JSON.parse(text);
   } catch {
     throw new ApiError(fallback, response.status);
   }

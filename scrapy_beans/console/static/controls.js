@@ -1,15 +1,21 @@
 // Pause, resume, stop, new starts and retries.
 
-import { parse, send } from "./api.js";
+import { send } from "./api.js";
 import { act, ask, byId, note } from "./dom.js";
 import { plural } from "./format.js";
 import { showStatus } from "./header.js";
 
 const command = (name) => act(byId(name), "control-note", async () => showStatus(await send(name)));
 
+// A double would round a 64-bit id.
+function keepDigits(_key, value, context) {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded && context?.source ? JSON.rawJSON(context.source) : value;
+}
+
 function entry(line, at) {
   try {
-    return line.startsWith("{") ? parse(line) : line;
+    return line.startsWith("{") ? JSON.parse(line, keepDigits) : line;
   } catch (error) {
     throw new Error(`Line ${at + 1} is not JSON: ${error.message}`);
   }

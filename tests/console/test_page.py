@@ -1,0 +1,146 @@
+"""The console's page in a real Chromium, over a real crawl."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.project import wait_for
+from tests.support.servers import free_port, program
+
+QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
+MARKUP = "<img src=/planted> <b>Sencha</b>"
+RULES = """\
+beans:
+  Listing:
+    url: /c/{category}
+    emit: false
+    fields:
+      links: {link: a, follow: true, type: "list[str]"}
+  Product:
+    url: /p/{sku}
+    fields:
+      title: {text: h1}
+      code: {text: .code, type: int}
+"""
+SPIDER = """
+class Shop(BeanSpider):
+    name = "s"
+    rule_files = ["shop.yaml"]
+    start_urls = [SITE + "/c/tea"]
+"""
+
+
+def shop(hit):
+    if hit.path.startswith("/c/"):
+        return "<a href=/p/1>one</a> <a href=/p/2>two</a> <a href=/p/gone>gone</a>"
+    if hit.path in ("/p/1", "/p/2", "/p/added"):
+        return f"<h1>{MARKUP.replace('<', '&lt;')}</h1> <h2>Uji</h2> <p class=code>9007199254740993</p>"
+    return None
+
+
+@pytest.fixture
+def site(serve):
+    return serve(shop)
+
+
+@pytest.fixture
+def page(project, site):
+    """The console of a looping crawl. It must ask no other host, and log no error but for a refusal or no answer."""
+    chromium, port = program("chromium", "apt install chromium"), free_port()
+    (project.root / "shop.yaml").write_bytes(RULES.replace("\n", "\r\n").encode())
+    run = project.write(site, SPIDER).start(
+        BEANS_LOOP=True, BEANS_LOOP_INTERVAL=0.5, BEANS_CONSOLE_PORT=port, BEANS_CONSOLE_TOKEN="a-token-for-this-test"
+    )
+    asked, errors = [], []
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=QUIET.split()).new_page()
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        wait_for(lambda: site.hits or run.code is not None)
+        assert run.code is None, run.log
+        page.goto(f"http://127.0.0.1:{port}/?token=a-token-for-this-test")
+        yield page
+    assert {url.split("/")[2] for url in asked} == {f"127.0.0.1:{port}"}
+    assert [text for text in errors if not re.search(r"status of 40[09]|ERR_CONNECTION_|ERR_EMPTY", text)] == []
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_a_crawl_is_watched_and_steered(page, project, site):
+    expect(page.locator("#state")).to_have_text("Running")
+    expect(page.locator("#figures")).to_contain_text(re.compile(r"Pages[1-9]\d*Items[1-9]"))
+    expect(page.locator("#fields tr", has_text="Product.title")).to_contain_text("100%")
+    expect(page.locator("#hosts")).to_contain_text("127.0.0.1")
+    expect(page.locator("#failures a").first).to_have_attribute("href", f"{site.url}/p/gone")
+    expect(page.locator("#proxies")).to_have_text("No proxy pool is in use.")
+
+    page.locator("#items summary").first.click()
+    page.get_by_label("Add starts").fill(f"{site.url}/p/added")
+    expect(page.locator(".held")).to_contain_text("Recent items")
+    expect(page.locator("#items details[open] pre")).to_contain_text(f'"title": "{MARKUP}", "code": "9007199254740993"')
+    assert page.locator("#items img").count() == 0
+    expect(page.get_by_label("Add starts")).to_be_focused()
+    expect(page.locator("#progress polyline.pages")).to_be_attached()
+
+    click(page, "Pause")
+    expect(page.locator("#state")).to_have_text("Paused")
+    expect(page.get_by_role("button", name="Resume")).to_be_focused()
+    click(page, "Add")
+    expect(page.locator("#starts-note")).to_have_text("Added 1 start.")
+    page.get_by_role("button", name="Resume").press("Enter")
+    wait_for(lambda: "/p/added" in site.paths())
+    click(page, "Retry all")
+    expect(page.locator("#retry-note")).to_have_text(re.compile(r"Queued \d+ requests? again\."))
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    click(page, "Stop…")
+    click(page, "Cancel")
+    expect(page.locator("#state")).to_have_text("Running")
+    click(page, "Stop…")
+    click(page, "Stop the crawl")
+    expect(page.locator("#state")).to_have_text("Finished")
+    expect(page.get_by_role("button")).to_have_count(0)
+
+
+def test_rules_are_edited_tried_and_saved(page, project, site):
+    file, editor = project.root / "shop.yaml", page.get_by_role("textbox", name="Rules")
+    page.get_by_role("link", name="Rules").click()
+    expect(editor).to_have_value(RULES)
+
+    editor.fill(RULES.replace("{text: h1}", "{txet: h1}"))
+    click(page, "Save")
+    expect(page.locator("#lines .marked")).to_have_text("10")
+    expect(page.locator("#rule-note")).to_contain_text("txet")
+
+    edited = RULES + "      origin: {text: h2}\n"
+    editor.fill(edited + "      year: {text: h2, type: int}\n")
+    page.get_by_label("URL to try").fill(f"{site.url}/p/1")
+    click(page, "Try")
+    expect(page.locator("#trial tbody tr").nth(0)).to_have_text(f'titlefound"{MARKUP}"')
+    expect(page.locator("#trial tbody tr").nth(2)).to_have_text('originfound"Uji"')
+    expect(page.locator("#trial tbody tr").nth(3)).to_contain_text(re.compile("yearfailed.*Uji"))
+    page.get_by_label("URL to try").fill(f"{site.url}/c/tea")
+    click(page, "Try")
+    expect(page.locator("#trial details", has_text="3 links")).to_contain_text(f"{site.url}/p/2")
+
+    file.write_text(RULES + "# theirs\n")
+    editor.fill(edited)
+    editor.press("Control+s")
+    expect(page.locator("#conflict")).to_be_visible()
+    assert file.read_text() == RULES + "# theirs\n"
+    click(page, "Overwrite the file")
+    expect(page.locator("#rule-note")).to_have_text("Saved shop.yaml.")
+    assert file.read_bytes() == edited.replace("\n", "\r\n").encode()
+
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("#items summary").first).to_contain_text("Uji")
+    project.runs[0].process.kill()
+    expect(page.locator("#state")).to_have_text("Disconnected")
+    expect(page.get_by_role("button", name="Pause")).to_be_disabled()
