@@ -68,7 +68,8 @@ async def try_page(crawler: Crawler, target: Target, catalog: Catalog | None = N
     catalog = catalog or spider.catalog
     forced = _forced(catalog, target)
     response = await _response(crawler, catalog, target, forced)
-    if host := urlparse_cached(response).hostname:
+    # A saved file stands for a start that was never downloaded, so nothing else admits its host for Ajax fields.
+    if target.body is not None and (host := urlparse_cached(response).hostname):
         spider.start_hosts.add(host)
     routes = catalog.routes(response.url, forced)
     beans = [await _read(crawler, catalog, route, response, target) for route in routes]

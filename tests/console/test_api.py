@@ -130,6 +130,9 @@ def test_a_rule_file_is_tried_and_saved(serve, project):
     old, edited = api.get("rules/live.yaml"), RULES.replace("h1", "h2")
     tried = api.post("try", url=f"{site.url}/p/1", name="live.yaml", text=edited)
     assert (tried["beans"][0]["items"], old["text"]) == ([{"title": "two"}], RULES)
+    elsewhere = f"http://localhost:{site.server_port}"
+    api.post("try", 400, url=f"{elsewhere}/p/1", name="live.yaml", text=RULES.replace("/p/", f"{elsewhere}/p/"))
+    api.post("starts", 400, starts=[f"{elsewhere}/p/1"])
     assert api.call("PUT", "rules/live.yaml", old | {"text": RULES.replace("text", "txet")}, 400)["line"] == 5
     for name in ("settings.py", "..%2Flive.yaml"):
         api.call("PUT", f"rules/{name}", old, 404)

@@ -60,6 +60,9 @@ def test_rules_and_their_starts_are_read_from_an_egg(tmp_path, monkeypatch):
         egg.writestr("egged/r/a.yaml", "start_file: ../starts.txt\n" + RULES)
         egg.writestr("egged/starts.txt", "https://a.example/p\n")
     monkeypatch.syspath_prepend(tmp_path / "p.egg")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "r").mkdir()
+    (tmp_path / "r/a.yaml").write_text("a stray file")
     spider = spider_of(import_module("egged.s").S)
     del sys.modules["egged.s"], sys.modules["egged"]
     assert asyncio.run(anext(spider.start())).url == "https://a.example/p"

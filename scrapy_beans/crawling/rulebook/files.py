@@ -102,6 +102,11 @@ def _find(owner: type, path: str) -> RuleFile:
 
 
 def _places(owner: type, path: str) -> Iterator[Traversable]:
+    """A deployed egg comes first, or a stray file in the server's folder would stand in for its rules."""
+    return iter(sorted(_candidates(owner, path), key=lambda place: not isinstance(place, zipfile.Path)))
+
+
+def _candidates(owner: type, path: str) -> Iterator[Traversable]:
     given = Path(path).expanduser()
     yield given.absolute()
     if config := closest_scrapy_cfg():
