@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "example_project/README.md", *MANUAL]
 # A closed list, so that "py", "python skip" or no label cannot take an example out of the run.
-LANGUAGES = {"python", "sh", "console", "text", "html", "xml", "json", "jsonl", "csv", "yaml", "toml", "ini"}
+LANGUAGES = {"python", "sh", "console", "text", "html", "xml", "json", "jsonl", "csv", "yaml", "toml", "ini", "sql"}
 
 
 def tokens(page):
