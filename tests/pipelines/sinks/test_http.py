@@ -1,38 +1,11 @@
-from contextlib import ExitStack, closing
-
 import pytest
 
-from scrapy_beans import Bean
 from scrapy_beans.errors import Rejected, SettingsError
 from scrapy_beans.pipelines.sinks.http import HttpSink
-from scrapy_beans.pipelines.sinks.sink import Record
+from tests.pipelines.sinks.notes import fixtures, note
 from tests.pipelines.sinks.targets.http import Server
 
-
-class Note(Bean):
-    pass
-
-
-def note(key, text="a", name="note"):
-    return Record(Note, name, {"text": text}, key)
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with closing(Server(tmp_path_factory.mktemp("http"))) as server:
-        yield server
-
-
-@pytest.fixture
-def opened(server):
-    with ExitStack() as stack:
-
-        def open_sink(*names, url=server.url, **options):
-            sink = stack.enter_context(closing(HttpSink(url, {"spider": "shop", **options})))
-            sink.open(dict.fromkeys(names, Note))
-            return sink
-
-        yield open_sink
+server, opened = fixtures(Server, HttpSink, spider="shop")
 
 
 def test_the_check_is_an_empty_batch_and_a_batch_names_beans_and_keys(server, opened, caplog):

@@ -1,39 +1,12 @@
-from contextlib import ExitStack, closing
-
 import pytest
 from confluent_kafka import KafkaError
 
-from scrapy_beans import Bean
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.sinks.kafka import KafkaSink
-from scrapy_beans.pipelines.sinks.sink import Record
+from tests.pipelines.sinks.notes import fixtures, note
 from tests.pipelines.sinks.targets.kafka import Server
 
-
-class Note(Bean):
-    pass
-
-
-def note(key, text="a", name="note"):
-    return Record(Note, name, {"text": text}, key)
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with closing(Server(tmp_path_factory.mktemp("kafka"))) as server:
-        yield server
-
-
-@pytest.fixture
-def opened(server):
-    with ExitStack() as stack:
-
-        def open_sink(*names, url=server.url, **options):
-            sink = stack.enter_context(closing(KafkaSink(url, {**options})))
-            sink.open(dict.fromkeys(names, Note))
-            return sink
-
-        yield open_sink
+server, opened = fixtures(Server, KafkaSink)
 
 
 def test_each_bean_has_a_topic_and_its_key_is_the_message_key(server, opened):

@@ -1,5 +1,4 @@
 import datetime as dt
-from contextlib import ExitStack, closing
 from decimal import Decimal
 
 import pytest
@@ -7,38 +6,14 @@ import redis
 from scrapy import Spider
 from scrapy_redis.pipelines import RedisPipeline
 
-from scrapy_beans import Bean
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.pipelines.sinks.redis import RedisSink
 from scrapy_beans.pipelines.sinks.sink import Record
+from tests.pipelines.sinks.notes import Note, fixtures, note
 from tests.pipelines.sinks.targets.redis import Server
 
-
-class Note(Bean):
-    pass
-
-
-def note(key, text="a", name="note"):
-    return Record(Note, name, {"text": text}, key)
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with closing(Server(tmp_path_factory.mktemp("redis"))) as server:
-        yield server
-
-
-@pytest.fixture
-def opened(server):
-    with ExitStack() as stack:
-
-        def open_sink(*names, url=server.url, **options):
-            sink = stack.enter_context(closing(RedisSink(url, {"spider": "shop", **options})))
-            sink.open(dict.fromkeys(names, Note))
-            return sink
-
-        yield open_sink
+server, opened = fixtures(Server, RedisSink, spider="shop")
 
 
 def test_items_are_byte_for_byte_those_of_scrapy_redis(server, opened):
