@@ -3,7 +3,6 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections import deque
 from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from scrapy import Request, Spider
 
 from scrapy_beans.console.bounds import Bounds
+from scrapy_beans.console.history import History
 from scrapy_beans.monitoring.archive import Archive, daily_totals
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.run import Run
@@ -20,7 +20,6 @@ from scrapy_beans.scheduling.store import Overview, Store
 
 Data = dict[str, Any]
 
-POINTS_KEPT = 900
 FAILURES_SHOWN = 100
 SECONDS_TO_KEEP_RUNS = 10
 HOST_COUNTS = ("successes", "http_errors", "exceptions")
@@ -58,7 +57,7 @@ class Subject(ABC):
     def __init__(self, spider: Spider) -> None:
         self.spider = spider
         self.bounds = Bounds(spider)
-        self.history: deque[Data] = deque(maxlen=POINTS_KEPT)
+        self.history = History()
         self._runs: list[Run] = []
         self._runs_expire = 0.0
 

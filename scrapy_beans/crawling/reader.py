@@ -1,6 +1,6 @@
 """Reading one response with every bean that it is routed to."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -19,9 +19,12 @@ from scrapy_beans.extraction.rendered import Rendered
 
 
 class PageReader:
-    def __init__(self, crawler: Crawler, catalog: Catalog, maker: RequestMaker) -> None:
+    def __init__(
+        self, crawler: Crawler, catalog: Catalog, maker: RequestMaker, earlier: Sequence[Catalog] = ()
+    ) -> None:
         self._send = crawler.signals.send_catch_log
         self._catalog = catalog
+        self._earlier = earlier
         self._maker = maker
         self._fetch = fetcher(crawler)
         self._failures = Failures.of(crawler)
@@ -30,12 +33,21 @@ class PageReader:
         """Yields each bean's requests, then its items. A hook that raises costs only what depends on it."""
         routes = self._catalog.routes_of(response)
         if not routes:
-            self._send(signals.page_unrouted, response=response, nearest=self._catalog.router.nearest(response.url))
+            self._unrouted(response)
             return
         for shown in _pages_in(response):
             async for output in self._read_routes(routes, shown):
                 yield output
         response.meta[meta.VISITED] = True
+
+    def _unrouted(self, response: Response) -> None:
+        """A page that lost its bean to an edit is a failure, so that it can be retried if the edit was a slip."""
+        self._send(signals.page_unrouted, response=response, nearest=self._catalog.router.nearest(response.url))
+        for catalog in reversed(self._earlier):
+            if routes := catalog.routes(response.url):
+                reason = f"The URL fitted {routes[0].bean.__name__} before the beans changed, and now fits no bean."
+                self._failures.note(response.request, reason)
+                return
 
     async def _read_routes(self, routes: list[Route], response: Response) -> AsyncIterator[Bean | Request]:
         page = _page(response)

@@ -109,10 +109,10 @@ class BeanSpider(Spider):
         return [file for path in paths if (file := open_start_file(self, path, self.start_file_encoding))]
 
     def _use(self, catalog: Catalog) -> None:
-        """Earlier catalogs are kept, for the pages in flight and the hosts of queued requests."""
+        """Earlier catalogs are kept, for the pages in flight and the hosts and routes of queued requests."""
         self.catalog = catalog
         self._maker = RequestMaker(self.crawler, catalog)
-        self._readers[catalog] = PageReader(self.crawler, catalog, self._maker)
+        self._readers[catalog] = PageReader(self.crawler, catalog, self._maker, earlier=list(self._readers))
         self.crawler.signals.send_catch_log(signals.beans_changed, beans=catalog.beans)
 
     def _has_named(self, host: str) -> bool:

@@ -103,8 +103,12 @@ class Health:
             day[name] = day.get(name, 0) + count - self._dated[name]
         self._dated = totals
 
-    def describe(self, tally: Tally, findings: list[Finding], *, is_complete: bool) -> Run:
-        """The record of the run, with a page saved for each finding that has one."""
+    def describe(self, tally: Tally, findings: list[Finding], *, is_complete: bool, whole: Tally | None = None) -> Run:
+        """The record of the run, with a page saved for each finding that has one.
+
+        `whole` gives the totals, if `tally` is only the part that was judged.
+        """
+        whole = whole or tally
         for finding in findings:
             if body := self._recorder.pages.get(finding.subject):
                 finding.saved = self.archive.save_page(finding.subject, body)
@@ -113,10 +117,10 @@ class Health:
             self._run,
             seconds=round(time.monotonic() - self._began),
             verdict="broken" if is_broken else "healthy" if is_complete else "none",
-            totals=_totals(tally),
-            beans={bean: tally.counts[f"pages/{bean}"] for bean in self.schema.beans},
+            totals=_totals(whole),
+            beans={bean: whole.counts[f"pages/{bean}"] for bean in self.schema.beans},
             fields={each.name: asdict(each.health(tally)) for each in self.schema.fields},
-            hosts={host: dict(counts) for host, counts in tally.hosts.items()},
+            hosts={host: dict(counts) for host, counts in whole.hosts.items()},
             findings=findings,
         )
 

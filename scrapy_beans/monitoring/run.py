@@ -10,7 +10,7 @@ from scrapy_beans.monitoring.verdict import Finding
 
 @dataclass(slots=True)
 class Run:
-    """`days` holds this worker's share, so that runs add up. The other counts are those that were judged."""
+    """`days` holds this worker's share, so that runs add up. In an endless crawl, `fields` covers only the window."""
 
     id: str
     spider: str

@@ -79,7 +79,7 @@ class Watch:
 
     def _describe(self, tally: Tally, findings: list[Finding]) -> Run:
         is_complete = bool(tally.pages) and not self._health.schema.lacks_items(tally)
-        run = self._health.describe(tally, findings, is_complete=is_complete)
+        run = self._health.describe(tally, findings, is_complete=is_complete, whole=self._health.own())
         if self.is_endless:
-            run.remark = f"These counts cover this worker's last {tally.counts['requests']:,} requests."
+            run.remark = f"The verdict covers this worker's last {tally.counts['requests']:,} requests."
         return run

@@ -42,12 +42,9 @@ class Table:
         self.entries[key], self.lines[key] = value, line
 
     def allow(self, known: list[str], what: str) -> None:
-        for key, value in self.entries.items():
+        for key in self.entries:
             if key not in known:
-                advice = suggest(key, known)
-                if isinstance(value, Scalar) and value.bare and not value.text:
-                    advice = f"{advice.rstrip()} Inside {{...}}, put a value that has a comma in quotes."
-                raise Fault(self.lines[key], f"{what} has no key {key!r}. {advice}")
+                raise Fault(self.lines[key], f"{what} has no key {key!r}. {suggest(key, known)}")
 
 
 Node = Scalar | Items | Table

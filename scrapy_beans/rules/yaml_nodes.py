@@ -13,7 +13,14 @@ from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, Items, Node, Scalar, T
 MAX_NODES = 100_000
 _QUOTE = "If it is part of a value, put the value in quotes."
 _GLUED_COMMENT = re.compile(r"[ \t]*#[^\s#]")
-_LOST_VALUE = re.compile(r"[ \t]*:[ \t]+#[^\s#]")
+# `#key: value` and `#- item` are lines that were commented out.
+_COMMENT_BELOW = re.compile(r"(?:[ \t]*(?:#(?:[ \t#][^\r\n]*)?)?\r?\n)+( *)#(?!-\s|\S*:\s)[^\s#]")
+_COLON = re.compile(r"\s*:")
+_KEEPS_NEWLINE = re.compile(r"(&\S+\s+)?[|>]\d?\+")
+_NO_COLON = (
+    "YAML reads a part of this as a key with no value. "
+    "Put a value that begins with { or has a comma in quotes, and a colon and a space after each key."
+)
 # What a line that does not parse may hold, and what to do about it.
 _ADVICE = [
     (r"^ *\t|:\t|-\t", "YAML takes no tabs here. Use spaces."),
@@ -81,7 +88,8 @@ class _Composer:
     def _fault(self, message: str) -> Fault:
         return Fault(self.line, message, place_of(self.keys))
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int, margin: int = 0) -> Node:
+        """A line that is indented beyond `margin` would go on with the value."""
         self.line = line = event.start_mark.line + 1
         before = self._size
         if depth > MAX_DEPTH:
@@ -93,19 +101,30 @@ class _Composer:
         self._grow(1 + len(getattr(event, "value", "")) // 100)
         node: Node
         if isinstance(event, events.ScalarEvent):
-            cut = not event.style and _GLUED_COMMENT.match(self._text, event.end_mark.index)
-            node = Scalar(line, event.value, bare=not event.style, cut=bool(cut))
+            node = self._scalar(event, margin)
         elif isinstance(event, events.SequenceStartEvent):
             node = Items(line)
             while not isinstance(inner := next(self._events), events.SequenceEndEvent):
-                node.items.append(self._node(inner, depth + 1))
+                column = (inner if event.flow_style else event).start_mark.column
+                node.items.append(self._node(inner, depth + 1, column))
         else:
-            node = self._table(line, depth)
+            node = self._table(line, depth, is_flow=event.flow_style)
         if event.anchor:
             self._anchors[event.anchor] = node, self._size - before
             message = f"& begins a YAML anchor, and no alias uses this one. {_QUOTE}"
             self._unused[event.anchor] = Fault(line, message, place_of(self.keys))
         return node
+
+    def _scalar(self, event: Any, margin: int) -> Scalar:
+        text = event.value
+        if event.style in ("|", ">") and not _KEEPS_NEWLINE.match(self._text, event.start_mark.index):
+            text = text.removesuffix("\n")
+        cut = not event.style and self._is_cut(event.end_mark.index, margin)
+        return Scalar(self.line, text, bare=not event.style, cut=cut)
+
+    def _is_cut(self, index: int, margin: int) -> bool:
+        below = _COMMENT_BELOW.match(self._text, index)
+        return bool(_GLUED_COMMENT.match(self._text, index) or (below and len(below[1]) > margin))
 
     def _alias(self, name: str) -> Node:
         if name not in self._anchors:
@@ -123,17 +142,22 @@ class _Composer:
                 "Use fewer aliases, or put starts in a start_file."
             )
 
-    def _table(self, line: int, depth: int) -> Table:
+    def _table(self, line: int, depth: int, *, is_flow: bool) -> Table:
         found = Table(line)
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             key = self._node(event, depth + 1)
             if not isinstance(key, Scalar):
                 raise self._fault(f"YAML reads [...] or {{...}} here as a key. {_QUOTE}")
             self.keys.append(key.text)
-            value = self._node(next(self._events), depth + 1)
-            if value == Scalar(value.line, "", bare=True):
+            margin = event.start_mark.column
+            value = self._node(next(self._events), depth + 1, margin)
+            if isinstance(value, Scalar) and value.bare and not value.text:
+                colon = _COLON.match(self._text, event.end_mark.index)
+                if is_flow and not colon:
+                    # The key is left out, since it may be the end of a password.
+                    raise Fault(key.line, _NO_COLON, place_of(self.keys[:-1]))
                 # The parser places a missing value at whatever comes next.
-                value = Scalar(key.line, "", bare=True, cut=bool(_LOST_VALUE.match(self._text, event.end_mark.index)))
+                value = Scalar(key.line, "", bare=True, cut=bool(colon and self._is_cut(colon.end(), margin)))
             with at(key.line, place_of(self.keys)):
                 found.add(key.text, key.line, value)
             self.keys.pop()
