@@ -79,7 +79,7 @@ class Ending:
             return "a feed could not be stored"
         if not reason and not self._signal:
             return "the crawl stopped without closing its spider"
-        return _BAD_STARTS if self._starts_failed else None
+        return _BAD_STARTS if self._starts_failed or "beans/starts/raised" in stats else None
 
     def _lacks_a_feed(self, stats: dict[str, Any]) -> bool:
         """Scrapy counts no failure for a feed that it could not even open."""

@@ -41,7 +41,7 @@ class LiveCrawl(Subject):
         self._crawler, self._config = crawler, Config.from_settings(crawler.settings)
         self._view, self._meter = EngineView(crawler), ProgressMeter(crawler)
         self._alarm = crawler.get_extension(Alarm)
-        scheduler = crawler.engine.scheduler
+        scheduler = self._view.scheduler
         self._scheduler = scheduler if isinstance(scheduler, Scheduler) else None
         self._items: deque[tuple[float, Any, str | None]] = deque(maxlen=ITEMS_KEPT)
         self._stopping: asyncio.Task[None] | None = None

@@ -56,13 +56,9 @@ class CheckMiddleware:
         if request.meta.get("dont_retry") or not self._crawler.settings.getbool("RETRY_ENABLED"):
             return None
         assert self._crawler.spider is not None
-        return get_retry_request(
-            request,
-            spider=self._crawler.spider,
-            reason=reason,
-            priority_adjust=request.meta.get("priority_adjust"),
-            give_up_log_level=request.meta.get("give_up_log_level"),
-        )
+        # Only those that are set: Scrapy 2.16 has no give_up_log_level.
+        options = {key: request.meta[key] for key in ("priority_adjust", "give_up_log_level") if key in request.meta}
+        return get_retry_request(request, spider=self._crawler.spider, reason=reason, **options)
 
 
 class CheckedCacheMiddleware(HttpCacheMiddleware):

@@ -32,8 +32,8 @@ class ProgressMeter:
 
     def __init__(self, crawler: Crawler) -> None:
         self._stats = crawler.stats
-        self._scheduler: object = crawler.engine.scheduler
         self._view = EngineView(crawler)
+        self._scheduler = self._view.scheduler
         self._began = time.monotonic()
         self._readings = deque([(self._began, self._count("response_received_count"))])
 

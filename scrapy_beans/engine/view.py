@@ -30,6 +30,12 @@ class EngineView:
         return slot is not None and request in slot.active
 
     @property
+    def scheduler(self) -> object:
+        """The engine has an attribute for it only from Scrapy 2.19."""
+        slot = self._engine._slot
+        return slot and slot.scheduler
+
+    @property
     def closing(self) -> bool:
         slot = self._engine._slot
         return slot is None or slot.closing is not None

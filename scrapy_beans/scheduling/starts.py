@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from typing import Any
+from typing import Any, Self
 
 from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
 
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.scheduling.pump import Pump
@@ -64,8 +66,20 @@ class StartValve:
 class StartsMiddleware:
     """Passes the starts through the scheduler's valve. Under another scheduler there is none."""
 
-    valve: StartValve | None = None
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self.valve: StartValve | None = None
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        async for request_or_item in self.valve.throttle(start) if self.valve else start:
-            yield request_or_item
+        try:
+            async for request_or_item in self.valve.throttle(start) if self.valve else start:
+                yield request_or_item
+        except Exception as error:
+            # Scrapy 2.16 only logs it.
+            if not isinstance(error, CloseSpider):
+                self._crawler.stats.set_value("beans/starts/raised", True)
+            raise

@@ -54,7 +54,7 @@ def test_stored_crawl_outlives_failed_logins_and_logs_in_before_it_resumes(site,
     for password, limit in [("wrong-one", 0), ("sesame", 3), ("wrong-one", 0), ("sesame", 0)]:
         project.env["PASSWORD"] = password
         site.hits.clear()
-        run = project.crawl(CLOSESPIDER_ITEMCOUNT=limit, LOG_LEVEL="DEBUG", **settings)
+        run = project.crawl(CLOSESPIDER_ITEMCOUNT=limit, BEANS_LANE_CONCURRENCY=1, LOG_LEVEL="DEBUG", **settings)
         assert password not in run.log
         assert "Traceback" not in run.log
         if password == "sesame":
