@@ -5,8 +5,6 @@ queue keeps its length. Other lengths may be given as arguments.
 """
 
 import asyncio
-import socket
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +18,7 @@ from benchmarks import rig
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.scheduling.store import Changes, Done, Entry, Lease
 from scrapy_beans.scheduling.stores import build_store
+from tests.support.servers import RedisServer
 
 MEASURED = 8000
 PER_EXCHANGE = 8
@@ -74,14 +73,11 @@ def empty_store(frontier: str) -> Iterator[dict[str, str]]:
         if frontier == "disk":
             yield {"BEANS_FRONTIER": frontier, "JOBDIR": folder}
             return
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        options = ["--bind", "127.0.0.1", "--port", str(port), "--dir", folder, "--save", "", "--appendonly", "yes"]
-        with subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL) as server:
-            try:
-                yield {"BEANS_FRONTIER": frontier, "REDIS_URL": f"redis://127.0.0.1:{port}"}
-            finally:
-                server.kill()
+        server = RedisServer(folder)
+        try:
+            yield {"BEANS_FRONTIER": frontier, "REDIS_URL": server.url}
+        finally:
+            server.kill()
 
 
 if __name__ == "__main__":

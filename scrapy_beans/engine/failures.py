@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 from twisted.python.failure import Failure
@@ -66,8 +66,7 @@ class Failures:
         return None
 
     def _callback_raised(self, failure: Failure, response: Response | Failure | None) -> None:
-        if not isinstance(failure.value, CloseSpider):
-            self.note(getattr(response, "request", None), f"The callback raised {_describe(failure)}")
+        self.note(getattr(response, "request", None), f"The callback raised {_describe(failure)}")
 
     def _pipeline_raised(self, failure: Failure, response: Response | Failure | None) -> None:
         self.note(getattr(response, "request", None), f"A pipeline raised {_describe(failure)}")

@@ -15,13 +15,17 @@ def note(key, text="a", name="note"):
     return Record(Note, name, {"text": text}, key)
 
 
-def fixtures(target, kind, **usual):
-    """`server`, and `opened(*names, url=, **options)`, which gives an open sink."""
-
+def server_fixture(target):
     @pytest.fixture(scope="module")
     def server(tmp_path_factory):
         with closing(target(tmp_path_factory.mktemp("server"))) as server:
             yield server
+
+    return server
+
+
+def fixtures(target, kind, **usual):
+    """`server`, and `opened(*names, url=, **options)`, which gives an open sink."""
 
     @pytest.fixture
     def opened(server):
@@ -34,4 +38,4 @@ def fixtures(target, kind, **usual):
 
             yield open_sink
 
-    return server, opened
+    return server_fixture(target), opened

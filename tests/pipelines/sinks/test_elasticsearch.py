@@ -14,6 +14,7 @@ from scrapy_beans import Bean
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.sinks.elasticsearch import ElasticsearchSink
 from scrapy_beans.pipelines.sinks.records import record_of
+from tests.pipelines.sinks.notes import server_fixture
 from tests.pipelines.sinks.targets.elasticsearch import Server
 
 pytestmark = pytest.mark.xdist_group("elasticsearch")
@@ -33,10 +34,7 @@ class Product(Bean, key="sku"):
     extra: Any = None
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with closing(Server(tmp_path_factory.mktemp("elasticsearch"))) as server:
-        yield server
+server = server_fixture(Server)
 
 
 def write(url, name, *items, **options):

@@ -11,6 +11,7 @@ from scrapy_beans import Bean
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.sinks.mongodb import MongoSink
 from scrapy_beans.pipelines.sinks.records import record_of
+from tests.pipelines.sinks.notes import server_fixture
 from tests.pipelines.sinks.targets.mongodb import Server
 
 pytestmark = pytest.mark.xdist_group("mongodb")
@@ -30,10 +31,7 @@ class Product(Bean, key="sku"):
     prices: dict[str, Decimal] | None = None
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with closing(Server(tmp_path_factory.mktemp("mongodb"))) as server:
-        yield server
+server = server_fixture(Server)
 
 
 @pytest.fixture
