@@ -136,7 +136,58 @@ def test_a_page_that_lacks_its_own_data_is_retried_and_never_read(serve, crawl):
     assert values(run, "title") == ["/once/a", "/once/b", "unharmed"]
     assert [len(site.paths(path)) for path in ("/retried", "/repeats", "/cut", "/unharmed")] == [2, 1, 2, 1]
     assert "/limited gave HTTP 429" in run.log
+    assert "unsettled" not in run.log
     assert "/short failed with net::ERR_CONTENT_LENGTH_MISMATCH" in run.log
+
+
+BUSY_SPIDER = """
+import asyncio, time
+class P(Bean, url="/p{number}", browser=Browser(block=["image"])):
+    title: str = Text("h1")
+class S(BeanSpider):
+    name, beans = "s", [P]
+    async def start(self):
+        self.hog = asyncio.ensure_future(self.hold_up_the_loop())
+        for number in range(4):
+            yield scrapy.Request(f"{SITE}/p{number}")
+    async def hold_up_the_loop(self):
+        while True:
+            time.sleep(0.3)
+            await asyncio.sleep(0.02)
+"""
+
+
+def test_a_busy_crawl_does_not_read_a_page_before_its_data(serve, crawl):
+    page = LOAD + "onload = () => fetch('/data').then(() => load('/data'))</script>"
+    run = crawl(serve(lambda hit: {"title": "tea"} if hit.path == "/data" else page), BUSY_SPIDER, RETRY_TIMES=0)
+    assert values(run, "title") == ["tea"] * 4
+
+
+OPEN_ENDS = {
+    "/polls": "<h1>polls</h1><script>fetch('/never')</script>",
+    "/works": "<h1>works</h1><script>new Worker('/idle.js')</script>",
+    "/leaves": "<script>fetch('/never'); setTimeout(() => location = '/left', 100)</script>",
+    "/left": "<h1>left</h1>",
+    "/frames": """<h1>frames</h1><iframe src=/polls></iframe>
+        <script>onload = () => document.querySelector('iframe').remove()</script>""",
+    "/idle.js": Reply("0", headers={"Content-Type": "text/javascript"}),
+}
+OPEN_ENDS_SPIDER = """
+class P(Bean, url="/{name}", browser=True, timeout=8):
+    title: str = Text("h1")
+class S(BeanSpider):
+    name, beans = "s", [P]
+    start_urls = [SITE + path for path in ("/polls", "/works", "/leaves", "/frames")]
+"""
+
+
+def test_a_page_that_is_read_with_a_request_still_open_says_so(serve, crawl):
+    run = crawl(
+        serve(lambda hit: time.sleep(12) if hit.path == "/never" else OPEN_ENDS.get(hit.path)), OPEN_ENDS_SPIDER
+    )
+    assert values(run, "title") == ["frames", "left", "polls", "works"]
+    assert run.stat("beans/browser/unsettled") == 1
+    assert "/polls was read while its request for" in run.log
 
 
 FETCHED_PAGER_SPIDER = """

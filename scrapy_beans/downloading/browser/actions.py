@@ -121,7 +121,7 @@ async def _changes(tab: Tab, before: Any, probe: str, argument: object = None) -
     while True:
         late = time.monotonic() > end
         await asyncio.sleep(0.3)
-        await tab.finish_loading()
+        await tab.loads.finish()
         try:
             now = await tab.page.evaluate(probe, argument)
         except Error as error:

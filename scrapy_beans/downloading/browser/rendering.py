@@ -1,5 +1,6 @@
 """One request, rendered in a browser context of its own."""
 
+import logging
 import time
 from base64 import b64decode
 from typing import Any
@@ -26,6 +27,8 @@ from scrapy_beans.downloading.browser.tab import RenderFailed, Tab, first_line
 from scrapy_beans.downloading.faults import page_fault
 from scrapy_beans.engine.readers import readers_of
 
+logger = logging.getLogger(__name__)
+
 STEP_SECONDS = 30.0
 _NETWORK_FAULTS: dict[str, type[Exception]] = {
     "net::ERR_PROXY_CONNECTION_FAILED": DownloadConnectionRefusedError,
@@ -40,6 +43,7 @@ async def render(crawler: Crawler, request: Request, browser: Browser) -> Respon
             tab = Tab(await context.new_page(), _step_seconds(crawler, request))
             cookies = CookieLoan(crawler, request, context)
             async with tab.step("Preparing the page"):
+                await tab.loads.watch()
                 await _block(crawler, context, browser)
                 await cookies.lend()
             response = await _open(tab, request) or await _read(crawler, tab, request, browser)
@@ -48,7 +52,20 @@ async def render(crawler: Crawler, request: Request, browser: Browser) -> Respon
     except Error as error:
         raise RenderFailed(f"The browser failed: {first_line(error)}") from None
     crawler.stats.inc_value("beans/browser/pages")
+    if tab.unanswered:
+        _warn_unsettled(crawler, response, tab.unanswered)
     return response
+
+
+def _warn_unsettled(crawler: Crawler, response: Response, unanswered: str) -> None:
+    crawler.stats.inc_value("beans/browser/unsettled")
+    if crawler.stats.get_value("beans/browser/unsettled") == 1:
+        logger.warning(
+            "%s was read while its request for %s was still open. If the page needs that answer, Wait for what it "
+            "brings; if not, block it with PLAYWRIGHT_ABORT_REQUEST. beans/browser/unsettled counts such pages.",
+            response.url,
+            unanswered,
+        )
 
 
 async def _open(tab: Tab, request: Request) -> Response | None:

@@ -8,16 +8,17 @@ from typing import Any
 
 from playwright.async_api import Error, Page, Request, Response
 
+from scrapy_beans.downloading.browser.loads import POLL_SECONDS, Loads
 from scrapy_beans.downloading.browser.losses import Losses, network_fault
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.fields.jsvar import declared_names
 from scrapy_beans.extraction.json import parse_json
 from scrapy_beans.extraction.rendered import Rendered
 
+QUIET_SECONDS = 0.25
 LONG_POLL_SECONDS = 10.0
 # How long a page has to repeat a request that failed.
 REPEAT_SECONDS = 2.0
-_CONTENT = ("document", "script", "xhr", "fetch")
 _VARIABLE = """(read => {
   let value;
   try { value = read(); } catch (error) {
@@ -49,15 +50,15 @@ class Tab:
         self.seconds = seconds
         self.document: Response | None = None
         """The reply that the page now shows."""
-        self._loading: dict[Request, float] = {}
-        self._stirred = 0.0
+        self.unanswered: str | None = None
+        """The URL of a request that was still open when the page's time to settle ran out."""
         self._faults: list[str] = []
         self._losses = Losses(page)
         page.set_default_timeout(0)
-        page.on("request", self._began)
         page.on("response", self._answered)
-        page.on("requestfinished", self._ended)
         page.on("requestfailed", self._failed)
+        # It listens last, so that a request that has just failed is still in it for the listener above.
+        self.loads = Loads(page)
 
     @asynccontextmanager
     async def step(self, name: object) -> AsyncIterator[None]:
@@ -70,22 +71,19 @@ class Tab:
         except Error as error:
             raise RenderFailed(f"{name} failed: {first_line(error)}") from None
 
-    async def settle(self, quiet: float = 0.25) -> None:
-        """Wait until nothing has loaded for `quiet` seconds. A request that stays open is taken for a long poll."""
-        start = time.monotonic()
-        while self._busy(start, quiet) and time.monotonic() - start < min(LONG_POLL_SECONDS, self.seconds / 2):
-            await asyncio.sleep(0.03)
+    async def settle(self) -> None:
+        """Wait until the page has stopped loading. A request that stays open is taken for a long poll."""
+        self.unanswered = None
+        try:
+            async with asyncio.timeout(min(LONG_POLL_SECONDS, self.seconds / 2)):
+                await self.loads.quiet_for(QUIET_SECONDS)
+        except TimeoutError:
+            self.unanswered = self.loads.oldest()
 
     def mark(self) -> None:
         """From now on, only new requests count."""
-        self._loading.clear()
+        self.loads.forget()
         self._faults.clear()
-
-    async def finish_loading(self) -> None:
-        """Wait for the requests that are under way, however slow."""
-        waiting = set(self._loading)
-        while waiting & self._loading.keys():
-            await asyncio.sleep(0.03)
 
     def check_loads(self, action: object) -> None:
         if self._faults:
@@ -97,7 +95,7 @@ class Tab:
             return
         end = time.monotonic() + REPEAT_SECONDS
         while self._losses.first() and time.monotonic() < end:
-            await asyncio.sleep(0.03)
+            await asyncio.sleep(POLL_SECONDS)
         await self.settle()
         if loss := self._losses.first():
             raise RenderFailed(
@@ -122,25 +120,13 @@ class Tab:
         except Error as error:
             return ReadError(f"{name} cannot be read as JSON ({first_line(error)})", "Name a part of it.")
 
-    def _busy(self, since: float, quiet: float) -> bool:
-        return bool(self._loading) or time.monotonic() - max(since, self._stirred) < quiet
-
-    def _began(self, request: Request) -> None:
-        if request.resource_type in _CONTENT:
-            self._loading[request] = time.monotonic()
-
     def _answered(self, response: Response) -> None:
         request = response.request
         if request.is_navigation_request() and request.frame == self.page.main_frame:
             self.document = response
-        if request in self._loading and (response.status >= 500 or response.status in (401, 403, 408, 429)):
+        if request in self.loads and (response.status >= 500 or response.status in (401, 403, 408, 429)):
             self._faults.append(f"{request.url} gave HTTP {response.status}")
 
     def _failed(self, request: Request) -> None:
-        if request in self._loading and (fault := network_fault(request)):
+        if request in self.loads and (fault := network_fault(request)):
             self._faults.append(fault)
-        self._ended(request)
-
-    def _ended(self, request: Request) -> None:
-        if self._loading.pop(request, None):
-            self._stirred = time.monotonic()
