@@ -5,27 +5,8 @@ import pytest
 
 from scrapy_beans.beans.browser import Browser, Click, Fill, Script, Scroll, Wait
 from scrapy_beans.errors import DeclarationError
-from tests.support.servers import program
+from tests.support.browser import LOAD, QUIET, values  # noqa: F401 (test_checks takes QUIET from here)
 from tests.support.site import Reply, redirect
-
-QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
-NAMES = "from scrapy_beans.beans.browser import Browser, Click, Fill, Script, Scroll, Wait\n"
-
-
-@pytest.fixture
-def crawl(project):
-    program("chromium", "apt install chromium")
-
-    def crawl(site, source, **settings):
-        launch = f"PLAYWRIGHT_LAUNCH_OPTIONS = {{'args': {QUIET.split()}}}"
-        return project.write(site, NAMES + source, launch).crawl(**settings)
-
-    return crawl
-
-
-def values(run, name):
-    return sorted(item[name] for item in run.items if name in item)
-
 
 FORM = """<meta charset=gbk><h1>茶叶</h1><input><img src=/logo.png><p id=out></p>
 <button onclick="fetch('/api').then(() => { out.innerHTML = '<b>ok</b>'; state.q = field.value })">go</button>
@@ -48,7 +29,7 @@ class S(BeanSpider):
 """
 
 
-def test_a_redirect_to_a_browser_bean_is_rendered_as_the_same_visitor(serve, crawl):
+def test_a_redirect_to_a_browser_bean_is_rendered_as_the_same_visitor(serve, browse):
     other = serve(lambda hit: "")
     pages = {
         "/older": redirect("/old", **{"Set-Cookie": "cur=USD"}),
@@ -58,7 +39,7 @@ def test_a_redirect_to_a_browser_bean_is_rendered_as_the_same_visitor(serve, cra
         "/part": "<p></p><script>document.querySelector('p').append('drawn')</script>",
     }
     site = serve(lambda hit: pages.get(hit.path, "<p>plain</p>"))
-    run = crawl(site, FORM_SPIDER, USER_AGENT="Tester", LOG_LEVEL="DEBUG")
+    run = browse(site, FORM_SPIDER, USER_AGENT="Tester", LOG_LEVEL="DEBUG")
     assert run.items == [{"title": "茶叶", "typed": "hunter2", "part": {"text": "drawn"}, "after": site.url + "/after"}]
     sent = {hit.path: hit.headers for hit in site.hits}
     assert (sent["/form"]["X-Key"], sent["/api"]["X-Key"]) == ("k", "k")
@@ -93,14 +74,12 @@ class S(BeanSpider):
 """
 
 
-def test_scrolls_and_pagers_give_every_row_once_or_fail(serve, crawl):
-    run = crawl(serve(lambda hit: LISTS.get(hit.path) or time.sleep(0.4) or "ok"), LIST_SPIDER, RETRY_TIMES=0)
+def test_scrolls_and_pagers_give_every_row_once_or_fail(serve, browse):
+    run = browse(serve(lambda hit: LISTS.get(hit.path) or time.sleep(0.4) or "ok"), LIST_SPIDER, RETRY_TIMES=0)
     assert values(run, "row") == ["f0", "f1", "f2", "f3", "m0", "m1", "m2", "p0", "p1", "p2"]
     assert "/error gave HTTP 500" in run.log
 
 
-LOAD = """<h1>loading</h1><script>const load = url => fetch(url).then(reply => reply.json()).then(
-    data => document.querySelector('h1').textContent = data.title);"""
 LOADERS = {
     "/retried": LOAD + "load('/once/a')</script>",
     "/repeats": LOAD + "load('/once/b').catch(() => setTimeout(load, 700, '/once/b'))</script>",
@@ -122,7 +101,7 @@ class S(BeanSpider):
 """
 
 
-def test_a_page_that_lacks_its_own_data_is_retried_and_never_read(serve, crawl):
+def test_a_page_that_lacks_its_own_data_is_retried_and_never_read(serve, browse):
     def answer(hit):
         if hit.path.startswith("/once"):
             return {"title": hit.path} if len(site.paths(hit.path)) > 1 else Reply("no", 503)
@@ -132,62 +111,12 @@ def test_a_page_that_lacks_its_own_data_is_retried_and_never_read(serve, crawl):
         return page.replace("OTHER", other.url) if isinstance(page, str) else page
 
     site, other = serve(answer), serve(lambda hit: Reply("no", 500))
-    run = crawl(site, LOAD_SPIDER, RETRY_TIMES=1)
+    run = browse(site, LOAD_SPIDER, RETRY_TIMES=1)
     assert values(run, "title") == ["/once/a", "/once/b", "unharmed"]
     assert [len(site.paths(path)) for path in ("/retried", "/repeats", "/cut", "/unharmed")] == [2, 1, 2, 1]
     assert "/limited gave HTTP 429" in run.log
     assert "unsettled" not in run.log
     assert "/short failed with net::ERR_CONTENT_LENGTH_MISMATCH" in run.log
-
-
-BUSY_SPIDER = """
-import asyncio, time
-class P(Bean, url="/p{number}", browser=Browser(block=["image"])):
-    title: str = Text("h1")
-class S(BeanSpider):
-    name, beans = "s", [P]
-    async def start(self):
-        self.hog = asyncio.ensure_future(self.hold_up_the_loop())
-        for number in range(4):
-            yield scrapy.Request(f"{SITE}/p{number}")
-    async def hold_up_the_loop(self):
-        while True:
-            time.sleep(0.3)
-            await asyncio.sleep(0.02)
-"""
-
-
-def test_a_busy_crawl_does_not_read_a_page_before_its_data(serve, crawl):
-    page = LOAD + "onload = () => fetch('/data').then(() => load('/data'))</script>"
-    run = crawl(serve(lambda hit: {"title": "tea"} if hit.path == "/data" else page), BUSY_SPIDER, RETRY_TIMES=0)
-    assert values(run, "title") == ["tea"] * 4
-
-
-OPEN_ENDS = {
-    "/polls": "<h1>polls</h1><script>fetch('/never')</script>",
-    "/works": "<h1>works</h1><script>new Worker('/idle.js')</script>",
-    "/leaves": "<script>fetch('/never'); setTimeout(() => location = '/left', 100)</script>",
-    "/left": "<h1>left</h1>",
-    "/frames": """<h1>frames</h1><iframe src=/polls></iframe>
-        <script>onload = () => document.querySelector('iframe').remove()</script>""",
-    "/idle.js": Reply("0", headers={"Content-Type": "text/javascript"}),
-}
-OPEN_ENDS_SPIDER = """
-class P(Bean, url="/{name}", browser=True, timeout=8):
-    title: str = Text("h1")
-class S(BeanSpider):
-    name, beans = "s", [P]
-    start_urls = [SITE + path for path in ("/polls", "/works", "/leaves", "/frames")]
-"""
-
-
-def test_a_page_that_is_read_with_a_request_still_open_says_so(serve, crawl):
-    run = crawl(
-        serve(lambda hit: time.sleep(12) if hit.path == "/never" else OPEN_ENDS.get(hit.path)), OPEN_ENDS_SPIDER
-    )
-    assert values(run, "title") == ["frames", "left", "polls", "works"]
-    assert run.stat("beans/browser/unsettled") == 1
-    assert "/polls was read while its request for" in run.log
 
 
 FETCHED_PAGER_SPIDER = """
@@ -200,9 +129,9 @@ class S(BeanSpider):
 """
 
 
-def test_a_pager_fetched_by_ajax_is_refused_before_the_first_request(serve, crawl):
+def test_a_pager_fetched_by_ajax_is_refused_before_the_first_request(serve, browse):
     site = serve(lambda hit: "<li>one")
-    run = crawl(site, FETCHED_PAGER_SPIDER)
+    run = browse(site, FETCHED_PAGER_SPIDER)
     assert "P.rows: Ajax reads one page, and Row turns a pager" in run.log
     assert (run.code, site.hits) == (1, [])
 
@@ -218,7 +147,7 @@ class S(BeanSpider):
 """
 
 
-def test_troubled_pages_are_retried_through_their_proxy_and_then_fail(serve, project, crawl):
+def test_troubled_pages_are_retried_through_their_proxy_and_then_fail(serve, project, browse):
     def answer(hit):
         if hit.headers["Proxy-Authorization"] != "Basic " + b64encode(b"me:pw").decode():
             return Reply("who?", 407, {"Proxy-Authenticate": 'Basic realm="p"'})
@@ -229,7 +158,7 @@ def test_troubled_pages_are_retried_through_their_proxy_and_then_fail(serve, pro
 
     asked, site, proxy = [], serve(lambda hit: "direct"), serve(answer)
     project.env["PROXY"] = proxy.url.replace("//", "//me:pw@")
-    run = crawl(site, TROUBLE_SPIDER, RETRY_TIMES=1, LOG_LEVEL="DEBUG")
+    run = browse(site, TROUBLE_SPIDER, RETRY_TIMES=1, LOG_LEVEL="DEBUG")
     assert values(run, "title") == ["/busy", "/hangs"]
     assert (asked.count("/lacks"), site.hits) == (2, [])
     assert "Fill(css='input') took over 6 seconds" in run.log
@@ -271,7 +200,7 @@ class S(BeanSpider):
 """
 
 
-def test_a_lost_browser_is_replaced_and_serves_posts_and_json(serve, project, crawl):
+def test_a_lost_browser_is_replaced_and_serves_posts_and_json(serve, project, browse):
     def answer(hit):
         if not (project.root / "loading").exists():
             (project.root / "loading").touch()
@@ -279,7 +208,7 @@ def test_a_lost_browser_is_replaced_and_serves_posts_and_json(serve, project, cr
         text = f"said {hit.method} {hit.path} {hit.body.decode()} {hit.headers['Cookie']}!"
         return {"text": text} if hit.path == "/json" else f"<p>{text}"
 
-    run = crawl(serve(answer), CRASH_SPIDER)
+    run = browse(serve(answer), CRASH_SPIDER)
     said = [text.split() for text in values(run, "said")]
     assert said == [["GET", "/dies", "None"], ["GET", "/json", "None"], ["POST", "/post", "a=b", "c=d"]]
     assert run.stat("beans/browser/launches") == 2

@@ -1,7 +1,5 @@
 """Running a `Browser`'s actions in a tab."""
 
-import asyncio
-import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +7,8 @@ from typing import Any
 from playwright.async_api import Error, Locator
 
 from scrapy_beans.beans.browser import Action, Click, Fill, Script, Scroll, Wait
-from scrapy_beans.downloading.browser.tab import Tab
+from scrapy_beans.downloading.browser.patience import Patience
+from scrapy_beans.downloading.browser.tab import QUIET_SECONDS, Tab
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.extraction.rendered import Rendered
 
@@ -40,7 +39,7 @@ _CONTENT = """css => {
   }
   return found;
 }"""
-_DISABLED = "element => !!element.closest(':disabled, [disabled], [aria-disabled=true], .disabled')"
+_USABLE = "([element]) => element && !element.closest(':disabled, [disabled], [aria-disabled=true], .disabled')"
 
 
 async def perform(tab: Tab, actions: Sequence[Action]) -> list[tuple[str, Rendered]]:
@@ -103,11 +102,13 @@ async def _turn_pages(tab: Tab, click: Click, then: Sequence[Action]) -> list[tu
 
 async def _turn(tab: Tab, click: Click, content: list[str]) -> bool:
     """Whether there was another page."""
-    button, end = _visible(tab, click.css), time.monotonic() + END_SECONDS
-    while not await button.count() or await button.evaluate(_DISABLED):
-        if time.monotonic() > end:
-            return False
-        await asyncio.sleep(0.1)
+    button, patience = _visible(tab, click.css), Patience(END_SECONDS)
+    while not await _usable(button):
+        if patience.spent:
+            await tab.settle(0)
+            if not await _usable(button):
+                return False
+        await patience.wait(0.1)
     tab.mark()
     await button.click()
     changed = await _changes(tab, content, _CONTENT, click.css)
@@ -115,22 +116,32 @@ async def _turn(tab: Tab, click: Click, content: list[str]) -> bool:
     return changed
 
 
+async def _usable(button: Locator) -> bool:
+    return bool(await button.evaluate_all(_USABLE))
+
+
 async def _changes(tab: Tab, before: Any, probe: str, argument: object = None) -> bool:
     """Whether the page comes to rest in another state than `before`."""
-    end, last = time.monotonic() + END_SECONDS, before
-    while True:
-        late = time.monotonic() > end
-        await asyncio.sleep(0.3)
+    patience, last = Patience(END_SECONDS), before
+    while not patience.spent:
+        await patience.wait(0.3)
         await tab.loads.finish()
+        previous, last = last, await _state(tab, probe, argument)
+        if previous == last != before:
+            break
+    # One request may lead to the next, while the page shows a spinner or nothing new.
+    await tab.settle(QUIET_SECONDS if last == before else 0)
+    return bool(await _state(tab, probe, argument) != before)
+
+
+async def _state(tab: Tab, probe: str, argument: object) -> Any:
+    while True:
         try:
-            now = await tab.page.evaluate(probe, argument)
+            return await tab.page.evaluate(probe, argument)
         except Error as error:
-            if "navigat" in error.message:
-                continue
-            raise
-        if late or now == last != before:
-            return bool(now != before)
-        last = now
+            if "navigat" not in error.message:
+                raise
+        await tab.settle()
 
 
 def _visible(tab: Tab, css: str) -> Locator:

@@ -11,9 +11,11 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error, Page, Request
 
+from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Patience
+
 CONTENT = ("document", "script", "xhr", "fetch")
-POLL_SECONDS = 0.03
-_AFTER_DUE_TIMERS = "new Promise(done => setTimeout(done))"
+# No timer ever fires in a page that may not run scripts.
+_AFTER_DUE_TIMERS = "matchMedia('(scripting: none)').matches || new Promise(done => setTimeout(done))"
 
 
 class Loads:
@@ -45,16 +47,17 @@ class Loads:
     def forget(self) -> None:
         self._open.clear()
 
-    async def quiet_for(self, seconds: float) -> None:
-        """Return when nothing is open, and the page confirms that nothing has been for that long."""
+    async def quiet_for(self, seconds: float, patience: Patience) -> None:
+        """Return when nothing is open and the page confirms that nothing has been for that long, or on giving up."""
         self._stirred = time.monotonic()
-        while True:
+        while not patience.spent:
             stirred = self._stirred
             if not self._open and time.monotonic() - stirred >= seconds:
                 await self._catch_up()
                 if not self._open and self._stirred == stirred:
                     return
-            await asyncio.sleep(POLL_SECONDS)
+            await patience.wait()
+        await self._catch_up()
 
     async def finish(self) -> None:
         """Wait for the requests that are under way, however slow."""

@@ -86,7 +86,8 @@ async def _open(tab: Tab, request: Request) -> Response | None:
 
 
 async def _read(crawler: Crawler, tab: Tab, request: Request, browser: Browser) -> Response:
-    await tab.settle()
+    async with tab.step("Loading the page"):
+        await tab.settle()
     if tab.page.url.startswith("http") and tab.page.url != request.url:
         # A script has led elsewhere, and the final URL decides who reads the page.
         browser = browser_for(crawler, request.replace(url=tab.page.url)) or Browser()

@@ -1,15 +1,15 @@
 """An open page: what it is loading, and what it shows."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 from playwright.async_api import Error, Page, Request, Response
 
-from scrapy_beans.downloading.browser.loads import POLL_SECONDS, Loads
+from scrapy_beans.downloading.browser.loads import Loads
 from scrapy_beans.downloading.browser.losses import Losses, network_fault
+from scrapy_beans.downloading.browser.patience import Patience
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.fields.jsvar import declared_names
 from scrapy_beans.extraction.json import parse_json
@@ -50,38 +50,48 @@ class Tab:
         self.seconds = seconds
         self.document: Response | None = None
         """The reply that the page now shows."""
-        self.unanswered: str | None = None
-        """The URL of a request that was still open when the page's time to settle ran out."""
+        self._still_open: str | None = None
+        self._given_up: str | None = None
+        self._crashed = False
         self._faults: list[str] = []
         self._losses = Losses(page)
         page.set_default_timeout(0)
+        page.on("crash", self._crash)
         page.on("response", self._answered)
         page.on("requestfailed", self._failed)
         # It listens last, so that a request that has just failed is still in it for the listener above.
         self.loads = Loads(page)
 
+    @property
+    def unanswered(self) -> str | None:
+        """The URL of a request that was still open when the page's time to settle ran out."""
+        return self._given_up or self._still_open
+
     @asynccontextmanager
     async def step(self, name: object) -> AsyncIterator[None]:
         """Our own clock, because Playwright's does not stop a script that never returns."""
         try:
-            async with asyncio.timeout(self.seconds):
-                yield
+            async with asyncio.timeout(None) as limit:
+                watch = asyncio.create_task(self._expire(limit))
+                try:
+                    yield
+                finally:
+                    watch.cancel()
         except TimeoutError:
+            if self._gone():
+                raise RenderFailed(f"{name} failed, as the page crashed or was closed.") from None
             raise RenderFailed(f"{name} took over {self.seconds:g} seconds. If it needs more, set timeout=.") from None
         except Error as error:
             raise RenderFailed(f"{name} failed: {first_line(error)}") from None
 
-    async def settle(self) -> None:
-        """Wait until the page has stopped loading. A request that stays open is taken for a long poll."""
-        self.unanswered = None
-        try:
-            async with asyncio.timeout(min(LONG_POLL_SECONDS, self.seconds / 2)):
-                await self.loads.quiet_for(QUIET_SECONDS)
-        except TimeoutError:
-            self.unanswered = self.loads.oldest()
+    async def settle(self, quiet: float = QUIET_SECONDS) -> None:
+        """Wait, in a step, until the page stops loading. A request that stays open is taken for a long poll."""
+        await self.loads.quiet_for(quiet, Patience(min(LONG_POLL_SECONDS, self.seconds / 2)))
+        self._still_open = self.loads.oldest()
 
     def mark(self) -> None:
         """From now on, only new requests count."""
+        self._given_up = self.unanswered
         self.loads.forget()
         self._faults.clear()
 
@@ -93,10 +103,11 @@ class Tab:
         """A page that lacks its data or a script would be read with its placeholders."""
         if not self._losses.first():
             return
-        end = time.monotonic() + REPEAT_SECONDS
-        while self._losses.first() and time.monotonic() < end:
-            await asyncio.sleep(POLL_SECONDS)
-        await self.settle()
+        patience = Patience(REPEAT_SECONDS)
+        while self._losses.first() and not patience.spent:
+            await patience.wait()
+        async with self.step("Completing the page"):
+            await self.settle()
         if loss := self._losses.first():
             raise RenderFailed(
                 f"The page is incomplete, as {loss}. If it does not need that request, "
@@ -119,6 +130,19 @@ class Tab:
             return error
         except Error as error:
             return ReadError(f"{name} cannot be read as JSON ({first_line(error)})", "Name a part of it.")
+
+    async def _expire(self, limit: asyncio.Timeout) -> None:
+        """A dead page neither answers nor ends its requests, so there is no point in waiting for it."""
+        patience = Patience(self.seconds)
+        while not (patience.spent or self._gone()):
+            await patience.wait()
+        limit.reschedule(0)
+
+    def _gone(self) -> bool:
+        return self._crashed or self.page.is_closed()
+
+    def _crash(self, _: Page) -> None:
+        self._crashed = True
 
     def _answered(self, response: Response) -> None:
         request = response.request

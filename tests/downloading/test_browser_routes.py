@@ -1,0 +1,67 @@
+"""A rendering whose renderer dies, and renderings and files that go through the proxy pool."""
+
+import socket
+import time
+
+from tests.support.browser import LOAD, values
+from tests.support.proxy import ForwardingProxy
+
+CRASH_SPIDER = """
+from scrapy_beans.downloading.browser.chromium import Chromium
+class P(Bean, url="/", browser=True, timeout=100):
+    title: str = Text("h1")
+class S(BeanSpider):
+    name, beans = "s", [P]
+    async def start(self):
+        yield scrapy.Request(SITE)
+        while not os.path.exists("loading"):
+            await asyncio.sleep(0.05)
+        [context] = Chromium.of(self.crawler)._browser.contexts
+        session = await context.new_cdp_session(context.pages[0])
+        await asyncio.gather(session.send("Page.crash"), return_exceptions=True)
+"""
+
+
+def test_a_crashed_renderer_frees_its_place_and_the_page_is_retried(serve, project, browse):
+    def answer(hit):
+        if hit.path == "/data" and len(site.paths("/data")) == 1:
+            time.sleep(0.3)
+            (project.root / "loading").touch()
+            time.sleep(5)
+        return {"title": "tea"} if hit.path == "/data" else LOAD + "load('/data')</script>"
+
+    site = serve(answer)
+    run = browse(site, CRASH_SPIDER, RETRY_TIMES=1, PLAYWRIGHT_MAX_CONTEXTS=1, LOG_LEVEL="DEBUG")
+    assert run.items == [{"title": "tea"}]
+    assert (run.stat("retry/count"), run.stat("beans/browser/launches")) == (1, 1)
+    assert "the page crashed" in run.log
+
+
+POOL_SPIDER = """
+class P(Bean, url="/p/{n}", browser=True):
+    title: str = Text("h1")
+    sheet: StoredFile = File("a", download=True)
+class S(BeanSpider):
+    name, beans, start_urls = "s", [P], [SITE + "/p/{1..2}"]
+"""
+
+
+def test_a_rendered_page_its_data_and_its_file_go_through_the_pool(serve, project, browse):
+    def answer(hit):
+        if hit.path.startswith("/p/"):
+            return LOAD + f"load('/data')</script><a href=/sheet{hit.path[-1]}.txt>sheet</a>"
+        return {"title": "tea"} if hit.path == "/data" else hit.path
+
+    site = serve(answer)
+    with ForwardingProxy("ann:s3cret", "good") as good, ForwardingProxy("ann:other") as locked, socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        pool = f"127.0.0.1:{dead.getsockname()[1]},ann:s3cret@{locked.address},ann:s3cret@{good.address}"
+        project.env["POOL"] = pool
+        source = POOL_SPIDER + '    custom_settings = {"BEANS_PROXIES": os.environ["POOL"]}'
+        run = browse(site, source, FILES_STORE="store", RETRY_TIMES=0, LOG_LEVEL="DEBUG")
+    assert values(run, "title") == ["tea", "tea"]
+    stored = sorted((project.root / "store" / item["sheet"]["path"]).read_text() for item in run.items)
+    assert stored == ["/sheet1.txt", "/sheet2.txt"]
+    assert {(hit.headers["Via"], hit.headers["Proxy-Authorization"]) for hit in site.hits} == {("good", None)}
+    assert run.stat("beans/proxies/cooled") == 2
+    assert "s3cret" not in run.log
