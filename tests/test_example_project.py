@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.browser import QUIET
 from tests.support.servers import program
 
 EXAMPLE = Path(__file__).parents[1] / "example_project"
-QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
 
 WEST_LAKE = {"name": "西湖云雾茶庄", "founded": "1998-03-12", "yearly_kg": 12000}
 WUYI = {"name": "武夷喆记茶行", "founded": "2005-11-02", "yearly_kg": 8500}

@@ -5,10 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.browser import QUIET
 from tests.support.project import wait_for
 from tests.support.servers import free_port, program
 
-QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
 MARKUP = "<img src=/planted> <b>Sencha</b>"
 RULES = """\
 beans:

@@ -5,7 +5,7 @@ import pytest
 
 from scrapy_beans.beans.browser import Browser, Click, Fill, Script, Scroll, Wait
 from scrapy_beans.errors import DeclarationError
-from tests.support.browser import LOAD, QUIET, values  # noqa: F401 (test_checks takes QUIET from here)
+from tests.support.browser import LOAD, values
 from tests.support.site import Reply, redirect
 
 FORM = """<meta charset=gbk><h1>茶叶</h1><input><img src=/logo.png><p id=out></p>

@@ -5,7 +5,7 @@ import pytest
 from scrapy.http import Response
 
 from scrapy_beans.engine.retry_after import seconds_asked
-from tests.downloading.test_browser import QUIET
+from tests.support.browser import QUIET
 from tests.support.servers import program
 from tests.support.site import Reply
 
