@@ -61,7 +61,7 @@ def start(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 
 def crawl(spider: type[Spider], url: str, **settings: Any) -> Future[Figures]:
     """The spider finds the site's URL in `self.site`."""
-    return start(_crawl, spider, url, settings)
+    return start(crawl_here, spider, url, settings)
 
 
 def _serve(handler: Handler, port: Connection) -> None:
@@ -73,7 +73,7 @@ def _serve(handler: Handler, port: Connection) -> None:
     asyncio.run(serve())
 
 
-def _crawl(spider: type[Spider], url: str, settings: dict[str, Any]) -> Figures:
+def crawl_here(spider: type[Spider], url: str, settings: dict[str, Any]) -> Figures:
     figures, began = Figures(), []
 
     def opened() -> None:

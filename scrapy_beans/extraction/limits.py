@@ -22,6 +22,7 @@ _CLOSED_BY_NEXT = {
 }
 _NESTING_TAG = re.compile(rf"<(/?)((?!(?:{'|'.join([*_CLOSED_BY_NEXT, *_VOID])})\b)[a-z]\w*)")
 _WINDOW, _STRIDE = 500, 16_001
+_SUSPECT = MAX_DEPTH / 2 * _WINDOW / _STRIDE
 
 
 def check_size(body: str | bytes) -> None:
@@ -38,7 +39,8 @@ def check_depth(markup: str) -> None:
         return
     # Such nesting takes so many tags that a thin sample shows it, and ordinary pages pay only for that.
     sample = "<>".join(markup[start : start + _WINDOW] for start in range(0, len(markup), _STRIDE))
-    if _estimate(sample) * _STRIDE / _WINDOW > MAX_DEPTH / 2 and _is_deeper(_NOT_MARKUP.sub("", markup), MAX_DEPTH):
+    is_suspect = sample.count("<") > _SUSPECT and _estimate(sample) > _SUSPECT
+    if is_suspect and _is_deeper(_NOT_MARKUP.sub("", markup), MAX_DEPTH):
         raise ReadError(
             f"the page nests elements more than {MAX_DEPTH:,} deep",
             "Read it with Regex, or mend its unclosed tags in after_download.",

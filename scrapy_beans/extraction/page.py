@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -126,7 +127,13 @@ class Page:
 
     @cached_property
     def _document(self) -> Document:
-        return parse_document(self._markup(), "text/html" if self._format else self._content_type)
+        return parse_document(self._markup(), "text/html" if self._format else self._content_type, self._utf8())
+
+    def _utf8(self) -> bytes | None:
+        """The body, if it is exactly the text in UTF-8."""
+        text, codec = self._text_and_codec
+        is_exact = codec == "utf-8" and "\ufffd" not in text
+        return self.body if is_exact and isinstance(self.body, bytes) and not self.body.startswith(BOM_UTF8) else None
 
     @cached_property
     def _too_deep(self) -> ReadError | None:

@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from scrapy_beans.errors import ReadError
@@ -13,6 +14,7 @@ from scrapy_beans.extraction.conversion.signs import is_negative
 
 # A price with nothing to decide. Three decimals could be a thousands group.
 _is_simple = re.compile(r"[$€£¥￥]?([0-9]{1,30}(?:\.[0-9]{1,2})?)").fullmatch
+_is_whole = re.compile(r"(\D{0,40})([0-9]{1,15})(\D{0,40})").fullmatch
 _is_machine_written = re.compile(r"-?[0-9]+\.[0-9]+").fullmatch
 _TO_ASCII = str.maketrans(
     "．，－＋−–﹣➖’ʼ٫٬ＫｋＭＢ（）\xa0\u202f\u2009\u2007",
@@ -39,6 +41,8 @@ def number_converter(type_: type, decimal: str | None) -> Converter:
                 return type_(value)
             if not is_int and (simple := _is_simple(value)):
                 return type_(simple[1])
+            if (whole := _is_whole(value)) and _is_mere_label(whole[1], whole[3], lang):
+                return type_(whole[2])
             return finish(_read(value, is_int, decimal, origin, lang), value)
         if type(value) is type_:
             return value
@@ -47,6 +51,15 @@ def number_converter(type_: type, decimal: str | None) -> Converter:
         return finish(Decimal(str(value) if isinstance(value, float) else value), value)
 
     return convert
+
+
+@lru_cache(maxsize=1024)
+def _is_mere_label(before: str, after: str, lang: str | None) -> bool:
+    """Whether this text leaves a whole number as it is. A field has the same on every page, as in "12 reviews"."""
+    try:
+        return str(_read(f"{before}7{after}", True, None, Origin.TEXT, lang)) == "7"
+    except ReadError:
+        return False
 
 
 def _read(value: str, is_int: bool, decimal: str | None, origin: Origin, lang: str | None) -> Decimal:

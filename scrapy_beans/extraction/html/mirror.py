@@ -4,6 +4,8 @@ It is copied node by node: parsed again, the HTML would give another tree, whose
 """
 
 import re
+from functools import lru_cache
+from typing import Any
 
 from lxml import etree
 from selectolax.lexbor import LexborNode
@@ -13,35 +15,72 @@ _NOT_XML_NAME = re.compile(r"[^\w:.@-]")
 
 
 class Mirror:
+    """Attributes cost more to copy than all the rest, so it has only those that a query has asked for."""
+
     def __init__(self, root: LexborNode) -> None:
         # Elements of an HTML parser's document may have names that XML forbids, such as `fb:like`.
-        top = etree.HTMLParser().makeelement(root.tag or "html", _attributes(root))
+        top = etree.HTMLParser().makeelement(root.tag or "html")
         self.copies = {root.mem_id: top}
         self.originals = {top: root}
+        self._attribute_names: frozenset[str] | None = frozenset()
         pending = [(root, top)]
         while pending:
-            parent, parent_copy = pending.pop()
-            previous = None
-            for node in parent.iter(include_text=True):
-                if (text := node.text_content) is not None:
-                    if previous is None:
-                        parent_copy.text = (parent_copy.text or "") + _legal(text)
-                    else:
-                        previous.tail = (previous.tail or "") + _legal(text)
-                elif node.is_element_node:
-                    previous = etree.SubElement(parent_copy, _NOT_XML_NAME.sub("_", node.tag or "_"), _attributes(node))
-                    self.copies[node.mem_id] = previous
-                    self.originals[previous] = node
-                    pending.append((node, previous))
-                elif node.is_comment_node:
-                    previous = etree.Comment("")
-                    previous.text = _legal(node.comment_content or "")
-                    parent_copy.append(previous)
+            self._copy_children(pending)
+
+    def copy_attributes(self, names: frozenset[str] | None) -> None:
+        """`None` stands for all."""
+        had = self._attribute_names
+        if had is None or (names is not None and names <= had):
+            return
+        self._attribute_names = wanted = None if names is None else had | names
+        for copy, node in self.originals.items():
+            attributes = node.attributes
+            if wanted is None or not wanted.isdisjoint(attributes):
+                if had:
+                    # They must stand in the page's order.
+                    copy.attrib.clear()
+                for name, value in attributes.items():
+                    if wanted is None or name in wanted:
+                        copy.set(_legal_name(name), _legal(value or ""))
+
+    def _copy_children(self, pending: list[tuple[LexborNode, Any]]) -> None:
+        parent, into = pending.pop()
+        previous, text = None, ""
+        for node in parent.iter(include_text=True):
+            if (piece := node.text_content) is not None:
+                text += piece
+                continue
+            if node.is_element_node:
+                copy = self.copies[node.mem_id] = etree.SubElement(into, _legal_name(node.tag))
+                self.originals[copy] = node
+                pending.append((node, copy))
+            elif node.is_comment_node:
+                copy = etree.Comment("")
+                copy.text = _legal(node.comment_content or "")
+                into.append(copy)
+            else:
+                continue
+            if text:
+                _put_text(text, into, previous)
+            previous, text = copy, ""
+        if text:
+            _put_text(text, into, previous)
+
+
+def _put_text(text: str, parent: Any, previous: Any) -> None:
+    try:
+        if previous is None:
+            parent.text = text
+        else:
+            previous.tail = text
+    except ValueError:
+        _put_text(_legal(text), parent, previous)
 
 
 def _legal(text: str) -> str:
-    return _NOT_XML_TEXT.sub(" ", text)
+    return text if text.isprintable() else _NOT_XML_TEXT.sub(" ", text)
 
 
-def _attributes(node: LexborNode) -> dict[str, str]:
-    return {_NOT_XML_NAME.sub("_", name): _legal(value or "") for name, value in node.attributes.items()}
+@lru_cache(maxsize=1024)
+def _legal_name(name: str | None) -> str:
+    return _NOT_XML_NAME.sub("_", name or "_")

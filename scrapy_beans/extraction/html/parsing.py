@@ -12,13 +12,18 @@ _TABLE_PART = re.compile(r"<(?:t[rdh]|tbody|thead|tfoot|caption|col|colgroup)[\s
 _FIRST_NAME = re.compile(r"(?>\s+|<\?.*?>|<!--.*?-->)*+<(?:!doctype\s+)?([\w:.-]+)", re.I | re.S)
 _FEEDS = ("rss", "feed", "rdf:rdf", "urlset", "sitemapindex")
 
+# A tree takes about ten times its page, and glibc hands that memory back after every page, only to fault it in again:
+# a third of the parse. Once it has seen a block this large freed, it keeps twice as much (M_MMAP_THRESHOLD in mallopt).
+bytes(4 << 20)
 
-def parse_document(text: str, content_type: str | None = None) -> Document:
+
+def parse_document(text: str, content_type: str | None = None, utf8: bytes | None = None) -> Document:
+    """`utf8` is the same text as bytes, which saves encoding it."""
     # Lexbor takes a BOM for text, which ends the head before it starts.
     text = text.removeprefix("\ufeff")
     if _is_xml(text, content_type or ""):
         return XmlDocument(text)
-    return Document(LexborHTMLParser(text).root)
+    return Document(LexborHTMLParser(utf8 or text).root)
 
 
 def _is_xml(text: str, content_type: str) -> bool:

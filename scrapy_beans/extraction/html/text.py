@@ -1,6 +1,5 @@
 """Visible text by jsoup's rules: blocks and `<br>` separate words, and white space collapses outside `<pre>`."""
 
-import re
 from functools import cached_property
 
 from selectolax.lexbor import LexborNode
@@ -15,7 +14,7 @@ BLOCKS = frozenset(
 )
 # Not str.strip's set: an ideographic space is text.
 _PADDING = " \t\n\f\r"
-_SPACES = re.compile("[ \t\n\f\r\xa0]+")
+_FEW_ANCESTORS = 32
 
 
 class TextReader:
@@ -42,8 +41,11 @@ class TextReader:
     def _is_preformatted(self, node: LexborNode) -> bool:
         if node.tag in _PREFORMATTED:
             return True
-        ancestor = node.parent if self._has_pre else None
+        ancestor, steps = node.parent, 0
         while ancestor is not None and ancestor.tag != "pre":
+            # A short climb is cheaper than a search of the page, and a long one for each of many rows is not.
+            if (steps := steps + 1) == _FEW_ANCESTORS and not self._has_pre:
+                return False
             ancestor = ancestor.parent
         return ancestor is not None
 
@@ -59,10 +61,13 @@ def whole_text(element: LexborNode, deep: bool) -> str:
 
 
 def collapse(text: str) -> str:
-    if not text.isascii():
-        text = text.replace("\u200b", "").replace("\xad", "")
-        return _SPACES.sub(" ", text)
-    return " ".join(text.split())
+    if text.isascii():
+        return " ".join(text.split())
+    # Several times as fast as a regex.
+    text = text.replace("\u200b", "").replace("\xad", "")
+    for space in "\t\n\f\r\xa0":
+        text = text.replace(space, " ")
+    return " ".join(filter(None, text.split(" ")))
 
 
 def _walk(node: LexborNode | None, deep: bool, preformatted: bool) -> str:

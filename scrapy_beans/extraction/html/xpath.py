@@ -7,10 +7,14 @@ from lxml import etree
 
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.html.document import Document, Node, Query
+from scrapy_beans.extraction.html.mirror import Mirror
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 _STRING_OR_DESCENT = re.compile(r"""("[^"]*"|'[^']*')|((?:^|[(|,\[=])\s*)//""")
 _STRING_OR_PREFIXED = re.compile(r"""(?:"[^"]*")|'[^']*'|(?<![\w$])([^\W\d][\w.-]*+):(\*|[^\W\d][\w.-]*+(?!\s*\())""")
+# Not a name with "_", which in the mirror may stand for any character that XML forbids.
+_NAMED_ATTRIBUTE = re.compile(r"@([A-Za-z][A-Za-z0-9.-]*+)(?![\w:]|[^\x00-\x7f]|\s*\()")
+_ANY_ATTRIBUTE = re.compile(r"@|(?:attribute|namespace)\s*::|\b(?:id|lang)\s*\(")
 
 
 def compile_xpath(xpath: str) -> Query:
@@ -27,6 +31,7 @@ class _XPathQuery:
         relative = _STRING_OR_DESCENT.sub(lambda found: found[1] or f"{found[2]}.//", xpath)
         self._anywhere = etree.XPath(xpath, namespaces=_NAMESPACES, smart_strings=False)
         self._below = etree.XPath(relative, namespaces=_NAMESPACES, smart_strings=False)
+        self._attribute_names = _attributes_in(xpath)
         # Unknown functions and variables show only when they are evaluated.
         self._anywhere(etree.Element("html"))
 
@@ -34,6 +39,8 @@ class _XPathQuery:
         if isinstance(scope, str):
             return []
         mirror = document.mirror
+        if isinstance(mirror, Mirror):
+            mirror.copy_attributes(self._attribute_names)
         query = self._anywhere if scope is None and not document.is_fragment else self._below
         try:
             found: Any = query(mirror.copies[(document.root if scope is None else scope).mem_id])
@@ -47,6 +54,13 @@ class _XPathQuery:
     def first(self, document: Document, scope: Node | None) -> Node | None:
         found = self.all(document, scope)
         return found[0] if found else None
+
+
+def _attributes_in(xpath: str) -> frozenset[str] | None:
+    """The names of the attributes that it may look at, or None if that may be any."""
+    if _ANY_ATTRIBUTE.search(_NAMED_ATTRIBUTE.sub(" ", xpath)):
+        return None
+    return frozenset(_NAMED_ATTRIBUTE.findall(xpath))
 
 
 def _by_written_name(found: re.Match[str]) -> str:

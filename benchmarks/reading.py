@@ -1,0 +1,48 @@
+"""From a Scrapy response to a typed item."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from scrapy.http import HtmlResponse
+
+from benchmarks import contest
+from benchmarks.shop import pages, with_beans, with_frostwork, with_loader, with_parsel, with_poet
+
+CONTENDERS = {
+    "parsel": with_parsel,
+    "ItemLoader": with_loader,
+    "scrapy-poet": with_poet,
+    "frostwork": with_frostwork,
+    "scrapy-beans": with_beans,
+}
+WORK: dict[str, tuple[str, str, Callable[[int], bytes]]] = {
+    "Detail page": ("detail", "p", pages.detail),
+    "List page": ("listing", "c", lambda number: pages.listing(number, last=10)),
+    "Detail page, one XPath": ("detail_by_xpath", "p", pages.detail),
+}
+HEADERS = {"Content-Type": "text/html; charset=utf-8"}
+
+
+def measure(work: str, count: int = 20, rounds: int = 15) -> dict[str, float]:
+    function, folder, make = WORK[work]
+    bodies = {f"https://shop.example/{folder}/{number}": make(number) for number in range(count)}
+
+    def responses() -> list[HtmlResponse]:
+        return [HtmlResponse(url, body=body, headers=HEADERS) for url, body in bodies.items()]
+
+    trials = {name: contest.per_call(getattr(each, function), responses, asdict) for name, each in CONTENDERS.items()}
+    return contest.medians(trials, rounds)
+
+
+def _row(work: str) -> list[str]:
+    costs = measure(work)
+    cells = [f"{cost * 1000:.2f} ms ({costs['parsel'] / cost:.1f}x)" for cost in costs.values()]
+    return [f"{work}, {len(WORK[work][2](1)) / 1000:.0f} kB", *cells]
+
+
+def main() -> None:
+    contest.table(["Work", *CONTENDERS], map(_row, WORK))
+
+
+if __name__ == "__main__":
+    main()

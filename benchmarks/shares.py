@@ -1,0 +1,94 @@
+"""Where the CPU of a crawl of the shop goes, by sampling its stack."""
+
+import signal
+import statistics
+import tempfile
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from scrapy import signals
+
+from benchmarks import contest, rig
+from benchmarks.shop import site, with_beans
+
+# A sample belongs to the innermost frame that is one of these, with all that it calls: the scheduler pays for Scrapy's
+# fingerprints, and each part for the delivery of the signals that it hears.
+PARTS = {
+    "scrapy_beans.scheduling": "Scheduler",
+    "scrapy_beans.engine.gate": "Scheduler",
+    "scrapy_beans.routing": "Routing",
+    "scrapy_beans.crawling.catalog": "Routing",
+    "scrapy_beans.monitoring": "Health counts",
+    "scrapy_beans.engine.failures": "Health counts",
+    "scrapy_beans.extraction": "Reading pages, Lexbor included",
+    "scrapy_beans.pipelines": "Writing the feed",
+}
+BUDGETED = ("Scheduler", "Routing", "Health counts")
+REST_OF_OURS, OTHERS = "The rest of scrapy-beans", "Scrapy, Twisted and asyncio"
+
+
+def part_of(frame: FrameType | None) -> str:
+    found = OTHERS
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if module == "scrapy.utils.signal":
+            module = getattr(frame.f_locals.get("receiver"), "__module__", "")
+        if part := next((part for prefix, part in PARTS.items() if module.startswith(prefix)), None):
+            return part
+        if module.startswith("scrapy_beans"):
+            found = REST_OF_OURS
+        frame = frame.f_back
+    return found
+
+
+class Sampled(with_beans.Shop):
+    spent: Counter[str] = Counter()
+
+    @classmethod
+    def from_crawler(cls, crawler: Any, **arguments: Any) -> "Sampled":
+        spider = super().from_crawler(crawler, **arguments)
+        crawler.signals.connect(spider._begin, signals.spider_opened)
+        return spider
+
+    def _begin(self) -> None:
+        self._last = time.process_time()
+        signal.signal(signal.SIGPROF, self._sample)
+        signal.setitimer(signal.ITIMER_PROF, 0.001, 0.001)
+
+    def _sample(self, _: int, frame: FrameType | None) -> None:
+        self.spent[part_of(frame)] += time.process_time() - self._last
+        self._last = time.process_time()
+
+    def closed(self, reason: str) -> None:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def _sampled_crawl(url: str, pages: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        figures = rig.crawl_here(Sampled, url, {"FEEDS": {Path(folder, "items.jsonl"): {"format": "jsonl"}}})
+    assert figures.items == pages
+    return {part: seconds / Sampled.spent.total() for part, seconds in Sampled.spent.items()}
+
+
+def measure(lists: int = 100, rounds: int = 3) -> list[dict[str, float]]:
+    with rig.site(partial(site.answer, lists)) as url:
+        return [rig.start(_sampled_crawl, url, site.page_count(lists)).result() for _ in range(rounds)]
+
+
+def main() -> None:
+    runs = measure()
+    parts = {part: [part] for part in (*PARTS.values(), REST_OF_OURS, OTHERS)}
+    parts["**Scheduler, routing and health counts**"] = list(BUDGETED)
+    rows = (
+        [name, f"{statistics.median(sum(run.get(part, 0) for part in summed) for run in runs):.1%}"]
+        for name, summed in parts.items()
+    )
+    contest.table(["Part", "Share of the CPU"], rows)
+
+
+if __name__ == "__main__":
+    main()
