@@ -1,7 +1,12 @@
 """`make bench`: the tables of docs/benchmarks.md that compare speed and follow memory."""
 
-from benchmarks import crawls, memory, paths, reading, routing, shares
+import sys
+from importlib import import_module
+
+TABLES = ("reading", "paths", "routing", "crawls", "shares", "memory")
 
 if __name__ == "__main__":
-    for benchmark in (reading, paths, routing, crawls, shares, memory):
-        benchmark.main()
+    if unknown := set(sys.argv[1:]) - set(TABLES):
+        sys.exit(f"There is no table called {unknown.pop()}. Choose from {', '.join(TABLES)}.")
+    for name in sys.argv[1:] or TABLES:
+        import_module(f"benchmarks.{name}").main()

@@ -11,7 +11,7 @@ from scrapy import Spider
 from benchmarks import contest, rig
 from benchmarks.shop import site, with_beans, with_frostwork, with_loader, with_parsel, with_poet
 
-# The one Scrapy setting that a BeanSpider changes.
+# Of the Scrapy settings that a BeanSpider changes, the one that names no component of ours.
 OURS = {"CONCURRENT_ITEMS": 8}
 CONTENDERS: dict[str, tuple[type[Spider], dict[str, Any]]] = {
     "Scrapy with parsel": (with_parsel.Shop, {}),
@@ -34,7 +34,7 @@ def trial(url: str, pages: int, spider: type[Spider], settings: dict[str, Any]) 
     return figures.cpu / pages, items
 
 
-def measure(lists: int = 20, rounds: int = 5) -> dict[str, float]:
+def measure(lists: int = 40, rounds: int = 5) -> dict[str, float]:
     with rig.site(partial(site.answer, lists)) as url:
         trials = {name: partial(trial, url, site.page_count(lists), *each) for name, each in CONTENDERS.items()}
         return contest.medians(trials, rounds)
@@ -44,7 +44,3 @@ def main() -> None:
     costs = measure()
     rows = ([name, f"{cost * 1000:.2f} ms", f"{cost / costs['scrapy-beans']:.2f}x"] for name, cost in costs.items())
     contest.table(["Crawl", "CPU for each page", "Against scrapy-beans"], rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,11 +1,10 @@
 """The resident memory of one long crawl of the shop, as it goes."""
 
 import statistics
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import psutil
 from scrapy import signals
@@ -17,7 +16,7 @@ READINGS, SHOWN = 40, 4
 
 
 class Watched(with_beans.Shop):
-    readings: dict[int, int] = {}  # noqa: RUF012
+    readings: ClassVar[dict[int, int]] = {}
     _items = 0
 
     @classmethod
@@ -53,7 +52,3 @@ def main(pages: int = 200_000) -> None:
     shown = [settled[0], *readings[READINGS // SHOWN - 1 :: READINGS // SHOWN]]
     row = ["Resident memory", *(f"{size / 2**20:.0f} MB" for _, size in shown), f"{slope:.0f} bytes"]
     contest.table(["Pages", *(f"{count:,}" for count, _ in shown), "Growth for each page"], [row])
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

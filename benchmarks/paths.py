@@ -25,7 +25,9 @@ PATHS = {
 def measure(path: str, count: int = 1000, rounds: int = 15) -> dict[str, float]:
     theirs, ours = jsonpath_ng.ext.parse(path), compile_path(path)
     finders = {"jsonpath-ng": lambda data: [match.value for match in theirs.find(data)], "scrapy-beans": ours.find}
-    return contest.medians({name: contest.per_call(each, lambda: [DATA] * count) for name, each in finders.items()}, rounds)
+    return contest.medians(
+        {name: contest.per_call(each, lambda: [DATA] * count) for name, each in finders.items()}, rounds
+    )
 
 
 def _row(work: str) -> list[str]:
@@ -35,7 +37,3 @@ def _row(work: str) -> list[str]:
 
 def main() -> None:
     contest.table(["Work", "Path", "jsonpath-ng", "scrapy-beans"], map(_row, PATHS))
-
-
-if __name__ == "__main__":
-    main()

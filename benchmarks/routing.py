@@ -38,7 +38,3 @@ def main() -> None:
     costs = measure()
     rows = ([name, f"{cost * 1e6:.1f} µs", f"{cost / costs['10']:.2f}x"] for name, cost in costs.items())
     contest.table(["Templates", "CPU for each URL", "Against 10"], rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -8,7 +8,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, ClassVar
 
 from scrapy import signals
 
@@ -46,7 +46,7 @@ def part_of(frame: FrameType | None) -> str:
 
 
 class Sampled(with_beans.Shop):
-    spent: Counter[str] = Counter()
+    spent: ClassVar[Counter[str]] = Counter()
 
     @classmethod
     def from_crawler(cls, crawler: Any, **arguments: Any) -> "Sampled":
@@ -88,7 +88,3 @@ def main() -> None:
         for name, summed in parts.items()
     )
     contest.table(["Part", "Share of the CPU"], rows)
-
-
-if __name__ == "__main__":
-    main()

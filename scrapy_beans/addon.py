@@ -5,6 +5,7 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
+from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware
 from scrapy.extensions.spiderstate import SpiderState
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from scrapy.utils.misc import load_object
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 SCHEDULER = "scrapy_beans.scheduling.scheduler.Scheduler"
 ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
+QUICK_META_REFRESH = "scrapy_beans.crawling.meta_refresh.QuickMetaRefreshMiddleware"
 COMPONENTS = {
     "EXTENSIONS": {
         "scrapy_beans.engine.failures.Failures": 0,
@@ -70,6 +72,7 @@ class Addon:
             # Scrapy starts this many tasks for every response; its 100 are over a third of a small page's CPU.
             settings.set("CONCURRENT_ITEMS", 8, "addon")
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
+            replace_component(settings, "DOWNLOADER_MIDDLEWARES", MetaRefreshMiddleware, QUICK_META_REFRESH)
         for install in (*PIECES, per_bean.install, delivery.install):
             install(self._crawler)
         if ConsoleConfig.from_settings(settings).port is not None and not is_trial(self._crawler):

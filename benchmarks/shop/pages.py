@@ -101,7 +101,9 @@ def detail(number: int) -> bytes:
     pictures = "".join(f'\n        <figure><img src="/img/{number}-{n}.jpg" alt=""></figure>' for n in range(6))
     tags = "".join(f'<li class="tag">{word}</li>' for word in random.sample(_WORDS, 5))
     specs = "".join(f"\n        <tr><th>{_words(random, 1)}</th><td>{_words(random, 3)}</td></tr>" for _ in range(14))
-    text = "".join(f"\n        <p>{_words(random, 30)} <b>{_words(random, 2)}</b> {_words(random, 9)}.</p>" for _ in "abc")
+    text = "".join(
+        f"\n        <p>{_words(random, 30)} <b>{_words(random, 2)}</b> {_words(random, 9)}.</p>" for _ in "abc"
+    )
     reviews = "".join(
         f"""
       <article class="review"><header><span class="author">{_words(random, 1)}</span>{_icon("star")}</header>

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple, TypeAlias
@@ -63,6 +64,8 @@ class Catalog:
         self.beans = list(dict.fromkeys([*routed, *forced]))
         """The beans that read whole pages."""
         self.router = Router((url, bean) for bean in routed for url in options_of(bean).url)
+        # A URL is asked about as a link, by each downloader middleware, and as a page. Callers share the answer.
+        self._routed = lru_cache(maxsize=1024)(self._route)
         self.wants_trail = any(plan_of(bean).wants_trail for bean in self.beans)
         self._by_id = {bean_id(bean): bean for bean in [*routed, *forced]}
         for bean in forced:
@@ -88,12 +91,15 @@ class Catalog:
     def routes(self, url: str, forced: type[Bean] | None = None) -> list[Route]:
         """The beans that read the page at `url`."""
         if forced is None:
-            return [Route(match.target, match.template, match.params) for match in self.router.match(url)]
+            return self._routed(url)
         forced = self._current(forced)
         for template in self._templates.get(forced, ()):
             if (params := template.match(url)) is not None:
                 return [Route(forced, template, params)]
         return [Route(forced, None, {})]
+
+    def _route(self, url: str) -> list[Route]:
+        return [Route(match.target, match.template, match.params) for match in self.router.match(url)]
 
     def routes_of(self, message: Request | Response) -> list[Route]:
         """The beans that read a response, or that will read a request's unless it has a callback of its own."""
@@ -114,7 +120,7 @@ class Catalog:
             params = route.template.match(url, encoding) or params
         if "?" in response.url:
             return {**query_params(response.url, self._encoding(route.bean, page, url)), **params}
-        return params
+        return dict(params)
 
     @staticmethod
     def _encoding(bean: type[Bean], page: Page, url: str) -> str | None:

@@ -5,7 +5,7 @@ from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.engine.origins import asker_of
+from scrapy_beans.engine.origins import asker_of, host_of
 from scrapy_beans.engine.readers import catalog_for
 
 
@@ -18,7 +18,7 @@ class KnownHostsMiddleware(OffsiteMiddleware):
     def process_request(self, request: Request) -> None:  # type: ignore[override]
         spider = self.crawler.spider
         if isinstance(spider, BeanSpider) and request.meta.get("is_start_request"):
-            spider.start_hosts.add(_host(request))
+            spider.start_hosts.add(host_of(request))
         super().process_request(request)
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
@@ -27,14 +27,10 @@ class KnownHostsMiddleware(OffsiteMiddleware):
         # It is asked for only on behalf of a request that was let through, such as a file's.
         if request.meta.get("dont_obey_robotstxt") and urlparse_cached(request).path == "/robots.txt":
             return True
-        domain = host = _host(request)
+        domain = host = host_of(request)
         while domain:
             if domain in spider.start_hosts:
                 return True
             domain = domain.partition(".")[2]
         page = asker_of(request) or request
         return bool(catalog_for(self.crawler, page).names_host(host)) or spider._has_named(host)
-
-
-def _host(request: Request) -> str:
-    return urlparse_cached(request).hostname or ""

@@ -33,13 +33,13 @@ class RequestMaker:
         self._crawler = crawler
         self._catalog = catalog
         options = [options_of(bean) for bean in catalog.beans]
-        self._places_requests = any(each.priority or each.weight or each.revisit for each in options)
+        self.places_requests = any(each.priority or each.weight or each.revisit for each in options)
         reachable = [options_of(inner) for bean in catalog.beans for inner in plan_of(bean).reachable]
         self._has_secrets = any(each.headers or each.cookies for each in reachable)
 
     def follow(self, links: Iterable[FoundLink], response: Response) -> list[Request]:
         requests = [request for link in links if (request := self._follow(link, response))]
-        if self._places_requests:
+        if self.places_requests:
             # The first links may be downloading before the last is queued.
             requests.sort(key=lambda request: -request.priority)
         return requests
@@ -63,7 +63,7 @@ class RequestMaker:
 
     def place(self, request: Request) -> None:
         """Give a start, redirect or user's request the priority, weight and revisit time of its beans."""
-        if self._places_requests:
+        if self.places_requests:
             # A request for a bean that is gone fails when its turn comes.
             with suppress(DeclarationError):
                 self._place(request, self._catalog.routes_of(request))
@@ -89,7 +89,7 @@ class RequestMaker:
             self._crawler.stats.inc_value("beans/links/malformed")
             logger.debug("%s: cannot request %s (%s)", link.source, link.url, error)
             return None
-        if self._places_requests:
+        if self.places_requests:
             self._place(request, routes)
         return request
 

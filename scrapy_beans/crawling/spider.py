@@ -96,7 +96,6 @@ class BeanSpider(Spider):
         join(self, list(self.rulebook.first.values()), self._arguments)
         check_starts(self)
         self._start_files = self._open_start_files()
-        crawler.signals.connect(self._place, scrapy_signals.request_scheduled)
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
 
     def _open_start_files(self) -> list[StartFile]:
@@ -112,6 +111,8 @@ class BeanSpider(Spider):
         """Earlier catalogs are kept, for the pages in flight and the hosts and routes of queued requests."""
         self.catalog = catalog
         self._maker = RequestMaker(self.crawler, catalog)
+        if self._maker.places_requests:
+            self.crawler.signals.connect(self._place, scrapy_signals.request_scheduled)
         self._readers[catalog] = PageReader(self.crawler, catalog, self._maker, earlier=list(self._readers))
         self.crawler.signals.send_catch_log(signals.beans_changed, beans=catalog.beans)
 

@@ -1,8 +1,10 @@
 """Where a request comes from, and which hosts may be shown what was meant for that place."""
 
-from urllib.parse import urlsplit
+from functools import lru_cache
+from urllib.parse import SplitResult, urlsplit
 
 from scrapy import Request
+from scrapy.utils.httpobj import urlparse_cached
 
 HOME = "beans_home"
 """The origin of the start that led to this request."""
@@ -26,6 +28,15 @@ _PUBLIC = {"cache-control", "content-type", "dnt", "origin", "pragma", "referer"
 def is_private(header: str) -> bool:
     name = header.lower()
     return name not in _PUBLIC and not name.startswith(("accept", "sec-ch-", "sec-fetch-"))
+
+
+def host_of(request: Request) -> str:
+    return _host_in(urlparse_cached(request).netloc)
+
+
+@lru_cache(maxsize=1024)
+def _host_in(authority: str) -> str:
+    return SplitResult("", authority, "", "", "").hostname or ""
 
 
 def first_url(request: Request) -> str:

@@ -57,6 +57,8 @@ class BeanReader:
                 pending.append((step, value))
             else:
                 values[step.name] = value
+        if not (late or pending):
+            return self._build(scope)
         waiting: list[tuple[Step, Scope]] = []
         for step in late:
             if any(earlier.name in step.after for earlier, _ in (*pending, *waiting)):
@@ -100,7 +102,7 @@ class BeanReader:
                     return None
                 self._drop(scope, Place(self.bean.__name__, stage), Failure(f"raised {describe(error)}"))
             else:
-                if self._follows:
+                if self._carries:
                     # Links carry what the finished bean holds.
                     values.update(vars(bean))
                 if self._asks_more:
@@ -129,6 +131,10 @@ class BeanReader:
     @cached_property
     def _follows(self) -> bool:
         return any(step.needs.follows for step in self.steps)
+
+    @cached_property
+    def _carries(self) -> bool:
+        return any(step.needs.carries for step in self.steps)
 
 
 def nested_readers(beans: list[type[Bean]], *, forced: bool = False) -> list[BeanReader]:

@@ -63,7 +63,9 @@ def _start(bean: type[Bean], page: Page, fetch: Fetch, *, may_block: bool) -> An
     plan = plan_of(bean)
     page = page._decoded_as(options_of(bean).encoding)
     encoding = page._encoding_of(page.url)
-    params = {**query_params(page.url, encoding), **(plan.reader.match(page.url, encoding) or {})} if page.url else {}
+    params = query_params(page.url, encoding) if "?" in page.url else {}
+    if page.url:
+        params |= plan.reader.match(page.url, encoding) or {}
     if not plan.reader.templates:
         for place, name in plan.parameters:
             if name not in params:

@@ -45,6 +45,7 @@ class Needs:
     placeholders: list[str] = field(default_factory=list)
     all_values: bool = False
     follows: bool = False
+    carries: bool = False
     downloads: bool = False
     trail: bool = False
 

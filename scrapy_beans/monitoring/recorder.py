@@ -8,11 +8,11 @@ from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
-from scrapy.utils.httpobj import urlparse_cached
 from twisted.python.failure import Failure
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.engine.origins import host_of
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.monitoring.tally import Tally
 
@@ -121,7 +121,7 @@ class Recorder:
         self._count_host(request, "exceptions")
 
     def _count_host(self, request: Request, kind: str) -> None:
-        self.tally.host(urlparse_cached(request).hostname or "(none)")[kind] += 1
+        self.tally.host(host_of(request) or "(none)")[kind] += 1
 
     def _request_scheduled(self, request: Request) -> None:
         values = request.meta

@@ -7,13 +7,13 @@ from scrapy import Request, Spider
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
-from scrapy.utils.httpobj import urlparse_cached
 from twisted.internet.defer import Deferred
 
 from scrapy_beans.config import Config
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.gate import Gate, Room
 from scrapy_beans.engine.journal import Journal
+from scrapy_beans.engine.origins import host_of
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
@@ -101,7 +101,7 @@ class Scheduler(BaseScheduler):
             self._pump.changes.added.append(entry)
             self._crawler.stats.inc_value("scheduler/enqueued")
         if self.store.durable and "is_start_request" in request.meta:
-            self._share_host(urlparse_cached(request).hostname or "")
+            self._share_host(host_of(request))
         return True
 
     def next_request(self) -> Request | None:

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.html import Query, compile_css, compile_xpath
-from scrapy_beans.extraction.matches import collector, every, first, first_later
+from scrapy_beans.extraction.matches import every, first, first_later
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.extraction.slot import Slot, Source, selector_of
 
@@ -36,10 +36,12 @@ class ElementField(Source):
     def _reader(self, slot: Slot, refine: Refiner) -> Reader:
         """The reader that gives each selected element to `refine`."""
         query = self._query()
+        place = slot.place
+        if query is None and slot.many:
+            return lambda scope: every((current_element(scope),), scope, refine, place)
         if query is None:
-            collect = collector(slot, refine)
-            return lambda scope: collect((current_element(scope),), scope)
-        find_first, find_all, place = query.first, query.all, slot.place
+            return lambda scope: refine(current_element(scope), scope)
+        find_first, find_all = query.first, query.all
         if slot.many:
             return lambda scope: every(find_all(scope.page._document, scope.node), scope, refine, place)
 

@@ -103,6 +103,7 @@ class Link(UrlField):
         read = self._url_reader(slot, follow)
         following = Following(self._forced(slot), carry, bool(self.start), str(slot.place))
         slot.needs.follows = True
+        slot.needs.carries |= bool(carry)
         return read
 
     def _forced(self, slot: Slot) -> type[Bean] | None:

@@ -47,7 +47,8 @@ class Document:
     @cached_property
     def base_href(self) -> str | None:
         """The first `<base href>` as it is written, which may be relative."""
-        base = self.root.css_first("base[href]")
+        # A search by tag takes half as long as one by selector, and most pages have no base.
+        base = self.root.css_first("base[href]") if self.root.parser.tags("base") else None
         return None if base is None else base.attrs.sget("href").strip() or None
 
     @cached_property

@@ -7,11 +7,11 @@ from urllib.parse import quote
 from ada_url import join_url, normalize_url
 
 # Links that a browser leaves as they are: nothing to escape, and no dot segment, port, user or numeric host.
-_SEGMENT = r"(?!\.|%2[eE])[\w.~%+,=&@!$*()-]"
-_PATH = rf"(?:/(?:{_SEGMENT}[\w.~%+,=&@!$*();:-]*)?)+"
-_TAIL = r"(?:\?[\w.~%+,=&@!$*();:/?-]*)?(?:#[\w.~%=&/-]*)?"
+_PATH = r"(?:/(?!\.|%2[eE])[\w.~%+,=&@!$*();:-]*+)++"
+_TAIL = r"(?:\?[\w.~%+,=&@!$*();:/?-]*+)?+(?:#[\w.~%=&/-]*+)?+"
 _is_plain_path = re.compile(rf"(?!//){_PATH}{_TAIL}", re.A).fullmatch
 _is_plain_url = re.compile(rf"https?://(?!.*xn--)(?:[a-z0-9-]+\.)*[a-z][a-z0-9-]*{_PATH}{_TAIL}", re.A).fullmatch
+_SITE = re.compile(r"https?://[\w.:-]+/", re.A)
 _WEB = ("http://", "https://")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PADDING = "".join(map(chr, range(0x21)))
@@ -46,6 +46,10 @@ def _escape_query(href: str, codec: str) -> str:
 
 @lru_cache(maxsize=256)
 def _origin(base_url: str) -> str | None:
+    site = _SITE.match(base_url)
+    if site and site.end() < len(base_url):
+        # So that all the pages of a site share one parse.
+        return _origin(site[0])
     try:
         root = join_url(base_url, "/")
     except ValueError:

@@ -15,6 +15,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.scheduling.store import Changes, Entry, Failure, Lease, OpenLane, Overview, Reply, Store
 from scrapy_beans.scheduling.stores.host_queues import HostQueues, Waiting
+from scrapy_beans.scheduling.stores.key_set import KeySet
 from scrapy_beans.scheduling.stores.ledger import Lane, Start
 from scrapy_beans.scheduling.stores.rules import Rules
 
@@ -68,7 +69,7 @@ class _MemoryLedger:
         self.failures: OrderedDict[bytes, Failure] = OrderedDict()
         self._numbers = count(1)
         self._queues: defaultdict[int, HostQueues] = defaultdict(HostQueues)
-        self._seen: set[bytes] = set()
+        self._seen = KeySet()
         self._visits: dict[bytes, float] = {}
         self._waiting: deque[Start] = deque()
         self._resting: list[tuple[float, int, Start]] = []
@@ -122,7 +123,9 @@ class _MemoryLedger:
         return heappop(self._resting)[2]
 
     def begin_round(self, start: Start) -> Entry:
-        self._seen.difference_update(key for key in self._claims.get(start.id, ()) if key not in self._looping_keys)
+        for key in self._claims.get(start.id, ()):
+            if key not in self._looping_keys:
+                self._seen.discard(key)
         self._claims[start.id] = []
         payload = start.entry.payload
         # Middlewares write on the request that they handle, and the next round needs a clean one.

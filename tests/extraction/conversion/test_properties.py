@@ -90,3 +90,18 @@ def test_noise_and_long_runs_give_a_value_or_a_clear_error(kind):
     for text in texts:
         with suppress(ReadError):
             assert type(convert(text, random.choice(list(Origin)), random.choice((None, "de", "en")))) is kind
+
+
+def test_the_shortcut_for_a_labelled_whole_number_changes_no_answer(monkeypatch):
+    chance = Random(1)
+    pieces = [*"$€.,-−+() '%eEkKMB万²½\u200b\xa0", " reviews", "Rs.", " million", ".-", "No. ", "minus ", "USD"]
+    digits = ["0", "5", "07", "12", "123", "1000", "9" * 15]
+    cases = [
+        (chance.choice([int, float, Decimal]), chance.choice(digits).join(labels), chance.choice([None, "de", "pt"]))
+        for _ in range(20_000)
+        if (labels := ["".join(chance.choices(pieces, k=chance.randrange(3))) for _ in "ab"])
+    ]
+    quick = [repr(outcome(*case)) for case in cases]
+    monkeypatch.setattr("scrapy_beans.extraction.conversion.numbers._is_mere_label", lambda *_: False)
+    assert quick == [repr(outcome(*case)) for case in cases]
+    assert 0 < quick.count("None") < len(cases) / 2

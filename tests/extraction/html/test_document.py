@@ -1,5 +1,6 @@
 import pytest
 
+from scrapy_beans import Bean, Text, extract
 from scrapy_beans.extraction.html import compile_css, parse_document, parse_fragment
 
 
@@ -53,3 +54,26 @@ def test_only_classic_inline_scripts_are_listed():
 
 def test_xhtml_is_read_as_html():
     assert parse_document('<?xml version="1.0"?><html lang="fr"></html>').lang == "fr"
+
+
+class Heading(Bean):
+    text: str = Text("html > body > h1")
+    title: str = Text("head > title")
+
+
+@pytest.mark.parametrize(
+    ("start", "middle", "text"),
+    [(b"", b"", "茶 a"), (b"\xef\xbb\xbf", b"", "茶 a"), (b"", b"\xff", "茶\ufffd a")],
+)
+def test_utf8_reads_the_same_whether_or_not_the_parser_gets_the_bytes(start, middle, text):
+    body = start + "<meta charset=utf-8><title>绿茶红茶白茶黑茶</title><h1>茶".encode() + middle + b"\n\xc2\xa0 a</h1>"
+    assert extract(Heading, body) == Heading(text=text, title="绿茶红茶白茶黑茶")
+
+
+@pytest.mark.parametrize("depth", [1, 31, 32, 33, 100])
+def test_a_pre_keeps_white_space_however_far_above_it_is(depth):
+    class Code(Bean):
+        text: str = Text("code")
+
+    nest = "<span>" * depth + "<code>a  b"
+    assert [extract(Code, outside + nest).text for outside in ("<pre>", "<pre></pre>", "")] == ["a  b", "a b", "a b"]

@@ -1,0 +1,33 @@
+from itertools import permutations
+
+import pytest
+
+from scrapy_beans.extraction.html import compile_xpath, parse_document
+
+PAGE = '<html lang=de><p b=1 id=x a=2 data-n=3 :c=4 {d}e=5 f g="6\x01" é=7>on\x02e</p><p a=8 xlink:href=9>two</p>'
+ANSWERS = {
+    "//p/@a": ["2", "8"],
+    "//p/@a | //p/@b": ["1", "2", "8"],
+    "//p[@data-n - 1 = @a]/@id": ["x"],
+    "//p[@f and @g='6 ']/text()": ["on e"],
+    "//p/@ a": ["2", "8"],
+    "//p/attribute::b": ["1"],
+    "//p[2]/@*": ["8", "9"],
+    "//p[2]/@node()": ["8", "9"],
+    "//p/@xlink:href": ["9"],
+    "//p/@_d_e | //p/@é": ["5", "7"],
+    "/html/@lang": ["de"],
+}
+
+
+@pytest.mark.parametrize("xpath", ANSWERS)
+def test_an_xpath_sees_the_attributes_that_it_asks_for_in_any_way(xpath):
+    assert compile_xpath(xpath).all(parse_document(PAGE), None) == ANSWERS[xpath]
+
+
+def test_an_earlier_xpath_does_not_change_the_answer():
+    queries = {xpath: compile_xpath(xpath) for xpath in ANSWERS}
+    for first, second in permutations(ANSWERS, 2):
+        document = parse_document(PAGE)
+        queries[first].all(document, None)
+        assert queries[second].all(document, None) == ANSWERS[second], (first, second)
