@@ -163,7 +163,11 @@ class Store(ABC):
     durable: ClassVar[bool] = False
 
     async def open(self) -> Opening:
-        """Join the crawl as a worker. If it had finished, forget all of it but the visits, and begin another."""
+        """Join the crawl as a worker. If it had finished, begin another, which inherits only the visits.
+
+        The rest is deleted only at the first exchange or claim, so a worker that never gets to work, as after a
+        failed login, leaves the finished crawl as it was. Until then `notes` gives a worker none of it.
+        """
         return Opening.FRESH
 
     async def attach(self) -> None:  # noqa: B027

@@ -1,3 +1,4 @@
+import time
 from urllib.parse import parse_qsl
 
 import pytest
@@ -65,6 +66,25 @@ def test_stored_crawl_outlives_failed_logins_and_logs_in_before_it_resumes(site,
             assert "Spider closed (beans_login_failed)" in run.log
     assert "/list" not in site.paths()
     assert sorted(item["n"] for item in run.items) == list(range(12))
+
+
+@pytest.mark.parametrize("frontier", ["disk", "redis"])
+def test_finished_crawl_keeps_its_failed_and_seen_pages_through_a_failed_login(site, project, request, frontier):
+    settings = {"JOBDIR": "job"}
+    if frontier == "redis":
+        url = request.getfixturevalue("redis_server").url
+        settings = {"BEANS_FRONTIER": "redis", "REDIS_URL": url, "BEANS_LEASE_SECONDS": 1}
+    site.answer = lambda hit: Reply(status=404) if hit.path == "/p/3" else club(hit)
+    project.crawl(**settings)
+    project.env["PASSWORD"] = "wrong-one"
+    # Within a lease of the finish, a Redis worker is late and does nothing.
+    time.sleep(frontier == "redis")
+    refused = project.crawl(**settings)
+    assert ("'beans/frontier/opening': 'fresh'" in refused.log, "(beans_login_failed)" in refused.log) == (True, True)
+    flags = [f"-s{name}={value}" for name, value in settings.items()]
+    assert "Queued again: 1." in project.scrapy("beans", "failed", "--retry", *flags).wait().log
+    site.answer, project.env["PASSWORD"] = club, "sesame"
+    assert project.crawl(**settings).items == [{"n": 3}]
 
 
 def test_another_scheduler_resumes_only_after_the_login(site, project):

@@ -331,6 +331,31 @@ def test_a_finished_crawl_is_forgotten_but_for_its_visits(worker):
 
 
 @durable
+def test_a_finished_crawl_outlives_a_worker_that_never_gets_to_work(worker):
+    one = worker()
+    assert one.reopen() is Opening.FRESH
+    a, b = one.exchange([entry("a"), entry("b")], starts_ended=True, hosts=["h"], notes={"n": "1"}).leases
+    assert one.exchange(done=[a, failed(b)]).finished
+    assert (one.reopen(after=100), one.notes("")) == (Opening.FRESH, {})
+    assert (one.die(), one.reopen()) == (Opening.FRESH, Opening.FRESH)
+    one.run(one.store.close())
+    one.store = one.build()
+    one.run(one.store.attach())
+    assert (one.notes(""), one.run(one.store.retry_failures())) == ({"n": "1"}, 1)
+    assert one.reopen() is Opening.RESUMED
+    reply = one.exchange([entry("a"), entry("b")])
+    assert (names(reply), len(reply.duplicates), reply.hosts, one.notes("")) == (["b"], 2, ["h"], {"n": "1"})
+
+
+@durable
+def test_a_claim_made_before_the_first_exchange_belongs_to_the_new_crawl(worker):
+    one = worker()
+    assert (one.claim(b"item", b"a"), one.exchange(starts_ended=True).finished) == (True, True)
+    assert (one.reopen(after=100), one.claim(b"item", b"b")) == (Opening.FRESH, True)
+    assert (names(one.exchange([entry("a")])), one.claim(b"item", b"c")) == (["a"], False)
+
+
+@durable
 def test_a_crawl_whose_starts_never_ended_is_unfinished(worker):
     one = worker()
     one.exchange(done=one.exchange([entry("a")]).leases)

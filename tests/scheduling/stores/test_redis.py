@@ -231,6 +231,18 @@ def test_a_worker_is_late_only_just_after_the_finish_and_alone(crew):
     assert crew.join().opening is Opening.FRESH
 
 
+def test_a_new_crawl_is_begun_by_whichever_of_its_workers_gets_to_work(crew):
+    one = crew.join()
+    finish_a_crawl(one)
+    one.run(one.store.close())
+    crew.now += 100
+    refused, admitted = crew.join(), crew.join()
+    assert (refused.opening, admitted.opening) == (Opening.FRESH, Opening.RESUMED)
+    refused.run(refused.store.close())
+    assert names(admitted.exchange([entry("a")])) == ["a"]
+    assert len(crew.join().exchange([entry("a")]).duplicates) == 1
+
+
 def test_a_start_pushed_to_a_finished_crawl_begins_another(crew):
     one = crew.join(BEANS_WAIT_FOR_STARTS=True)
     finish_a_crawl(one)

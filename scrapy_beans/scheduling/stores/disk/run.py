@@ -16,8 +16,9 @@ class Run(Rules):
 
     def __init__(self, config: Config, database: Database, now: float) -> None:
         self._db = database
-        self.opening = Opening.RESUMED if self._is_unfinished() else self._begin()
-        self._stage = "new" if self.opening is Opening.FRESH else "reading"
+        self.opening = Opening.RESUMED if self._is_unfinished() else Opening.FRESH
+        self.holds_last_crawl = self.opening is Opening.FRESH
+        self._stage = "new" if self.holds_last_crawl else "reading"
         database.run("UPDATE crawl SET stage = ?", self._stage)
         if not config.loop:
             database.run("DELETE FROM starts WHERE state = 'resting'")
@@ -25,11 +26,13 @@ class Run(Rules):
         self._set_aside = self._count_deaths(now)
         self.ledger = DiskLedger(database)
         super().__init__(config, self.ledger)
-        self._hosts: list[str] = [name for (name,) in database.run("SELECT name FROM hosts")]
+        self._hosts = [] if self.holds_last_crawl else [name for (name,) in database.run("SELECT name FROM hosts")]
         self._suspects = self.ledger.suspects()
         self._on_trial: Lease | None = None
 
     def exchange(self, changes: Changes, room: Room, now: float) -> Reply:
+        if self.holds_last_crawl:
+            self.forget_last_crawl()
         self.ledger.look_up({entry.key for entry in changes.added if entry.key is not None})
         reply = super().exchange(changes, room, now)
         self.ledger.flush()
@@ -43,6 +46,11 @@ class Run(Rules):
         reply.set_aside, self._set_aside = self._set_aside, []
         return reply
 
+    def forget_last_crawl(self) -> None:
+        for table in ("seen", "failures", "hosts", "notes", "owners"):
+            self._db.run(f"DELETE FROM {table}")
+        self.holds_last_crawl = False
+
     def give_back(self) -> None:
         self._db.run(
             "UPDATE entries SET state = CASE WHEN deaths < ? THEN 'waiting' ELSE 'suspect' END WHERE state = 'leased'",
@@ -51,11 +59,6 @@ class Run(Rules):
 
     def _is_unfinished(self) -> bool:
         return bool(self._db.value("SELECT stage = 'reading' OR EXISTS (SELECT 1 FROM starts) FROM crawl"))
-
-    def _begin(self) -> Opening:
-        for table in ("seen", "failures", "hosts", "notes", "owners"):
-            self._db.run(f"DELETE FROM {table}")
-        return Opening.FRESH
 
     def _count_deaths(self, now: float) -> list[str]:
         """Whatever is leased now was held by a process that died. Returns the URLs that are set aside."""

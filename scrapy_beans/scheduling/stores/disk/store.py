@@ -47,7 +47,7 @@ class DiskStore(Store):
         await self._call(self._db.attach)
 
     async def exchange(self, changes: Changes, room: Room) -> Reply:
-        return await self._call(self._exchange, changes, room)
+        return await self._call(self._step, lambda run: run.exchange(changes, room, self._clock()))
 
     async def overview(self, failures: int = 0) -> Overview:
         return await self._call(read_overview, self._db, self._run and self._run.ledger, failures)
@@ -64,6 +64,8 @@ class DiskStore(Store):
         return await self._call(self._retry_failures)
 
     async def notes(self, prefix: str) -> dict[str, str]:
+        if self._run and self._run.holds_last_crawl:
+            return {}
         sql = "SELECT name, text FROM notes WHERE substr(name, 1, ?) = ?"
         return dict(await self._call(self._read, sql, len(prefix), prefix))
 
@@ -101,18 +103,20 @@ class DiskStore(Store):
         self._run = run
         return run.opening
 
-    def _exchange(self, changes: Changes, room: Room) -> Reply:
+    def _step(self, work: Callable[[Run], T]) -> T:
         if self._run is None or self._fault:
             raise self._fault or FrontierError(f"{self._db.path} is not open.")
         try:
             with self._db.transaction():
-                return self._run.exchange(changes, room, self._clock())
+                return work(self._run)
         except Exception as error:
             # The file was rolled back and the counts in memory were not, so this run cannot go on.
             self._fault = self._db.explain(error)
             raise
 
     def _claim(self, key: bytes, owner: bytes) -> bool:
+        if self._run and self._run.holds_last_crawl:
+            self._step(Run.forget_last_crawl)
         if self._db.run("INSERT OR IGNORE INTO owners VALUES (?, ?)", key, owner).rowcount:
             return True
         return bool(self._db.value("SELECT owner = ? FROM owners WHERE key = ?", owner, key))

@@ -55,6 +55,9 @@ local function describe_crawl()
 end
 
 local function exchange(worker)
+  if crawl.unbegun then
+    forget_last_crawl()
+  end
   if not worker or worker.sequence ~= ask.sequence - 1 then
     worker = rejoin(worker)
   end

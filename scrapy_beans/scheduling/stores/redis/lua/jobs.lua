@@ -23,10 +23,11 @@ local function once(job)
   end
 end
 
-local function opening()
-  if not crawl.format then
+local function opening(is_alone)
+  -- What waits in an unbegun crawl is the last one's failures, queued again.
+  if not crawl.format or (crawl.unbegun and is_alone and call('EXISTS', WAITING) == 0) then
     return 'FRESH'
-  elseif not crawl.finished or call('ZCARD', LIVE) > #dead_workers() then
+  elseif not crawl.finished or not is_alone then
     return 'RESUMED'
   elseif pushed_wait() or now - crawl.finished >= config.lease_seconds then
     return 'FRESH'
@@ -35,11 +36,15 @@ local function opening()
 end
 
 jobs.join = once(function()
-  reply.opening = opening()
+  local is_alone = call('ZCARD', LIVE) == #dead_workers()
+  reply.opening = opening(is_alone)
   if reply.opening == 'LATE' then
     return nil
   elseif reply.opening == 'FRESH' then
-    forget_crawl()
+    call('UNLINK', WORKERS, REPLIES, LIVE, READING)
+  end
+  if is_alone or reply.opening == 'FRESH' then
+    set_unbegun(reply.opening == 'FRESH')
   end
   hear_from_worker()
   call('SADD', READING, ask.worker)
@@ -110,6 +115,9 @@ function jobs.retry_failures()
 end
 
 function jobs.notes()
+  if crawl.unbegun and call('HEXISTS', WORKERS, ask.worker) == 1 then
+    return '{}'
+  end
   local notes = {}
   for _, name in ipairs(call('HKEYS', NOTES)) do
     if name:sub(1, #ask.prefix) == ask.prefix then
@@ -121,6 +129,11 @@ end
 
 -- Safe to ask again after a lost reply, since an owner wins its own key.
 function jobs.claim()
+  if crawl.unbegun then
+    begin_writing()
+    forget_last_crawl()
+    save_crawl()
+  end
   call('HSETNX', OWNERS, ask.key, ask.owner)
   return cjson.encode(call('HGET', OWNERS, ask.key) == ask.owner)
 end

@@ -10,7 +10,7 @@ local function key(name)
   return KEYS[1] .. ':' .. name
 end
 
-local CRAWL = key('crawl') -- hash: format, counter, queued, ended, finished, heard, grace
+local CRAWL = key('crawl') -- hash: format, counter, queued, ended, finished, unbegun, heard, grace
 local WORKERS = key('workers') -- hash: worker -> record, kept after a death in case it comes back
 local REPLIES = key('replies') -- hash: worker -> its last reply
 local LIVE = key('live') -- sorted set: workers, by when they count as dead
@@ -96,5 +96,15 @@ local function save_crawl()
     call('HSET', CRAWL, 'finished', crawl.finished)
   else
     call('HDEL', CRAWL, 'finished')
+  end
+end
+
+-- Unbegun: a worker has joined to begin a new crawl, and the keys still hold the last one.
+local function set_unbegun(is_unbegun)
+  crawl.unbegun = is_unbegun and 1 or nil
+  if is_unbegun then
+    call('HSET', CRAWL, 'unbegun', 1)
+  else
+    call('HDEL', CRAWL, 'unbegun')
   end
 end

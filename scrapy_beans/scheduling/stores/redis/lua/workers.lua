@@ -46,10 +46,11 @@ local function forget_seen()
 end
 
 -- A finished crawl has no starts, lanes or entries left to forget.
-local function forget_crawl()
+local function forget_last_crawl()
   forget_seen()
-  call('UNLINK', FAILURES, FAILED, HOSTS, NOTES, WORKERS, REPLIES, LIVE, READING)
+  call('UNLINK', FAILURES, FAILED, HOSTS, NOTES)
   crawl.ended = 0
+  set_unbegun(false)
 end
 
 -- `crawl.finished` outlasts a newcomer's duplicate starts, so that a start pushed later still begins a new crawl.
