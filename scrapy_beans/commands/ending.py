@@ -9,12 +9,13 @@ from typing import Any
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.utils.asyncio import call_later
 from twisted.internet.defer import Deferred
 
+from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
+from scrapy_beans.scheduling.starts import RAISED, StartsMiddleware
 
 BROKEN = 3
 SIGNALLED = 128
@@ -22,6 +23,7 @@ SIGNALLED = 128
 _BAD_STARTS = "the spider's starts could not all be read"
 _FAULTS = {
     "beans_storage_error": "the frontier or an output could not be written",
+    "beans_feed_disabled": "Scrapy disabled the feeds, so no item could be saved",
     "beans_login_failed": "the login failed",
     "beans_sink_rejected": "a sink rejected most of a bean's items",
     "beans_no_proxy": "no proxy was healthy for BEANS_PROXY_WAIT seconds",
@@ -38,10 +40,8 @@ class Ending:
         self._crawler = crawler
         self._error: BaseException | None = None
         self._signal: int | None = None
-        self._starts_failed = False
-        self._feeds_disabled = False
-        crawler.signals.connect(self._require_feeds, signals.spider_opened)
-        crawler.signals.connect(self._note_error, signals.spider_error)
+        crawler.signals.connect(self._watch_starts, signals.spider_opened)
+        crawler.signals.connect(self._require_feeds, signals.engine_started)
 
     def watch(self, crawl: Awaitable[None]) -> None:
         if isinstance(crawl, Deferred):
@@ -65,8 +65,6 @@ class Ending:
 
     def _fault(self, stats: dict[str, Any]) -> str | None:
         reason = str(stats.get("finish_reason", ""))
-        if self._feeds_disabled:
-            return "Scrapy disabled the feeds, so no item could be saved"
         if "beans/frontier/fault" in stats:
             return f"{_FAULTS['beans_storage_error']} ({stats['beans/frontier/fault'].rstrip('.')})"
         if reason in _FAULTS or reason.startswith("beans_"):
@@ -79,7 +77,7 @@ class Ending:
             return "a feed could not be stored"
         if not reason and not self._signal:
             return "the crawl stopped without closing its spider"
-        return _BAD_STARTS if self._starts_failed or "beans/starts/raised" in stats else None
+        return _BAD_STARTS if RAISED in stats else None
 
     def _lacks_a_feed(self, stats: dict[str, Any]) -> bool:
         """Scrapy counts no failure for a feed that it could not even open."""
@@ -92,13 +90,15 @@ class Ending:
     def _fail(self, error: BaseException | None) -> None:
         self._error = error
 
-    def _require_feeds(self) -> None:
+    async def _require_feeds(self) -> None:
+        """Not by `CloseSpider` at `spider_opened`, which Scrapy 2.16 only logs."""
         if self._crawler.settings.getdict("FEEDS") and self._crawler.get_extension(FeedExporter) is None:
-            self._feeds_disabled = True
-            raise CloseSpider("beans_feed_disabled")
+            await self._crawler.engine.close_spider_async(reason="beans_feed_disabled")
 
-    def _note_error(self, response: object) -> None:
-        self._starts_failed |= response is None
+    def _watch_starts(self) -> None:
+        """A spider without the add-on has nothing that notes an error in its starts."""
+        if self._crawler.get_spider_middleware(StartsMiddleware) is None:
+            EngineView(self._crawler).wrap_starts(StartsMiddleware(self._crawler).process_start)
 
     def _listen_for_signals(self) -> None:
         for number in signal.Signals:

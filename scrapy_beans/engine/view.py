@@ -61,6 +61,11 @@ class EngineView:
         assert starts is not None
         return starts
 
+    def wrap_starts(self, wrapper: Callable[[AsyncIterator[Any]], AsyncIterator[Any]]) -> None:
+        """Add a last spider middleware for the starts, as late as `spider_opened`."""
+        if self._engine._start is not None:
+            self._engine._start = wrapper(self._engine._start)
+
     def wake(self) -> None:
         """Have the engine ask for requests now, and not at its next heartbeat, up to 5 seconds away."""
         if slot := self._engine._slot:

@@ -12,6 +12,8 @@ from scrapy_beans.engine.view import EngineView
 from scrapy_beans.scheduling.pump import Pump
 from scrapy_beans.scheduling.store import READ_AHEAD
 
+RAISED = "beans/starts/raised"
+
 
 class StartValve:
     """Open while the FIFO of starts has room. Left alone, Scrapy reads every start before the first page."""
@@ -81,5 +83,5 @@ class StartsMiddleware:
         except Exception as error:
             # Scrapy 2.16 only logs it.
             if not isinstance(error, CloseSpider):
-                self._crawler.stats.set_value("beans/starts/raised", True)
+                self._crawler.stats.set_value(RAISED, True)
             raise

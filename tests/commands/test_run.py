@@ -73,8 +73,9 @@ def test_a_crawl_that_cannot_start_says_why_in_its_last_line(project, site, sour
         (closing("memusage_exceeded"), 1),
         (PLAIN + "        self.crawler.stats.set_value('beans/verdict', 'broken')", 3),
         (PLAIN + "    async def start(self): yield 1 / 0", 1),
+        (SPIDER + "    async def start(self):\n        yield scrapy.Request(SITE + '/p/1')\n        yield 1 / 0", 1),
     ],
-    ids=["own", "ours", "memory", "broken", "starts"],
+    ids=["own", "ours", "memory", "broken", "starts", "starts-of-beans"],
 )
 def test_the_status_says_how_the_crawl_ended(project, site, source, code):
     assert project.write(site, source).crawl(RUN).code == code
@@ -85,6 +86,21 @@ def test_a_feed_that_cannot_be_opened_is_a_fault(project, site, source):
     run = project.write(site, source).scrapy(*RUN, "-o", "scrapy.cfg/items.jsonl").wait()
     assert run.code == 1
     assert run.log.splitlines()[-1].startswith("scrapy beans run: error: "), run.log
+
+
+def test_an_error_in_the_starts_is_seen_without_what_only_a_newer_scrapy_tells(project, site):
+    run = project.write(site, PLAIN + "    async def start(self): yield 1 / 0").crawl(RUN)
+    assert "'beans/starts/raised': True" in run.log
+    assert "the spider's starts could not all be read" in run.log.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    "source", [PLAIN, SPIDER + "    login = Login(SITE + '/in', cookies='a=1')"], ids=["plain", "login"]
+)
+def test_a_disabled_feed_closes_the_crawl_before_its_first_request(project, site, source):
+    run = project.write(site, source).scrapy(*RUN, "-o", "nowhere://x/a.jsonl").wait()
+    assert (run.code, site.hits, "Traceback" in run.log) == (1, [], False), run.log
+    assert "Spider closed (beans_feed_disabled)" in run.log
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
