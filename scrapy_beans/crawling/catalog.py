@@ -19,6 +19,8 @@ from scrapy_beans.routing import Router, Template, compile_template, query_param
 
 BeanSource: TypeAlias = type[Bean] | ModuleType | str
 
+_LONGEST_KEPT_URL = 2048
+
 
 class Route(NamedTuple):
     bean: type[Bean]
@@ -91,7 +93,7 @@ class Catalog:
     def routes(self, url: str, forced: type[Bean] | None = None) -> list[Route]:
         """The beans that read the page at `url`."""
         if forced is None:
-            return self._routed(url)
+            return self._routed(url) if len(url) <= _LONGEST_KEPT_URL else self._route(url)
         forced = self._current(forced)
         for template in self._templates.get(forced, ()):
             if (params := template.match(url)) is not None:

@@ -134,7 +134,8 @@ class BeanReader:
 
     @cached_property
     def _carries(self) -> bool:
-        return any(step.needs.carries for step in self.steps)
+        """A `Custom` function may read a link that carries."""
+        return any(step.needs.carries or step.needs.all_values for step in self.steps)
 
 
 def nested_readers(beans: list[type[Bean]], *, forced: bool = False) -> list[BeanReader]:

@@ -1,9 +1,13 @@
 """What a link or a start keeps, and what it must not."""
 
+import asyncio
+import tracemalloc
+
 import pytest
 
-from scrapy_beans import Bean, DeclarationError, Link, Text
+from scrapy_beans import Bean, Custom, DeclarationError, Link, Text
 from scrapy_beans.crawling.catalog import Catalog
+from scrapy_beans.extraction import Page, read_page
 from tests.support.site import Crowd, Reply, redirect
 
 
@@ -131,3 +135,32 @@ def test_close_spider_keeps_the_rows_before_it(serve, project):
     run = project.write(serve(lambda hit: "<p>1<p>2<p>3"), source).crawl()
     assert run.items == [{"n": 1}, {"n": 2}]
     assert "'finish_reason': 'enough'" in run.log
+
+
+def test_a_link_that_a_function_reads_carries_the_cleaned_value():
+    class Home(Bean):
+        title: str = Text("h1")
+        next_page: str = Link("a.next", follow=True)
+        more: str = Custom(lambda context: context.read(Link("a.more", follow=True, carry="title")))
+
+        def clean(self):
+            self.title = self.title.upper()
+
+    page = Page("<h1>tea</h1><a class=next href=/2></a><a class=more href=/m>", "https://a.example/")
+    outcome = asyncio.run(read_page(Home, page, fetch=None, params={}))
+    assert [link.carried for link in outcome.links] == [{}, {"title": "TEA"}]
+
+
+def test_huge_links_are_routed_and_not_kept():
+    class Item(Bean, url="/p/{id}"):
+        title: str = Text("h1")
+
+    catalog, padding = Catalog("S", [Item]), "x" * 100_000
+    tracemalloc.start()
+    try:
+        ids = [catalog.routes(f"https://a.example/p/{number}?{padding}")[0].params["id"] for number in range(100)]
+        kept = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert ids == [str(number) for number in range(100)]
+    assert kept < 1_000_000

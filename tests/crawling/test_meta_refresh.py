@@ -1,10 +1,15 @@
 import pytest
 from scrapy import Request, Spider
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware
 from scrapy.http import HtmlResponse
+from scrapy.utils.misc import load_object
 from scrapy.utils.test import get_crawler
 
+from scrapy_beans import Addon, Bean, BeanSpider, Text
 from scrapy_beans.crawling.meta_refresh import QuickMetaRefreshMiddleware
 
+STOCK = "scrapy.downloadermiddlewares.redirect.MetaRefreshMiddleware"
 REFRESH = '<meta http-equiv="refresh" content="0; url=/next">'
 
 
@@ -27,3 +32,31 @@ def test_a_refresh_is_followed_wherever_scrapy_would_find_it(page, encoding, url
     response = HtmlResponse(request.url, body=page.encode(encoding), encoding=encoding, request=request)
     result = QuickMetaRefreshMiddleware.from_crawler(crawler).process_response(request, response)
     assert result.url == f"https://shop.example{url}"
+
+
+class Own(MetaRefreshMiddleware):
+    pass
+
+
+class Home(Bean, url="/"):
+    title: str = Text("h1")
+
+
+@pytest.mark.parametrize(
+    ("given", "running"),
+    [
+        ({}, {QuickMetaRefreshMiddleware: 580}),
+        ({STOCK: 100}, {QuickMetaRefreshMiddleware: 100}),
+        ({MetaRefreshMiddleware: 100}, {QuickMetaRefreshMiddleware: 100}),
+        ({STOCK: None}, {}),
+        ({MetaRefreshMiddleware: None}, {}),
+        ({STOCK: None, Own: 580}, {Own: 580}),
+    ],
+)
+def test_a_projects_own_order_subclass_or_none_wins(given, running):
+    crawler = Crawler(type("S", (BeanSpider,), {"name": "s", "beans": [Home]}), {"DOWNLOADER_MIDDLEWARES": given})
+    crawler.spider = crawler.spidercls.from_crawler(crawler)
+    Addon(crawler).update_settings(crawler.settings)
+    merged = crawler.settings.get_component_priority_dict_with_base("DOWNLOADER_MIDDLEWARES")
+    orders = {load_object(key): order for key, order in merged.items() if order is not None}
+    assert {kind: order for kind, order in orders.items() if issubclass(kind, MetaRefreshMiddleware)} == running

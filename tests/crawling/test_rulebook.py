@@ -5,7 +5,7 @@ import zipfile
 from importlib import import_module
 
 import pytest
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans import Addon, Bean, BeanSpider, DeclarationError, Link, Text
@@ -94,6 +94,16 @@ def test_a_page_in_flight_keeps_its_bean_and_a_queued_one_for_a_lost_bean_fails(
     assert [bean.__name__ for bean in (*readers_of(live.crawler, flying), *live.item_beans)] == ["Page", "Leaf"]
     with pytest.raises(RequestFailed, match=r"rules\.live\.Page"):
         asyncio.run(middleware.process_request(queued))
+
+
+def test_a_priority_that_an_edit_adds_changes_or_removes_is_given_once_to_later_requests(live):
+    priorities = []
+    for option in ("priority: 5", "priority: 7", ""):
+        asyncio.run(live.rulebook.save("live.yaml", f"{RULES}    {option}\n"))
+        request = Request("https://a.example/p")
+        live.crawler.signals.send_catch_log(signals.request_scheduled, request=request, spider=live)
+        priorities.append(request.priority)
+    assert priorities == [5, 7, 0]
 
 
 def test_update_beans_adds_and_replaces_by_name():

@@ -4,7 +4,7 @@ It is copied node by node: parsed again, the HTML would give another tree, whose
 """
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from lxml import etree
@@ -33,15 +33,22 @@ class Mirror:
         if had is None or (names is not None and names <= had):
             return
         self._attribute_names = wanted = None if names is None else had | names
-        for copy, node in self.originals.items():
-            attributes = node.attributes
-            if wanted is None or not wanted.isdisjoint(attributes):
-                if had:
-                    # They must stand in the page's order.
-                    copy.attrib.clear()
-                for name, value in attributes.items():
-                    if wanted is None or name in wanted:
-                        copy.set(_legal_name(name), _legal(value or ""))
+        stale = self._attributes
+        if names is not None:
+            new = names - had
+            stale = [each for each in stale if not new.isdisjoint(each[1])]
+        if had:
+            # They must be set in the page's order, which also decides what id() finds.
+            for copy, _ in stale:
+                copy.attrib.clear()
+        for copy, attributes in stale:
+            for name, value in attributes.items():
+                if wanted is None or name in wanted:
+                    copy.set(_legal_name(name), _legal(value or ""))
+
+    @cached_property
+    def _attributes(self) -> list[tuple[Any, dict[str, str | None]]]:
+        return [(copy, attributes) for copy, node in self.originals.items() if (attributes := node.attributes)]
 
     def _copy_children(self, pending: list[tuple[LexborNode, Any]]) -> None:
         parent, into = pending.pop()

@@ -13,6 +13,8 @@ BASE = "https://shop.example/c/tea?page=1#top"
     [
         ("/p/1?a=b#c", "https://shop.example/p/1?a=b#c"),
         (" ../p/\n1 ", "https://shop.example/p/1"),
+        ("/a/.", "https://shop.example/a/"),
+        ("https://a.example/a/%2e?b", "https://a.example/a/?b"),
         ("?page=2", "https://shop.example/c/tea?page=2"),
         ("//CDN.example:443", "https://cdn.example/"),
         ("\\p\\茶 x", "https://shop.example/p/%E8%8C%B6%20x"),

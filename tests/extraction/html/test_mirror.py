@@ -31,3 +31,18 @@ def test_an_earlier_xpath_does_not_change_the_answer():
         document = parse_document(PAGE)
         queries[first].all(document, None)
         assert queries[second].all(document, None) == ANSWERS[second], (first, second)
+
+
+def test_an_earlier_xpath_does_not_change_which_of_two_namesakes_id_finds():
+    page = "<a name=x>first</a><p id=x>second</p>"
+    document, by_id = parse_document(page), compile_xpath("id('x')/text()")
+    assert compile_xpath("//@id").all(document, None) == ["x"]
+    assert by_id.all(document, None) == by_id.all(parse_document(page), None)
+
+
+def test_a_new_name_costs_only_the_elements_that_have_it(monkeypatch):
+    document, copied = parse_document("<p class=a>" * 50 + "<a class=b href=c>"), []
+    assert len(compile_xpath("//@class").all(document, None)) == 51
+    monkeypatch.setattr("scrapy_beans.extraction.html.mirror._legal", lambda value: copied.append(value) or value)
+    assert compile_xpath("//*[@class='b']/@href").all(document, None) == ["c"]
+    assert copied == ["b", "c"]
