@@ -11,8 +11,15 @@ from scrapy import Spider
 from benchmarks import contest, rig
 from benchmarks.shop import site, with_beans, with_frostwork, with_loader, with_parsel, with_poet
 
-# Of the Scrapy settings that a BeanSpider changes, the one that names no component of ours.
-OURS = {"CONCURRENT_ITEMS": 8}
+# Of the Scrapy settings that a BeanSpider changes, those that save time in any spider. Loading our middleware also
+# imports the package, so these peers share its effect on malloc.
+OURS = {
+    "CONCURRENT_ITEMS": 8,
+    "DOWNLOADER_MIDDLEWARES": {
+        "scrapy.downloadermiddlewares.redirect.MetaRefreshMiddleware": None,
+        "scrapy_beans.crawling.meta_refresh.QuickMetaRefreshMiddleware": 580,
+    },
+}
 CONTENDERS: dict[str, tuple[type[Spider], dict[str, Any]]] = {
     "Scrapy with parsel": (with_parsel.Shop, {}),
     "Scrapy with ItemLoader": (with_loader.Shop, {}),

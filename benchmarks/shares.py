@@ -20,7 +20,9 @@ from benchmarks.shop import site, with_beans
 PARTS = {
     "scrapy_beans.scheduling": "Scheduler",
     "scrapy_beans.engine.gate": "Scheduler",
+    "scrapy_beans.engine.view": "Scheduler",
     "scrapy_beans.routing": "Routing",
+    "scrapy_beans.engine.readers": "Routing",
     "scrapy_beans.crawling.catalog": "Routing",
     "scrapy_beans.monitoring": "Health counts",
     "scrapy_beans.engine.failures": "Health counts",

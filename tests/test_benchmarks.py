@@ -2,11 +2,12 @@
 
 from dataclasses import asdict
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 from scrapy.http import HtmlResponse
 
-from benchmarks import contest
+from benchmarks import contest, shares
 from benchmarks.shop import pages, with_beans, with_loader, with_parsel, with_selectolax
 
 
@@ -34,3 +35,21 @@ def test_the_peers_read_the_shop_as_beans_do(peer):
 
 def test_the_pages_have_the_sizes_that_the_docs_give():
     assert (len(pages.detail(1)) // 1000, len(pages.listing(1, last=9)) // 1000) == (60, 77)
+
+
+@pytest.mark.parametrize(
+    ("outermost_first", "part"),
+    [
+        ("asyncio scrapy.core.engine", shares.OTHERS),
+        ("scrapy.core.engine scrapy_beans.scheduling.lineage scrapy.utils.request", "Scheduler"),
+        ("scrapy.core.engine scrapy_beans.engine.view", "Scheduler"),
+        ("scrapy_beans.crawling.offsite scrapy_beans.engine.readers", "Routing"),
+        ("scrapy_beans.crawling.reader scrapy.utils.signal pydispatch", "Health counts"),
+        ("scrapy_beans.crawling.requests scrapy.http", shares.REST_OF_OURS),
+    ],
+)
+def test_a_sample_belongs_to_the_part_that_asked_for_the_work(outermost_first, part):
+    frame, names = None, {"receiver": SimpleNamespace(__module__="scrapy_beans.monitoring.recorder")}
+    for module in outermost_first.split():
+        frame = SimpleNamespace(f_globals={"__name__": module}, f_locals=names, f_back=frame)
+    assert shares.part_of(frame) == part
