@@ -13,6 +13,7 @@ from scrapy_beans.beans.inheritance import keep_inherited_fields
 from scrapy_beans.beans.namespace import Namespace, is_shadowed
 from scrapy_beans.beans.options import OptionArguments, Options, UrlPattern, check_options, suggest
 from scrapy_beans.beans.shapes import Shape
+from scrapy_beans.beans.slips import check_plain_annotation, check_value, warn_of_options_in_body
 from scrapy_beans.errors import DeclarationError
 
 # The floors above add what only they can check, such as selectors. Each is called with every new bean class.
@@ -43,6 +44,7 @@ class Bean:
         own_options = check_options(cls.__name__, options)
         _make_dataclass(cls)
         check_hooks(cls)
+        warn_of_options_in_body(cls, own_options)
         attributes = dataclasses.fields(cls)
         fields = {each.name: each.metadata[Field] for each in attributes if Field in each.metadata}
         exported = {each.name: each for each in attributes if each.name not in fields or fields[each.name].export}
@@ -105,8 +107,8 @@ def _make_dataclass(bean: type[Bean]) -> None:
                 raise DeclarationError(f"{bean.__name__}.{name}: {base.__name__} has fields, so make it a Bean too.")
     for name, value in list(vars(bean).items()):
         place = f"{bean.__name__}.{name}"
-        if name in annotations and _is_miswritten_field(value):
-            raise DeclarationError(f"{place}: this is not a field. Call it, and leave no comma after the call.")
+        if name in annotations:
+            check_value(place, value, annotations[name])
         if name not in annotations and (isinstance(value, Field) or name in inherited):
             raise DeclarationError(f"{place}: a field needs a type. Write `{name}: str = ...`.")
         if isinstance(value, Field):
@@ -120,12 +122,6 @@ def _make_dataclass(bean: type[Bean]) -> None:
         dataclass(kw_only=True)(bean)
     except (TypeError, ValueError) as error:
         raise DeclarationError(f"{bean.__name__}: {error}.") from error
-
-
-def _is_miswritten_field(value: object) -> bool:
-    if isinstance(value, tuple):
-        return any(isinstance(each, Field) for each in value)
-    return isinstance(value, type) and issubclass(value, Field)
 
 
 def _dataclass_field(field: Field) -> Any:
@@ -144,6 +140,8 @@ def _check_names(bean: type[Bean]) -> None:
         place = f"{bean.__name__}.{each.name}"
         if each.name in HOOKS:
             raise DeclarationError(f"{place}: this name belongs to a method that beans may define. Rename the field.")
+        if Field not in each.metadata:
+            check_plain_annotation(place, each.type, namespace_of(bean, each.name))
         if each.init and Field not in each.metadata and each.default is MISSING and each.default_factory is MISSING:
             raise DeclarationError(f"{place}: nothing fills it. Give it a field, such as Text(...), or a default.")
     options = options_of(bean)

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import MISSING
 from re import Pattern
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from scrapy_beans.errors import DeclarationError
 
 if TYPE_CHECKING:
     # To a type checker a field is a value of any type, so that `price: Decimal = Text(...)` passes.
@@ -44,10 +46,23 @@ class Field(_AnyValue):
                 if self.default is MISSING and self.required is None:
                     self.default, self.required = field.default, field.required
 
-    def __or__(self, other: object) -> Self:
-        # `date: date | None = ...` and `list: list[str] = ...` end up here; the bean then explains the shadowing.
-        return self
+    def __format__(self, spec: str) -> str:
+        raise DeclarationError(
+            f"a {type(self).__name__} field has no value yet, so it cannot go in an f-string. "
+            'In an Ajax URL, drop the f and write "{name}". Elsewhere, use parse= or Custom.'
+        )
+
+    def __or__(self, other: object) -> "Operation":
+        # `date: date | None = ...` and `list: list[str] = ...` end up here too; the bean then explains the shadowing.
+        return Operation()
 
     __ror__ = __getitem__ = __or__
     # Or else `__getitem__` would make a field iterable without end.
     __iter__ = None
+
+
+class Operation(Field):
+    """What `|` or `[...]` makes of a field. It is refused once the bean and field can be named."""
+
+    def __repr__(self) -> str:
+        return "what `|` or `[...]` makes of a field"

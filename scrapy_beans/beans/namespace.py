@@ -36,7 +36,7 @@ class Namespace:
                 self._frames.append(frame)
             frame = frame.f_back
 
-    def resolve(self, annotation: Any) -> Any:
+    def resolve(self, annotation: Any, *, include_extras: bool = False) -> Any:
         """The annotation with every string in it, at any depth, replaced by what it names."""
         owner = self._owner
         inner_classes = {name: value for name, value in vars(owner).items() if isinstance(value, type)}
@@ -45,7 +45,7 @@ class Namespace:
         names = ChainMap({owner.__name__: owner}, inner_classes, *local_names, self._globals, module)
         holder: Any = SimpleNamespace(__annotations__={"it": annotation})
         try:
-            return get_type_hints(holder, {}, names)["it"]
+            return get_type_hints(holder, {}, names, include_extras=include_extras)["it"]
         except (NameError, AttributeError) as error:
             # An AttributeError is what a module in the middle of a circular import gives.
             raise UnresolvedName(f"{error}. Define or import it where the bean is, outside TYPE_CHECKING.") from None

@@ -4,7 +4,7 @@ import datetime as dt
 import pickle
 import re
 from decimal import Decimal
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import pytest
 from itemadapter import ItemAdapter
@@ -116,6 +116,17 @@ def test_a_name_that_is_never_defined_fails_on_first_use():
         (complex, Text("a"), "complex"),
         (Seller, Text("a"), "Nested"),
         (str, (Text("a"),), "comma"),
+        (str, Text("a")[1], "no `|` or `[...]`"),
+        (str, Text("a")["href"], "Attr"),
+        (list[str], Text("a")[1:], "selector"),
+        (str, Text("a") | Text("b"), "First"),
+        (str, Text("a") | None, "default="),
+        (str, First(Text("a")[1], Text("b")), "`[...]` makes of a field is not a field"),
+        (str, dataclasses.field(default=Text("a")), "Assign it directly"),
+        (list[str], [Text("a")], "every match"),
+        (dict, {"a": Text("a")}, "Nested"),
+        (Annotated[str | None, Text("a")], None, "in the annotation"),
+        (Text, "a", "in the annotation"),
     ],
 )
 def test_a_bad_field_is_refused_at_class_creation(annotation, field, words):
@@ -176,3 +187,45 @@ def test_an_override_wins_in_a_diamond():
 def test_a_field_cannot_be_a_class_variable():
     with pytest.raises(DeclarationError, match=r"^Case\.value: a ClassVar"):
         bean(ClassVar[str], Text("a"))
+
+
+def test_a_field_in_a_postponed_annotation_is_refused():
+    with pytest.raises(DeclarationError, match=r"^Post\.title: a field in the annotation"):
+
+        class Post(Bean):
+            title: "Annotated[str, Text('h1')] | None" = None
+
+
+def test_a_field_in_an_f_string_is_refused():
+    with pytest.raises(DeclarationError, match="drop the f"):
+
+        class Offer(Bean):
+            sku: str = Text("b")
+            price: int = Ajax(f"/api/{sku}", Json("$.price"))
+
+
+def test_an_option_in_the_class_body_is_warned_of_at_its_class():
+    with pytest.warns(UserWarning, match=r"^Listing\.emit .* class Listing\(Bean, emit=\.\.\.\)") as caught:
+
+        class Listing(Bean):
+            emit = False
+            title: str = Text("h1")
+
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_plain_attributes_and_constants_are_left_alone():
+    class Post(Bean):
+        layouts: ClassVar[list] = [Text("a")]
+        timeout: ClassVar[int] = 5
+        url: str = Text("b")
+        owner: "Unknown | None" = None  # noqa: F821
+        score: Annotated[int, "points"] = 0
+
+        @property
+        def key(self):
+            return self.url
+
+    post = extract(Post, "<b>x</b>")
+    assert (post.key, post.owner, post.score, post.timeout) == ("x", None, 0, 5)

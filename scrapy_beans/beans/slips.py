@@ -1,0 +1,68 @@
+"""Slips in a class body that Python accepts, and that would quietly give a wrong value or none."""
+
+import dataclasses
+import inspect
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, get_args, get_origin
+
+from scrapy_beans.beans.field import Field, Operation
+from scrapy_beans.beans.namespace import Namespace
+from scrapy_beans.beans.options import Options
+from scrapy_beans.errors import DeclarationError
+
+_OPTIONS = frozenset(option.name for option in dataclasses.fields(Options))
+
+
+def check_value(place: str, value: object, annotation: Any) -> None:
+    """Refuse what holds a field, or was made of one, and is none."""
+    if isinstance(value, Operation):
+        raise DeclarationError(
+            f"{place}: a field takes no `|` or `[...]`. Use First(...) for alternatives, default= for a fallback, "
+            "Attr(...) for an attribute, and the selector to pick a match."
+        )
+    if _is_kind(value) or (isinstance(value, tuple) and _holds_field(value)):
+        raise DeclarationError(f"{place}: this is not a field. Call it, and leave no comma after the call.")
+    if isinstance(value, dataclasses.Field) and isinstance(value.default, Field):
+        raise DeclarationError(f"{place}: a field inside dataclasses.field() is never read. Assign it directly.")
+    if isinstance(value, list | dict) and _holds_field(value) and "ClassVar" not in str(annotation):
+        raise DeclarationError(
+            f"{place}: fields in a {type(value).__name__} are never read. For every match, write "
+            "`list[str] = Text(...)`; for a group of values, use Nested(...)."
+        )
+
+
+def check_plain_annotation(place: str, annotation: Any, namespace: Namespace) -> None:
+    """Refuse a field that stands in the annotation of a plain attribute, which would always hold its default."""
+    try:
+        annotation = namespace.resolve(annotation, include_extras=True)
+    except DeclarationError:
+        return  # The type of a plain attribute need not be known.
+    if _is_kind(annotation) or _names_field(annotation):
+        raise DeclarationError(f'{place}: a field in the annotation is never read. Write `: str = Text("h1")`.')
+
+
+def warn_of_options_in_body(bean: type, given: Collection[str]) -> None:
+    """Only a warning, since such a name may be the bean's own constant."""
+    for name in sorted(_OPTIONS.intersection(vars(bean)).difference(inspect.get_annotations(bean), given)):
+        if not hasattr(vars(bean)[name], "__get__"):
+            warnings.warn(
+                f"{bean.__name__}.{name} is not an option in the class body. Write class {bean.__name__}(Bean, "
+                f"{name}=...), or annotate it as a ClassVar if it is a constant of your own.",
+                stacklevel=3,
+            )
+
+
+def _is_kind(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Field)
+
+
+def _holds_field(values: Collection[object]) -> bool:
+    return any(isinstance(each, Field) for each in (values.values() if isinstance(values, Mapping) else values))
+
+
+def _names_field(annotation: Any) -> bool:
+    arguments = get_args(annotation)
+    if get_origin(annotation) is Annotated and _holds_field(arguments[1:]):
+        return True
+    return any(map(_names_field, arguments))
