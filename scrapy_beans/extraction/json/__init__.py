@@ -1,6 +1,6 @@
 """JSON and JSONP with every digit kept, queried by JSONPath."""
 
 from scrapy_beans.extraction.json.parsing import parse_json, plain
-from scrapy_beans.extraction.json.path import JsonPath, compile_path
+from scrapy_beans.extraction.json.path import compile_path
 
-__all__ = ["JsonPath", "compile_path", "parse_json", "plain"]
+__all__ = ["compile_path", "parse_json", "plain"]
