@@ -9,6 +9,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
+from scrapy_beans.config import DEFAULTS
+
 ROOT = Path(__file__).parents[1]
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "example_project/README.md", *MANUAL]
@@ -77,6 +79,13 @@ def test_relative_links_resolve(page):
 
 def test_readme_lists_every_page():
     assert set(MANUAL) - {ROOT / link.path for link in links(ROOT / "README.md")} == set()
+
+
+def test_settings_page_has_every_setting_with_its_default():
+    shown = dict(re.findall(r"^\| `(BEANS_\w+)` \| (.*?) \|", (ROOT / "docs/settings.md").read_text("utf-8"), re.M))
+    assert shown.keys() == DEFAULTS.keys()
+    fixed = {name: f"`{default!r}`".replace("'", '"') for name, default in DEFAULTS.items() if default is not None}
+    assert {name: shown[name].partition(",")[0] for name in fixed} == fixed
 
 
 def test_readme_example_crawls_the_demo_shop(project, monkeypatch):
