@@ -1,5 +1,7 @@
 """The exception tree. Everything that scrapy-beans raises on purpose is a `BeansError`."""
 
+from collections.abc import Callable
+
 
 class BeansError(Exception):
     """The base of all our errors."""
@@ -52,3 +54,8 @@ class ReadError(BeansError):
 
 class Rejected(BeansError):
     """Raised by a sink: the destination will never take this batch as it is."""
+
+
+def describe(error: BaseException, hide: Callable[[str], str] = str) -> str:
+    """`Type: message`, with no full stop. `hide` gets the message untrimmed, since a secret may end in one."""
+    return f"{type(error).__name__}: {hide(str(error))}".rstrip(": .")

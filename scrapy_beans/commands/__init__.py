@@ -1,7 +1,7 @@
 """`scrapy beans SUBCOMMAND`.
 
 A subcommand is an ordinary `ScrapyCommand` with a line in `SUBCOMMANDS`. It declares its positional arguments in
-`add_options`, and its `requires_project`, `requires_crawler_process` and `default_settings` hold as they do in Scrapy.
+`add_options`, and its `requires_crawler_process` and `default_settings` hold as they do in Scrapy.
 Scrapy imports this package for every command of its own, so import what is slow or optional inside `run`.
 """
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from scrapy.commands import ScrapyCommand
 from scrapy.crawler import Crawler
-from scrapy.exceptions import UsageError
-from scrapy.utils.conf import arglist_to_dict
 from scrapy.utils.project import inside_project
 
+from scrapy_beans.commands.arguments import add_spider_arguments, read_pairs
 from scrapy_beans.commands.checking.finding import Finding
 from scrapy_beans.commands.checking.loading import load_spiders
 from scrapy_beans.commands.checking.names import check_names
@@ -17,7 +16,7 @@ from scrapy_beans.commands.checking.routes import check_routes, routing_table
 from scrapy_beans.commands.checking.settings import check_settings
 from scrapy_beans.commands.checking.starts import check_starts
 from scrapy_beans.commands.rule_spider import is_rule_file, rule_spider
-from scrapy_beans.commands.spiders import describe_error, unknown_spider
+from scrapy_beans.commands.spiders import NEEDS_PROJECT, describe_error, unknown_spider
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError
 
@@ -37,27 +36,19 @@ class CheckCommand(ScrapyCommand):
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
         parser.add_argument("names", metavar="SPIDER", nargs="*", help="or rule files (default: every bean spider)")
-        parser.add_argument(
-            "-a", dest="spargs", action="append", default=[], metavar="NAME=VALUE", help="set a spider argument"
-        )
-
-    def process_options(self, args: list[str], opts: Namespace) -> None:
-        super().process_options(args, opts)
-        try:
-            opts.spargs = arglist_to_dict(opts.spargs)
-        except ValueError:
-            raise UsageError("Invalid -a value, use -a NAME=VALUE") from None
+        add_spider_arguments(parser)
 
     def run(self, args: list[str], opts: Namespace) -> None:
+        arguments = read_pairs("-a", opts.arguments)
         self._levels: list[str] = []
         files = [name for name in opts.names if is_rule_file(name)]
         names = [name for name in opts.names if name not in files]
         spiders = self._choose(names) if names or not files else []
-        spiders += self._load_files(files, opts.spargs)
+        spiders += self._load_files(files, arguments)
         for spider in spiders:
             is_file = spider.__module__ == rule_spider.__module__
             print(f"{spider.name} ({spider.rule_files[0] if is_file else f'{spider.__module__}.{spider.__name__}'})")
-            crawler = self._set_up(spider, opts.spargs)
+            crawler = self._set_up(spider, arguments)
             if crawler and isinstance(crawler.spider, BeanSpider):
                 print(*routing_table(crawler.spider.catalog), sep="\n")
                 self._inspect(crawler, crawler.spider)
@@ -76,7 +67,7 @@ class CheckCommand(ScrapyCommand):
 
     def _choose(self, names: list[str]) -> list[type[BeanSpider]]:
         if not inside_project():
-            raise BeansError("this needs a Scrapy project. Run it in a folder at or below scrapy.cfg.")
+            raise BeansError(NEEDS_PROJECT)
         assert self.settings is not None
         spiders, errors = load_spiders(self.settings)
         known = [spider.name for spider in spiders]

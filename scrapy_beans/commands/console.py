@@ -6,10 +6,9 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from scrapy.commands import ScrapyCommand
-from scrapy.exceptions import UsageError
-from scrapy.utils.conf import arglist_to_dict
 from scrapy.utils.log import configure_logging
 
+from scrapy_beans.commands.arguments import add_spider, add_spider_arguments, read_pairs
 from scrapy_beans.commands.spiders import find_spider
 from scrapy_beans.extras import needing
 
@@ -29,20 +28,15 @@ class ConsoleCommand(ScrapyCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("name", metavar="SPIDER", nargs="?", help="default: the project's only spider")
-        parser.add_argument(
-            "-a", dest="arguments", action="append", default=[], metavar="NAME=VALUE", help="a spider argument"
-        )
+        add_spider(parser)
+        add_spider_arguments(parser)
 
     def run(self, args: list[str], opts: Namespace) -> None:
         with needing("console", "The console"):
             from scrapy_beans.console.alone import serve_stored
 
         assert self.settings is not None
-        try:
-            arguments = arglist_to_dict(opts.arguments)
-        except ValueError:
-            raise UsageError("-a takes NAME=VALUE") from None
+        arguments = read_pairs("-a", opts.arguments)
         # A LOG_FILE is the crawl's, which may be writing to it.
         self.settings.set("LOG_FILE", None, "cmdline")
         configure_logging(self.settings)

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from scrapy.commands import ScrapyCommand
 
+from scrapy_beans.commands.arguments import add_spider
 from scrapy_beans.commands.spiders import find_spider, spider_settings
 from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError
@@ -29,7 +30,7 @@ class FailedCommand(ScrapyCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("name", metavar="SPIDER", nargs="?", help="default: the project's only spider")
+        add_spider(parser)
         parser.add_argument("--spider", metavar="NAME", help="the same as SPIDER")
         parser.add_argument(
             "--retry", action="store_true", help="queue them, for the next run or a running Redis crawl"

@@ -9,7 +9,6 @@ from typing import ClassVar
 
 from scrapy.commands import ScrapyCommand, ScrapyHelpFormatter
 from scrapy.exceptions import UsageError
-from scrapy.utils.project import inside_project
 
 from scrapy_beans.errors import BeansError
 
@@ -47,8 +46,6 @@ class CommandGroup(ScrapyCommand):
         with self._short_errors():
             if args:
                 raise UsageError(f"unrecognized arguments: {' '.join(args)}")
-            if self._command.requires_project and not inside_project():
-                raise BeansError("this needs a Scrapy project. Run it in a folder at or below scrapy.cfg.")
             self.settings.setdict(self._command.default_settings, priority="command")
             self._command.process_options(args, opts)
         # Scrapy reads this only after the options, so a subcommand that does not crawl gets no reactor.

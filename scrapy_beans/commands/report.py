@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from scrapy.commands import ScrapyCommand
 
+from scrapy_beans.commands.arguments import add_spider
 from scrapy_beans.commands.spiders import find_spider
 from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.archive import Archive, daily_totals
@@ -25,7 +26,7 @@ class ReportCommand(ScrapyCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("name", metavar="SPIDER", nargs="?", help="default: the project's only spider")
+        add_spider(parser)
         parser.add_argument("--spider", metavar="NAME", help="the same as SPIDER")
         parser.add_argument("--last", metavar="N", type=int, default=10, help="how many runs and days (default: 10)")
         parser.add_argument("--json", action="store_true", help="print JSON, with the counts of every field and host")

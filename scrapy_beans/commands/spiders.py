@@ -12,7 +12,9 @@ from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.project import inside_project
 
 from scrapy_beans.commands.rule_spider import is_rule_file, rule_spider
-from scrapy_beans.errors import BeansError, DeclarationError
+from scrapy_beans.errors import BeansError, DeclarationError, describe
+
+NEEDS_PROJECT = "this needs a Scrapy project. Run it in a folder at or below scrapy.cfg."
 
 
 def find_spider(settings: BaseSettings, name: str | None, variables: Mapping[str, str] | None = None) -> type[Spider]:
@@ -34,7 +36,7 @@ def find_spider(settings: BaseSettings, name: str | None, variables: Mapping[str
 def unknown_spider(name: str | None, names: list[str]) -> BeansError:
     fault = f"there is no spider {name!r}" if name else "name a spider"
     if not names and not inside_project():
-        return BeansError(f"{fault}: this needs a Scrapy project. Run it in a folder at or below scrapy.cfg.")
+        return BeansError(f"{fault}: {NEEDS_PROJECT}")
     return BeansError(f"{fault}. The project has: {', '.join(names) or 'none'}.")
 
 
@@ -54,7 +56,7 @@ def spider_settings(settings: Settings, spider: type[Spider]) -> Settings:
 
 def describe_error(error: BaseException) -> str:
     """One line, led by the file and line if it was raised while a module was being imported."""
-    text = str(error) if isinstance(error, BeansError) else f"{type(error).__name__}: {error}"
+    text = str(error) if isinstance(error, BeansError) else describe(error)
     frames = traceback.extract_tb(error.__traceback__)
     place = ""
     if not isinstance(error, SyntaxError) and (found := [frame for frame in frames if frame.name == "<module>"]):

@@ -10,6 +10,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 from scrapy.settings import SETTINGS_PRIORITIES
 
+from scrapy_beans.commands.arguments import add_pairs, add_spider_arguments, read_pairs
 from scrapy_beans.commands.spiders import find_spider
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction.scope import is_web_url
@@ -30,8 +31,8 @@ class PageCommand(ScrapyCommand):
         parser.add_argument("--spider", metavar="NAME", help="or a rule file (default: the project's only spider)")
         parser.add_argument("--url", help="the address of FILE; without it no Ajax field is fetched")
         parser.add_argument("--bean", metavar="NAME", help="read with this bean, whatever the URL")
-        for flag, name, meaning in (("-a", "arguments", "a spider argument"), ("--carry", "carry", "a Carried value")):
-            parser.add_argument(flag, dest=name, action="append", default=[], metavar="NAME=VALUE", help=meaning)
+        add_spider_arguments(parser)
+        add_pairs(parser, "--carry", "carry", "a Carried value")
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
@@ -49,8 +50,8 @@ class PageCommand(ScrapyCommand):
         if opts.url and (is_web_url(opts.page) or not is_web_url(opts.url)):
             raise UsageError("--url takes the http or https address of a FILE")
         url, body = (opts.page, None) if is_web_url(opts.page) else (opts.url or "", _read(opts.page))
-        target = Target(url, body, opts.bean, _pairs("--carry", opts.carry))
-        arguments = _pairs("-a", opts.arguments)
+        target = Target(url, body, opts.bean, read_pairs("--carry", opts.carry))
+        arguments = read_pairs("-a", opts.arguments)
         spider = find_spider(self.settings, opts.spider, arguments)
         return try_alone(self.crawler_process, spider, arguments, target)
 
@@ -79,10 +80,3 @@ def _read(path: str) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise BeansError(f"cannot read {path}: {error.strerror}. Name a file, or an http or https URL.") from None
-
-
-def _pairs(flag: str, given: list[str]) -> dict[str, str]:
-    for pair in given:
-        if "=" not in pair:
-            raise UsageError(f"{flag} takes NAME=VALUE, not {pair!r}")
-    return {name: value for name, _, value in (pair.partition("=") for pair in given)}

@@ -7,7 +7,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from scrapy_beans.console.access import Access
 from scrapy_beans.console.wire import ApiError, answer
-from scrapy_beans.errors import BeansError, FrontierError
+from scrapy_beans.errors import BeansError, FrontierError, describe
 
 logger = logging.getLogger(__name__)
 
@@ -94,4 +94,4 @@ def _refusal(error: Exception) -> ApiError:
         return ApiError(503 if isinstance(error, FrontierError) else 400, str(error), getattr(error, "line", None))
     if not isinstance(error, ConnectionError):
         logger.warning("The console could not answer a request.", exc_info=error)
-    return ApiError(500, f"{type(error).__name__}: {error}")
+    return ApiError(500, describe(error))

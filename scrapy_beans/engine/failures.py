@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 from scrapy_beans import signals
 from scrapy_beans.engine.shared import shared
 from scrapy_beans.engine.view import EngineView
+from scrapy_beans.errors import describe
 
 
 class RequestFailed(IgnoreRequest):
@@ -80,4 +81,5 @@ def _download_fault(failure: Failure) -> str | None:
 
 
 def _describe(failure: Failure) -> str:
-    return f"{type(failure.value).__name__}: {failure.value}".rstrip(": ")
+    assert failure.value is not None
+    return describe(failure.value)

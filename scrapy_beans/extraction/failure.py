@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from scrapy_beans.errors import ReadError
+from scrapy_beans.errors import describe as describe
 from scrapy_beans.extraction.outcome import Problem
 
 
@@ -30,10 +31,6 @@ class Failure(ReadError):
 def is_scrapys(error: Exception, name: str) -> bool:
     """By name, since nothing on this floor may import Scrapy."""
     return any(base.__name__ == name for base in type(error).__mro__)
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".rstrip(": .")
 
 
 @dataclass(frozen=True, slots=True)

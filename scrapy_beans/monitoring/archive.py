@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
-from uuid import uuid4
 
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.project import data_path
 
+from scrapy_beans.engine.whole_file import write_whole
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally, whole_numbers
 
@@ -61,11 +61,9 @@ class Archive:
 
     def _write(self, kind: str, name: str, content: bytes) -> str:
         path = self.folder / kind / name
-        draft = path.with_name(f"{uuid4().hex}.tmp")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
-            draft.replace(path)
+            write_whole(path, content)
         except OSError as error:
             logger.warning("%s could not be saved: %s", path, error)
             return ""

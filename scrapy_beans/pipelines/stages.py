@@ -11,7 +11,7 @@ from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import build_from_crawler, load_object
 
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.errors import DeclarationError, SettingsError
+from scrapy_beans.errors import DeclarationError, SettingsError, describe
 from scrapy_beans.pipelines.unique import check_filters
 
 logger = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ class Stages:
             return None
         except Exception as error:
             raise DeclarationError(
-                f"{place}: cannot build {kind.__name__} ({type(error).__name__}: {error}). If it needs arguments, "
+                f"{place}: cannot build {kind.__name__} ({describe(error)}). If it needs arguments, "
                 f"list an instance, give it from_crawler, or set {FACTORY}."
             ) from error
 

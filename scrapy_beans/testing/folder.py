@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scrapy_beans.errors import BeansError
+from scrapy_beans.errors import BeansError, describe
 from scrapy_beans.extraction import Page
 from scrapy_beans.testing.redaction import public_url
 
@@ -76,7 +76,7 @@ def load(folder: Path) -> Fixture:
         params, carried = dict(manifest["params"]), dict(manifest["carried"])
         return Fixture(str(manifest["bean"]), page, params, carried, replies, manifest["routed"])
     except (KeyError, TypeError, ValueError, OSError) as error:
-        raise BeansError(f"{path} is damaged ({type(error).__name__}: {error}). Save the fixture again.") from None
+        raise BeansError(f"{path} is damaged ({describe(error)}). Save the fixture again.") from None
 
 
 def load_expected(folder: Path) -> dict[str, list[Any]]:

@@ -17,9 +17,8 @@ from scrapy_beans.crawling.hooks import after_download
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.engine.readers import PREVIEW
-from scrapy_beans.errors import BeansError, ReadError
+from scrapy_beans.errors import BeansError, ReadError, describe
 from scrapy_beans.extraction import Fetch, FetchRequest, Outcome, Page, read_page
-from scrapy_beans.extraction.failure import describe
 from scrapy_beans.trial.watching import Sighting, current_attempt, watching
 
 

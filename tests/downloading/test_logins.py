@@ -132,6 +132,18 @@ def test_any_failed_login_of_a_list_fails_the_run_and_says_why(site, project, lo
     assert "'beans/verdict': 'healthy'" not in run.log
 
 
+def test_password_that_ends_an_error_is_hidden_with_its_full_stop(site, project):
+    refusing = """
+class Refusing:
+    def process_request(self, request):
+        raise ValueError("refused to send " + os.environ["PASSWORD"])
+"""
+    project.write(site, SPIDER + refusing, "DOWNLOADER_MIDDLEWARES = {'spiders.Refusing': 1}")
+    project.env["PASSWORD"] = "sesame."
+    log = project.crawl().log
+    assert ("failed: ValueError: refused to send ***." in log, "sesame" in log) == (True, False), log
+
+
 def test_wrong_password_is_posted_once_through_the_proxy_that_delivered_the_form(site, project):
     site.answer = lambda hit: Reply(status=403) if hit.method == "POST" else FORM
     with ForwardingProxy(name="a") as a, ForwardingProxy(name="b") as b:

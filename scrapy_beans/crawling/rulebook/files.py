@@ -6,16 +6,15 @@ import shutil
 import sys
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
-from uuid import uuid4
 from zipimport import zipimporter
 
 from scrapy.utils.conf import closest_scrapy_cfg
 
+from scrapy_beans.engine.whole_file import write_whole
 from scrapy_beans.errors import DeclarationError
 
 
@@ -47,21 +46,11 @@ class RuleFile:
             return Sight(fault=f"{self.label}: the rule file cannot be read ({error.strerror}).")
 
     def write(self, source: bytes) -> None:
-        """A reader finds the old text or the new, and never a part."""
         if not isinstance(self._place, Path):
             raise DeclarationError(f"{self.label} is in an egg, which is read-only. Edit the project, and deploy it.")
-        path = self._place.resolve()
-        draft = path.with_name(f".{path.name}.{uuid4().hex}")
         try:
-            with draft.open("xb") as file:
-                with suppress(FileNotFoundError):
-                    shutil.copymode(path, draft)
-                file.write(source)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_whole(self._place.resolve(), source, keep_mode=True)
         except OSError as error:
-            draft.unlink(missing_ok=True)
             raise DeclarationError(f"{self.label}: the rule file cannot be written ({error.strerror}).") from None
 
     def neighbour(self, path: str) -> Path:

@@ -3,12 +3,10 @@
 import asyncio
 import hashlib
 import logging
-import os
 import time
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -18,8 +16,8 @@ from scrapy.utils.defer import ensure_awaitable
 
 from scrapy_beans.engine.outputs import Opening, Outputs
 from scrapy_beans.engine.shared import shared
-from scrapy_beans.errors import BeansError, SettingsError
-from scrapy_beans.extraction.failure import describe
+from scrapy_beans.engine.whole_file import write_whole
+from scrapy_beans.errors import BeansError, SettingsError, describe
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +88,7 @@ class Store:
     async def _write(self, path: str, body: bytes) -> None:
         try:
             if isinstance(self._store, FSFilesStore):
-                await asyncio.to_thread(_write_whole, Path(self._store.basedir, path), body)
+                await asyncio.to_thread(_write_local, Path(self._store.basedir, path), body)
             else:
                 await ensure_awaitable(self._store.persist_file(path, BytesIO(body), self._info))
         except Exception as error:
@@ -101,15 +99,7 @@ class Store:
             raise BeansError(fault) from error
 
 
-def _write_whole(target: Path, body: bytes) -> None:
+def _write_local(target: Path, body: bytes) -> None:
     """Scrapy writes in place, so a kill would leave half a file, which the next run takes to be up to date."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(body)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(target, body)

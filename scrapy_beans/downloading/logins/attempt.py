@@ -18,9 +18,8 @@ from scrapy_beans.downloading.logins.password import SUBMITS
 from scrapy_beans.downloading.proxies.routing import CHOSEN, chosen
 from scrapy_beans.engine.gate import Gate
 from scrapy_beans.engine.view import EngineView
-from scrapy_beans.errors import ReadError
+from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.extraction import Page
-from scrapy_beans.extraction.failure import describe
 
 
 class Attempt:
@@ -34,7 +33,7 @@ class Attempt:
         except ReadError:
             raise
         except Exception as error:
-            raise ReadError(self._without_secrets(describe(error)).rstrip(".")) from None
+            raise ReadError(describe(error, self._without_secrets)) from None
 
     async def _last_response(self) -> Response:
         login = self._login

@@ -10,7 +10,7 @@ from typing import IO, Any, cast
 
 from scrapy.exporters import CsvItemExporter
 
-from scrapy_beans.errors import BeansError
+from scrapy_beans.errors import BeansError, describe
 from scrapy_beans.pipelines.feeds.appending import continue_table
 from scrapy_beans.pipelines.feeds.csv import CsvExporter
 from scrapy_beans.pipelines.feeds.destination import Destination
@@ -78,7 +78,7 @@ class Batch:
         except (OSError, BeansError) as error:
             self.fail(error)
         except Exception as error:
-            reason = f"The feed {self._destination.name} cannot hold an item: {type(error).__name__}: {error}"
+            reason = f"The feed {self._destination.name} cannot hold an item: {describe(error)}"
             logger.exception(reason)
             self._ledger.rejected[id(item)] = reason
         else:

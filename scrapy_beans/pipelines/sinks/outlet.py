@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.errors import BeansError, Rejected, SettingsError
+from scrapy_beans.errors import BeansError, Rejected, SettingsError, describe
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
 from scrapy_beans.pipelines.sinks.specs import Spec
 
@@ -71,7 +71,7 @@ class Outlet:
 
     def _describe(self, error: Exception) -> str:
         is_plain = isinstance(error, BeansError) and str(error)
-        return self._tidy(str(error) if is_plain else f"{type(error).__name__}: {error}")
+        return self._tidy(str(error) if is_plain else describe(error, self._spec.passwords.hide))
 
     def _tidy(self, reason: str) -> str:
         return " ".join(self._spec.passwords.hide(reason).split())[:LONGEST_REASON]

@@ -1,0 +1,25 @@
+"""Writing a file so that a reader, or the run after a kill, finds the old content or the new, and never a part."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+
+def write_whole(path: Path, content: bytes, *, keep_mode: bool = False) -> None:
+    draft = path.with_name(f".{uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            if keep_mode:
+                # Before the content, which may be secret.
+                with suppress(FileNotFoundError):
+                    shutil.copymode(path, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
