@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from scrapy import Request, Spider
 from scrapy.http import HtmlResponse
 
-WEIGHT = "//th[.='Weight']/following-sibling::td/text()"
+WEIGHT = "//table[@class='specs']//th[.='Weight']/following-sibling::td/text()"
 _DIGITS = re.compile(r"\d+")
 
 

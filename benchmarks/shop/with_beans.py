@@ -27,7 +27,7 @@ class Product(Bean, url="/p/{number}"):
 
 
 class ProductByXPath(Product):
-    grams: int = Text(xpath="//th[.='Weight']/following-sibling::td")
+    grams: int = Text(xpath="//table[@class='specs']//th[.='Weight']/following-sibling::td")
 
 
 class Row(Bean):

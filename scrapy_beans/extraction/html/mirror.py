@@ -4,8 +4,8 @@ It is copied node by node: parsed again, the HTML would give another tree, whose
 """
 
 import re
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 from lxml import etree
 from selectolax.lexbor import LexborNode
@@ -13,42 +13,46 @@ from selectolax.lexbor import LexborNode
 _NOT_XML_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NOT_XML_NAME = re.compile(r"[^\w:.@-]")
 
+# The attributes that a query may look at, each as its element's tag (or "*") and its name. None stands for all.
+Wanted: TypeAlias = frozenset[tuple[str, str]] | None
+
 
 class Mirror:
     """Attributes cost more to copy than all the rest, so it has only those that a query has asked for."""
 
     def __init__(self, root: LexborNode) -> None:
         # Elements of an HTML parser's document may have names that XML forbids, such as `fb:like`.
-        top = etree.HTMLParser().makeelement(root.tag or "html")
+        self._top = top = etree.HTMLParser().makeelement(root.tag or "html")
         self.copies = {root.mem_id: top}
         self.originals = {top: root}
-        self._attribute_names: frozenset[str] | None = frozenset()
+        self._wanted: Wanted = frozenset()
+        self._attributes: dict[Any, dict[str, str | None]] = {}
         pending = [(root, top)]
         while pending:
             self._copy_children(pending)
 
-    def copy_attributes(self, names: frozenset[str] | None) -> None:
-        """`None` stands for all."""
-        had = self._attribute_names
-        if had is None or (names is not None and names <= had):
+    def copy_attributes(self, wanted: Wanted) -> None:
+        had = self._wanted
+        if had is None or (wanted is not None and wanted <= had):
             return
-        self._attribute_names = wanted = None if names is None else had | names
-        stale = self._attributes
-        if names is not None:
-            new = names - had
-            stale = [each for each in stale if not new.isdisjoint(each[1])]
+        self._wanted = wanted = None if wanted is None else had | wanted
+        stale = list(self.originals) if wanted is None else self._holding(wanted - had)
         if had:
             # They must be set in the page's order, which also decides what id() finds.
-            for copy, _ in stale:
+            for copy in stale:
                 copy.attrib.clear()
-        for copy, attributes in stale:
-            for name, value in attributes.items():
-                if wanted is None or name in wanted:
+        for copy in stale:
+            for name, value in self._attributes_of(copy).items():
+                if wanted is None or ("*", name) in wanted or (copy.tag, name) in wanted:
                     copy.set(_legal_name(name), _legal(value or ""))
 
-    @cached_property
-    def _attributes(self) -> list[tuple[Any, dict[str, str | None]]]:
-        return [(copy, attributes) for copy, node in self.originals.items() if (attributes := node.attributes)]
+    def _holding(self, pairs: frozenset[tuple[str, str]]) -> list[Any]:
+        return [copy for tag, name in pairs for copy in self._top.iter(tag) if name in self._attributes_of(copy)]
+
+    def _attributes_of(self, copy: Any) -> dict[str, str | None]:
+        if (attributes := self._attributes.get(copy)) is None:
+            attributes = self._attributes[copy] = self.originals[copy].attributes
+        return attributes
 
     def _copy_children(self, pending: list[tuple[LexborNode, Any]]) -> None:
         parent, into = pending.pop()

@@ -7,13 +7,16 @@ from lxml import etree
 
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.html.document import Document, Node, Query
-from scrapy_beans.extraction.html.mirror import Mirror
+from scrapy_beans.extraction.html.mirror import Mirror, Wanted
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 _STRING_OR_DESCENT = re.compile(r"""("[^"]*"|'[^']*')|((?:^|[(|,\[=])\s*)//""")
 _STRING_OR_PREFIXED = re.compile(r"""(?:"[^"]*")|'[^']*'|(?<![\w$])([^\W\d][\w.-]*+):(\*|[^\W\d][\w.-]*+(?!\s*\())""")
 # Not a name with "_", which in the mirror may stand for any character that XML forbids.
 _NAMED_ATTRIBUTE = re.compile(r"@([A-Za-z][A-Za-z0-9.-]*+)(?![\w:]|[^\x00-\x7f]|\s*\()")
+# As in `/a[@rel='next']/@href`. With no path inside its brackets, each attribute is that element's own.
+_PLAIN_STEP = re.compile(r"(?:^|(?<=/)|(?<=::))([a-z][a-z0-9]*)(?=\[|/@)((?:\[[^][/]*\])*(?:/@[\w.-]+)?)")
+_STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _ANY_ATTRIBUTE = re.compile(r"@|(?:attribute|namespace)\s*::|\b(?:id|lang)\s*\(")
 
 
@@ -31,7 +34,7 @@ class _XPathQuery:
         relative = _STRING_OR_DESCENT.sub(lambda found: found[1] or f"{found[2]}.//", xpath)
         self._anywhere = etree.XPath(xpath, namespaces=_NAMESPACES, smart_strings=False)
         self._below = etree.XPath(relative, namespaces=_NAMESPACES, smart_strings=False)
-        self._attribute_names = _attributes_in(xpath)
+        self._attributes = _attributes_in(xpath)
         # Unknown functions and variables show only when they are evaluated.
         self._anywhere(etree.Element("html"))
 
@@ -40,7 +43,7 @@ class _XPathQuery:
             return []
         mirror = document.mirror
         if isinstance(mirror, Mirror):
-            mirror.copy_attributes(self._attribute_names)
+            mirror.copy_attributes(self._attributes)
         query = self._anywhere if scope is None and not document.is_fragment else self._below
         try:
             found: Any = query(mirror.copies[(document.root if scope is None else scope).mem_id])
@@ -56,11 +59,12 @@ class _XPathQuery:
         return found[0] if found else None
 
 
-def _attributes_in(xpath: str) -> frozenset[str] | None:
-    """The names of the attributes that it may look at, or None if that may be any."""
+def _attributes_in(xpath: str) -> Wanted:
+    xpath = _STRING.sub("''", xpath)
     if _ANY_ATTRIBUTE.search(_NAMED_ATTRIBUTE.sub(" ", xpath)):
         return None
-    return frozenset(_NAMED_ATTRIBUTE.findall(xpath))
+    steps = [*_PLAIN_STEP.findall(xpath), ("*", _PLAIN_STEP.sub("x", xpath))]
+    return frozenset((tag, name) for tag, tests in steps for name in _NAMED_ATTRIBUTE.findall(tests))
 
 
 def _by_written_name(found: re.Match[str]) -> str:
