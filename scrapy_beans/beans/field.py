@@ -52,11 +52,15 @@ class Field(_AnyValue):
             'In an Ajax URL, drop the f and write "{name}". Elsewhere, use parse= or Custom.'
         )
 
-    def __or__(self, other: object) -> "Operation":
+    def __or__(self, other: object) -> "Field":
         # `date: date | None = ...` and `list: list[str] = ...` end up here too; the bean then explains the shadowing.
-        return Operation()
+        return self if other is None else Operation()
 
-    __ror__ = __getitem__ = __or__
+    def __getitem__(self, index: object) -> "Field":
+        # A field already reads its first match.
+        return self if index == 0 else Operation()
+
+    __ror__ = __or__
     # Or else `__getitem__` would make a field iterable without end.
     __iter__ = None
 

@@ -95,6 +95,8 @@ class BeanSpider(Spider):
         self._reloader = Reloader(crawler, self.rulebook)
         join(self, list(self.rulebook.first.values()), self._arguments)
         check_starts(self)
+        if hasattr(self, "start_requests") and type(self).start is BeanSpider.start:
+            self.logger.warning("%s.start_requests is never called. Write `async def start`.", type(self).__name__)
         self._start_files = self._open_start_files()
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
 

@@ -25,7 +25,7 @@ _HEAD_TOKEN = re.compile(
 _EARLY_BYTES = 16_384
 _ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
 _JSON_OR_JSONP = re.compile(rb"""\s*+(?:[\[{"]|[^<]{0,200}\(\s*[\[{])""")
-_JIS_RUN = re.compile(rb"\x1b\$[@B](?:[!-~]{2})++\x1b\([BJ]")
+_JIS_RUN = re.compile(rb"\x1b\$[@B](?:[!-~]{2}|(?!))++\x1b\([BJ]")
 _ASCII_START = re.compile(rb"""\s*+[<\[{"][\t-~]{3}|[\t-~]{32}""")
 
 

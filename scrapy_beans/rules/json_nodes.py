@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from scrapy_beans.rules.faults import Fault, at, place_of
 from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, Items, Node, Scalar, Table
 
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}\n]|[^\s\[\]{}:,"]+')
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.|(?!))*+"|[\[\]{}\n]|[^\s\[\]{}:,"]+')
 Token = tuple[int, str]
 
 

@@ -120,7 +120,7 @@ def test_a_name_that_is_never_defined_fails_on_first_use():
         (str, Text("a")["href"], "Attr"),
         (list[str], Text("a")[1:], "selector"),
         (str, Text("a") | Text("b"), "First"),
-        (str, Text("a") | None, "default="),
+        (str, Text("a") | "none", "default="),
         (str, First(Text("a")[1], Text("b")), "`[...]` makes of a field is not a field"),
         (str, dataclasses.field(default=Text("a")), "Assign it directly"),
         (list[str], [Text("a")], "every match"),
@@ -229,3 +229,11 @@ def test_plain_attributes_and_constants_are_left_alone():
 
     post = extract(Post, "<b>x</b>")
     assert (post.key, post.owner, post.score, post.timeout) == ("x", None, 0, 5)
+
+
+def test_an_operator_that_changes_nothing_is_allowed():
+    class Post(Bean):
+        first: str = Text("b")[0]
+        absent: str | None = Text("i") | None
+
+    assert extract(Post, "<b>x</b><b>y</b>") == Post(first="x", absent=None)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from scrapy_beans.errors import DeclarationError
 
-_GAP = re.compile(r"(?:[\s,]+|(?:#|//).*)*+")
+_GAP = re.compile(r"(?:[\s,]+|(?:#|//).*|(?!))*+")
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

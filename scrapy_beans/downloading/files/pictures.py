@@ -6,7 +6,7 @@ import re
 from scrapy_beans.extraction import FetchRequest
 
 _FIRST_TAG = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?>|<!--.*?-->)*+<(?:!doctype\s+)?(?:\w+:)?(\w+)", re.IGNORECASE | re.DOTALL
+    rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?(?:\w+:)?(\w+)", re.IGNORECASE | re.DOTALL
 )
 
 

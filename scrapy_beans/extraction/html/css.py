@@ -29,10 +29,9 @@ def compile_css(css: str) -> Query:
         raise
     except (ValueError, SelectolaxError) as error:
         reason = f" ({error})" if isinstance(error, ValueError) and error.args else ""
-        raise DeclarationError(
-            f"{css!r} is not a CSS selector that can be used here{reason}. "
-            "Check its brackets, quotes and pseudo-classes."
-        ) from None
+        is_xpath = css.lstrip("(.").startswith("/")
+        advice = "For an XPath, write xpath=." if is_xpath else "Check its brackets, quotes and pseudo-classes."
+        raise DeclarationError(f"{css!r} is not a CSS selector that can be used here{reason}. {advice}") from None
 
 
 def _compiled(css: str, names: HtmlNames, for_xml: Query | None) -> Query:

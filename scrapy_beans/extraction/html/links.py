@@ -7,7 +7,6 @@ from urllib.parse import quote
 from ada_url import join_url, normalize_url
 
 # Links that a browser leaves as they are: nothing to escape, and no dot segment, port, user or numeric host.
-# No group is possessive: before Python 3.11.5, one keeps what its failed last round has read, and passes "/a/.".
 _PATH = r"(?:/(?!\.|%2[eE])[\w.~%+,=&@!$*();:-]*+)+"
 _TAIL = r"(?:\?[\w.~%+,=&@!$*();:/?-]*+)?(?:#[\w.~%=&/-]*+)?"
 _is_plain_path = re.compile(rf"(?!//){_PATH}{_TAIL}", re.A).fullmatch

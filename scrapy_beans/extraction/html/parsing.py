@@ -9,7 +9,7 @@ from scrapy_beans.extraction.html.xml_document import XmlDocument
 
 _WHOLE_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body)[\s>]", re.I)
 _TABLE_PART = re.compile(r"<(?:t[rdh]|tbody|thead|tfoot|caption|col|colgroup)[\s/>]", re.I)
-_FIRST_NAME = re.compile(r"(?>\s+|<\?.*?>|<!--.*?-->)*+<(?:!doctype\s+)?([\w:.-]+)", re.I | re.S)
+_FIRST_NAME = re.compile(r"(?>\s+|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?([\w:.-]+)", re.I | re.S)
 _FEEDS = ("rss", "feed", "rdf:rdf", "urlset", "sitemapindex")
 
 # A tree takes about ten times its page, and glibc hands that memory back after every page, only to fault it in again:

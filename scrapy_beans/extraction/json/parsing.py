@@ -16,14 +16,14 @@ _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None, 
 _COMMENT = r"/\*(?s:.*?)\*/|//[^\n]*+"
 _GUARD = r"""\)\]\}'?,?|(?:\]\)\})?while\s*\((?:1|true)\);(?:</x>)?|for\s*\(\s*;\s*;\s*\);|\{\}\s*&&|&&&START&&&
     |throw\ [^;\n]{1,80};(?:\ ?<[^<>]{1,40}>)?"""
-_NAME = r"""[\w$.]++(?:\[(?:["'][^"']++["']|\d++)\][\w$.]*+)*+"""
+_NAME = r"""[\w$.]++(?:\[(?:["'][^"']++["']|\d++)\][\w$.]*+|(?!))*+"""
 _TEST = rf"""(?:typeof\s+{_NAME}\s*[=!]==?\s*["'](?:function|undefined)["']|{_NAME})"""
 _OPENING = re.compile(
-    rf"""(?:[\s;\ufeff]|<!--|(?://\s*+)?<!\[CDATA\[|/\*-secure-|{_COMMENT}|{_GUARD})*+
+    rf"""(?:[\s;\ufeff]|<!--|(?://\s*+)?<!\[CDATA\[|/\*-secure-|{_COMMENT}|{_GUARD}|(?!))*+
     (?P<call>(?:try\s*\{{\s*+)?(?:if\s*\(\s*{_TEST}\s*\)[\s{{]*+|{_TEST}\s*&&\s*+)?(?:{_NAME}(?:\?\.)?)?\s*+\(\s*+)?""",
     re.X,
 )
-_TRAILER = rf"(?:[\s;]|-->|\]\]>|\*/|{_COMMENT})*+"
+_TRAILER = rf"(?:[\s;]|-->|\]\]>|\*/|{_COMMENT}|(?!))*+"
 _CLOSING = re.compile(_TRAILER)
 _CALL_CLOSING = re.compile(rf"\s*+\)[\s;}}]*+(?:catch\s*\(\w*\)\s*\{{[^{{}}]*\}})?{_TRAILER}")
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.I)

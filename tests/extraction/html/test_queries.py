@@ -109,3 +109,9 @@ def test_first_agrees_with_all_however_many_rows_there_are(css):
     expected = [[node.mem_id for node in query.all(document, row)[:1]] for row in rows]
     assert any(expected)
     assert [[node.mem_id] if (node := query.first(document, row)) else [] for row in rows] == expected
+
+
+@pytest.mark.parametrize("xpath", ["//h1", ".//a/@href", "(//p)[1]"])
+def test_an_xpath_in_place_of_css_is_pointed_to_its_option(xpath):
+    with pytest.raises(DeclarationError, match="write xpath="):
+        compile_css(xpath)

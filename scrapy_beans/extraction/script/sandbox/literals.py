@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 _START = re.compile(r"\s*(?:(var|let|const)\s+|(?:window|self|globalThis)\.)?([A-Za-z_$][\w$]*)\s*=\s*", re.A)
 _END = re.compile(r"[ \t\r\n;]*")
 _SUSPECT = re.compile(r"\d(?:\d{15}|e\+|E0)")
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")|(\d+)E0|(\d[\d.]*+(?:e[-+]\d+)?)')
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.|(?!))*+")|(\d+)E0|(\d[\d.]*+(?:e[-+]\d+)?)')
 _NUMBER = re.compile(r"(?<![\w$.])(?:[\d.]++[eE]\+?\d{1,3}|\d{16,}+(?:\.\d*+)?)(?![\w$])", re.A)
 _AS_DOUBLES = json.JSONDecoder(parse_int=float)
 

@@ -13,8 +13,8 @@ _DECLARATIONS = {"variable_declaration", "lexical_declaration"}
 _HOISTED = {"function_declaration", "generator_function_declaration"}
 _INERT = {"comment", "html_comment", "empty_statement", "hash_bang_line"}
 _DATA = re.compile(
-    rb"""(?: [\s,:\[\]{}]++ | "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+'
-    | [\w$]++(?=\s*:) | -?\d[\d.]*+ | true | false | null | ![01] )*+""",
+    rb"""(?: [\s,:\[\]{}]++ | "(?:[^"\\]++|\\.|(?!))*+" | '(?:[^'\\]++|\\.|(?!))*+'
+    | [\w$]++(?=\s*:) | -?\d[\d.]*+ | true | false | null | ![01] |(?!))*+""",
     re.X,
 )
 _JSON_START = re.compile(r'=\s*(?=[\[\s]*+\{\s*")')
