@@ -46,9 +46,9 @@ def measure(pages: int) -> dict[int, int]:
 
 def main(pages: int = 200_000) -> None:
     readings = list(measure(pages).items())
-    # The first tenth fills caches and buffers whose size is fixed.
-    settled = readings[READINGS // 10 - 1 :]
+    # Twisted keeps each download's cancelled timers for DOWNLOAD_TIMEOUT, so the first three minutes always grow.
+    settled = readings[READINGS // 2 - 1 :]
     slope = statistics.linear_regression(*zip(*settled, strict=True)).slope
-    shown = [settled[0], *readings[READINGS // SHOWN - 1 :: READINGS // SHOWN]]
+    shown = [readings[0], *readings[READINGS // SHOWN - 1 :: READINGS // SHOWN]]
     row = ["Resident memory", *(f"{size / 2**20:.0f} MB" for _, size in shown), f"{slope:.0f} bytes"]
-    contest.table(["Pages", *(f"{count:,}" for count, _ in shown), "Growth for each page"], [row])
+    contest.table(["Pages", *(f"{count:,}" for count, _ in shown), "Growth for each page, second half"], [row])

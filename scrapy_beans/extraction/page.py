@@ -133,7 +133,8 @@ class Page:
         """The body, if it is exactly the text in UTF-8."""
         text, codec = self._text_and_codec
         is_exact = codec == "utf-8" and "\ufffd" not in text
-        return self.body if is_exact and isinstance(self.body, bytes) and not self.body.startswith(BOM_UTF8) else None
+        # The parser refuses a subclass of bytes, such as a rendered page.
+        return self.body if is_exact and type(self.body) is bytes and not self.body.startswith(BOM_UTF8) else None
 
     @cached_property
     def _too_deep(self) -> ReadError | None:

@@ -1,9 +1,10 @@
-"""The keys that a crawl has seen, in about 20 bytes each. A `set` of them takes over 100."""
+"""The keys that a crawl has seen, in about 30 bytes each. A `set` of them takes over 100."""
 
 from hashlib import blake2b
 
 _SIZE = 16
-_MOST_PER_BUCKET = 64
+# So that buckets stay under 512 bytes, in Python's own pools. In malloc's heap, each would spoil a page-sized hole.
+_MOST_PER_BUCKET = 8
 
 
 class KeySet:

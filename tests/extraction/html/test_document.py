@@ -2,6 +2,7 @@ import pytest
 
 from scrapy_beans import Bean, Text, extract
 from scrapy_beans.extraction.html import compile_css, parse_document, parse_fragment
+from scrapy_beans.extraction.rendered import Rendered
 
 
 def first(html, css="#x"):
@@ -67,7 +68,7 @@ class Heading(Bean):
 )
 def test_utf8_reads_the_same_whether_or_not_the_parser_gets_the_bytes(start, middle, text):
     body = start + "<meta charset=utf-8><title>绿茶红茶白茶黑茶</title><h1>茶".encode() + middle + b"\n\xc2\xa0 a</h1>"
-    assert extract(Heading, body) == Heading(text=text, title="绿茶红茶白茶黑茶")
+    assert extract(Heading, body) == extract(Heading, Rendered(body)) == Heading(text=text, title="绿茶红茶白茶黑茶")
 
 
 @pytest.mark.parametrize("depth", [1, 31, 32, 33, 100])
