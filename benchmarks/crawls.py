@@ -1,9 +1,7 @@
 """A whole crawl of the shop into JSON Lines: CPU for each page."""
 
 import json
-import tempfile
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from scrapy import Spider
@@ -32,9 +30,8 @@ CONTENDERS: dict[str, tuple[type[Spider], dict[str, Any]]] = {
 
 
 def trial(url: str, pages: int, spider: type[Spider], settings: dict[str, Any]) -> tuple[float, list[str]]:
-    with tempfile.TemporaryDirectory() as folder:
-        feed = Path(folder, "items.jsonl")
-        figures = rig.crawl(spider, url, FEEDS={feed: {"format": "jsonl"}}, **settings).result()
+    with rig.scratch_feed() as (feed, feeds):
+        figures = rig.crawl(spider, url, FEEDS=feeds, **settings).result()
         items = sorted(json.dumps(json.loads(line), sort_keys=True) for line in feed.read_text().splitlines())
     if len(items) != pages:
         raise contest.Disagreement(f"{spider.__module__} gave {len(items)} items from {pages} pages")

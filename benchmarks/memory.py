@@ -1,9 +1,7 @@
 """The resident memory of one long crawl of the shop, as it goes."""
 
 import statistics
-import tempfile
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar
 
 import psutil
@@ -32,8 +30,7 @@ class Watched(with_beans.Shop):
 
 
 def _watched_crawl(url: str, pages: int) -> dict[int, int]:
-    with tempfile.TemporaryDirectory() as folder:
-        feeds = {Path(folder, "items.jsonl"): {"format": "jsonl"}}
+    with rig.scratch_feed() as (_, feeds):
         figures = rig.crawl_here(Watched, url, {"FEEDS": feeds, "READ_MEMORY_EVERY": pages // READINGS})
     assert figures.items >= pages
     return Watched.readings

@@ -4,12 +4,14 @@ import asyncio
 import multiprocessing
 import os
 import resource
+import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
@@ -62,6 +64,14 @@ def start(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 def crawl(spider: type[Spider], url: str, **settings: Any) -> Future[Figures]:
     """The spider finds the site's URL in `self.site`."""
     return start(crawl_here, spider, url, settings)
+
+
+@contextmanager
+def scratch_feed() -> Iterator[tuple[Path, dict[Path, Any]]]:
+    """A JSON Lines file that is deleted afterwards, and the `FEEDS` that writes it."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "items.jsonl")
+        yield path, {path: {"format": "jsonl"}}
 
 
 def _serve(handler: Handler, port: Connection) -> None:

@@ -2,11 +2,9 @@
 
 import signal
 import statistics
-import tempfile
 import time
 from collections import Counter
 from functools import partial
-from pathlib import Path
 from types import FrameType
 from typing import Any, ClassVar
 
@@ -70,8 +68,8 @@ class Sampled(with_beans.Shop):
 
 
 def _sampled_crawl(url: str, pages: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        figures = rig.crawl_here(Sampled, url, {"FEEDS": {Path(folder, "items.jsonl"): {"format": "jsonl"}}})
+    with rig.scratch_feed() as (_, feeds):
+        figures = rig.crawl_here(Sampled, url, {"FEEDS": feeds})
     assert figures.items == pages
     return {part: seconds / Sampled.spent.total() for part, seconds in Sampled.spent.items()}
 

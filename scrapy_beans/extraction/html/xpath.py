@@ -10,13 +10,13 @@ from scrapy_beans.extraction.html.document import Document, Node, Query
 from scrapy_beans.extraction.html.mirror import Mirror, Wanted
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
-_STRING_OR_DESCENT = re.compile(r"""("[^"]*"|'[^']*')|((?:^|[(|,\[=])\s*)//""")
-_STRING_OR_PREFIXED = re.compile(r"""(?:"[^"]*")|'[^']*'|(?<![\w$])([^\W\d][\w.-]*+):(\*|[^\W\d][\w.-]*+(?!\s*\())""")
+_STRING = re.compile(r"""(?:"[^"]*"|'[^']*')""")
+_STRING_OR_DESCENT = re.compile(rf"({_STRING.pattern})|((?:^|[(|,\[=])\s*)//")
+_STRING_OR_PREFIXED = re.compile(rf"{_STRING.pattern}|(?<![\w$])([^\W\d][\w.-]*+):(\*|[^\W\d][\w.-]*+(?!\s*\())")
 # Not a name with "_", which in the mirror may stand for any character that XML forbids.
 _NAMED_ATTRIBUTE = re.compile(r"@([A-Za-z][A-Za-z0-9.-]*+)(?![\w:]|[^\x00-\x7f]|\s*\()")
 # As in `/a[@rel='next']/@href`. With no path inside its brackets, each attribute is that element's own.
 _PLAIN_STEP = re.compile(r"(?:^|(?<=/)|(?<=::))([a-z][a-z0-9]*)(?=\[|/@)((?:\[[^][/]*\])*(?:/@[\w.-]+)?)")
-_STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _ANY_ATTRIBUTE = re.compile(r"@|(?:attribute|namespace)\s*::|\b(?:id|lang)\s*\(")
 
 
