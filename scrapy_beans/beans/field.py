@@ -22,6 +22,7 @@ class FieldOptions(TypedDict, total=False):
     parse: Callable[[Any], Any]
     export: bool
     decimal: str
+    locale: str
     format: str
 
 
@@ -35,6 +36,7 @@ class Field(_AnyValue):
         self.parse = options.get("parse")
         self.export = options.get("export", True)
         self.decimal = options.get("decimal")
+        self.locale = options.get("locale")
         self.format = options.get("format")
         self.unknown_options = [name for name in options if name not in FieldOptions.__annotations__]
 

@@ -12,6 +12,7 @@ from scrapy_beans.beans.browser import Browser
 from scrapy_beans.errors import DeclarationError
 
 UrlPattern = str | re.Pattern[str]
+A_LOCALE = 'a known language tag, such as "de" or "pt-BR"'
 
 
 class _Expected(Exception):
@@ -43,6 +44,19 @@ def _is_text(value: Any) -> bool:
 
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and math.isfinite(value)
+
+
+def is_locale(value: object) -> bool:
+    """Whether this is a language tag that Unicode CLDR has data for."""
+    from babel import Locale, UnknownLocaleError
+
+    if not isinstance(value, str) or not re.fullmatch(r"(?i)(?!und)[a-z]{2,3}(?:[-_][a-z0-9]+)*", value):
+        return False
+    try:
+        Locale.parse(value.replace("-", "_"))
+    except (ValueError, UnknownLocaleError):
+        return False
+    return True
 
 
 def _weight(value: Any) -> float:
@@ -103,6 +117,7 @@ class Options:
     require_any: tuple[str, ...] = _option((), _names)
     encoding: str | None = _option(None, _one("the name of an encoding", _is_text))
     decimal: str | None = _option(None, _one('"." or ","', lambda value: value in (".", ",")))
+    locale: str | None = _option(None, _one(A_LOCALE, is_locale))
     pipelines: tuple[Any, ...] = _option((), _pipelines)
     keep_query: tuple[str, ...] | None = _option(None, _names)
     priority: int = _option(0, _one("a whole number", lambda value: type(value) is int))
@@ -128,6 +143,7 @@ class OptionArguments(TypedDict, total=False):
     require_any: Sequence[str] | None
     encoding: str | None
     decimal: str | None
+    locale: str | None
     pipelines: Sequence[object] | None
     keep_query: str | Sequence[str] | None
     priority: int

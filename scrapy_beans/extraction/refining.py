@@ -9,6 +9,7 @@ from typing import Any
 
 from scrapy_beans.beans import Kind, options_of
 from scrapy_beans.extraction.conversion import Origin
+from scrapy_beans.extraction.conversion.separators import separator_of_locale
 from scrapy_beans.extraction.failure import Failure, describe
 from scrapy_beans.extraction.json import plain
 from scrapy_beans.extraction.matches import Several
@@ -33,9 +34,9 @@ def refiner(slot: Slot, origin: Origin | None, given_as: Origin = Origin.TEXT) -
             steps.append(_parsing(field.parse, slot, origin))
             parsed = True
     if not parsed:
-        decimal = next((field.decimal for field in slot.fields if field.decimal), None)
+        locale = next((field.locale for field in slot.fields if field.locale), options_of(slot.bean).locale)
         format_ = next((field.format for field in slot.fields if field.format), None)
-        typing = Typing(origin, decimal, options_of(slot.bean).decimal, format_, slot.needs, given_as)
+        typing = Typing(origin, _decimal(slot, origin or given_as), locale, format_, slot.needs, given_as)
         steps.append(typing.compile(slot.shape.element))
     if len(steps) == 1:
         return steps[0]
@@ -49,6 +50,20 @@ def refiner(slot: Slot, origin: Origin | None, given_as: Origin = Origin.TEXT) -
         return value
 
     return refine
+
+
+def _decimal(slot: Slot, origin: Origin) -> str | None:
+    """The decimal separator that the nearest `decimal=` or `locale=` gives: the field's, a wrapper's or the bean's.
+
+    The `locale=` of a wrapper or a bean also covers attributes and JSON that a program wrote, with a point in any
+    language. So it only stands in for the page's language there.
+    """
+    for declared in (*slot.fields, options_of(slot.bean)):
+        if declared.decimal:
+            return declared.decimal
+        if declared.locale:
+            return separator_of_locale(declared.locale) if origin is Origin.TEXT or declared is slot.fields[0] else None
+    return None
 
 
 def _for_each(step: Refiner, values: Several, scope: Scope) -> Several:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from scrapy_beans.beans import Bean, Field, Kind, Shape
 from scrapy_beans.beans.field import FieldOptions
-from scrapy_beans.beans.options import suggest
+from scrapy_beans.beans.options import A_LOCALE, is_locale, suggest
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.failure import Place
 from scrapy_beans.extraction.scope import Reader
@@ -65,7 +65,7 @@ class Slot:
         return self.shape.kind is Kind.LIST
 
     def compile(self, source: object) -> Reader:
-        """Compile a field into this slot. The `re=`, `parse=`, `decimal=` and `format=` of its wrappers apply."""
+        """Compile a field into this slot. Its wrappers' `re=`, `parse=`, `decimal=`, `locale=` and `format=` apply."""
         if not isinstance(source, Source):
             raise DeclarationError(f"{source!r} is not a field. Pass one such as Text(...) or Json(...).")
         _check_options(source)
@@ -82,8 +82,10 @@ def _check_options(source: Source) -> None:
         raise DeclarationError(f"parse={source.parse!r} should be a plain function. Use Custom for work that waits.")
     if source.decimal not in (None, ".", ","):
         raise DeclarationError(f'decimal={source.decimal!r} should be "." or ",".')
+    if source.locale is not None and not is_locale(source.locale):
+        raise DeclarationError(f"locale={source.locale!r} should be {A_LOCALE}.")
     if not isinstance(source.format, str | None):
-        raise DeclarationError(f"format={source.format!r} should be a strptime format.")
+        raise DeclarationError(f'format={source.format!r} should be a strptime format, "unix" or "unix_ms".')
     if not isinstance(source.required, bool | None) or not isinstance(source.export, bool):
         raise DeclarationError("required= and export= should be True or False.")
 

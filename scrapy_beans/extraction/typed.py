@@ -28,7 +28,7 @@ class Typing:
 
     origin: Origin | None
     decimal: str | None
-    bean_decimal: str | None
+    locale: str | None
     format: str | None
     needs: Needs
     # How to read a string that Python code made.
@@ -45,14 +45,14 @@ class Typing:
         return {Kind.LIST: self._list, Kind.DICT: self._dict, Kind.BEAN: self._bean}[shape.kind](shape)
 
     def _scalar(self, shape: Shape, origin: Origin) -> Refiner:
-        decimal = self.decimal or (self.bean_decimal if shape.type in (int, float, Decimal) else None)
-        convert = converter(shape.type, decimal=decimal, format=self.format)
+        convert = converter(shape.type, decimal=self.decimal, format=self.format)
+        locale = self.locale and self.locale.replace("_", "-")
         if shape.type is str and self.origin in (Origin.TEXT, Origin.ATTRIBUTE):
             return unchanged
 
         def scalar(value: Any, scope: Scope) -> Any:
             try:
-                return convert(value, origin, scope.lang if type(value) is str else None)
+                return convert(value, origin, (locale or scope.lang) if type(value) is str else None)
             except ReadError as error:
                 raise Failure.of(error, str(value)) from None
 

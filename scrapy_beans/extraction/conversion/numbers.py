@@ -80,12 +80,18 @@ def _read(value: str, is_int: bool, decimal: str | None, origin: Origin, lang: s
     try:
         digits = ungrouped(found[1], None)
     except AmbiguousError as doubt:
-        is_plain = origin is not Origin.TEXT and _is_machine_written(text.strip())
-        if "٫" in value or (not decimal and (is_plain or (power in (4, 8) and "." in found[1]))):
+        mark, other = (".", ",") if "." in found[1] else (",", ".")
+        if "٫" in value or (not decimal and power in (4, 8) and mark == "."):
             decimal = "."
-        elif not decimal and ((is_int and not power) or (_NO_CENTS.match(after) and after[0] not in found[1])):
-            decimal = "," if "." in found[1] else "."
-        elif (decimal := decimal or separator_of(lang)) is None:
+        elif not decimal and _NO_CENTS.match(after) and after[0] == other:
+            decimal = other
+        elif not decimal and origin is not Origin.TEXT and _is_machine_written(text.strip()):
+            # As an int, "1.000" from a German page is as likely to be a thousand as one.
+            decimal = None if is_int and found[1].endswith("000") and separator_of(lang) == "," else "."
+        elif not decimal and is_int and not power:
+            # The type says that it is a group. If the language says that it is a fraction, one of them is wrong.
+            decimal = None if separator_of(lang) == mark else other
+        if (decimal := decimal or (None if is_int and not power else separator_of(lang))) is None:
             raise ReadError(f"{shown(value)} could be {doubt}", 'Pass decimal="," or decimal=".".') from None
         digits = ungrouped(found[1], decimal)
     if digits is None:
