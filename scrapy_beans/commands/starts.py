@@ -28,7 +28,7 @@ class StartsCommand(ScrapyCommand):
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
         parser.add_argument("file", metavar="FILE", help="text, CSV, JSON or JSON Lines")
-        parser.add_argument("--encoding", metavar="NAME", help="the file's own encoding (default: detected)")
+        parser.add_argument("--encoding", metavar="NAME", help="the file's own encoding (default: UTF-8 or UTF-16)")
 
     def run(self, args: list[str], opts: Namespace) -> None:
         configure_logging(self.settings)

@@ -11,10 +11,10 @@ from typing import Self
 from scrapy import Request
 from scrapy.crawler import Crawler
 
+from scrapy_beans.downloading.text_files import read_text
 from scrapy_beans.engine.origins import AGENT
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.extraction.encoding import decode
 from scrapy_beans.extras import needing
 
 SETTING = "BEANS_USER_AGENTS"
@@ -73,10 +73,11 @@ def _from_library(kind: str) -> list[str]:
 
 def _from_file(path: Path) -> list[str]:
     try:
-        text = decode(path.expanduser().read_bytes(), override=None, content_type=None)
+        text = read_text(path.expanduser())
     except OSError as error:
+        cause = error.strerror or error
         raise SettingsError(
-            f'{SETTING}: cannot read {str(path)!r} ({error.strerror}). Give "desktop", "mobile", a list or a file.'
+            f'{SETTING}: cannot read {str(path)!r} ({cause}). Give "desktop", "mobile", a list or a file.'
         ) from None
     if text.lstrip().startswith("["):
         with suppress(ValueError):

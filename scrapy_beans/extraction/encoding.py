@@ -1,32 +1,17 @@
-"""Bytes to text: by the user's word, else the first label that the bytes do not contradict, else detection."""
+"""From a page's bytes to its text: unpacking a gzip file, and decoding as a browser does."""
 
-import codecs
-import re
-from collections.abc import Iterator
-from contextlib import suppress
+import zlib
+from codecs import BOM_UTF8
+from gzip import BadGzipFile, GzipFile
+from io import BytesIO
 
-from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.detection import contradicts, detect, sample_of
-from scrapy_beans.extraction.languages import declared_codecs
-from scrapy_beans.routing.charsets import codec_of, is_utf8
+from w3lib.encoding import html_body_declared_encoding, html_encoding, html_to_unicode, http_content_type_encoding
 
-_WIDE_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_CHARSET = re.compile(r"""charset\s*=\s*["']?\s*([\w.:-]+)""", re.I)
-_XML_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
-_HEAD_TOKEN = re.compile(
-    rb"<(?:!--.*?(?:-->|\Z)|script\b.*?(?:</script|\Z)|meta[\s/](?P<meta>[^>]{0,1000})|(?P<body>body)\b)", re.I | re.S
-)
-# Browsers also heed a <meta> that has slipped into the start of the body.
-_EARLY_BYTES = 16_384
-_ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
-_JSON_OR_JSONP = re.compile(rb"""\s*+(?:[\[{"]|[^<]{0,200}\(\s*[\[{])""")
-_JIS_RUN = re.compile(rb"\x1b\$[@B](?:[!-~]{2}|(?!))++\x1b\([BJ]")
-_ASCII_START = re.compile(rb"""\s*+[<\[{"][\t-~]{3}|[\t-~]{32}""")
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.limits import MAX_PAGE_BYTES
+from scrapy_beans.routing.charsets import codec_of
+
+GZIP_START = b"\x1f\x8b"
 
 
 def check_encoding(label: str) -> None:
@@ -34,103 +19,47 @@ def check_encoding(label: str) -> None:
         raise DeclarationError(f'unknown encoding {label!r}. Use a label that browsers know, such as "utf-8" or "gbk".')
 
 
-def decode(body: bytes, *, override: str | None, content_type: str | None) -> str:
-    """The text of a body, without its BOM. Unknown labels are ignored, and bad bytes become U+FFFD."""
-    return text_and_codec(body, override, content_type)[0]
-
-
 def text_and_codec(
-    body: bytes, override: str | None, content_type: str | None, inherited: str | None = None
+    body: bytes, url: str, content_type: str | None, declared: str | None, inherited: str | None
 ) -> tuple[str, str]:
-    """`inherited` is the encoding of the page that asked for this one, and the last of its labels."""
-    codec = (override and codec_of(override)) or _wide_codec(body) or _escaped_codec(body)
-    if codec and codec.startswith("utf-16"):
-        codec = _wide_codec(body) or codec  # The label "utf-16" leaves the byte order open.
-    if not codec:
-        labels = _labels(body, content_type, inherited)
-        first = next(labels, "utf-8")
-        if first == "utf-8":
-            with suppress(UnicodeDecodeError):
-                return body.decode().removeprefix("\ufeff"), first
-        body = body.removeprefix(codecs.BOM_UTF8)
-        codec = _judge(body, first, labels)
-    return body.decode(codec, "replace").removeprefix("\ufeff"), codec
+    """`declared` is the user's codec for this page. `inherited` is the codec of the page that asked for it."""
+    if declared:
+        # w3lib would put the BOM first, and a template can leave one at the start of a page in any encoding.
+        body, content_type = body.removeprefix(BOM_UTF8), f"charset={declared}"
+    elif not http_content_type_encoding(content_type) and (implied := _implied_codec(body, content_type, inherited)):
+        content_type = f"charset={implied}"
+    codec, text = html_to_unicode(content_type, body, url=url)
+    return text, codec
 
 
-def declared_in(markup: bytes) -> str | None:
-    """The codec that a `<meta>` or an XML declaration names."""
-    if _JSON_OR_JSONP.match(markup):
-        return None  # A <meta> in a JSON string speaks of some other page.
-    declared = _XML_DECLARATION.match(markup)
-    codec = next(filter(None, _metas(markup)), None) or (codec_of(declared[1].decode()) if declared else None)
-    # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-    return "utf-8" if codec and codec.startswith("utf-16") else codec
+def _implied_codec(body: bytes, content_type: str | None, inherited: str | None) -> str | None:
+    """The label to give w3lib for a reply whose header has none. None leaves the choice to w3lib."""
+    is_json = "json" in (content_type or "").lower()
+    if not (is_json or inherited):
+        return None
+    if html_body_declared_encoding(body):
+        # In JSON, a <meta> is inside a string and describes some other page.
+        return "utf-8" if is_json else None
+    # Even on a site in a legacy encoding, many replies are UTF-8.
+    return inherited if inherited and (body.isascii() or html_encoding(None, body) != "utf-8") else None
 
 
-def _wide_codec(body: bytes) -> str | None:
-    for mark, codec in _WIDE_BOMS:
-        if body.startswith(mark):
-            return codec
-    # Markup and JSON are largely ASCII, which in UTF-16 has a zero in every other byte.
-    even, odd = body[0:512:2].count(0), body[1:512:2].count(0)
-    if max(even, odd) > max(4 * min(even, odd), min(len(body), 512) // 16, 1):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _escaped_codec(body: bytes) -> str | None:
-    """ISO-2022-JP is all ASCII, so it passes for any other encoding."""
-    return "iso2022_jp" if b"\x1b" in body and body.isascii() and _JIS_RUN.search(body) else None
-
-
-def _labels(body: bytes, content_type: str | None, inherited: str | None) -> Iterator[str]:
-    if body.startswith(codecs.BOM_UTF8):
-        yield "utf-8"
-    if (codec := _from_header(content_type)) and not (codec.startswith("utf-16") and _ASCII_START.match(body)):
-        yield codec
-    if codec := declared_in(body):
-        yield codec
-    if inherited and (codec := codec_of(inherited)) and not codec.startswith("utf-16"):
-        yield codec
-
-
-def _judge(body: bytes, first: str, others: Iterator[str]) -> str:
-    if body.isascii() or first.startswith("utf-16"):
-        return first
-    sample = sample_of(body)
-    if is_utf8(sample, None if first == "utf-8" else first) or (first == "utf-8" and _is_cut_utf8(body)):
-        return "utf-8"
-    if first != "utf-8" and not contradicts(sample, first):
-        return first
-    sound = (codec for codec in others if not codec.startswith("utf-") and not contradicts(sample, codec))
-    return next(sound, None) or detect(sample, declared_codecs(body))
-
-
-def _is_cut_utf8(body: bytes) -> bool:
+def gunzip(body: bytes) -> bytes:
+    """What a gzip file holds. Unpacking stops as soon as that is more than a page may have."""
+    content = BytesIO()
     try:
-        body.decode()
-    except UnicodeDecodeError as error:
-        # One last byte alone is as likely to be the é of a Western text.
-        return error.reason == "unexpected end of data" and (error.end - error.start > 1 or not body[:-1].isascii())
-    return True
-
-
-def _from_header(content_type: str | None) -> str | None:
-    found = _CHARSET.search(content_type or "")
-    return codec_of(found[1]) if found else None
-
-
-def _metas(markup: bytes) -> Iterator[str | None]:
-    head_end = len(markup)
-    for token in _HEAD_TOKEN.finditer(markup, 0, 1 << 20):
-        if token["body"]:
-            head_end = token.start()
-        if token.start() >= max(head_end, _EARLY_BYTES):
-            return
-        if token["meta"] and b"charset" in token["meta"].lower():
-            found = _ATTRIBUTE.findall(token["meta"].decode("latin-1"))
-            attributes = {name.lower(): "".join(value) for name, *value in found}
-            if "charset" in attributes:
-                yield codec_of(attributes["charset"])
-            elif attributes.get("http-equiv", "").lower() == "content-type":
-                yield _from_header(token["meta"].decode("latin-1"))
+        with GzipFile(fileobj=BytesIO(body)) as file:
+            while content.tell() <= MAX_PAGE_BYTES and (chunk := file.read1(1 << 16)):
+                content.write(chunk)
+    except EOFError:
+        raise ReadError(f"the gzip file is cut short after {len(body):,} bytes", "Download it again.") from None
+    except (BadGzipFile, zlib.error) as error:
+        # This error is about bytes after the end of a sound file, such as a cache's comment. gzip ignores them too.
+        if not str(error).startswith("Not a gzipped file"):
+            raise ReadError(f"the gzip file is damaged ({error})", "Download it again.") from None
+    if content.tell() > MAX_PAGE_BYTES:
+        raise ReadError(
+            f"the gzip file unpacks to more than the limit of {MAX_PAGE_BYTES >> 20} MiB",
+            "Ask for it in parts, or read it in a callback of your own.",
+        )
+    return content.getvalue()

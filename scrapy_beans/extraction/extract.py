@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
@@ -22,16 +23,18 @@ logger = logging.getLogger(__name__)
 B = TypeVar("B", bound=Bean)
 Responses = Mapping[str, str | bytes | Page]
 
+_URL_ALONE = re.compile(r"\s*+((?:[a-z]++://|www\.)[^\s<]++)\s*+", re.I)
+
 
 def extract(bean: type[B], page: Any, *, url: str = "", responses: Responses | None = None) -> B:
     """Read one bean from `str`, `bytes` or a Scrapy response. `responses` maps URLs to bodies for `Ajax` fields."""
-    page = _as_page(page, url)
+    page = _given_page(bean, page, url)
     return _one(bean, page, _read(bean, page, responses))
 
 
 def extract_all(bean: type[B], page: Any, *, url: str = "", responses: Responses | None = None) -> list[B]:
     """Read a bean for each match of its `each` option. A row that is dropped is logged and left out."""
-    outcome = _read(bean, _as_page(page, url), responses)
+    outcome = _read(bean, _given_page(bean, page, url), responses)
     has_rows = options_of(bean).each is not None
     fatal = outcome.fatal
     _report(outcome, fatal if fatal and (fatal.field == "each" or not has_rows) else None)
@@ -40,8 +43,20 @@ def extract_all(bean: type[B], page: Any, *, url: str = "", responses: Responses
 
 async def extract_async(bean: type[B], page: Any, *, fetch: Fetch, url: str = "") -> B:
     """Read one bean, making its requests through `fetch`."""
-    page = _as_page(page, url)
+    page = _given_page(bean, page, url)
     return _one(bean, page, await arrived(_start(bean, page, fetch, may_block=False)))
+
+
+def _given_page(bean: type[Bean], page: Any, url: str) -> Page:
+    if isinstance(page, str) and (found := _URL_ALONE.fullmatch(page)):
+        name = getattr(bean, "__name__", "")
+        raise ExtractionError(
+            f"{name}: {found[1]!r:.200} is a URL, and extract does not download. Pass the page's text or its response, "
+            "with the address in url=, or see `scrapy beans try`. If a page's whole text is a URL, pass Page(text).",
+            bean=name,
+            url=found[1],
+        )
+    return _as_page(page, url)
 
 
 def _as_page(page: Any, url: str) -> Page:

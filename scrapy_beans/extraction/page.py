@@ -10,14 +10,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from w3lib.encoding import html_body_declared_encoding
+
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.documents import THREADS, format_of, to_html
-from scrapy_beans.extraction.encoding import declared_in, text_and_codec
+from scrapy_beans.extraction.encoding import GZIP_START, gunzip, text_and_codec
 from scrapy_beans.extraction.html import Document, parse_document, parse_fragment
 from scrapy_beans.extraction.html.links import absolute
 from scrapy_beans.extraction.json import parse_json
 from scrapy_beans.extraction.limits import check_depth, check_size
+from scrapy_beans.extraction.rendered import Rendered
 from scrapy_beans.routing.charsets import codec_of
 
 _JSON_OR_JSONP = re.compile(r"\s*(?:[\[{\"]|[^<]{0,200}\(\s*[\[{])")
@@ -55,7 +58,7 @@ class Page:
         """The page in a Scrapy response."""
         content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
         # Scrapy keeps there the encoding that a response was built with, as from a str. Its public `encoding`
-        # would guess, and guesses worse than we do.
+        # may be a guess, which would then pass for a label.
         if built_with := getattr(response, "_encoding", None):
             content_type = f"{content_type.partition(';')[0] or 'text/html'}; charset={built_with}"
         headers = {
@@ -82,22 +85,41 @@ class Page:
     # The rest is for this package's fields, and is not part of the public interface.
 
     @cached_property
+    def _content(self) -> str | bytes | ReadError:
+        """The body, or what it holds if it is a gzip file, or the reason why that cannot be unpacked."""
+        if isinstance(self.body, str) or not self.body.startswith(GZIP_START):
+            return self.body
+        try:
+            return gunzip(self.body)
+        except ReadError as error:
+            return ReadError(error.fault, error.advice)
+
+    @cached_property
     def _text_and_codec(self) -> tuple[str, str | None]:
-        if isinstance(self.body, str):
-            return self.body.removeprefix("\ufeff"), None
+        """The text, and the codec that decoded it. The codec is None if the text was not decoded here."""
+        content = self._content
+        if isinstance(content, ReadError):
+            raise ReadError(content.fault, content.advice)
+        if isinstance(content, str):
+            return content.removeprefix("\ufeff"), None
+        if isinstance(content, Rendered):
+            return str(content, "utf-8-sig", "replace"), None
         if self._format:
             return self._converted(), None
-        return text_and_codec(self.body, self.encoding, self._content_type, self._inherited_encoding)
+        declared = codec_of(self.encoding) if self.encoding else None
+        inherited = codec_of(self._inherited_encoding) if self._inherited_encoding else None
+        return text_and_codec(content, self.url, self._content_type, declared, inherited)
 
     @cached_property
     def _format(self) -> str | None:
         """The kind of document that this is, if it has to be converted to HTML."""
-        return None if isinstance(self.body, str) else format_of(self.body, self._content_type or "", self.url)
+        content = self._content
+        return format_of(content, self._content_type or "", self.url) if isinstance(content, bytes) else None
 
     def _convert(self) -> None:
-        if self._html is None and self._format and isinstance(self.body, bytes):
+        if self._html is None and self._format and isinstance(self._content, bytes):
             try:
-                self._html = to_html(self.body, self._format)
+                self._html = to_html(self._content, self._format)
             except ReadError as error:
                 self._html = ReadError(error.fault, error.advice)
 
@@ -113,12 +135,13 @@ class Page:
     @cached_property
     def _url_encoding(self) -> str | None:
         """The codec of the queries in this page's links, and so most likely in its own URL. None is UTF-8."""
-        if self._format:
+        if self._format or isinstance(self._content, ReadError):
             return None
-        if isinstance(self.body, str):
-            codec = codec_of(self.encoding) if self.encoding else declared_in(self.text.encode("ascii", "replace"))
-        else:
-            codec = self._text_and_codec[1]
+        text, label = self._text_and_codec
+        label = label or self.encoding
+        if not label and isinstance(self.body, str) and self._is_markup:
+            label = html_body_declared_encoding(text)
+        codec = codec_of(label) if label else None
         return None if codec is None or codec.startswith("utf-") else codec
 
     @cached_property
@@ -130,11 +153,11 @@ class Page:
         return parse_document(self._markup(), "text/html" if self._format else self._content_type, self._utf8())
 
     def _utf8(self) -> bytes | None:
-        """The body, if it is exactly the text in UTF-8."""
-        text, codec = self._text_and_codec
+        """The content, if it is exactly the text in UTF-8."""
+        content, (text, codec) = self._content, self._text_and_codec
         is_exact = codec == "utf-8" and "\ufffd" not in text
-        # The parser refuses a subclass of bytes, such as a rendered page.
-        return self.body if is_exact and type(self.body) is bytes and not self.body.startswith(BOM_UTF8) else None
+        # The parser refuses a subclass of bytes.
+        return content if is_exact and type(content) is bytes and not content.startswith(BOM_UTF8) else None
 
     @cached_property
     def _too_deep(self) -> ReadError | None:
@@ -192,6 +215,7 @@ class Page:
                 self.body, self.url, status=self.status, headers=self.headers, encoding=encoding, request=self.request
             )
             self._recoded[key]._inherited_encoding = inherited
+            self._recoded[key]._content = self._content
         return self._recoded[key]
 
 

@@ -40,6 +40,12 @@ def test_a_file_is_read_as_people_save_it(tmp_path, encoding):
     assert load_agents(str(file)) == ["a/1 (x, y)", "b/2"]
 
 
+def test_a_file_in_a_legacy_encoding_is_refused(tmp_path):
+    (tmp_path / "agents.txt").write_text("a/1\nb/2 (Łódź)", "cp1250")
+    with pytest.raises(SettingsError, match="line 2 is not valid UTF-8; save the file as UTF-8"):
+        load_agents(str(tmp_path / "agents.txt"))
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [("desktp", "cannot read 'desktp'"), ([], "holds no user agent"), (["a\nb"], "not a user agent"), (7, "not 7")],

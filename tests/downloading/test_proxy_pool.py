@@ -32,6 +32,13 @@ def test_files_as_editors_save_them(tmp_path, encoding):
     assert read(tmp_path / "list") == [("http://a:1", None), ("http://b:2", "ann:pä")]
 
 
+def test_a_password_in_a_legacy_encoding_is_not_guessed_or_shown(tmp_path):
+    (tmp_path / "list").write_bytes("a:1\nb:2:ann:s3cretŁ".encode("cp1250"))
+    with pytest.raises(SettingsError, match="line 2 is not valid UTF-8; save the file as UTF-8") as refusal:
+        read(tmp_path / "list")
+    assert "s3cret" not in str(refusal.value)
+
+
 @pytest.mark.parametrize(
     ("value", "message"),
     [

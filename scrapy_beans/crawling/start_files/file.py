@@ -10,7 +10,6 @@ from pathlib import Path
 
 from scrapy import Request
 
-from scrapy_beans.crawling.start_files.codec import file_codec
 from scrapy_beans.crawling.start_files.entry import entry_requests
 from scrapy_beans.crawling.start_files.json_entries import json_entries
 from scrapy_beans.crawling.start_files.lines import is_filler, line_entries
@@ -32,7 +31,8 @@ class StartFile:
         try:
             if not self._path.is_file():
                 raise DeclarationError(f"{path}: there is no start file at {self._path.absolute()}.")
-            self._codec, self._guessed = (encoding, False) if encoding else file_codec(self._path)
+            with self._path.open("rb") as file:
+                self._codec = encoding or json.detect_encoding(file.read(4))
             self._choose_form()
             self._check_usable()
         except json.JSONDecodeError as error:
@@ -44,7 +44,7 @@ class StartFile:
         """Streams the file. Each bad line goes to `report`, as a message that names it."""
         if self._header and self._header.extra:
             logger.info("%s: ignoring the columns %s.", self._path, ", ".join(self._header.extra))
-        return self._requests(report, warn=self._guessed)
+        return self._requests(report)
 
     def _choose_form(self) -> None:
         first = next((line.strip() for line in self._lines() if not is_filler(line)), "")
@@ -70,7 +70,7 @@ class StartFile:
         def keep_first(message: str) -> None:
             faults.setdefault("first", message)
 
-        if next(self._requests(keep_first, warn=False), None) is None:
+        if next(self._requests(keep_first), None) is None:
             advice = "It needs a URL on each line, a header with a url column, or JSON entries."
             raise DeclarationError(f"{self._path} gives no request. {advice} {faults.get('first', '')}".rstrip())
 
@@ -88,18 +88,14 @@ class StartFile:
             return table_entries(self._lines(), self._header)
         return line_entries(self._lines(), is_table=self._lacks_header)
 
-    def _requests(self, report: Callable[[str], None], *, warn: bool) -> Iterator[Request]:
+    def _requests(self, report: Callable[[str], None]) -> Iterator[Request]:
         for number, entry in self._entries():
             try:
+                if "\ufffd" in str(entry):
+                    # The entry is not quoted, since its headers or form may hold a secret.
+                    raise DeclarationError(f"the line is not valid {self._codec}. {_WAY_TO_NAME_IT}")
                 if isinstance(entry, DeclarationError):
                     raise entry
-                text = str(entry)
-                if "\ufffd" in text:
-                    raise DeclarationError(f"{text:.200} is not valid {self._codec}. {_WAY_TO_NAME_IT}")
-                if warn and not text.isascii():
-                    warn = False
-                    guess = f"{self._path}:{number}: guessed {self._codec}, which gives {text:.200}"
-                    logger.warning("%s. Is that wrong? %s", guess, _WAY_TO_NAME_IT)
                 yield from entry_requests(entry)
             except DeclarationError as error:
                 report(f"{self._path}:{number}: {error}")

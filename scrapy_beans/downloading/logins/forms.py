@@ -6,12 +6,12 @@ from secrets import token_hex
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-import webencodings
 from parsel import Selector
 
 from scrapy_beans.beans.login import bare_url
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
+from scrapy_beans.routing.charsets import codec_of
 
 _CONTROLS = "//input | //select | //textarea | //button"
 _NOT_DATA = ("submit", "image", "button", "reset", "file")
@@ -140,8 +140,8 @@ def _values(control: Selector) -> Iterator[str]:
 
 def _codec(page: Page, form: Form) -> str:
     for label in form.attributes.get("accept-charset", "").replace(",", " ").split():
-        if encoding := webencodings.lookup(label):
-            return "utf-8" if encoding.name.startswith("utf-16") else str(encoding.codec_info.name)
+        if codec := codec_of(label):
+            return "utf-8" if codec.startswith("utf-16") else codec
     return page._url_encoding or "utf-8"
 
 

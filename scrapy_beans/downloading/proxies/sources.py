@@ -12,8 +12,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from scrapy.settings import BaseSettings
 
 from scrapy_beans.downloading.proxies.lines import Proxy, read_lines
+from scrapy_beans.downloading.text_files import read_text
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.extraction.encoding import decode
 from scrapy_beans.extras import needing
 
 _HAS_PORT = re.compile(r":[0-9]|://|@")
@@ -73,7 +73,7 @@ def _split(text: str) -> object:
 
 
 def _file_lines(path: Path) -> list[str]:
-    return _LINE_END.split(decode(path.read_bytes(), override=None, content_type=None))
+    return _LINE_END.split(read_text(path))
 
 
 def _redis(url: str) -> Source:

@@ -39,25 +39,33 @@ def test_every_form_gives_the_same_requests(read, codec, newline):
 @pytest.mark.parametrize(
     ("codec", "word", "escaped"),
     [
-        ("gbk", "茶", "%E8%8C%B6"),
         ("gbk", "绿茶", "%E7%BB%BF%E8%8C%B6"),
-        ("gbk", "手机", "%E6%89%8B%E6%9C%BA"),
+        ("cp1250", "Łódź", "%C5%81%C3%B3d%C5%BA"),
         ("cp1252", "café", "caf%C3%A9"),
-        ("cp1252", "Müller", "M%C3%BCller"),
-        ("cp1252", "Größe", "Gr%C3%B6%C3%9Fe"),
     ],
 )
-def test_a_legacy_encoding_is_guessed_aloud(read, caplog, codec, word, escaped):
-    assert read("s.txt", f"{A}\n{B}/{word}\n".encode(codec)) == ([A, f"{B}/{escaped}"], [])
-    assert "s.txt:2: guessed" in caplog.text
+def test_a_legacy_encoding_is_never_guessed(read, codec, word, escaped):
+    content = f"{A}\n{B}/{word}\n".encode(codec)
+    urls, (bad,) = read("s.txt", content)
+    assert urls == [A]
+    assert bad.startswith("s.txt:2: the line is not valid utf-8")
+    assert "start_file_encoding" in bad
+    assert read("s.txt", content, codec) == ([A, f"{B}/{escaped}"], [])
 
 
-@pytest.mark.parametrize(
-    ("codec", "text"),
-    [("gbk", "苹果手机/笔记本电脑/龙井绿茶/男士运动鞋/"), ("cp932", "緑茶とほうじ茶/"), ("cp1251", "зелёный-чай/")],
-)
-def test_a_longer_legacy_file_reads_as_its_utf8_copy(read, codec, text):
-    assert read("s.txt", (f"{A}/{text}\n" * 9).encode(codec)) == read("s.txt", f"{A}/{text}\n" * 9)
+def test_a_legacy_file_with_no_readable_entry_stops_the_crawl(read):
+    with pytest.raises(DeclarationError, match=r"s\.txt:1: the line is not valid utf-8.*start_file_encoding"):
+        read("s.txt", f"{A}/Łódź".encode("cp1250"))
+
+
+def test_an_undecodable_entry_is_not_quoted(read):
+    entry = f'{{"url": "{B}/café", "headers": {{"Authorization": "s3cret"}}}}'
+    _, (bad,) = read("s.jsonl", f'"{A}"\n{entry}'.encode("cp1252"))
+    assert "s3cret" not in bad
+
+
+def test_legacy_bytes_outside_the_entries_do_no_harm(read):
+    assert read("s.csv", f"Città,url\nŁódź,{A}\n".encode("cp1250", "replace")) == ([A], [])
 
 
 def test_the_encoding_can_be_named(read, caplog):
