@@ -1,4 +1,4 @@
-"""Users' regular expressions: `re=` and `Regex`. No other module runs one."""
+"""Users' regular expressions: `re=` and `Regex`."""
 
 import re
 from collections.abc import Iterator
@@ -44,7 +44,11 @@ class Pattern:
             found = (match[self._group] for match in self._timed.finditer(text, timeout=limits.REGEX_SECONDS))
             return list(islice(filter(None, found), most))
         except (TimeoutError, MemoryError):
-            raise ReadError(
-                f'the regex "{self._plain.pattern}" was stopped at the limit of {limits.REGEX_SECONDS:g} s',
-                "Avoid a repeat inside a repeat, and start the pattern with literal text.",
-            ) from None
+            raise timed_out(self._plain.pattern) from None
+
+
+def timed_out(pattern: str) -> ReadError:
+    return ReadError(
+        f'the regex "{pattern}" was stopped at the limit of {limits.REGEX_SECONDS:g} s',
+        "Avoid a repeat inside a repeat, and start the pattern with literal text.",
+    )

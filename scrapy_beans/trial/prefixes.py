@@ -52,7 +52,11 @@ def _own_hints(field: ElementField, scope: Scope) -> list[Hint]:
         roots = [parse_json(scope.page._document.source_text(node)) for node in find(selector)]
     else:
         roots = [_current_data(scope, False)]
-    return [_longest(field.path, ".[", lambda path: sum(len(compile_path(path).find(root)) for root in roots))]
+
+    def count(path: str) -> int:
+        return sum(len(compile_path(path, field.dialect).find(root)) for root in roots)
+
+    return [_longest(field.path, ".[", count)]
 
 
 def _longest(selector: str, joints: str, count: Callable[[str], int]) -> Hint:

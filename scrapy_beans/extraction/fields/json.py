@@ -17,10 +17,16 @@ from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.extraction.slot import Slot, selector_of
 
 _STARTS_WITH_NAME = re.compile(r"""\$(?:\.[^.*]|\[\s*["'])""")
+# jsonpath-ng can leave out the $, and has steps that work on a string, such as `split` and +.
+_NG_STARTS_WITH_NAME = re.compile(r"""\s*(?:(?:[$@]\.)?(?:[^\W\d]|["'])|[$@]?\.?\[\s*["'])""")
+_NG_TAKES_STRING = re.compile(r"\s*(?:(?:[$@]\.)?`(?!this`|keys`|sorted`)|(?:[$@]|`this`)\s*(?:\+|$))")
 
 
 class Json(ElementField):
-    """A JSONPath into the page, or into the elements that `css` matches. `read` is a field applied to the value."""
+    """A JSONPath into the page, or into the elements that `css` matches. `read` is a field applied to the value.
+
+    The path follows RFC 9535. With `dialect="ng"` it is in jsonpath-ng's extended language.
+    """
 
     reads_json = True
 
@@ -31,11 +37,13 @@ class Json(ElementField):
         css: str | None = None,
         *,
         xpath: str | None = None,
+        dialect: str | None = None,
         **options: Unpack[FieldOptions],
     ) -> None:
         super().__init__(css, xpath=xpath, **options)
         self.path = path
         self.read = read
+        self.dialect = dialect
         self._adopt(read)
 
     @property
@@ -44,12 +52,13 @@ class Json(ElementField):
 
     @property
     def needs_object(self) -> bool:
-        return self.css is None and self.xpath is None and _STARTS_WITH_NAME.match(str(self.path)) is not None
+        starts_with_name = _NG_STARTS_WITH_NAME if self.dialect == "ng" else _STARTS_WITH_NAME
+        return self.css is None and self.xpath is None and starts_with_name.match(str(self.path)) is not None
 
     def compile(self, slot: Slot) -> Reader:
-        select, query, place = path_reader(slot, self.path, self.read), self._query(), slot.place
+        select, query, place = path_reader(slot, self.path, self.read, self.dialect), self._query(), slot.place
         if query is None:
-            whole = self.path.strip() == "$"
+            whole = bool(_NG_TAKES_STRING.match(self.path)) if self.dialect == "ng" else self.path.strip() == "$"
             return lambda scope: select((_current_data(scope, whole),), scope)
 
         def blocks(scope: Scope) -> Iterator[Any]:
@@ -73,11 +82,13 @@ def _current_data(scope: Scope, whole: bool) -> Any:
     return scope.page._json() if isinstance(data, str) and not whole else data
 
 
-def path_reader(slot: Slot, path: str, read: Field | None = None) -> Callable[[Iterable[Any], Scope], Any]:
+def path_reader(
+    slot: Slot, path: str, read: Field | None = None, dialect: str | None = None
+) -> Callable[[Iterable[Any], Scope], Any]:
     """Compile the step from JSON documents to the field's value."""
     if not isinstance(path, str):
         raise DeclarationError(f'{path!r} is not a JSONPath. Pass a str such as "$.price".')
-    compiled = compile_path(path)
+    compiled = compile_path(path, dialect)
     if read is None:
         collect = collector(slot, refiner(slot, Origin.JSON))
         spreads = slot.many and (compiled.singular or slot.shape.element.kind not in (Kind.ANY, Kind.LIST))

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from scrapy_beans.extraction.json import steps
 from scrapy_beans.extraction.json.comparisons import COMPARISONS, NOTHING
+from scrapy_beans.extraction.json.iregexp import compile_iregexp, is_found
 from scrapy_beans.extraction.json.literals import STRING, unquoted
 
 # Takes the current node and the root.
@@ -57,10 +58,10 @@ class _Parser:
 
     def test(self) -> Expression:
         if self.take("!"):
-            negated = self.group() or self.query()[0]
+            negated = self.group() or self.regex_test() or self.query()[0]
             return lambda node, root: not negated(node, root)
-        if group := self.group():
-            return group
+        if test := self.group() or self.regex_test():
+            return test
         start = self.position
         if self.take("(?=[@$])") is not None:
             exists, _ = self.query()
@@ -78,6 +79,19 @@ class _Parser:
         test = self.either()
         self.expect(r"\)", "&&, || or )")
         return test
+
+    def regex_test(self) -> Expression | None:
+        if not (name := self.take(r"(?:match|search)\(")):
+            return None
+        text, whole = self.value(), name == "match("
+        self.expect(",", "a comma and a pattern")
+        start = self.position
+        if written := self.take(STRING):
+            _check_pattern(unquoted(written))
+        self.position = start
+        pattern = self.value()
+        self.expect(r"\)", ")")
+        return lambda node, root: is_found(pattern(node, root), text(node, root), whole=whole)
 
     def query(self) -> tuple[Expression, bool]:
         """What lists a path's matches, and whether there is one at most."""
@@ -110,9 +124,20 @@ class _Parser:
             value = self.value()
             return lambda node, root: len(it) if isinstance(it := value(node, root), str | list | dict) else NOTHING
         if name not in ("count", "value"):
-            raise ValueError(f"{name}() is not supported. Use length(), count() or value(), or match text with re=")
+            raise ValueError(f"{name}() is not a function that gives a value. Use length(), count() or value()")
         find, _ = self.query()
         return _only(find) if name == "value" else lambda node, root: len(find(node, root))
+
+
+def _check_pattern(pattern: str) -> None:
+    """The RFC lets a bad pattern match nothing. For one that is written in the path, that would hide a mistake."""
+    try:
+        compile_iregexp(pattern)
+    except ValueError as error:
+        raise ValueError(
+            f"the pattern {pattern!r} is not I-Regexp ({error}), which has no flags, lookaround, lazy repeats or "
+            r"escapes such as \d and \w. Write [0-9] for a digit"
+        ) from None
 
 
 def _only(find: Expression) -> Expression:

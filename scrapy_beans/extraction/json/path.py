@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from scrapy_beans.errors import DeclarationError
+from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.json import steps
 from scrapy_beans.extraction.json.filters import compile_filter
 from scrapy_beans.extraction.json.literals import STRING, unquoted
@@ -25,15 +25,22 @@ class JsonPath:
     singular: bool
 
 
-def compile_path(path: str) -> JsonPath:
+def compile_path(path: str, dialect: str | None = None) -> JsonPath:
+    if dialect == "ng":
+        from scrapy_beans.extraction.json.ng import compile_ng
+
+        return JsonPath(*compile_ng(path))
+    if dialect is not None:
+        raise DeclarationError(f'unknown dialect {dialect!r}. Use "ng" for jsonpath-ng, or leave it out for RFC 9535.')
     if not isinstance(path, str) or not path.startswith("$"):
         raise DeclarationError(f'{path!r} is not a JSONPath. Start it with "$", as in "$.price".')
     try:
         segments, end = _segments(path, 1)
         if path[end:].strip():
             raise ValueError(f"cannot read {path[end:]!r}")
-    except (ValueError, RecursionError) as error:
-        raise DeclarationError(f"{path!r} is not a JSONPath that can be used here: {error}.") from None
+    except (ValueError, RecursionError, ReadError) as error:
+        reason = str(error).removesuffix(".")
+        raise DeclarationError(f"{path!r} is not a JSONPath that can be used here: {reason}.") from None
     keys = [segment for segment in segments if isinstance(segment, str | int)]
     if len(keys) == len(segments):
         return JsonPath(steps.lookup(keys), singular=True)

@@ -65,7 +65,7 @@ def test_filters_compare_exactly(test, found):
     assert read(list[int], Json(f"$[?{test}].n"), page) == found
 
 
-@pytest.mark.parametrize("test", ["@.a == True", "@.a = 1", "@.* == 1", "true", "@.a =~ /x/", "match(@.a, 'x')"])
+@pytest.mark.parametrize("test", ["@.a == True", "@.a = 1", "@.* == 1", "true", "@.a =~ /x/", "test(@.a, 'x')"])
 def test_filters_with_no_certain_meaning_are_refused(test):
     with pytest.raises(DeclarationError, match="JSONPath"):
         compile_path(f"$[?{test}]")
