@@ -9,7 +9,7 @@ from w3lib.encoding import html_body_declared_encoding, html_encoding, html_to_u
 
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.limits import MAX_PAGE_BYTES
-from scrapy_beans.routing.charsets import codec_of
+from scrapy_beans.routing.charsets import codec_of, is_utf8
 
 GZIP_START = b"\x1f\x8b"
 
@@ -41,7 +41,7 @@ def _implied_codec(body: bytes, content_type: str | None, inherited: str | None)
         # In JSON, a <meta> is inside a string and describes some other page.
         return "utf-8" if is_json else None
     # Even on a site in a legacy encoding, many replies are UTF-8.
-    return inherited if inherited and (body.isascii() or html_encoding(None, body) != "utf-8") else None
+    return None if not inherited or (html_encoding(None, body) == "utf-8" and is_utf8(body, inherited)) else inherited
 
 
 def gunzip(body: bytes) -> bytes:

@@ -25,7 +25,7 @@ def codec_of(label: str) -> str | None:
 
 
 def is_utf8(raw: bytes, rival: str) -> bool:
-    """Whether a piece of a URL that is valid UTF-8 was meant as that, and not as text in the `rival` codec."""
+    """Whether bytes with no label that are valid UTF-8 were meant as that, and not as text in the `rival` codec."""
     if "\ufffd" in raw.decode(rival, "replace"):
         return True
     text = raw.decode("utf-8", "replace")

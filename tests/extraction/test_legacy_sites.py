@@ -66,3 +66,12 @@ def test_param_reads_the_pages_own_encoding():
         q: str = Param()
 
     assert extract(Search, b"<meta charset=gbk>", url=f"{SITE}/s?q=%B2%E8%D2%B6").q == "茶叶"
+
+
+@pytest.mark.parametrize("codec", ["gbk", "utf-8"])
+def test_a_reply_that_is_valid_utf8_by_accident_takes_the_encoding_of_its_page(codec):
+    class Product(Bean, encoding="gbk"):
+        brand: str = Ajax("/brand", Json("$.brand"))
+
+    replies = {f"{SITE}/brand": '{"brand": "茅台"}'.encode(codec)}
+    assert extract(Product, b"", url=SITE, responses=replies).brand == "茅台"
