@@ -78,7 +78,7 @@ class PageReader:
         return beans
 
     def _read_row(self, node: Any, scope: Scope) -> Any:
-        return self._read_bean(Scope(scope.reading, scope.page, scope.values, scope.links, node))
+        return self._read_bean(scope.at_node(node))
 
     def _read_value(self, data: Any, scope: Scope) -> Any:
         return self._read_bean(scope.at_data(data))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +14,8 @@ from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.failure import Place, describe, is_scrapys
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
 from scrapy_beans.extraction.page import Fetch, FetchRequest, Fragment, Page
+
+_TAG = re.compile("<[a-zA-Z]")
 
 
 @dataclass(slots=True)
@@ -120,6 +124,17 @@ class Scope:
         if isinstance(data, str):
             return Scope(self.reading, Fragment(data, self.page), self.values, self.links, None, data)
         return Scope(self.reading, self.page, self.values, self.links, self.node, data)
+
+    def at_node(self, node: Any) -> Scope:
+        """The scope of a row: an element, or a comment or other text that holds markup."""
+        page = self.page
+        if isinstance(node, str):
+            if _TAG.search(node):
+                page, node = Fragment(node, page), None
+        elif (filled := page._document.with_templates) is not None and node.parser is filled.root.parser:
+            page = copy(page)
+            page._document = filled
+        return Scope(self.reading, page, self.values, self.links, node)
 
     def for_later(self) -> Scope:
         """The scope for work that goes on after an `await`."""

@@ -13,12 +13,16 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField, names_in
-from scrapy_beans.extraction.html.links import absolute
+from scrapy_beans.extraction.html.links import absolute, is_srcset, largest_first
 from scrapy_beans.extraction.keeping import stored_file
 from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.refining import refiner
 from scrapy_beans.extraction.scope import Following, Reader, Refiner, Scope, is_web_url
 from scrapy_beans.extraction.slot import Slot
+
+# A page that loads a picture late keeps its URL in one of these, and a placeholder in `src`.
+_LAZY = ("data-src", "data-lazy-src", "data-original", "data-pagespeed-lazy-src", "nitro-lazy-src")
+_PICTURE_ATTRIBUTES = (*_LAZY, "src", "data-srcset", "srcset")
 
 
 class UrlField(ElementField):
@@ -29,22 +33,30 @@ class UrlField(ElementField):
         if not names:
             raise DeclarationError("attrs= is empty. Name the attribute that holds the URL.")
 
+        is_picture = isinstance(self, Image)
+        lists_pictures = {name: name.lower().endswith("srcset") for name in (*names, str(self.xpath))}
+
+        # Unless the user named it, such an attribute may as well hold a flag or an id.
+        doubtful = _LAZY if self.attrs is _PICTURE_ATTRIBUTES else ()
+
+        def resolved(href: str, name: str, scope: Scope) -> str | None:
+            if name in doubtful and "/" not in href and "." not in href:
+                return None
+            if lists_pictures[name] or (is_picture and is_srcset(href)):
+                return next(filter(None, (_resolved(each, scope) for each in largest_first(href))), None)
+            return _resolved(href, scope)
+
         def from_text(href: str, scope: Scope) -> Any:
-            url = scope.page._link(href)
-            if url is None:
-                _check_resolvable(href, scope)
+            url = resolved(href, str(self.xpath), scope)
             return refine(url, scope) if url else None
 
         def from_element(node: Any, scope: Scope) -> Any:
             if isinstance(node, str):
                 return from_text(node, scope)
-            page = scope.page
+            link = scope.page._document.link
             for name in names:
-                href = page._document.link(node, name)
-                if href and (url := page._link(href)):
+                if (href := link(node, name)) and (url := resolved(href, name, scope)):
                     return refine(url, scope)
-                if href:
-                    _check_resolvable(href, scope)
             return None
 
         read = self._reader(slot, from_element)
@@ -55,10 +67,12 @@ class UrlField(ElementField):
         return lambda scope: collect((scope.data,), scope) if isinstance(scope.data, str) else read(scope)
 
 
-def _check_resolvable(href: str, scope: Scope) -> None:
-    """A relative link on a page with no address is a link all the same, and must not pass for absence."""
-    if not is_web_url(scope.page._base_url) and absolute("https://host.invalid/", href):
+def _resolved(href: str, scope: Scope) -> str | None:
+    url = scope.page._link(href)
+    # A relative link on a page with no address is a link all the same, and must not pass for absence.
+    if url is None and not is_web_url(scope.page._base_url) and absolute("https://host.invalid/", href):
         raise Failure(f"{href!r} is relative, and the page has no http or https URL", "Pass url=.", text=href)
+    return url
 
 
 class Link(UrlField):
@@ -155,12 +169,12 @@ class File(UrlField):
 
 
 class Image(File):
-    """The absolute URL of an image; or with `download`, a `StoredFile`."""
+    """The absolute URL of an image, past any placeholder; or with `download`, a `StoredFile`."""
 
     def __init__(
         self,
         css: str | None = None,
-        attrs: str | Sequence[str] = ("src",),
+        attrs: str | Sequence[str] = _PICTURE_ATTRIBUTES,
         download: bool = False,
         *,
         xpath: str | None = None,

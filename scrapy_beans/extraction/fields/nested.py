@@ -25,7 +25,7 @@ class Nested(ElementField):
         read = BeanReader.of(element.type).read
 
         def read_row(node: Any, scope: Scope) -> Any:
-            return read(Scope(scope.reading, scope.page, scope.values, scope.links, node))
+            return read(scope.at_node(node))
 
         if self.css is not None or self.xpath is not None:
             return self._reader(slot, read_row)

@@ -1,7 +1,10 @@
 """What elements hold: `Text`, `Html`, `Attr` and `Exists`."""
 
+import re
 from copy import copy
 from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any, Unpack
 
 from scrapy_beans.beans import Kind
@@ -11,32 +14,64 @@ from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField, current_element, names_in
 from scrapy_beans.extraction.html import compile_xpath
+from scrapy_beans.extraction.html.digits import NumberStyle
+from scrapy_beans.extraction.html.xpath import element_of
 from scrapy_beans.extraction.patterns import Pattern
 from scrapy_beans.extraction.refining import refiner
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.extraction.slot import Slot
 
+_DATES = (date, datetime, time, timedelta)
+# Attributes that are shown or spoken to people, and so are written in the page's language.
+_FOR_PEOPLE = re.compile(
+    r"(?:.*[-@])?(?:title|alt|label|placeholder|abbr|tooltip|tip|caption|description|valuetext|text|formatted)\s*", re.I
+)
+
 
 class Text(ElementField):
-    """An element's visible text. `own=True` leaves its child elements out."""
+    """An element's text. `own=True` leaves its child elements out, and `visible=True` those that the markup hides."""
 
     def __init__(
-        self, css: str | None = None, own: bool = False, *, xpath: str | None = None, **options: Unpack[FieldOptions]
+        self,
+        css: str | None = None,
+        own: bool = False,
+        *,
+        visible: bool = False,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
     ) -> None:
         super().__init__(css, xpath=xpath, **options)
         self.own = own
+        self.visible = visible
 
     def compile(self, slot: Slot) -> Reader:
-        refine, own = refiner(slot, Origin.TEXT), self.own
-        if not isinstance(own, bool):
-            raise DeclarationError(f"own={own!r} should be True or False. For a second selector, use First(...).")
+        refine, deep, visible = refiner(slot, Origin.TEXT), not self.own, self.visible
+        if not isinstance(self.own, bool):
+            raise DeclarationError(f"own={self.own!r} should be True or False. For a second selector, use First(...).")
+        if not isinstance(visible, bool):
+            raise DeclarationError(f"visible={visible!r} should be True or False.")
+        # What `parse=` gets is not converted, so it is the text as a str field has it.
+        type_ = str if any(field.parse for field in slot.fields) else slot.shape.element.type
+        if type_ not in (int, float, Decimal, *_DATES):
+            keeps_indent = type_ in (str, Any)
 
-        def read(node: Any, scope: Scope) -> Any:
-            document = scope.page._document
-            text = document.own_text(node) if own else document.text(node)
-            return refine(text, scope) if text else None
+            def read(node: Any, scope: Scope) -> Any:
+                text = scope.page._document.text(node, deep, visible)
+                return refine(text if keeps_indent else text.lstrip(), scope) if text else None
 
-        return self._reader(slot, read)
+            return self._reader(slot, read)
+        has_pattern = any(field.re is not None for field in slot.fields)
+        style = NumberStyle(type_ not in (float, Decimal), type_ in _DATES, raises_powers=not has_pattern)
+
+        def read_digits(node: Any, scope: Scope) -> Any:
+            text = scope.page._document.number_text(node, deep, visible, style)
+            return refine(text.lstrip(), scope) if text else None
+
+        field = copy(self)
+        if isinstance(self.xpath, str) and deep:
+            # XPath's own string of an element would join its digits.
+            field.xpath = element_of(self.xpath)
+        return field._reader(slot, read_digits)
 
 
 class Html(ElementField):
@@ -73,19 +108,23 @@ class Attr(ElementField):
         self.names = names
 
     def compile(self, slot: Slot) -> Reader:
-        refine, names = refiner(slot, Origin.ATTRIBUTE), names_in("names", self.names)
+        names = names_in("names", self.names)
         if not names and self.xpath is None:
             raise DeclarationError('Attr names no attribute. Write Attr("a", "href"), or Attr(None, "href").')
+        refiners = {
+            name: refiner(slot, Origin.TEXT if _FOR_PEOPLE.fullmatch(name) else Origin.ATTRIBUTE)
+            for name in (*names, str(self.xpath))
+        }
 
         def read(node: Any, scope: Scope) -> Any:
             if isinstance(node, str):
-                return refine(node.strip(), scope) if node.strip() else None
+                return refiners[str(self.xpath)](node.strip(), scope) if node.strip() else None
             if not names:
                 raise Failure("the XPath gives an element", "End it with /@name, or name the attribute.")
             for name in names:
                 value = scope.page._document.attribute(node, name)
                 if value and (value := value.strip()):
-                    return refine(value, scope)
+                    return refiners[name](value, scope)
             return None
 
         return self._reader(slot, read)

@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborNode, SelectolaxError
 
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.html.dialect import Translation
-from scrapy_beans.extraction.html.document import Document, Node, Query
+from scrapy_beans.extraction.html.document import Document, Node, Query, TemplateQuery
 from scrapy_beans.extraction.html.marking import while_marked
 from scrapy_beans.extraction.html.names import HtmlNames, XmlNames
 from scrapy_beans.extraction.html.row_index import RowIndex
@@ -24,7 +24,8 @@ def compile_css(css: str) -> Query:
     if not isinstance(css, str):
         raise DeclarationError(f"a selector is a string, not {css!r}.")
     try:
-        return _compiled(css, HtmlNames(), _compiled(css, XmlNames(), None))
+        query = _compiled(css, HtmlNames(), _compiled(css, XmlNames(), None))
+        return TemplateQuery(query) if "template" in Translation(css, HtmlNames()).tags else query
     except DeclarationError:
         raise
     except (ValueError, SelectolaxError) as error:

@@ -37,7 +37,8 @@ class Mark(NamedTuple):
 class Translation:
     """Raises ValueError on bad syntax. What is standard CSS is left for Lexbor to judge.
 
-    With `mark_siblings`, `~` and `:nth-` become marks too, and `walkers` gets the tags that they were asked of.
+    `tags` gets the tags that the selector names. With `mark_siblings`, `~` and `:nth-` become marks too, and
+    `walkers` gets the tags that they were asked of.
     """
 
     def __init__(self, selector: str, names: HtmlNames, *, mark_siblings: bool = False) -> None:
@@ -45,6 +46,7 @@ class Translation:
         self._at = 0
         self._mark_siblings = mark_siblings
         self.walkers: set[str] = set()
+        self.tags: set[str] = set()
         self.marks: list[Mark] = []
         self.css = self._list(0)
         if self._at < len(selector):
@@ -102,6 +104,7 @@ class Translation:
         start = self._at
         tests: list[str | Condition] = [self._tag(*tag.groups()) if (tag := self._take(_TAG)) else ""]
         subject = tests[0] if isinstance(tests[0], str) and tests[0].isalnum() else "*"
+        self.tags.add(subject.lower())
         # Kept apart from `tests`, which choose the candidates and so must hold no marks and no combinators.
         pseudo_classes = ""
         while self._take(_COMMENTS):

@@ -7,13 +7,17 @@ from typing import Protocol, TypeAlias
 
 from selectolax.lexbor import LexborNode
 
+from scrapy_beans.extraction.html.digits import NumberStyle, separated
 from scrapy_beans.extraction.html.mirror import Mirror
 from scrapy_beans.extraction.html.row_index import RowIndex
+from scrapy_beans.extraction.html.templates import Templates
 from scrapy_beans.extraction.html.text import TextReader, whole_text
 
 # XPath also selects attributes and text, which are plain strings.
 Node: TypeAlias = LexborNode | str
 
+_TWO_DIGITS = re.compile(r"\D*+\d\D*+\d")
+_RUN_SCRIPTS = "script:not([src], [nomodule], noscript script, template:not([shadowrootmode]) script)"
 _CLASSIC_SCRIPT = re.compile(r"|(?:text|application)/(?:x-)?(?:java|ecma)script|text/(?:javascript1\.[0-5]|jscript)")
 
 
@@ -26,18 +30,33 @@ class Query(Protocol):
     def first(self, document: "Document", scope: Node | None) -> Node | None: ...
 
 
+class TemplateQuery:
+    """A query that names `template`, and so also sees what templates hold."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+
+    def all(self, document: "Document", scope: Node | None) -> list[Node]:
+        return self._query.all(*document.in_templates(scope))
+
+    def first(self, document: "Document", scope: Node | None) -> Node | None:
+        return self._query.first(*document.in_templates(scope))
+
+
 class Document:
     """`root` is the `html` element or, in a fragment, an element that holds its nodes and is never matched."""
 
-    def __init__(self, root: LexborNode | None, *, is_fragment: bool = False) -> None:
-        assert root is not None, "the HTML parser always makes html and body"
-        self.root = root
-        self._reader = TextReader(root)
+    def __init__(self, templates: Templates, *, is_fragment: bool = False) -> None:
+        self.root, self._templates = templates.root, templates
+        self._shown_children = templates.shown_children()
+        self._reader = TextReader(self.root, self._shown_children)
         self._start(is_xml=False, is_fragment=is_fragment)
 
     def _start(self, *, is_xml: bool, is_fragment: bool) -> None:
         self.is_xml = is_xml
         self.is_fragment = is_fragment
+        # A copy of the page with its templates filled, once a selector has asked for it.
+        self.with_templates: Document | None = None
         self.sibling_indexes: dict[int, int] = {}
         self.is_crowded: dict[str, bool] = {}
         self.slow_patterns: set[str] = set()
@@ -60,11 +79,36 @@ class Document:
     def mirror(self) -> Mirror:
         return Mirror(self.root)
 
-    def text(self, node: Node) -> str:
-        return node.strip() if isinstance(node, str) else self._reader.text(node, True)
+    @cached_property
+    def _copies(self) -> dict[int, LexborNode]:
+        """The element of `with_templates` for each of this document's. Empty if no template holds anything more."""
+        if self.is_xml or (filled := self._templates.filled_copy()) is None:
+            return {}
+        templates, copies = filled
+        self.with_templates = Document(templates, is_fragment=self.is_fragment)
+        self.with_templates.base_href = self.base_href
+        self._shown_children |= self.with_templates._shown_children
+        return copies
 
-    def own_text(self, node: Node) -> str:
-        return node.strip() if isinstance(node, str) else self._reader.text(node, False)
+    def in_templates(self, scope: Node | None) -> "tuple[Document, Node | None]":
+        """The document and the row for a query that sees what templates hold."""
+        if not self._copies or self.with_templates is None:
+            return self, scope
+        return self.with_templates, self._copies[scope.mem_id] if isinstance(scope, LexborNode) else scope
+
+    def text(self, node: Node, deep: bool = True, visible: bool = False) -> str:
+        """Without `deep`, child elements are left out; with `visible`, those that the markup hides are."""
+        return node.strip() if isinstance(node, str) else self._reader.text(node, deep, visible)
+
+    def number_text(self, node: Node, deep: bool, visible: bool, style: NumberStyle) -> str:
+        """The text, with digits kept apart where the markup makes them two numbers."""
+        text = self.text(node, deep, visible)
+        if isinstance(node, str) or not _TWO_DIGITS.match(text):
+            return text
+        child = node.first_child
+        if child is not None and child.next is None and child.is_text_node:
+            return text
+        return separated(self._reader.walk(node, deep, visible, inline=True), text, style)
 
     def source_text(self, node: Node) -> str:
         """The text with its white space as written, that of scripts included."""
@@ -104,11 +148,7 @@ class Document:
 
     def scripts(self) -> list[str]:
         """The source of the inline scripts that a browser would run as classic scripts, in order."""
-        return [
-            script.text()
-            for script in self.root.css("script:not([src], [nomodule], noscript script)")
-            if _is_classic(script)
-        ]
+        return [script.text() for script in self.root.css(_RUN_SCRIPTS) if _is_classic(script)]
 
 
 def _is_classic(script: LexborNode) -> bool:

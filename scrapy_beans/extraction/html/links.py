@@ -14,6 +14,9 @@ _is_plain_url = re.compile(rf"https?://(?!.*xn--)(?:[a-z0-9-]+\.)*[a-z][a-z0-9-]
 _SITE = re.compile(r"https?://[\w.:-]+/", re.A)
 _WEB = ("http://", "https://")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_DESCRIPTOR = re.compile(r"\s(?:\d++w|[\d.]++x)\s*+(?:,|$)")
+_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|([^,]*))")
+_SIZE = re.compile(r"(?<![\d.])(\d*\.?\d+)([wx])")
 _PADDING = "".join(map(chr, range(0x21)))
 
 
@@ -34,6 +37,20 @@ def absolute(base_url: str, href: str, codec: str | None = None) -> str | None:
     except ValueError:
         return None
     return url if url.startswith(_WEB) else None
+
+
+def is_srcset(text: str) -> bool:
+    """Whether this lists pictures with their widths or densities, which no single URL does."""
+    return _DESCRIPTOR.search(text) is not None
+
+
+def largest_first(srcset: str) -> list[str]:
+    """The URLs of a `srcset`, from the largest picture down. A URL may have commas in it, but not at its end."""
+    sizes: list[tuple[bool, float, str]] = []
+    for url, descriptors in _CANDIDATE.findall(srcset):
+        size = _SIZE.search(descriptors)
+        sizes.append((bool(size and size[2] == "w"), float(size[1]) if size else 1.0, url.rstrip(",")))
+    return [url for *_, url in sorted(sizes, key=lambda size: size[:2], reverse=True)]
 
 
 def _escape_query(href: str, codec: str) -> str:

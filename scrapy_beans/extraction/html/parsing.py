@@ -2,15 +2,21 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scrapy_beans.extraction.html.document import Document
+from scrapy_beans.extraction.html.templates import Templates
 from scrapy_beans.extraction.html.xml_document import XmlDocument
 
 _WHOLE_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body)[\s>]", re.I)
 _TABLE_PART = re.compile(r"<(?:t[rdh]|tbody|thead|tfoot|caption|col|colgroup)[\s/>]", re.I)
 _FIRST_NAME = re.compile(r"(?>\s+|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?([\w:.-]+)", re.I | re.S)
 _FEEDS = ("rss", "feed", "rdf:rdf", "urlset", "sitemapindex")
+_PAGE_PARTS = ("html", "head", "body")
+_XML_START = re.compile(rf"<\?xml\s|<!doctype\s|<(?:{'|'.join(_FEEDS)})[\s>]", re.I)
+# After one of these, a feed is something that a page shows.
+_QUOTING = re.compile(r"<(?:html|body|textarea|xmp|script|!\[CDATA|!--(?!.*?-->))", re.I | re.S)
+_LONGEST_WARNING = 65_536
 
 # A tree takes about ten times its page, and glibc hands that memory back after every page, only to fault it in again:
 # a third of the parse. Once it has seen a block this large freed, it keeps twice as much (M_MMAP_THRESHOLD in mallopt).
@@ -21,20 +27,45 @@ def parse_document(text: str, content_type: str | None = None, utf8: bytes | Non
     """`utf8` is the same text as bytes, which saves encoding it."""
     # Lexbor takes a BOM for text, which ends the head before it starts.
     text = text.removeprefix("\ufeff")
-    if _is_xml(text, content_type or ""):
-        return XmlDocument(text)
-    return Document(LexborHTMLParser(utf8 or text).root)
+    if (xml := _xml_in(text, (content_type or "").lower())) is not None:
+        return XmlDocument(xml)
+    return _html_document(LexborHTMLParser(utf8 or text).root, text)
 
 
-def _is_xml(text: str, content_type: str) -> bool:
-    """An HTML parser would empty every `<link>` and drop CDATA, and servers often call a feed text/html."""
-    found = _FIRST_NAME.match(text)
-    name = found[1].lower() if found else None
-    if name in _FEEDS:
+def _xml_in(text: str, content_type: str) -> str | None:
+    """The page's XML, if it is XML: an HTML parser would empty every `<link>` and drop CDATA.
+
+    Servers often call a feed text/html, and print their warnings before it or after it.
+    """
+    first = _FIRST_NAME.match(text)
+    if first and first[1].lower() in _PAGE_PARTS:
+        return None
+    start = _XML_START.search(text, 0, _LONGEST_WARNING)
+    if start and not _QUOTING.search(text, 0, start.start()) and (top := _FIRST_NAME.match(text, start.start())):
+        end = text.rfind(f"</{top[1]}>") + len(f"</{top[1]}>")
+        # A feed inside other XML, as in a SOAP reply, is closed by that XML's own end tag.
+        is_wrapped = first is not None and first.end() < start.start() and text.rstrip().endswith(f"</{first[1]}>")
+        if end > top.end() and not is_wrapped and _is_xml(top[1], text[start.start() : top.end()], content_type):
+            # A second feed that was cut short is no warning, and must not be dropped as one.
+            return text[start.start() : None if f"<{top[1]}" in text[end:] else end]
+    return text if first and _is_xml(first[1], text[:256], content_type) else None
+
+
+def _is_xml(top: str, start: str, content_type: str) -> bool:
+    if top.lower() in _FEEDS:
         return True
-    if name in (None, "html", "head", "body") or "html" in content_type.lower():
+    if top.lower() in _PAGE_PARTS or "html" in content_type:
         return False
-    return "xml" in content_type.lower() or text[:256].lstrip().startswith("<?xml")
+    return "xml" in content_type or start.lstrip().startswith("<?xml")
+
+
+def _html_document(root: LexborNode | None, text: str, *, is_fragment: bool = False) -> Document:
+    assert root is not None, "the HTML parser always makes html and body"
+    templates = Templates(root)
+    # A search of the text costs far less than one of the tree. React writes the attribute in camel case.
+    if "ootmode" in text or "ootMode" in text:
+        templates.fill_shadow_roots()
+    return Document(templates, is_fragment=is_fragment)
 
 
 def parse_fragment(text: str) -> Document:
@@ -42,11 +73,11 @@ def parse_fragment(text: str) -> Document:
     if _WHOLE_PAGE.match(text):
         return parse_document(text)
     if not _TABLE_PART.search(text):
-        return Document(LexborHTMLParser(f"<!doctype html><body>{text}").body, is_fragment=True)
+        return _html_document(LexborHTMLParser(f"<!doctype html><body>{text}").body, text, is_fragment=True)
     # Only a template keeps rows and cells that have no table around them.
-    fragment = Document(LexborHTMLParser("<!doctype html><body>").body, is_fragment=True)
-    node = LexborHTMLParser(text, is_fragment=True, fragment_tag="template").root
-    while node is not None:
-        fragment.root.insert_child(node)
-        node = node.next
-    return fragment
+    page = LexborHTMLParser(f"<!doctype html><body><template>{text}")
+    assert page.body is not None
+    templates = Templates(page.body)
+    templates.unwrap_first()
+    templates.fill_shadow_roots()
+    return Document(templates, is_fragment=True)

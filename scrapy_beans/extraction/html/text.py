@@ -1,10 +1,15 @@
-"""Visible text by jsoup's rules: blocks and `<br>` separate words, and white space collapses outside `<pre>`."""
+"""An element's text by jsoup's rules: blocks and `<br>` separate words, and white space collapses outside `<pre>`."""
 
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
 from functools import cached_property
+from typing import TypeAlias
 
 from selectolax.lexbor import LexborNode
 
 _SOURCE = frozenset({"script", "style"})
+_RAW = _SOURCE | {"textarea", "title"}
 _PREFORMATTED = frozenset({"pre", "plaintext", "textarea", "title"})
 BLOCKS = frozenset(
     """address applet article aside audio blockquote body br canvas caption center col colgroup dd del details dialog
@@ -12,27 +17,85 @@ BLOCKS = frozenset(
     li link listing main marquee math menu meta nav noframes noscript ol optgroup option p plaintext pre script
     search section style svg table tbody td template tfoot th thead title tr ul video""".split()  # noqa: SIM905
 )
+_NOT_INLINE = BLOCKS | _PREFORMATTED
+_UNREAD = _SOURCE | {"template", "-comment"}
+# A browser does not draw these, or draws something else in place of what they hold.
+_NEVER_SHOWN = frozenset("audio datalist desc head iframe noembed noframes noscript rp title video".split())  # noqa: SIM905
+_DECLARATION = re.compile(r"(?:^|;)\s*(display|visibility)\s*:\s*([\w-]+)")
 # Not str.strip's set: an ideographic space is text.
 _PADDING = " \t\n\f\r"
+_BLANK_LINES = re.compile(r"[ \t\n\f\r]*\n")
 _FEW_ANCESTORS = 32
 
 
-class TextReader:
-    def __init__(self, root: LexborNode) -> None:
-        self._root = root
+class Edge(Enum):
+    """Where a walk stands in relation to an element."""
 
-    def text(self, node: LexborNode, deep: bool) -> str:
+    START = auto()
+    END = auto()
+    # The element is passed over, with all that it holds.
+    SKIP = auto()
+
+
+# A piece of text, or an edge of an element with that element and its tag.
+Event: TypeAlias = str | tuple[Edge, LexborNode, str]
+_START, _END, _SKIP = Edge
+
+
+class TextReader:
+    """`shown_children` has the children that a browser draws in each shadow host and slot, by the element's id."""
+
+    def __init__(self, root: LexborNode, shown_children: Mapping[int, Sequence[LexborNode]]) -> None:
+        self._root, self._shown_children = root, shown_children
+
+    def text(self, node: LexborNode, deep: bool, visible: bool = False) -> str:
         """The text of an element, with that of its child elements if `deep`."""
-        child = node.first_child
-        if child is None:
-            return ""
-        if child.next is None and (text := child.text_content) is not None:
-            text = text.strip(_PADDING)
-            # Of all white space, only the plain space is printable.
-            if text.isprintable() and "  " not in text:
-                return text
-            return text if node.tag in _SOURCE or self._is_preformatted(node) else collapse(text).strip(_PADDING)
-        return _walk(child, deep, self._is_preformatted(node))
+        if not (self._shown_children and node.mem_id in self._shown_children):
+            child = node.first_child
+            if child is None:
+                return ""
+            if child.next is None and (text := child.text_content) is not None:
+                # Of all white space, only the plain space is printable.
+                if text.isprintable() and "  " not in text and text[:1] != " ":
+                    return text.rstrip(" ")
+                if node.tag in _RAW:
+                    return text.strip(_PADDING)
+                return _trimmed(text, node) if self._is_preformatted(node) else collapse(text).strip(_PADDING)
+        if self._is_preformatted(node):
+            return _trimmed(_joined(self.walk(node, deep, visible), deep, True), node)
+        return _joined(self.walk(node, deep, visible), deep, False)
+
+    def walk(self, element: LexborNode, deep: bool, visible: bool, inline: bool = False) -> Iterator[Event]:
+        """What is inside an element, in reading order. The edges of inline elements are given only with `inline`.
+
+        It is a loop, since pages nest deeper than Python's stack.
+        """
+        shown = self._shown_children if deep else {}
+        siblings = iter(shown.get(element.mem_id) or element.iter(include_text=True))
+        parents: list[tuple[Iterator[LexborNode], Event | None]] = []
+        while True:
+            for node in siblings:
+                if (text := node.text_content) is not None:
+                    yield text
+                    continue
+                tag = node.tag or "-comment"
+                if not deep or tag in _UNREAD or (visible and is_hidden(node)):
+                    if tag != "-comment":
+                        yield _SKIP, node, tag
+                    continue
+                if inline or tag in _NOT_INLINE:
+                    yield _START, node, tag
+                    parents.append((siblings, (_END, node, tag)))
+                else:
+                    parents.append((siblings, None))
+                siblings = iter((shown and shown.get(node.mem_id)) or node.iter(include_text=True))
+                break
+            else:
+                if not parents:
+                    return
+                siblings, end = parents.pop()
+                if end:
+                    yield end
 
     @cached_property
     def _has_pre(self) -> bool:
@@ -48,6 +111,19 @@ class TextReader:
                 return False
             ancestor = ancestor.parent
         return ancestor is not None
+
+
+def is_hidden(element: LexborNode) -> bool:
+    """Whether the element's own markup hides it. Style sheets are not read."""
+    if not element.is_element_node:
+        return False
+    attributes = element.attrs
+    style = dict(_DECLARATION.findall(attributes.sget("style").lower()))
+    if style.get("visibility") in ("hidden", "collapse") or element.tag in _NEVER_SHOWN:
+        return True
+    if "display" in style:
+        return bool(style["display"] == "none")
+    return "hidden" in attributes or (element.tag == "dialog" and "open" not in attributes)
 
 
 def whole_text(element: LexborNode, deep: bool) -> str:
@@ -70,47 +146,53 @@ def collapse(text: str) -> str:
     return " ".join(filter(None, text.split(" ")))
 
 
-def _walk(node: LexborNode | None, deep: bool, preformatted: bool) -> str:
-    """Read a node and its following siblings. A loop, since pages nest deeper than Python's stack."""
+def _joined(events: Iterator[Event], deep: bool, preformatted: bool) -> str:
     finished: list[str] = []
     run: list[str] = []  # The text since white space last changed its meaning.
-    parents: list[tuple[LexborNode, bool, bool]] = []
-    while True:
-        if node is None:
-            if not parents:
-                break
-            parent, is_block, outside = parents.pop()
-            if outside != preformatted:
-                finished.append("".join(run))
-                run, preformatted = [], outside
-            if is_block:
-                _separate(run)
-            node = parent.next
-        elif (text := node.text_content) is not None:
-            run.append(text)
-            node = node.next
-        else:
-            tag = node.tag
-            if is_block := (tag in BLOCKS if deep else tag == "br"):
-                _separate(run)
-            if not deep or tag in _SOURCE:
-                node = node.next
-                continue
-            parents.append((node, is_block, preformatted))
-            if tag in _PREFORMATTED and not preformatted:
-                finished.append(_collapse_keeping_ends("".join(run)))
-                run, preformatted = [], True
-            node = node.first_child
+    depth = int(preformatted)  # How many preformatted elements are open.
+    keeps_indent = False
+    for event in events:
+        if isinstance(event, str):
+            run.append(event)
+            continue
+        edge, _, tag = event
+        if edge is _END and tag in _PREFORMATTED and not (depth := depth - 1):
+            finished.append("".join(run))
+            run = []
+        if (tag in BLOCKS if deep else tag == "br") and (not run[-1].endswith(" ") if run else finished):
+            run.append(" ")
+        if edge is _START and tag in _PREFORMATTED and (depth := depth + 1) == 1:
+            before = _collapse_keeping_ends("".join(run))
+            if finished or before.strip():
+                finished.append(before)
+            else:
+                keeps_indent = tag == "pre"
+            run = []
     text = "".join(run)
-    if finished:
-        return ("".join(finished) + _collapse_keeping_ends(text)).strip(_PADDING)
-    return (text if preformatted else collapse(text)).strip(_PADDING)
+    if preformatted:
+        return text
+    keeps_indent = keeps_indent and bool(finished[0].strip())
+    text = "".join(finished) + _collapse_keeping_ends(text) if finished else collapse(text)
+    return _trimmed(text, None) if keeps_indent else text.strip(_PADDING)
+
+
+def _trimmed(text: str, element: LexborNode | None) -> str:
+    """Preformatted text without the white space around it, but for the indent of its first line."""
+    if blank := _BLANK_LINES.match(text):
+        return text[blank.end() :].rstrip(_PADDING)
+    is_indent = element is None or text[:1] not in _PADDING or _starts_line(element)
+    return text.rstrip(_PADDING) if is_indent else text.strip(_PADDING)
+
+
+def _starts_line(node: LexborNode) -> bool:
+    while node.tag not in _NOT_INLINE:
+        if (before := node.prev) is not None:
+            return before.tag in BLOCKS or (before.text_content or before.text()).endswith("\n")
+        if (parent := node.parent) is None:
+            break
+        node = parent
+    return True
 
 
 def _collapse_keeping_ends(text: str) -> str:
     return collapse(f"|{text}|")[1:-1]
-
-
-def _separate(run: list[str]) -> None:
-    if not run or not run[-1].endswith(" "):
-        run.append(" ")

@@ -11,11 +11,13 @@ from lxml import etree
 from selectolax.lexbor import LexborNode
 
 from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction.html.digits import NumberStyle
 from scrapy_beans.extraction.html.document import Document, Node
 from scrapy_beans.extraction.html.text import BLOCKS, collapse
 from scrapy_beans.extraction.html.xml_tree import UNEXPANDED, XmlTree, attributes_of, name_of
 
 _LOOKS_LIKE_URL = re.compile(r"https?://.+|/\S*", re.I)
+_BETWEEN_LINES = re.compile(r"(?<=\d)[^\S\n]*+\n\s*+(?=\d)")
 _XML = "{http://www.w3.org/XML/1998/namespace}"
 
 
@@ -51,11 +53,17 @@ class XmlDocument(Document):
     def lang(self) -> str | None:
         return None if isinstance(self._tree, ReadError) else self._tree.top.get(f"{_XML}lang", "").strip() or None
 
-    def text(self, node: Node) -> str:
-        return self.checked(node.strip() if isinstance(node, str) else self.searched_text(node, True))
+    def text(self, node: Node, deep: bool = True, visible: bool = False) -> str:
+        return self.checked(node.strip() if isinstance(node, str) else self.searched_text(node, deep))
 
-    def own_text(self, node: Node) -> str:
-        return self.checked(node.strip() if isinstance(node, str) else self.searched_text(node, False))
+    def number_text(self, node: Node, deep: bool, visible: bool, style: NumberStyle) -> str:
+        """XML is not drawn, so digits in two elements or on two lines are always two numbers."""
+        if isinstance(node, str):
+            return self.text(node)
+        element = self._element(node)
+        pieces = "\n".join(element.itertext()) if deep else _own(element, "\n")
+        runs = _BETWEEN_LINES.split(pieces)
+        return self.checked("\n".join(map(collapse, runs))) if len(runs) > 1 else self.text(node, deep)
 
     def source_text(self, node: Node) -> str:
         return self.checked(node if isinstance(node, str) else self.whole_text(node, True)).strip()
@@ -119,8 +127,8 @@ def _joined(base: str, url: str) -> str:
         raise ReadError(f"{url!r} cannot be joined to the xml:base {base!r}", "Read it with Attr.") from None
 
 
-def _own(element: Any) -> str:
-    return (element.text or "") + "".join(child.tail or "" for child in element)
+def _own(element: Any, joint: str = "") -> str:
+    return joint.join([element.text or "", *(child.tail or "" for child in element)])
 
 
 def _words(element: Any) -> Iterator[str]:

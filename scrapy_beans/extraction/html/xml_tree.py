@@ -16,8 +16,10 @@ UNEXPANDED = "\ufdd0"
 _DECLARATION = re.compile(r"\A\s*(?:<\?xml\s[^>]*>)?")
 _DECLARED = re.compile(r"<!ENTITY\s+([^\s%]+)")
 _AMPERSAND = re.compile(
-    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|&(?!#|(?:amp|lt|gt|quot|apos);)(?:([\w.:-]+);)?", re.S
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|&(?!(?:amp|lt|gt|quot|apos);)(?:(#?[\w.:-]+);)?", re.S
 )
+# XML forbids these even as references, and feeds get them from text that was pasted into a form.
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 
 
@@ -56,7 +58,7 @@ def _parse(text: str) -> Any:
     text = _DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), text)
     parser = etree.XMLParser(resolve_entities=False, load_dtd=False, no_network=True, encoding="utf-8")
     try:
-        return etree.fromstring(_without_entities(text).encode(errors="replace"), parser)
+        return etree.fromstring(_without_entities(_FORBIDDEN.sub(" ", text)).encode(), parser)
     except etree.XMLSyntaxError as error:
         # Recovery would drop text and move elements without a word.
         raise ReadError(f"the page is not well-formed XML ({error.msg})", "Read it with Regex or Custom.") from None
@@ -72,11 +74,20 @@ def _without_entities(text: str) -> str:
             return found[0]
         if name is None:
             return "&amp;"
+        if name[0] == "#":
+            return " " if _is_forbidden(name) else found[0]
         if name in declared or f"{name};" not in html5:
             return f"{UNEXPANDED}{name};"
         return "".join(f"&#{ord(character)};" for character in html5[f"{name};"])
 
     return _AMPERSAND.sub(replace, text)
+
+
+def _is_forbidden(reference: str) -> bool:
+    try:
+        return _FORBIDDEN.match(chr(int(reference[2:], 16) if reference[1] == "x" else int(reference[1:]))) is not None
+    except (ValueError, OverflowError):
+        return False
 
 
 def _shadow(top: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from lxml import etree
 
 from scrapy_beans.errors import DeclarationError, ReadError
-from scrapy_beans.extraction.html.document import Document, Node, Query
+from scrapy_beans.extraction.html.document import Document, Node, Query, TemplateQuery
 from scrapy_beans.extraction.html.mirror import Mirror, Wanted
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
@@ -18,13 +18,59 @@ _NAMED_ATTRIBUTE = re.compile(r"@([A-Za-z][A-Za-z0-9.-]*+)(?![\w:]|[^\x00-\x7f]|
 # As in `/a[@rel='next']/@href`. With no path inside its brackets, each attribute is that element's own.
 _PLAIN_STEP = re.compile(r"(?:^|(?<=/)|(?<=::))([a-z][a-z0-9]*)(?=\[|/@)((?:\[[^][/]*\])*(?:/@[\w.-]+)?)")
 _ANY_ATTRIBUTE = re.compile(r"@|(?:attribute|namespace)\s*::|\b(?:id|lang)\s*\(")
+_TEMPLATE_STEP = re.compile(r"(?<![\w@.-])template(?![\w.:-])")
+_TEXT_OF = re.compile(r"\s*(?:string|normalize-space)\s*\((.*)\)\s*", re.S)
+_CALL = re.compile(r"((?:[^\W\d][\w.-]*+:)?[^\W\d][\w.-]*+)\s*\(")
+# The functions, then the node tests and operators that a bracket may follow.
+_CALLABLE = frozenset(
+    """boolean ceiling concat contains count false floor id lang last local-name name namespace-uri normalize-space not
+    number position round starts-with string string-length substring substring-after substring-before sum translate true
+    re:match re:replace re:test comment node processing-instruction text and or div mod""".split()  # noqa: SIM905
+)
+_INSTEAD = {
+    "ends-with": "Use re:test(., 'end$').",
+    "matches": "Use re:test(., 'pattern').",
+    "replace": "Use re:replace(., 'pattern', 'g', 'replacement').",
+    "lower-case": "To ignore case, use re:test(., 'pattern', 'i').",
+    "upper-case": "To ignore case, use re:test(., 'pattern', 'i').",
+    "has-class": "Use a CSS selector, or re:test(@class, '(^|\\s)name(\\s|$)').",
+}
 
 
 def compile_xpath(xpath: str) -> Query:
     try:
-        return _XPathQuery(xpath)
+        _check_names(xpath)
+        query = _XPathQuery(xpath)
+    except DeclarationError:
+        raise
     except (etree.XPathError, TypeError, ValueError) as error:
         raise DeclarationError(f"{xpath!r} is not valid XPath 1.0 ({error}).") from None
+    return TemplateQuery(query) if _TEMPLATE_STEP.search(_STRING.sub("''", xpath)) else query
+
+
+def element_of(xpath: str) -> str:
+    """For `string(X)` or `normalize-space(X)`, the XPath of the node whose text that is; else the XPath itself."""
+    if (call := _TEXT_OF.fullmatch(xpath)) is None:
+        return xpath
+    inner = element_of(call[1].strip() or ".")
+    try:
+        # The first test refuses the middle of `string(a) + string(b)`, and the second anything but nodes.
+        etree.XPath(inner)
+        _XPathQuery(f"count({inner})")
+    except etree.XPathError:
+        return xpath
+    return f"({inner})[1]"
+
+
+def _check_names(xpath: str) -> None:
+    """libxml2 notices an unknown function or variable only when a page makes it evaluate one."""
+    code = _STRING.sub("''", xpath)
+    for name in _CALL.findall(code):
+        if name not in _CALLABLE:
+            advice = _INSTEAD.get(name, "The functions are those of XPath 1.0, and re:test, re:match and re:replace.")
+            raise DeclarationError(f"{xpath!r} calls {name}(), which XPath 1.0 does not have. {advice}")
+    if variable := re.search(r"\$[\w.-]*", code):
+        raise DeclarationError(f"{xpath!r} uses the variable {variable[0]}. Write its value in the XPath.")
 
 
 class _XPathQuery:
@@ -35,7 +81,7 @@ class _XPathQuery:
         self._anywhere = etree.XPath(xpath, namespaces=_NAMESPACES, smart_strings=False)
         self._below = etree.XPath(relative, namespaces=_NAMESPACES, smart_strings=False)
         self._attributes = _attributes_in(xpath)
-        # Unknown functions and variables show only when they are evaluated.
+        # Some faults, such as a wrong number of arguments, show only when the XPath is evaluated.
         self._anywhere(etree.Element("html"))
 
     def all(self, document: Document, scope: Node | None) -> list[Node]:
@@ -48,7 +94,7 @@ class _XPathQuery:
         try:
             found: Any = query(mirror.copies[(document.root if scope is None else scope).mem_id])
         except (etree.XPathError, re.error) as error:
-            raise ReadError(f"the XPath failed ({error})", "Use XPath 1.0 functions only.") from None
+            raise ReadError(f"the XPath failed ({error})", "Check the arguments of its functions.") from None
         if not isinstance(found, list):
             return _scalar(document.checked(found) if isinstance(found, str) else found)
         originals = mirror.originals

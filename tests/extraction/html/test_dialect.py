@@ -27,7 +27,7 @@ def test_selectors_and_text_agree_with_jsoup(case):
     before = document.html(document.root, True)
     nodes = compile_css(case["selector"]).all(document, None)
     assert [document.text(node) for node in nodes] == case["text"]
-    assert [document.own_text(node) for node in nodes] == case["own_text"]
+    assert [document.text(node, False) for node in nodes] == case["own_text"]
     assert document.html(document.root, True) == before
 
 

@@ -26,7 +26,7 @@ def first(html, css="#x"):
 )
 def test_text_is_what_a_reader_sees(html, text, own):
     document, node = first(html)
-    assert (document.text(node), document.own_text(node)) == (text, own)
+    assert (document.text(node), document.text(node, False)) == (text, own)
 
 
 def test_html_and_attributes():
@@ -78,3 +78,22 @@ def test_a_pre_keeps_white_space_however_far_above_it_is(depth):
 
     nest = "<span>" * depth + "<code>a  b"
     assert [extract(Code, outside + nest).text for outside in ("<pre>", "<pre></pre>", "")] == ["a  b", "a b", "a b"]
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<pre id=x>\n\n  a\n b\n</pre>", "  a\n b"),
+        ("<pre id=x><code>  <b>a</b>\n b</code></pre>", "  a\n b"),
+        ("<div id=x>\n <pre>  a</pre> b </div>", "  a b"),
+        ("<pre>a\n<span id=x>  b</span></pre>", "  b"),
+        ("<pre>Name:<b id=x> Bob </b></pre>", "Bob"),
+        ("<div id=x><textarea> </textarea><pre> </pre> a</div>", "a"),
+        ("<div id=x><pre> </pre> a</div>", "a"),
+        ("<title id=x> a </title>", "a"),
+        ("<pre id=x> \n </pre>", ""),
+    ],
+)
+def test_preformatted_text_keeps_the_indent_of_its_first_line(html, text):
+    document, node = first(html)
+    assert document.text(node) == text

@@ -3,7 +3,9 @@ import random
 import pytest
 from ada_url import join_url
 
+from scrapy_beans import Image, Link
 from scrapy_beans.extraction.html.links import absolute
+from tests.support.beans import read
 
 BASE = "https://shop.example/c/tea?page=1#top"
 
@@ -39,3 +41,39 @@ def test_shortcuts_agree_with_the_url_standard():
         except ValueError:
             expected = None
         assert absolute(BASE, href) == expected, href
+
+
+@pytest.mark.parametrize(
+    ("srcset", "largest"),
+    [
+        ("/a.jpg 400w, /b.jpg 900w, /c.jpg 600w", "/b.jpg"),
+        ("/a.jpg, /b.jpg 1.5x", "/b.jpg"),
+        ("/a.jpg 0.5x,/b.jpg", "/b.jpg"),
+        ("/w_90,h_90/a.jpg\n90w,\n/w_1000,h_9/b.jpg\t1000w 9h", "/w_1000,h_9/b.jpg"),
+        ("data:image/gif;base64,R0lG 2000w, /a.jpg 9w", "/a.jpg"),
+        ("/a,b.jpg", "/a,b.jpg"),
+    ],
+)
+def test_a_srcset_gives_its_largest_picture(srcset, largest):
+    page = f'<img srcset="{srcset}" data-lazy="{srcset}">'
+    fields = Image("img"), Image("img", "data-lazy"), Link("img", "srcset"), Link(xpath="//img/@srcset")
+    assert {read(str, field, page) for field in fields} == {"https://shop.example" + largest}
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        "src=/blank.gif data-src=/mug.jpg",
+        "src='data:image/gif;base64,R0lG' data-lazy-src=/mug.jpg",
+        "src='data:image/gif;base64,R0lG' data-srcset='/mug.jpg 2x'",
+        "src=/mug.jpg data-original=true srcset='/big.jpg 2x'",
+    ],
+)
+def test_an_image_is_its_own_picture_and_not_a_placeholder_or_the_next_one(attributes):
+    assert read(str, Image("img"), f"<img {attributes}><img src=/logo.png>") == "https://shop.example/mug.jpg"
+
+
+def test_named_attributes_are_read_as_they_are():
+    page = "<img src=/blank.gif data-src=17>"
+    assert read(str, Image("img", "src"), page) == "https://shop.example/blank.gif"
+    assert read(str, Image("img", "data-src"), page) == "https://shop.example/p/17"

@@ -74,7 +74,7 @@ def test_fragments_keep_their_elements_and_gain_none(html, css, expected):
 def test_a_string_node_has_nothing_below_it():
     document = parse_document(PAGE)
     assert texts(compile_css("p"), document, "x") == texts(compile_xpath("//p"), document, "x") == []
-    assert (document.own_text(" x "), document.html(" x ", True), document.attribute("x", "id")) == ("x", "x", None)
+    assert (document.text(" x ", False), document.html(" x ", True), document.attribute("x", "id")) == ("x", "x", None)
 
 
 @pytest.mark.parametrize(
@@ -115,3 +115,22 @@ def test_first_agrees_with_all_however_many_rows_there_are(css):
 def test_an_xpath_in_place_of_css_is_pointed_to_its_option(xpath):
     with pytest.raises(DeclarationError, match="write xpath="):
         compile_css(xpath)
+
+
+@pytest.mark.parametrize(
+    ("xpath", "named"),
+    [
+        ("//p[ends-with(., 'x')]", r"ends-with\(\).*re:test"),
+        ("//p[b and lower-case (.)]", r"lower-case\(\)"),
+        ("//p[fn:contains(., 'x')]", r"fn:contains\(\)"),
+        ("//p[. = $name]", r"variable \$name"),
+    ],
+)
+def test_an_unknown_xpath_function_is_named_before_a_page_needs_it(xpath, named):
+    with pytest.raises(DeclarationError, match=named):
+        compile_xpath(xpath)
+
+
+def test_operators_node_tests_and_strings_are_not_taken_for_functions():
+    query = compile_xpath("//p[(1) and(2 div (2)) and . != 'f($x)']/child::text ()")
+    assert texts(query, parse_document("<p>a")) == ["a"]

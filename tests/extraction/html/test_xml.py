@@ -100,3 +100,36 @@ def test_malformed_xml_is_refused_by_selectors_and_open_to_regex():
 )
 def test_the_first_element_outweighs_the_content_type(text, content_type, is_xml):
     assert parse_document(text, content_type).is_xml is is_xml
+
+
+@pytest.mark.parametrize("character", ["\x18", "\x00", "&#x18;", "&#11;", "\uffff"])
+def test_a_control_character_reads_as_a_space(character):
+    feed = f"<rss><title>a{character}b</title><title>&#x41;&#66;</title></rss>"
+    assert texts(compile_css("title"), feed) == ["a b", "AB"]
+
+
+@pytest.mark.parametrize("declaration", ['<?xml version="1.0"?>\n', ""])
+@pytest.mark.parametrize(
+    "warning",
+    ["<br />\n<b>Warning</b>:  Undefined $x in <b>/a.php</b> on line <b>3</b><br />\n", "Deprecated: f() & g()\n"],
+)
+def test_a_warning_before_or_after_a_feed_is_passed_over(warning, declaration):
+    feed = f"{declaration}<rss><item><link>/1</link></item></rss>"
+    for page in (warning + feed, feed + warning):
+        document = parse_document(page, "text/html")
+        assert [document.text(node) for node in compile_css("link").all(document, None)] == ["/1"]
+
+
+@pytest.mark.parametrize("page", ["<p>See <textarea><rss></rss></textarea>", "<div><!-- <rss></rss> --></div>"])
+def test_a_page_that_quotes_a_feed_is_html(page):
+    assert not parse_document(page).is_xml
+
+
+def test_a_feed_inside_other_xml_does_not_replace_it():
+    assert texts(compile_css("reply > id"), "<reply><id>1</id><feed><id>2</id></feed></reply>") == ["1"]
+
+
+@pytest.mark.parametrize("second", ["<rss><n>2</n></rss>", "<rss><n>2"])
+def test_a_second_feed_is_not_dropped_as_a_warning(second):
+    with pytest.raises(ReadError, match="not well-formed"):
+        texts(compile_css("n"), "<rss><n>1</n></rss>" + second)
