@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -10,6 +11,7 @@ from urllib.parse import quote
 
 from itemadapter import ItemAdapter
 
+from scrapy_beans.beans.durations import iso_duration
 from scrapy_beans.errors import DeclarationError, ReadError
 
 Filler = Callable[[Mapping[str, Any]], Any]
@@ -76,6 +78,8 @@ def as_word(value: Any) -> str:
         return "true" if value else "false"
     if isinstance(value, Decimal):
         return format(value, "f")
+    if isinstance(value, timedelta):
+        return iso_duration(value)
     if isinstance(value, list | tuple):
         return ",".join(map(as_word, value))
     if ItemAdapter.is_item(value):

@@ -11,6 +11,7 @@ from typing import Any
 from itemadapter import ItemAdapter
 
 from scrapy_beans.beans import Bean, exported_names
+from scrapy_beans.beans.durations import iso_duration
 
 _PLAIN = frozenset({str, int, bool, type(None)})
 # Written out, a page's "1e999999999" would be a gigabyte of zeros.
@@ -80,6 +81,7 @@ _CONVERTERS: list[tuple[type | tuple[type, ...], Callable[[Any], Any]]] = [
     (float, _float),
     (int, int),
     ((dt.date, dt.time), lambda moment: moment.isoformat()),
+    (dt.timedelta, iso_duration),
     ((bytes, bytearray), lambda raw: raw.decode(errors="backslashreplace")),
     (Mapping, _mapping),
     ((list, tuple), _list),

@@ -11,7 +11,9 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.rules.forms import Context
 
 TYPES: dict[str, Any] = {
-    **{each.__name__: each for each in (str, int, float, bool, dt.date, dt.datetime, dt.time, list, dict)},
+    **{
+        each.__name__: each for each in (str, int, float, bool, dt.date, dt.datetime, dt.time, dt.timedelta, list, dict)
+    },
     "decimal": Decimal,
     "Decimal": Decimal,
     "any": Any,

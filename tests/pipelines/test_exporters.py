@@ -64,7 +64,7 @@ def rows(data, encoding="utf-8"):
         ([float("nan"), float("-inf"), Decimal("NaN"), 0.5], ["NaN", "-Infinity", "NaN", 0.5]),
         (dt.datetime(2024, 3, 1, 9, 30, tzinfo=dt.UTC), "2024-03-01T09:30:00+00:00"),
         ({Size.LARGE: (1, True), dt.date(2024, 3, 1): {"b", "a"}}, {"L": [1, True], "2024-03-01": ["a", "b"]}),
-        (dt.timedelta(seconds=61), "0:01:01"),
+        (dt.timedelta(seconds=61), "PT1M1S"),
         (TEA, TEA_DATA),
     ],
 )

@@ -3,13 +3,17 @@
 import re
 from datetime import UTC, time, timedelta, timezone
 
+from scrapy_beans.extraction.conversion.vocabulary import Vocabulary
+
 _HALF = r"[ap]\.?\ ?m\b"
 _TIME = re.compile(
-    rf"""(?:(?P<period>上午|下午|中午|午前|午後|오전|오후)\ ?)?(?<![\d:])(?P<hour>\d\d?)
-    (?:(?::|h|\.(?=\d\d\ ?(?:{_HALF}|Uhr)))(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
+    rf"""(?:(?P<period>上午|下午|中午|午前|午後|오전|오후)\ ?)?
+    (?P<dotted>\b(?:klo|kl\.?|pukul)\ )?(?<![\d:])(?P<hour>\d\d?)
+    (?:(?::|h|\ h\ |\.(?(dotted)|(?=\d\d\ ?(?:{_HALF}|Uhr|uur))))(?P<minute>\d\d)
+        (?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
       |[时時点點시](?:\ ?(?P<minute_>\d\d?)(?!刻)[分분]?(?:\ ?(?P<second_>\d\d?)[秒초])?
         |\ ?(?P<part>半(?![价價额額])|반(?![가-힣])|반(?=[경에쯤])|[一三13]刻))?
-      |(?=\ ?{_HALF}))(?!:?\d)
+      |(?=\ ?{_HALF})|(?<!\.\d)(?<!\.\d\d)(?=\ Uhr\b))(?!:?\d)
     (?:\ ?(?P<half>[ap])\.?\ ?m\b\.?)?
     (?:\ ?\(?(?P<utc>Z|UTC|GMT)(?![a-z]))?
     (?:(?(utc)\ ?|(?(second)\ ?|(?:\ (?=\+|-\d{{4}}))?))
@@ -30,6 +34,11 @@ _OFFSET = re.compile(
     r"(?:(?P<utc>UTC|GMT) ?|(?<=\d{4}-\d\d-\d\d)(?P<joined>)|(?<= )|(?=\+))"
     r"(?P<sign>[-+])(?P<hours>0\d|1[0-4])(?P<colon>:?)(?P<minutes>00|30|45)(?![\d:]| ?[ap]\.?m\b)",
     re.A | re.I,
+)
+_LAST_ZONE = re.compile(
+    r"""(?<![^ (])(?=[UG+]|-\d{4})(?P<utc>UTC|GMT)?
+    (?:(?P<sign>[-+])(?P<hours>(?(utc)\d\d?|\d\d))(?::?(?P<minutes>[0-5]\d))?)?(?(utc)|(?(minutes)|(?!)))\)?\.?$""",
+    re.X,
 )
 _DAY_PART = re.compile(
     r"""(?i:\b(?:[ap]\.\ ?m|pm|(?:to|mid)?night|evening|(?:after)?noon|abends|nachmittags|nachts|soir|après-midi|tarde
@@ -78,14 +87,25 @@ def split_time(text: str) -> tuple[time | None, str]:
     return time(_hour(found), minute, second, microsecond, _zone(found)), rest
 
 
-def check_words(text: str, clock: time | None) -> None:
+def split_zone(text: str) -> tuple[timezone | None, str]:
+    """The zone that ends a text whose time came earlier, as in `13:00, 5 May 2024 (UTC)`, and the text without it."""
+    found = _LAST_ZONE.search(text)
+    if found is None or int(found["hours"] or 0) > 14:
+        return None, text
+    return _offset(found) if found["sign"] else UTC, text[: found.start()]
+
+
+def check_words(text: str, clock: time | None, words: Vocabulary) -> None:
     """Raises `ValueError` if a word beside the time would change it."""
     found = _TIME.search(text)
-    if found and (words := _MINUTES_AFTER.search(text[found.end() :]) or _MINUTES_BEFORE.search(text[: found.start()])):
-        raise ValueError(f"{words[0].strip()!r} changes the time in a way that is not understood")
+    if found and (more := _MINUTES_AFTER.search(text[found.end() :]) or _MINUTES_BEFORE.search(text[: found.start()])):
+        raise ValueError(f"{more[0].strip()!r} changes the time in a way that is not understood")
     for part in (text[: found.start()], text[found.end() :]) if found else (text,):
         unread = _DAY_PART.search(part) if clock is None or clock.hour <= 12 else None
         unread = unread or (_MORNING.search(part) if clock is None or clock.hour == 12 else None)
+        if clock is not None and clock.hour <= 12 and words.locales:
+            unread = unread or words.late_words.search(part)
+            unread = unread or (words.early_words.search(part) if clock.hour == 12 else None)
         if unread := unread or (_ZONE.search(part) if clock and clock.tzinfo is None else None):
             raise ValueError(f"{unread[0].strip()!r} changes the time in a way that is not understood")
 
@@ -111,5 +131,9 @@ def _zone(found: re.Match[str]) -> timezone | None:
     is_certain = found["sign"] == "+" or found["second"] or found["utc"] or found[0][-4:].isdigit()
     if not is_certain or int(found["hours"]) > 14:
         raise ValueError("it could be a range of times")
+    return _offset(found)
+
+
+def _offset(found: re.Match[str]) -> timezone:
     offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
     return timezone(-offset if found["sign"] == "-" else offset)

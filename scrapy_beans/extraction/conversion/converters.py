@@ -1,13 +1,15 @@
 """The converter for each type."""
 
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any, Literal, get_args, get_origin
 
+from scrapy_beans.beans.durations import iso_duration
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.conversion.choices import choice_converter, to_bool
 from scrapy_beans.extraction.conversion.dates import date_converter
+from scrapy_beans.extraction.conversion.durations import duration_converter
 from scrapy_beans.extraction.conversion.numbers import number_converter
 from scrapy_beans.extraction.conversion.origin import Converter, Origin, mismatch
 
@@ -18,8 +20,10 @@ def converter(type_: Any, *, decimal: str | None = None, format: str | None = No
         raise DeclarationError(f'decimal={decimal!r} is not a decimal separator. Pass "." or ",".')
     if type_ in (date, datetime, time):
         return date_converter(type_, format)
+    if type_ is timedelta:
+        return duration_converter(format, decimal)
     if format is not None:
-        raise DeclarationError("format= is for date, datetime and time. Use re= or parse= for other types.")
+        raise DeclarationError("format= is for date, datetime, time and timedelta. Use re= or parse= for other types.")
     if type_ is str:
         return _to_str
     if type_ is bool:
@@ -32,8 +36,8 @@ def converter(type_: Any, *, decimal: str | None = None, format: str | None = No
         return choice_converter(list(type_.__members__.values()))
     name = type_.__name__ if isinstance(type_, type) else repr(type_)
     raise DeclarationError(
-        f"cannot convert to {name}. Use str, int, float, Decimal, bool, date, datetime, time, an Enum or a Literal, "
-        "or pass parse=."
+        f"cannot convert to {name}. Use str, int, float, Decimal, bool, date, datetime, time, timedelta, an Enum "
+        "or a Literal, or pass parse=."
     )
 
 
@@ -50,4 +54,6 @@ def _to_str(value: Any, origin: Origin, lang: str | None) -> str:
         return str(value)
     if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        return iso_duration(value)
     raise mismatch(value, "a string")

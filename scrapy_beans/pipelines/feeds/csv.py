@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from enum import Enum
 from io import BytesIO
@@ -106,7 +107,7 @@ class CsvExporter(CsvItemExporter):
             return text if self._can_encode(text) else _ascii_json_text(data)
         if not isinstance(data, str):
             return data
-        if self._escape_formulas and data.startswith(_FORMULA_STARTS) and not _is_decimal(original):
+        if self._escape_formulas and data.startswith(_FORMULA_STARTS) and not _is_number(original):
             data = f"'{data}"
         return self._encodable(data)
 
@@ -140,10 +141,10 @@ class CsvExporter(CsvItemExporter):
                 )
 
 
-def _is_decimal(value: object) -> bool:
-    """Decimal is the one kind of number that JSON data holds as text."""
+def _is_number(value: object) -> bool:
+    """Decimals and durations are the numbers that JSON data holds as text."""
     number = value.value if isinstance(value, Enum) else value
-    return isinstance(number, Decimal) and number.is_finite()
+    return isinstance(number, timedelta) or (isinstance(number, Decimal) and number.is_finite())
 
 
 def _accepted_beans(crawler: Crawler, file: object) -> list[type[Bean]]:

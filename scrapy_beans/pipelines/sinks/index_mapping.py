@@ -24,6 +24,7 @@ _SCALARS: list[tuple[type, dict[str, Any]]] = [
     (Decimal, _KEYWORD | {"fields": {"number": _DOUBLE}}),
     (dt.date, _DATE),
     (dt.time, _KEYWORD),
+    (dt.timedelta, _KEYWORD),
     (str, {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}),
 ]
 _TEXTS = {"text", "keyword", "wildcard", "match_only_text", "search_as_you_type"}

@@ -195,3 +195,12 @@ def test_an_outage_in_mid_crawl_loses_nothing(target, serve, project):
     assert run.stat("beans/sinks/outages") >= 1
     stored = pairs(target, "crawled")
     assert sorted(stored if target.upserts else set(stored)) == sorted((str(n), f"/p/{n}") for n in range(12))
+
+
+def test_a_duration_is_stored_as_iso_8601_and_serves_as_a_key(target, opened):
+    class Timer(Bean, key="id"):
+        id: dt.timedelta | None = None
+        text: str = ""
+
+    assert opened("timers", Timer)(Timer(id=dt.timedelta(minutes=90, microseconds=1), text="a")) == {}
+    assert pairs(target, "timers") == [("PT1H30M0.000001S", "a")]
