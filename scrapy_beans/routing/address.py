@@ -19,6 +19,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _URL = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?")
 _AUTHORITY = re.compile(r"(?:.*@)?(\[[^]]*\]|[^:]*):?(.*)", re.DOTALL)
 
+# What Java and PHP servers, and ASP.NET, put in a path for a visitor who may have no cookies. `;sid=` is not here,
+# since it may as well name a shop or a story.
+_SESSION_ID = re.compile(r"(?i:;(?:jsessionid|phpsessid)=[^/;]*)|/\(S\([a-z0-5]{24}\)\)(?=/)")
+
 
 class Address(NamedTuple):
     """The decoded parts of `url`. Bytes that are not UTF-8 are held as surrogates until `as_value`."""
@@ -39,8 +43,17 @@ def split_url(url: str) -> tuple[str, str, str, str]:
     return scheme, authority, path, query
 
 
+def without_session_id(url: str) -> str:
+    """`url` without a session id in its path, such as `;jsessionid=A1`. The rest stays as it is written."""
+    if ";" not in url and "(" not in url:
+        return url
+    found = _URL.match(url)
+    assert found is not None
+    return url[: found.start(3)] + _SESSION_ID.sub("", found[3]) + url[found.end(3) :]
+
+
 def parse_address(url: str) -> Address:
-    scheme, authority, path, query = split_url(url)
+    scheme, authority, path, query = split_url(without_session_id(url))
     values: dict[str, list[str]] = {}
     for pair in query.split("&"):
         if pair:

@@ -11,6 +11,7 @@ from scrapy_beans.routing.address import (
     decode_port,
     decode_query,
     split_url,
+    without_session_id,
 )
 from scrapy_beans.routing.pattern import Parameter, Pattern, Piece
 from scrapy_beans.routing.template import CatchAll, PartsTemplate, RegexTemplate, Template
@@ -46,7 +47,7 @@ def _parse(source: str) -> PartsTemplate:
         parts = _PLACEHOLDER.split(text)
         return [parameters[int(part)] if index % 2 else decode(part) for index, part in enumerate(parts)]
 
-    scheme, authority, path, query = split_url(outline)
+    scheme, authority, path, query = split_url(without_session_id(outline))
     if not (scheme.lower() in WEB_SCHEMES and authority) and not outline.startswith("/"):
         raise ValueError('must start with "https://host", "http://host" or "/"')
 
@@ -72,7 +73,9 @@ def _parse(source: str) -> PartsTemplate:
         Pattern(pieces(path.removesuffix("/"), decode_path), "/"),
         [(decode_query(name), Pattern(pieces(value, decode_query))) for name, _, value in pairs],
     )
-    for name, _ in parameters:
+    for index, (name, _) in enumerate(parameters):
+        if f"{{{index}}}" not in without_session_id(outline):
+            raise ValueError(f"has {{{name}}} for a session id, which routing ignores. Leave that part out")
         if name not in template.names:
             raise ValueError(f"has {{{name}}} where routing does not look. Put it in the host, path or query")
     return template

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from scrapy_beans.routing.address import WEB_SCHEMES, Address, as_value, decode_query, parse_address, split_url
+from scrapy_beans.routing.address import (
+    WEB_SCHEMES,
+    Address,
+    as_value,
+    decode_query,
+    parse_address,
+    split_url,
+    without_session_id,
+)
 from scrapy_beans.routing.charsets import MULTIBYTE
 from scrapy_beans.routing.pattern import END, Pattern
 from scrapy_beans.routing.timed_regex import UrlRegex
@@ -105,8 +113,11 @@ class RegexTemplate(Template):
         self.names = frozenset(regex.groupindex)
         self.precedence = (1, -len(regex.pattern), regex.pattern, regex.flags)
         self._regex = UrlRegex(regex)
+        self._names_session_id = bool(re.search("jsessionid|phpsessid", regex.pattern, re.IGNORECASE))
 
     def _capture(self, address: Address) -> dict[str, str] | None:
+        if not self._names_session_id:
+            address = address._replace(url=without_session_id(address.url))
         found = self._regex.search(_spellings(address))
         if found is None:
             return None

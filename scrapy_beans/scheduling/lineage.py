@@ -11,6 +11,7 @@ from scrapy_beans import meta
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
+from scrapy_beans.routing import without_session_id
 from scrapy_beans.scheduling.flights import Flight
 from scrapy_beans.scheduling.packing import Packer
 from scrapy_beans.scheduling.store import Done, Entry, Lease
@@ -21,7 +22,7 @@ _STANDS_FOR = f"{meta.PREFIX}stands_for"
 
 class Lineage:
     def __init__(self, crawler: Crawler, view: EngineView, packer: Packer, *, loop: bool) -> None:
-        self._fingerprint = crawler.request_fingerprinter.fingerprint
+        self._fingerprinter = crawler.request_fingerprinter
         self._view = view
         self._packer = packer
         self._loop = loop
@@ -78,6 +79,11 @@ class Lineage:
         """The same each time that the page is done, even if it is redirected elsewhere."""
         return bytes.fromhex(flight.leased.meta.get(_STANDS_FOR, "")) or self._key(flight.leased)
 
+    def _fingerprint(self, request: Request) -> bytes:
+        """A session id in the path does not count. The request itself keeps it, as the site may need it."""
+        url = without_session_id(request.url)
+        return self._fingerprinter.fingerprint(request if url == request.url else request.replace(url=url))
+
     def _key(self, request: Request) -> bytes:
         key = self._fingerprint(request)
         return sha1(key + request.meta[meta.BEAN].encode()).digest() if meta.APART in request.meta else key
@@ -105,5 +111,8 @@ def _is_filtered(request: Request) -> bool:
 
 
 def _circles_back(request: Request) -> bool:
-    """Whether a redirect goes to a URL of its own chain, as sites do once they have set a cookie."""
-    return canonicalize_url(request.url) in map(canonicalize_url, request.meta.get("redirect_urls", ()))
+    """Whether a redirect goes to a URL of its own chain, as sites do once they have set a cookie or a session id."""
+    *earlier, last = (
+        canonicalize_url(without_session_id(url)) for url in (*request.meta.get("redirect_urls", ()), request.url)
+    )
+    return last in earlier
