@@ -26,6 +26,7 @@ SCHEDULER = "scrapy_beans.scheduling.scheduler.Scheduler"
 ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
 QUICK_META_REFRESH = "scrapy_beans.crawling.meta_refresh.QuickMetaRefreshMiddleware"
+STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 COMPONENTS = {
     "EXTENSIONS": {
         "scrapy_beans.engine.failures.Failures": 0,
@@ -58,13 +59,16 @@ class Addon:
         return "scrapy_beans.Addon"
 
     def update_settings(self, settings: Settings) -> None:
-        Config.from_settings(settings)
+        config = Config.from_settings(settings)
         if settings.getbool("TWISTED_REACTOR_ENABLED", True) and settings["TWISTED_REACTOR"] != ASYNCIO_REACTOR:
             raise SettingsError(f"TWISTED_REACTOR must be Scrapy's default, {ASYNCIO_REACTOR!r}, for scrapy-beans.")
         _install_scheduler(settings)
         for name, components in COMPONENTS.items():
             for path, order in components.items():
                 add_component(settings, name, path, order)
+        if config.frontier != "memory":
+            # It sees a response just after Scrapy's cookie middleware, and before a redirect takes its place.
+            add_component(settings, "DOWNLOADER_MIDDLEWARES", STORED_COOKIES, 695)
         for feed_format, exporter in EXPORTERS.items():
             settings["FEED_EXPORTERS"].setdefault(feed_format, exporter)
         replace_component(settings, "EXTENSIONS", SpiderState, "scrapy_beans.scheduling.spider_state.SafeSpiderState")
@@ -85,8 +89,8 @@ def _install_scheduler(settings: Settings) -> None:
     if load_object(settings["SCHEDULER"]) is not load_object(SCHEDULER):
         logger.warning(
             "SCHEDULER is set to %s, so this crawl has no lanes, lazy starts, weight, loop, revisit or "
-            "BEANS_FRONTIER, keeps no failed pages, and may lose pages if it is killed. Remove the setting to have "
-            'them; BEANS_FRONTIER = "redis" takes the place of scrapy-redis\'s scheduler.',
+            "BEANS_FRONTIER, keeps no failed pages or cookies, and may lose pages if it is killed. Remove the setting "
+            'to have them; BEANS_FRONTIER = "redis" takes the place of scrapy-redis\'s scheduler.',
             settings["SCHEDULER"],
         )
     elif (settings.getpriority("DUPEFILTER_CLASS") or 0) > SETTINGS_PRIORITIES["default"]:

@@ -26,3 +26,6 @@ hosts_learned = object()
 
 beans_changed = object()
 """Internal. The spider has a new catalog. Argument: `beans` (those that read whole pages)."""
+
+cookies_changed = object()
+"""Internal. The browser has set or deleted cookies. Arguments: `jar` (the `cookiejar` key), `hosts`."""

@@ -19,6 +19,7 @@ from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.scheduling.announcing import announce_reply
 from scrapy_beans.scheduling.claims import Claims
+from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
 from scrapy_beans.scheduling.flights import Flight, Flights
 from scrapy_beans.scheduling.lineage import Lineage
 from scrapy_beans.scheduling.packing import Packer
@@ -58,6 +59,8 @@ class Scheduler(BaseScheduler):
         self._journal = Journal.of(crawler)
         self._journal.read = self.store.notes
         self._journal.claim = Claims(self.store, self._flights, self._lineage, self._view, self._shift.fail).claim
+        cookies = crawler.get_downloader_middleware(StoredCookiesMiddleware)
+        self._cookies = cookies if cookies and cookies.connect() else None
         self._departures = 0
         self._start_hosts: set[str] = set()
         # A loop, and other workers, would wait for ever for the end of starts that broke off.
@@ -87,6 +90,8 @@ class Scheduler(BaseScheduler):
 
     def enqueue_request(self, request: Request) -> bool:
         parent = self._flights.current()
+        if parent:
+            self._watch_cookies(parent)
         try:
             entry = self._place(request, parent)
         except FrontierError as error:
@@ -142,7 +147,14 @@ class Scheduler(BaseScheduler):
 
     def _sweep(self) -> None:
         if over := self._flights.sweep():
+            for flight in over:
+                self._watch_cookies(flight)
             self._shift.acknowledger.add([self._lineage.done(flight) for flight in over if not flight.interrupted])
+
+    def _watch_cookies(self, flight: Flight) -> None:
+        """A callback, or a middleware nearer the engine than ours, may have changed the jar after the response."""
+        if self._cookies:
+            self._cookies.watch(flight.request)
 
     def _prepare(self) -> Room:
         self._sweep()
@@ -150,11 +162,15 @@ class Scheduler(BaseScheduler):
         if self.store.durable:
             may_be_last = self._view.closing or (bool(self._pump.changes.done) and not self._flights)
             self._pump.changes.notes.update(self._journal.collect(at_once=may_be_last))
+        if self._cookies:
+            self._pump.changes.cookies |= self._cookies.collect()
         return Room(0, 0) if self._view.closing or self._view.paused else self._flights.room()
 
     def _deliver(self, reply: Reply) -> None:
         self.state = reply
         announce_reply(self._crawler, reply)
+        if self._cookies:
+            self._cookies.receive(reply, self._pump.changes.cookies)
         for lease in reply.leases:
             self._receive(lease)
         for raw in reply.pushed:

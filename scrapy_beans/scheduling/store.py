@@ -14,6 +14,9 @@ from scrapy_beans.errors import FrontierError
 Payload: TypeAlias = Request | str
 """A request as a store keeps it: itself in memory, and JSON text, which the store never reads, in a durable one."""
 
+Cookies: TypeAlias = dict[str, str | None]
+"""Cookies as texts by key, neither of which the store reads. `None` stands for one that was deleted."""
+
 READ_AHEAD = 100
 """More starts are read, or taken from those pushed, only while fewer than this many wait."""
 
@@ -93,9 +96,11 @@ class Changes:
     """The hosts of starts and of their redirects, for all workers to know."""
     notes: dict[str, str] = field(default_factory=dict)
     """Texts to keep with the crawl, each in place of any other of its name."""
+    cookies: Cookies = field(default_factory=dict)
+    """Those that have changed, for a durable store to keep with the crawl."""
 
     def __bool__(self) -> bool:
-        return bool(self.added or self.done or self.starts_ended or self.hosts or self.notes)
+        return bool(self.added or self.done or self.starts_ended or self.hosts or self.notes or self.cookies)
 
 
 @dataclass(slots=True)
@@ -113,6 +118,9 @@ class Reply:
     """The URLs that became failures by `SET_ASIDE_AT`, since the last reply or the opening."""
     hosts: list[str] = field(default_factory=list)
     """At least those of `Changes.hosts`, of any worker or run of this crawl, that this worker has not seen."""
+    cookies: Cookies = field(default_factory=dict)
+    """In the first reply the crawl's cookies, and then the changes of other workers. A key that this exchange wrote
+    is left out."""
     pushed: list[bytes] = field(default_factory=list)
     """Starts in scrapy-redis's format, taken only if `room.total` is above 0. They are leased until the next
     exchange, which must add them."""

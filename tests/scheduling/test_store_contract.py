@@ -286,6 +286,26 @@ def test_hosts_notes_and_failures_outlast_a_stop(worker):
 
 
 @durable
+def test_cookies_outlast_a_death_and_come_once(worker):
+    one = worker()
+    one.exchange([entry("a")], cookies={"kept": "1", "changed": "1", "deleted": "1", "rewritten": "1"})
+    assert one.exchange(cookies={"changed": "é", "deleted": None, "unknown": None}).cookies == {}
+    one.die()
+    assert one.exchange(cookies={"rewritten": "2"}).cookies == {"kept": "1", "changed": "é"}
+    assert one.exchange().cookies == {}
+
+
+@durable
+def test_a_failed_page_is_retried_with_the_cookies_of_its_finished_crawl(worker):
+    one = worker()
+    (a,) = one.exchange([entry("a")], cookies={"currency": "EUR"}, starts_ended=True).leases
+    assert one.exchange(done=[failed(a)]).finished
+    one.run(one.store.retry_failures())
+    one.reopen(after=100)
+    assert one.exchange().cookies == {"currency": "EUR"}
+
+
+@durable
 def test_leases_given_back_keep_their_place_and_count_no_death(worker):
     one = worker()
     (a,) = one.exchange([entry("a")]).leases

@@ -10,6 +10,8 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
+from scrapy_beans import signals
+
 logger = logging.getLogger(__name__)
 
 
@@ -20,6 +22,7 @@ class CookieLoan:
         middleware = crawler.get_downloader_middleware(CookiesMiddleware)
         merging = middleware and not request.meta.get("dont_merge_cookies")
         self._jar = middleware.jars[request.meta.get("cookiejar")].jar if middleware and merging else None
+        self._signals = crawler.signals
         self._request = request
         self._context = context
         self._lent: dict[tuple[str, str, str], Any] = {}
@@ -47,6 +50,8 @@ class CookieLoan:
                 self._jar.clear(old.domain, old.path, old.name)
         for key in changed & held.keys():
             self._jar.set_cookie(_for_jar(held[key]))
+        hosts = {domain.removeprefix(".") for domain, _, _ in changed}
+        self._signals.send_catch_log(signals.cookies_changed, jar=self._request.meta.get("cookiejar"), hosts=hosts)
 
     async def _held(self) -> dict[tuple[str, str, str], Any]:
         return {(each["domain"], each["path"], each["name"]): each for each in await self._context.cookies()}

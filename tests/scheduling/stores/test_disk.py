@@ -108,7 +108,7 @@ def test_another_spiders_folder_is_refused(stopped, worker):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda file: alter(file, "PRAGMA user_version = 2"), "format version 2, and this release reads up to .* 1"),
+        (lambda file: alter(file, "PRAGMA user_version = 3"), "format version 3, and this release reads up to .* 2"),
         (lambda file: alter(file, "PRAGMA application_id = 7"), "not written by scrapy-beans"),
         (lambda file: file.write_bytes(b"not a database" * 100), "is damaged"),
         (lambda file: file.write_bytes(file.read_bytes()[:-8192]), "is damaged"),
@@ -202,6 +202,16 @@ def test_the_work_for_a_request_does_not_grow_with_the_queue(worker, monkeypatch
         one.exchange(done=[lease], room=Room(0, 1))
         costs.append(len(steps))
     assert 0 < costs[1] < costs[0] * 1.2
+
+
+def test_a_crawl_stored_in_version_1_becomes_private_and_keeps_cookies(worker, file):
+    alter(file, Path(__file__).with_name("disk_version_1.sql").read_text("utf-8"))
+    file.chmod(0o644)
+    one = worker()
+    assert one.exchange(cookies={"currency": "EUR"}).cookies == {}
+    assert {path.stat().st_mode & 0o777 for path in file.parent.glob("beans.sqlite3*")} == {0o600}
+    one.reopen()
+    assert one.exchange().cookies == {"currency": "EUR"}
 
 
 def test_a_crawl_stored_in_version_1_opens_whole(worker, file):

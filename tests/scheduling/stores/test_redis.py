@@ -285,9 +285,18 @@ def test_batches_larger_than_luas_stack_pass(crew):
     assert (one.run(one.store.retry_failures()), one.failures()) == (1100, [])
 
 
+def test_a_worker_gets_each_change_to_the_cookies_once_and_the_last_write_wins(crew):
+    one, two = crew.join(), crew.join()
+    one.exchange(cookies={"a": "1", "b": "1", "c": "1"})
+    assert two.exchange().cookies == {"a": "1", "b": "1", "c": "1"}
+    one.exchange(cookies={"a": None, "b": "2"})
+    assert two.exchange(cookies={"b": "3"}).cookies == {"a": None}
+    assert (one.exchange().cookies, two.exchange().cookies) == ({"b": "3"}, {})
+
+
 def test_a_newer_format_is_refused_untouched(crew):
-    crew.server.client.hset("shop:beans:crawl", "format", 2)
-    with pytest.raises(FrontierError, match="format version 2, and this release reads version 1"):
+    crew.server.client.hset("shop:beans:crawl", "format", 3)
+    with pytest.raises(FrontierError, match="format version 3, and this release reads version 2"):
         crew.join()
     assert crew.server.client.keys() == [b"shop:beans:crawl"]
 

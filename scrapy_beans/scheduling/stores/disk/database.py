@@ -1,5 +1,6 @@
 """The SQLite file in `JOBDIR`: whose it is, who may write to it, and what its faults mean."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.scheduling.stores.disk.schema import APPLICATION_ID, SCHEMA, VERSION
+from scrapy_beans.scheduling.stores.disk.schema import APPLICATION_ID, MIGRATIONS, SCHEMA, VERSION
+
+logger = logging.getLogger(__name__)
 
 FILE_NAME = "beans.sqlite3"
+OWNER_ONLY = 0o600
 MOST_ROWS = 64
 # NORMAL loses nothing to a kill. A power cut may undo the last whole transactions, whose pages are then done again.
 PRAGMAS = (
@@ -36,18 +40,22 @@ class Database:
         """As the one writer, making the file if need be."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.lock()
+        self.path.touch(OWNER_ONLY)
         self._connection = connection = sqlite3.connect(self.path, isolation_level=None, cached_statements=256)
         if not (empty := self._is_empty()):
             self._check_owner()
             if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
                 raise FrontierError(f"{self.path} is damaged ({' '.join(verdict.split())}). {DAMAGED}")
+        self._keep_private()
         for pragma in PRAGMAS:
             self.run(f"PRAGMA {pragma}")
         if empty:
-            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
+            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"
             connection.executescript(f"BEGIN; {marks} {SCHEMA}")
             self.run("INSERT INTO crawl VALUES (?, 'new', '[]')", self._spider)
             self.run("COMMIT")
+        for version in range(self.value("PRAGMA user_version"), VERSION):
+            connection.executescript(f"BEGIN; {MIGRATIONS[version]} PRAGMA user_version = {version + 1}; COMMIT")
 
     def attach(self) -> None:
         if self.path.exists():
@@ -121,6 +129,14 @@ class Database:
             f"{self.path} cannot be used ({error}). Check that the disk has room and the folder can be written to, "
             "then run again: what was stored is kept."
         )
+
+    def _keep_private(self) -> None:
+        """The file holds cookies. SQLite gives its mode to the side files that it makes, but not to those it finds."""
+        for path in (self.path, *self.path.parent.glob(f"{FILE_NAME}-*")):
+            try:
+                path.chmod(OWNER_ONLY)
+            except OSError as error:
+                logger.warning("Other users may be able to read the crawl's cookies (%s). Restrict JOBDIR.", error)
 
     def _is_empty(self) -> bool:
         return not self.value("SELECT count(*) FROM sqlite_master")

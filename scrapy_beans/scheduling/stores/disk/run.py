@@ -5,7 +5,7 @@ from hashlib import sha256
 from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
-from scrapy_beans.scheduling.store import SET_ASIDE_AT, SUSPECT_AT, Changes, Failure, Lease, Reply
+from scrapy_beans.scheduling.store import SET_ASIDE_AT, SUSPECT_AT, Changes, Cookies, Failure, Lease, Reply
 from scrapy_beans.scheduling.stores.disk.database import Database
 from scrapy_beans.scheduling.stores.disk.ledger import DiskLedger, record_failure
 from scrapy_beans.scheduling.stores.rules import Rules
@@ -27,6 +27,7 @@ class Run(Rules):
         self.ledger = DiskLedger(database)
         super().__init__(config, self.ledger)
         self._hosts = [] if self.holds_last_crawl else [name for (name,) in database.run("SELECT name FROM hosts")]
+        self._cookies: Cookies = {} if self.holds_last_crawl else dict(database.run("SELECT key, text FROM cookies"))
         self._suspects = self.ledger.suspects()
         self._on_trial: Lease | None = None
 
@@ -38,6 +39,7 @@ class Run(Rules):
         self.ledger.flush()
         self._db.run_for("INSERT OR IGNORE INTO hosts VALUES {}", [(host,) for host in changes.hosts])
         self._db.run_for("REPLACE INTO notes VALUES {}", list(changes.notes.items()))
+        self._exchange_cookies(changes.cookies, reply)
         stage = "read" if self._starts_ended else "reading" if changes.added else self._stage
         if stage != self._stage:
             self._stage = stage
@@ -47,7 +49,7 @@ class Run(Rules):
         return reply
 
     def forget_last_crawl(self) -> None:
-        for table in ("seen", "failures", "hosts", "notes", "owners"):
+        for table in ("seen", "failures", "hosts", "notes", "owners", "cookies"):
             self._db.run(f"DELETE FROM {table}")
         self.holds_last_crawl = False
 
@@ -56,6 +58,12 @@ class Run(Rules):
             "UPDATE entries SET state = CASE WHEN deaths < ? THEN 'waiting' ELSE 'suspect' END WHERE state = 'leased'",
             SUSPECT_AT,
         )
+
+    def _exchange_cookies(self, changed: Cookies, reply: Reply) -> None:
+        self._db.run_for("REPLACE INTO cookies VALUES {}", [(key, text) for key, text in changed.items() if text])
+        self._db.run_for("DELETE FROM cookies WHERE key IN ({})", [(key,) for key in changed if not changed[key]])
+        reply.cookies = {key: text for key, text in self._cookies.items() if key not in changed}
+        self._cookies = {}
 
     def _is_unfinished(self) -> bool:
         return bool(self._db.value("SELECT stage = 'reading' OR EXISTS (SELECT 1 FROM starts) FROM crawl"))

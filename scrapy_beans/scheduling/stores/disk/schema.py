@@ -1,7 +1,10 @@
-"""The stored format. Any change to it needs a new `VERSION`, and a way to open the older ones."""
+"""The stored format. Any change to it needs a new `VERSION`, and an entry in `MIGRATIONS`."""
 
-VERSION = 1
+VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Bean")
+
+MIGRATIONS = {1: "CREATE TABLE cookies (key TEXT PRIMARY KEY, text TEXT NOT NULL);"}
+"""For each older version, the script that makes the next one of it. A new file begins as version 1."""
 
 SCHEMA = """
 -- stage: 'new', 'reading' the starts, or all 'read'. lanes: a JSON list of the open ones, in the order of their turns.

@@ -11,6 +11,7 @@ def write_changes(changes: Changes, room: Room) -> dict[str, Any]:
         "added": [_write_entry(entry) for entry in changes.added],
         "done": [_write_done(done) for done in changes.done],
         "starts_ended": changes.starts_ended,
+        "cookies": {key: text or False for key, text in changes.cookies.items()},
         "room": {"total": room.total, "per_host": room.per_host, "hosts": dict(room.hosts)},
     }
 
@@ -25,6 +26,7 @@ def read_reply(answer: dict[str, Any], changes: Changes) -> Reply:
         closed=list(answer["closed"]),
         set_aside=list(answer["set_aside"]),
         hosts=list(answer["hosts"]),
+        cookies={key: text or None for key, text in answer["cookies"].items()},
         pushed=[bytes.fromhex(start) for start in answer["pushed"]],
         forgot=answer.get("forgot", False),
         starts=answer["starts"],

@@ -6,6 +6,7 @@ local function rejoin(worker)
   if crawl.finished and not worker then
     -- What survived is the crawl before this worker's.
     forget_seen()
+    call('UNLINK', COOKIES, COOKIE_CHANGES)
   end
   crawl.counter, crawl.ended = math.max(crawl.counter, ask.last_lease), 0
   reply.forgot = true
@@ -45,6 +46,27 @@ local function share_hosts(worker)
   worker.hosts_known = worker.hosts_known + #reply.hosts
 end
 
+-- The reply that leases a page also has the cookies that were set before its link was found.
+local function share_cookies(worker)
+  local known = worker.cookies_known
+  local unseen = known and call('ZRANGEBYSCORE', COOKIE_CHANGES, known + 1, '+inf') or call('HKEYS', COOKIES)
+  reply.cookies = {}
+  for _, cookie in ipairs(unseen) do
+    if ask.cookies[cookie] == nil then
+      reply.cookies[cookie] = call('HGET', COOKIES, cookie)
+    end
+  end
+  for cookie, text in pairs(ask.cookies) do
+    if text then
+      call('HSET', COOKIES, cookie, text)
+    else
+      call('HDEL', COOKIES, cookie)
+    end
+    call('ZADD', COOKIE_CHANGES, next_number(), cookie)
+  end
+  worker.cookies_known = crawl.counter
+end
+
 local function describe_crawl()
   reply.finished = settle()
   reply.starts, reply.lanes, reply.queued = call('LLEN', WAITING), call('HLEN', LANES), crawl.queued
@@ -70,6 +92,7 @@ local function exchange(worker)
   note_starts_ended(worker)
   apply_changes()
   share_hosts(worker)
+  share_cookies(worker)
   open_lanes(config.lanes * call('ZCARD', LIVE))
   save_lanes()
   lease_to(worker)

@@ -1,7 +1,7 @@
 -- What every job shares. The files of this folder are joined into one script, in the order that server.py lists.
 -- Redis does not roll a script back, so whatever can refuse a call does so before the first write.
 
-local FORMAT = 1
+local FORMAT = 2 -- Version 1 lacks only the keys of the cookies, so it opens as it is.
 local call = redis.call
 local ask = cjson.decode(ARGV[1])
 local config = ask.config
@@ -32,6 +32,8 @@ local FAILURES = key('failures') -- hash: request key -> record
 local FAILED = key('failed') -- sorted set: number and request key, by time
 local HOSTS = key('hosts') -- sorted set: hosts of starts, by arrival
 local NOTES = key('notes') -- hash: name -> text
+local COOKIES = key('cookies') -- hash: cookie -> text
+local COOKIE_CHANGES = key('cookie_changes') -- sorted set: cookies, deleted ones too, by their last change
 local OWNERS = key('owners') -- hash: claimed key -> its owner
 
 local function held_by(worker) -- hash: lease -> entry

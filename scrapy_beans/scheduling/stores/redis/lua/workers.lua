@@ -48,7 +48,7 @@ end
 -- A finished crawl has no starts, lanes or entries left to forget.
 local function forget_last_crawl()
   forget_seen()
-  call('UNLINK', FAILURES, FAILED, HOSTS, NOTES)
+  call('UNLINK', FAILURES, FAILED, HOSTS, NOTES, COOKIES, COOKIE_CHANGES)
   crawl.ended = 0
   set_unbegun(false)
 end
