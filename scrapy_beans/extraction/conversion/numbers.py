@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 from scrapy_beans.errors import ReadError
-from scrapy_beans.extraction.conversion.magnitudes import power_of
+from scrapy_beans.extraction.conversion.magnitudes import is_part_of_name, power_of
 from scrapy_beans.extraction.conversion.origin import Converter, Origin, mismatch, shown
 from scrapy_beans.extraction.conversion.separators import AmbiguousError, separator_of, ungrouped
-from scrapy_beans.extraction.conversion.signs import is_negative
+from scrapy_beans.extraction.conversion.signs import CURRENCY, is_negative
 
 # A price with nothing to decide. Three decimals could be a thousands group.
 _is_simple = re.compile(r"[$€£¥￥]?([0-9]{1,30}(?:\.[0-9]{1,2})?)").fullmatch
@@ -25,7 +25,16 @@ _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _NUMBER = re.compile(
     r"((?:(?<![\w.,/)])[.,])?[0-9]+(?:[.,'][0-9]+| [0-9]{3}(?![0-9]))*)(?:[eE]([-+]?[0-9]{1,3})(?![0-9]))?"
 )
-_OTHER_NUMERAL = re.compile(r"[¼-¾⅐-⅞]|[0-9][⁺⁻]?[⁰¹²³⁴-⁹]")
+# Fractions, and small digits that may be a power, a footnote's mark or cents.
+_OTHER_NUMERAL = re.compile(
+    rf"[¼-¾⅐-⅞]|[0-9][.,⁺⁻]?[⁰¹²³⁴-⁹₀-₉]|(?<![0-9][.,][0-9])[0-9][.,]?\s?(?:{CURRENCY}\s?)?[.,]?[⁰¹²³⁴-⁹₀-₉]{{2}}"
+)
+_ISO_DURATION = re.compile(r"\b(?:(?i:PT[0-9]+(?:[.,][0-9]+)? ?[HMS])|P[0-9]+(?:[.,][0-9]+)?[YMWD](?![A-SU-Za-z]))")
+_HOURS_AND_MINUTES = re.compile(r"(?i)[0-9] ?(?:h|hrs?|hours?) ?[0-9]|[0-9]:[0-9]{2}")
+_ENDS_IN_CODE = re.compile(r"[A-Za-z]$")
+_ENDS_IN_CURRENCY = re.compile(rf"(?:{CURRENCY}|\bR)$")
+_ENDS_IN_MONTH = re.compile(r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.? $")
+_is_day_and_year = re.compile(r"[0-9]{1,2},[12][0-9]{3}").fullmatch
 _NO_CENTS = re.compile(r"[.,][-—]")
 _SPACES = re.compile(r"\s+")
 _MAX_DIGITS = 1000
@@ -68,11 +77,19 @@ def _read(value: str, is_int: bool, decimal: str | None, origin: Origin, lang: s
     if found is None or (not text.isascii() and _OTHER_NUMERAL.search(text)):
         raise mismatch(value, "a number")
     before, after = _SPACES.sub(" ", text[: found.start()].lstrip()), _SPACES.sub(" ", text[found.end() :].rstrip())
-    if _NUMBER.search(after):
-        raise ReadError(f"{shown(value)} holds more than one number", "Use re= to pick one.")
+    if before[-1:] in ("P", "T", "t") and _ISO_DURATION.search(text):
+        raise ReadError(f"{shown(value)} is a duration, not a number", "Annotate the field as timedelta.")
+    if _NUMBER.search(after) or _joins_two_numbers(before, found, after):
+        advice = ", or annotate a duration as timedelta" if _HOURS_AND_MINUTES.search(text) else ""
+        raise ReadError(f"{shown(value)} holds more than one number", f"Use re= to pick one{advice}.")
     power = power_of(before, after, lang) if before or after else 0
     if power is None:
         raise ReadError(f"{shown(value)} has a magnitude that is not understood", "Convert it with parse=.")
+    if power in (3, 6) and is_part_of_name(before, found[1], after):
+        raise ReadError(
+            f"{shown(value)} has a {after[0]} that may be a magnitude, a unit or part of a name",
+            "Use re= to pick the digits, with the letter if it multiplies them.",
+        )
     try:
         sign = "-" * is_negative(before, found[1], after)
     except ValueError as doubt:
@@ -99,7 +116,20 @@ def _read(value: str, is_int: bool, decimal: str | None, origin: Origin, lang: s
     power += int(found[2] or 0)
     # Built from text, since arithmetic rounds to the context's precision.
     number = Decimal(f"{sign}{digits}e{power}")
+    number = number or number.copy_abs()
     return Decimal(f"{number:f}") if power else number
+
+
+def _joins_two_numbers(before: str, found: re.Match[str], after: str) -> bool:
+    """Whether what looks like one number is two, as in "E27 470 lumen", "AB12E3" and "Mar 15,2024"."""
+    if _is_day_and_year(found[1]):
+        return bool(_ENDS_IN_MONTH.search(before[-12:]))
+    if found[2] is None and " " not in found[1]:
+        return False
+    label = before[-8:]
+    if found[2] and found[1].isdigit() and (after[:1].isalpha() or (label[-1:] == "-" and label[-2:-1].isalpha())):
+        return True
+    return bool(_ENDS_IN_CODE.search(label)) and not _ENDS_IN_CURRENCY.search(label)
 
 
 def _to_int(number: Decimal, value: Any) -> int:

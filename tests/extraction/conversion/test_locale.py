@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from scrapy_beans import Attr, Bean, Const, DeclarationError, ExtractionError, First, Json, Text, extract
+from tests.rules import reading
 from tests.support.beans import read
 
 
@@ -30,6 +31,14 @@ def test_a_beans_locale_is_inherited():
         price: Decimal = Text("p")
 
     assert extract(Offer, page("1.299 €")).price == 1299
+
+
+def test_rule_files_take_locale_on_a_bean_and_on_a_field():
+    fields = "{a: {text: p, type: decimal}, b: {text: p, type: decimal, locale: en}}"
+    (bean,) = reading.read(f"beans:\n  Page:\n    url: /p\n    locale: no\n    fields: {fields}").beans
+    offer = extract(bean, page("1.299"))
+    assert (offer.a, offer.b) == (1299, Decimal("1.299"))
+    assert "known language tag" in reading.refusal(reading.with_field("a: {text: p, locale: xx}"))
 
 
 def test_the_nearest_of_decimal_and_locale_decides():
