@@ -1,4 +1,4 @@
-"""What happens to each match: `re=`, then `parse=` or conversion by the annotation."""
+"""What happens to each match: a check for garbled text, `re=`, then `parse=` or conversion by the annotation."""
 
 import json
 import re
@@ -7,16 +7,17 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from scrapy_beans.beans import Kind, options_of
+from scrapy_beans.beans import Kind, Shape, options_of
 from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.conversion.separators import separator_of_locale
 from scrapy_beans.extraction.failure import Failure, describe
+from scrapy_beans.extraction.garbled import check_data, check_text
 from scrapy_beans.extraction.json import plain
 from scrapy_beans.extraction.matches import Several
 from scrapy_beans.extraction.patterns import Pattern
 from scrapy_beans.extraction.scope import Refiner, Scope
 from scrapy_beans.extraction.slot import Slot
-from scrapy_beans.extraction.typed import Typing
+from scrapy_beans.extraction.typed import Typing, unchanged
 
 _FRACTION = re.compile(r"-?\d+\.\d+")
 
@@ -38,9 +39,33 @@ def refiner(slot: Slot, origin: Origin | None, given_as: Origin = Origin.TEXT) -
         format_ = next((field.format for field in slot.fields if field.format), None)
         typing = Typing(origin, _decimal(slot, origin or given_as), locale, format_, slot.needs, given_as)
         steps.append(typing.compile(slot.shape.element))
-    if len(steps) == 1:
-        return steps[0]
+    refine = steps[0] if len(steps) == 1 else _chained(steps)
+    if origin is None:
+        return refine
+    # A bean's own fields check the strings that they take from an object, and the others do not matter.
+    is_for_bean = _holds_bean(slot.shape) and not any(field.re or field.parse for field in slot.fields)
+    return _refusing_garbled(refine, not is_for_bean)
 
+
+def _holds_bean(shape: Shape) -> bool:
+    return shape.kind is Kind.BEAN or any(map(_holds_bean, shape.inner))
+
+
+def _refusing_garbled(refine: Refiner, deep: bool) -> Refiner:
+    is_last = refine is unchanged
+
+    def checked(value: Any, scope: Scope) -> Any:
+        if isinstance(value, str):
+            if not value.isascii():
+                check_text(value, scope.page)
+        elif deep and isinstance(value, list | dict):
+            check_data(value, scope.page)
+        return value if is_last else refine(value, scope)
+
+    return checked
+
+
+def _chained(steps: list[Refiner]) -> Refiner:
     def refine(value: Any, scope: Scope) -> Any:
         for step in steps:
             if type(value) is Several:
