@@ -7,7 +7,8 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from scrapy_beans.beans import Kind, Shape, options_of
+from scrapy_beans.beans import Field, Kind, Shape, options_of
+from scrapy_beans.beans.options import Options
 from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.conversion.separators import separator_of_locale
 from scrapy_beans.extraction.failure import Failure, describe
@@ -83,7 +84,8 @@ def _decimal(slot: Slot, origin: Origin) -> str | None:
     The `locale=` of a wrapper or a bean also covers attributes and JSON that a program wrote, with a point in any
     language. So it only stands in for the page's language there.
     """
-    for declared in (*slot.fields, options_of(slot.bean)):
+    nearest_first: list[Field | Options] = [*slot.fields, options_of(slot.bean)]
+    for declared in nearest_first:
         if declared.decimal:
             return declared.decimal
         if declared.locale:
