@@ -10,7 +10,7 @@ from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.page import Page
 from scrapy_beans.extraction.rendered import Rendered
 from scrapy_beans.extraction.scope import Reader, Scope
-from scrapy_beans.extraction.script import check_name, evaluate, evaluate_async
+from scrapy_beans.extraction.script import check_name, evaluate, evaluate_async, evaluate_literals
 from scrapy_beans.extraction.slot import Slot, Source, selector_of
 
 # Several beans may read one page, and none of them knows of the others.
@@ -59,6 +59,8 @@ class JsVar(Source):
             page = scope.page
             if isinstance(page.body, Rendered) and name in page.body.variables:
                 page._variables[name] = page.body.variables[name]
+            if name not in page._variables:
+                page._variables |= evaluate_literals(page._document.scripts(), [name])
             if name not in page._variables:
                 if not scope.reading.may_block:
                     return read_later(scope.for_later())

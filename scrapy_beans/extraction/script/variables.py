@@ -9,6 +9,7 @@ from typing import Any
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.json import parse_json
 from scrapy_beans.extraction.script.process import WorkerProcess
+from scrapy_beans.extraction.script.scanning import plain_literal, scripts_naming
 
 STATEMENT_SECONDS = 1.0
 PAGE_SECONDS = 15.0
@@ -28,13 +29,19 @@ def check_name(name: str) -> None:
 
 def evaluate(scripts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
     """Run the scripts and read each name as JSON data, None if it is undefined, or a `ReadError`. Blocks."""
-    if not scripts or not names:
-        return dict.fromkeys(names)
+    values = evaluate_literals(scripts, names)
+    if not (rest := [name for name in names if name not in values]):
+        return values
     try:
-        answers = _run(list(scripts), list(names))
+        answers = _run(list(scripts), rest)
     except ReadError as error:
-        return dict.fromkeys(names, error)
-    return {name: _value(name, answers[name]) for name in names}
+        return values | dict.fromkeys(rest, error)
+    return values | {name: _value(name, answers[name]) for name in rest}
+
+
+def evaluate_literals(scripts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
+    """`evaluate` for just those names that need no engine. It is quick enough for the event loop."""
+    return {name: _value(name, {"json": found}) for name in names if (found := plain_literal(name, scripts))}
 
 
 async def evaluate_async(scripts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
@@ -46,9 +53,10 @@ def _run(scripts: list[str], names: list[str]) -> Any:
     """A step that breaks a limit takes the engine with it, so the page starts again without that step."""
     skip: list[str] = []
     job = {"scripts": scripts, "names": names, "skip": skip, "seconds": STATEMENT_SECONDS, "memory": MEMORY_BYTES}
+    naming = [at for name in names for at in scripts_naming(name, scripts)]
     end = time.monotonic() + PAGE_SECONDS
     while (left := end - time.monotonic()) > 0:
-        reply = _WORKER.ask({**job, "seconds_left": left})
+        reply = _WORKER.ask({**job, "naming": naming, "seconds_left": left})
         if "values" in reply:
             return reply["values"]
         step = reply["step"]

@@ -14,11 +14,13 @@ from .scopes import (
     REFERENCES,
     Names,
     Path,
+    base_of,
     declare,
     functions_in,
     is_exact,
     items_of,
     key_of,
+    keys_of,
     parameters_of,
     path_of,
     unwrap,
@@ -26,6 +28,8 @@ from .scopes import (
 from .syntax import bound_names, code_in, descendants, is_constant, is_data, parse, parts, text
 
 _UNCERTAIN = {"for_statement", "for_in_statement", "while_statement", "do_statement", "catch_clause"}
+_BRANCHING = {"if_statement", "switch_statement", "ternary_expression", "binary_expression"}
+_EXIT = re.compile(r"\b(?:return|throw|break)\b")
 _HOLDERS = {"pair", "array", "variable_declarator", "assignment_expression"}
 _MUTATOR = re.compile(r"push|unshift|splice|pop|shift|sort|reverse|fill|copyWithin|set|add|delete|clear")
 _FILLER = re.compile(r"assign|extend|merge|mixin|defaults|definePropert(?:y|ies)")
@@ -42,6 +46,7 @@ class Place:
     called: bool = False  # A function written here may be run, and is not merely stored.
     once: bool = True
     later: bool = False
+    conditional: bool = False  # A test decides whether this code runs.
     scopes: tuple[Path, ...] = ()  # The objects of the `with` statements around it.
 
 
@@ -53,6 +58,11 @@ class Effects:
         self.late_writes: list[Path] = []  # By callbacks and async code, which may fail with no sign.
         self.constants: list[Path] = []  # Given a literal, at most once.
         self.calls: set[tuple[Path, tuple[Path | None, ...]]] = set()
+        self.conditional: set[Path] = set()  # The constants that a test may pass over.
+        self.probes: set[Path] = set()  # Globals looked for in a way that does not throw if they are missing.
+        self.variables: set[str] = set()  # Local ones, at any depth.
+        self.functions: dict[str, str] = {}  # The code of local functions, by name.
+        self.stores_function = False
         self.rounds = False
         place = Place(ChainMap({"this": this}), called=arguments is not None)
         self._pending: list[tuple[Node, Place]] = []
@@ -68,18 +78,22 @@ class Effects:
             self._visit(*self._pending.pop())
         # Only now is all known that each local variable is given.
         for holder, key, place in self._unnamed:
-            self._note([(*path, key) for path in self._origins.paths(holder, place.names)], place)
+            keys = (*keys_of(holder), key)
+            self._note([(*path, *keys) for path in self._origins.paths(holder, place.names)], place)
+        self.functions = {name: text(function) for name, (function, _) in self._functions.items()}
         self._origins, self._unnamed = Origins(), []
 
     def copy(self) -> "Effects":
         other = copy.copy(self)
         other.reads, other.calls, other._functions = set(self.reads), set(self.calls), {}
         other.writes, other.late_writes = list(self.writes), list(self.late_writes)
+        other.probes, other.variables, other.functions = set(self.probes), set(self.variables), dict(self.functions)
         return other
 
     def _visit(self, node: Node, place: Place) -> None:
         kind, field = node.type, node.child_by_field_name
         if kind in FUNCTIONS:
+            self.stores_function = True
             if place.called:
                 self._enter(node, replace(place, once=False), ())
         elif kind in REFERENCES:
@@ -94,6 +108,7 @@ class Effects:
         elif kind == "number":
             self.rounds |= not is_exact(text(node)) and not (node.parent and node.parent.type in _HOLDERS)
         elif kind != "string":
+            self._probe(node, place)
             if kind == "for_in_statement":
                 self._origins.give(field("left"), [field("right")], place.names)
             if kind == "for_in_statement" and (keyword := text(field("kind"))) and (keyword != "var" or place.called):
@@ -108,7 +123,26 @@ class Effects:
                 self._functions |= {name: (function, place) for name, function in functions_in(node)}
                 for _, function in functions_in(node):
                     self._origins.give(function.child_by_field_name("name"), [function], place.names)
-            self._queue(node.named_children, replace(place, once=False) if kind in _UNCERTAIN else place)
+                self.variables.update(place.names.maps[0])
+            place = replace(place, once=False) if kind in _UNCERTAIN else place
+            place = replace(place, conditional=True) if kind in _BRANCHING else place
+            for child in node.named_children:
+                self._pending.append((child, place))
+                if kind == "statement_block" and child.type not in FUNCTIONS and not place.conditional:
+                    place = replace(place, conditional=True) if _EXIT.search(text(child)) else place
+
+    def _probe(self, node: Node, place: Place) -> None:
+        """Note `typeof name` and `"name" in window`. A type that is only stored as data is no test."""
+        field = node.child_by_field_name
+        operator = text(field("operator"))
+        if operator == "typeof" and node.parent and node.parent.type not in ("array", "pair"):
+            self.probes.add(("window", *(path_of(field("argument"), place.names) or ())[:1]))
+        elif operator == "in" and node.type == "binary_expression":
+            self._probe_key(field("right"), field("left"), place)
+
+    def _probe_key(self, holder: Node | None, key: Node | None, place: Place) -> None:
+        if key and key.type == "string" and path_of(holder, place.names) == ():
+            self.probes.add(("window", text(key)[1:-1]))
 
     def _queue(self, nodes: Sequence[Node | None], place: Place) -> None:
         self._pending += [(node, place) for node in nodes if node]
@@ -118,12 +152,16 @@ class Effects:
             return
         self._entered.add(key)
         names = declare(function, place.names, arguments)
+        self.variables.update(names.maps[0])
         later = place.later or function.children[0].type == "async"
         self._queue([function.child_by_field_name("body")], replace(place, names=names, called=True, later=later))
 
     def _read(self, node: Node, place: Place) -> None:
         if path := path_of(node, place.names):
             self.reads |= {path, *((*scope, *path) for scope in place.scopes)}
+            base = base_of(node)
+            if path_of(base, place.names) == () and not (base.type == "this" and place.called):
+                self.probes.add(("window", path[0]))
         self._read_inside(node, place)
 
     def _read_inside(self, node: Node, place: Place) -> None:
@@ -169,6 +207,7 @@ class Effects:
         plain = is_data(value)
         if path and place.once and (plain or is_constant(value)):
             self.constants.append(path)
+            self.conditional |= {path} if place.conditional else set()
         if _ON_LOAD.fullmatch(event):
             self._call(value, [], replace(place, once=False, later=True))
         if not plain:
@@ -207,6 +246,8 @@ class Effects:
         data = [holder, *(each for each in arguments if each.type not in FUNCTIONS)]
         for callback in (each for each in arguments if each.type in FUNCTIONS and not _LISTENER.fullmatch(method)):
             self._origins.give(parameters_of(callback), data, place.names)
+        if method in ("hasOwnProperty", "hasOwn", "has", "call") and arguments:
+            self._probe_key(arguments[0] if len(arguments) > 1 else holder, arguments[-1], place)
         if _RUNNER.fullmatch(method) and arguments:
             code = parse(code_in(arguments[-1 if method == "Function" else 0]))
             names = place.names if method == "eval" else Names({"this": ()})

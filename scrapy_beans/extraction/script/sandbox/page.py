@@ -2,20 +2,32 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from .analysis import Analysis, analyse, effects_of_call
 from .effects import Effects
 from .engine import Engine, ThrownError
 from .literals import exact, large_floats, sole_literal, unrounded
 from .scopes import WITHIN, Names, Path, path_of, rooted
+from .selection import needed_scripts
 from .syntax import Script, Statement, parts, text
 
 _STOPPED = "a script ran out of time or memory"
 _ROUNDED = "an integer is too long for JavaScript to keep exactly"
 _LATE = "it is set by a callback or async code"
+_MISSING = "a script looks for {}, which a library or the browser may define"
 _LONG_NUMBER = re.compile(r"\d{16}")
 _DEFAULT = re.compile(r"(?:var\s+)?(?:window\.)?([\w$.]+)\s*=\s*(?:window\.)?\1\s*\|\|\s*(?:\{\s*\}|\[\s*\]);?")
+_BARE_GLOBAL = re.compile(r"\b(?:window|self|globalThis|top|parent|this)\b(?!\s*[.\[])")
+
+
+class Closure(NamedTuple):
+    """A statement that has run, whose local variables live on in the functions that it made."""
+
+    code: str
+    variables: set[str]
+    functions: dict[str, str]
+    reach: set[Path]  # The globals that its variables may stand for, or be part of.
 
 
 class PageRun:
@@ -25,12 +37,15 @@ class PageRun:
         self._lexical: set[str] = set()
         self._literals: dict[Path, str] = {}
         self._late: list[Path] = []
+        self._closures: list[Closure] = []
         self._scripts: list[str] = []
         self._floats: set[float] | None = None
 
-    def run(self, scripts: list[str]) -> None:
-        self._scripts = scripts
-        for number, source in enumerate(scripts):
+    def run(self, scripts: list[str], naming: list[int]) -> None:
+        """Run the scripts at the positions in `naming`, and the others that bear on them."""
+        needed = needed_scripts(scripts, naming) if self._begin("selection") else range(len(scripts))
+        self._scripts = [scripts[number] for number in needed]
+        for number, source in enumerate(self._scripts):
             try:
                 if self._begin(str(number)):
                     self._script(number, source)
@@ -105,37 +120,59 @@ class PageRun:
         default = _DEFAULT.fullmatch(text(statement.node))
         if default and engine.call("holdsObject", rooted(default[1].split("."))) and statement.keyword in ("", "var"):
             return
-        self._add_callees(effects)
+        code = "\n".join([source, *self._add_callees(effects)])
+        if computed := [path[1:] for path in effects.writes if path[0] == "*"]:  # As in `window[key] = 1`.
+            effects.writes += [(key, *rest) for key in engine.call("strings", list(effects.reads)) for rest in computed]
         inherited = effects.writes and self._inherited(effects)
         thrown = engine.run('"use strict";' * analysis.script.strict + source) if allowed else None
         self._late += effects.late_writes
         self._forget(effects.writes)
+        if (effects.variables or effects.functions) and effects.stores_function:
+            reach = {*effects.reads, *effects.writes, *([()] if _BARE_GLOBAL.search(code) else [])}
+            self._closures.append(Closure(code, effects.variables, effects.functions, reach))
         if not effects.writes:
             return
         stop = _STOPPED if not allowed else f"a script threw {thrown}" if thrown else engine.call("caught")
         if reason := inherited or (effects.rounds and _ROUNDED):
             engine.call("doubt", self._through_results(effects.writes), reason)
-        elif stop:
+            return
+        # Asked after the statement, so that a global that it defines, as in `a = window.a || []`, is no library.
+        missing = engine.call("missing", [*effects.probes, *effects.reads])
+        if stop or missing:
             unfinished = list(effects.writes)
             for path, changed in zip(effects.constants, engine.call("changed", effects.constants), strict=True):
-                if changed:
+                if changed and not (missing and path in effects.conditional):
                     unfinished.remove(path)
-            engine.call("doubt", self._through_results(unfinished), stop)
+            if not stop:
+                unfinished = [path for path in unfinished if path[0] not in missing]
+            engine.call("doubt", self._through_results(unfinished), stop or _MISSING.format(missing[0]))
         else:
             self._finished(statement)
 
-    def _add_callees(self, effects: Effects) -> None:
-        """Add what the page's own functions do, when the statement calls them or hands them on."""
+    def _add_callees(self, effects: Effects) -> set[str]:
+        """Add what the page's own functions do, when the statement calls them or hands them on. Returns their code."""
+        sources: set[str] = set()
+        private: dict[Path, str] = {}
         late = {path[:-1] for path in effects.late_writes if path[-1] == "()"}
         seen: set[tuple[Path, tuple[Path | None, ...]]] = set()
         while calls := list(effects.calls - seen):
             seen.update(calls)
             paths = [path[:-1] if path[-1] in ("call", "apply", "bind") else path for path, _ in calls]
             for (path, arguments), source in zip(calls, self._engine.call("sources", paths), strict=True):
+                source = private.get(path[:1]) or source
                 if not source or source.rstrip("} \n").endswith("[native code]"):
                     continue
-                callee = effects_of_call(source, path[:-1], arguments)
+                sources.add(source)
+                callee = effects_of_call(source, path[:-1], arguments).copy()
+                for closure in self._closures:
+                    if source in closure.code or source in closure.functions.values():
+                        _add_closure(callee, closure)
+                        private |= {(name,): code for name, code in closure.functions.items()}
                 effects.reads |= callee.reads
+                effects.probes |= callee.probes
+                effects.variables |= callee.variables
+                effects.functions |= callee.functions
+                effects.stores_function |= callee.stores_function
                 effects.writes += callee.writes
                 effects.late_writes += callee.writes if path in late else callee.late_writes
                 effects.rounds |= callee.rounds
@@ -143,6 +180,7 @@ class PageRun:
                 effects.calls |= {(to, tuple(each and each[:4] for each in given)) for to, given in callee.calls}
                 late |= {to for to, _ in callee.calls} if path in late else set()
         effects.late_writes = [path for path in effects.late_writes if path[-1] != "()"]
+        return sources
 
     def _through_results(self, writes: list[Path]) -> list[Path]:
         """A write to what one of the page's functions returns may reach whatever that function reads."""
@@ -151,10 +189,9 @@ class PageRun:
         while fresh:
             starts = [path[: path.index(WITHIN)] for path in fresh]
             reached = {
-                (*read, WITHIN, path[-1])
+                (*read, WITHIN, *path[len(start) + 1 :][-4:])
                 for path, start, source in zip(fresh, starts, self._engine.call("sources", starts), strict=True)
-                if source and "[native code]" not in source
-                for read in effects_of_call(source, start[:-1], ()).reads
+                for read in _may_return(start, source)
             }
             fresh = list(reached - found)
             found |= reached
@@ -175,7 +212,24 @@ class PageRun:
 
     def _forget(self, writes: list[Path]) -> None:
         for path in writes:
-            path = path[: path.index(WITHIN)][:1] if WITHIN in path else path
+            path = path[: path.index(WITHIN)][:1] or path[1:2] if WITHIN in path else path
             path = path[: path.index("*")] if "*" in path[1:] else path
             for start in [each for each in self._literals if each[: len(path)] == path[: len(each)]]:
                 del self._literals[start]
+
+
+def _may_return(function: Path, source: str) -> set[Path]:
+    """The globals that a function may return a part of, and () if it may return the global object."""
+    if not source or "[native code]" in source:
+        return {()} if function in (("Function",), ("eval",)) else set()
+    reads = {path for path in effects_of_call(source, function[:-1], ()).reads if WITHIN not in path}
+    return reads | {()} if _BARE_GLOBAL.search(source) else reads
+
+
+def _add_closure(callee: Effects, closure: Closure) -> None:
+    """What a function does to an object in a closure's variable, it may do to all that the closure had in reach."""
+    for writes in (callee.writes, callee.late_writes):
+        inside = {path[1:] for path in writes if path[0] in closure.variables and path[1:] and path[-1] != "()"}
+        writes += [(*start, WITHIN, *keys) for keys in inside for start in closure.reach]
+    if any(path[0] in closure.variables and path[1:] for path in callee.reads):
+        callee.reads |= closure.reach - {()}

@@ -74,6 +74,8 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
         if (path.includes("**")) {
           const last = path[path.length - 1], end = path.findIndex(key => key === "*" || key === "**");
           markWithin(path.slice(0, end), last === "**" ? "*" : last, reason);
+          const keys = path.slice(path.lastIndexOf("**") + 1);
+          if (keys.length && at(path.slice(0, end)) === root) calls.doubt([keys], reason);
           continue;
         }
         let holder = root, step = 0;
@@ -93,7 +95,14 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
       for (const path of reads) { const reason = reasonFor(path, true); if (reason) return reason; }
     },
     changed: constants => constants.map((path, index) => !is(at(path), watched[index])),
+    missing: paths => paths.flatMap(path => {
+      let step = 0;
+      while (step < path.length && get(root, path[step]) === root) step++;
+      const key = path[step];
+      return step && key && !key.startsWith("*") && !(key in root) && get(root, key) === undefined ? [key] : [];
+    }),
     caught: () => caught,
+    strings: paths => paths.map(at).filter(value => typeof value === "string"),
     holdsObject: path => isObject(at(path)),
     sources: paths => paths.map(at).map(value => typeof value === "function" ? sourceOf(value) : ""),
     reason: path => reasonFor(path, false),

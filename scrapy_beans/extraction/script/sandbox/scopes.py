@@ -62,6 +62,19 @@ def key_of(member: Node) -> str:
     return text(member.child_by_field_name("property")) or "*"
 
 
+def base_of(node: Node) -> Node:
+    """The `a` of `a.b.c`."""
+    while holder := unwrap(node).child_by_field_name("object"):
+        node = holder
+    return unwrap(node)
+
+
+def keys_of(node: Node) -> Path:
+    """The `b` and `c` of `a.b.c`."""
+    holder = unwrap(node).child_by_field_name("object")
+    return (*keys_of(holder), key_of(unwrap(node))) if holder else ()
+
+
 def parameters_of(function: Node) -> Node | None:
     return function.child_by_field_name("parameter") or function.child_by_field_name("parameters")
 

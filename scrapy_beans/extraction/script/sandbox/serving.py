@@ -31,7 +31,7 @@ def _answer(job: dict[str, Any]) -> dict[str, Any]:
 
     page = PageRun(Engine(job["seconds"], job["memory"]), begin)
     try:
-        page.run(job["scripts"])
+        page.run(job["scripts"], job["naming"])
         return {"values": {name: page.read(name) for name in job["names"]}}
     except (OverLimitError, ThrownError):
         return {}

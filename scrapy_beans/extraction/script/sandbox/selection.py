@@ -1,0 +1,114 @@
+"""Which of a page's scripts have to run: those that name a variable, and all that share a global with them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from tree_sitter import Node
+
+from .scopes import FUNCTIONS, REFERENCES, Names, declare, path_of, unwrap
+from .syntax import Script, bound_names, is_data, parts, text
+
+_WORD = re.compile(r"[\w$]+")
+_KEY = re.compile(r"""(?<=[."'`])[\w$]+|(?<![\w$])[\w$]++(?=\s*:)""")
+_COPIES_TO_WINDOW = re.compile(r"(?:window|self|globalThis)\[[\w$.]+\]\s*=(?!=)|(?:assign|extend)\(\s*window\s*,")
+_BUILT_INS = "Object|Array|String|Number|Boolean|Function|Date|RegExp|JSON|Math|Promise|Symbol|Error|Map|Set"
+_CHANGES_BUILT_IN = re.compile(
+    rf"\b(?:{_BUILT_INS})(?:\.[\w$]+)*\s*=(?![=>])|(?:definePropert\w+|assign)\(\s*(?:{_BUILT_INS})\b"
+)
+# Nearly every script names these, and no script changes what another sees in them.
+_EVERYWHERE = {*_BUILT_INS.split("|"), "document", "navigator", "console", "undefined", "arguments", "*"}
+_RUNS_TEXT = re.compile(r"""\beval\s*\(|\bFunction\s*\((?!.return this.\))|\bset(?:Timeout|Interval)\s*\(\s*["'`]""")
+_ALIASES = ("top", "parent", "frames")
+_TARGETS = {
+    **dict.fromkeys(("assignment_expression", "augmented_assignment_expression", "for_in_statement"), "left"),
+    **dict.fromkeys(("variable_declarator", "function_declaration", "generator_function_declaration"), "name"),
+    **{"class_declaration": "name", "update_expression": "argument"},
+}
+
+
+class Globals:
+    """The global names in one script, whether or not the code that holds them is ever called."""
+
+    def __init__(self, source: str) -> None:
+        self.used: set[str] = set()
+        self.assigned: set[str] = set()
+        # Keys and strings, which may be globals if the script hands `window` on or indexes it with a variable.
+        self.keys = set(_KEY.findall(source))
+        self.exposes_window = False
+        statements = Script(source).statements
+        self._pending = [(each.node, Names({"this": ()})) for each in statements]
+        while self._pending:
+            self._visit(*self._pending.pop())
+        if _RUNS_TEXT.search(source) or any(each.node.has_error for each in statements):
+            self.keys, self.exposes_window = set(_WORD.findall(source)), True
+        self.used = (self.used | self.assigned) - _EVERYWHERE
+        self.assigned -= _EVERYWHERE
+
+    def shares_with(self, other: "Globals", any_key: bool) -> bool:
+        """With `any_key`, the keys of a script count even if that script itself leaves `window` alone."""
+        return any(
+            one.assigned & two.used or ((any_key or two.exposes_window) and one.used & two.keys)
+            for one, two in ((self, other), (other, self))
+        )
+
+    def _visit(self, node: Node, names: Names) -> None:
+        kind, field = node.type, node.child_by_field_name
+        if kind in _TARGETS and (target := field(_TARGETS[kind])):
+            if kind.endswith("_declaration"):
+                self.assigned.update([] if _in_function(node) else [text(target)])
+            elif target.type in ("member_expression", "subscript_expression"):
+                self.assigned.update((path_of(target, names) or ())[:1])
+            else:
+                self.assigned.update(name for name in bound_names(target) if name not in names)
+        if kind in REFERENCES:
+            self._reference(node, names)
+        elif kind == "call_expression" and (callee := unwrap(node.children[0])).type in FUNCTIONS:
+            inner = declare(callee, names, [path_of(each, names) for each in parts(field("arguments"))])
+            self._pending += [(child, inner) for child in callee.named_children]
+            self._pending += [(child, names) for child in node.named_children[1:]]
+        elif not is_data(node):
+            names = declare(node, names) if kind in FUNCTIONS or kind == "statement_block" else names
+            self._pending += [(child, names) for child in node.named_children]
+
+    def _reference(self, node: Node, names: Names) -> None:
+        if (path := path_of(node, names)) is not None:
+            self.used.update(path[:2] if path and path[0] in _ALIASES else path[:1])
+            self.exposes_window |= not path or path[0] in ("*", *_ALIASES)
+        while holder := node.child_by_field_name("object"):
+            self._pending += [(index, names)] if (index := node.child_by_field_name("index")) else []
+            node = holder
+        if node.type not in REFERENCES:
+            self._pending.append((node, names))
+
+
+def _in_function(node: Node) -> bool:
+    return node.parent is not None and (node.parent.type in FUNCTIONS or _in_function(node.parent))
+
+
+_globals_in = lru_cache(128)(Globals)
+
+
+def needed_scripts(scripts: Sequence[str], naming: Iterable[int]) -> list[int]:
+    """The positions of the scripts to run, given the positions of those that name the wanted variables."""
+    pending = list({*naming, *(at for at, script in enumerate(scripts) if _CHANGES_BUILT_IN.search(script))})
+    words = {at: set(_WORD.findall(scripts[at])) for at in set(range(len(scripts))).difference(pending)}
+    any_key = any(map(_COPIES_TO_WINDOW.search, scripts))
+    found: dict[int, Globals] = {}
+
+    def globals_at(at: int) -> Globals:
+        if at not in found:
+            found[at] = _globals_in(scripts[at]) if len(scripts[at]) < 200_000 else Globals(scripts[at])
+        return found[at]
+
+    try:
+        while pending and words:
+            chosen = globals_at(pending.pop())
+            # Most scripts share no word with it, and are never parsed.
+            for at in [at for at, each in words.items() if each & chosen.used or each & chosen.keys]:
+                if chosen.shares_with(globals_at(at), any_key):
+                    del words[at]
+                    pending.append(at)
+    except RecursionError:
+        return list(range(len(scripts)))
+    return [at for at in range(len(scripts)) if at not in words]
