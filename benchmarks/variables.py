@@ -22,7 +22,7 @@ from scrapy_beans import Bean, JsVar, extract
 from scrapy_beans.extraction.script import variables
 
 HEADERS = {"Content-Type": "text/html; charset=utf-8"}
-TRACKER = "<script>(function (w, d) { w.queue%d = []; d.addEventListener('load', function () {}) })(window, document)</script>"
+TRACKER = "<script>(function (w, d) { w.queue%d = []; d.addEventListener('load', go) })(window, document)</script>"
 
 
 def made_up(name: str) -> list[bytes]:

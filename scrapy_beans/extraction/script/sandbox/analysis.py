@@ -6,7 +6,8 @@ from .effects import Effects
 from .scopes import FUNCTIONS, Path
 from .syntax import Script, descendants, parse
 
-_LONGEST_KEPT = 20_000
+_LONG = 20_000
+_LONGEST_KEPT = 500_000
 
 
 class Analysis:
@@ -24,10 +25,13 @@ class Analysis:
 
 
 _remembered = lru_cache(128)(Analysis)
+_remembered_long = lru_cache(6)(Analysis)
 
 
 def analyse(source: str) -> Analysis:
-    return _remembered(source) if len(source) <= _LONGEST_KEPT else Analysis(source)
+    if len(source) > _LONGEST_KEPT:
+        return Analysis(source)
+    return _remembered_long(source) if len(source) > _LONG else _remembered(source)
 
 
 @lru_cache(256)

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -77,9 +77,19 @@ class Effects:
         while self._pending:
             self._visit(*self._pending.pop())
         # Only now is all known that each local variable is given.
+        done = set()
         for holder, key, place in self._unnamed:
             keys = (*keys_of(holder), key)
+            # What a local variable may hold is the same wherever it is written.
+            if (write := (text(holder), key, place.later, place.scopes)) in done and base_of(
+                holder
+            ).type == "identifier":
+                continue
+            done.add(write)
             self._note([(*path, *keys) for path in self._origins.paths(holder, place.names)], place)
+        # Only a constant has to be counted each time that it is written.
+        self.writes = [*self.constants, *(Counter(self.writes) - Counter(self.constants))]
+        self.late_writes = list(set(self.late_writes))
         self.functions = {name: text(function) for name, (function, _) in self._functions.items()}
         self._origins, self._unnamed = Origins(), []
 
@@ -239,7 +249,7 @@ class Effects:
     def _argument(self, node: Node, place: Place) -> Path | None:
         if node.type in FUNCTIONS or node.type in ("object", "array"):
             return None
-        return next(iter(self._origins.paths(node, place.names)), None)
+        return next(self._origins.paths(node, place.names), None)
 
     def _hand_over(self, holder: Node | None, method: str, arguments: list[Node], place: Place) -> None:
         """What a function that is known only by its name does with its arguments."""

@@ -1,6 +1,6 @@
 """Where an object may have come from, when no path names it: a call's result, a choice, a local variable."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
@@ -13,6 +13,7 @@ _COPIERS = {"slice", "concat", "map", "filter", "split", "keys", "values", "entr
 class Origins:
     def __init__(self) -> None:
         self._given: dict[str, list[tuple[Node, Names]]] = {}
+        self._held: dict[str, dict[Path | str, None]] = {}
 
     def give(self, pattern: Node | None, values: Iterable[Node | None], names: Names) -> None:
         """Note that local variables may hold something out of these values."""
@@ -20,27 +21,48 @@ class Origins:
         for name in bound_names(pattern):
             self._given.setdefault(name, []).extend(sources)
 
-    def paths(self, node: Node | None, names: Names) -> list[Path]:
+    def paths(self, node: Node | None, names: Names) -> Iterator[Path]:
         """The path of an expression, or else one for all that lies within each global that it is made from."""
         if (path := path_of(node, names)) is not None:
-            return [path]
-        found: dict[Path, None] = {}
-        pending, followed = [(node, names)] if node else [], set()
+            yield path
+            return
+        seen: set[Path | str] = set()
+        pending = [_ingredients(node, names)] if node else []
         while pending:
-            node, names = pending.pop()
-            path = path_of(node, names) if node.type in REFERENCES else None
-            # `$(window)` and `$(this)` do not give the global object back.
-            if path or (path == () and not (node.parent and node.parent.type == "arguments")):
-                found[(*path, WITHIN)] = None
-            if node.type == "identifier" and text(node) not in followed:
-                followed.add(text(node))
-                pending += self._given.get(text(node), [])
-            elif holder := node.child_by_field_name("object"):
-                pending += [(holder, names)] if path_of(holder, names) is None else []
+            found = next((each for each in pending[-1] if each not in seen), None)
+            if found is None:
+                pending.pop()
+                continue
+            seen.add(found)
+            if isinstance(found, str):
+                pending.append(iter(self._held_by(found)))
             else:
-                inner = declare(node, names) if node.type in FUNCTIONS else names
-                pending += [(child, inner) for child in reversed(node.named_children)]
-        return list(found)
+                yield found
+
+    def _held_by(self, variable: str) -> dict[Path | str, None]:
+        """Each value is walked only once, since minified code gives hundreds of them to one name."""
+        held = self._held.setdefault(variable, {})
+        for value, names in self._given.pop(variable, []):
+            held |= dict.fromkeys(_ingredients(value, names))
+        return held
+
+
+def _ingredients(node: Node, names: Names) -> Iterator[Path | str]:
+    """The globals that an expression is made from, as paths, and its variables, as names."""
+    pending = [(node, names)]
+    while pending:
+        node, names = pending.pop()
+        path = path_of(node, names) if node.type in REFERENCES else None
+        # `$(window)` and `$(this)` do not give the global object back.
+        if path or (path == () and not (node.parent and node.parent.type == "arguments")):
+            yield (*path, WITHIN)
+        if node.type == "identifier":
+            yield text(node)
+        elif holder := node.child_by_field_name("object"):
+            pending += [(holder, names)] if path_of(holder, names) is None else []
+        else:
+            inner = declare(node, names) if node.type in FUNCTIONS else names
+            pending += [(child, inner) for child in reversed(node.named_children)]
 
 
 def is_copy(node: Node) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from .analysis import Analysis, analyse, effects_of_call
@@ -53,7 +54,7 @@ class PageRun:
             except (RecursionError, ThrownError):
                 pass
             self._engine.call("doubt", [(word,) for word in set(re.findall(r"[\w$]+", source))], _STOPPED)
-        self._engine.call("doubt", self._through_results(self._late), _LATE)
+        self._doubt(self._late, _LATE)
 
     def read(self, name: str) -> dict[str, Any]:
         path = rooted(name.split(".")) or ("window",)
@@ -128,13 +129,13 @@ class PageRun:
         self._late += effects.late_writes
         self._forget(effects.writes)
         if (effects.variables or effects.functions) and effects.stores_function:
-            reach = {*effects.reads, *effects.writes, *([()] if _BARE_GLOBAL.search(code) else [])}
+            reach = _outermost({*effects.reads, *effects.writes}) | ({()} if _BARE_GLOBAL.search(code) else set())
             self._closures.append(Closure(code, effects.variables, effects.functions, reach))
         if not effects.writes:
             return
         stop = _STOPPED if not allowed else f"a script threw {thrown}" if thrown else engine.call("caught")
         if reason := inherited or (effects.rounds and _ROUNDED):
-            engine.call("doubt", self._through_results(effects.writes), reason)
+            self._doubt(effects.writes, reason)
             return
         # Asked after the statement, so that a global that it defines, as in `a = window.a || []`, is no library.
         missing = engine.call("missing", [*effects.probes, *effects.reads])
@@ -145,7 +146,7 @@ class PageRun:
                     unfinished.remove(path)
             if not stop:
                 unfinished = [path for path in unfinished if path[0] not in missing]
-            engine.call("doubt", self._through_results(unfinished), stop or _MISSING.format(missing[0]))
+            self._doubt(unfinished, stop or _MISSING.format(missing[0]))
         else:
             self._finished(statement)
 
@@ -173,7 +174,7 @@ class PageRun:
                 effects.variables |= callee.variables
                 effects.functions |= callee.functions
                 effects.stores_function |= callee.stores_function
-                effects.writes += callee.writes
+                effects.writes += set(callee.writes)
                 effects.late_writes += callee.writes if path in late else callee.late_writes
                 effects.rounds |= callee.rounds
                 # A recursive walk down a structure would lengthen its paths for ever.
@@ -182,20 +183,25 @@ class PageRun:
         effects.late_writes = [path for path in effects.late_writes if path[-1] != "()"]
         return sources
 
-    def _through_results(self, writes: list[Path]) -> list[Path]:
-        """A write to what one of the page's functions returns may reach whatever that function reads."""
-        found = set(writes)
-        fresh = [path for path in found if WITHIN in path]
+    def _doubt(self, writes: list[Path], reason: str) -> None:
+        """Put what was written in doubt. A write to a function's result may reach whatever that function reads."""
+        self._engine.call("doubt", list({path for path in writes if WITHIN not in path}), reason)
+        # Minified code writes hundreds of keys within each of hundreds of globals, so they go by the global.
+        within: dict[Path, set[Path]] = {}
+        for path in (path for path in writes if WITHIN in path):
+            start = path[: path.index(WITHIN)]
+            within.setdefault(start, set()).add(path[len(start) + 1 :])
+        fresh = list(within)
         while fresh:
-            starts = [path[: path.index(WITHIN)] for path in fresh]
-            reached = {
-                (*read, WITHIN, *path[len(start) + 1 :][-4:])
-                for path, start, source in zip(fresh, starts, self._engine.call("sources", starts), strict=True)
-                for read in _may_return(start, source)
-            }
-            fresh = list(reached - found)
-            found |= reached
-        return list(found)
+            starts, fresh = fresh, []
+            for start, source in zip(starts, self._engine.call("sources", starts), strict=True):
+                for read in _may_return(start, source):
+                    if not within[start] <= within.setdefault(read, set()):
+                        within[read] |= within[start]
+                        fresh.append(read)
+        for start, endings in within.items():
+            if self._engine.call("canBeWritten", start):
+                self._engine.call("doubtWithin", start, list(endings), reason)
 
     def _finished(self, statement: Statement) -> None:
         """A plain assignment that ran to its end replaces whatever was in doubt."""
@@ -211,7 +217,7 @@ class PageRun:
             self._literals[path] = source
 
     def _forget(self, writes: list[Path]) -> None:
-        for path in writes:
+        for path in set(writes) if self._literals else ():
             path = path[: path.index(WITHIN)][:1] or path[1:2] if WITHIN in path else path
             path = path[: path.index("*")] if "*" in path[1:] else path
             for start in [each for each in self._literals if each[: len(path)] == path[: len(each)]]:
@@ -226,10 +232,17 @@ def _may_return(function: Path, source: str) -> set[Path]:
     return reads | {()} if _BARE_GLOBAL.search(source) else reads
 
 
+def _outermost(paths: set[Path]) -> set[Path]:
+    """The fewest paths that hold all of these."""
+    known = {tuple(takewhile(lambda key: key not in ("*", WITHIN), path)) for path in paths} - {()}
+    return {path for path in known if not any(path[:end] in known for end in range(1, len(path)))}
+
+
 def _add_closure(callee: Effects, closure: Closure) -> None:
     """What a function does to an object in a closure's variable, it may do to all that the closure had in reach."""
     for writes in (callee.writes, callee.late_writes):
         inside = {path[1:] for path in writes if path[0] in closure.variables and path[1:] and path[-1] != "()"}
-        writes += [(*start, WITHIN, *keys) for keys in inside for start in closure.reach]
+        writes += [(WITHIN, *keys) for keys in inside if () in closure.reach]
+        writes += [(*start, WITHIN, "*") for start in closure.reach if start and inside]
     if any(path[0] in closure.variables and path[1:] for path in callee.reads):
         callee.reads |= closure.reach - {()}

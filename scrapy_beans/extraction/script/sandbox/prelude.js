@@ -16,6 +16,7 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
     try { return holder === root && /^[\w$\x80-\uffff]+$/.test(key) ? run(key) : holder?.[key]; } catch {}
   };
   const at = path => { let value = root; for (const key of path) value = get(value, key); return value; };
+  const known = path => path.includes("*") ? path.slice(0, path.indexOf("*")) : path;
   let partsInDoubt = false;
   const inside = (value, rounding) => {
     if (rounding && isRounded(value)) return ROUNDED;
@@ -51,14 +52,14 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
     if (!doubts.has(holder)) doubts.set(holder, new Table());
     doubts.get(holder).set(key, reason);
   };
-  const markWithin = (path, key, reason) => {
+  const markWithin = (path, names, reason) => {
     let start = at(path);
     // A method may give out any part of its object.
     if (typeof start === "function" && path.length > 1 && at(path.slice(0, -1)) !== root) start = at(path.slice(0, -1));
     const seen = new Seen([start]);
     for (const each of seen) {
       if (typeof each !== "object" || each === null || shared.has(each)) continue;
-      mark(each, key, reason);
+      for (const key of names) mark(each, key, reason);
       if (each === root) continue;
       try {
         for (const part of each instanceof Table || each instanceof Seen ? each.values() : values(each)) {
@@ -71,13 +72,6 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
   const calls = {
     doubt(paths, reason) {
       for (const path of paths) {
-        if (path.includes("**")) {
-          const last = path[path.length - 1], end = path.findIndex(key => key === "*" || key === "**");
-          markWithin(path.slice(0, end), last === "**" ? "*" : last, reason);
-          const keys = path.slice(path.lastIndexOf("**") + 1);
-          if (keys.length && at(path.slice(0, end)) === root) calls.doubt([keys], reason);
-          continue;
-        }
         let holder = root, step = 0;
         for (; step < path.length - 1 && path[step] !== "*"; step++) {
           const part = get(holder, path[step]);
@@ -86,6 +80,11 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
         }
         mark(holder, path[step], reason);
       }
+    },
+    canBeWritten: path => isObject(at(known(path))),
+    doubtWithin(path, endings, reason) {
+      markWithin(known(path), new Seen(endings.map(keys => (keys[keys.length - 1] ?? "*").replace("**", "*"))), reason);
+      if (at(path) === root) calls.doubt(endings.filter(keys => keys.length && !keys.includes("**")), reason);
     },
     allow(numbers) { for (const number of numbers) floats.add(number); },
     trust(path) { doubts.get(at(path.slice(0, -1)))?.delete(path[path.length - 1]); },

@@ -23,7 +23,8 @@ _ALIASES = ("top", "parent", "frames")
 _TARGETS = {
     **dict.fromkeys(("assignment_expression", "augmented_assignment_expression", "for_in_statement"), "left"),
     **dict.fromkeys(("variable_declarator", "function_declaration", "generator_function_declaration"), "name"),
-    **{"class_declaration": "name", "update_expression": "argument"},
+    "class_declaration": "name",
+    "update_expression": "argument",
 }
 
 
