@@ -1,5 +1,6 @@
 """From a page's bytes to its text: unpacking a gzip file, and decoding as a browser does."""
 
+import re
 import zlib
 from codecs import BOM_UTF8
 from gzip import BadGzipFile, GzipFile
@@ -12,6 +13,11 @@ from scrapy_beans.extraction.limits import MAX_PAGE_BYTES
 from scrapy_beans.routing.charsets import codec_of, is_utf8
 
 GZIP_START = b"\x1f\x8b"
+# w3lib looks for an XML declaration only at the very start, where a server may have printed a warning.
+_FEED_DECLARATION = re.compile(
+    rb"<\?xml\s[^<>]*>(?=(?:\s*+<[?!][^<>]*>){0,8}\s*+<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>])"
+)
+_LONGEST_WARNING = 65_536
 
 
 def check_encoding(label: str) -> None:
@@ -35,6 +41,9 @@ def text_and_codec(
 def _implied_codec(body: bytes, content_type: str | None, inherited: str | None) -> str | None:
     """The label to give w3lib for a reply whose header has none. None leaves the choice to w3lib."""
     is_json = "json" in (content_type or "").lower()
+    feed = None if is_json else _FEED_DECLARATION.search(body, 0, _LONGEST_WARNING)
+    if feed and not html_body_declared_encoding(body) and (label := html_body_declared_encoding(feed[0])):
+        return label
     if not (is_json or inherited):
         return None
     if html_body_declared_encoding(body):

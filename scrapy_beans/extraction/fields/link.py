@@ -1,6 +1,7 @@
 """URLs in attributes: `Link`, `Image` and `File`."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -14,6 +15,7 @@ from scrapy_beans.extraction.conversion import Origin
 from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField, names_in
 from scrapy_beans.extraction.html.links import absolute, is_srcset, largest_first
+from scrapy_beans.extraction.html.xpath import attribute_of
 from scrapy_beans.extraction.keeping import stored_file
 from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.refining import refiner
@@ -23,6 +25,8 @@ from scrapy_beans.extraction.slot import Slot
 # A page that loads a picture late keeps its URL in one of these, and a placeholder in `src`.
 _LAZY = ("data-src", "data-lazy-src", "data-original", "data-pagespeed-lazy-src", "nitro-lazy-src")
 _PICTURE_ATTRIBUTES = (*_LAZY, "src", "data-srcset", "srcset")
+# A path or a file's name, and not a template's `{{ item.url }}`.
+_PICTURE_URL = re.compile(r"(?!.*(?:\{\{|\$\{|<%)).*(?:/|\.[a-zA-Z]{3})", re.S)
 
 
 class UrlField(ElementField):
@@ -34,20 +38,21 @@ class UrlField(ElementField):
             raise DeclarationError("attrs= is empty. Name the attribute that holds the URL.")
 
         is_picture = isinstance(self, Image)
-        lists_pictures = {name: name.lower().endswith("srcset") for name in (*names, str(self.xpath))}
+        selected = attribute_of(self.xpath)
+        lists_pictures = {name: name.lower().endswith("srcset") for name in (*names, selected)}
 
         # Unless the user named it, such an attribute may as well hold a flag or an id.
         doubtful = _LAZY if self.attrs is _PICTURE_ATTRIBUTES else ()
 
         def resolved(href: str, name: str, scope: Scope) -> str | None:
-            if name in doubtful and "/" not in href and "." not in href:
+            if name in doubtful and not _PICTURE_URL.match(href):
                 return None
             if lists_pictures[name] or (is_picture and is_srcset(href)):
                 return next(filter(None, (_resolved(each, scope) for each in largest_first(href))), None)
             return _resolved(href, scope)
 
         def from_text(href: str, scope: Scope) -> Any:
-            url = resolved(href, str(self.xpath), scope)
+            url = resolved(href, selected, scope)
             return refine(url, scope) if url else None
 
         def from_element(node: Any, scope: Scope) -> Any:

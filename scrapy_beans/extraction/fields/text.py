@@ -15,7 +15,7 @@ from scrapy_beans.extraction.failure import Failure
 from scrapy_beans.extraction.fields.element import ElementField, current_element, names_in
 from scrapy_beans.extraction.html import compile_xpath
 from scrapy_beans.extraction.html.digits import NumberStyle
-from scrapy_beans.extraction.html.xpath import element_of
+from scrapy_beans.extraction.html.xpath import attribute_of, element_of
 from scrapy_beans.extraction.patterns import Pattern
 from scrapy_beans.extraction.refining import refiner
 from scrapy_beans.extraction.scope import Reader, Scope
@@ -24,7 +24,7 @@ from scrapy_beans.extraction.slot import Slot
 _DATES = (date, datetime, time, timedelta)
 # Attributes that are shown or spoken to people, and so are written in the page's language.
 _FOR_PEOPLE = re.compile(
-    r"(?:.*[-@])?(?:title|alt|label|placeholder|abbr|tooltip|tip|caption|description|valuetext|text|formatted)\s*", re.I
+    r"(?:.*-)?(?:title|alt|label|placeholder|abbr|tooltip|tip|caption|description|valuetext|text|formatted)", re.I
 )
 
 
@@ -111,14 +111,15 @@ class Attr(ElementField):
         names = names_in("names", self.names)
         if not names and self.xpath is None:
             raise DeclarationError('Attr names no attribute. Write Attr("a", "href"), or Attr(None, "href").')
+        selected = attribute_of(self.xpath)
         refiners = {
             name: refiner(slot, Origin.TEXT if _FOR_PEOPLE.fullmatch(name) else Origin.ATTRIBUTE)
-            for name in (*names, str(self.xpath))
+            for name in (*names, selected)
         }
 
         def read(node: Any, scope: Scope) -> Any:
             if isinstance(node, str):
-                return refiners[str(self.xpath)](node.strip(), scope) if node.strip() else None
+                return refiners[selected](node.strip(), scope) if node.strip() else None
             if not names:
                 raise Failure("the XPath gives an element", "End it with /@name, or name the attribute.")
             for name in names:

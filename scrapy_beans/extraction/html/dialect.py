@@ -37,8 +37,8 @@ class Mark(NamedTuple):
 class Translation:
     """Raises ValueError on bad syntax. What is standard CSS is left for Lexbor to judge.
 
-    `tags` gets the tags that the selector names. With `mark_siblings`, `~` and `:nth-` become marks too, and
-    `walkers` gets the tags that they were asked of.
+    `tags` gets the tags that the selector names outside `:not()`. With `mark_siblings`, `~` and `:nth-` become
+    marks too, and `walkers` gets the tags that they were asked of.
     """
 
     def __init__(self, selector: str, names: HtmlNames, *, mark_siblings: bool = False) -> None:
@@ -149,7 +149,10 @@ class Translation:
         nth = self._take(_NTH_OF) if name.startswith(":nth-") else None
         if not nth and name not in (":is", ":where", ":not", ":has"):
             return f"{name}({self._argument('()', _TEXT_TOKEN)})"
+        tags = set(self.tags)
         inner = self._list(depth + 1)
+        if name == ":not":
+            self.tags = tags
         if self._at == len(self._selector):
             raise ValueError(f"{name}( is not closed")
         self._at += 1

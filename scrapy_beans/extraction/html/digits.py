@@ -18,7 +18,16 @@ from scrapy_beans.extraction.html.text import BLOCKS, Edge, Event, collapse, is_
 _APART = BLOCKS | {"a", "button", "img", "input", "label", "rt", "s", "select", "strike", "textarea", "time"}
 _RAISED = {"sup", "sub"}
 _EMPHASIS = {"b", "strong", "em", "i", "u", "font", "nobr", "bdi", "big"}
-_HIGHLIGHT = re.compile(r"(?i)high_?-?light|match|\bh(?:l|it|ilite)\b|\bmark|keyword|search-?term")
+_HIGHLIGHT = re.compile(
+    r"(?i)(?<!\S)(?:(?:search|query|result|text|term|is|ais)[\w-]*?)?"
+    r"(?:high[_-]?light(?:ed)?|match(?:ed)?|hl|hit|hilite|marked|keyword|searchterm|search-term)(?:[_-]?(?:text|\d))?(?!\S)"
+)
+_COUNTER = re.compile(r"(?i)digit|count|flip|odometer|\d")
+_SPACER = re.compile(r"(?i)space|sep|thin|group|thousand")
+# An inline style that does what `<s>`, `<sup>` or a block does.
+_STYLED_APART = re.compile(
+    r"(?i)line-through|vertical-align\s*:\s*(?:super|sub)|display\s*:\s*(?:block|flex|grid)|float\s*:\s*(?:left|right)"
+)
 # The first digits of a text, with the separators among them. On the reversed text it finds the last.
 _FIRST_DIGITS = re.compile(r"(\D*+)(\d+(?:[.,]\d+)*)")
 _SEPARATOR = re.compile(r"[.,'’٫٬．，]")
@@ -84,7 +93,7 @@ def _parts(events: Iterator[Event]) -> Iterator[str | _Seam]:
             if edge is Edge.START:
                 opened.append(node)
             elif edge is Edge.END and opened:
-                opened.pop()
+                is_interrupted |= _is_icon(opened.pop())
             elif edge is Edge.END:
                 closed.append(node)
             is_interrupted |= tag in _APART or (edge is Edge.SKIP and node.first_child is not None)
@@ -126,8 +135,18 @@ def _written(seam: _Seam, is_money: bool, style: NumberStyle) -> str:
 
 
 def _stand_apart(seam: _Seam) -> bool:
-    is_hiding = any(is_hidden(node) for node in seam.closed + seam.opened)
-    return seam.is_interrupted or is_hiding or any(node.tag in _RAISED for node in seam.closed)
+    if seam.is_interrupted or any(node.tag in _RAISED for node in seam.closed):
+        return True
+    return any(
+        is_hidden(node) or (node.tag not in _RAISED and _STYLED_APART.search(node.attrs.sget("style")))
+        for node in seam.closed + seam.opened
+    )
+
+
+def _is_icon(node: LexborNode) -> bool:
+    """An empty element with a class is drawn by a style sheet."""
+    classes = node.attrs.sget("class")
+    return node.first_child is None and bool(classes) and not _SPACER.search(classes)
 
 
 def _are_cents(seam: _Seam, mark: str) -> bool:
@@ -143,12 +162,14 @@ def _are_cents(seam: _Seam, mark: str) -> bool:
 
 def _is_one_run(seam: _Seam, is_money: bool, style: NumberStyle) -> bool:
     """Whether digits that touch are one number."""
-    closed, opened = ([node for node in side if not _is_highlight(node)] for side in (seam.closed, seam.opened))
+    closed, opened = _without_highlights(seam)
     if not closed and not opened:
-        return True
+        # A shop may call the larger type of a price's whole part a highlight.
+        return not (is_money and len(seam.right) == 2 and any(node.tag != "mark" for node in seam.closed + seam.opened))
     if closed and opened:
         # A counter gives each digit an element like its neighbour's.
-        return len(seam.left) == len(seam.right) == 1 and _are_alike(closed, opened)
+        is_score = any("score" in node.attrs.sget("class").lower() for node in closed)
+        return len(seam.left) == len(seam.right) == 1 and not is_score and _are_alike(closed, opened)
     sided = closed or opened
     if not seam.left.isdigit() or any("class" in node.attrs for node in sided):
         return False
@@ -159,12 +180,20 @@ def _is_one_run(seam: _Seam, is_money: bool, style: NumberStyle) -> bool:
 
 def _is_group(seam: _Seam, gap: str) -> bool:
     """Whether white space between digits may separate the thousands of one number."""
-    closed, opened = ([node for node in side if not _is_highlight(node)] for side in (seam.closed, seam.opened))
+    closed, opened = _without_highlights(seam)
     if not closed and not opened:
         return True
     if closed and opened:
         return gap in _FIXED_SPACES and _are_alike(closed, opened, exactly=True)
     return gap in _FIXED_SPACES and not any("class" in node.attrs for node in closed or opened)
+
+
+def _without_highlights(seam: _Seam) -> tuple[list[LexborNode], list[LexborNode]]:
+    """The elements of each side. A highlight on both sides is kept, since one search hit would be one element."""
+    closed, opened = ([node for node in side if not _is_highlight(node)] for side in (seam.closed, seam.opened))
+    if len(closed) < len(seam.closed) and len(opened) < len(seam.opened):
+        return seam.closed, seam.opened
+    return closed, opened
 
 
 def _is_highlight(node: LexborNode) -> bool:
@@ -173,7 +202,8 @@ def _is_highlight(node: LexborNode) -> bool:
 
 
 def _are_alike(these: list[LexborNode], those: list[LexborNode], *, exactly: bool = False) -> bool:
-    """Whether the outermost elements of two sides have the same tag and, if they have classes, share one."""
+    """Whether the outermost elements of two sides have the same tag and classes, or share a counter's class."""
     one, other = these[-1], those[0]
     mine, theirs = (set(node.attrs.sget("class").split()) for node in (one, other))
-    return one.tag == other.tag and (mine == theirs or (not exactly and not mine.isdisjoint(theirs)))
+    is_counter = not exactly and not mine.isdisjoint(theirs) and _COUNTER.search(" ".join(mine | theirs)) is not None
+    return one.tag == other.tag and (mine == theirs or is_counter)

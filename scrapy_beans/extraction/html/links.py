@@ -16,7 +16,8 @@ _WEB = ("http://", "https://")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _DESCRIPTOR = re.compile(r"\s(?:\d++w|[\d.]++x)\s*+(?:,|$)")
 _CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|([^,]*))")
-_SIZE = re.compile(r"(?<![\d.])(\d*\.?\d+)([wx])")
+_SIZE = re.compile(r"(?<!\S)(\d*\.?\d+)([wx])(?!\S)")
+_REST_OF_URL = re.compile(r".*(?:/|\.[a-zA-Z]{3})\S*")
 _PADDING = "".join(map(chr, range(0x21)))
 
 
@@ -49,6 +50,9 @@ def largest_first(srcset: str) -> list[str]:
     sizes: list[tuple[bool, float, str]] = []
     for url, descriptors in _CANDIDATE.findall(srcset):
         size = _SIZE.search(descriptors)
+        # A browser drops a URL that has a space in it. Its first word alone would be another URL.
+        if rest := _REST_OF_URL.match(descriptors):
+            url += rest[0]
         sizes.append((bool(size and size[2] == "w"), float(size[1]) if size else 1.0, url.rstrip(",")))
     return [url for *_, url in sorted(sizes, key=lambda size: size[:2], reverse=True)]
 

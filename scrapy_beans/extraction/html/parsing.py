@@ -16,6 +16,7 @@ _PAGE_PARTS = ("html", "head", "body")
 _XML_START = re.compile(rf"<\?xml\s|<!doctype\s|<(?:{'|'.join(_FEEDS)})[\s>]", re.I)
 # After one of these, a feed is something that a page shows.
 _QUOTING = re.compile(r"<(?:html|body|textarea|xmp|script|!\[CDATA|!--(?!.*?-->))", re.I | re.S)
+_WARNING = re.compile(r"\b(?:warning|notice|deprecated|error|strict standards)\b", re.I)
 _LONGEST_WARNING = 65_536
 
 # A tree takes about ten times its page, and glibc hands that memory back after every page, only to fault it in again:
@@ -43,12 +44,21 @@ def _xml_in(text: str, content_type: str) -> str | None:
     start = _XML_START.search(text, 0, _LONGEST_WARNING)
     if start and not _QUOTING.search(text, 0, start.start()) and (top := _FIRST_NAME.match(text, start.start())):
         end = text.rfind(f"</{top[1]}>") + len(f"</{top[1]}>")
-        # A feed inside other XML, as in a SOAP reply, is closed by that XML's own end tag.
-        is_wrapped = first is not None and first.end() < start.start() and text.rstrip().endswith(f"</{first[1]}>")
-        if end > top.end() and not is_wrapped and _is_xml(top[1], text[start.start() : top.end()], content_type):
+        is_part = first is not None and first.end() < start.start() and _is_part(text, first[1], top, content_type)
+        if end > top.end() and not is_part and _is_xml(top[1], text[start.start() : top.end()], content_type):
             # A second feed that was cut short is no warning, and must not be dropped as one.
             return text[start.start() : None if f"<{top[1]}" in text[end:] else end]
     return text if first and _is_xml(first[1], text[:256], content_type) else None
+
+
+def _is_part(text: str, first: str, top: re.Match[str], content_type: str) -> bool:
+    """Whether the XML at `top` belongs to the markup before it, which is then no server's warning."""
+    # A feed inside other XML, as in a SOAP reply, is closed by that XML's own end tag.
+    if text.rstrip().endswith(f"</{first}>") or top[1].lower() == "svg":
+        return True
+    # `<feed>` may be a page's own element, and PHP leaves `<?xml` in the middle of HTML.
+    is_feed = top[1].lower() in _FEEDS and (top[1].lower() != "feed" or "<entry" in text)
+    return not (is_feed or "xml" in content_type or _WARNING.search(text, 0, top.start()))
 
 
 def _is_xml(top: str, start: str, content_type: str) -> bool:
@@ -63,7 +73,7 @@ def _html_document(root: LexborNode | None, text: str, *, is_fragment: bool = Fa
     assert root is not None, "the HTML parser always makes html and body"
     templates = Templates(root)
     # A search of the text costs far less than one of the tree. React writes the attribute in camel case.
-    if "ootmode" in text or "ootMode" in text:
+    if "ootmode" in text or "ootMode" in text or "OOTMODE" in text:
         templates.fill_shadow_roots()
     return Document(templates, is_fragment=is_fragment)
 

@@ -19,7 +19,9 @@ _NAMED_ATTRIBUTE = re.compile(r"@([A-Za-z][A-Za-z0-9.-]*+)(?![\w:]|[^\x00-\x7f]|
 _PLAIN_STEP = re.compile(r"(?:^|(?<=/)|(?<=::))([a-z][a-z0-9]*)(?=\[|/@)((?:\[[^][/]*\])*(?:/@[\w.-]+)?)")
 _ANY_ATTRIBUTE = re.compile(r"@|(?:attribute|namespace)\s*::|\b(?:id|lang)\s*\(")
 _TEMPLATE_STEP = re.compile(r"(?<![\w@.-])template(?![\w.:-])")
+_NEGATED = re.compile(r"\bnot\s*\((?:[^()]|\([^()]*\))*\)")
 _TEXT_OF = re.compile(r"\s*(?:string|normalize-space)\s*\((.*)\)\s*", re.S)
+_LAST_ATTRIBUTE = re.compile(r"(?:@|attribute::)([\w:.-]+)(?:[\s)]|\[[^][]*\])*$")
 _CALL = re.compile(r"((?:[^\W\d][\w.-]*+:)?[^\W\d][\w.-]*+)\s*\(")
 # The functions, then the node tests and operators that a bracket may follow.
 _CALLABLE = frozenset(
@@ -45,7 +47,8 @@ def compile_xpath(xpath: str) -> Query:
         raise
     except (etree.XPathError, TypeError, ValueError) as error:
         raise DeclarationError(f"{xpath!r} is not valid XPath 1.0 ({error}).") from None
-    return TemplateQuery(query) if _TEMPLATE_STEP.search(_STRING.sub("''", xpath)) else query
+    asked = _NEGATED.sub("", _STRING.sub("''", xpath))
+    return TemplateQuery(query) if _TEMPLATE_STEP.search(asked) else query
 
 
 def element_of(xpath: str) -> str:
@@ -60,6 +63,12 @@ def element_of(xpath: str) -> str:
     except etree.XPathError:
         return xpath
     return f"({inner})[1]"
+
+
+def attribute_of(xpath: str | None) -> str:
+    """The name of the attribute that an XPath ends with, as in `string(//a/@title)`; else an empty string."""
+    found = _LAST_ATTRIBUTE.search(xpath) if isinstance(xpath, str) else None
+    return found[1] if found else ""
 
 
 def _check_names(xpath: str) -> None:

@@ -130,3 +130,27 @@ def test_a_date_and_a_time_in_two_elements_are_not_one_run_of_digits():
 def test_an_attribute_that_people_read_is_in_the_language_of_the_page(name, right):
     page = f'<html lang=de><a {name}="1.000">'
     assert str(read(Decimal, Attr("a", name), page)) == str(read(Decimal, Attr(xpath=f"//a/@{name}"), page)) == right
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<span class=market-price>19</span><span class=market-cents>99</span>",
+        "<span class=price-match>19</span>99",
+        "$<span class=highlight>19</span>99",
+        "<span class=highlight>120</span> <span class=highlight>100</span>",
+        "<span class=match-score>2</span><span class=match-score>1</span>",
+        "<span class='goals home'>2</span><span class='goals away'>1</span>",
+        "<span style='text-decoration: line-through'>120</span>100",
+        "<b style='display:block'>12</b>345",
+        "12 <i class='fa fa-eye'></i> 345",
+    ],
+)
+def test_classes_styles_and_icons_keep_two_numbers_apart(html):
+    with pytest.raises(ExtractionError, match="more than one number"):
+        number(html)
+
+
+@pytest.mark.parametrize("xpath", ["string(//b/@title)", "(//b/@title)[1]", "normalize-space(//b/@title)"])
+def test_a_title_is_in_the_language_of_the_page_however_the_xpath_ends(xpath):
+    assert read(Decimal, Attr(xpath=xpath), "<html lang=de><b title='1.299'>") == 1299

@@ -117,3 +117,12 @@ def test_markup_in_a_comment_or_other_text_is_read_by_nested(xpath, page):
 def test_visible_leaves_out_what_the_markup_hides(hidden, shown):
     assert read(str, Text("div", visible=True), f"<div>a{hidden}b</div>") == shown
     assert "x" in read(str, Text("div"), f"<div>a{hidden}b</div>")
+
+
+@pytest.mark.parametrize("field", [Text("div :not(template)"), Text(xpath="//div//*[not(self::template)]")])
+def test_a_selector_that_rules_templates_out_does_not_see_inside_them(field):
+    assert read(list[str], field, "<div><p>shown</p><template><p>hidden</p></template></div>") == ["shown"]
+
+
+def test_a_shadow_root_in_capitals_is_shown():
+    assert read(str, Text("div"), "<DIV><TEMPLATE SHADOWROOTMODE=OPEN>a<SLOT></SLOT></TEMPLATE>b</DIV>") == "ab"
