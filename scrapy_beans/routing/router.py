@@ -76,7 +76,10 @@ class Router(Generic[T]):
         if not isinstance(template, PartsTemplate):
             self._index.add(number, [])
             return
-        if template.has_ascii_query:
+        if template.reads_session_id:
+            # The index is searched with a path that has none.
+            self._index.add(number, [])
+        elif template.has_ascii_query:
             names = [[name] for name, _ in template.query]
             self._index.add(number, [*names, *(pattern.pieces for pattern in template.patterns)])
         else:

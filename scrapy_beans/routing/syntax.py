@@ -47,7 +47,9 @@ def _parse(source: str) -> PartsTemplate:
         parts = _PLACEHOLDER.split(text)
         return [parameters[int(part)] if index % 2 else decode(part) for index, part in enumerate(parts)]
 
-    scheme, authority, path, query = split_url(without_session_id(outline))
+    bare = without_session_id(outline)
+    reads_session_id = len(_PLACEHOLDER.findall(bare)) < len(parameters)
+    scheme, authority, path, query = split_url(outline if reads_session_id else bare)
     if not (scheme.lower() in WEB_SCHEMES and authority) and not outline.startswith("/"):
         raise ValueError('must start with "https://host", "http://host" or "/"')
 
@@ -72,10 +74,9 @@ def _parse(source: str) -> PartsTemplate:
         origin,
         Pattern(pieces(path.removesuffix("/"), decode_path), "/"),
         [(decode_query(name), Pattern(pieces(value, decode_query))) for name, _, value in pairs],
+        reads_session_id=reads_session_id,
     )
-    for index, (name, _) in enumerate(parameters):
-        if f"{{{index}}}" not in without_session_id(outline):
-            raise ValueError(f"has {{{name}}} for a session id, which routing ignores. Leave that part out")
+    for name, _ in parameters:
         if name not in template.names:
             raise ValueError(f"has {{{name}}} where routing does not look. Put it in the host, path or query")
     return template

@@ -10,6 +10,7 @@ from scrapy_beans.routing.address import (
     WEB_SCHEMES,
     Address,
     as_value,
+    decode_path,
     decode_query,
     parse_address,
     split_url,
@@ -51,12 +52,19 @@ class PartsTemplate(Template):
     """`origin` is the host and the port, or None to fit any."""
 
     def __init__(
-        self, source: str, origin: tuple[Pattern, Pattern] | None, path: Pattern, query: list[tuple[str, Pattern]]
+        self,
+        source: str,
+        origin: tuple[Pattern, Pattern] | None,
+        path: Pattern,
+        query: list[tuple[str, Pattern]],
+        *,
+        reads_session_id: bool,
     ) -> None:
         self.source = source
         self.origin = origin
         self.path = path
         self.query = query
+        self.reads_session_id = reads_session_id
         self.patterns = [*(origin or ()), path, *(value for _, value in query)]
         self.names = frozenset(parameter.name for pattern in self.patterns for parameter in pattern.parameters)
         self.query_names = frozenset(as_value(name) for name, _ in query)
@@ -87,9 +95,10 @@ class PartsTemplate(Template):
         return found
 
     def _capture(self, address: Address) -> dict[str, str] | None:
-        values = self.path.match(address.path)
+        path = decode_path(split_url(address.url)[2]).removesuffix("/") if self.reads_session_id else address.path
+        values = self.path.match(path)
         if values is None and self._may_need_slash:
-            values = self.path.match(address.path + "/")
+            values = self.path.match(path + "/")
         if values is None:
             return None
         if self.origin:

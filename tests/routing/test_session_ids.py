@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from scrapy_beans import Bean, DeclarationError, Param, extract
-from scrapy_beans.routing import compile_template
+from scrapy_beans import Bean, Param, extract
+from scrapy_beans.routing import Router, compile_template
 from tests.support.site import redirect
 
 
@@ -42,9 +42,13 @@ def test_a_regex_sees_a_session_id_only_if_it_names_one():
     assert compile_template(re.compile(r";jsessionid=(?P<id>\d+)")).match(url) == {"id": "1234"}
 
 
-def test_a_parameter_for_the_session_id_is_refused():
-    with pytest.raises(DeclarationError, match=r"has \{id\} for a session id, which routing ignores"):
-        compile_template("/p/{sku};jsessionid={id}")
+def test_a_template_sees_a_session_id_if_it_has_a_parameter_for_it():
+    router = Router([("/p/{sku}", "plain"), ("/p/{sku};jsessionid={id}", "with id")])
+    found = [router.match(url) for url in ("http://h/p/k1;jsessionid=AB12?x=1", "http://h/p/k1")]
+    assert [(match.target, match.params) for (match,) in found] == [
+        ("with id", {"sku": "k1", "id": "AB12"}),
+        ("plain", {"sku": "k1"}),
+    ]
 
 
 SPIDER = """
