@@ -17,6 +17,8 @@ _MISTAKEN_FOR = ("cp1252", "cp1251", "cp1250")
 _MULTI_BYTE = ("gb", "big5", "euc", "shift", "cp932", "cp949", "cp950", "iso2022")
 _SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}")
 _MAY_FOLLOW_A_LETTER = "\xa0\xad…‘’“”«»‹›–—®™©°²³¹·•†№±´"
+# Where a sequence ended in a soft hyphen, which an element's text leaves out: in "GarcÃa" and "ä¸æ–‡".
+_DROPPED_HYPHEN = re.compile("Ã(?<=[a-z]Ã)(?=[a-z])|[ä-é][¡-ª¬¯¶¸º¼-¿](?=[ã-é])")
 _LOST_IN_WORD = re.compile("[A-Za-z]\ufffd[A-Za-z]")
 _SEVERAL_LOST = re.compile("\ufffd[^\ufffd]+\ufffd|\ufffd{4}")
 
@@ -93,6 +95,7 @@ def _is_lost(text: str, decoding: _Decoding) -> bool:
 def _was_misread(text: str) -> bool:
     """Whether the text was garbled before it reached this page. A stray bit in a long text does not count."""
     sequence, two_starts = _quick_tests()
+    text = _DROPPED_HYPHEN.sub("\\g<0>\xad", text)
     if two_starts.search(text) or not sequence.search(text) or _outside_ascii(text) * 6 < len(text):
         return False
     for codec in _MISTAKEN_FOR:

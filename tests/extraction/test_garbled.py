@@ -118,3 +118,9 @@ def test_a_value_that_the_site_itself_garbled_is_kept_once_the_encoding_is_given
     with pytest.raises(ExtractionError, match="encoding="):
         read(Decimal, Text("p"), shop)
     assert read(Decimal, Text("p"), shop, encoding="utf-8") == Decimal("5.20")
+
+
+@pytest.mark.parametrize("text", ["García", "中文"])
+def test_text_that_the_site_garbled_is_refused_though_it_loses_a_soft_hyphen(text):
+    with pytest.raises(ExtractionError, match="encoding="):
+        read(str, Text("p"), page(f"<p>{text.encode().decode('cp1252')}", "utf-8", "utf-8"))
