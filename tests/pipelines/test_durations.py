@@ -42,3 +42,34 @@ def test_a_feed_holds_a_duration_as_iso_8601(kind, seconds, text):
 def test_durations_are_written_at_any_depth(kind):
     recipe = Recipe(rests=[timedelta(hours=1)], steps={"bake": Step(takes=timedelta(minutes=5))})
     assert json.loads(exported(kind, recipe)) == {"rests": ["PT1H"], "steps": {"bake": {"takes": "PT5M"}}}
+
+
+SPIDER = """
+from datetime import timedelta
+from scrapy_beans import Carried, Printer, Unique
+class Dish(Bean, url="/dish", key="rests", pipelines=[Unique("rests"), Printer]):
+    takes: timedelta | None = Carried()
+    rests: timedelta = Text("p")
+class Menu(Bean, url="/menu", emit=False):
+    takes: timedelta = Text("p")
+    link: str = Link("a", follow=True, carry=("takes",))
+class S(BeanSpider):
+    name, beans, start_urls = "s", [Menu, Dish], [SITE + "/menu"]
+"""
+PAGES = {"/menu": '<p>1 hr 15 mins</p><a href="/dish">x</a>', "/dish": "<p>0:00:30"}
+
+
+def test_a_duration_is_carried_through_a_disk_frontier_and_printed(serve, project):
+    run = project.write(serve(lambda hit: PAGES.get(hit.path)), SPIDER).crawl(JOBDIR="job")
+    assert run.items == [{"takes": "PT1H15M", "rests": "PT30S"}]
+    assert "PT1H15M" in run.log
+
+
+def test_a_duration_is_shown_by_try_and_saved_in_a_fixture(serve, project):
+    site = serve(lambda hit: PAGES.get(hit.path))
+    project.write(site, SPIDER)
+    for options in ([], ["--json"]):
+        assert "PT30S" in project.scrapy("beans", "try", f"{site.url}/dish", *options).wait().log
+    assert project.scrapy("beans", "fixture", f"{site.url}/dish").wait().code == 0
+    (expected,) = project.root.rglob("expected.json")
+    assert '"rests": "PT30S"' in expected.read_text()

@@ -36,7 +36,7 @@ _OFFSET = re.compile(
     re.A | re.I,
 )
 _LAST_ZONE = re.compile(
-    r"""(?<![^ (])(?=[UG+]|-\d{4})(?P<utc>UTC|GMT)?
+    r"""(?<![^ (])(?=[UGZ+]|-\d{4})(?P<utc>UTC?|GMT|Z)?
     (?:(?P<sign>[-+])(?P<hours>(?(utc)\d\d?|\d\d))(?::?(?P<minutes>[0-5]\d))?)?(?(utc)|(?(minutes)|(?!)))\)?\.?$""",
     re.X,
 )
@@ -47,7 +47,7 @@ _DAY_PART = re.compile(
     re.X,
 )
 # These change only the hour after midnight.
-_MORNING = re.compile(r"\b(?:SA|PG|ÖÖ|π\.μ|ص|morning|madrugada)\b")
+_MORNING = re.compile(r"\b(?:AM$|SA|PG|ÖÖ|π\.μ|ص|morning|madrugada)\b")
 # Abbreviations such as CST mean different zones in different countries.
 _ZONE = re.compile(
     r"""\b(?!(?:AT|SAT|OCT|SEPT|AUGUST|LAST|POST|EDIT|START|NEXT)\b)(?:[A-Z]{1,4}T|UTC|MSK|MES?Z|WI[BT]A?)\b

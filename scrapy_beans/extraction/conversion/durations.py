@@ -37,11 +37,13 @@ _match_iso = re.compile(
 ).fullmatch
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
 _RAISED_DIGIT = re.compile("[⁰¹²³⁴-⁹₀-₉]")
-# These make the duration longer than its digits say, or make it a time of day.
+# These make the duration other than its digits say, or make it a range or a time of day.
 _UNREAD = re.compile(
-    r"""\b(?:half|quarter|overnight|demie?|quart|medi[ao]|cuarto|mezz[ao]|quarto|meia|halbe?n?|halv|viertel|kwartier
+    r"""\b(?:half|quarters?|thirds?|minus|overnight|demie?|quart|medi[ao]|cuarto|mezz[ao]|quarto|meia|halbe?n?|halv|viertel|kwartier
     |половиной|pół|buçuk|반)\b|半|[一二两三四五六七八九十][个個]?(?:時間|小[时時]|[天日分])
-    |[한두세네]\ ?시간|^\ ?[ap]\.?m\b""",
+    |[한두세네]\ ?시간|^\ ?(?:[ap]\.?m|UTC|GMT|Uhr|o'clock)\b
+    |\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|fifteen|(?:twen|thir|for|fif)ty)
+    \ (?:(?:to|or|-)\ )?$""",
     re.I | re.X,
 )
 _ADVICE = "Use re= to pick out one duration, or parse= to convert it."
@@ -124,6 +126,9 @@ def _in_words(text: str, format: str | None, words: Vocabulary, number: Callable
                 'For a bare number, pass format=, such as format="minutes". For another language, pass locale=.',
             )
         amounts_read.append((_amount(part, unit, number), unit))
+    if before == "-" and len(parts) > 1 and parts[-1]["sixtieths"]:
+        # Python and PostgreSQL write minus one hour as "-1 day, 23:00:00".
+        raise ValueError("its minus sign could be for the first number, or for all")
     return -_sum(amounts_read) if before == "-" else _sum(amounts_read)
 
 

@@ -212,3 +212,13 @@ def test_unix_time_may_be_before_1970():
 def test_unix_time_in_the_wrong_unit_is_refused(format, number, advice):
     with pytest.raises(ExtractionError, match=advice):
         read(datetime, Json("$.at", format=format), f'{{"at": {number}}}')
+
+
+@pytest.mark.parametrize("zone", ["Z", "UT"])
+def test_a_zone_after_the_date_counts_for_the_time_before_it(zone):
+    assert on_page(datetime, f"13:00 5 May 2024 {zone}") == datetime(2024, 5, 5, 13, tzinfo=UTC)
+
+
+def test_an_am_that_stands_apart_from_the_hour_after_midnight_is_refused():
+    with pytest.raises(ExtractionError, match="'AM' changes the time"):
+        on_page(datetime, "12:10 5 May 2024 AM")

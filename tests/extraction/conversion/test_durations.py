@@ -118,3 +118,12 @@ def test_noise_gives_a_duration_or_a_clear_error():
     for text in [*texts, *(piece * 999 for piece in pieces)]:
         with suppress(ExtractionError):
             assert type(extract(kind, f"<p>{text}").value) is timedelta
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["-1 day, 23:00:00", "1 hour and three quarters", "five to 15 mins", "minus 5 min", "10:30:00 UTC", "10:30:00 Uhr"],
+)
+def test_a_duration_that_its_digits_do_not_give_is_refused(text):
+    with pytest.raises(ExtractionError, match="is not a timedelta"):
+        on_page(text)
