@@ -146,7 +146,9 @@ class Effects:
         field = node.child_by_field_name
         operator = text(field("operator"))
         if operator == "typeof" and node.parent and node.parent.type not in ("array", "pair"):
-            self.probes.add(("window", *(path_of(field("argument"), place.names) or ())[:1]))
+            path = path_of(field("argument"), place.names)
+            if path and path[0] != "arguments" and path[0] not in self._functions:
+                self.probes.add(("window", path[0]))
         elif operator == "in" and node.type == "binary_expression":
             self._probe_key(field("right"), field("left"), place)
 

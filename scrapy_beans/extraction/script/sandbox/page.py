@@ -244,5 +244,6 @@ def _add_closure(callee: Effects, closure: Closure) -> None:
         inside = {path[1:] for path in writes if path[0] in closure.variables and path[1:] and path[-1] != "()"}
         writes += [(WITHIN, *keys) for keys in inside if () in closure.reach]
         writes += [(*start, WITHIN, "*") for start in closure.reach if start and inside]
+    callee.probes -= {("window", name) for name in (*closure.variables, *closure.functions)}
     if any(path[0] in closure.variables and path[1:] for path in callee.reads):
         callee.reads |= closure.reach - {()}
