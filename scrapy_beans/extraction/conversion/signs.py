@@ -50,7 +50,7 @@ _BELOW_ZERO = r"""(?i:
     \0.*\b(?:(?:below|under)\ (?:zero|freezing|sea\ level|par)|unter\ (?:null|dem\ (?:gefrier|meeres)\w+)|minusgrad\w*
         |(?:sous|dessous\ de)\ zéro|bajo\ cero|sotto\ ?(?:lo\ )?zero|abaixo\ de\ zero|onder\ nul|poniżej\ zera
         |ниже\ нуля|мороза)\b
-    |\0\ ?(?:[°º%]\ ?[CF]?|degrees?|grad|graus|grados)?\ ?(?:below|minus|negativ(?:e|os?)?)\.?$
+    |\0\ ?(?:[°º%]\ ?[CF]?|degrees?|grad|graus|grados|m|ft)?\ ?(?:below|minus|negativ(?:e|os?)?)\.?$
 )"""
 # Whether a credit or a debit is the negative one depends on whose account it is.
 _ACCOUNT = rf"""

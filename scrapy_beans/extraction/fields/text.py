@@ -28,6 +28,10 @@ _FOR_PEOPLE = re.compile(
 )
 
 
+def _origin_of(attribute: str) -> Origin:
+    return Origin.TEXT if _FOR_PEOPLE.fullmatch(attribute) else Origin.ATTRIBUTE
+
+
 class Text(ElementField):
     """An element's text. `own=True` leaves its child elements out, and `visible=True` those that the markup hides."""
 
@@ -45,7 +49,9 @@ class Text(ElementField):
         self.visible = visible
 
     def compile(self, slot: Slot) -> Reader:
-        refine, deep, visible = refiner(slot, Origin.TEXT), not self.own, self.visible
+        attribute = attribute_of(self.xpath)
+        refine = refiner(slot, _origin_of(attribute) if attribute else Origin.TEXT)
+        deep, visible = not self.own, self.visible
         if not isinstance(self.own, bool):
             raise DeclarationError(f"own={self.own!r} should be True or False. For a second selector, use First(...).")
         if not isinstance(visible, bool):
@@ -112,10 +118,7 @@ class Attr(ElementField):
         if not names and self.xpath is None:
             raise DeclarationError('Attr names no attribute. Write Attr("a", "href"), or Attr(None, "href").')
         selected = attribute_of(self.xpath)
-        refiners = {
-            name: refiner(slot, Origin.TEXT if _FOR_PEOPLE.fullmatch(name) else Origin.ATTRIBUTE)
-            for name in (*names, selected)
-        }
+        refiners = {name: refiner(slot, _origin_of(name)) for name in (*names, selected)}
 
         def read(node: Any, scope: Scope) -> Any:
             if isinstance(node, str):

@@ -173,6 +173,8 @@ def _is_one_run(seam: _Seam, is_money: bool, style: NumberStyle) -> bool:
     sided = closed or opened
     if not seam.left.isdigit() or any("class" in node.attrs for node in sided):
         return False
+    if closed and len(seam.left) == len(seam.right) == 3:
+        return False  # As likely an old price and a new one.
     if all(node.tag in _EMPHASIS for node in sided):
         return len(seam.right) != 2 or (style.is_whole and not is_money)
     return len(seam.left) <= 3 and len(seam.right) == 3 and all(node.tag == "span" for node in sided)

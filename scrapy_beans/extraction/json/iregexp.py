@@ -12,12 +12,12 @@ from scrapy_beans.extraction.patterns import timed_out
 # The engine writes counted repeats out when it compiles them, and a pattern may come from the page.
 MAX_SIZE = 10_000
 
-_ESCAPE = r"\\[()*+\-.?\[\\\]^nrt{|}]"
+_ESCAPE = r"\\[*+()\-.?\[\\\]^nrt{|}]"
 _CATEGORY = r"\\[pP]\{(?:L[lmotu]?|M[cen]?|N[dlo]?|P[cdefios]?|Z[lps]?|S[ckmo]?|C[cfno]?)\}"
 _IN_CLASS = rf"(?:[^\-\[\\\]]|{_ESCAPE})"
 _MEMBER = rf"(?:{_IN_CLASS}(?:-{_IN_CLASS})?|{_CATEGORY})"
 _TOKEN = re.compile(
-    rf"""(?P<atom>[^()*+?\[\\\]{{|}}]|{_ESCAPE}|{_CATEGORY}|\[\^?+(?:-|{_MEMBER}){_MEMBER}*-?\])
+    rf"""(?P<atom>[^*+?()\[\\\]{{|}}]|{_ESCAPE}|{_CATEGORY}|\[\^?+(?:-|{_MEMBER}){_MEMBER}*-?\])
     |(?P<repeat>[*+?]|\{{(?P<least>[0-9]+)(?:,[0-9]*)?\}})
     |[(|)]""",
     re.X,

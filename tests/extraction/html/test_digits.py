@@ -53,6 +53,7 @@ def test_markup_inside_one_number_reads(html, right):
         "<span>12</span><span>99</span>",
         "<span class=stars>4</span><span class=votes>7</span>",
         "<b>4.5</b>120",
+        "<span>120</span>100",
         "<span class=rank>1</span>500",
         "$42<sup><a href=#note>11</a></sup>",
         "42.<sup>1</sup>",
@@ -154,3 +155,8 @@ def test_classes_styles_and_icons_keep_two_numbers_apart(html):
 @pytest.mark.parametrize("xpath", ["string(//b/@title)", "(//b/@title)[1]", "normalize-space(//b/@title)"])
 def test_a_title_is_in_the_language_of_the_page_however_the_xpath_ends(xpath):
     assert read(Decimal, Attr(xpath=xpath), "<html lang=de><b title='1.299'>") == 1299
+
+
+@pytest.mark.parametrize(("name", "right"), [("title", "1299"), ("data-price", "1.299")])
+def test_text_reads_an_attribute_that_an_xpath_selects_as_attr_does(name, right):
+    assert str(read(Decimal, Text(xpath=f"//b/@{name}"), f'<html lang=de><b {name}="1.299">')) == right
