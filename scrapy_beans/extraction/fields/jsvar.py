@@ -64,7 +64,9 @@ class JsVar(Source):
             if name not in page._variables:
                 if not scope.reading.may_block:
                     return read_later(scope.for_later())
-                page._variables |= evaluate(page._document.scripts(), _wanted(name, scope))
+                page._variables |= evaluate(
+                    page._document.scripts(), _wanted(name, scope), page._document.markup_names()
+                )
             return read_evaluated(scope)
 
         return read
@@ -86,5 +88,5 @@ def _wanted(name: str, scope: Scope) -> list[str]:
 
 
 async def _evaluate(page: Page, names: list[str]) -> None:
-    values = await evaluate_async(page._document.scripts(), names)
+    values = await evaluate_async(page._document.scripts(), names, page._document.markup_names())
     page._variables |= {name: values[name] for name in names}

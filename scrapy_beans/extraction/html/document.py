@@ -18,6 +18,7 @@ Node: TypeAlias = LexborNode | str
 
 _TWO_DIGITS = re.compile(r"\D*+\d\D*+\d")
 _RUN_SCRIPTS = "script:not([src], [nomodule], noscript script, template:not([shadowrootmode]) script)"
+_ADDS_SCRIPT = re.compile(r"\.write(?:ln)?\s*\(|createElement\s*\(\s*.script", re.I)
 _CLASSIC_SCRIPT = re.compile(r"|(?:text|application)/(?:x-)?(?:java|ecma)script|text/(?:javascript1\.[0-5]|jscript)")
 
 
@@ -149,6 +150,12 @@ class Document:
     def scripts(self) -> list[str]:
         """The source of the inline scripts that a browser would run as classic scripts, in order."""
         return [script.text() for script in self.root.css(_RUN_SCRIPTS) if _is_classic(script)]
+
+    def markup_names(self) -> list[str] | None:
+        """The globals that elements define, or None if the page loads a script, which may define any."""
+        if self.is_xml or self.root.css_first("script[src]") or any(map(_ADDS_SCRIPT.search, self.scripts())):
+            return None
+        return [node.attrs.sget(key) for key in ("id", "name") for node in self.root.css(f"[{key}]")]
 
 
 def _is_classic(script: LexborNode) -> bool:

@@ -7,7 +7,11 @@ from typing import Any
 
 _GLOBAL_PREFIX = re.compile(r"(?:(?:window|self|globalThis|top|parent|frames)(?:\.|$))*")
 _WORD = re.compile(r"[\w$]+")
-_EVAL = re.compile(r"eval(?<![\w$]eval)\s*\(")
+_EVAL = re.compile(r"eval(?<![\w$]eval)\)?\s*\(")
+_DECODED_FUNCTION = re.compile(r"Function\((?<![\w$]Function\()\s*[\w$.]+\(")
+_ESCAPED_LETTER = re.compile(r"\\(?:u00|x)([4-7][0-9a-fA-F])")
+# A key of `window` that is a sum or comes from a string's method, with that first string if there is one.
+_BUILT_KEY = re.compile(r"""window\[\s*(?:[\w$.]+\s*\+|["'`]([\w$]*)["'`]\s*[+.])""")
 _JOINED = r"""(?:\s*\+|\.concat|(?:\s*,\s*["'][\w$]*["'])+\s*\]\.join)"""
 
 _GAP = r"(?:[ \t\r\n]++|//[^\r\n\u2028\u2029]*+|/\*(?s:.*?)\*/|(?!))*+"
@@ -40,16 +44,20 @@ def scripts_naming(name: str, scripts: Sequence[str]) -> list[int]:
         return list(range(len(scripts)))
     # The name comes first in the pattern, which lets the search skip ahead.
     word = re.compile(rf"{re.escape(root)}(?![\w$])(?:(?<![\w$].{{{len(root)}}})|(?<=\\[nrt].{{{len(root)}}}))")
-    found = {at for at, script in enumerate(scripts) if word.search(script) or _EVAL.search(script)}
-    return sorted(found | {at for at, script in enumerate(scripts) if _has_piece(script, root)})
+    plain = (_ESCAPED_LETTER.sub(lambda escape: chr(int(escape[1], 16)), script) for script in scripts)
+    return [at for at, script in enumerate(plain) if word.search(script) or _may_build(script, root)]
 
 
 def _keys(name: str) -> list[str]:
     return _GLOBAL_PREFIX.sub("", name, count=1).split(".")
 
 
-def _has_piece(script: str, root: str) -> bool:
-    """Whether a string that holds the start or the end of the name is joined to something else."""
+def _may_build(script: str, root: str) -> bool:
+    """Whether a script runs text, works out a key of `window`, or joins the name's start or end to something else."""
+    if _EVAL.search(script) or _DECODED_FUNCTION.search(script):
+        return True
+    if any(root.lower().startswith(start.lower()) for start in _BUILT_KEY.findall(script)):
+        return True
     starts = re.finditer(
         rf"""{re.escape(root[:2])}(?<=["'`].{{{len(root[:2])}}})([\w$]*?)(?:["'`]{_JOINED}|\$\{{)""", script
     )

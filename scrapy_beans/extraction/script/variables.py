@@ -27,13 +27,16 @@ def check_name(name: str) -> None:
         )
 
 
-def evaluate(scripts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
-    """Run the scripts and read each name as JSON data, None if it is undefined, or a `ReadError`. Blocks."""
+def evaluate(scripts: Sequence[str], names: Sequence[str], markup_names: list[str] | None = None) -> dict[str, Any]:
+    """Run the scripts and read each name as JSON data, None if it is undefined, or a `ReadError`. Blocks.
+
+    `markup_names` are the globals that the page's elements define, or None if a library may define any.
+    """
     values = evaluate_literals(scripts, names)
     if not (rest := [name for name in names if name not in values]):
         return values
     try:
-        answers = _run(list(scripts), rest)
+        answers = _run(list(scripts), rest, markup_names)
     except ReadError as error:
         return values | dict.fromkeys(rest, error)
     return values | {name: _value(name, answers[name]) for name in rest}
@@ -44,19 +47,21 @@ def evaluate_literals(scripts: Sequence[str], names: Sequence[str]) -> dict[str,
     return {name: _value(name, {"json": found}) for name in names if (found := plain_literal(name, scripts))}
 
 
-async def evaluate_async(scripts: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
+async def evaluate_async(
+    scripts: Sequence[str], names: Sequence[str], markup_names: list[str] | None = None
+) -> dict[str, Any]:
     """`evaluate`, leaving the event loop free."""
-    return await asyncio.get_running_loop().run_in_executor(_WORKER.thread, evaluate, scripts, names)
+    return await asyncio.get_running_loop().run_in_executor(_WORKER.thread, evaluate, scripts, names, markup_names)
 
 
-def _run(scripts: list[str], names: list[str]) -> Any:
+def _run(scripts: list[str], names: list[str], markup_names: list[str] | None) -> Any:
     """A step that breaks a limit takes the engine with it, so the page starts again without that step."""
     skip: list[str] = []
     job = {"scripts": scripts, "names": names, "skip": skip, "seconds": STATEMENT_SECONDS, "memory": MEMORY_BYTES}
     naming = [at for name in names for at in scripts_naming(name, scripts)]
     end = time.monotonic() + PAGE_SECONDS
     while (left := end - time.monotonic()) > 0:
-        reply = _WORKER.ask({**job, "naming": naming, "seconds_left": left})
+        reply = _WORKER.ask({**job, "naming": naming, "markup_names": markup_names, "seconds_left": left})
         if "values" in reply:
             return reply["values"]
         step = reply["step"]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from scrapy_beans import Bean, JsVar, Page, extract
-from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.errors import DeclarationError, ExtractionError, ReadError
 from scrapy_beans.extraction.html import parse_document
 from scrapy_beans.extraction.script import check_name, evaluate, evaluate_async, variables
 
@@ -175,6 +175,34 @@ def test_a_doubtful_value_is_an_error_of_its_own(script, fault):
     assert isinstance(values["a"], ReadError)
     assert fault in str(values["a"])
     assert values["b"] == 1
+
+
+class Stock(Bean):
+    stock: int = JsVar("stock")
+
+
+def test_a_page_that_loads_no_script_has_no_library():
+    assert extract(Stock, "<script>var stock = 0; if (window.jQuery) stock = 39</script>").stock == 0
+
+
+@pytest.mark.parametrize(
+    ("markup", "name"),
+    [
+        ("<script src='/lib.js'></script>", "jQuery"),
+        ("<script>document.write(tag)</script>", "jQuery"),
+        ("<p id='offer'>", "offer"),
+        ("", "Notification"),
+        ("", "chrome"),
+    ],
+)
+def test_a_global_that_a_browser_may_have_leaves_doubt(markup, name):
+    with pytest.raises(ExtractionError, match=f"looks for {name}"):
+        extract(Stock, f"{markup}<script>var stock = 0; if (window.{name}) stock = 39</script>")
+
+
+def test_a_script_that_cannot_be_split_reports_what_it_threw():
+    script = "var a = 0; $(function () { if (a) { a = 1 }\n<!-- note 0DA8 -->\t\n});"
+    assert "split into statements threw ReferenceError" in str(evaluate([script], ["a"])["a"])
 
 
 def test_pages_share_nothing():

@@ -17,6 +17,14 @@ _STOPPED = "a script ran out of time or memory"
 _ROUNDED = "an integer is too long for JavaScript to keep exactly"
 _LATE = "it is set by a callback or async code"
 _MISSING = "a script looks for {}, which a library or the browser may define"
+# The globals of browsers, beyond those that throw in browser.js. All interfaces start with a capital.
+_BROWSER_NAME = re.compile(
+    r"(?:[A-Z]|on|webkit|screen|scroll|outer|page[XY]|(?:request|cancel|clear|get|show|move|resize|create)[A-Z]).*"
+    r"|.*(?:bar|Event|Events|EventListener|Storage|Isolated)|alert|blur|caches|chrome|clientInformation|closed?|confirm"
+    r"|cookieStore|credentialless|documentPictureInPicture|event|external|fence|fetchLater|find|focus|frameElement"
+    r"|launchQueue|length|navigation|open|opener|orientation|originAgentCluster|print|prompt|queryLocalFonts"
+    r"|reportError|scheduler|speechSynthesis|status|stop|styleMedia|trustedTypes|viewport"
+)
 _LONG_NUMBER = re.compile(r"\d{16}")
 _DEFAULT = re.compile(r"(?:var\s+)?(?:window\.)?([\w$.]+)\s*=\s*(?:window\.)?\1\s*\|\|\s*(?:\{\s*\}|\[\s*\]);?")
 _BARE_GLOBAL = re.compile(r"\b(?:window|self|globalThis|top|parent|this)\b(?!\s*[.\[])")
@@ -32,9 +40,10 @@ class Closure(NamedTuple):
 
 
 class PageRun:
-    def __init__(self, engine: Engine, begin: Callable[[str], bool]) -> None:
+    def __init__(self, engine: Engine, begin: Callable[[str], bool], markup_names: list[str] | None) -> None:
         """`begin` is told of each step, and answers whether to take it."""
         self._engine, self._begin = engine, begin
+        self._markup_names = None if markup_names is None else set(markup_names)
         self._lexical: set[str] = set()
         self._literals: dict[Path, str] = {}
         self._late: list[Path] = []
@@ -53,7 +62,7 @@ class PageRun:
                     continue
             except (RecursionError, ThrownError):
                 pass
-            self._engine.call("doubt", [(word,) for word in set(re.findall(r"[\w$]+", source))], _STOPPED)
+            self._doubt_words(source, _STOPPED)
         self._doubt(self._late, _LATE)
 
     def read(self, name: str) -> dict[str, Any]:
@@ -70,6 +79,13 @@ class PageRun:
             if path[: len(start)] == start and (found := exact(literal, path[len(start) :], value)):
                 return {"json": found}
         return {"error": _ROUNDED}
+
+    def _doubt_words(self, source: str, reason: str) -> None:
+        self._engine.call("doubt", [(word,) for word in set(re.findall(r"[\w$]+", source))], reason)
+
+    def _may_exist(self, name: str) -> bool:
+        """Whether a browser may have a global that is missing here."""
+        return self._markup_names is None or name in self._markup_names or bool(_BROWSER_NAME.fullmatch(name))
 
     def _large_floats(self) -> set[float]:
         """Looked for only once a large number turns up, since it takes a pass over every script."""
@@ -103,8 +119,8 @@ class PageRun:
         if variables:
             self._engine.run(f"var {','.join(variables)}")
         if any(each.node.has_error or each.node.is_error for each in script.statements):
-            if self._engine.run(source):
-                raise ThrownError
+            if thrown := self._engine.run(source):
+                self._doubt_words(source, f"a script that could not be split into statements threw {thrown}")
             return
         for index in range(len(script.statements)):
             self._statement(analysis, index, self._begin(f"{number}.{index}"))
@@ -138,7 +154,7 @@ class PageRun:
             self._doubt(effects.writes, reason)
             return
         # Asked after the statement, so that a global that it defines, as in `a = window.a || []`, is no library.
-        missing = engine.call("missing", [*effects.probes, *effects.reads])
+        missing = list(filter(self._may_exist, engine.call("missing", [*effects.probes, *effects.reads])))
         if stop or missing:
             unfinished = list(effects.writes)
             for path, changed in zip(effects.constants, engine.call("changed", effects.constants), strict=True):

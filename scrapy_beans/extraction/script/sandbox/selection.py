@@ -11,10 +11,15 @@ from .syntax import Script, bound_names, is_data, parts, text
 
 _WORD = re.compile(r"[\w$]+")
 _KEY = re.compile(r"""(?<=[."'`])[\w$]+|(?<![\w$])[\w$]++(?=\s*:)""")
-_COPIES_TO_WINDOW = re.compile(r"(?:window|self|globalThis)\[[\w$.]+\]\s*=(?!=)|(?:assign|extend)\(\s*window\s*,")
+_COPIES_TO_WINDOW = re.compile(
+    r"(?:window|self|globalThis|top|this)\[[\w$.]+\]\s*=(?!=)|(?:assign|extend)\(\s*(?:window|self|globalThis|top)\s*,"
+)
+_NAMES_WINDOW = re.compile(r"(?<![\w$])([\w$]++)\s*=\s*(?:window|self|globalThis|top|this)[ \t]*(?:[;,\r\n]|\Z)")
 _BUILT_INS = "Object|Array|String|Number|Boolean|Function|Date|RegExp|JSON|Math|Promise|Symbol|Error|Map|Set"
 _CHANGES_BUILT_IN = re.compile(
-    rf"\b(?:{_BUILT_INS})(?:\.[\w$]+)*\s*=(?![=>])|(?:definePropert\w+|assign)\(\s*(?:{_BUILT_INS})\b"
+    rf"\b(?:{_BUILT_INS}|console)(?:\.[\w$]+|\[[^\[\]]*\])*\s*(?:[-+*/|&?]{{0,2}}=(?![=>])|\+\+|--)"
+    rf"|[=(,]\s*(?:{_BUILT_INS})\.prototype\s*(?:[;,)]|$)|(?:definePropert\w+|assign)\(\s*(?:{_BUILT_INS})\b",
+    re.M,
 )
 # Nearly every script names these, and no script changes what another sees in them.
 _EVERYWHERE = {*_BUILT_INS.split("|"), "document", "navigator", "console", "undefined", "arguments", "*"}
@@ -62,7 +67,9 @@ class Globals:
                 self.assigned.update((path_of(target, names) or ())[:1])
             else:
                 self.assigned.update(name for name in bound_names(target) if name not in names)
-        if kind in REFERENCES:
+        if kind == "shorthand_property_identifier_pattern":
+            self.keys.add(text(node))
+        elif kind in REFERENCES:
             self._reference(node, names)
         elif kind == "call_expression" and (callee := unwrap(node.children[0])).type in FUNCTIONS:
             inner = declare(callee, names, [path_of(each, names) for each in parts(field("arguments"))])
@@ -103,6 +110,12 @@ def needed_scripts(scripts: Sequence[str], naming: Iterable[int]) -> list[int]:
         return found[at]
 
     try:
+        # A global that stands for `window` lets any script reach any other global as a key.
+        any_key = any_key or any(
+            name in globals_at(at).assigned
+            for at, script in enumerate(scripts)
+            for name in _NAMES_WINDOW.findall(script)
+        )
         while pending and words:
             chosen = globals_at(pending.pop())
             # Most scripts share no word with it, and are never parsed.

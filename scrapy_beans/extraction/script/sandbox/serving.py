@@ -29,7 +29,7 @@ def _answer(job: dict[str, Any]) -> dict[str, Any]:
         _die_in(2 * job["seconds"])
         return step not in job["skip"]
 
-    page = PageRun(Engine(job["seconds"], job["memory"]), begin)
+    page = PageRun(Engine(job["seconds"], job["memory"]), begin, job["markup_names"])
     try:
         page.run(job["scripts"], job["naming"])
         return {"values": {name: page.read(name) for name in job["names"]}}
