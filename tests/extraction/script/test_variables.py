@@ -205,6 +205,14 @@ def test_a_script_that_cannot_be_split_reports_what_it_threw():
     assert "split into statements threw ReferenceError" in str(evaluate([script], ["a"])["a"])
 
 
+def test_a_local_function_that_shares_its_name_with_an_object_takes_no_time_out():
+    script = """var go = (function () {
+        function o() { for (let o of this.items) { o.show(); this.next.show() } }
+        return function () { if (false) o(), o.list.show(); return 2 }
+    })()"""
+    assert evaluate([script, "var a = go()"], ["a"]) == {"a": 2}
+
+
 def test_pages_share_nothing():
     assert evaluate(["var a = 1"], ["a"]) == {"a": 1}
     assert evaluate(["var b"], ["a"]) == {"a": None}

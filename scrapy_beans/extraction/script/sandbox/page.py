@@ -180,7 +180,8 @@ class PageRun:
                 if not source or source.rstrip("} \n").endswith("[native code]"):
                     continue
                 sources.add(source)
-                callee = effects_of_call(source, path[:-1], arguments).copy()
+                # A local function is no method. With a `this`, each of its calls would lead to a longer path.
+                callee = effects_of_call(source, () if path[:1] in private else path[:-1], arguments).copy()
                 for closure in self._closures:
                     if source in closure.code or source in closure.functions.values():
                         _add_closure(callee, closure)
