@@ -37,8 +37,8 @@ REFUSED = {
     "|1.5M USB cable|Cook time: 45M|5M ago|SKU: 123K|Model 30M|Size 9.5M|#12K",
     "minus sign": "33.87°S|33.87° s|74°W|33 S|73.98 W|S 33.87°|S33.8688|33 South|33.87 degrees south|3,7° O|33° ю. ш."
     "|南纬33度|44 BC|44BC|500 B.C.E.|c. 500 BCE|BC 44|5th century BC|44 v. Chr.|52 av. J.-C.|44 a.C.|44 г. до н. э."
-    "|公元前221年|5 below zero|5°C below freezing|12 below|10m below|5 Grad unter Null|5 grados bajo cero|영하 5도|down 1.2%|↓3%"
-    "|86 m below sea level|100.00 DR|$100.00 Dr|DR 100.00|CR $5|£20 overdrawn"
+    "|公元前221年|5 below zero|5°C below freezing|12 below|5 Grad unter Null|5 grados bajo cero|영하 5도|down 1.2%|↓3%"
+    "|10m below|86 m below sea level|100.00 DR|$100.00 Dr|DR 100.00|CR $5|£20 overdrawn"
     "|33° südl. Breite|Longitude: 122 W",
     "more than one": r"12\n345|12\r\n345|12 \n345|12\t345|12\u2028345|12,\n345|E27 470 lumen|AB12E3|12E3X|Mar 15,2024",
     "not a number": "42¹|$19.⁹⁹|19€⁹⁹|$19 ⁹⁹|19₉₉",
