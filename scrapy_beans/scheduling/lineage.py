@@ -1,33 +1,28 @@
 """What a new request is to the one that caused it, and so where it goes in the frontier."""
 
 from hashlib import sha1
-from uuid import uuid4
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from w3lib.url import canonicalize_url
 
 from scrapy_beans import meta
-from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.routing import without_session_id
 from scrapy_beans.scheduling.flights import Flight
 from scrapy_beans.scheduling.packing import Packer
-from scrapy_beans.scheduling.store import Done, Entry, Lease
+from scrapy_beans.scheduling.store import Entry, Lease
 
 # The key of the request that this one, by redirects or other replacements, stands for.
 _STANDS_FOR = f"{meta.PREFIX}stands_for"
 
 
 class Lineage:
-    def __init__(self, crawler: Crawler, view: EngineView, packer: Packer, *, loop: bool) -> None:
+    def __init__(self, crawler: Crawler, view: EngineView, packer: Packer) -> None:
         self._fingerprinter = crawler.request_fingerprinter
         self._view = view
         self._packer = packer
-        self._loop = loop
-        self._failures = Failures.of(crawler)
-        self._stats = crawler.stats
 
     def start(self, request: Request) -> Entry:
         return self._entry(request, None, unique=_is_filtered(request))
@@ -63,28 +58,16 @@ class Lineage:
             return self._entry(request, parent.lease, unique=False)
         return None
 
-    def done(self, flight: Flight) -> Done:
-        request = flight.request
-        # Only in a loop does a failed page come round again. Elsewhere, `dont_filter` twins must stay apart.
-        key = self._key(flight.leased) if self._loop else b""
-        if reason := self._failures.reason(request):
-            self._stats.inc_value("beans/frontier/failed")
-            return Done(flight.lease, failure=self._packer.failure(flight.lease, key or uuid4().bytes, reason))
-        done = Done(flight.lease, key)
-        if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
-            done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
-        return done
-
     def identity(self, flight: Flight) -> bytes:
         """The same each time that the page is done, even if it is redirected elsewhere."""
-        return bytes.fromhex(flight.leased.meta.get(_STANDS_FOR, "")) or self._key(flight.leased)
+        return bytes.fromhex(flight.leased.meta.get(_STANDS_FOR, "")) or self.key(flight.leased)
 
     def _fingerprint(self, request: Request) -> bytes:
         """A session id in the path does not count. The request itself keeps it, as the site may need it."""
         url = without_session_id(request.url)
         return self._fingerprinter.fingerprint(request if url == request.url else request.replace(url=url))
 
-    def _key(self, request: Request) -> bytes:
+    def key(self, request: Request) -> bytes:
         key = self._fingerprint(request)
         return sha1(key + request.meta[meta.BEAN].encode()).digest() if meta.APART in request.meta else key
 
@@ -94,13 +77,13 @@ class Lineage:
                 request.meta.setdefault(name, value)
         if self._fingerprint(request) == self._fingerprint(old):
             return
-        request.meta.setdefault(_STANDS_FOR, self._key(old).hex())
+        request.meta.setdefault(_STANDS_FOR, self.key(old).hex())
         if meta.REVISIT in old.meta:
-            request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self._key(old).hex()]
+            request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self.key(old).hex()]
 
     def _entry(self, request: Request, parent: Lease | None, *, unique: bool) -> Entry:
         share, weight = request.meta.get(meta.SHARE, ("", 1))
-        key = self._key(request) if unique else None
+        key = self.key(request) if unique else None
         payload, host, revisit = self._packer.pack(request), self._view.host(request), request.meta.get(meta.REVISIT, 0)
         return Entry(request.url, payload, host, key, parent, request.priority, share, weight, revisit, request)
 

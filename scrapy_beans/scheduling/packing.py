@@ -26,11 +26,12 @@ class Packer:
     def unpack(self, payload: Payload) -> Request:
         return self._codec.read(payload) if isinstance(payload, str) else payload
 
-    def failure(self, lease: Lease, key: bytes, reason: str) -> Failure:
+    def failure(self, lease: Lease, key: bytes, reason: str, added_meta: dict[str, object]) -> Failure:
         """The lease's request as it was queued, with all its retries again."""
         request = self.unpack(lease.payload).copy()
         for name in _SPENT:
             request.meta.pop(name, None)
+        request.meta.update(added_meta)
         return Failure(key, request.url, lease.host, self.pack(request), reason, time.time())
 
     def unreadable(self, lease: Lease, reason: str) -> Failure:

@@ -20,13 +20,14 @@ from scrapy_beans.errors import FrontierError
 from scrapy_beans.scheduling.announcing import announce_reply
 from scrapy_beans.scheduling.claims import Claims
 from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
+from scrapy_beans.scheduling.endings import Endings
 from scrapy_beans.scheduling.flights import Flight, Flights
 from scrapy_beans.scheduling.lineage import Lineage
 from scrapy_beans.scheduling.packing import Packer
 from scrapy_beans.scheduling.pushed import pushed_requests
 from scrapy_beans.scheduling.shift import Shift
 from scrapy_beans.scheduling.starts import StartsMiddleware, StartValve
-from scrapy_beans.scheduling.store import Done, Entry, Lease, Reply
+from scrapy_beans.scheduling.store import Entry, Lease, Reply
 from scrapy_beans.scheduling.stores import build_store
 
 logger = logging.getLogger(__name__)
@@ -53,7 +54,8 @@ class Scheduler(BaseScheduler):
         self.store = build_store(self._config.frontier, crawler.settings, self._spider.name)
         self.state = Reply()
         self._packer = Packer(self._spider, durable=self.store.durable)
-        self._lineage = Lineage(crawler, self._view, self._packer, loop=self._config.loop)
+        self._lineage = Lineage(crawler, self._view, self._packer)
+        self._endings = Endings(crawler, self._packer, self._lineage.key, loop=self._config.loop)
         self._shift = Shift(crawler, self.store, self._prepare, self._deliver)
         self._pump = self._shift.pump
         self._journal = Journal.of(crawler)
@@ -149,7 +151,7 @@ class Scheduler(BaseScheduler):
         if over := self._flights.sweep():
             for flight in over:
                 self._watch_cookies(flight)
-            self._shift.acknowledger.add([self._lineage.done(flight) for flight in over if not flight.interrupted])
+            self._shift.acknowledger.add([self._endings.done(flight) for flight in over if not flight.interrupted])
 
     def _watch_cookies(self, flight: Flight) -> None:
         """A callback, or a middleware nearer the engine than ours, may have changed the jar after the response."""
@@ -187,7 +189,4 @@ class Scheduler(BaseScheduler):
         try:
             self._flights.receive(lease, self._packer.unpack(lease.payload))
         except FrontierError as error:
-            failure = self._packer.unreadable(lease, str(error))
-            logger.error("%s: %s", failure.url, error, extra={"spider": self._spider})
-            self._crawler.stats.inc_value("beans/frontier/failed")
-            self._pump.changes.done.append(Done(lease, failure=failure))
+            self._pump.changes.done.append(self._endings.unreadable(lease, str(error)))

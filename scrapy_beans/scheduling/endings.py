@@ -1,0 +1,41 @@
+"""What the store is told of a leased request when Scrapy has finished with it."""
+
+import logging
+from collections.abc import Callable
+from uuid import uuid4
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+from scrapy_beans import meta
+from scrapy_beans.engine.failures import Failures
+from scrapy_beans.scheduling.flights import Flight
+from scrapy_beans.scheduling.packing import Packer
+from scrapy_beans.scheduling.store import Done, Lease
+
+logger = logging.getLogger(__name__)
+
+
+class Endings:
+    def __init__(self, crawler: Crawler, packer: Packer, key: Callable[[Request], bytes], *, loop: bool) -> None:
+        self._crawler, self._packer, self._key, self._loop = crawler, packer, key, loop
+        self._failures = Failures.of(crawler)
+
+    def done(self, flight: Flight) -> Done:
+        request = flight.request
+        # Only in a loop does a failed page come round again. Elsewhere, `dont_filter` twins must stay apart.
+        key = self._key(flight.leased) if self._loop else b""
+        if reason := self._failures.reason(request):
+            self._crawler.stats.inc_value("beans/frontier/failed")
+            return Done(flight.lease, failure=self._packer.failure(flight.lease, key or uuid4().bytes, reason, {}))
+        done = Done(flight.lease, key)
+        if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
+            done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
+        return done
+
+    def unreadable(self, lease: Lease, reason: str) -> Done:
+        """A stored request that this spider cannot read is a failed page."""
+        failure = self._packer.unreadable(lease, reason)
+        logger.error("%s: %s", failure.url, reason, extra={"spider": self._crawler.spider})
+        self._crawler.stats.inc_value("beans/frontier/failed")
+        return Done(lease, failure=failure)
