@@ -131,6 +131,8 @@ class Reply:
     lanes: int = 0
     queued: int = 0
     """How many entries wait in the open lanes."""
+    failed: int = 0
+    """How many failures the store holds, of all workers and runs of this crawl."""
     finished: bool = False
     """Nothing waits, runs or loops, and no other worker is still reading its starts."""
     retry_in: float | None = None

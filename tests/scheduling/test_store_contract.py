@@ -225,6 +225,17 @@ def test_failures_are_listed_oldest_first_replaced_and_forgotten(worker):
     assert one.failures()[1] == last.failure
 
 
+def test_every_failure_is_counted_once_and_retried(worker):
+    one = worker()
+    (a,) = one.exchange([entry("a")]).leases
+    links = [replace(entry(f"p{n}", a), key=None) for n in (*range(1200), 0, 1)]
+    *pages, again, mended = one.exchange(links, room=Room(2000, 2000)).leases
+    assert one.exchange(done=map(failed, pages)).failed == 1200
+    assert one.exchange(done=[failed(again), Done(mended, key=b"p1")]).failed == 1199
+    assert one.run(one.store.retry_failures()) == 1199
+    assert one.exchange().failed == 0
+
+
 def test_a_failure_is_retried_as_a_start_that_does_not_loop(worker):
     one = worker(loop=True, loop_interval=10)
     (a,) = one.exchange([entry("a")], starts_ended=True).leases
@@ -281,7 +292,8 @@ def test_hosts_notes_and_failures_outlast_a_stop(worker):
     a, _ = one.exchange([entry("a"), entry("b")], hosts=["h", "i"], notes={"n": "1"}).leases
     one.exchange(done=[failed(a)], hosts=["h"])
     one.reopen()
-    assert (sorted(one.exchange().hosts), one.notes("")) == (["h", "i"], {"n": "1"})
+    reply = one.exchange()
+    assert (sorted(reply.hosts), reply.failed, one.notes("")) == (["h", "i"], 1, {"n": "1"})
     assert [each.url for each in one.failures()] == ["http://h/a"]
 
 
@@ -347,7 +359,7 @@ def test_a_finished_crawl_is_forgotten_but_for_its_visits(worker):
     assert one.reopen(after=100) is Opening.FRESH
     reply = one.exchange(starts)
     assert (names(reply), reply.skipped, reply.duplicates, reply.hosts) == (["b"], 1, [], [])
-    assert (one.failures(), one.notes("")) == ([], {})
+    assert (one.failures(), reply.failed, one.notes("")) == ([], 0, {})
 
 
 @durable

@@ -35,6 +35,9 @@ class Ledger(Protocol):
     @property
     def waiting_starts(self) -> int: ...
 
+    @property
+    def failed(self) -> int: ...
+
     def has_seen(self, key: bytes) -> bool: ...
 
     def see(self, key: bytes, claimant: int | None) -> None:

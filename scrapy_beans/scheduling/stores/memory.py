@@ -19,8 +19,6 @@ from scrapy_beans.scheduling.stores.key_set import KeySet
 from scrapy_beans.scheduling.stores.ledger import Lane, Start
 from scrapy_beans.scheduling.stores.rules import Rules
 
-FAILURES_KEPT = 1000
-
 
 class MemoryStore(Store):
     @classmethod
@@ -81,6 +79,10 @@ class _MemoryLedger:
     @property
     def waiting_starts(self) -> int:
         return len(self._waiting)
+
+    @property
+    def failed(self) -> int:
+        return len(self.failures)
 
     def has_seen(self, key: bytes) -> bool:
         return key in self._seen
@@ -151,8 +153,6 @@ class _MemoryLedger:
     def fail(self, failure: Failure) -> None:
         self.forgive(failure.key)
         self.failures[failure.key] = failure
-        if len(self.failures) > FAILURES_KEPT:
-            self.failures.popitem(last=False)
 
     def forgive(self, key: bytes) -> None:
         self.failures.pop(key, None)

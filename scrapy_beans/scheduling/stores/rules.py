@@ -32,6 +32,7 @@ class Rules:
         due = self._ledger.next_due()
         reply.starts, reply.lanes = self._ledger.waiting_starts, len(self._lanes)
         reply.queued = sum(lane.queued for lane in self._lanes.values())
+        reply.failed = self._ledger.failed
         reply.finished = not (reply.starts or reply.lanes) and due is None
         if due is not None and due > now:
             reply.retry_in = due - now

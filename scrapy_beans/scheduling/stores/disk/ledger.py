@@ -19,7 +19,7 @@ class DiskLedger(DiskStarts):
         self._order: list[int] = json.loads(database.value("SELECT lanes FROM crawl"))
         self.lanes = OrderedDict((number, self._read_lane(number)) for number in self._order)
         self._numbers = count((database.value("SELECT max(id) FROM entries") or 0) + 1)
-        self._has_failures = bool(database.value("SELECT 1 FROM failures"))
+        self.failed: int = database.value("SELECT count(*) FROM failures")
         self._new_entries: list[tuple[object, ...]] = []
         self._settled: list[tuple[int]] = []
         self._turns: dict[tuple[int, str, int, str], float] = {}
@@ -71,12 +71,13 @@ class DiskLedger(DiskStarts):
         self._stuck_on.pop(start, None)
 
     def fail(self, failure: Failure) -> None:
+        self.forgive(failure.key)
         record_failure(self._db, failure)
-        self._has_failures = True
+        self.failed += 1
 
     def forgive(self, key: bytes) -> None:
-        if self._has_failures:
-            self._db.run("DELETE FROM failures WHERE key = ?", key)
+        if self.failed:
+            self.failed -= self._db.run("DELETE FROM failures WHERE key = ?", key).rowcount
 
     def flush(self) -> None:
         self._write_keys()

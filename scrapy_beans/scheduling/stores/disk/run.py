@@ -51,6 +51,7 @@ class Run(Rules):
     def forget_last_crawl(self) -> None:
         for table in ("seen", "failures", "hosts", "notes", "owners", "cookies"):
             self._db.run(f"DELETE FROM {table}")
+        self.ledger.failed = 0
         self.holds_last_crawl = False
 
     def give_back(self) -> None:

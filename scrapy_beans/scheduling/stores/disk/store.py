@@ -130,7 +130,10 @@ class DiskStore(Store):
             starts = self._run.ledger if self._run else DiskStarts(self._db)
             for url, payload, host in self._db.run("SELECT url, payload, host FROM failures ORDER BY id"):
                 starts.add_start(Entry(url, payload, host, None), loops=False)
-            return self._db.run("DELETE FROM failures").rowcount
+            retried = self._db.run("DELETE FROM failures").rowcount
+        if self._run:
+            self._run.ledger.failed = 0
+        return retried
 
     def _close(self, give_back: bool) -> None:
         try:

@@ -32,6 +32,7 @@ def read_reply(answer: dict[str, Any], changes: Changes) -> Reply:
         starts=answer["starts"],
         lanes=answer["lanes"],
         queued=answer["queued"],
+        failed=answer["failed"],
         finished=answer["finished"],
         retry_in=float(answer["retry_in"]) if "retry_in" in answer else None,
     )

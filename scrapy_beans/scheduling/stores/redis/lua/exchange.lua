@@ -70,6 +70,7 @@ end
 local function describe_crawl()
   reply.finished = settle()
   reply.starts, reply.lanes, reply.queued = call('LLEN', WAITING), call('HLEN', LANES), crawl.queued
+  reply.failed = call('ZCARD', FAILED)
   local wakes = tonumber(call('ZRANGE', RESTING, 0, 0, 'WITHSCORES')[2])
   if wakes and wakes > now then
     reply.retry_in = exact(wakes - now)
