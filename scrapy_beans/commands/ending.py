@@ -24,6 +24,7 @@ _BAD_STARTS = "the spider's starts could not all be read"
 _FAULTS = {
     "beans_storage_error": "the frontier or an output could not be written",
     "beans_feed_disabled": "Scrapy disabled the feeds, so no item could be saved",
+    "beans_feed_rejected": "a feed could not hold every item",
     "beans_login_failed": "the login failed",
     "beans_sink_rejected": "a sink rejected most of a bean's items",
     "beans_no_proxy": "no proxy was healthy for BEANS_PROXY_WAIT seconds",
@@ -57,23 +58,32 @@ class Ending:
         if self._error:
             raise self._error
         stats = self._crawler.stats.get_stats() if self._crawler.spider else {}
-        if stats.get("beans/verdict") == "broken" or stats.get("finish_reason") == "beans_broken":
+        fault = self._feed_fault(stats)
+        if not fault and (stats.get("beans/verdict") == "broken" or stats.get("finish_reason") == "beans_broken"):
             return BROKEN
-        if fault := self._fault(stats):
+        if fault := fault or self._fault(stats):
             raise BeansError(f"{fault}. The log has the details.")
         return SIGNALLED + self._signal if self._signal else 0
+
+    def _feed_fault(self, stats: dict[str, Any]) -> str | None:
+        """It comes before the verdict, which is about the site."""
+        if "beans/feeds/fault" in stats:
+            return f"a feed could not be stored ({stats['beans/feeds/fault'].rstrip('.')})"
+        if any(name.startswith("feedexport/failed_count/") for name in stats):
+            return "a feed could not be stored"
+        return _FAULTS["beans_feed_rejected"] if "beans/feeds/rejected" in stats else None
 
     def _fault(self, stats: dict[str, Any]) -> str | None:
         reason = str(stats.get("finish_reason", ""))
         if "beans/frontier/fault" in stats:
             return f"{_FAULTS['beans_storage_error']} ({stats['beans/frontier/fault'].rstrip('.')})"
-        if reason in _FAULTS or reason.startswith("beans_"):
-            return _FAULTS.get(reason, f"the crawl ended with {reason}")
         if "beans/sinks/fault" in stats:
             return f"a sink could not be written ({stats['beans/sinks/fault'].rstrip('.')})"
+        if reason in _FAULTS or reason.startswith("beans_"):
+            return _FAULTS.get(reason, f"the crawl ended with {reason}")
         if "beans/sinks/mostly_rejected" in stats:
             return f"{_FAULTS['beans_sink_rejected']} ({stats['beans/sinks/mostly_rejected']})"
-        if any(name.startswith("feedexport/failed_count/") for name in stats) or self._lacks_a_feed(stats):
+        if self._lacks_a_feed(stats):
             return "a feed could not be stored"
         if not reason and not self._signal:
             return "the crawl stopped without closing its spider"

@@ -1,10 +1,12 @@
-"""The places that items go to, as the scheduler must know them to acknowledge a page safely."""
+"""The places that items go to, as the scheduler, the verdict and the rule files must know them."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from enum import Enum, auto
 from typing import Protocol
 
 from scrapy.crawler import Crawler
 
+from scrapy_beans.beans import Bean
 from scrapy_beans.engine.shared import shared
 
 
@@ -35,3 +37,13 @@ class Outputs(list[Output]):
     @classmethod
     def of(cls, crawler: Crawler) -> "Outputs":
         return shared(crawler, cls, cls)
+
+    def __init__(self) -> None:
+        self.bean_checks: list[Callable[[Sequence[type[Bean]]], None]] = []
+        """Each sees the item beans of a change, and raises a `BeansError` to refuse it. They may block."""
+        self.closings: list[Callable[[], Awaitable[bool]]] = []
+        """Each waits for an output to close, and returns whether it has all its items."""
+
+    async def are_complete(self) -> bool:
+        """Wait for the last writes and uploads, and say whether all went well. For handlers of `spider_closed`."""
+        return all([await closing() for closing in self.closings])

@@ -52,10 +52,9 @@ def without_a_reactor(monkeypatch):
     monkeypatch.setattr("scrapy.extensions.feedexport.is_asyncio_available", lambda: True)
 
 
-@pytest.mark.parametrize("settings", [{"JOBDIR": "job"}, {"FEEDS": {"a.jl": {"format": "jl"}}}])
-def test_it_needs_a_durable_frontier_and_a_feed(settings):
+def test_it_needs_a_feed():
     with pytest.raises(NotConfigured):
-        DurableFeeds.from_crawler(Crawler(Spider, settings))
+        DurableFeeds.from_crawler(Crawler(Spider, {"JOBDIR": "job"}))
 
 
 def test_flush_syncs_only_files_with_new_items_closed_batches_too(tmp_path, monkeypatch):

@@ -43,10 +43,42 @@ def sync(descriptors: list[int], folders: set[str]) -> None:
 
 
 class Batch:
+    """Writes as Scrapy does, and notes in the ledger what could not be written."""
+
+    def __init__(self, name: str, ledger: Ledger) -> None:
+        self._name = name
+        self._ledger = ledger
+
+    def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]:
+        return stock_open()
+
+    def export(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> bool:
+        try:
+            self._write(exporter, stock_export, item)
+        except (OSError, BeansError) as error:
+            self.fail(error)
+        except Exception as error:
+            reason = f"The feed {self._name} cannot hold an item: {describe(error)}"
+            logger.exception(reason)
+            self._ledger.rejected[id(item)] = reason
+        else:
+            return True
+        return False
+
+    def fail(self, error: Exception) -> None:
+        self._ledger.fault = self._ledger.fault or f"Cannot write to the feed {self._name}: {error}"
+
+    def _write(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> None:
+        stock_export(item)
+
+
+class DurableBatch(Batch):
+    """Appends whole records, which can be synced before their page is acknowledged."""
+
     def __init__(self, destination: Destination, ledger: Ledger, *, resumed: bool, stale: list[str] | None) -> None:
         """`stale` are the files to overwrite, or None for any. Others may hold the items of a worker that joined."""
+        super().__init__(destination.name, ledger)
         self._destination = destination
-        self._ledger = ledger
         self._resumed = resumed
         self._stale = stale
         self._file: Any = None
@@ -63,30 +95,17 @@ class Batch:
             self._ledger.folders.add(os.path.dirname(os.path.abspath(storage.path)))
         return cast("IO[bytes]", self._file)
 
-    def export(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> bool:
+    def _write(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> None:
         safe = isinstance(self._file, RecordFile)
-        try:
-            with self._file.record() if safe else nullcontext():
-                if self._first and isinstance(exporter, CsvItemExporter) and not isinstance(exporter, CsvExporter):
-                    continue_table(exporter, self._file, item)
-                self._first = False
-                stock_export(item)
-                if self._destination.streams:
-                    self._drain(exporter)
-            if safe and self not in self._ledger.unsynced:
-                self._ledger.unsynced[self] = os.dup(self._file.fileno())
-        except (OSError, BeansError) as error:
-            self.fail(error)
-        except Exception as error:
-            reason = f"The feed {self._destination.name} cannot hold an item: {describe(error)}"
-            logger.exception(reason)
-            self._ledger.rejected[id(item)] = reason
-        else:
-            return True
-        return False
-
-    def fail(self, error: Exception) -> None:
-        self._ledger.fault = self._ledger.fault or f"Cannot write to the feed {self._destination.name}: {error}"
+        with self._file.record() if safe else nullcontext():
+            if self._first and isinstance(exporter, CsvItemExporter) and not isinstance(exporter, CsvExporter):
+                continue_table(exporter, self._file, item)
+            self._first = False
+            stock_export(item)
+            if self._destination.streams:
+                self._drain(exporter)
+        if safe and self not in self._ledger.unsynced:
+            self._ledger.unsynced[self] = os.dup(self._file.fileno())
 
     def _drain(self, exporter: Any) -> None:
         """An exporter may have put a buffer of its own in front of the file."""

@@ -24,7 +24,7 @@ _DIALECT = ("delimiter", "doublequote", "escapechar", "lineterminator", "quotech
 class Destination:
     def __init__(self, feed: StockFeed) -> None:
         self.feed = feed
-        self.name = re.sub(r"(?<=://)[^/]*@", "", feed.template)
+        self.name = feed.name
         self._storage = feed.storage(feed.template)
         self._local = isinstance(self._storage, FileFeedStorage)
         self._format = _layout(feed)

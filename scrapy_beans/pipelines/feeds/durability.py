@@ -1,4 +1,4 @@
-"""Keeps feeds in step with a frontier that outlives the process."""
+"""Fails a crawl whose feeds lack an item, and keeps them in step with a frontier that outlives the process."""
 
 import asyncio
 import logging
@@ -7,48 +7,72 @@ from typing import Any, Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
+from scrapy.exceptions import CloseSpider, NotConfigured
 
 from scrapy_beans.config import Config
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.outputs import Opening, Outputs
+from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError, SettingsError
-from scrapy_beans.pipelines.feeds.batch import Batch, Ledger, sync
+from scrapy_beans.pipelines.feeds.batch import Batch, DurableBatch, Ledger, sync
 from scrapy_beans.pipelines.feeds.destination import Destination
 from scrapy_beans.pipelines.feeds.record_file import RecordFile
 from scrapy_beans.pipelines.feeds.stock import StockFeed
 
 logger = logging.getLogger(__name__)
 
+FAULT = "beans_storage_error"
+REJECTED = "beans_feed_rejected"
+
 
 class DurableFeeds:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        settings = crawler.settings
-        if Config.from_settings(settings).frontier == "memory" or not (settings["FEEDS"] or settings["FEED_URI"]):
+        if not (crawler.settings["FEEDS"] or crawler.settings["FEED_URI"]):
             raise NotConfigured
         feeds = cls(crawler)
-        Outputs.of(crawler).append(feeds)
+        if Config.from_settings(crawler.settings).frontier != "memory":
+            Outputs.of(crawler).append(feeds)
+        Outputs.of(crawler).closings.append(feeds._are_complete)
         return feeds
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._ledger = Ledger()
-        self._unchecked: list[Destination] = []
+        self._is_durable = False
+        self._unchecked: list[StockFeed] = []
+        self._stored = asyncio.Event()
+        self._closing: asyncio.Task[None] | None = None
+        crawler.signals.connect(self._opened, signals.spider_opened)
+        crawler.signals.connect(self._idle, signals.spider_idle)
+        crawler.signals.connect(self._batch_stored, signals.feed_slot_closed)
+        crawler.signals.connect(self._all_stored, signals.feed_exporter_closed)
 
     def prepare(self, opening: Opening) -> None:
+        self._is_durable = True
         feeds = StockFeed.all(self._crawler)
         if opening is Opening.LATE:
             for feed in feeds:
                 feed.turn_off()
             return
         resumed = opening is Opening.RESUMED
-        self._unchecked = [Destination(feed) for feed in feeds]
+        destinations = [Destination(feed) for feed in feeds]
         if resumed:
-            for destination in self._unchecked:
+            for destination in destinations:
                 destination.refuse_overwriting()
-        for destination in self._unchecked:
+        for destination in destinations:
             self._take_over(destination, resumed)
+        self._check_items(feeds)
+
+    def _opened(self) -> None:
+        if not self._is_durable:
+            feeds = StockFeed.all(self._crawler)
+            for feed in feeds:
+                feed.watch(partial(Batch, feed.name, self._ledger))
+            self._check_items(feeds)
+
+    def _check_items(self, feeds: list[StockFeed]) -> None:
+        self._unchecked = feeds
         # Connected only now, so that it runs after the handler of Scrapy's feeds.
         self._crawler.signals.connect(self._item_scraped, signals.item_scraped)
 
@@ -85,14 +109,46 @@ class DurableFeeds:
                     if path in (destination.files() or ()):
                         raise SettingsError(f"Cannot append to the feed {path}: {error}.") from error
                     logger.warning("Cannot check %s, an earlier run's feed, for a torn record: %s.", path, error)
-        destination.feed.watch(partial(Batch, destination, self._ledger, resumed=resumed, stale=stale))
+        destination.feed.watch(partial(DurableBatch, destination, self._ledger, resumed=resumed, stale=stale))
 
     def _item_scraped(self, item: Any, response: Any) -> None:
         while self._unchecked:
-            destination = self._unchecked.pop()
-            if not destination.feed.is_open():
-                self._ledger.fault = f"Scrapy could not open the feed {destination.name}, as it logged at the start"
-        reason = self._ledger.rejected.pop(id(item), None)
-        request = getattr(response, "request", None)
-        if reason is not None and request is not None:
-            Failures.of(self._crawler).note(request, reason)
+            feed = self._unchecked.pop()
+            if not feed.is_open():
+                self._ledger.fault = f"Scrapy could not open the feed {feed.name}, as it logged at the start"
+        if (reason := self._ledger.rejected.pop(id(item), None)) is not None:
+            self._crawler.stats.inc_value("beans/feeds/rejected")
+            Failures.of(self._crawler).note(getattr(response, "request", None), reason)
+        # A durable frontier stops the crawl itself, when `flush` raises.
+        if self._ledger.fault and not self._is_durable:
+            self._stop_crawl()
+
+    def _batch_stored(self) -> None:
+        """Scrapy tells of a failed upload only in its log and its stats."""
+        if any(name.startswith("feedexport/failed_count/") for name in self._crawler.stats.get_stats()):
+            self._ledger.fault = self._ledger.fault or "Scrapy failed to close or upload a feed"
+        if self._ledger.fault:
+            self._stop_crawl()
+
+    def _stop_crawl(self) -> None:
+        if self._crawler.stats.get_value("beans/feeds/fault") is None:
+            self._crawler.stats.set_value("beans/feeds/fault", self._ledger.fault)
+            logger.error("%s. The feed lacks items, so the run has failed.", self._ledger.fault)
+            if not EngineView(self._crawler).closing:
+                self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))
+
+    def _idle(self) -> None:
+        if self._ledger.fault:
+            raise CloseSpider(FAULT)
+        if self._crawler.stats.get_value("beans/feeds/rejected"):
+            raise CloseSpider(REJECTED)
+
+    def _all_stored(self) -> None:
+        self._stored.set()
+        if self._ledger.fault:
+            self._stop_crawl()
+
+    async def _are_complete(self) -> bool:
+        if StockFeed.all(self._crawler):
+            await self._stored.wait()
+        return not (self._ledger.fault or self._crawler.stats.get_value("beans/feeds/rejected"))

@@ -1,6 +1,7 @@
 """All that we use of the internals of Scrapy's `FeedExporter`, which has no hook between an item and its file."""
 
 import operator
+import re
 from collections.abc import Callable
 from typing import IO, Any, Protocol
 
@@ -44,6 +45,8 @@ class StockFeed:
     def __init__(self, owner: FeedExporter, template: str) -> None:
         self._owner = owner
         self.template = template
+        self.name = re.sub(r"(?<=://)[^/]*@", "", template)
+        """The template without its password."""
         self.options: dict[str, Any] = owner.feeds[template]
         self.exporter_class: type = owner.exporters[self.options["format"]]
 
@@ -71,10 +74,13 @@ class StockFeed:
             return slot
 
         owner._start_new_batch = start_watched_batch
+        for slot in owner.slots:
+            if slot.uri_template == self.template:
+                _watch(slot, new_watcher())
 
 
 def _watch(slot: Any, watcher: Watcher) -> None:
-    stock_open, stock_start = slot.storage.open, slot.start_exporting
+    stock_open, stock_start, stock_finish = slot.storage.open, slot.start_exporting, slot.finish_exporting
 
     def start() -> None:
         try:
@@ -92,5 +98,12 @@ def _watch(slot: Any, watcher: Watcher) -> None:
         slot.exporter.export_item = export
         slot.start_exporting = stock_start
 
+    def finish() -> None:
+        try:
+            stock_finish()
+        except Exception as error:
+            watcher.fail(error)
+            raise
+
     slot.storage.open = lambda spider: watcher.open(slot.storage, lambda: stock_open(spider))
-    slot.start_exporting = start
+    slot.start_exporting, slot.finish_exporting = start, finish
