@@ -41,6 +41,9 @@ class Channel:
         self._owners = self._spec.places(beans)
         self.courier.open(self._owners)
 
+    def admit(self, beans: Iterable[type[Bean]]) -> None:
+        self.courier.admit(self._spec.places(beans))
+
     def take(self, item: Bean, *, comes_again: bool) -> None:
         bean = type(item)
         if not self._spec.takes(bean):

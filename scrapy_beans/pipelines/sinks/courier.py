@@ -13,6 +13,7 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
 from scrapy_beans.pipelines.sinks.outlet import Outage, Outlet, Unsuitable
+from scrapy_beans.pipelines.sinks.records import outline
 from scrapy_beans.pipelines.sinks.sink import Record
 from scrapy_beans.pipelines.sinks.specs import Spec
 from scrapy_beans.pipelines.sinks.worker import Worker
@@ -38,6 +39,18 @@ class Courier:
         """Blocks."""
         self._worker.submit(partial(self._open, places)).result()
 
+    def admit(self, places: Mapping[str, type[Bean]]) -> None:
+        """Make room for changed beans before the crawl takes them, or raise a `BeansError`. Blocks."""
+        known = self._places
+        if all(name in known and outline(known[name]) == outline(bean) for name, bean in places.items()):
+            return
+        future = self._worker.submit(partial(self._open, {**known, **places}))
+        try:
+            future.result(GRACE_SECONDS)
+        except TimeoutError:
+            future.cancel()
+            raise BeansError(f"The sink {self._spec.label} does not answer. Try again when it is back.") from None
+
     async def carry(self, batch: Sequence[Record], refused: dict[int, str]) -> None:
         """Fill `refused` as `Outlet.write` does. Raise `Outage` on giving up."""
         settled, pause = 0, FIRST_PAUSE
@@ -46,11 +59,11 @@ class Courier:
             was_last_try = self._is_stopping and self._down_since is not None
             try:
                 await self._call(partial(self._write, batch[settled:], found))
-            except Unsuitable as error:
-                raise Outage(str(error), settled) from None
             except Outage as outage:
                 refused |= {settled + index: why for index, why in found.copy().items() if index < outage.settled}
                 settled += outage.settled
+                if outage.is_final:
+                    raise Outage(str(outage), settled) from None
                 left = self._note_outage(outage) + self._spec.outage_limit - time.monotonic()
                 if was_last_try or left <= 0:
                     raise Outage(str(outage), settled) from None
@@ -84,10 +97,8 @@ class Courier:
         if places != self._places:
             try:
                 self._open(places)
-            except Unsuitable:
-                raise
             except BeansError as error:
-                raise Outage(str(error), settled=0) from None
+                raise Outage(str(error), settled=0, is_final=isinstance(error, Unsuitable)) from None
         self._outlet.write(batch, refused)
 
     async def _call(self, call: Callable[[], None]) -> None:

@@ -72,6 +72,7 @@ class Delivery:
                 channel.courier.close_now()
             raise
         self._channels = channels
+        Outputs.of(crawler).bean_checks.extend(channel.admit for channel in channels)
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
@@ -14,6 +15,8 @@ from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.sinks.documents import DocumentIds
 from scrapy_beans.pipelines.sinks.index_mapping import additions, properties_of
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
+
+logger = logging.getLogger(__name__)
 
 _REQUEST_BYTES = 5 * 1024 * 1024
 _MAX_ID_BYTES = 512
@@ -41,6 +44,11 @@ class ElasticsearchSink(Sink):
             self._prepare(name, properties_of(bean))
 
     def write(self, batch: Sequence[Record]) -> dict[int, str]:
+        # The server would make a deleted index again with types of its own guessing, or refuse for ever.
+        for name, bean in {record.name: record.bean for record in batch}.items():
+            if not self._client.indices.exists(index=name):
+                logger.warning("The index %r was deleted during the crawl. It is made again.", name)
+                self._prepare(name, properties_of(bean))
         limit = self.options["max_bytes"]
         actions = [(index, self._action(record)) for index, record in enumerate(batch)]
         # A server may hang up on a request that is too long, which would look like an outage without end.

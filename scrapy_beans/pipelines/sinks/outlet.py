@@ -16,9 +16,11 @@ LONGEST_REASON = 500
 class Outage(BeansError):
     """The first `settled` records of the batch were committed or refused before it began."""
 
-    def __init__(self, reason: str, settled: int) -> None:
+    def __init__(self, reason: str, settled: int, *, is_final: bool = False) -> None:
         super().__init__(reason)
         self.settled = settled
+        self.is_final = is_final
+        """Whether the sink says that waiting would not help."""
 
 
 class Unsuitable(SettingsError):
@@ -59,7 +61,7 @@ class Outlet:
                     middle = (start + end) // 2
                     spans += [(middle, end), (start, middle)]
             except Exception as error:
-                raise Outage(self._describe(error), settled=start) from None
+                raise Outage(self._describe(error), start, is_final=isinstance(error, SettingsError)) from None
 
     def close(self) -> None:
         sink, self._sink = self._sink, None

@@ -7,7 +7,8 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
+from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.pipelines.sinks.sink import Record
 
@@ -16,6 +17,17 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 def snake_case(name: str) -> str:
     return _WORD_BREAK.sub("_", name).lower()
+
+
+def outline(bean: type[Bean], within: tuple[type[Bean], ...] = ()) -> object:
+    """Equal for two versions of a bean whose records have the same key, fields and types."""
+
+    def of_shape(shape: Shape) -> object:
+        if shape.kind is Kind.BEAN:
+            return None if shape.type in (*within, bean) else outline(shape.type, (*within, bean))
+        return shape.kind, shape.type if shape.kind is Kind.SCALAR else list(map(of_shape, shape.inner))
+
+    return options_of(bean).key, {name: of_shape(shape_of(bean, name)) for name in exported_names(bean)}
 
 
 def record_of(item: Bean, name: str) -> Record:

@@ -42,6 +42,7 @@ class Sink(ABC):
         """Commit the batch, in order, and return the reason for each record that was refused, by its index.
 
         Raise `Rejected` if something in it was refused and nothing was written: its halves are then tried apart.
+        Raise `SettingsError` if the destination no longer fits the beans, which stops the crawl.
         Any other exception is an outage, and the batch comes again.
         """
 

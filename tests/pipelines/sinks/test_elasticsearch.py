@@ -70,6 +70,15 @@ def test_an_existing_index_gains_the_missing_fields(server):
     assert sorted(fields["offers"]["properties"]) == ["old", "price"]
 
 
+def test_an_index_that_is_deleted_during_a_crawl_is_made_again_with_its_mapping(server):
+    with closing(ElasticsearchSink(server.url, {})) as sink:
+        sink.open({"deleted": Product})
+        server.client.indices.delete(index="deleted")
+        assert sink.write([record_of(Product(text="2024-02-29"), "deleted")]) == {}
+    fields = server.client.indices.get_mapping(index="deleted")["deleted"]["mappings"]["properties"]
+    assert [fields[name]["type"] for name in ("text", "moment")] == ["text", "date"]
+
+
 def test_a_mapping_that_would_round_is_refused_at_the_start(server):
     mappings = {"properties": {"offers": {"properties": {"price": {"type": "float"}}}}}
     server.client.indices.create(index="rounding", mappings=mappings)

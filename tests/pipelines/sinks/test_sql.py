@@ -198,16 +198,13 @@ def test_a_users_table_that_cannot_work_is_refused(db):
         store(db.url, "unfit", bean(sku=str))
 
 
-def test_a_constraint_rejects_the_batch_but_a_missing_table_is_an_outage(db):
+def test_a_constraint_rejects_the_batch(db):
     with closing(SqlSink(db.url, {})) as sink:
         sink.open({"checked": Review})
         batch = [Record(Review, "checked", {"text": text}, None) for text in ("ok", db.refusable("checked"))]
         with pytest.raises(Rejected):
             sink.write(batch)
         assert db.read("checked") == []
-        db.sql("drop table checked")
-        with pytest.raises(sa.exc.DBAPIError):
-            sink.write(batch)
 
 
 def test_workers_may_open_at_once(db):
@@ -227,3 +224,46 @@ def test_a_stored_database_of_version_1_is_continued_and_a_newer_one_refused(tmp
         old.execute("update beans_layout set version = 2")
     with pytest.raises(SettingsError, match="layout version 2"):
         store(url, "product", kind)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "rows"),
+    [
+        ("dropped", "drop table dropped", [(2, "b")]),
+        ("renamed", "alter table renamed rename to last_week", [(2, "b")]),
+        ("narrowed", "alter table narrowed drop column text", [(1, None), (2, "b")]),
+    ],
+)
+def test_what_is_dropped_during_a_crawl_is_made_again(db, caplog, name, change, rows):
+    kind = bean(key="id", id=int, text=str)
+    with closing(SqlSink(db.url, {})) as sink:
+        sink.open({name: kind})
+        sink.write([record_of(kind(id=1, text="a"), name)])
+        db.sql(change)
+        assert sink.write([record_of(kind(id=2, text="b"), name)]) == {}
+    assert db.sql(f"select id, text from {name} order by id") == rows
+    assert "The database was changed during the crawl" in caplog.text
+
+
+def test_a_key_whose_index_is_dropped_during_a_crawl_is_named(db):
+    kind = bean(key="id", id=int)
+    db.sql("create table unindexed (id bigint)")
+    db.sql("create unique index by_id on unindexed (id)")
+    with closing(SqlSink(db.url, {})) as sink:
+        sink.open({"unindexed": kind})
+        sink.write([record_of(kind(id=1), "unindexed")])
+        db.sql("drop index by_id" + " on unindexed" * (db.kind == "mariadb"))
+        with pytest.raises(SettingsError, match=r"'unindexed'.*unique index"):
+            sink.write([record_of(kind(id=1), "unindexed")])
+    assert db.sql("select id from unindexed") == [(1,)]
+
+
+def test_a_sqlite_file_that_is_deleted_during_a_crawl_is_made_again(tmp_path):
+    kind, path = bean(id=int), tmp_path / "i.db"
+    with closing(SqlSink(f"sqlite:///{path}", {})) as sink:
+        sink.open({"thing": kind})
+        sink.write([record_of(kind(id=1), "thing")])
+        path.unlink()
+        sink.write([record_of(kind(id=2), "thing")])
+    with closing(sqlite3.connect(path)) as connection:
+        assert connection.execute("select id from thing").fetchall() == [(2,)]

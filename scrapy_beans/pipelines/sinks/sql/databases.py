@@ -55,6 +55,14 @@ class Database(ABC):
     def refusal(self, error: Any) -> str | None:
         """The reason, if this error of the driver's is about a row and not about the database."""
 
+    @abstractmethod
+    def is_misfit(self, error: Any) -> bool:
+        """Whether this error of the driver's says that a table, a column or an index is not as it was."""
+
+    def keeps_unique(self, connection: sa.Connection, table: str, key: Sequence[str]) -> bool:
+        """False if an upsert would now add a second row with the key. Most databases fail the statement instead."""
+        return True
+
     def upsert(self, key: Sequence[str], columns: Sequence[str]) -> str:
         """What follows an INSERT to make it replace. The names are quoted."""
         changes = ", ".join(f"{name} = excluded.{name}" for name in columns)
@@ -95,6 +103,9 @@ class Sqlite(Database):
         )
         return str(error) if is_refusal else None
 
+    def is_misfit(self, error: Any) -> bool:
+        return getattr(error, "sqlite_errorname", "") in ("SQLITE_ERROR", "SQLITE_READONLY_DBMOVED")
+
 
 class Postgresql(Database):
     dialect, driver = "postgresql", "psycopg"
@@ -118,9 +129,16 @@ class Postgresql(Database):
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'beans')})")
 
     def refusal(self, error: Any) -> str | None:
-        state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
         # Bad data, a constraint, a limit on size, a trigger's RAISE.
-        return str(error) if state.startswith(("22", "23", "54", "P0001")) else None
+        return str(error) if self._state(error).startswith(("22", "23", "54", "P0001")) else None
+
+    def is_misfit(self, error: Any) -> bool:
+        # A name or a type that does not fit, a missing schema, a view. A missing privilege is an outage.
+        state = self._state(error)
+        return state.startswith(("42", "3F", "0A", "55000")) and state != "42501"
+
+    def _state(self, error: Any) -> str:
+        return getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
 
     def fold(self, column: str) -> str:
         return column
@@ -138,6 +156,8 @@ class Mysql(Database):
     }
     _BAD_VALUE = frozenset({1048, 1264, 1265, 1292, 1366, 1367, 1406, 3140, 3157})
     _BROKEN_CONSTRAINT = frozenset({1062, 1216, 1217, 1451, 1452, 1644, 3819, 4025})
+    # An unknown database, column or table, a new column with no default, a view.
+    _MISFIT = frozenset({1046, 1049, 1054, 1146, 1364, 1288, 1356, 1471})
     _SUBQUERY_OF_TWO_ROWS = 1242
 
     def arguments(self, url: sa.URL) -> dict[str, Any]:
@@ -162,6 +182,15 @@ class Mysql(Database):
         if code == self._SUBQUERY_OF_TWO_ROWS:
             return "a unique index of the table takes it for a row with another key"
         return str(error) if code in self._BAD_VALUE | self._BROKEN_CONSTRAINT else None
+
+    def is_misfit(self, error: Any) -> bool:
+        return bool(error.args) and error.args[0] in self._MISFIT
+
+    def keeps_unique(self, connection: sa.Connection, table: str, key: Sequence[str]) -> bool:
+        indexes: dict[str, set[str]] = {}
+        for row in connection.exec_driver_sql(f"SHOW INDEX FROM {self.quote(table)} WHERE Non_unique = 0", ()):
+            indexes.setdefault(row.Key_name, set()).add(self.fold(row.Column_name or ""))
+        return set(map(self.fold, key)) in indexes.values()
 
     def upsert(self, key: Sequence[str], columns: Sequence[str]) -> str:
         # MySQL replaces on any unique index, and by collation. The subquery fails if that found another key's row.

@@ -3,7 +3,8 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, ClassVar
@@ -16,7 +17,7 @@ from scrapy_beans.pipelines.sinks.sink import Record, Sink
 from scrapy_beans.pipelines.sinks.sql.databases import Database, database_at
 from scrapy_beans.pipelines.sinks.sql.layout import LAYOUTS, read_layouts
 from scrapy_beans.pipelines.sinks.sql.table import Table
-from scrapy_beans.pipelines.sinks.sql.writer import Rows, Writer
+from scrapy_beans.pipelines.sinks.sql.writer import Rows, TableChanged, Writer
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class SqlSink(Sink):
         self._database: Database | None = None
         self._writers: dict[tuple[str, type[Bean]], Writer] = {}
         self._latest: dict[str, Writer] = {}
+        self._beans: dict[str, type[Bean]] = {}
 
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
         children = self._children(beans)
@@ -47,10 +49,26 @@ class SqlSink(Sink):
                 table.apply(connection)
             connection.commit()
         self._latest |= writers
+        self._beans |= beans
         # Items of a bean that has just been replaced may still be on their way.
         self._writers |= {(name, beans[name]): writer for name, writer in writers.items()}
 
     def write(self, batch: Sequence[Record]) -> Mapping[int, str]:
+        assert self._database is not None
+        try:
+            return self._write(batch)
+        except TableChanged as change:
+            logger.warning("The database was changed during the crawl (%s). What is missing is made again.", change)
+        # A pooled connection may hold a file that was deleted, or statements prepared for the old table.
+        self._database.engine.dispose()
+        try:
+            with self._sorting_errors():
+                self.open(self._beans)
+            return self._write(batch)
+        except TableChanged as change:
+            raise SettingsError(f"The tables were changed, and cannot be mended: {change}") from None
+
+    def _write(self, batch: Sequence[Record]) -> Mapping[int, str]:
         assert self._database is not None
         refused: dict[int, str] = {}
         accepted: dict[Writer, list[Rows]] = defaultdict(list)
@@ -62,16 +80,24 @@ class SqlSink(Sink):
                 refused[index] = str(error)
             else:
                 accepted[writer].append(rows)
+        with self._sorting_errors(), self._database.engine.begin() as connection:
+            self._database.begin(connection)
+            for writer, items in accepted.items():
+                writer.write(connection, items)
+        return refused
+
+    @contextmanager
+    def _sorting_errors(self) -> Iterator[None]:
+        """Tell a refused row and a changed table from an outage."""
+        assert self._database is not None
         try:
-            with self._database.engine.begin() as connection:
-                self._database.begin(connection)
-                for writer, items in accepted.items():
-                    writer.write(connection, items)
+            yield
         except sa.exc.DBAPIError as error:
             if reason := self._database.refusal(error.orig):
                 raise Rejected(reason) from error
+            if self._database.is_misfit(error.orig):
+                raise TableChanged(str(error.orig).partition("\n")[0]) from error
             raise
-        return refused
 
     def close(self) -> None:
         if self._database is not None:

@@ -20,6 +20,10 @@ from scrapy_beans.pipelines.sinks.sql.table import KEY, PARENT, POSITION, Table
 _key_text = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
+class TableChanged(Exception):
+    """A table is no longer as it was when the sink was opened."""
+
+
 class Rows(NamedTuple):
     """Of one item: its own, and those for each child table."""
 
@@ -67,7 +71,7 @@ class Writer:
         self.table = table = find(name)
         self.key = table.layout.key = sorted(options_of(bean).key)
         self.children = [Child(find(f"{name}_{field}"), field, shape_of(bean, field)) for field in children]
-        unique = self._unique_columns()
+        self._unique = unique = self._unique_columns()
         self.is_hashed = unique == [KEY]
         if self.is_hashed or children or (table.has(KEY) and KEY not in exported_names(bean)):
             table.add_own(KEY)
@@ -92,6 +96,8 @@ class Writer:
         return Rows(_row(self.table, data, identity), children)
 
     def write(self, connection: sa.Connection, items: Sequence[Rows]) -> None:
+        if self._unique and not self.table.database.keeps_unique(connection, self.table.name, self._unique):
+            raise TableChanged(f"the table {self.table.name!r} has no unique index on {self._unique}")
         # The parents go first: their locks keep two workers from mixing their children.
         self.insert.run(connection, [item.own for item in items], may_collide=self._may_collide(items))
         for index, child in enumerate(self.children):
