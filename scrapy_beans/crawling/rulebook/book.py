@@ -8,10 +8,11 @@ from typing import Any
 
 from scrapy import Spider
 
-from scrapy_beans.beans import Bean
+from scrapy_beans.beans import Bean, fields_of, options_of
 from scrapy_beans.crawling.catalog import Catalog
 from scrapy_beans.crawling.rulebook.files import Sight, find_rule_files
 from scrapy_beans.crawling.rulebook.joining import changes_needing_restart, load_registry, refuse_loss_to_sinks
+from scrapy_beans.engine.outputs import Outputs
 from scrapy_beans.engine.readers import vet
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.extraction import plan_of
@@ -61,7 +62,6 @@ class Rulebook:
         file, source = self.files[name], _encode(text)
         async with self._changing:
             rules = await self._parse_edit(name, source)
-            self._draft(name, rules, vetted=self.is_live)
             await asyncio.to_thread(file.write, source)
             self.seen[name] = (await asyncio.to_thread(file.look))._replace(source=source)
             self._take_edit(name, source, rules)
@@ -81,13 +81,23 @@ class Rulebook:
         """Take the beans of another worker's text. This worker's file is left as it is."""
         async with self._changing:
             if is_still_due() and source != self.sources[name]:
-                self._take(name, source, await asyncio.to_thread(self._parse, name, source))
+                rules = await asyncio.to_thread(self._parse, name, source)
+                await self._vet(name, rules)
+                self._take(name, source, rules)
                 self._adopted.add(name)
+
+    def covers(self, name: str, source: bytes) -> bool:
+        """Whether the rules in force have every bean and field of another text of the file."""
+        try:
+            return _parts(self._parse(name, source)) <= _parts(self._rules[name])
+        except BeansError:
+            return False
 
     def update(self, beans: Sequence[type[Bean]]) -> None:
         updates = self._updates | {plan_of(bean).bean.__name__: bean for bean in beans}
         catalog = self._catalog(self._rules, updates, new=beans)
         vet(self._spider.crawler, catalog.beans)
+        self._ask_outputs("update_beans", catalog)
         self._updates = updates
         self._use(catalog)
 
@@ -100,7 +110,20 @@ class Rulebook:
                 f"{self.files[name].label}: {', '.join(changed[0])} cannot change while the crawl runs. "
                 "Undo that, or restart the crawl."
             )
+        await self._vet(name, rules)
         return rules
+
+    async def _vet(self, name: str, rules: Rules) -> None:
+        catalog, _ = self._draft(name, rules, vetted=self.is_live)
+        if self.is_live:
+            await asyncio.to_thread(self._ask_outputs, self.files[name].label, catalog)
+
+    def _ask_outputs(self, place: str, catalog: Catalog) -> None:
+        try:
+            for check in Outputs.of(self._spider.crawler).bean_checks:
+                check([bean for bean in catalog.beans if options_of(bean).emit])
+        except BeansError as error:
+            raise DeclarationError(f"{place}: a sink cannot take this change. {error}") from None
 
     def _take_edit(self, name: str, source: bytes, rules: Rules) -> None:
         self._take(name, source, rules)
@@ -144,6 +167,11 @@ class Rulebook:
                     "with a new version of the bean that nests it."
                 )
         return catalog
+
+
+def _parts(rules: Rules) -> set[tuple[str, str]]:
+    beans = {inner for bean in rules.beans for inner in plan_of(bean).reachable}
+    return {(bean.__name__, field) for bean in beans for field in ("", *fields_of(bean))}
 
 
 def _source(sight: Sight) -> bytes:

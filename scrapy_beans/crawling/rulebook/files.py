@@ -19,7 +19,7 @@ from scrapy_beans.errors import DeclarationError
 
 
 class Sight(NamedTuple):
-    """A file at one moment. `saved` tells a second saving of the same text."""
+    """A file at one moment. `saved` is when it, or its egg, was last written, in nanoseconds."""
 
     source: bytes = b""
     saved: int = 0
@@ -40,7 +40,8 @@ class RuleFile:
 
     def look(self) -> Sight:
         try:
-            saved = self._place.stat().st_mtime_ns if isinstance(self._place, Path) else 0
+            file = self._place.root.filename if isinstance(self._place, zipfile.Path) else self._place
+            saved = Path(str(file)).stat().st_mtime_ns
             return Sight(self._place.read_bytes(), saved)
         except OSError as error:
             return Sight(fault=f"{self.label}: the rule file cannot be read ({error.strerror}).")

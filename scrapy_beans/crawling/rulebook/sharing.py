@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from uuid import uuid4
@@ -18,14 +19,21 @@ REMEMBERED = 100
 
 @dataclass(frozen=True, order=True)
 class Edition:
-    """The highest wins. No clock is asked and no worker goes down the order, so workers cannot take turns."""
+    """The highest wins. No worker goes down the order, so workers cannot take turns."""
 
     number: int = 0
     lot: str = ""
+    """`SAVED-SHARED-RANDOM`, so that the file that was saved last wins a tie. It may also be the random part alone."""
     text: str = ""
     """The file's bytes as Latin-1."""
     history: list[str] = field(default_factory=list)
     """Digests of the texts that the crawl has had."""
+
+    @property
+    def times(self) -> tuple[int, int]:
+        """When its file was saved, and when the crawl took it, in nanoseconds. Zeros if that is not known."""
+        saved, shared, *_ = *self.lot.split("-")[:-1], 0, 0
+        return int(saved), int(shared)
 
 
 class Sharing:
@@ -38,9 +46,9 @@ class Sharing:
         journal.sources.append(self._notes)
 
     async def begin(self) -> None:
-        """A file that the crawl has never had counts as an edit. One that it has moved on from is out of date."""
+        """A newer file counts as an edit. A worker with an older one takes the crawl's rules."""
         for name, shared in (await self._read()).items():
-            if _digest(self._book.sources[name]) not in shared.history:
+            if self._is_newer(name, shared):
                 self._editions[name] = shared
                 self._publish(name)
         await self.follow()
@@ -52,6 +60,16 @@ class Sharing:
             elif shared > self._editions[name]:
                 self._editions[name] = shared
                 await self._adopt(name, shared)
+
+    def _is_newer(self, name: str, edition: Edition) -> bool:
+        if _digest(self._book.sources[name]) in edition.history:
+            return False
+        own, (saved, shared) = self._saved(name), edition.times
+        # Copying a file renews its time, so between two that were both there before, the content must agree.
+        return own >= shared or (own >= saved and self._book.covers(name, edition.text.encode("latin-1")))
+
+    def _saved(self, name: str) -> int:
+        return max(self._book.seen[name].saved, 0)
 
     async def _adopt(self, name: str, edition: Edition) -> None:
         before = self._book.sources[name]
@@ -68,7 +86,8 @@ class Sharing:
     def _publish(self, name: str) -> None:
         last, source = self._editions[name], self._book.sources[name]
         history = [*last.history, _digest(source)][-REMEMBERED:]
-        self._editions[name] = Edition(last.number + 1, uuid4().hex, source.decode("latin-1"), history)
+        lot = f"{self._saved(name):020}-{time.time_ns():020}-{uuid4().hex}"
+        self._editions[name] = Edition(last.number + 1, lot, source.decode("latin-1"), history)
         self._send(name)
 
     def _send(self, name: str) -> None:
