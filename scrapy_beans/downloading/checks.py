@@ -1,19 +1,19 @@
 """Retrying a page that fails its checks, and keeping it out of the HTTP cache."""
 
-from typing import Self, cast
+from http import HTTPStatus
+from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
-from scrapy.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
 from scrapy.downloadermiddlewares.retry import get_retry_request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.statscollectors import DummyStatsCollector
-from scrapy.utils.misc import build_from_crawler
 
 from scrapy_beans import meta
 from scrapy_beans.beans import options_of
+from scrapy_beans.downloading.bodies import BodyMiddleware, SizeLimitMiddleware
 from scrapy_beans.downloading.browser.choice import browser_for
 from scrapy_beans.downloading.faults import page_fault
 from scrapy_beans.downloading.options import hiding_lent
@@ -27,6 +27,8 @@ __all__ = ["install", "page_fault"]
 def install(crawler: Crawler) -> None:
     if all_beans(crawler):
         add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", CheckMiddleware, 560)
+        add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", BodyMiddleware, 591)
+        add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", SizeLimitMiddleware, 945)
         if crawler.settings.getbool("HTTPCACHE_ENABLED"):
             replace_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", HttpCacheMiddleware, CheckedCacheMiddleware)
 
@@ -64,15 +66,15 @@ class CheckMiddleware:
 class CheckedCacheMiddleware(HttpCacheMiddleware):
     """Neither stores a page that would be retried, nor serves one that was stored before its check was written."""
 
-    _unpacker: HttpCompressionMiddleware | None = None
+    _bodies: BodyMiddleware
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         cache = super().from_crawler(crawler)
-        if crawler.settings.getbool("COMPRESSION_ENABLED"):
-            # The cache sees bodies still compressed. Scrapy's own instance would count them twice.
-            cache._unpacker = build_from_crawler(HttpCompressionMiddleware, crawler)
-            cache._unpacker.stats = DummyStatsCollector(crawler)
+        # The cache sees bodies still compressed. The crawl's own instance would count them twice.
+        cache._bodies = BodyMiddleware(crawler)
+        if cache._bodies.unpacker:
+            cache._bodies.unpacker.stats = DummyStatsCollector(crawler)
         return cache
 
     def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]
@@ -107,6 +109,11 @@ class CheckedCacheMiddleware(HttpCacheMiddleware):
             if not beans:
                 return meta.AJAX in request.meta
             return any(response.status not in options_of(bean).accept_status for bean in beans)
-        if self._unpacker and 200 <= response.status < 300 and "Content-Encoding" in response.headers:
-            response = cast("Response", self._unpacker.process_response(request, response.copy()))
+        if response.status == HTTPStatus.NETWORK_AUTHENTICATION_REQUIRED:
+            return True
+        if 200 <= response.status < 300:
+            try:
+                response = self._bodies.process_response(request, response.copy())
+            except RequestFailed:
+                return True
         return page_fault(self.crawler, request, response) is not None

@@ -10,10 +10,13 @@ from scrapy.http import Response
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.engine.origins import ASKER
+from scrapy_beans.downloading.bodies import BROKEN
+from scrapy_beans.downloading.files.block_pages import PATH, file_fault, is_page_for_document
+from scrapy_beans.engine.origins import ACCEPTED, ASKER
 from scrapy_beans.engine.readers import readers_of
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
+from scrapy_beans.extraction.encoding import GZIP_START, gunzip
 
 _BODILESS = (204, 205)
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[/"])+')
@@ -23,12 +26,18 @@ _HTML_END = re.compile(rb"</(?:body|html)\s*>", re.I)
 
 def page_fault(crawler: Crawler, request: Request, response: Response) -> str | None:
     """Why a page with a good status is not the one that was wanted, or `None`."""
+    if BROKEN in response.flags and (200 <= response.status < 300 or ACCEPTED in request.meta):
+        return "truncated body: its compressed stream is cut short or damaged"
     if not 200 <= response.status < 300 or request.method == "HEAD":
         return None
     cut, empty = _is_cut(response), not response.body or response.body.isspace()
     beans = readers_of(crawler, request)
     if cut and (beans or meta.AJAX in request.meta):
         return f"truncated body: the connection ended after {len(response.body):,} bytes"
+    if PATH in request.meta:
+        return file_fault(request, response)
+    if (beans or meta.AJAX in request.meta) and (fault := _format_fault(beans, request, response)):
+        return fault
     for bean in beans:
         options = options_of(bean)
         if response.status != 200 and response.status in options.accept_status:
@@ -37,6 +46,18 @@ def page_fault(crawler: Crawler, request: Request, response: Response) -> str | 
             return f"empty body: {bean.__name__} has nothing to read. If that is normal, pass accept_status=200"
         if (options.expect or options.reject) and (fault := _text_fault(bean, request, response)):
             return fault
+    return None
+
+
+def _format_fault(beans: list[type[Bean]], request: Request, response: Response) -> str | None:
+    if response.body.startswith(GZIP_START):
+        try:
+            gunzip(response.body)
+        except ReadError as error:
+            return f"bad gzip file: {error.fault}"
+    # A bean with `expect` has its own way to tell its page, which may well be about a document and named after it.
+    if is_page_for_document(request, response) and not any(options_of(bean).expect for bean in beans):
+        return "not a document: a web page came in its place. If that is normal, give the bean expect="
     return None
 
 

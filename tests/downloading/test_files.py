@@ -10,8 +10,8 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy_beans import Bean, BeanSpider, DeclarationError, File, Image, SettingsError, extract
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.downloading.files import install
+from scrapy_beans.downloading.files.block_pages import is_page
 from scrapy_beans.downloading.files.downloads import Downloads
-from scrapy_beans.downloading.files.pictures import is_page
 from scrapy_beans.engine.interruption import current_work, interrupt
 from scrapy_beans.engine.trial import mark_trial
 from scrapy_beans.extraction import FetchRequest
@@ -121,7 +121,7 @@ def test_only_the_mark_makes_a_crawl_a_trial():
 
 def test_a_block_page_is_not_stored_as_a_picture_and_the_next_crawl_asks_again(serve, project):
     block = "<!DOCTYPE html><title>Are you a robot?</title>"
-    replies = {"/p": '<img src="/i"><a href="/terms">x</a>', "/terms": block}
+    replies = {"/p": '<img src="/i"><a href="/terms.html">x</a>', "/terms.html": block}
     replies["/i"] = Reply(block, headers={"Content-Type": "image/png"})
     site = serve(lambda hit: replies.get(hit.path))
     project.write(site, spider(FILES, 'photo: StoredFile | None = Image("img", download=True)'))

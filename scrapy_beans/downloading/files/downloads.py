@@ -12,17 +12,11 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.beans import options_of
 from scrapy_beans.beans.stored_file import StoredFile
-from scrapy_beans.downloading.files.pictures import is_page, wants_picture
+from scrapy_beans.downloading.files.block_pages import PATH, PICTURE, wants_picture
 from scrapy_beans.downloading.files.store import Store
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.interruption import current_work, interrupt
 from scrapy_beans.extraction import Fetch, FetchRequest
-
-PATH = "beans_file_path"
-"""On a file's request: where in the store its body goes."""
-
-PICTURE = "beans_file_picture"
-"""On a file's request: whether its body has to be a picture."""
 
 # A `fetch` takes headers but no meta. The middleware moves these there, so they are never sent.
 _PATH_HEADER = "X-Beans-File-Path"
@@ -95,7 +89,7 @@ class FilesMiddleware:
 
     async def process_response(self, request: Request, response: Response) -> Response:
         if PATH in request.meta:
-            _check(response, picture=request.meta[PICTURE])
+            _check(response)
             checksum = await self._store.save_file(request.meta[PATH], response.body)
             headers = {"Content-Type": "text/plain"}
             return Response(response.url, headers=headers, body=checksum.encode(), request=request)
@@ -105,12 +99,10 @@ class FilesMiddleware:
         return response
 
 
-def _check(response: Response, *, picture: bool) -> None:
+def _check(response: Response) -> None:
     if response.status != 200:
         raise RequestFailed(f"HTTP {response.status}")
     if not response.body:
         raise RequestFailed("it is empty")
     if "dataloss" in response.flags:
         raise RequestFailed("it is cut short")
-    if picture and is_page(response.body):
-        raise RequestFailed("it is a web page, not a picture")

@@ -12,8 +12,10 @@ from twisted.internet.error import ConnectError
 from scrapy_beans.downloading import checks
 from scrapy_beans.downloading.logins.password import sends_password
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST
+from scrapy_beans.downloading.proxies.portals import PORTAL_STATUS, UNCONFIRMED
 from scrapy_beans.downloading.proxies.routing import TRIED, chosen, host_of, is_page
 from scrapy_beans.downloading.proxies.supply import Supply
+from scrapy_beans.engine.failures import RequestFailed
 
 MOST_PROXIES, MOST_PROVEN = 30, 3
 
@@ -51,6 +53,14 @@ class ProxyFailoverMiddleware:
             return response
         if self._wants_login(name, request, response):
             return self._dead(name, request, "it refused the login (HTTP 407)")
+        if UNCONFIRMED in response.flags:
+            request.meta[TRIED] = [*request.meta.get(TRIED, ()), name]
+            return self._again(request)
+        if response.status == PORTAL_STATUS:
+            if again := self._doubt(name, request):
+                return again
+            request.meta.pop(TRIED, None)
+            raise RequestFailed(f"proxy portal: {name} answered with a page of its own")
         if self._is_doubtful(request, response):
             if "Retry-After" in response.headers:
                 return response

@@ -10,6 +10,7 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST
+from scrapy_beans.downloading.proxies.portals import PortalCheck
 from scrapy_beans.downloading.proxies.supply import Supply
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.interruption import is_interrupted
@@ -45,6 +46,7 @@ class ProxyRoutingMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._supply = Supply.of(crawler)
+        self._portals = PortalCheck(self._supply.pool)
         self._encoding = crawler.settings["HTTPPROXY_AUTH_ENCODING"]
         crawler.signals.connect(self._hide, signals.request_left_downloader)
 
@@ -67,6 +69,7 @@ class ProxyRoutingMiddleware:
         self._hide(request)
         if (name := chosen(request)) and response.status != 407 and "cached" not in response.flags:
             self._supply.pool.clear(name, EVERY_HOST)
+            response = self._portals.checked(name, host_of(request), request, response)
             if 300 <= response.status < 400:
                 # The failover middleware never sees a redirect.
                 self._supply.pool.clear(name, host_of(request))

@@ -1,0 +1,202 @@
+"""Holding a body to its size limit while it is downloaded and unpacked, and refusing a packed one that is not whole."""
+
+import sys
+import zlib
+from collections.abc import Iterator
+from gzip import BadGzipFile, GzipFile
+from io import BytesIO
+from typing import Self, cast
+
+import brotli
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
+from scrapy.exceptions import DownloadCancelledError
+from scrapy.http import Response
+from scrapy.utils.misc import build_from_crawler
+
+from scrapy_beans import meta
+from scrapy_beans.downloading.files.block_pages import PATH
+from scrapy_beans.engine.failures import RequestFailed
+from scrapy_beans.engine.readers import readers_of
+from scrapy_beans.extraction.limits import MAX_PAGE_BYTES
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+BROKEN = "beans_broken_stream"
+"""The flag of a response whose packed body was cut short or damaged. The body has been emptied."""
+
+_MAXSIZE = "download_maxsize"
+_LENT = "beans_maxsize_lent"
+_CHUNK = 1 << 16
+# Text packs to about a tenth of its size, and a bomb to a thousandth.
+_MOST_FILE_GROWTH = 100
+
+
+def _is_ours(crawler: Crawler, request: Request) -> bool:
+    """As against a request for a callback or a pipeline of the user's own, which stays as Scrapy has it."""
+    if request.callback is None or meta.AJAX in request.meta or request.url.endswith("/robots.txt"):
+        return True
+    return bool(readers_of(crawler, request))
+
+
+def _users_limit(crawler: Crawler, request: Request) -> int | None:
+    if _MAXSIZE in request.meta and _LENT not in request.meta:
+        return int(request.meta[_MAXSIZE])
+    setting = crawler.settings.getint("DOWNLOAD_MAXSIZE") if crawler.settings.getpriority("DOWNLOAD_MAXSIZE") else None
+    return getattr(crawler.spider, _MAXSIZE, setting)
+
+
+def _limit(crawler: Crawler, request: Request, packed_size: int | None = None) -> int:
+    """The most bytes that the body may have, or that `packed_size` bytes may unpack to. 0 is no limit."""
+    if (limit := _users_limit(crawler, request)) is not None:
+        return limit
+    if PATH not in request.meta:
+        return MAX_PAGE_BYTES
+    limit = crawler.settings.getint("DOWNLOAD_MAXSIZE")
+    return limit if packed_size is None else min(limit, max(MAX_PAGE_BYTES, packed_size * _MOST_FILE_GROWTH))
+
+
+def _too_large(crawler: Crawler, request: Request, verb: str, limit: int) -> RequestFailed:
+    is_page_limit = PATH not in request.meta and _users_limit(crawler, request) is None
+    name = "the limit for a page" if is_page_limit else "see DOWNLOAD_MAXSIZE"
+    return RequestFailed(f"too large: the body {verb} more than {limit:,} bytes ({name})")
+
+
+class SizeLimitMiddleware:
+    """Lends a page's request `download_maxsize` for one download, so that no copy or stored request keeps it."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    def process_request(self, request: Request) -> None:
+        self._take_back(request)
+        is_page = PATH not in request.meta and _is_ours(self._crawler, request)
+        if is_page and _users_limit(self._crawler, request) is None:
+            request.meta.update({_MAXSIZE: MAX_PAGE_BYTES, _LENT: True})
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        self._take_back(request)
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        self._take_back(request)
+
+    def _take_back(self, request: Request) -> None:
+        if request.meta.pop(_LENT, None):
+            request.meta.pop(_MAXSIZE, None)
+
+
+class BodyMiddleware:
+    """Unpacks a body just ahead of Scrapy's own middleware, which would pass on the first part of a cut stream.
+
+    It also gives a body that is too large a plain reason.
+    """
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        is_on = crawler.settings.getbool("COMPRESSION_ENABLED")
+        self.unpacker = build_from_crawler(_StrictUnpacker, crawler) if is_on else None
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        if self.unpacker and "Content-Encoding" in response.headers and _is_ours(self._crawler, request):
+            response = self._unpacked(self.unpacker, request, response)
+        # A higher DOWNLOAD_MAXSIZE lets it in, but no bean can read it.
+        is_over = len(response.body) > MAX_PAGE_BYTES and PATH not in request.meta
+        if is_over and (meta.AJAX in request.meta or readers_of(self._crawler, request)):
+            raise RequestFailed(f"too large: the body has more than {MAX_PAGE_BYTES:,} bytes (the limit for a page)")
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        # Scrapy says nothing when it cancels a body that has no stated length.
+        is_size = isinstance(exception, DownloadCancelledError) and (not str(exception) or "max size" in str(exception))
+        if is_size and _is_ours(self._crawler, request) and (limit := _limit(self._crawler, request)):
+            raise _too_large(self._crawler, request, "has", limit) from None
+
+    def _unpacked(self, unpacker: "_StrictUnpacker", request: Request, response: Response) -> Response:
+        unpacker.limit = _limit(self._crawler, request, len(response.body))
+        try:
+            return cast("Response", unpacker.process_response(request, response))
+        except (EOFError, BadGzipFile, zlib.error, brotli.error, zstd.ZstdError):
+            emptied = response.replace(body=b"", flags=[*response.flags, BROKEN])
+            del emptied.headers["Content-Encoding"]
+            return emptied
+        except _OverLimit:
+            pass
+        # Raised out here, so that the failure holds no traceback with the unpacked bytes in it.
+        raise _too_large(self._crawler, request, "unpacks to", unpacker.limit)
+
+
+class _OverLimit(Exception):
+    pass
+
+
+class _StrictUnpacker(HttpCompressionMiddleware):
+    limit = 0
+
+    def _decode(self, body: bytes, encoding: bytes, max_size: int) -> bytes:  # type: ignore[override]
+        content = BytesIO()
+        for chunk in _CHUNKS[encoding](body) if body else ():
+            content.write(chunk)
+            if 0 < self.limit < content.tell():
+                raise _OverLimit
+        return content.getvalue()
+
+
+def _gzip_chunks(body: bytes) -> Iterator[bytes]:
+    file = GzipFile(fileobj=BytesIO(body))
+    try:
+        while chunk := file.read1(_CHUNK):
+            yield chunk
+    except BadGzipFile as error:
+        # Bytes after the end of a sound stream, such as a cache's comment, do no harm.
+        if not (body.startswith(b"\x1f\x8b") and str(error).startswith("Not a gzipped file")):
+            raise
+
+
+def _deflate_chunks(body: bytes) -> Iterator[bytes]:
+    # Some servers leave out the zlib header.
+    has_header = body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
+    stream, packed = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS), BytesIO(body)
+    while not stream.eof:
+        piece = stream.unconsumed_tail or packed.read(_CHUNK)
+        chunk = stream.decompress(piece, _CHUNK)
+        if not (piece or chunk or stream.eof):
+            raise EOFError
+        yield chunk
+
+
+def _brotli_chunks(body: bytes) -> Iterator[bytes]:
+    stream = brotli.Decompressor()
+    yield stream.process(body, output_buffer_limit=_CHUNK)
+    while not stream.is_finished():
+        chunk = stream.process(b"", output_buffer_limit=_CHUNK)
+        if not (chunk or stream.is_finished()):
+            raise EOFError
+        yield chunk
+
+
+def _zstd_chunks(body: bytes) -> Iterator[bytes]:
+    file = zstd.ZstdFile(BytesIO(body))
+    while chunk := file.read(_CHUNK):
+        yield chunk
+
+
+_CHUNKS = {
+    b"gzip": _gzip_chunks,
+    b"x-gzip": _gzip_chunks,
+    b"deflate": _deflate_chunks,
+    b"br": _brotli_chunks,
+    b"zstd": _zstd_chunks,
+}
