@@ -7,20 +7,31 @@ from scrapy_beans.errors import ReadError
 
 MAX_PAGE_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 10_000
+MAX_ATTRIBUTES = 5_000
 REGEX_SECONDS = 2.0
 
 _TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)([^<>]*+)")
+_START_TAG = re.compile(r"<([a-zA-Z][^\s/<>]*+)([^<>]*+)")
+_ROOTS = ("html", "body")
+_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|\S*+))?""")
 _NOT_MARKUP = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)", re.I | re.S)
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}
 # HTML ignores the slash in <div/>; SVG and XML do not.
-_NEVER_EMPTY = {"div", "span", "section", "ul", "ol", "b", "i", "font"}
+_NEVER_EMPTY = {"div", "span", "section", "ul", "ol", "b", "i", "font", "em", "strong", "small", "blockquote"}
 # The next of these closes the last, unless one of its containers was opened in between.
 _CLOSED_BY_NEXT = {
-    **dict.fromkeys(("p", "a", "option", "optgroup", "nobr", "button", "form", "rt", "rp", "html", "body"), ("table",)),
-    **dict.fromkeys(("tr", "td", "th", "tbody", "h1", "h2", "h3", "h4", "h5", "h6"), ("table",)),
-    **dict.fromkeys(("li", "dt", "dd"), ("ul", "ol", "dl", "table")),
+    **dict.fromkeys(("p", "a", "option", "nobr", "button", "form", "html", "body"), ("table", "object")),
+    **dict.fromkeys(("tr", "td", "th", "tbody"), ("table",)),
+    **dict.fromkeys(("dt", "dd"), ("ul", "ol", "dl", "table", "li")),
+    "li": ("ul", "ol", "dl", "table", "dt", "dd"),
 }
-_NESTING_TAG = re.compile(rf"<(/?)((?!(?:{'|'.join([*_CLOSED_BY_NEXT, *_VOID])})\b)[a-z]\w*)")
+# These close the last only inside their own element, and pile up anywhere else.
+_CLOSED_WITHIN = {"optgroup": "select", "rt": "ruby", "rp": "ruby"}
+_HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
+_INLINE = {"a", "b", "i", "u", "em", "strong", "small", "font", "span"}
+_BLOCKS = ("div", "h1", "section", "ul", "ol", "blockquote", "center")
+_UNCOUNTED = sorted({*_CLOSED_BY_NEXT, *_VOID} - {"dt", "dd"})
+_NESTING_TAG = re.compile(rf"<(/?)((?!(?:{'|'.join(_UNCOUNTED)})\b)[a-z]\w*)")
 _WINDOW, _STRIDE = 500, 16_001
 _SUSPECT = MAX_DEPTH / 2 * _WINDOW / _STRIDE
 
@@ -47,6 +58,28 @@ def check_depth(markup: str) -> None:
         )
 
 
+def check_attributes(markup: str) -> None:
+    """Refuse an element whose attributes the HTML parser, which compares each with all the others, would stall on."""
+    # So many attributes fill a long stretch with no other tag, or are gathered from many <body> tags.
+    places = (markup.rfind("<", start - _STRIDE, start) for start in range(_STRIDE, len(markup), _STRIDE))
+    sample = [at for at in places if at >= 0]
+    repeats_root = sum(markup[at + 1 : at + 5].lower() in _ROOTS for at in sample) > 1
+    long_tags = (_START_TAG.match(markup, at) for at in sample if markup.find(">", at, at + 2 * MAX_ATTRIBUTES) < 0)
+    if not repeats_root and not any(tag and _is_crowded(tag[2]) for tag in long_tags):
+        return
+    tags = _START_TAG.findall(_NOT_MARKUP.sub("", markup))
+    of_roots = " ".join(attributes for name, attributes in tags if name.lower() in _ROOTS)
+    if _is_crowded(of_roots) or any(_is_crowded(attributes) for _, attributes in tags):
+        raise ReadError(
+            f"an element of the page has more than {MAX_ATTRIBUTES:,} attributes",
+            "Read it with Regex, or mend the tag in after_download.",
+        )
+
+
+def _is_crowded(attributes: str) -> bool:
+    return len(attributes) > 2 * MAX_ATTRIBUTES and len(set(_ATTRIBUTE.findall(attributes))) > MAX_ATTRIBUTES
+
+
 def _estimate(sample: str) -> int:
     opened: defaultdict[str, int] = defaultdict(int)
     depth = deepest = 0
@@ -64,22 +97,37 @@ def _estimate(sample: str) -> int:
 def _is_deeper(markup: str, limit: int) -> bool:
     stack: list[str] = []
     depths: defaultdict[str, list[int]] = defaultdict(list)
+    ended: set[int] = set()
     for tag in _TAG.finditer(markup):
         closing, name, rest = tag.groups()
         name = name.lower()
         if name in _VOID or (rest.endswith("/") and name not in _NEVER_EMPTY):
             continue
-        if (opened := depths[name]) and (closing or _closes_last(name, depths)):
-            for _ in range(len(stack) - opened[-1]):
-                depths[stack.pop()].pop()
+        if name in _HEADINGS:
+            name = "h1"  # Each of them closes any other.
+        if (opened := depths[name]) and (closing or _closes_last(name, stack, depths)):
+            if name in _INLINE and any(depths[block] and depths[block][-1] > opened[-1] for block in _BLOCKS):
+                # It ends alone: the blocks that were opened in it stay open.
+                ended.add(opened.pop())
+            else:
+                for depth in reversed(range(opened[-1], len(stack))):
+                    inner = stack.pop()
+                    if depth in ended:
+                        ended.remove(depth)
+                    else:
+                        depths[inner].pop()
         if not closing:
             opened.append(len(stack))
             stack.append(name)
-            if len(stack) > limit:
+            if len(stack) - len(ended) > limit:
                 return True
     return False
 
 
-def _closes_last(name: str, depths: defaultdict[str, list[int]]) -> bool:
+def _closes_last(name: str, stack: list[str], depths: defaultdict[str, list[int]]) -> bool:
+    if name == "h1":
+        return stack[-1] == name
+    if name in _CLOSED_WITHIN:
+        return any(depths[name][-1] > depth for depth in depths[_CLOSED_WITHIN[name]][-1:])
     containers = _CLOSED_BY_NEXT.get(name)
     return containers is not None and not any(depths[box] and depths[box][-1] > depths[name][-1] for box in containers)

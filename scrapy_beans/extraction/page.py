@@ -17,9 +17,10 @@ from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.documents import THREADS, format_of, to_html
 from scrapy_beans.extraction.encoding import GZIP_START, gunzip, text_and_codec
 from scrapy_beans.extraction.html import Document, parse_document, parse_fragment
+from scrapy_beans.extraction.html.formatting import check_formatting
 from scrapy_beans.extraction.html.links import absolute
 from scrapy_beans.extraction.json import parse_json
-from scrapy_beans.extraction.limits import check_depth, check_size
+from scrapy_beans.extraction.limits import check_attributes, check_depth, check_size
 from scrapy_beans.extraction.rendered import Rendered
 from scrapy_beans.routing.charsets import codec_of
 
@@ -160,15 +161,17 @@ class Page:
         return content if is_exact and type(content) is bytes and not content.startswith(BOM_UTF8) else None
 
     @cached_property
-    def _too_deep(self) -> ReadError | None:
+    def _refusal(self) -> ReadError | None:
         try:
             check_depth(self.text)
+            check_attributes(self.text)
+            check_formatting(self.text)
         except ReadError as error:
             return error
         return None
 
     def _markup(self) -> str:
-        if error := self._too_deep:
+        if error := self._refusal:
             raise ReadError(error.fault, error.advice)
         return self.text
 

@@ -30,6 +30,9 @@ class Mirror:
         pending = [(root, top)]
         while pending:
             self._copy_children(pending)
+        # To free an element, lxml climbs to the nearest one that is still held. The last attribute is freed last,
+        # and a list from its end, so children go before their parents and no climb is long.
+        self._parents_first = list(self.originals)
 
     def copy_attributes(self, wanted: Wanted) -> None:
         had = self._wanted

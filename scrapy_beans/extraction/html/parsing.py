@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from scrapy_beans.extraction.html.document import Document
 from scrapy_beans.extraction.html.templates import Templates
@@ -18,6 +18,8 @@ _XML_START = re.compile(rf"<\?xml\s|<!doctype\s|<(?:{'|'.join(_FEEDS)})[\s>]", r
 _QUOTING = re.compile(r"<(?:html|body|textarea|xmp|script|!\[CDATA|!--(?!.*?-->))", re.I | re.S)
 _WARNING = re.compile(r"\b(?:warning|notice|deprecated|error|strict standards)\b", re.I)
 _LONGEST_WARNING = 65_536
+# In a sample of an eightieth of the page.
+_MANY_OPTIONS = 25
 
 # A tree takes about ten times its page, and glibc hands that memory back after every page, only to fault it in again:
 # a third of the parse. Once it has seen a block this large freed, it keeps twice as much (M_MMAP_THRESHOLD in mallopt).
@@ -30,7 +32,14 @@ def parse_document(text: str, content_type: str | None = None, utf8: bytes | Non
     text = text.removeprefix("\ufeff")
     if (xml := _xml_in(text, (content_type or "").lower())) is not None:
         return XmlDocument(xml)
-    return _html_document(LexborHTMLParser(utf8 or text).root, text)
+    return _html_document(_parsed(text, utf8).root, text)
+
+
+def _parsed(text: str, utf8: bytes | None = None) -> LexborHTMLParser:
+    # For each option, Lexbor goes through all of its select again, only to fill a <selectedcontent>.
+    sampled = sum(text.count("<o", at, at + 200) + text.count("<O", at, at + 200) for at in range(0, len(text), 16_001))
+    options = LexborDocumentOptions.WO_EVENTS if sampled > _MANY_OPTIONS else LexborDocumentOptions.UNDEF
+    return LexborHTMLParser(utf8 or text, options=options)
 
 
 def _xml_in(text: str, content_type: str) -> str | None:
@@ -83,9 +92,9 @@ def parse_fragment(text: str) -> Document:
     if _WHOLE_PAGE.match(text):
         return parse_document(text)
     if not _TABLE_PART.search(text):
-        return _html_document(LexborHTMLParser(f"<!doctype html><body>{text}").body, text, is_fragment=True)
+        return _html_document(_parsed(f"<!doctype html><body>{text}").body, text, is_fragment=True)
     # Only a template keeps rows and cells that have no table around them.
-    page = LexborHTMLParser(f"<!doctype html><body><template>{text}")
+    page = _parsed(f"<!doctype html><body><template>{text}")
     assert page.body is not None
     templates = Templates(page.body)
     templates.unwrap_first()
