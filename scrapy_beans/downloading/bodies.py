@@ -7,7 +7,7 @@ from gzip import BadGzipFile, GzipFile
 from io import BytesIO
 from typing import Self, cast
 
-import brotli
+import brotli  # type: ignore[import-untyped]
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcompression import HttpCompressionMiddleware

@@ -42,7 +42,9 @@ def test_unclosed_tags_that_do_not_multiply_are_read(kind):
     assert extract(Page, "<h1>Mug</h1>" + SLOPPY[kind]).title == "Mug"
 
 
-@pytest.mark.parametrize("opening", ["<rt>x", "<optgroup>x", "<h2><span>", "<em/>", "<li><dd>", "<h2><a>", "<b><div></b>"])
+@pytest.mark.parametrize(
+    "opening", ["<rt>x", "<optgroup>x", "<h2><span>", "<em/>", "<li><dd>", "<h2><a>", "<b><div></b>"]
+)
 def test_tags_that_pile_up_out_of_their_place_are_nesting(opening):
     with pytest.raises(ExtractionError, match="more than 10,000 deep"):
         extract(Page, "<h1>Mug</h1>" + opening * 20_000)

@@ -87,7 +87,7 @@ def test_a_conversion_has_a_time_limit(monkeypatch):
 
 
 def test_a_crawl_tells_documents_by_content_and_records_a_bad_one_once(serve, project):
-    bodies = {"/d/1": pdf(), "/d/2.pdf": word(), "/d/3.pdf": b"<h1>Page</h1>", "/d/4": pdf()[:-300]}
+    bodies = {"/d/1": pdf(), "/d/2.pdf": word(), "/d/3": b"<h1>Page</h1>", "/d/4": pdf()[:-300]}
     site = serve(lambda hit: Reply(bodies[hit.path], headers={"Content-Type": "application/octet-stream"}))
     source = f"""
     class Doc(Bean, url=SITE + "/d/{{name}}"):
