@@ -35,12 +35,15 @@ DEFAULTS: dict[str, Any] = {
 }
 FRONTIERS = ("memory", "disk", "redis")
 LANES_WITH_UNLIMITED_CONCURRENCY = 100
+SPARE_LANES_PER_LANE = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Config:
     frontier: str = "memory"
     lanes: int = 16
+    spare_lanes: int = 0
+    """How many more lanes may open in place of those that a slow host has stalled. A set `BEANS_LANES` allows none."""
     lane_concurrency: int = 0
     loop: bool = False
     loop_interval: float = 0
@@ -66,6 +69,7 @@ class Config:
         return cls(
             frontier=frontier,
             lanes=read.count("BEANS_LANES", least=1, unset=concurrency),
+            spare_lanes=SPARE_LANES_PER_LANE * concurrency if settings["BEANS_LANES"] is None else 0,
             lane_concurrency=read.count("BEANS_LANE_CONCURRENCY"),
             loop=read.flag("BEANS_LOOP"),
             loop_interval=read.number("BEANS_LOOP_INTERVAL", "a number of seconds, 0 or more"),

@@ -23,8 +23,8 @@ class Journal:
         """Each gives the notes, by name, that have changed since it was last asked."""
         self.read: Callable[[str], Awaitable[dict[str, str]]] = _nothing
         """The crawl's notes whose names have a prefix. The store is open from `spider_opened` to `spider_idle`."""
-        self.claim: Callable[[bytes], Awaitable[bool]] = self._claim_here
-        """Whether no other page has asked for this key, nor the caller's page before in this reading of it."""
+        self.claim: Callable[[bytes, object], Awaitable[bool]] = self._claim_here
+        """Claim a key for an item of the current page. False if another page has it, or this one has asked before."""
         self._claimed: set[bytes] = set()
         self._written = 0.0
 
@@ -39,7 +39,7 @@ class Journal:
         """Have the notes collected for the next exchange."""
         self._written = -math.inf
 
-    async def _claim_here(self, key: bytes) -> bool:
+    async def _claim_here(self, key: bytes, item: object) -> bool:
         is_new = key not in self._claimed
         self._claimed.add(key)
         return is_new

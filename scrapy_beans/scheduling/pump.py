@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
+from scrapy import Request
+
 from scrapy_beans.engine.gate import Room
-from scrapy_beans.scheduling.store import Changes, Reply, Store
+from scrapy_beans.scheduling.store import Changes, Done, Reply, Store
 
 TICK_SECONDS = 0.25
 
@@ -22,6 +24,7 @@ class Pump:
         self._poked = asyncio.Event()
         self._exchanging = False
         self._stopping = False
+        self._deferred: list[Done] = []
         self.changes = Changes()
 
     @property
@@ -43,9 +46,12 @@ class Pump:
             self._poked.clear()
             room, last = self._prepare(), self._stopping
             changes, self.changes = self.changes, Changes()
+            changes.done += self._deferred
             self._exchanging = True
             reply = await self._store.exchange(changes, Room(0, 0) if last else room)
             self._exchanging = False
+            self._deferred = reply.deferred
+            _reset_repeated_leases(reply)
             self._deliver(reply)
             if last:
                 return
@@ -55,3 +61,12 @@ class Pump:
             tick = loop.call_later(min(TICK_SECONDS, reply.retry_in or TICK_SECONDS), self.poke)
             await self._poked.wait()
             tick.cancel()
+
+
+def _reset_repeated_leases(reply: Reply) -> None:
+    """A page that is read again asks anew for the keys that it was refused. The items that it gave stay given."""
+    for lease in reply.leases:
+        if lease.claims.refused:
+            lease.claims.refused.clear()
+            if isinstance(lease.payload, Request):
+                lease.payload = lease.payload.copy()

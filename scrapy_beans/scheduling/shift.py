@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from scrapy import signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans.engine.admission import Admission
@@ -13,6 +14,7 @@ from scrapy_beans.engine.outputs import Opening, Outputs
 from scrapy_beans.errors import BeansError
 from scrapy_beans.scheduling.acknowledging import Acknowledger
 from scrapy_beans.scheduling.announcing import announce_opening
+from scrapy_beans.scheduling.claims import note_delivery
 from scrapy_beans.scheduling.pump import Pump
 from scrapy_beans.scheduling.store import Reply, Store
 
@@ -34,6 +36,7 @@ class Shift:
         self._loops: list[tuple[Callable[[], None], asyncio.Task[None]]] = []
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Task[None] | None = None
+        crawler.signals.connect(note_delivery, signals.item_scraped)
 
     @property
     def busy(self) -> bool:
@@ -45,6 +48,8 @@ class Shift:
             for output in self._outputs:
                 output.prepare(opening)
         except BaseException:
+            # Scrapy would close a spider that it has not opened, and bury this error under tracebacks of its own.
+            self._crawler.engine.spider = None
             await self._store.close()
             raise
         announce_opening(self._crawler, opening)

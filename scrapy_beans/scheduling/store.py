@@ -1,5 +1,6 @@
 """The contract between the scheduler and the store that keeps its frontier."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
@@ -20,11 +21,28 @@ Cookies: TypeAlias = dict[str, str | None]
 READ_AHEAD = 100
 """More starts are read, or taken from those pushed, only while fewer than this many wait."""
 
+LONGEST_READ_AHEAD = 10_000
+"""The limit in place of `READ_AHEAD` while lanes are stalled, so that the starts of other hosts are reached."""
+
+STALLED_AFTER = 1
+"""A lane is stalled if it has had no turn for this many seconds, and all its entries wait for hosts with no room."""
+
 SUSPECT_AT = 2
 """A request that this many workers have died holding is from then on leased alone, to spare its companions."""
 
 SET_ASIDE_AT = 4
 """After this many deaths it becomes a `Failure`."""
+
+
+@dataclass(slots=True)
+class PageClaims:
+    """What came of the `Store.claim` calls of one page."""
+
+    won: set[bytes] = field(default_factory=set)
+    refused: set[bytes] = field(default_factory=set)
+    """The keys of the items that were dropped because another page has them."""
+    undelivered: dict[int, tuple[object, list[bytes]]] = field(default_factory=dict)
+    """By `id`, the items that have won keys and have not come out of the pipelines, each with its keys."""
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +57,7 @@ class Lease:
     lane: int
     host: str
     payload: Payload
+    claims: PageClaims = field(default_factory=PageClaims)
 
 
 @dataclass(slots=True)
@@ -82,6 +101,13 @@ class Done:
     visited: Sequence[bytes] = ()
     """The keys to remember for `revisit`."""
     failure: Failure | None = None
+    revisit: float = math.inf
+    """For how many seconds to remember `visited`."""
+
+    @property
+    def lost_claims(self) -> set[bytes]:
+        """The keys that the page won for items which it then failed to deliver. They are free again."""
+        return {key for _, keys in self.lease.claims.undelivered.values() for key in keys} if self.failure else set()
 
 
 @dataclass(slots=True)
@@ -108,6 +134,9 @@ class Reply:
     """What an exchange did, and the state that it left."""
 
     leases: list[Lease] = field(default_factory=list)
+    """A lease that was reported `Done` comes again if its page dropped an item whose first copy was then lost."""
+    deferred: list[Done] = field(default_factory=list)
+    """To be reported again: each page dropped an item whose first copy is not yet safe. Their leases are still held."""
     duplicates: list[Entry] = field(default_factory=list)
     skipped: int = 0
     """How many entries `revisit` held back."""
@@ -128,6 +157,8 @@ class Reply:
     """The store has lost writes that it had confirmed, so this worker must give its starts again."""
     starts: int = 0
     """How many starts wait for their first turn."""
+    wants_starts: bool = False
+    """Lanes are stalled, none of the starts that wait can take their place, and `LONGEST_READ_AHEAD` allows more."""
     lanes: int = 0
     queued: int = 0
     """How many entries wait in the open lanes."""
@@ -211,10 +242,12 @@ class Store(ABC):
         """The notes whose names start so."""
 
     @abstractmethod
-    async def claim(self, key: bytes, owner: bytes) -> bool:
+    async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
         """In one atomic step: give the key to `owner` if it has none, and say whether it is now this one's.
 
-        These keys are apart from those of entries, and are kept until the crawl begins afresh.
+        A claim made under a lease is pending: it lapses with the lease, unless a `Done` confirms it by
+        `Lease.claims`. These keys are apart from those of entries. They are kept until the crawl begins afresh or,
+        in a loop, until a whole round of the lane that last asked for them has not asked again.
         """
 
     async def push(self, starts: list[str]) -> None:

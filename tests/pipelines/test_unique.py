@@ -9,6 +9,7 @@ from scrapy.exceptions import DropItem
 
 from scrapy_beans import Bean, Json
 from scrapy_beans.pipelines.unique import Unique
+from tests.support.project import wait_for
 from tests.support.servers import RedisServer
 from tests.support.site import Reply
 
@@ -65,12 +66,34 @@ def test_a_page_redone_after_a_kill_keeps_its_item_even_if_now_redirected(serve,
     assert rows(project.crawl(JOBDIR="job")) == ONCE_EACH
 
 
-def test_a_failed_page_keeps_its_item_when_retried(serve, project):
+def test_an_item_that_a_pipeline_lost_is_taken_from_the_next_page_that_has_it(serve, project):
     project.write(serve(page), SOURCE.format(trouble="raise OSError"))
     (project.root / "trouble").touch()
-    assert rows(project.crawl(JOBDIR="job")) == [("own1", "1"), ("own2", "2")]
+    assert rows(project.crawl(JOBDIR="job")) == [("own1", "1"), ("own2", "2"), ("x", "2")]
     assert project.scrapy("beans", "failed", "s", "--retry", "-sJOBDIR=job").wait().code == 0
-    assert rows(project.crawl(JOBDIR="job")) == [("own1", "1"), ("x", "1")]
+    assert rows(project.crawl(JOBDIR="job")) == [("own1", "1")]
+
+
+def test_the_items_that_a_failed_page_delivered_are_not_repeated(serve, project):
+    source = SOURCE.format(trouble="raise OSError").replace('title == "x"', 'title == "own1"')
+    project.write(serve(page), source)
+    (project.root / "trouble").touch()
+    assert rows(project.crawl()) == [("own2", "2"), ("x", "1")]
+
+
+@pytest.mark.parametrize("settings", [{}, {"JOBDIR": "job"}])
+def test_a_page_that_dropped_an_item_gives_it_when_the_first_copy_is_lost(serve, project, settings):
+    def site(hit):
+        if hit.path == "/p/2":
+            wait_for((project.root / "claimed").exists)
+        return page(hit)
+
+    source = SOURCE.format(trouble='open("claimed", "w").close(); await asyncio.sleep(1); raise OSError')
+    source = source.replace("def process_item", "async def process_item").replace('LANES": 1', 'LANES": 2')
+    project.write(serve(site), "import asyncio" + source)
+    (project.root / "trouble").touch()
+    run = project.crawl(CONCURRENT_REQUESTS_PER_DOMAIN=2, **settings)
+    assert rows(run) == [("own1", "1"), ("own2", "2"), ("x", "2")]
 
 
 def test_in_a_loop_the_first_page_gives_its_item_each_round(serve, project):

@@ -1,6 +1,7 @@
 """What every store must do, and what the durable ones must do besides."""
 
 import asyncio
+import math
 import random
 from dataclasses import replace
 from uuid import uuid4
@@ -10,7 +11,7 @@ import pytest
 from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
-from scrapy_beans.scheduling.store import SET_ASIDE_AT, SUSPECT_AT, Done, OpenLane
+from scrapy_beans.scheduling.store import LONGEST_READ_AHEAD, SET_ASIDE_AT, STALLED_AFTER, SUSPECT_AT, Done, OpenLane
 from tests.scheduling.model import Model
 from tests.scheduling.worker import Worker, entry, failed, names
 from tests.support.servers import RedisServer
@@ -34,9 +35,9 @@ def worker(request, tmp_path):
         settings["REDIS_URL"] = request.getfixturevalue("redis_server").url
     workers = []
 
-    def build(**config):
+    def build(concurrency=16, **config):
         ours = {f"BEANS_{name.upper()}": value for name, value in config.items()}
-        workers.append(Worker(runner, settings | ours, spider=uuid4().hex))
+        workers.append(Worker(runner, settings | ours | {"CONCURRENT_REQUESTS": concurrency}, spider=uuid4().hex))
         return workers[-1]
 
     with asyncio.Runner() as runner:
@@ -87,6 +88,56 @@ def test_a_full_host_is_skipped_and_keeps_its_order(worker):
     links = [entry(name, a, host=name[0]) for name in ("x1", "x2", "y1", "x3", "y2")]
     assert names(one.exchange(links, room=Room(10, 5, {"x": 1}))) == ["x1", "y1", "y2"]
     assert names(one.exchange()) == ["x2", "x3"]
+
+
+def without(host):
+    return Room(100, 100, {host: 0})
+
+
+def test_lanes_that_a_host_has_stalled_make_way_for_the_starts_of_others(worker):
+    one = worker(concurrency=2)
+    starts = [entry(name, host=name[0]) for name in ("s1", "s2", "s3", "f1", "f2", "f3")]
+    assert names(one.exchange(starts, room=without("s"))) == []
+    one.now += STALLED_AFTER
+    reply = one.exchange(room=without("s"))
+    assert (names(reply), reply.lanes, reply.wants_starts) == (["f1", "f2"], 4, False)
+    reply = one.exchange(done=reply.leases, room=without("s"))
+    assert (names(reply), reply.starts, reply.wants_starts) == (["f3"], 1, True)
+    assert names(one.exchange(done=reply.leases)) == ["s1", "s2"]
+
+
+def test_a_number_of_lanes_that_was_set_is_never_exceeded(worker):
+    one = worker(lanes=1)
+    one.exchange([entry("s", host="s"), entry("f", host="f")], room=without("s"))
+    one.now += 60
+    reply = one.exchange(room=without("s"))
+    assert (names(reply), reply.lanes, reply.wants_starts) == ([], 1, False)
+
+
+def test_spare_lanes_have_a_limit(worker):
+    one = worker(concurrency=1)
+    reply = one.exchange([entry(f"a{n}") for n in range(9)], room=without("s"))
+    for n in range(9):
+        one.now += STALLED_AFTER
+        links = [entry(f"s{n}", lease, host="s") for lease in reply.leases]
+        reply = one.exchange(links, reply.leases, without("s"))
+    assert reply.lanes == 4
+
+
+def test_the_starts_read_for_spare_lanes_have_a_limit(worker):
+    one = worker(concurrency=1)
+    one.exchange([entry(f"p{n}") for n in range(LONGEST_READ_AHEAD)], room=without("h"))
+    one.now += STALLED_AFTER
+    assert one.exchange(room=without("h")).wants_starts
+    assert not one.exchange([entry("last")], room=without("h")).wants_starts
+
+
+def test_a_stalled_lane_does_not_hold_up_the_next_round_of_another_host(worker):
+    one = worker(concurrency=1, loop=True)
+    reply = one.exchange([entry("f", host="f"), entry("s", host="s")], room=without("s"), starts_ended=True)
+    assert names(one.exchange(done=reply.leases, room=without("s"))) == []
+    one.now += STALLED_AFTER
+    assert names(one.exchange(room=without("s"))) == ["f"]
 
 
 def test_a_share_that_was_idle_has_saved_up_no_turns(worker):
@@ -153,11 +204,15 @@ def compare_with_model(worker, seed, stops):
     rng = random.Random(seed)
     config = {"lanes": rng.randint(1, 5), "lane_concurrency": rng.choice([0, 0, 1, 3])}
     config |= {"loop": rng.random() < 0.5, "loop_interval": rng.choice([0, 5])}
-    store, model = worker(**config), Model(Config(**config))
+    if rng.random() < 0.5:
+        config["concurrency"], config["lanes"] = config["lanes"], None
+    store = worker(**config)
+    model = Model(Config.from_settings(store.settings))
     held, duplicates, skipped, leased, ends_at = {}, 0, 0, 0, 20
     for step in range(120):
         store.now += rng.choice([0, 0, 1, 7])
         now, added, done, closed = store.now, [], [], []
+        model.expire_visits(now)
         parents = [None] * (rng.randrange(3) if step < ends_at else 0) + rng.sample(list(held), min(len(held), 2))
         for parent in parents:
             for _ in range(rng.randrange(3)):
@@ -165,13 +220,14 @@ def compare_with_model(worker, seed, stops):
                 model.add(added[-1], parent and held[parent][0], now)
         for lease in [lease for lease in held if rng.random() < 0.6]:
             lane, waiting = held.pop(lease)
-            done.append(Done(lease, visited=[waiting.entry.url.rpartition("/")[2].encode()]))
-            if model.finish(lane, done[-1].visited, now):
+            visited = [waiting.entry.url.rpartition("/")[2].encode()]
+            done.append(Done(lease, visited=visited, revisit=rng.choice([5, 20, math.inf])))
+            if model.finish(lane, done[-1], now):
                 closed.append(lane.start.entry.payload)
         model.ended |= step == ends_at
         model.open_lanes(now)
         room = (rng.randrange(6), rng.randint(1, 3), {"h": rng.randrange(3)})
-        expected = list(model.lease(Room(*room[:2], dict(room[2]))))
+        expected = list(model.lease_with_spare_lanes(Room(*room[:2], dict(room[2])), now))
 
         reply = store.exchange(added, done, Room(*room), starts_ended=step == ends_at)
 
@@ -189,6 +245,7 @@ def compare_with_model(worker, seed, stops):
             assert store.reopen() is Opening.RESUMED
             for lane, waiting in held.values():
                 lane.take_back(waiting)
+            store.now += STALLED_AFTER
             held, model.ended, ends_at = {}, False, max(ends_at, step + rng.randint(1, 3))
     assert (duplicates, skipped) == (model.duplicates, model.skipped)
     assert leased > 10
@@ -262,6 +319,68 @@ def test_a_key_is_its_first_owners_and_is_apart_from_the_keys_of_entries(worker)
     assert [one.claim(b"a", owner) for owner in (b"\0\xff", b"\0", b"\0\xff")] == [True, False, True]
     assert one.claim(b"b", b"\0")
     assert names(one.exchange([entry("b")])) == ["b"]
+
+
+def test_a_page_that_dropped_an_item_is_done_only_when_the_first_copy_is_safe(worker):
+    one = worker()
+    a, b = one.exchange([entry("a"), entry("b")], starts_ended=True).leases
+    assert (one.claim(b"item", b"a", a), one.claim(b"item", b"b", b)) == (True, False)
+    reply = one.exchange(done=[b])
+    assert ([done.lease for done in reply.deferred], reply.closed) == ([b], [])
+    reply = one.exchange(done=[*reply.deferred, a])
+    assert (reply.deferred, reply.finished, one.claim(b"item", b"c")) == ([], True, False)
+
+
+def test_pages_that_dropped_each_others_items_do_not_wait_for_ever(worker):
+    one = worker()
+    a, b = one.exchange([entry("a"), entry("b")], starts_ended=True).leases
+    asks = [(b"x", b"a", a), (b"y", b"b", b), (b"y", b"a", a), (b"x", b"b", b)]
+    assert [one.claim(*ask) for ask in asks] == [True, True, False, False]
+    assert one.exchange(done=[*one.exchange(done=[a]).deferred, b]).finished
+
+
+def test_a_failed_page_keeps_only_the_claims_of_the_items_that_it_delivered(worker):
+    one = worker()
+    a, b = one.exchange([entry("a"), entry("b")]).leases
+    assert (one.claim(b"given", b"a", a), one.claim(b"lost", b"a", a)) == (True, True)
+    assert not one.claim(b"lost", b"b", b)
+    a.claims.undelivered[1] = ("the item", [b"lost"])
+    assert one.exchange(done=[b, failed(a)]).leases == [b]
+    assert (one.claim(b"given", b"b", b), one.claim(b"lost", b"b", b)) == (False, True)
+
+
+@durable
+@pytest.mark.parametrize("end", [Worker.die, Worker.reopen])
+def test_the_claims_of_a_page_that_was_never_done_lapse(worker, end):
+    one = worker()
+    a, b = one.exchange([entry("a"), entry("b")]).leases
+    assert (one.claim(b"safe", b"a", a), one.claim(b"unsafe", b"b", b)) == (True, True)
+    one.exchange(done=[a])
+    end(one)
+    _, c = one.exchange([entry("c")]).leases
+    assert (one.claim(b"safe", b"c", c), one.claim(b"unsafe", b"c", c)) == (False, True)
+
+
+def test_a_loop_forgets_a_claim_that_a_whole_round_has_not_asked_for(worker):
+    one = worker(loop=True)
+    (a,) = one.exchange([entry("a")], starts_ended=True).leases
+    assert (one.claim(b"stays", b"first", a), one.claim(b"goes", b"first", a)) == (True, True)
+    for _ in range(4):
+        (a,) = one.exchange(done=[a]).leases
+        assert not one.claim(b"stays", b"other", a)
+    assert one.claim(b"goes", b"other", a)
+
+
+def test_what_a_retried_page_led_to_is_fetched_in_later_rounds(worker):
+    one = worker(loop=True, loop_interval=10)
+    (a,) = one.exchange([entry("a")], starts_ended=True).leases
+    one.exchange(done=[failed(a)])
+    one.run(one.store.retry_failures())
+    (retried,) = one.exchange().leases
+    one.exchange(done=one.exchange([entry("b", retried)], done=[retried]).leases)
+    one.now += 10
+    (a,) = one.exchange().leases
+    assert names(one.exchange([entry("b", a)])) == ["b"]
 
 
 def test_of_claims_made_at_once_one_wins(worker):

@@ -44,8 +44,11 @@ class Worker:
 
         return self.run(listed())
 
-    def claim(self, key, owner):
-        return self.run(self.store.claim(key, owner))
+    def claim(self, key, owner, lease=None):
+        is_won = self.run(self.store.claim(key, owner, lease))
+        if lease:
+            (lease.claims.won if is_won else lease.claims.refused).add(key)
+        return is_won
 
     def notes(self, prefix):
         return self.run(self.store.notes(prefix))

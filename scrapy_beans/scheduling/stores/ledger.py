@@ -26,6 +26,7 @@ class Lane:
     turns: Turns = field(default_factory=Turns)
     queued: int = 0
     leased: int = 0
+    served_at: float = 0
 
 
 class Ledger(Protocol):
@@ -41,11 +42,19 @@ class Ledger(Protocol):
     def has_seen(self, key: bytes) -> bool: ...
 
     def see(self, key: bytes, claimant: int | None) -> None:
-        """A key that a looping start claims is forgotten when that start runs again."""
+        """A key that a looping start claims is forgotten by `release_keys`."""
 
     def visited_at(self, key: bytes) -> float | None: ...
 
-    def visit(self, keys: Sequence[bytes], now: float) -> None: ...
+    def visit(self, keys: Sequence[bytes], now: float, expires: float) -> None: ...
+
+    def expire_visits(self, now: float) -> None: ...
+
+    def owner_of(self, key: bytes) -> bytes | None:
+        """Of a confirmed `Store.claim`."""
+
+    def own(self, owners: dict[bytes, bytes], claimant: int | None) -> None:
+        """Confirm or renew claims. Those of a looping start lapse at its second `release_keys` from now."""
 
     def add_start(self, entry: Entry, *, loops: bool, due: float | None = None) -> None:
         """To wait for its first turn or, with `due`, to rest."""
@@ -56,6 +65,12 @@ class Ledger(Protocol):
     def take_start(self) -> Start | None:
         """The first of those that wait for their first turn."""
 
+    def take_start_that_fits(self, room: Room) -> Start | None:
+        """The first waiting start of the first host, by name, that has room."""
+
+    def queue_start(self, start: Start) -> None:
+        """Put a start that was woken behind those that wait."""
+
     def next_due(self) -> float | None:
         """When the first of the resting starts may run."""
 
@@ -63,7 +78,10 @@ class Ledger(Protocol):
         """The first of the resting starts."""
 
     def begin_round(self, start: Start) -> Entry:
-        """Free the claims of a looping start, but for those that are starts too, and give its entry for this round."""
+        """The entry of a looping start for this round."""
+
+    def release_keys(self, start: int) -> None:
+        """Forget the keys that a start has seen, but for those that are starts too, and age its owned keys."""
 
     def retire(self, start: int, due: float | None) -> None:
         """The start, and its lane if it has one, has ended. It rests until `due`, or is forgotten."""

@@ -1,6 +1,8 @@
 """The frontier in this process's memory."""
 
+import math
 import time
+from bisect import bisect_left, insort
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
@@ -30,7 +32,6 @@ class MemoryStore(Store):
         self._ledger = _MemoryLedger()
         self._rules = Rules(config, self._ledger)
         self._notes: dict[str, str] = {}
-        self._owners: dict[bytes, bytes] = {}
 
     async def exchange(self, changes: Changes, room: Room) -> Reply:
         self._notes.update(changes.notes)
@@ -57,8 +58,42 @@ class MemoryStore(Store):
     async def notes(self, prefix: str) -> dict[str, str]:
         return {name: text for name, text in self._notes.items() if name.startswith(prefix)}
 
-    async def claim(self, key: bytes, owner: bytes) -> bool:
-        return self._owners.setdefault(key, owner) == owner
+    async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
+        return self._rules.claim(key, owner, lease)
+
+
+class _WaitingStarts:
+    """A FIFO from which the first start of any one host can be taken too."""
+
+    def __init__(self) -> None:
+        self._hosts_in_order: OrderedDict[int, str] = OrderedDict()
+        self._hosts_by_name: list[str] = []
+        self._starts: dict[str, deque[Start]] = {}
+
+    def __len__(self) -> int:
+        return len(self._hosts_in_order)
+
+    def append(self, start: Start) -> None:
+        host = self._hosts_in_order[start.id] = start.entry.host
+        if host not in self._starts:
+            self._starts[host] = deque()
+            insort(self._hosts_by_name, host)
+        self._starts[host].append(start)
+
+    def take_first(self) -> Start | None:
+        return self._take(next(iter(self._hosts_in_order.values()), None))
+
+    def take_that_fits(self, room: Room) -> Start | None:
+        return self._take(next(filter(room.fits, self._hosts_by_name), None))
+
+    def _take(self, host: str | None) -> Start | None:
+        if host is None:
+            return None
+        start = self._starts[host].popleft()
+        del self._hosts_in_order[start.id]
+        if not self._starts[host]:
+            del self._starts[host], self._hosts_by_name[bisect_left(self._hosts_by_name, host)]
+        return start
 
 
 class _MemoryLedger:
@@ -68,13 +103,19 @@ class _MemoryLedger:
         self._numbers = count(1)
         self._queues: defaultdict[int, HostQueues] = defaultdict(HostQueues)
         self._seen = KeySet()
-        self._visits: dict[bytes, float] = {}
-        self._waiting: deque[Start] = deque()
+        self._visits: dict[bytes, tuple[float, float]] = {}
+        """When each was made, and when it expires."""
+        self._expiries: list[tuple[float, bytes]] = []
+        self._owners: dict[bytes, bytes] = {}
+        self._last_asked: dict[bytes, int] = {}
+        """For an owned key in a loop, the start that asked for it in this round, or minus that of the round before."""
+        self._asked_by: defaultdict[int, set[bytes]] = defaultdict(set)
+        self._waiting = _WaitingStarts()
         self._resting: list[tuple[float, int, Start]] = []
         self._looping: dict[int, Start] = {}
         self._looping_keys: dict[bytes, Start] = {}
-        self._claims: dict[int, list[bytes]] = {}
-        """Only starts that have run are here."""
+        self._has_run: set[int] = set()
+        self._claims: defaultdict[int, list[bytes]] = defaultdict(list)
 
     @property
     def waiting_starts(self) -> int:
@@ -93,10 +134,28 @@ class _MemoryLedger:
             self._claims[claimant].append(key)
 
     def visited_at(self, key: bytes) -> float | None:
-        return self._visits.get(key)
+        return self._visits[key][0] if key in self._visits else None
 
-    def visit(self, keys: Sequence[bytes], now: float) -> None:
-        self._visits.update(dict.fromkeys(keys, now))
+    def visit(self, keys: Sequence[bytes], now: float, expires: float) -> None:
+        for key in keys:
+            self._visits[key] = now, expires
+            if expires < math.inf:
+                heappush(self._expiries, (expires, key))
+
+    def expire_visits(self, now: float) -> None:
+        while self._expiries and self._expiries[0][0] <= now:
+            _, key = heappop(self._expiries)
+            if key in self._visits and self._visits[key][1] <= now:
+                del self._visits[key]
+
+    def owner_of(self, key: bytes) -> bytes | None:
+        return self._owners.get(key)
+
+    def own(self, owners: dict[bytes, bytes], claimant: int | None) -> None:
+        self._owners.update(owners)
+        if claimant is not None:
+            self._last_asked.update(dict.fromkeys(owners, claimant))
+            self._asked_by[claimant].update(owners)
 
     def add_start(self, entry: Entry, *, loops: bool, due: float | None = None) -> None:
         start = Start(next(self._numbers), entry, loops)
@@ -111,12 +170,18 @@ class _MemoryLedger:
 
     def renew_start(self, entry: Entry) -> bool:
         start = None if entry.key is None else self._looping_keys.get(entry.key)
-        if start and start.id in self._claims:
+        if start and start.id in self._has_run:
             start.entry = entry
         return start is not None
 
     def take_start(self) -> Start | None:
-        return self._waiting.popleft() if self._waiting else None
+        return self._waiting.take_first()
+
+    def take_start_that_fits(self, room: Room) -> Start | None:
+        return self._waiting.take_that_fits(room)
+
+    def queue_start(self, start: Start) -> None:
+        self._waiting.append(start)
 
     def next_due(self) -> float | None:
         return self._resting[0][0] if self._resting else None
@@ -124,11 +189,19 @@ class _MemoryLedger:
     def wake_start(self) -> Start:
         return heappop(self._resting)[2]
 
-    def begin_round(self, start: Start) -> Entry:
-        for key in self._claims.get(start.id, ()):
+    def release_keys(self, start: int) -> None:
+        for key in self._claims.pop(start, ()):
             if key not in self._looping_keys:
                 self._seen.discard(key)
-        self._claims[start.id] = []
+        for key in self._asked_by.pop(-start, ()):
+            if self._last_asked.get(key) == -start:
+                del self._last_asked[key], self._owners[key]
+        if asked := {key for key in self._asked_by.pop(start, ()) if self._last_asked.get(key) == start}:
+            self._last_asked.update(dict.fromkeys(asked, -start))
+            self._asked_by[-start] = asked
+
+    def begin_round(self, start: Start) -> Entry:
+        self._has_run.add(start.id)
         payload = start.entry.payload
         # Middlewares write on the request that they handle, and the next round needs a clean one.
         return replace(start.entry, payload=payload.copy()) if isinstance(payload, Request) else start.entry

@@ -143,6 +143,84 @@ def test_a_primary_turned_replica_is_waited_for(crew, caplog):
     assert (names(one.exchange([entry("a")])), caplog.text.count("out of service")) == (["a"], 1)
 
 
+def test_a_replica_that_has_lost_its_primary_is_waited_for(crew, caplog):
+    one, client = crew.join(), crew.server.client
+    client.config_set("replica-serve-stale-data", "no")
+    client.replicaof("127.0.0.1", crew.server.port)
+    later(0.3, lambda: client.replicaof("NO", "ONE"))
+    assert (names(one.exchange([entry("a")])), caplog.text.count("Link with MASTER is down")) == (["a"], 1)
+
+
+def test_any_key_that_is_evicted_is_mended_or_named(crew):
+    def crawl_part_way():
+        client.flushall()
+        one = crew.join(BEANS_LANES=1, BEANS_LOOP=True, BEANS_LOOP_INTERVAL=60)
+        starts = [entry("rests"), entry("a"), entry("waits")]
+        (first,) = one.exchange(starts, hosts=["h"], notes={"n": "1"}, cookies={"c": "1"}).leases
+        one.claim(b"safe", b"rests", first)
+        (a,) = one.exchange(done=[Done(first, visited=[b"rests"], revisit=5)]).leases
+        bad, held = one.exchange([entry(name, a) for name in ("bad", "held", "queued")], [a], Room(2, 2)).leases
+        one.exchange(done=[failed(bad)], room=NO_ROOM)
+        one.claim(b"pending", b"held", held)
+        return one, held
+
+    client, mended = crew.server.client, set()
+    crawl_part_way()
+    kinds = {key.decode().split(":")[2] for key in client.scan_iter()}
+    for kind in kinds:
+        one, held = crawl_part_way()
+        (key,) = client.keys(f"shop:beans:{kind}") or client.keys(f"shop:beans:{kind}:*")
+        client.delete(key)
+        try:
+            reply = one.exchange(done=[held])
+        except FrontierError as error:
+            said = str(error)
+        else:
+            mended.add(kind)
+            assert names(reply)[-1] == "queued"
+            assert names(one.exchange(done=reply.leases)) == ["waits"]
+            continue
+        assert f"has lost {key.decode()}, so" in said
+        with pytest.raises(FrontierError, match="has lost"):
+            crew.join()
+    assert len(kinds) == 29
+    assert mended == {"asked_by", "expiries", "replies", "seen_by", "turns", "visits", "waiting_by_host", "workers"}
+
+
+def test_a_finished_crawl_that_has_lost_a_key_begins_afresh(crew):
+    one = crew.join()
+    finish_a_crawl(one)
+    one.run(one.store.close())
+    crew.server.client.delete("shop:beans:seen")
+    crew.now += 100
+    assert names(crew.join().exchange([entry("a")])) == ["a"]
+
+
+def test_a_page_is_read_again_if_the_worker_with_the_first_copy_of_its_item_dies(crew):
+    one, two = crew.join(), crew.join()
+    (a,), (b,) = one.exchange([entry("a")]).leases, two.exchange([entry("b")]).leases
+    assert (one.claim(b"item", b"a", a), two.claim(b"item", b"b", b)) == (True, False)
+    deferred = two.exchange(done=[b]).deferred
+    crew.outlive(two)
+    assert names(two.exchange(done=deferred)) == ["b", "a"]
+    assert two.claim(b"item", b"b", b)
+
+
+def test_a_long_loop_keeps_nothing_of_past_rounds_cookies_or_workers(crew):
+    client, sizes = crew.server.client, []
+    for day in range(8):
+        crew.now += 100_000
+        one = crew.join(BEANS_LOOP=True, BEANS_LOOP_INTERVAL=60)
+        (a,) = one.exchange([entry("a")], starts_ended=True, cookies={f"c{day}": "1"}).leases
+        (page,) = one.exchange([entry(f"p{day}", a)], done=[a], cookies={f"c{day}": None}).leases
+        one.claim(b"item%d" % day, b"page", page)
+        one.exchange(done=[Done(page, visited=[b"p%d" % day], revisit=5)])
+        one.run(one.store.abandon())
+        count = {b"hash": client.hlen, b"zset": client.zcard, b"set": client.scard, b"list": client.llen}
+        sizes.append(sum(count[client.type(key)](key) for key in client.scan_iter()))
+    assert sizes[3:] == [sizes[3]] * 5
+
+
 def test_an_exchange_whose_reply_is_lost_happens_once(crew):
     class Lossy(redis.Redis):
         calls = 0

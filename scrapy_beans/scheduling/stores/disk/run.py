@@ -25,6 +25,8 @@ class Run(Rules):
             database.run("UPDATE starts SET loops = 0 WHERE loops")
         self._set_aside = self._count_deaths(now)
         self.ledger = DiskLedger(database)
+        for lane in self.ledger.lanes.values():
+            lane.served_at = now
         super().__init__(config, self.ledger)
         self._hosts = [] if self.holds_last_crawl else [name for (name,) in database.run("SELECT name FROM hosts")]
         self._cookies: Cookies = {} if self.holds_last_crawl else dict(database.run("SELECT key, text FROM cookies"))
@@ -89,13 +91,18 @@ class Run(Rules):
                 self._close_if_empty(lane, reply, now)
         super()._open_lanes(reply, now)
 
-    def _lease(self, room: Room, reply: Reply) -> None:
+    def _open_spare_lanes(self, room: Room, reply: Reply, now: float) -> None:
+        # Lanes that wait for a suspect are not stalled by their hosts.
+        if not self._suspects and self._on_trial not in self._held:
+            super()._open_spare_lanes(room, reply, now)
+
+    def _lease(self, room: Room, reply: Reply, now: float) -> None:
         if self._on_trial in self._held:
             return
         if not self._suspects:
-            super()._lease(room, reply)
+            super()._lease(room, reply, now)
         elif suspect := next((each for each in self._suspects if room.fits(each.host)), None):
             self._suspects.remove(suspect)
             self._on_trial = suspect
             self.ledger.mark_leased(suspect.id)
-            self._hand_out(suspect, room, reply)
+            self._hand_out(suspect, room, reply, now)

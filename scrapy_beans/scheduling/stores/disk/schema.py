@@ -3,7 +3,17 @@
 VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Bean")
 
-MIGRATIONS = {1: "CREATE TABLE cookies (key TEXT PRIMARY KEY, text TEXT NOT NULL);"}
+MIGRATIONS = {
+    1: """
+CREATE TABLE cookies (key TEXT PRIMARY KEY, text TEXT NOT NULL);
+CREATE INDEX starts_by_host ON starts (host, place) WHERE state = 'waiting';
+ALTER TABLE visits ADD COLUMN expires REAL;
+CREATE INDEX visits_that_expire ON visits (expires) WHERE expires IS NOT NULL;
+-- claimant: the looping start that asked for the key in this round, or minus the one that did in the round before.
+ALTER TABLE owners ADD COLUMN claimant INTEGER;
+CREATE INDEX owners_that_lapse ON owners (claimant) WHERE claimant IS NOT NULL;
+"""
+}
 """For each older version, the script that makes the next one of it. A new file begins as version 1."""
 
 SCHEMA = """

@@ -1,13 +1,16 @@
 """The half of the disk ledger that keeps the starts and the keys."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import count
 
+from scrapy_beans.engine.gate import Room
 from scrapy_beans.scheduling.store import Entry
 from scrapy_beans.scheduling.stores.disk.database import Database
 from scrapy_beans.scheduling.stores.ledger import Start
 
 FIRST = "FROM starts WHERE state = ? ORDER BY due, place LIMIT 1"
+BY_HOST = "FROM starts INDEXED BY starts_by_host WHERE state = 'waiting' AND host {} ? ORDER BY host, place LIMIT 1"
 
 
 class DiskStarts:
@@ -16,6 +19,7 @@ class DiskStarts:
         self.waiting_starts: int = database.value("SELECT count(*) FROM starts WHERE state = 'waiting'")
         self._places = count((database.value("SELECT max(place) FROM starts") or 0) + 1)
         self._due: float | None = database.value(f"SELECT due {FIRST}", "resting")
+        self._next_expiry = -math.inf
         self._known: set[bytes] = set()
         self._new_keys: list[tuple[bytes, int | None]] = []
 
@@ -36,8 +40,21 @@ class DiskStarts:
         time: float | None = self._db.value("SELECT time FROM visits WHERE key = ?", key)
         return time
 
-    def visit(self, keys: Sequence[bytes], now: float) -> None:
-        self._db.run_for("REPLACE INTO visits VALUES {}", [(key, now) for key in keys])
+    def visit(self, keys: Sequence[bytes], now: float, expires: float) -> None:
+        self._db.run_for("REPLACE INTO visits VALUES {}", [(key, now, expires) for key in keys])
+        self._next_expiry = min(self._next_expiry, expires)
+
+    def expire_visits(self, now: float) -> None:
+        if self._next_expiry <= now:
+            self._db.run("DELETE FROM visits WHERE expires <= ?", now)
+            self._next_expiry = self._db.value("SELECT min(expires) FROM visits WHERE expires IS NOT NULL") or math.inf
+
+    def owner_of(self, key: bytes) -> bytes | None:
+        owner: bytes | None = self._db.value("SELECT owner FROM owners WHERE key = ?", key)
+        return owner
+
+    def own(self, owners: dict[bytes, bytes], claimant: int | None) -> None:
+        self._db.run_for("REPLACE INTO owners VALUES {}", [(*pair, claimant) for pair in owners.items()])
 
     def add_start(self, entry: Entry, *, loops: bool, due: float | None = None) -> None:
         self._db.run(
@@ -66,22 +83,41 @@ class DiskStarts:
         if not self.waiting_starts:
             return None
         self.waiting_starts -= 1
-        return self._open_first("waiting")
+        return self._open_first(FIRST, "waiting")
+
+    def take_start_that_fits(self, room: Room) -> Start | None:
+        host = self._db.value(f"SELECT host {BY_HOST.format('>=')}", "")
+        while host is not None and not room.fits(host):
+            host = self._db.value(f"SELECT host {BY_HOST.format('>')}", host)
+        if host is None:
+            return None
+        self.waiting_starts -= 1
+        return self._open_first(BY_HOST.format("="), host)
+
+    def queue_start(self, start: Start) -> None:
+        self._db.run(
+            "UPDATE starts SET state = 'waiting', due = 0, place = ? WHERE id = ?", next(self._places), start.id
+        )
+        self.waiting_starts += 1
 
     def next_due(self) -> float | None:
         return self._due
 
     def wake_start(self) -> Start:
-        start = self._open_first("resting")
+        start = self._open_first(FIRST, "resting")
         self._due = self._db.value(f"SELECT due {FIRST}", "resting")
         return start
 
-    def begin_round(self, start: Start) -> Entry:
+    def release_keys(self, start: int) -> None:
         self._write_keys()
         self._db.run(
             "DELETE FROM seen WHERE claimant = ? AND NOT EXISTS (SELECT 1 FROM starts WHERE key = seen.key AND loops)",
-            start.id,
+            start,
         )
+        self._db.run("DELETE FROM owners WHERE claimant = ?", -start)
+        self._db.run("UPDATE owners SET claimant = -claimant WHERE claimant = ?", start)
+
+    def begin_round(self, start: Start) -> Entry:
         self._db.run("UPDATE starts SET has_run = 1 WHERE id = ?", start.id)
         return start.entry
 
@@ -100,9 +136,9 @@ class DiskStarts:
     def _rests_until(self, due: float) -> None:
         self._due = due if self._due is None else min(self._due, due)
 
-    def _open_first(self, state: str) -> Start:
-        sql = f"SELECT id, loops, url, payload, host, key, priority, share, weight, revisit {FIRST}"
-        number, loops, url, payload, host, key, *options = self._db.run(sql, state).fetchone()
+    def _open_first(self, among: str, value: str) -> Start:
+        sql = f"SELECT id, loops, url, payload, host, key, priority, share, weight, revisit {among}"
+        number, loops, url, payload, host, key, *options = self._db.run(sql, value).fetchone()
         self._db.run("UPDATE starts SET state = 'open' WHERE id = ?", number)
         return Start(number, Entry(url, payload, host, key, None, *options), bool(loops))
 

@@ -15,7 +15,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.scheduling.store import Changes, Entry, Failure, Overview, Reply, Store
+from scrapy_beans.scheduling.store import Changes, Entry, Failure, Lease, Overview, Reply, Store
 from scrapy_beans.scheduling.stores.disk.database import Database
 from scrapy_beans.scheduling.stores.disk.overview import read_overview
 from scrapy_beans.scheduling.stores.disk.run import Run
@@ -69,8 +69,8 @@ class DiskStore(Store):
         sql = "SELECT name, text FROM notes WHERE substr(name, 1, ?) = ?"
         return dict(await self._call(self._read, sql, len(prefix), prefix))
 
-    async def claim(self, key: bytes, owner: bytes) -> bool:
-        return await self._call(self._claim, key, owner)
+    async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
+        return await self._call(self._claim, key, owner, lease)
 
     async def close(self) -> None:
         await self._leave(give_back=True)
@@ -114,12 +114,12 @@ class DiskStore(Store):
             self._fault = self._db.explain(error)
             raise
 
-    def _claim(self, key: bytes, owner: bytes) -> bool:
-        if self._run and self._run.holds_last_crawl:
+    def _claim(self, key: bytes, owner: bytes, lease: Lease | None) -> bool:
+        if self._run is None:
+            raise FrontierError(f"{self._db.path} is not open.")
+        if self._run.holds_last_crawl:
             self._step(Run.forget_last_crawl)
-        if self._db.run("INSERT OR IGNORE INTO owners VALUES (?, ?)", key, owner).rowcount:
-            return True
-        return bool(self._db.value("SELECT owner = ? FROM owners WHERE key = ?", owner, key))
+        return self._run.claim(key, owner, lease)
 
     def _read(self, sql: str, *values: object) -> list[Any]:
         return self._db.run(sql, *values).fetchall()

@@ -20,11 +20,18 @@ with needing("redis", 'BEANS_FRONTIER = "redis"'):
 
 logger = logging.getLogger(__name__)
 
-_PARTS = ("state", "queue", "starts", "failures", "leases", "pushed", "workers", "exchange", "jobs")
+_PARTS = ("state", "queue", "starts", "failures", "claims", "leases", "pushed", "workers", "exchange", "jobs")
 _SCRIPT = b"\n".join((files(__package__) / "lua" / f"{part}.lua").read_bytes() for part in _PARTS)
 _DIGEST = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 _PASSING = re.compile(r"(^|-)(OOM|MISCONF|READONLY|BUSY|LOADING|MASTERDOWN|NOREPLICAS) ")
-_OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError, exceptions.OutOfMemoryError)
+# The client drops the code from the text of an error for which it has a class.
+_OUTAGES = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ReadOnlyError,
+    exceptions.OutOfMemoryError,
+    exceptions.MasterDownError,
+)
 
 
 class OutageError(Exception):
@@ -71,7 +78,7 @@ class Server:
             info = self._client.info()
             if str(info.get("maxmemory_policy")).startswith("allkeys"):
                 logger.warning(
-                    "%s may evict parts of the crawl, which loses pages. Set its maxmemory-policy to noeviction.",
+                    "%s may evict parts of the crawl, which stops it. Set its maxmemory-policy to noeviction.",
                     self.name,
                 )
             if not info.get("aof_enabled") and not any(self._client.config_get("save").values()):

@@ -11,7 +11,19 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.errors import FrontierError, SettingsError
-from scrapy_beans.scheduling.store import READ_AHEAD, SET_ASIDE_AT, SUSPECT_AT, Changes, Failure, Overview, Reply, Store
+from scrapy_beans.scheduling.store import (
+    LONGEST_READ_AHEAD,
+    READ_AHEAD,
+    SET_ASIDE_AT,
+    STALLED_AFTER,
+    SUSPECT_AT,
+    Changes,
+    Failure,
+    Lease,
+    Overview,
+    Reply,
+    Store,
+)
 from scrapy_beans.scheduling.stores.redis.link import Link
 from scrapy_beans.scheduling.stores.redis.server import Server
 from scrapy_beans.scheduling.stores.redis.wire import read_failure, read_overview, read_reply, write_changes
@@ -37,6 +49,7 @@ class RedisStore(Store):
         self._worker = uuid4().hex
         self._config = {
             "lanes": config.lanes,
+            "spare_lanes": config.spare_lanes,
             "lane_concurrency": config.lane_concurrency,
             "loop": config.loop,
             "loop_interval": config.loop_interval,
@@ -44,6 +57,8 @@ class RedisStore(Store):
             "wait_for_starts": config.wait_for_starts,
             "pushed_as": pushed_as,
             "read_ahead": READ_AHEAD,
+            "longest_read_ahead": LONGEST_READ_AHEAD,
+            "stalled_after": STALLED_AFTER,
             "suspect_at": SUSPECT_AT,
             "set_aside_at": SET_ASIDE_AT,
         }
@@ -71,8 +86,7 @@ class RedisStore(Store):
         ask = write_changes(changes, room) | self._hosts_and_notes(changes)
         answer = await self._link.call("exchange", sequence=self._sequence, last_lease=self._last_lease, **ask)
         reply = read_reply(answer, changes)
-        if reply.leases:
-            self._last_lease = reply.leases[-1].id
+        self._last_lease = max([self._last_lease, *(lease.id for lease in reply.leases)])
         self._forgotten = reply.forgot
         if reply.forgot:
             logger.warning("%s came back without its latest data, so some pages will repeat.", self._server.name)
@@ -100,8 +114,10 @@ class RedisStore(Store):
     async def notes(self, prefix: str) -> dict[str, str]:
         return dict(await self._read("notes", prefix=prefix))
 
-    async def claim(self, key: bytes, owner: bytes) -> bool:
-        return bool(await self._link.call("claim", key=key.hex(), owner=owner.hex()))
+    async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
+        return bool(
+            await self._link.call("claim", key=key.hex(), owner=owner.hex(), lease=lease is not None and lease.id)
+        )
 
     async def close(self) -> None:
         joined, self._joined = self._joined, False

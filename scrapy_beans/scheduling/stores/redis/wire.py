@@ -1,5 +1,6 @@
 """The contract's values as the script reads and writes them. Absence is `false`, since Lua takes `null` for true."""
 
+import math
 from typing import Any
 
 from scrapy_beans.engine.gate import Room
@@ -19,7 +20,9 @@ def write_changes(changes: Changes, room: Room) -> dict[str, Any]:
 def read_reply(answer: dict[str, Any], changes: Changes) -> Reply:
     # Lua writes an empty list as {}.
     return Reply(
-        leases=[Lease(*lease) for lease in answer["leases"]],
+        leases=[changes.done[index - 1].lease for index in answer["again"]]
+        + [Lease(*each) for each in answer["leases"]],
+        deferred=[changes.done[index - 1] for index in answer["deferred"]],
         duplicates=[changes.added[index - 1] for index in answer["duplicates"]],
         skipped=answer["skipped"],
         opened=answer["opened"],
@@ -30,6 +33,7 @@ def read_reply(answer: dict[str, Any], changes: Changes) -> Reply:
         pushed=[bytes.fromhex(start) for start in answer["pushed"]],
         forgot=answer.get("forgot", False),
         starts=answer["starts"],
+        wants_starts=answer.get("wants_starts", False),
         lanes=answer["lanes"],
         queued=answer["queued"],
         failed=answer["failed"],
@@ -60,11 +64,15 @@ def _write_entry(entry: Entry) -> dict[str, Any]:
 
 
 def _write_done(done: Done) -> dict[str, Any]:
+    claims, lost = done.lease.claims, done.lost_claims
     return {
         "lease": done.lease.id,
         "lane": done.lease.lane,
         "key": done.key.hex(),
         "visited": [key.hex() for key in done.visited],
+        "revisit": done.revisit < math.inf and done.revisit,
+        "won": {key.hex(): key not in lost for key in claims.won},
+        "refused": [key.hex() for key in claims.refused],
         "failure": done.failure is not None and _write_failure(done.failure),
     }
 

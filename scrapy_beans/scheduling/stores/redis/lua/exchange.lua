@@ -30,8 +30,12 @@ local function apply_changes()
       add_link(lane_of(string.format('%012x', given.lane)), given, index)
     end
   end
+  -- All claims are settled first, so two pages that dropped each other's items do not wait for each other.
   for _, done in ipairs(ask.done) do
-    finish(done)
+    settle_claims(done)
+  end
+  for index, done in ipairs(ask.done) do
+    finish(done, index)
   end
   for name, text in pairs(ask.notes) do
     call('HSET', NOTES, name, text)
@@ -44,6 +48,15 @@ local function share_hosts(worker)
   end
   reply.hosts = call('ZRANGE', HOSTS, worker.hosts_known, -1)
   worker.hosts_known = worker.hosts_known + #reply.hosts
+end
+
+-- A worker that joins later is given the cookies as they are, so a change that all the others know is of no more use.
+local function forget_known_cookie_changes()
+  local known = crawl.counter
+  for _, text in ipairs(call('HVALS', WORKERS)) do
+    known = math.min(known, cjson.decode(text).cookies_known or known)
+  end
+  call('ZREMRANGEBYSCORE', COOKIE_CHANGES, '-inf', known)
 end
 
 -- The reply that leases a page also has the cookies that were set before its link was found.
@@ -63,6 +76,9 @@ local function share_cookies(worker)
       call('HDEL', COOKIES, cookie)
     end
     call('ZADD', COOKIE_CHANGES, next_number(), cookie)
+  end
+  if next(ask.cookies) then
+    forget_known_cookie_changes()
   end
   worker.cookies_known = crawl.counter
 end
@@ -91,14 +107,18 @@ local function exchange(worker)
     forget_seen()
   end
   note_starts_ended(worker)
+  mend_index_of_starts()
+  expire_visits()
   apply_changes()
   share_hosts(worker)
   share_cookies(worker)
-  open_lanes(config.lanes * call('ZCARD', LIVE))
+  local workers = call('ZCARD', LIVE)
+  open_lanes(config.lanes * workers)
   save_lanes()
   lease_to(worker)
+  open_spare_lanes(worker, workers)
   if takes_pushed then
-    take_pushed(config.read_ahead - call('LLEN', WAITING))
+    take_pushed(config.read_ahead - (reply.wants_starts and 0 or call('LLEN', WAITING)))
   end
   describe_crawl()
   return worker

@@ -25,9 +25,9 @@ end
 
 local function retry_failure(failure)
   forget_failure(failure.key)
-  call('RPUSH', WAITING, store_start(next_id(), {
+  queue_start(store_start(next_id(), {
     url = failure.url, payload = failure.payload, host = failure.host, key = false,
     priority = 0, share = '', weight = 1, revisit = 0, once = true,
-  }))
+  }), failure.host)
   crawl.finished = nil
 end

@@ -6,14 +6,15 @@ local jobs = {}
 local function once(job)
   return function()
     local worker = read(WORKERS, ask.worker)
-    if worker and worker.sequence == ask.sequence then
-      return call('HGET', REPLIES, ask.worker)
+    local last_reply = worker and worker.sequence == ask.sequence and call('HGET', REPLIES, ask.worker)
+    if last_reply then
+      return last_reply
     end
     begin_writing()
     worker = job(worker)
     local text = cjson.encode(reply)
     if worker then
-      worker.sequence = ask.sequence
+      worker.sequence, worker.heard = ask.sequence, now
       write(WORKERS, ask.worker, worker)
       call('HSET', REPLIES, ask.worker, text)
     end
@@ -23,11 +24,15 @@ local function once(job)
   end
 end
 
-local function opening(is_alone)
+local function is_alone()
+  return call('ZCARD', LIVE) == #dead_workers()
+end
+
+local function opening(alone)
   -- What waits in an unbegun crawl is the last one's failures, queued again.
-  if not crawl.format or (crawl.unbegun and is_alone and call('EXISTS', WAITING) == 0) then
+  if not crawl.format or (crawl.unbegun and alone and call('EXISTS', WAITING) == 0) then
     return 'FRESH'
-  elseif not crawl.finished or not is_alone then
+  elseif not crawl.finished or not alone then
     return 'RESUMED'
   elseif pushed_wait() or now - crawl.finished >= config.lease_seconds then
     return 'FRESH'
@@ -36,16 +41,17 @@ local function opening(is_alone)
 end
 
 jobs.join = once(function()
-  local is_alone = call('ZCARD', LIVE) == #dead_workers()
-  reply.opening = opening(is_alone)
+  local alone = is_alone()
+  reply.opening = opening(alone)
   if reply.opening == 'LATE' then
     return nil
   elseif reply.opening == 'FRESH' then
     call('UNLINK', WORKERS, REPLIES, LIVE, READING)
   end
-  if is_alone or reply.opening == 'FRESH' then
+  if alone or reply.opening == 'FRESH' then
     set_unbegun(reply.opening == 'FRESH')
   end
+  forget_the_long_dead()
   hear_from_worker()
   call('SADD', READING, ask.worker)
   return {hosts_known = 0}
@@ -127,20 +133,25 @@ function jobs.notes()
   return cjson.encode(notes)
 end
 
--- Safe to ask again after a lost reply, since an owner wins its own key.
 function jobs.claim()
   if crawl.unbegun then
     begin_writing()
     forget_last_crawl()
     save_crawl()
   end
-  call('HSETNX', OWNERS, ask.key, ask.owner)
-  return cjson.encode(call('HGET', OWNERS, ask.key) == ask.owner)
+  return cjson.encode(claim())
 end
 
 if crawl.format and crawl.format > FORMAT then
   return redis.error_reply('REFUSED the crawl in ' .. key('*') .. ' has format version ' .. crawl.format ..
     ', and this release reads version ' .. FORMAT .. '. Upgrade scrapy-beans, or delete those keys to start afresh.')
+end
+local lost = lost_keys()
+-- A new crawl needs nothing of the finished one.
+if #lost > 0 and not (ask.job == 'join' and crawl.finished and opening(is_alone()) == 'FRESH') then
+  return redis.error_reply('REFUSED the crawl has lost ' .. table.concat(lost, ' and ') .. ', so it cannot go on ' ..
+    'without losing pages. If Redis evicts keys, set its maxmemory-policy to noeviction. Then restore Redis from a ' ..
+    'copy, or delete ' .. key('*') .. ' to start afresh.')
 end
 local pushed_as = call('TYPE', PUSHED).ok
 if pushed_as ~= 'none' and pushed_as ~= config.pushed_as then

@@ -15,7 +15,7 @@ local function lease(lane, id, entry)
   local number = next_number()
   call('HSET', HELD, number, id)
   serve_turn(lane, entry)
-  lane.leased, lane.served = lane.leased + 1, number
+  lane.leased, lane.served, lane.served_at = lane.leased + 1, number, now
   room.total, room.hosts[entry.host] = room.total - 1, (room.hosts[entry.host] or room.per_host) - 1
   append(reply.leases, {number, tonumber(lane.id, 16), entry.host, entry.payload})
 end
@@ -61,16 +61,46 @@ local function lease_to(worker)
   end
 end
 
-local function finish(done)
+local function count_stalled_lanes()
+  local stalled = 0
+  for _, id in ipairs(call('ZRANGE', READY, 0, -1)) do
+    local lane = loaded_lanes[id] or read(LANES, id)
+    if lane.waiting > 0 and below_its_limit(lane) and (lane.served_at or 0) <= now - config.stalled_after then
+      stalled = stalled + 1
+    end
+  end
+  return stalled
+end
+
+-- Gives the room that stalled lanes cannot use to the starts of other hosts.
+local function open_spare_lanes(worker, workers)
+  -- Lanes that wait for a suspect are not stalled by their hosts.
+  if config.spare_lanes == 0 or room.total <= 0 or worker.has_suspect or call('EXISTS', SUSPECTS) == 1 then
+    return
+  end
+  local stalled = count_stalled_lanes()
+  local most = config.lanes * workers + math.min(stalled, config.spare_lanes * workers)
+  while stalled > 0 and room.total > 0 and call('HLEN', LANES) < most do
+    local id = take_start_that_fits(fits)
+    if id then
+      open_lane(id)
+      save_lanes()
+      lease_in_turn()
+    elseif not queue_due_starts() then
+      reply.wants_starts = call('LLEN', WAITING) < config.longest_read_ahead
+      return
+    end
+  end
+end
+
+local function finish(done, index)
   local id = call('HGET', HELD, done.lease)
-  if not id then
+  if not (id and may_finish(done, index)) then
     return
   end
   call('HDEL', HELD, done.lease)
   call('HDEL', ENTRIES, id)
-  for _, request_key in ipairs(done.visited) do
-    call('HSET', VISITS, request_key, now)
-  end
+  visit(done)
   if done.failure then
     record_failure(done.failure)
   else

@@ -1,6 +1,7 @@
 -- Who is alive, and whether the crawl is over.
 
 local SECONDS_TO_RECONNECT = 2
+local SECONDS_TO_COME_BACK = 86400
 
 -- Silence proves a death only if Redis could have heard. A worker that was itself cut off gives the others a whole
 -- lease to come back. A newcomer cannot tell an outage from a crawl whose workers all died, so it waits a moment.
@@ -18,6 +19,7 @@ end
 local function dismiss(worker, deaths)
   return_leases(worker, deaths)
   return_pushed(worker)
+  drop_pending_claims(worker)
   call('ZREM', LIVE, worker)
   call('SREM', READING, worker)
 end
@@ -40,8 +42,16 @@ local function forget_worker(worker)
   call('HDEL', REPLIES, worker)
 end
 
+local function forget_the_long_dead()
+  for _, worker in ipairs(call('HKEYS', WORKERS)) do
+    if not call('ZSCORE', LIVE, worker) and (read(WORKERS, worker).heard or 0) < now - SECONDS_TO_COME_BACK then
+      forget_worker(worker)
+    end
+  end
+end
+
 local function forget_seen()
-  call('UNLINK', SEEN, ROUNDS, OWNERS)
+  call('UNLINK', SEEN, SEEN_BY, ROUNDS, OWNERS, ASKED_BY)
   crawl.finished = nil
 end
 
