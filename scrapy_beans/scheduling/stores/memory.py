@@ -7,7 +7,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
-from itertools import count, islice
+from itertools import count
 from typing import Self
 
 from scrapy import Request
@@ -16,6 +16,7 @@ from scrapy.settings import BaseSettings
 from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.scheduling.store import Changes, Entry, Failure, Lease, OpenLane, Overview, Reply, Store
+from scrapy_beans.scheduling.stores.failure_log import FailureLog
 from scrapy_beans.scheduling.stores.host_queues import HostQueues, Waiting
 from scrapy_beans.scheduling.stores.key_set import KeySet
 from scrapy_beans.scheduling.stores.ledger import Lane, Start
@@ -42,16 +43,15 @@ class MemoryStore(Store):
     async def overview(self, failures: int = 0) -> Overview:
         ledger = self._ledger
         lanes = [OpenLane(lane.url, lane.queued, lane.leased) for _, lane in sorted(ledger.lanes.items())]
-        latest = list(islice(reversed(ledger.failures.values()), failures))
-        return Overview(lanes, ledger.waiting_starts, 1, len(ledger.failures), latest)
+        return Overview(lanes, ledger.waiting_starts, 1, len(ledger.failures), ledger.failures.latest(failures))
 
     async def failures(self) -> AsyncIterator[Failure]:
-        for failure in list(self._ledger.failures.values()):
+        for failure in self._ledger.failures:
             yield failure
 
     async def retry_failures(self) -> int:
-        failures, self._ledger.failures = self._ledger.failures, OrderedDict()
-        for failure in failures.values():
+        failures, self._ledger.failures = self._ledger.failures, FailureLog()
+        for failure in failures:
             self._ledger.add_start(Entry(failure.url, failure.payload, failure.host, None), loops=False)
         return len(failures)
 
@@ -99,7 +99,7 @@ class _WaitingStarts:
 class _MemoryLedger:
     def __init__(self) -> None:
         self.lanes: OrderedDict[int, Lane] = OrderedDict()
-        self.failures: OrderedDict[bytes, Failure] = OrderedDict()
+        self.failures = FailureLog()
         self._numbers = count(1)
         self._queues: defaultdict[int, HostQueues] = defaultdict(HostQueues)
         self._seen = KeySet()
@@ -224,8 +224,7 @@ class _MemoryLedger:
         """Nothing is kept of an entry that is leased."""
 
     def fail(self, failure: Failure) -> None:
-        self.forgive(failure.key)
-        self.failures[failure.key] = failure
+        self.failures.add(failure)
 
     def forgive(self, key: bytes) -> None:
-        self.failures.pop(key, None)
+        self.failures.discard(key)
