@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy_beans.engine.admission import Admission
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening, Outputs
-from scrapy_beans.errors import BeansError
+from scrapy_beans.errors import BeansError, FrontierError
 from scrapy_beans.scheduling.acknowledging import Acknowledger
 from scrapy_beans.scheduling.announcing import announce_opening
 from scrapy_beans.scheduling.claims import note_delivery
@@ -21,6 +21,13 @@ from scrapy_beans.scheduling.store import Reply, Store
 logger = logging.getLogger(__name__)
 
 FAULT = "beans_storage_error"
+
+
+def _drop_traceback(record: logging.LogRecord) -> bool:
+    """`scrapy crawl` leaves it to asyncio to log what kept the crawl from starting. A `FrontierError` says enough."""
+    if record.exc_info and isinstance(error := record.exc_info[1], FrontierError):
+        record.msg, record.args, record.exc_info = "Not started. FrontierError: %s", (error,), None
+    return True
 
 
 class Shift:
@@ -50,6 +57,7 @@ class Shift:
         except BaseException:
             # Scrapy would close a spider that it has not opened, and bury this error under tracebacks of its own.
             self._crawler.engine.spider = None
+            logging.getLogger("asyncio").addFilter(_drop_traceback)
             await self._store.close()
             raise
         announce_opening(self._crawler, opening)

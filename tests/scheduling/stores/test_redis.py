@@ -165,6 +165,7 @@ def test_any_key_that_is_evicted_is_mended_or_named(crew):
         return one, held
 
     client, mended = crew.server.client, set()
+    indexes = {"asked_by", "note_names", "seen_by", "waiting_by_host"}
     crawl_part_way()
     kinds = {key.decode().split(":")[2] for key in client.scan_iter()}
     for kind in kinds:
@@ -183,8 +184,8 @@ def test_any_key_that_is_evicted_is_mended_or_named(crew):
         assert f"has lost {key.decode()}, so" in said
         with pytest.raises(FrontierError, match="has lost"):
             crew.join()
-    assert len(kinds) == 29
-    assert mended == {"asked_by", "expiries", "replies", "seen_by", "turns", "visits", "waiting_by_host", "workers"}
+    assert len(kinds) == 30
+    assert mended == {"expiries", "replies", "turns", "visits", "workers"} | indexes
 
 
 def test_a_finished_crawl_that_has_lost_a_key_begins_afresh(crew):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -66,8 +67,8 @@ class DiskStore(Store):
     async def notes(self, prefix: str) -> dict[str, str]:
         if self._run and self._run.holds_last_crawl:
             return {}
-        sql = "SELECT name, text FROM notes WHERE substr(name, 1, ?) = ?"
-        return dict(await self._call(self._read, sql, len(prefix), prefix))
+        sql = "SELECT name, text FROM notes WHERE name BETWEEN ? AND ?"
+        return dict(await self._call(self._read, sql, prefix, prefix + chr(sys.maxunicode)))
 
     async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
         return await self._call(self._claim, key, owner, lease)

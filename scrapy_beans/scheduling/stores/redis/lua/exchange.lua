@@ -21,6 +21,11 @@ local function note_starts_ended(worker)
   call(worker.ended and 'SREM' or 'SADD', READING, ask.worker)
 end
 
+-- Version 1 had no such index, and Redis may have evicted it.
+local function notes_are_indexed()
+  return call('ZCARD', NOTE_NAMES) == call('HLEN', NOTES)
+end
+
 local function apply_changes()
   call('HDEL', TAKEN, ask.worker)
   for index, given in ipairs(ask.added) do
@@ -37,8 +42,14 @@ local function apply_changes()
   for index, done in ipairs(ask.done) do
     finish(done, index)
   end
+  if not notes_are_indexed() then
+    for _, name in ipairs(call('HKEYS', NOTES)) do
+      call('ZADD', NOTE_NAMES, 0, name)
+    end
+  end
   for name, text in pairs(ask.notes) do
     call('HSET', NOTES, name, text)
+    call('ZADD', NOTE_NAMES, 0, name)
   end
 end
 

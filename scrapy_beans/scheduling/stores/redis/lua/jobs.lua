@@ -125,7 +125,9 @@ function jobs.notes()
     return '{}'
   end
   local notes = {}
-  for _, name in ipairs(call('HKEYS', NOTES)) do
+  local first = '[' .. ask.prefix
+  local names = notes_are_indexed() and call('ZRANGEBYLEX', NOTE_NAMES, first, first .. '\255') or call('HKEYS', NOTES)
+  for _, name in ipairs(names) do
     if name:sub(1, #ask.prefix) == ask.prefix then
       notes[name] = call('HGET', NOTES, name)
     end

@@ -35,6 +35,7 @@ local FAILURES = key('failures') -- hash: request key -> record
 local FAILED = key('failed') -- sorted set: number and request key, by time
 local HOSTS = key('hosts') -- sorted set: hosts of starts, by arrival
 local NOTES = key('notes') -- hash: name -> text
+local NOTE_NAMES = key('note_names') -- sorted by text, to find those with a prefix
 local COOKIES = key('cookies') -- hash: cookie -> text
 local COOKIE_CHANGES = key('cookie_changes') -- sorted set: cookies, deleted ones too, by their last change
 local OWNERS = key('owners') -- hash: claimed key -> its owner

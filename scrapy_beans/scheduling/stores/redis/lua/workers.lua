@@ -58,7 +58,7 @@ end
 -- A finished crawl has no starts, lanes or entries left to forget.
 local function forget_last_crawl()
   forget_seen()
-  call('UNLINK', FAILURES, FAILED, HOSTS, NOTES, COOKIES, COOKIE_CHANGES)
+  call('UNLINK', FAILURES, FAILED, HOSTS, NOTES, NOTE_NAMES, COOKIES, COOKIE_CHANGES)
   crawl.ended = 0
   set_unbegun(false)
 end
