@@ -35,6 +35,27 @@ REVISIT = "beans_revisit"
 ALIASES = "beans_aliases"
 """The fingerprints, in hex, of the requests that redirected here. A visit counts for them too."""
 
+FIRST = "beans_first"
+"""On a redirect: `[payload, host]` of the request that the page began as, from which a failed page is retried."""
+
+CHAIN = "beans_chain"
+"""The keys, in hex, of the requests that redirected here, first one first."""
+
+CHECK = "beans_check"
+"""True on a redirect that was a duplicate, and is queued only to learn whether its target failed."""
+
+FAILED_AT = "beans_failed_at"
+"""On a failed page that is retried: when it failed."""
+
+UNROUTED = "beans_unrouted"
+"""True once the response has turned out to fit no bean."""
+
+LINKS_ONLY = "beans_links_only"
+"""The depth of a page that is read again for its links, because a shorter path has reached it."""
+
+VARIANT = "beans_variant"
+"""What tells a start from an earlier one for the same URL. Requests are duplicates only within one variant."""
+
 PREPARED = "beans_prepared"
 """`[redirects so far, bean id]` for each time that a `before_download` has seen this request."""
 

@@ -2,9 +2,13 @@
 
 from scrapy import Request, Spider
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
+from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.crawling.stray_redirects import stray_reason
+from scrapy_beans.engine.failures import Failures
+from scrapy_beans.engine.interruption import current_work
 from scrapy_beans.engine.origins import asker_of, host_of
 from scrapy_beans.engine.readers import catalog_for
 
@@ -19,7 +23,15 @@ class KnownHostsMiddleware(OffsiteMiddleware):
         spider = self.crawler.spider
         if isinstance(spider, BeanSpider) and request.meta.get("is_start_request"):
             spider.start_hosts.add(host_of(request))
-        super().process_request(request)
+        try:
+            super().process_request(request)
+        except IgnoreRequest:
+            # A redirect is refused before it is queued, so the page to fail is the one that is ending.
+            page = getattr(current_work.get(None), "request", None)
+            is_its_redirect = page and page.url in request.meta.get("redirect_urls", ())
+            if is_its_redirect and (reason := stray_reason(self.crawler, request)):
+                Failures.of(self.crawler).note(page, reason)
+            raise
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
         if not isinstance(spider, BeanSpider) or getattr(spider, "allowed_domains", None) is not None:

@@ -1,6 +1,7 @@
 """The leased requests of this worker, from the store's reply until Scrapy has finished with them."""
 
 from collections import deque
+from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -12,6 +13,10 @@ from scrapy_beans.engine.gate import Gate, Room
 from scrapy_beans.engine.interruption import current_work
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.scheduling.store import Lease
+
+# A worker holds at most so many pages for each download that it may have in flight, and never fewer than the least.
+PAGES_PER_DOWNLOAD = 8
+LEAST_PAGES = 128
 
 
 @dataclass(slots=True, eq=False)
@@ -25,6 +30,10 @@ class Flight:
     """Its callback or a middleware closed the spider, so the page is not done."""
     claimed: set[bytes] = field(default_factory=set)
     """The keys that its items have asked for."""
+    has_successor: bool = False
+    """A redirect or a retry goes on with the page."""
+    undecided: int = 0
+    """How many of its new requests may yet need its lease, should they turn out to be duplicates."""
 
 
 # Set as a request is handed out, so it follows all that Scrapy then does for that request. Request meta would
@@ -46,12 +55,21 @@ class Flights:
         self._gate = gate
         self._ready: deque[Flight] = deque()
         self._out: dict[Flight, None] = {}
+        downloads = view.total_limit or PAGES_PER_DOWNLOAD * view.usual_host_limit
+        self._most = max(LEAST_PAGES, PAGES_PER_DOWNLOAD * downloads)
 
     def __len__(self) -> int:
         return len(self._ready) + len(self._out)
 
-    def room(self) -> Room:
-        return self._gate.room(promised=(flight.host for flight in self._ready))
+    def __iter__(self) -> Iterator[Flight]:
+        yield from self._ready
+        yield from self._out
+
+    def room(self, also_held: int = 0) -> Room:
+        """Pages that wait for a field, a file or a pipeline use no download, and would pile up without a limit."""
+        room = self._gate.room(promised=(flight.host for flight in self._ready))
+        room.total = min(room.total, max(0, self._most - len(self) - also_held))
+        return room
 
     def receive(self, lease: Lease, request: Request) -> None:
         self._ready.append(Flight(lease, request, request, lease.host))
@@ -86,7 +104,7 @@ class Flights:
             if not self._view.downloading(flight.request):
                 # A request that a middleware answered or refused never told the gate that it left.
                 self._gate.leave(flight.request)
-                if not self._view.scraping(flight.request):
+                if not (flight.undecided or self._view.scraping(flight.request)):
                     over.append(flight)
         for flight in over:
             del self._out[flight]

@@ -13,9 +13,17 @@ from scrapy_beans.routing import without_session_id
 from scrapy_beans.scheduling.flights import Flight
 from scrapy_beans.scheduling.packing import Packer
 from scrapy_beans.scheduling.store import Entry, Lease
+from scrapy_beans.scheduling.stores.key_set import KeySet
 
 # The key of the request that this one, by redirects or other replacements, stands for.
 _STANDS_FOR = f"{meta.PREFIX}stands_for"
+# True on a plain spider's start with `dont_filter`. As in Scrapy, it is no duplicate of a link, nor a link of it.
+_OWN_START = f"{meta.PREFIX}own_start"
+# What `meta=response.meta` copies to a link, where it would be untrue.
+_OF_ONE_PAGE = (
+    *(_STANDS_FOR, _OWN_START, meta.FIRST, meta.CHAIN, meta.FAILED_AT),
+    *(meta.UNROUTED, meta.LINKS_ONLY, meta.VARIANT, "is_start_request"),
+)
 
 
 class Lineage:
@@ -23,15 +31,28 @@ class Lineage:
         self._fingerprinter = crawler.request_fingerprinter
         self._view = view
         self._packer = packer
+        self._has_beans = hasattr(crawler.spider, "catalog")
+        self._has_login = bool(getattr(crawler.spider, "login", None))
+        self._starts = KeySet()
+        self.keeps_starts_apart = not self._has_beans
+        """Whether starts with `dont_filter` have keys of their own. A stored crawl keeps to the way that it began."""
 
     def start(self, request: Request) -> Entry:
-        return self._entry(request, None, unique=_is_filtered(request))
+        if request.meta.get("is_start_request"):
+            if request.dont_filter and self.keeps_starts_apart:
+                request.meta[_OWN_START] = True
+            self._mark_variant(request)
+        return self.entry(request, None, unique=_is_filtered(request))
 
     def link(self, request: Request, parent: Flight) -> Entry:
         """A request from the parent's callback, errback or items."""
-        request.meta.pop(_STANDS_FOR, None)
+        for name in _OF_ONE_PAGE:
+            request.meta.pop(name, None)
+        old = parent.request.meta
+        if self._has_beans and meta.VARIANT in old and "cookiejar" in old:
+            request.meta[meta.VARIANT] = old[meta.VARIANT]
         lease = None if request.meta.pop(meta.START, False) else parent.lease
-        return self._entry(request, lease, unique=not request.dont_filter)
+        return self.entry(request, lease, unique=not request.dont_filter)
 
     def successor(self, request: Request, parent: Flight) -> Entry | None:
         """A request that a downloader middleware returned; `None` if it simply stands in for the parent's."""
@@ -46,21 +67,49 @@ class Lineage:
         self._inherit(request, old)
         if request.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0):
             self._view.rehome(request)
-            return self._entry(request, parent.lease, unique=_is_filtered(request) and not _circles_back(request))
+            request.meta.setdefault(meta.FIRST, [parent.lease.payload, parent.lease.host])
+            request.meta[meta.CHAIN] = [key.hex() for key in self.chain(parent)]
+            unique = _is_filtered(request) and _OWN_START not in request.meta and not _circles_back(request)
+            return self.entry(request, parent.lease, unique=unique)
         # Once only, or a middleware that always returns an equal request would never be stopped.
         same = old is parent.leased and self._fingerprint(request) == self._fingerprint(old)
         if not (request.dont_filter or same):
-            return self._entry(request, parent.lease, unique=True)
+            return self.entry(request, parent.lease, unique=True)
         # The flag has done its work. Left on, it would let a later redirect past the filters.
         request.dont_filter = old.dont_filter
         retried = request.meta.get("retry_times", 0) > old.meta.get("retry_times", 0)
         if retried or request.priority < old.priority:
-            return self._entry(request, parent.lease, unique=False)
+            return self.entry(request, parent.lease, unique=False)
         return None
 
     def identity(self, flight: Flight) -> bytes:
         """The same each time that the page is done, even if it is redirected elsewhere."""
-        return bytes.fromhex(flight.leased.meta.get(_STANDS_FOR, "")) or self.key(flight.leased)
+        return self.first_key(flight.leased)
+
+    def first_key(self, request: Request) -> bytes:
+        """The key of the request that the page began as."""
+        return bytes.fromhex(request.meta.get(_STANDS_FOR, "")) or self.key(request)
+
+    def chain(self, flight: Flight) -> list[bytes]:
+        """The keys of the redirects that led to the flight's request, and last its own."""
+        return [*map(bytes.fromhex, flight.leased.meta.get(meta.CHAIN, ())), self.key(flight.leased)]
+
+    def _mark_variant(self, request: Request) -> None:
+        """The first start for a URL keeps the URL's key, so a token that changes between runs makes no new start."""
+        cookies = sorted(request.cookies.items()) if isinstance(request.cookies, dict) else request.cookies
+        callback = getattr(request.callback, "__name__", None)
+        values = request.meta.get("cookiejar") if self._has_beans else request.meta
+        traits = (cookies, sorted(request.headers.items()), callback, request.cb_kwargs, values)
+        key = self.key(request)
+        variant = sha1(key + repr(traits).encode()).digest()
+        if key not in self._starts:
+            self._starts.add(key)
+            self._starts.add(variant)
+        elif variant not in self._starts:
+            request.meta[meta.VARIANT] = name = sha1(repr(traits).encode()).hexdigest()
+            # In one jar, each start's cookies would replace the other's. But only that jar has a login's session.
+            if cookies and self._has_beans and not self._has_login:
+                request.meta.setdefault("cookiejar", name)
 
     def _fingerprint(self, request: Request) -> bytes:
         """A session id in the path does not count. The request itself keeps it, as the site may need it."""
@@ -69,7 +118,12 @@ class Lineage:
 
     def key(self, request: Request) -> bytes:
         key = self._fingerprint(request)
-        return sha1(key + request.meta[meta.BEAN].encode()).digest() if meta.APART in request.meta else key
+        if meta.APART in request.meta:
+            key = sha1(key + request.meta[meta.BEAN].encode()).digest()
+        for name in (_OWN_START, meta.VARIANT, meta.LINKS_ONLY):
+            if name in request.meta:
+                key = sha1(key + f"{name}={request.meta[name]}".encode()).digest()
+        return key
 
     def _inherit(self, request: Request, old: Request) -> None:
         for name, value in old.meta.items():
@@ -79,9 +133,9 @@ class Lineage:
             return
         request.meta.setdefault(_STANDS_FOR, self.key(old).hex())
         if meta.REVISIT in old.meta:
-            request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self.key(old).hex()]
+            request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self.key(old).hex(), self.key(request).hex()]
 
-    def _entry(self, request: Request, parent: Lease | None, *, unique: bool) -> Entry:
+    def entry(self, request: Request, parent: Lease | None, *, unique: bool = False) -> Entry:
         share, weight = request.meta.get(meta.SHARE, ("", 1))
         key = self.key(request) if unique else None
         payload, host, revisit = self._packer.pack(request), self._view.host(request), request.meta.get(meta.REVISIT, 0)

@@ -10,7 +10,7 @@ from scrapy_beans.scheduling.codec import RequestCodec
 from scrapy_beans.scheduling.store import Failure, Lease, Payload
 
 # What one attempt at a request leaves in its meta.
-_SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED)
+_SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED, meta.UNROUTED)
 
 
 class Packer:
@@ -27,12 +27,17 @@ class Packer:
         return self._codec.read(payload) if isinstance(payload, str) else payload
 
     def failure(self, lease: Lease, key: bytes, reason: str, added_meta: dict[str, object]) -> Failure:
-        """The lease's request as it was queued, with all its retries again."""
-        request = self.unpack(lease.payload).copy()
+        """The lease's request as it was before any redirect, with all its retries again."""
+        request, host = self.unpack(lease.payload), lease.host
+        if meta.FIRST in request.meta:
+            payload, host = request.meta[meta.FIRST]
+            request = self.unpack(payload)
+        request = request.copy()
+        request.meta[meta.FAILED_AT] = now = time.time()
         for name in _SPENT:
             request.meta.pop(name, None)
         request.meta.update(added_meta)
-        return Failure(key, request.url, lease.host, self.pack(request), reason, time.time())
+        return Failure(key, request.url, host, self.pack(request), reason, now)
 
     def unreadable(self, lease: Lease, reason: str) -> Failure:
         """Kept as it is, so that it can be retried once the spider can read it again."""

@@ -9,6 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
+from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.gate import Gate, Room
@@ -20,11 +21,14 @@ from scrapy_beans.errors import FrontierError
 from scrapy_beans.scheduling.announcing import announce_reply
 from scrapy_beans.scheduling.claims import Claims
 from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
+from scrapy_beans.scheduling.depth import Depths
+from scrapy_beans.scheduling.duplicates import Duplicates
 from scrapy_beans.scheduling.endings import Endings
 from scrapy_beans.scheduling.flights import Flight, Flights
 from scrapy_beans.scheduling.lineage import Lineage
 from scrapy_beans.scheduling.packing import Packer
 from scrapy_beans.scheduling.pushed import pushed_requests
+from scrapy_beans.scheduling.redirects import DuplicateRedirects
 from scrapy_beans.scheduling.shift import Shift
 from scrapy_beans.scheduling.starts import StartsMiddleware, StartValve
 from scrapy_beans.scheduling.store import Entry, Lease, Reply
@@ -55,9 +59,14 @@ class Scheduler(BaseScheduler):
         self.state = Reply()
         self._packer = Packer(self._spider, durable=self.store.durable)
         self._lineage = Lineage(crawler, self._view, self._packer)
-        self._endings = Endings(crawler, self._packer, self._lineage.key, loop=self._config.loop)
+        self._endings = Endings(crawler, self._packer, self._lineage.first_key, loop=self._config.loop)
         self._shift = Shift(crawler, self.store, self._prepare, self._deliver)
         self._pump = self._shift.pump
+        self._redirects = DuplicateRedirects(
+            crawler, self.store, self._pump, self._flights, self._lineage, self._endings.done
+        )
+        depths = Depths(crawler.settings.getint("DEPTH_LIMIT"), self.store, self._lineage)
+        self._duplicates = Duplicates(self._pump, self._redirects, depths, loop=self._config.loop)
         self._journal = Journal.of(crawler)
         self._journal.read = self.store.notes
         self._journal.claim = Claims(self.store, self._flights, self._lineage, self._view, self._shift.fail).claim
@@ -75,8 +84,7 @@ class Scheduler(BaseScheduler):
         return deferred_from_coro(self._open())
 
     def close(self, reason: str) -> Deferred[None]:
-        self._sweep()
-        return deferred_from_coro(self._shift.end())
+        return deferred_from_coro(self._close())
 
     def __len__(self) -> int:
         return self.state.starts + self.state.queued + len(self._pump.changes.added)
@@ -87,7 +95,13 @@ class Scheduler(BaseScheduler):
         self._sweep()
         if self._pump.changes:
             self._pump.poke()
-        unfinished = self._flights or self._valve.reading or not self.state.finished
+        unfinished = (
+            self._flights
+            or self._duplicates.undecided
+            or self._redirects.waiting
+            or self._valve.reading
+            or not self.state.finished
+        )
         return self._shift.busy or bool(unfinished) or self._config.wait_for_starts
 
     def enqueue_request(self, request: Request) -> bool:
@@ -106,6 +120,7 @@ class Scheduler(BaseScheduler):
             return False
         if entry is not None:
             self._pump.changes.added.append(entry)
+            self._duplicates.watch(entry, parent)
             self._crawler.stats.inc_value("scheduler/enqueued")
         if self.store.durable and "is_start_request" in request.meta:
             self._share_host(host_of(request))
@@ -128,7 +143,29 @@ class Scheduler(BaseScheduler):
         return count
 
     async def _open(self) -> None:
-        self._valve.shut = await self._shift.begin() is Opening.LATE
+        opening = await self._shift.begin()
+        self._valve.shut = opening is Opening.LATE
+        if self._valve.shut:
+            return
+        if self._config.loop:
+            await self._redirects.load_results()
+        self._shift.run(self._duplicates.run(self._go_on))
+        if self.store.durable and self._lineage.keeps_starts_apart:
+            # A crawl that was begun with no such claim gave its starts the keys of links.
+            apart = opening is Opening.FRESH
+            agreed = await self.store.claim(b"start keys", b"apart" if apart else b"shared")
+            self._lineage.keeps_starts_apart = apart == agreed
+
+    async def _close(self) -> None:
+        await self._duplicates.finish()
+        self._sweep()
+        await self._shift.end()
+
+    def _go_on(self) -> None:
+        self._sweep()
+        if self._pump.changes:
+            self._pump.poke()
+        self._view.wake()
 
     def _place(self, request: Request, parent: Flight | None) -> Entry | None:
         """The request's entry, or `None` if it goes on under its parent's lease."""
@@ -140,6 +177,7 @@ class Scheduler(BaseScheduler):
         entry = self._lineage.successor(request, parent)
         if entry is None:
             self._flights.replace(parent, request)
+        parent.has_successor = True
         return entry
 
     def _share_host(self, host: str) -> None:
@@ -151,6 +189,8 @@ class Scheduler(BaseScheduler):
         if over := self._flights.sweep():
             for flight in over:
                 self._watch_cookies(flight)
+                if not flight.interrupted:
+                    self._redirects.page_ended(flight)
             self._shift.acknowledger.add([self._endings.done(flight) for flight in over if not flight.interrupted])
 
     def _watch_cookies(self, flight: Flight) -> None:
@@ -161,12 +201,15 @@ class Scheduler(BaseScheduler):
     def _prepare(self) -> Room:
         self._sweep()
         self._departures = self._gate.departures
+        self._duplicates.before_exchange()
         if self.store.durable:
             may_be_last = self._view.closing or (bool(self._pump.changes.done) and not self._flights)
             self._pump.changes.notes.update(self._journal.collect(at_once=may_be_last))
         if self._cookies:
             self._pump.changes.cookies |= self._cookies.collect()
-        return Room(0, 0) if self._view.closing or self._view.paused else self._flights.room()
+        if self._view.closing or self._view.paused:
+            return Room(0, 0)
+        return self._flights.room(also_held=len(self._redirects.waiting))
 
     def _deliver(self, reply: Reply) -> None:
         self.state = reply
@@ -175,6 +218,7 @@ class Scheduler(BaseScheduler):
             self._cookies.receive(reply, self._pump.changes.cookies)
         for lease in reply.leases:
             self._receive(lease)
+        self._duplicates.after_exchange(reply)
         for raw in reply.pushed:
             for request in pushed_requests(self._spider, raw):
                 self._crawler.engine.crawl(request)
@@ -187,6 +231,11 @@ class Scheduler(BaseScheduler):
 
     def _receive(self, lease: Lease) -> None:
         try:
-            self._flights.receive(lease, self._packer.unpack(lease.payload))
+            request = self._packer.unpack(lease.payload)
         except FrontierError as error:
             self._pump.changes.done.append(self._endings.unreadable(lease, str(error)))
+            return
+        if meta.CHECK in request.meta:
+            self._redirects.waiting.append(Flight(lease, request, request, lease.host))
+        else:
+            self._flights.receive(lease, request)

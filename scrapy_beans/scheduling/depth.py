@@ -1,0 +1,63 @@
+"""Making `DEPTH_LIMIT` count along the shortest path to a page, whichever path the crawl took first."""
+
+import asyncio
+from collections.abc import Iterable
+from hashlib import sha1
+from typing import Any
+
+from scrapy.http import Response
+from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
+from scrapy.utils.datatypes import LocalCache
+
+from scrapy_beans import meta
+from scrapy_beans.scheduling.lineage import Lineage
+from scrapy_beans.scheduling.store import Entry, Store
+
+_CLAIMS_AT_ONCE = 16
+
+
+class Depths:
+    """A duplicate that is nearer to a start than the page was at first is fetched again, for its links alone.
+
+    The depth at which a page was first queued is kept in the store, as the owner of a claim.
+    """
+
+    def __init__(self, limit: int, store: Store, lineage: Lineage) -> None:
+        self.limit = limit
+        self._store, self._lineage = store, lineage
+        self._least: LocalCache[bytes, int] = LocalCache(50_000)
+
+    async def record(self, accepted: Iterable[Entry]) -> None:
+        deep = []
+        for entry in accepted:
+            if entry.key and entry.request and meta.LINKS_ONLY not in entry.request.meta:
+                self._least[entry.key] = depth = entry.request.meta.get("depth", 0)
+                if depth:
+                    deep.append((entry.key, depth))
+        for first in range(0, len(deep), _CLAIMS_AT_ONCE):
+            await asyncio.gather(*(self._claim(*each) for each in deep[first : first + _CLAIMS_AT_ONCE]))
+
+    async def second_reading(self, duplicate: Entry) -> Entry | None:
+        key, request = duplicate.key, duplicate.request
+        if key is None or request is None or meta.LINKS_ONLY in request.meta:
+            return None
+        depth = request.meta.get("depth", 0)
+        if depth >= self._least.get(key, self.limit):
+            return None
+        was_deeper = key in self._least or not any([await self._claim(key, each) for each in range(depth + 1)])
+        self._least[key] = depth
+        if not was_deeper:
+            return None
+        request = request.copy()
+        request.meta[meta.LINKS_ONLY] = depth
+        return self._lineage.entry(request, duplicate.parent, unique=True)
+
+    async def _claim(self, key: bytes, depth: int) -> bool:
+        return await self._store.claim(sha1(b"depth" + key).digest(), str(depth).encode())
+
+
+class LinksOnlyMiddleware(BaseSpiderMiddleware):
+    """Drops the items of a second reading, since the first gives them."""
+
+    def get_processed_item(self, item: Any, response: Response | None) -> Any:
+        return None if response is not None and meta.LINKS_ONLY in response.meta else item

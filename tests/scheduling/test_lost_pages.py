@@ -1,0 +1,131 @@
+"""Pages that the duplicate filter must not cost: behind redirects, depth limits and starts that look alike."""
+
+import json
+import time
+
+import pytest
+
+from tests.support.project import wait_for
+from tests.support.site import redirect
+from tests.support.tree import links
+
+SHOP = """
+class Listing(Bean, url="/c/{n}", emit=False):
+    links: list[str] = Link("a", follow=True)
+class Product(Bean, url="/p/{sku}", reject="Please log in"):
+    title: str = Text("h1")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [Listing, Product], [SITE + "/c/0"]
+"""
+
+
+@pytest.fixture(params=["memory", "disk", "redis"])
+def frontier(request):
+    if request.param == "redis":
+        return f"BEANS_FRONTIER = 'redis'\nREDIS_URL = {request.getfixturevalue('redis_server').url!r}\n"
+    return "JOBDIR = 'job'\n" if request.param == "disk" else ""
+
+
+def titles(run):
+    return sorted(item["title"] for item in run.items)
+
+
+def failed(project):
+    log = project.scrapy("beans", "failed", "s", "--json").wait().log
+    return sorted(json.loads(line)["url"].rpartition("/")[2] for line in log.splitlines() if line.startswith("{"))
+
+
+def retry(project):
+    project.scrapy("beans", "failed", "s", "--retry").wait()
+    return project.crawl()
+
+
+@pytest.mark.parametrize("wall", ["/login", "/p/login", "/login?next={}", "http://localhost:{port}/login"])
+def test_pages_behind_a_login_wall_fail_and_a_retry_mends_them(serve, project, frontier, wall):
+    walled = {f"/p/{n}" for n in range(2, 6)}
+
+    def answer(hit):
+        if hit.path in walled:
+            return redirect(wall.format(hit.path, port=site.server_port))
+        if hit.path == "/c/0":
+            return links(*(f"/p/{n}" for n in range(6)))
+        return "<h1>Please log in</h1>" if "login" in hit.path else f"<h1>{hit.path[3:]}</h1>"
+
+    site = serve(answer)
+    run = project.write(site, SHOP, frontier).crawl()
+    assert (titles(run), run.stat("beans/frontier/failed")) == (["0", "1"], 4)
+    if frontier and wall == "/p/login":
+        assert (retry(project).items, failed(project)) == ([], ["2", "3", "4", "5"])
+        walled.clear()
+        assert (titles(retry(project)), failed(project)) == (["2", "3", "4", "5"], [])
+
+
+def test_old_urls_of_one_page_fail_with_it_and_give_one_item_when_it_is_mended(serve, project):
+    pages = {"/c/0": links("/p/1", "/p/2", "/p/3"), "/p/new": "<p>no title"}
+    site = serve(lambda hit: pages.get(hit.path, redirect("/p/new")))
+    project.write(site, SHOP, "JOBDIR = 'job'").crawl()
+    assert failed(project) == ["1", "2", "3"]
+    pages["/p/new"] = "<h1>new</h1>"
+    assert (titles(retry(project)), failed(project), len(site.paths("/p/new"))) == (["new"], [], 2)
+
+
+def test_old_urls_of_a_good_page_are_duplicates(serve, project, frontier):
+    pages = {"/c/0": links("/p/1", "/p/2", "/p/new", "/p/3"), "/p/new": "<h1>new</h1>"}
+    site = serve(lambda hit: pages.get(hit.path, redirect("/p/new")))
+    run = project.write(site, SHOP, frontier).crawl()
+    assert (titles(run), run.stat("beans/frontier/failed"), len(site.paths("/p/new"))) == (["new"], 0, 1)
+
+
+def test_pages_that_redirect_to_each_other_fail(serve, project, frontier):
+    pages = {"/c/0": links("/p/1", "/p/2"), "/p/1": redirect("/p/2"), "/p/2": redirect("/p/1")}
+    run = project.write(serve(lambda hit: pages[hit.path]), SHOP, frontier).crawl(REDIRECT_MAX_TIMES=4)
+    assert run.stat("beans/frontier/failed") == 2
+
+
+def test_depth_counts_along_the_shortest_path(serve, project, frontier):
+    pages = {"/c/0": links("/c/1"), "/c/1": links("/c/2", "/p/1"), "/c/2": links("/p/2"), "/c/3": links("/c/2")}
+    site = serve(lambda hit: pages.get(hit.path, f"<h1>{hit.path[3:]}</h1>"))
+    source = SHOP.replace('"/c/0"]', '"/c/0", *(f"{SITE}/c/0#{n}" for n in range(3)), SITE + "/c/3"]')
+    run = project.write(site, source, frontier).crawl(DEPTH_LIMIT=2, BEANS_LANES=1)
+    assert (titles(run), len(site.paths("/c/0")), len(site.paths("/c/2"))) == (["1", "2"], 1, 2)
+
+
+def test_starts_that_differ_in_cookies_each_get_their_own_links(serve, project, frontier):
+    site = serve(lambda hit: links("/c/p/1") if hit.path == "/c/0" else f"<h1>{hit.headers['Cookie']}</h1>")
+    starts = '[{"url": SITE + "/c/0", "cookies": {"r": r}} for r in ("eu", "us", "eu", "us")]'
+    source = SHOP.replace('[SITE + "/c/0"]', starts).replace("/p/{sku}", "/c/p/{sku}")
+    run = project.write(site, source, frontier).crawl()
+    assert (titles(run), len(site.hits)) == (["r=eu", "r=us"], 4)
+
+
+def test_a_plain_spider_gets_the_items_that_it_gets_without_the_add_on(serve, project, frontier):
+    source = """
+    class S(scrapy.Spider):
+        name = "s"
+        async def start(self):
+            for title in "ab":
+                yield scrapy.Request(SITE + "/old", dont_filter=True, cb_kwargs={"title": title})
+        def parse(self, response, title):
+            yield {"title": title}
+            yield response.follow("/old", cb_kwargs={"title": "link"})
+    """
+    site = serve(lambda hit: redirect("/new") if hit.path == "/old" else "<p>x")
+    run = project.write(site, source, frontier + 'ADDONS = {"scrapy_beans.Addon": 0}').crawl()
+    assert titles(run) == ["a", "b", "link"]
+
+
+def test_pages_do_not_pile_up_behind_a_pipeline(serve, project):
+    source = """
+class Stuck:
+    async def process_item(self, item):
+        while not os.path.exists("go"):
+            await asyncio.sleep(0.1)
+        return item
+"""
+    site = serve(lambda hit: links(*(f"/p/{n}" for n in range(200))) if hit.path == "/c/0" else "<h1>x</h1>")
+    run = project.write(site, SHOP + source, "ITEM_PIPELINES = {'spiders.Stuck': 1}").start()
+    wait_for(lambda: len(site.paths("/p/")) >= 128)
+    time.sleep(0.7)
+    assert len(site.paths("/p/")) == 128
+    (project.root / "go").touch()
+    assert len(run.wait().items) == 200
