@@ -36,6 +36,11 @@ class EngineView:
         return slot and slot.scheduler
 
     @property
+    def opened(self) -> bool:
+        """The engine opens the scheduler before the scraper, and cannot take a request between the two."""
+        return self._engine.scraper.slot is not None
+
+    @property
     def closing(self) -> bool:
         slot = self._engine._slot
         return slot is None or slot.closing is not None
@@ -68,7 +73,7 @@ class EngineView:
 
     def wake(self) -> None:
         """Have the engine ask for requests now, and not at its next heartbeat, up to 5 seconds away."""
-        if slot := self._engine._slot:
+        if self.opened and (slot := self._engine._slot):
             slot.nextcall.schedule()
 
     def host(self, request: Request) -> str:

@@ -207,7 +207,7 @@ class Scheduler(BaseScheduler):
             self._pump.changes.notes.update(self._journal.collect(at_once=may_be_last))
         if self._cookies:
             self._pump.changes.cookies |= self._cookies.collect()
-        if self._view.closing or self._view.paused:
+        if self._view.closing or self._view.paused or not self._view.opened:
             return Room(0, 0)
         return self._flights.room(also_held=len(self._redirects.waiting))
 

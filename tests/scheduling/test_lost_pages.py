@@ -112,6 +112,7 @@ def test_a_plain_spider_gets_the_items_that_it_gets_without_the_add_on(serve, pr
     site = serve(lambda hit: redirect("/new") if hit.path == "/old" else "<p>x")
     run = project.write(site, source, frontier + 'ADDONS = {"scrapy_beans.Addon": 0}').crawl()
     assert titles(run) == ["a", "b", "link"]
+    assert "Traceback" not in run.log
 
 
 def test_pages_do_not_pile_up_behind_a_pipeline(serve, project):
