@@ -29,7 +29,7 @@ class Channel:
         self._owners: dict[str, type[Bean]] = {}
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._first_reason = ""
-        self._fault: str | None = None
+        self.fault: str | None = None
         self._task: asyncio.Task[None] | None = None
 
     @property
@@ -60,8 +60,8 @@ class Channel:
 
     async def flush(self) -> None:
         await self.backlog.drain()
-        if self._fault:
-            raise BeansError(self._fault)
+        if self.fault:
+            raise BeansError(self.fault)
 
     async def close(self) -> None:
         await self.backlog.drain()
@@ -101,9 +101,9 @@ class Channel:
             batch = await self.backlog.next_batch()
             await self._keep("rejected", [(parcel.record, parcel.flaw) for parcel in batch if parcel.flaw])
             left = [parcel for parcel in batch if not parcel.flaw]
-            if left and not self._fault:
+            if left and not self.fault:
                 left = await self._deliver(left)
-            await self._keep("undelivered", [(each.record, str(self._fault)) for each in left if not each.comes_again])
+            await self._keep("undelivered", [(each.record, str(self.fault)) for each in left if not each.comes_again])
             self.backlog.settle(len(batch))
 
     async def _deliver(self, parcels: list[Parcel]) -> list[Parcel]:
@@ -145,8 +145,8 @@ class Channel:
         self._crawler.stats.inc_value(f"beans/sinks/{kind}", len(records))
 
     def _fail(self, fault: str) -> None:
-        if self._fault is None:
-            self._fault = fault
+        if self.fault is None:
+            self.fault = fault
             self._crawler.stats.set_value("beans/sinks/fault", fault)
             logger.error("%s", fault)
             self._on_fault()

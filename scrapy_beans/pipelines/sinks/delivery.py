@@ -73,6 +73,7 @@ class Delivery:
             raise
         self._channels = channels
         Outputs.of(crawler).bean_checks.extend(channel.admit for channel in channels)
+        Outputs.of(crawler).closings.append(self._are_complete)
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -113,6 +114,10 @@ class Delivery:
 
     async def _closed(self) -> None:
         await asyncio.gather(*(channel.close() for channel in self._channels))
+
+    async def _are_complete(self) -> bool:
+        await asyncio.gather(*(channel.backlog.drain() for channel in self._channels))
+        return not any(channel.fault or channel.mostly_rejected for channel in self._channels)
 
 
 def _checked_specs(crawler: Crawler) -> list[Spec]:

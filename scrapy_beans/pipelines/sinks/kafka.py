@@ -30,6 +30,7 @@ class KafkaSink(Sink):
     options: ClassVar[Mapping[str, Any]] = {"client": {}, "timeout": 10.0}
     _producer: Producer | None = None
     _last_error = ""
+    _has_failed = False
 
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
         check_timeout(self.options)
@@ -38,20 +39,20 @@ class KafkaSink(Sink):
         for name in beans:
             if not _TOPIC.fullmatch(name):
                 raise SettingsError(f"{name!r} cannot name a Kafka topic. Use up to 249 of A-Z, a-z, 0-9 and . _ -")
-            deadline = time.monotonic() + self.options["timeout"]
-            # A broker that creates topics on demand answers with an error until it has done so.
-            while error := self._metadata(name).topics[name].error:
-                if time.monotonic() > deadline:
-                    raise SettingsError(f"Kafka topic {name!r}: {error.str()}. Create it, and let this user write.")
-                time.sleep(0.1)
+            if error := self._lasting_error(name):
+                raise SettingsError(f"Kafka topic {name!r}: {error.str()}. Create it, and let this user write.")
 
     def write(self, batch: Sequence[Record]) -> Mapping[int, str]:
         try:
+            if self._has_failed:
+                self._require_topics({record.name for record in batch})
+            self._has_failed = False
             refused = self._send(batch)
             return self._send_apart(batch, refused) if refused and len(batch) > 1 else refused
         except Exception:
             # An idempotent producer is of no use after a fatal error, and what it holds must not follow the retry.
             self.close()
+            self._has_failed = True
             raise
 
     def close(self) -> None:
@@ -59,6 +60,18 @@ class KafkaSink(Sink):
         if producer is not None:
             producer.purge()
             producer.poll(0)
+
+    def _require_topics(self, names: set[str]) -> None:
+        for name in names:
+            if (error := self._lasting_error(name)) and error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise SettingsError(f"Kafka topic {name!r} was deleted during the crawl. Create it again.")
+
+    def _lasting_error(self, topic: str) -> Any:
+        """A broker that creates topics on demand answers with an error until it has done so."""
+        deadline = time.monotonic() + self.options["timeout"]
+        while (error := self._metadata(topic).topics[topic].error) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return error
 
     def _send_apart(self, batch: Sequence[Record], suspects: Mapping[int, str]) -> dict[int, str]:
         """A broker refuses a whole set of messages for the fault of one."""

@@ -66,6 +66,16 @@ def test_a_missing_topic_fails_in_open(server, opened):
         opened("missing", timeout=0.5)
 
 
+def test_a_topic_that_is_deleted_during_a_crawl_is_named(server, opened):
+    sink = opened("deleted", timeout=0.5)
+    server.add_topic("deleted", KafkaError.UNKNOWN_TOPIC_OR_PART)
+    sink.close()  # The mock takes messages from a producer that still knows the topic.
+    with pytest.raises(ConnectionError):
+        sink.write([note(None, "a", "deleted")])
+    with pytest.raises(SettingsError, match="'deleted' was deleted"):
+        sink.write([note(None, "a", "deleted")])
+
+
 def test_what_cannot_work_fails_in_open(server, opened):
     with pytest.raises(SettingsError, match="'acks' could lose items"):
         opened(client={"acks": 0})

@@ -111,3 +111,10 @@ def test_what_cannot_work_is_refused_at_the_start(server, path, bean, message):
     sink = MongoSink(f"mongodb://127.0.0.1:{server.relay.port}{path}", {})
     with closing(sink), pytest.raises(SettingsError, match=message):
         sink.open({"product": bean})
+
+
+def test_a_collection_that_is_dropped_during_a_crawl_is_made_again(server, sink):
+    sink.write([record_of(Product(sku="a"), "product")])
+    server.database.drop_collection("product")
+    assert sink.write([record_of(Product(sku="b"), "product")]) == {}
+    assert [row["sku"] for row in server.read("product")] == ["b"]
