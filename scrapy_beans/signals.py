@@ -10,16 +10,13 @@ ajax_failed = object()
 """Internal. A field's download has ended in an exception. Argument: `request`."""
 
 page_read = object()
-"""Internal. A bean has read a page. Arguments: `bean`, `outcome`, `response`."""
+"""Internal. A bean has read a page. Arguments: `bean`, `outcome`, `response`, `request` (the scheduled one)."""
 
 page_unrouted = object()
 """Internal. A response fits no bean. Arguments: `response`, `nearest` (a template, or `None`)."""
 
 hook_failed = object()
 """Internal. A bean's method raised. Arguments: `bean`, `hook`, `request`, `error`."""
-
-request_failed = object()
-"""Internal. A page's download has failed for good. Arguments: `request`, `response` (or `None`), `reason`."""
 
 hosts_learned = object()
 """Internal. Starts of this crawl, in any worker or run, have led to these hosts. Argument: `hosts`."""

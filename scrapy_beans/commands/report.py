@@ -28,6 +28,7 @@ class ReportCommand(ScrapyCommand):
         super().add_options(parser)
         add_spider(parser)
         parser.add_argument("--spider", metavar="NAME", help="the same as SPIDER")
+        parser.add_argument("--project", metavar="NAME", help="the Scrapyd project, if several have such a spider")
         parser.add_argument("--last", metavar="N", type=int, default=10, help="how many runs and days (default: 10)")
         parser.add_argument("--json", action="store_true", help="print JSON, with the counts of every field and host")
 
@@ -37,9 +38,9 @@ class ReportCommand(ScrapyCommand):
             raise BeansError(f"--last must be 1 or more, not {opts.last}.")
         name = opts.name or opts.spider
         # A spider that was run from a file has a history, though no project lists it.
-        if not (name and Archive.of(name).folder.is_dir()):
+        if not (name and Archive.of(name, "default").folder.is_dir()):
             name = find_spider(self.settings, name).name
-        runs = Archive.of(name).runs()
+        runs = _archive(name, opts.project).runs()
         days = dict(list(daily_totals(runs).items())[-opts.last :])
         runs = runs[-opts.last :]
         if opts.json:
@@ -55,6 +56,16 @@ class ReportCommand(ScrapyCommand):
             for day, counts in days.items():
                 print(f"{day:19}{_cells(counts, columns)}")
             print(f"\n{render(runs[-1])}")
+
+
+def _archive(spider: str, project: str | None) -> Archive:
+    archive = Archive.of(spider, project)
+    projects = archive.projects()
+    if project or not projects:
+        return archive
+    if len(projects) > 1:
+        raise BeansError(f"the projects {', '.join(projects)} each have a spider {spider!r}. Pass --project.")
+    return Archive.of(spider, projects[0])
 
 
 def _heads(names: tuple[str, ...]) -> str:

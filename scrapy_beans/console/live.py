@@ -22,7 +22,6 @@ from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.monitoring.alarm import Alarm
 from scrapy_beans.monitoring.run import Run
-from scrapy_beans.monitoring.verdict import Extent
 from scrapy_beans.scheduling.scheduler import Scheduler
 from scrapy_beans.scheduling.store import Overview, Store
 
@@ -45,7 +44,6 @@ class LiveCrawl(Subject):
         self._scheduler = scheduler if isinstance(scheduler, Scheduler) else None
         self._items: deque[tuple[float, Any, str | None]] = deque(maxlen=ITEMS_KEPT)
         self._stopping: asyncio.Task[None] | None = None
-        self._announced: str | None = None
         crawler.signals.connect(self._scraped, signals.item_scraped)
 
     def can(self) -> list[str]:
@@ -100,26 +98,17 @@ class LiveCrawl(Subject):
     async def assess(self) -> Assessment:
         if self._alarm is None:
             return Assessment()
-        health = self._alarm.health
-        tally, verdict = health.own(), self._crawler.stats.get_value("beans/verdict")
-        if verdict != self._announced:
-            self._announced, self._runs_expire = verdict, 0
-        # An endless crawl is judged by its latest pages, which its whole past would drown.
-        if verdict and (self._config.loop or self._config.wait_for_starts):
-            own = health.describe(tally, [], is_complete=False)
-            for run in await self._archived():
-                if run.id == own.id:
-                    return Assessment(health.schema, tally, run.findings)
-        findings = health.judge(tally, Extent.RUNNING, health.archive.baseline(health.key))
-        return Assessment(health.schema, tally, findings)
+        health, watch = self._alarm.health, self._alarm.watch
+        watch.update()
+        run = watch.state()
+        return Assessment(health.schema, health.own(), run.findings, run.verdict)
 
     async def runs(self) -> list[Run]:
         runs = await self._archived()
         if self._alarm is None:
             return runs
-        health = self._alarm.health
-        health.publish([])
-        own = health.describe(health.own(), [], is_complete=False)
+        self._alarm.health.publish()
+        own = self._alarm.state()
         return [*(run for run in runs if run.id != own.id), own]
 
     async def items(self) -> list[Data]:

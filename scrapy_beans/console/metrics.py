@@ -11,12 +11,12 @@ from scrapy_beans.console.subject import HOST_COUNTS, Assessment, Data
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 COUNTERS = {
-    "pages": "Responses received.",
+    "pages": "Pages read.",
     "items": "Items scraped.",
-    "failed": "Pages given up.",
     "errors": "Errors logged.",
 }
 GAUGES = {
+    "failed_total": "Pages that are failed now. A retry lowers it.",
     "lanes": "Open lanes.",
     "queued": "Requests that wait in the open lanes.",
     "starts": "Starts that wait for a lane.",
@@ -40,7 +40,11 @@ class _Reading(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status = self.status
-        values = status | {"paused": status["state"] == "paused", "broken": status["verdict"] == "broken"}
+        values = status | {
+            "failed_total": status["failed"],
+            "paused": status["state"] == "paused",
+            "broken": status["verdict"] == "broken",
+        }
         for kind, meanings in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):
             for name, meaning in meanings.items():
                 if values[name] is not None:

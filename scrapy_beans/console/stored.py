@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from scrapy import Request, Spider
@@ -16,9 +16,9 @@ from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.engine.progress import RATE_SECONDS
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.monitoring.fields import Schema
-from scrapy_beans.monitoring.notes import PREFIX
+from scrapy_beans.monitoring.notes import PREFIX, parse_notes
 from scrapy_beans.monitoring.tally import Tally
-from scrapy_beans.monitoring.verdict import Extent, Judge
+from scrapy_beans.monitoring.verdict import Extent, Judge, verdict_of
 from scrapy_beans.scheduling.pushed import CONFINED
 from scrapy_beans.scheduling.store import Overview, Store
 from scrapy_beans.scheduling.stores import build_store
@@ -95,12 +95,10 @@ class StoredCrawl(Subject):
     async def _read(self) -> _Reading:
         async with self.store() as store:
             overview, notes = await store.overview(), await store.notes(PREFIX)
-        tallies = []
-        for text in notes.values():
-            # The crawl's own log warns of a note that cannot be read.
-            with suppress(ValueError, LookupError, TypeError, AttributeError):
-                tallies.append(Tally.from_data(json.loads(text)))
-        return _Reading(overview, Tally.sum(*tallies) if isinstance(self.spider, BeanSpider) else None)
+        if not isinstance(self.spider, BeanSpider):
+            return _Reading(overview, None)
+        parts = (part for parts in parse_notes(notes).values() for part in parts)
+        return _Reading(overview, Schema.of(self.spider.catalog.beans).total(parts))
 
     async def _assess(self, reading: _Reading) -> Assessment:
         if reading.tally is None or not isinstance(self.spider, BeanSpider):
@@ -109,8 +107,10 @@ class StoredCrawl(Subject):
         # Only the run that ended this crawl has compared it with the baseline.
         for run in (await self.runs())[-1:]:
             if run.verdict != "none" and run.totals.get("pages") == tally.pages:
-                return Assessment(schema, tally, run.findings)
-        return Assessment(schema, tally, Judge(schema, self._config.broken_rate, tally, Extent.CUT_SHORT).findings())
+                return Assessment(schema, tally, run.findings, run.verdict)
+        findings = Judge(schema, self._config.broken_rate, tally, Extent.CUT_SHORT).findings()
+        verdict = verdict_of(schema, tally, findings, cut_short=not self._is_running(reading))
+        return Assessment(schema, tally, findings, verdict)
 
     def _is_running(self, reading: _Reading) -> bool:
         workers = reading.overview.workers

@@ -30,12 +30,7 @@ class Assessment:
     schema: Schema = field(default_factory=lambda: Schema((), ()))
     tally: Tally = field(default_factory=Tally)
     findings: list[Finding] = field(default_factory=list)
-
-    @property
-    def verdict(self) -> str:
-        if any(finding.broken for finding in self.findings):
-            return "broken"
-        return "healthy" if self.tally.pages else "none"
+    verdict: str = "none"
 
     def fields(self) -> list[Data]:
         broken = {finding.subject for finding in self.findings if finding.broken}

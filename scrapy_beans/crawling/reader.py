@@ -41,13 +41,14 @@ class PageReader:
         response.meta[meta.VISITED] = True
 
     def _unrouted(self, response: Response) -> None:
-        """A page that lost its bean to an edit is a failure, so that it can be retried if the edit was a slip."""
+        """The page is a failure, so that it can be retried once a bean fits it, or by a worker that has one."""
         self._send(signals.page_unrouted, response=response, nearest=self._catalog.router.nearest(response.url))
+        reason = f"It was redirected to {response.url}, which" if "redirect_urls" in response.meta else "The URL"
         for catalog in reversed(self._earlier):
             if routes := catalog.routes(response.url):
-                reason = f"The URL fitted {routes[0].bean.__name__} before the beans changed, and now fits no bean."
-                self._failures.note(response.request, reason)
-                return
+                reason = f"The URL fitted {routes[0].bean.__name__} before the beans changed, and now"
+                break
+        self._failures.note(response.request, f"{reason} fits no bean.")
 
     async def _read_routes(self, routes: list[Route], response: Response) -> AsyncIterator[Bean | Request]:
         page = _page(response)
@@ -58,9 +59,9 @@ class PageReader:
                 self._hook_raised(route.bean, "after_download", response, error)
                 continue
             outcome = await self._read(route, page if own is response else _page(own), response)
-            self._send(signals.page_read, bean=route.bean, outcome=outcome, response=own)
+            self._send(signals.page_read, bean=route.bean, outcome=outcome, response=own, request=response.request)
             for problem in outcome.problems:
-                if problem.dropped and problem.bean == route.bean.__name__:
+                if problem.cause == "download" or (problem.dropped and problem.bean == route.bean.__name__):
                     self._failures.note(response.request, problem.message)
             for request in self._maker.follow(outcome.links, response):
                 yield request

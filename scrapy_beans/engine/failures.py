@@ -10,7 +10,7 @@ from scrapy.http import Response
 from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 from twisted.python.failure import Failure
 
-from scrapy_beans import signals
+from scrapy_beans.engine.account import Account
 from scrapy_beans.engine.shared import shared
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import describe
@@ -33,6 +33,9 @@ class Failures:
         self._crawler = crawler
         self._reasons: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
         self._statuses: HttpErrorMiddleware | None = None
+        self._account = Account.of(crawler)
+        self._account.reason = self.reason
+        crawler.signals.connect(self._account.settle, scrapy_signals.spider_closed)
         crawler.signals.connect(self._watch, scrapy_signals.spider_opened)
         crawler.signals.connect(self._callback_raised, scrapy_signals.spider_error)
         crawler.signals.connect(self._pipeline_raised, scrapy_signals.item_error)
@@ -50,12 +53,11 @@ class Failures:
 
     def _downloaded(self, result: Response | Failure, request: Request) -> None:
         reason = self._refused_status(result, request) if isinstance(result, Response) else _download_fault(result)
+        attempt = self._account.begin(request, result if isinstance(result, Response) else None)
+        attempt.download_failed = bool(reason)
+        attempt.ignored = not reason and attempt.response is None
         if reason:
             self.note(request, reason)
-            response = result if isinstance(result, Response) else None
-            self._crawler.signals.send_catch_log(
-                signals.request_failed, request=request, response=response, reason=reason
-            )
 
     def _refused_status(self, response: Response, request: Request) -> str | None:
         if not 200 <= response.status < 300 and self._statuses:

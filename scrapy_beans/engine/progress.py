@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from scrapy.crawler import Crawler
 
+from scrapy_beans.engine.account import Account
 from scrapy_beans.engine.view import EngineView
 
 RATE_SECONDS = 10
@@ -32,13 +33,15 @@ class ProgressMeter:
 
     def __init__(self, crawler: Crawler) -> None:
         self._stats = crawler.stats
+        self._account = Account.of(crawler)
         self._view = EngineView(crawler)
         self._scheduler = self._view.scheduler
         self._began = time.monotonic()
-        self._readings = deque([(self._began, self._count("response_received_count"))])
+        self._readings = deque([(self._began, self._account.pages())])
 
     def read(self) -> Progress:
-        now, pages = time.monotonic(), self._count("response_received_count")
+        self._account.settle()
+        now, pages = time.monotonic(), self._account.pages()
         lanes = getattr(getattr(self._scheduler, "state", None), "lanes", None)
         return Progress(
             seconds=now - self._began,
@@ -48,7 +51,7 @@ class ProgressMeter:
             lanes=lanes if isinstance(lanes, int) else None,
             queued=len(self._scheduler) if isinstance(self._scheduler, Sized) else None,
             errors=self._count("log_count/ERROR") + self._count("log_count/CRITICAL"),
-            failed_pages=self._count("beans/frontier/failed"),
+            failed_pages=self._account.failed,
             is_closing=self._view.closing,
         )
 
@@ -57,7 +60,7 @@ class ProgressMeter:
         while self._readings[1][0] <= now - RATE_SECONDS:
             self._readings.popleft()
         then, earlier = self._readings[0]
-        return (pages - earlier) / (now - then) if now > then else 0
+        return max(0, pages - earlier) / (now - then) if now > then else 0
 
     def _count(self, name: str) -> int:
         return int(self._stats.get_value(name, 0))

@@ -85,9 +85,9 @@ class BeanReader:
     def _build(self, scope: Scope) -> Bean | None:
         values = scope.values
         if values.fault is None and values.unfilled and values.unfilled.issuperset(self._require_any):
-            failure = Failure(f"require_any needs a value in one of {', '.join(self._require_any)}, and none has one")
+            fault = f"require_any needs a value in one of {', '.join(self._require_any)}, and none has one"
             place = next(step.place for step in self.steps if step.name == self._require_any[0])
-            self._drop(scope, place, failure, missing=True)
+            self._drop(scope, place, Failure(fault, kind="require_any"))
         if values.fault is None:
             stage = "__init__"
             try:
@@ -100,19 +100,20 @@ class BeanReader:
                 if is_scrapys(error, "DropItem") or is_scrapys(error, "CloseSpider"):
                     scope.reading.outcome.discarded += 1
                     return None
-                self._drop(scope, Place(self.bean.__name__, stage), Failure(f"raised {describe(error)}"))
+                self._drop(scope, Place(self.bean.__name__, stage), Failure(f"raised {describe(error)}", kind="code"))
             else:
                 if self._carries:
                     # Links carry what the finished bean holds.
                     values.update(vars(bean))
                 if self._asks_more:
                     scope.reading.outcome.built.append(bean)
+                scope.reading.outcome.made.append(bean)
                 return bean
         assert values.fault is not None
         raise _dropped(values.fault)
 
-    def _drop(self, scope: Scope, place: Place, failure: Failure, *, missing: bool = False) -> None:
-        scope.values.fault = place.problem(failure, scope.page.url, missing=missing, dropped=True)
+    def _drop(self, scope: Scope, place: Place, failure: Failure) -> None:
+        scope.values.fault = place.problem(failure, scope.page.url, dropped=True)
         scope.reading.outcome.problems.append(scope.values.fault)
 
     @cached_property

@@ -4,14 +4,31 @@ from dataclasses import dataclass
 
 from scrapy_beans.errors import ReadError
 from scrapy_beans.errors import describe as describe
-from scrapy_beans.extraction.outcome import Problem
+from scrapy_beans.extraction.outcome import Cause, Problem
+
+
+class DownloadError(ReadError):
+    """A field's request gave no reply to read."""
+
+    def __init__(self, fault: str, advice: str = "", *, kind: Cause = "download") -> None:
+        super().__init__(fault, advice)
+        self.kind = kind
 
 
 class Failure(ReadError):
     """A `ReadError` with the text that was seen. If `reported`, its cause is already among the problems."""
 
-    def __init__(self, fault: str, advice: str = "", *, text: str | None = None, reported: bool = False) -> None:
+    def __init__(
+        self,
+        fault: str,
+        advice: str = "",
+        *,
+        text: str | None = None,
+        reported: bool = False,
+        kind: Cause = "unreadable",
+    ) -> None:
         super().__init__(fault, advice)
+        self.kind = kind
         self.text = text
         self.reported = reported
         # True if a list was read and every element was bad, as against there being nothing to read it from.
@@ -24,13 +41,21 @@ class Failure(ReadError):
         if isinstance(error, Failure):
             return error
         if isinstance(error, ReadError):
-            return cls(error.fault, error.advice, text=text)
+            return cls(error.fault, error.advice, text=text, kind=getattr(error, "kind", "unreadable"))
         return cls(describe(error), text=text)
 
 
 def is_scrapys(error: Exception, name: str) -> bool:
     """By name, since nothing on this floor may import Scrapy."""
     return any(base.__name__ == name for base in type(error).__mro__)
+
+
+def kind_of_fetch_error(error: Exception) -> Cause:
+    """A request that a middleware or a hook chose to ignore would be ignored at another try too."""
+    cause = error.__cause__ if isinstance(error, ReadError) and error.__cause__ else error
+    if not isinstance(cause, Exception) or is_scrapys(cause, "RequestFailed"):
+        return "not_found" if str(cause) in ("HTTP 404", "HTTP 410") else "download"
+    return "unreadable" if is_scrapys(cause, "IgnoreRequest") or is_scrapys(cause, "DropItem") else "download"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,4 +73,5 @@ class Place:
         failure = Failure.of(error)
         where = " ".join(filter(None, [self.selector and f'"{self.selector}"', url and f"at {url}"]))
         message = f"{self}: {failure.fault}{where and f' ({where})'}. {failure.advice}".rstrip()
-        return Problem(self.bean, self.field, self.selector, url, failure.text, message, missing, dropped)
+        cause = "missing" if missing else failure.kind
+        return Problem(self.bean, self.field, self.selector, url, failure.text, message, cause, dropped)

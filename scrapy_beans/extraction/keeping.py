@@ -5,7 +5,7 @@ from contextvars import ContextVar
 
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.errors import ReadError
-from scrapy_beans.extraction.failure import Failure, describe
+from scrapy_beans.extraction.failure import Failure, describe, kind_of_fetch_error
 from scrapy_beans.extraction.page import Fetch, FetchRequest
 from scrapy_beans.extraction.scope import Scope, is_web_url
 
@@ -27,4 +27,4 @@ async def stored_file(url: object, scope: Scope, accept: str) -> StoredFile:
     except Exception as error:
         scope.reading.heed(error)
         cause = error.fault if isinstance(error, ReadError) else describe(error)
-        raise Failure(f"the file {url} was not stored: {cause}", text=url) from error
+        raise Failure(f"the file {url} was not stored: {cause}", text=url, kind=kind_of_fetch_error(error)) from error

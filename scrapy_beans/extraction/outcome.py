@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 Gap = Literal["missing", "lost", "unread"]
 """Why a field has no value: nothing matched, an error cost it, or its bean was already dropped."""
 
+Cause = Literal["missing", "require_any", "unreadable", "download", "not_found", "code"]
+"""Why there is a problem. A `download` may work at another try, while `not_found` is the site's answer, 404 or 410."""
+
 
 @dataclass(slots=True)
 class FoundLink:
@@ -36,8 +39,12 @@ class Problem:
     url: str
     text: str | None
     message: str
-    missing: bool
+    cause: Cause
     dropped: bool
+
+    @property
+    def missing(self) -> bool:
+        return self.cause in ("missing", "require_any")
 
 
 @dataclass(slots=True)
@@ -46,6 +53,8 @@ class Outcome:
 
     beans: list[Bean] = field(default_factory=list)
     built: list[Bean] = field(default_factory=list)
+    # Every bean that was built, at any depth.
+    made: list[Bean] = field(default_factory=list)
     links: list[FoundLink] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     discarded: int = 0

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import ReadError
-from scrapy_beans.extraction.failure import Place, describe, is_scrapys
+from scrapy_beans.extraction.failure import DownloadError, Place, describe, is_scrapys, kind_of_fetch_error
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
 from scrapy_beans.extraction.page import Fetch, FetchRequest, Fragment, Page
 
@@ -59,12 +59,14 @@ class Reading:
         except Exception as error:
             self.heed(error)
             cause = error.fault if isinstance(error, ReadError) else describe(error)
-            raise ReadError(f"{request.method} {request.url} failed: {cause}", getattr(error, "advice", "")) from error
+            fault, advice = f"{request.method} {request.url} failed: {cause}", getattr(error, "advice", "")
+            raise DownloadError(fault, advice, kind=kind_of_fetch_error(error)) from error
         if not isinstance(reply, Page):
             raise ReadError(f"fetch returned {type(reply).__name__}", "Return a Page.")
         accepted = options_of(request.bean).accept_status if request.bean else ()
         if not 200 <= reply.status < 300 and reply.status not in accepted:
-            raise ReadError(f"{request.method} {request.url} answered with status {reply.status}")
+            fault = f"{request.method} {request.url} answered with status {reply.status}"
+            raise DownloadError(fault, kind="not_found" if reply.status in (404, 410) else "download")
         if not reply.url:
             return Page(reply.body, request.url, status=reply.status, headers=reply.headers, encoding=reply.encoding)
         return reply

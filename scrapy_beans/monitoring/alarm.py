@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from typing import Self
 
 from scrapy import signals as scrapy_signals
@@ -12,13 +13,11 @@ from scrapy.exceptions import CloseSpider, DontCloseSpider, NotConfigured
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
-from scrapy_beans.engine.journal import Journal
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.baseline import excuse, renew
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.health import Health
-from scrapy_beans.monitoring.notes import Notes
 from scrapy_beans.monitoring.report import render
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
@@ -29,7 +28,8 @@ logger = logging.getLogger(__name__)
 
 BROKEN = "beans_broken"
 TICK_SECONDS = 0.25
-SECONDS_BETWEEN_STATS = 2
+SECONDS_BETWEEN_SAVES = 1
+SECONDS_BETWEEN_NOTES = 60
 
 
 class Alarm:
@@ -44,8 +44,7 @@ class Alarm:
     def __init__(self, crawler: Crawler, schema: Schema) -> None:
         self._crawler, self._config = crawler, Config.from_settings(crawler.settings)
         self.health = Health(crawler, schema)
-        self._notes = Notes(Journal.of(crawler), self.health.own)
-        self._watch = Watch(self.health, self._config)
+        self.watch = Watch(self.health, self._config)
         self._tasks: list[asyncio.Task[None]] = []
         self._notes_are_fresh = False
         self._ending: tuple[Tally, Extent, Tally | None] | None = None
@@ -57,7 +56,7 @@ class Alarm:
 
     def _beans_changed(self, beans: list[type[Bean]]) -> None:
         self.health.change_schema(Schema.of(beans))
-        self._watch.begin_anew()
+        self.watch.begin_anew()
 
     @property
     def _opening(self) -> str:
@@ -65,24 +64,44 @@ class Alarm:
 
     def _opened(self) -> None:
         self._tasks.append(asyncio.create_task(self._keep_watch()))
+        if self._config.frontier != "memory" and self._opening != "late":
+            self._tasks.append(asyncio.create_task(self._follow_notes()))
 
     async def _keep_watch(self) -> None:
-        published = time.monotonic()
+        saved_at, saved = 0.0, None
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            if time.monotonic() - published > SECONDS_BETWEEN_STATS:
-                published = time.monotonic()
-                self.health.publish([])
-            if run := self._watch.look():
+            self.health.account.settle()
+            if run := self.watch.look():
                 self._signalled = self._signalled and run.verdict == "broken"
                 self._announce(run)
                 if run.verdict == "broken" and self._config.stop_when_broken:
                     # Shielded, since closing cancels this task.
                     await asyncio.shield(self._crawler.engine.close_spider_async(reason=BROKEN))
+            if time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
+                self.health.publish()
+                run = self.state()
+                # A run that is killed, or never ends, still belongs in the daily totals.
+                if run.totals != saved and any(run.totals.values()):
+                    saved_at, saved = time.monotonic(), run.totals
+                    self.health.archive.save_run(run)
+
+    async def _follow_notes(self) -> None:
+        while True:
+            with suppress(BeansError):
+                await self.health.notes.read()
+            await asyncio.sleep(SECONDS_BETWEEN_NOTES)
+
+    def state(self) -> Run:
+        """The record of the run so far. Only a crawl without an end is called healthy before its end."""
+        run = self.watch.state()
+        if run.verdict == "healthy" and not self.watch.is_endless:
+            run.verdict = "none"
+        return run
 
     def _idle(self) -> None:
         """The last moment at which the store is open and the finish reason can be chosen."""
-        if self._opening == "late" or self._watch.is_endless:
+        if self._opening == "late" or self.watch.is_endless:
             return
         if self._config.frontier != "memory" and not self._notes_are_fresh:
             self._tasks = [task for task in self._tasks if not task.done()]
@@ -91,16 +110,14 @@ class Alarm:
         # Another handler may keep the crawl going.
         self._notes_are_fresh = False
         extent = Extent.RESUMED if self._opening == "resumed" else Extent.WHOLE
-        extent = Extent.RETRIED if self._notes.is_retry else extent
-        tally = Tally.sum(self.health.own(), *self._notes.others)
-        self._ending = tally, extent, self.health.archive.baseline(self.health.key)
-        self._notes.mark_judged()
+        self.health.account.settle()
+        self._ending = self.health.whole(), extent, self.health.baseline()
         if any(finding.broken for finding in self._unaccepted(self.health.judge(*self._ending))):
             raise CloseSpider(BROKEN)
 
     async def _read_notes(self) -> None:
         try:
-            await self._notes.read()
+            await self.health.notes.read()
         except BeansError as error:
             logger.warning("The verdict covers this worker alone: %s", error)
         finally:
@@ -113,42 +130,40 @@ class Alarm:
     def _closed(self, reason: str) -> None:
         for task in self._tasks:
             task.cancel()
-        self.health.publish(self._notes.others)
+        self.health.publish()
         if self._opening == "late":
             self._crawler.stats.set_value("beans/verdict", "none")
             return
         if self._ending and reason in ("finished", BROKEN):
             run = self._conclude(*self._ending)
         else:
-            run = self._watch.conclude()
+            run = self.watch.conclude()
         run.reason = reason
         self._announce(run)
 
     def _conclude(self, tally: Tally, extent: Extent, baseline: Tally | None) -> Run:
         health, accept = self.health, self._config.accept
         findings = health.judge(tally, extent, baseline)
-        run = health.describe(tally, self._unaccepted(findings), is_complete=True)
+        run = health.describe(tally, self._unaccepted(findings))
         if run.verdict == "broken":
             if accept:
                 run.remark = "This run was not accepted, since it is broken whatever the baseline."
             elif any(finding.broken and finding.change for finding in findings):
                 run.remark = f"If the change was meant, run `scrapy beans run {run.spider} --accept`."
             return run
-        is_complete = extent is not Extent.RETRIED and not tally.counts["skipped"] and tally.pages
-        is_empty = health.schema.lacks_items(tally)
-        if is_complete and not is_empty and (accept or extent is Extent.WHOLE or baseline is None):
+        is_complete = not tally.counts["skipped"] and tally.pages
+        if is_complete and (accept or extent is Extent.WHOLE or baseline is None):
             health.archive.save_baseline(health.key, renew(health.schema, tally, baseline, run.findings))
             if accept or baseline is None:
                 run.remark = "This run is now the baseline for runs with the same starts and arguments."
         elif accept and baseline:
             health.archive.save_baseline(health.key, excuse(baseline, findings))
-        if is_empty:
-            run.remark = "This run gave no item, so it is not the baseline."
         return run
 
     def _announce(self, run: Run) -> None:
         crawler, is_broken = self._crawler, run.verdict == "broken"
         crawler.stats.set_value("beans/verdict", run.verdict)
+        self.health.save_pages(run.findings)
         self.health.archive.save_run(run)
         level = logging.ERROR if is_broken else logging.WARNING if run.findings else logging.INFO
         report = render(run)

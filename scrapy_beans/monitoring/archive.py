@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from scrapy.utils.project import data_path
 
 from scrapy_beans.engine.whole_file import write_whole
 from scrapy_beans.monitoring.run import Run
-from scrapy_beans.monitoring.tally import Tally, whole_numbers
+from scrapy_beans.monitoring.tally import Tally
 
 logger = logging.getLogger(__name__)
 
@@ -27,26 +28,36 @@ KEPT = {"baselines": 200, "runs": 1000, "pages": 100}
 class Archive:
     """A file that cannot be read or written is a warning. Each has one writer, so workers can share the folder."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, shared: Path | None = None) -> None:
+        """What the `shared` folder holds belongs to no project in particular. It is read, and never written."""
         self.folder = folder
+        self._unsaved: set[Path] = set()
+        self._folders = [folder, shared] if shared else [folder]
 
     @classmethod
-    def of(cls, spider: str) -> "Archive":
+    def of(cls, spider: str, project: str | None = None) -> "Archive":
+        """Scrapyd runs all its projects in one folder, and names each job's in `SCRAPY_PROJECT`."""
         path = Path("beans", _file_name(spider))
         try:
-            return cls(Path(data_path(path)))
+            path = Path(data_path(path))
         except (NotConfigured, OSError):
-            return cls(".scrapy" / path)
+            path = ".scrapy" / path
+        project = project or os.environ.get("SCRAPY_PROJECT", "default")
+        return cls(path) if project == "default" else cls(path / "projects" / _file_name(project), path)
+
+    def projects(self) -> list[str]:
+        return sorted(path.name for path in self.folder.glob("projects/*"))
 
     def baseline(self, key: str) -> Tally | None:
-        return _load(self.folder / "baselines" / f"{key}.json", lambda data: Tally(whole_numbers(data["counts"])))
+        found = (_load(folder / "baselines" / f"{key}.json", Tally.from_data) for folder in self._folders)
+        return next(filter(None, found), None)
 
     def save_baseline(self, key: str, tally: Tally) -> None:
-        self._save("baselines", key, {"counts": tally.counts})
+        self._save("baselines", key, {"counts": tally.counts, "values": tally.values})
 
     def runs(self) -> list[Run]:
         """Oldest first."""
-        runs = (_load(path, Run.from_data) for path in self.folder.glob("runs/*.json"))
+        runs = (_load(path, Run.from_data) for folder in self._folders for path in folder.glob("runs/*.json"))
         return sorted(filter(None, runs), key=lambda run: (run.started, run.id))
 
     def save_run(self, run: Run) -> None:
@@ -62,23 +73,33 @@ class Archive:
     def _write(self, kind: str, name: str, content: bytes) -> str:
         path = self.folder / kind / name
         try:
+            is_new = not path.exists()
             path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, content)
         except OSError as error:
-            logger.warning("%s could not be saved: %s", path, error)
+            if path not in self._unsaved:
+                self._unsaved.add(path)
+                logger.warning("%s could not be saved: %s", path, error)
             return ""
         # Another worker may be pruning too.
         with suppress(OSError):
-            for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime_ns)[: -KEPT[kind]]:
+            files = path.parent.iterdir() if is_new else ()
+            for old in sorted(files, key=lambda each: each.stat().st_mtime_ns)[: -KEPT[kind]]:
                 old.unlink()
         return str(path)
 
 
 def daily_totals(runs: list[Run]) -> dict[str, Counter[str]]:
+    """A day's `failed` are the pages that its crawls were left with, so one that was mended that day is none."""
     days: dict[str, Counter[str]] = {}
-    for run in runs:
+    counted: dict[str, set[str]] = {}
+    for run in sorted(runs, key=lambda run: -run.updated):
+        crawl = {run.id, *run.partners}
         for day, counts in run.days.items():
             days.setdefault(day, Counter()).update(counts)
+            if not counted.setdefault(day, set()).isdisjoint(crawl):
+                days[day]["failed"] -= counts.get("failed", 0)
+            counted[day] |= crawl
         days.setdefault(run.started[:10], Counter()).update(runs=1, broken=int(run.verdict == "broken"))
     return dict(sorted(days.items()))
 

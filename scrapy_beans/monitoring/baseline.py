@@ -7,7 +7,7 @@ from scrapy_beans.monitoring.verdict import Finding
 
 def as_baseline(schema: Schema, tally: Tally) -> Tally:
     """The counts, with a mark for each field and followed link that the spider had then."""
-    baseline = Tally(tally.counts.copy())
+    baseline = Tally(tally.counts.copy(), values=dict(tally.values))
     for each in schema.fields:
         baseline.counts[f"known/{each.name}"] = 1
         if each.follows:
@@ -27,7 +27,7 @@ def renew(schema: Schema, tally: Tally, earlier: Tally | None, findings: list[Fi
 
 def seed(schema: Schema, saved: Tally) -> Tally:
     """A saved baseline as counts to add others to. A field that it does not know was never tried."""
-    past = Tally(saved.counts.copy())
+    past = Tally(saved.counts.copy(), values=saved.values)
     for each in schema.fields:
         if f"known/{each.name}" not in saved.counts:
             _set_health(past, each, FieldHealth(0, 0, 0, 0))
@@ -40,7 +40,10 @@ def excuse(baseline: Tally, findings: list[Finding]) -> Tally:
     for finding in findings:
         if finding.change:
             del counts[f"known/{finding.subject}"], counts[f"pages/{finding.subject}"]
-    return Tally(counts)
+            del counts[f"reads/{finding.subject}"], counts[f"links/{finding.subject.removesuffix(' links')}/routed"]
+            if finding.subject == "items":
+                del counts["items"], counts["discarded"]
+    return Tally(counts, values=baseline.values)
 
 
 def _set_health(tally: Tally, watched: Watched, health: FieldHealth) -> None:

@@ -1,11 +1,17 @@
 """The fields that a spider reads, and how each of them fares."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from zlib import crc32
 
-from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans import Bean, Field, fields_of, options_of, shape_of
 from scrapy_beans.extraction.bean_reader import nested_readers
 from scrapy_beans.monitoring.tally import Tally
+
+_FAULTS = ("missing", "lost", "failed", "not_found", "in_a_row", "stopped", "stopped_paging")
+_ADDRESS = re.compile(" at 0x[0-9a-f]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +24,8 @@ class Watched:
     required: bool = False
     follows: bool = False
     revisited: bool = False
+    options: str = ""
+    """The rest of its declaration."""
 
     def health(self, tally: Tally) -> "FieldHealth":
         missing, lost, unread = (tally.counts[f"fields/{self.name}/{gap}"] for gap in ("missing", "lost", "unread"))
@@ -26,10 +34,12 @@ class Watched:
 
     def forget(self, tally: Tally) -> None:
         """Make the tally say that this field was never tried."""
-        for gap in ("missing", "lost", "failed"):
+        for gap in _FAULTS:
             del tally.counts[f"fields/{self.name}/{gap}"]
         tally.counts[f"fields/{self.name}/unread"] = tally.counts[self.per]
         tally.examples.pop(self.name, None)
+        tally.examples.pop(f"{self.name} pages", None)
+        tally.values.pop(self.name, None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,13 +50,17 @@ class FieldHealth:
     failed: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Schema:
     """`beans` are those that read whole pages."""
 
     beans: tuple[str, ...]
     fields: tuple[Watched, ...]
     emits: bool = False
+    emitters: tuple[str, ...] = ()
+    revisited: tuple[str, ...] = ()
+    skips_lists: bool = False
+    """Whether a page that `revisit` skips may have led to others."""
 
     @classmethod
     def of(cls, beans: Iterable[type[Bean]]) -> "Schema":
@@ -59,13 +73,48 @@ class Schema:
             for step in reader.steps:
                 name, required = str(step.place), step.default is None
                 fields[name] = Watched(
-                    name, step.place.selector, f"reads/{bean}", required, step.needs.follows, bool(options.revisit)
+                    name,
+                    step.place.selector,
+                    f"reads/{bean}",
+                    required,
+                    step.needs.follows,
+                    bool(options.revisit),
+                    _ADDRESS.sub(
+                        "", repr([_options(fields_of(reader.bean)[step.name]), shape_of(reader.bean, step.name)])
+                    ),
                 )
-        emits = any(options_of(bean).emit for bean in beans)
-        return cls(tuple(bean.__name__ for bean in beans), tuple(fields.values()), emits)
+        revisited = [bean for bean in beans if options_of(bean).revisit]
+        skips_lists = any(
+            hasattr(reader.bean, "more_requests") or any(step.needs.follows for step in reader.steps)
+            for reader in nested_readers(revisited)
+        )
+        emitters = _names(bean for bean in beans if options_of(bean).emit)
+        return cls(_names(beans), tuple(fields.values()), bool(emitters), emitters, _names(revisited), skips_lists)
+
+    @cached_property
+    def declarations(self) -> dict[str, int]:
+        """A digest of each field, which an edit changes."""
+        return {each.name: crc32(repr((each.selector, each.required, each.options)).encode()) for each in self.fields}
+
+    @cached_property
+    def followed(self) -> list[Watched]:
+        return [each for each in self.fields if each.follows]
+
+    def adopt(self, tally: Tally) -> Tally:
+        """The tally without what it says of fields that have been edited or added since."""
+        if tally.declarations is None or tally.declarations == self.declarations:
+            return tally
+        adopted = Tally.sum(tally)
+        for each in self.fields:
+            if tally.declarations.get(each.name) != self.declarations[each.name]:
+                each.forget(adopted)
+        return adopted
+
+    def total(self, tallies: Iterable[Tally]) -> Tally:
+        return Tally.sum(*map(self.adopt, tallies))
 
     def lacks_items(self, tally: Tally) -> bool:
-        return self.emits and not (tally.counts["items"] or tally.counts["skipped"])
+        return self.emits and not (tally.counts["items"] or tally.counts["discarded"] or tally.skipped)
 
     def stats(self, tally: Tally) -> dict[str, int]:
         stats = {f"pages/{bean}": tally.counts[f"pages/{bean}"] for bean in self.beans}
@@ -74,6 +123,24 @@ class Schema:
             stats[f"fields/{field.name}/found"] = health.found
             stats[f"fields/{field.name}/missing"] = health.missing
             stats[f"fields/{field.name}/failed"] = tally.counts[f"fields/{field.name}/failed"]
+        listed = {field.name for field in self.fields}
+        for name, count in tally.counts.items():
+            # A `clean` that raises, or a document that cannot be parsed, fails like a field.
+            if name.startswith("fields/") and name.endswith("/failed") and name.split("/")[1] not in listed:
+                stats[name] = count
         for host, counts in tally.hosts.items():
             stats.update({f"hosts/{host}/{kind}": count for kind, count in counts.items()})
         return {name: count for name, count in stats.items() if count}
+
+
+def _names(beans: Iterable[type[Bean]]) -> tuple[str, ...]:
+    return tuple(bean.__name__ for bean in beans)
+
+
+def _options(value: object) -> object:
+    """A field's options, in a form that is the same in every process."""
+    if isinstance(value, Field):
+        return [type(value).__name__, *((name, _options(each)) for name, each in vars(value).items())]
+    if isinstance(value, list | tuple):
+        return [*map(_options, value)]
+    return value if isinstance(value, str | int | float | re.Pattern) else getattr(value, "__qualname__", None)

@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import Callable
-from uuid import uuid4
+from collections import Counter
+from collections.abc import Callable, Mapping
 
 from scrapy_beans.engine.journal import Journal
 from scrapy_beans.monitoring.tally import Tally
@@ -11,45 +11,58 @@ from scrapy_beans.monitoring.tally import Tally
 logger = logging.getLogger(__name__)
 
 PREFIX = "health/"
-VERSION = 1
+VERSION = 2
 
 
 class Notes:
-    def __init__(self, journal: Journal, own: Callable[[], Tally]) -> None:
-        self._journal, self._own = journal, own
-        self._name = PREFIX + uuid4().hex
+    """Each run writes one note, under its id, and reads those of the others."""
+
+    def __init__(self, journal: Journal, run_id: str, own: Callable[[], list[Tally]]) -> None:
+        self._journal, self._id, self._own = journal, run_id, own
         self._written = ""
-        self._names: list[str] = []
-        self._judged: list[str] = []
-        self.others: list[Tally] = []
-        self.is_retry = False
-        """Whether the crawl had already finished once, and was opened again for its failed pages."""
+        self.others: dict[str, list[Tally]] = {}
         journal.sources.append(self._changed)
 
     async def read(self) -> None:
-        tallies, judged = {}, set()
-        for name, text in (await self._journal.read(PREFIX)).items():
-            try:
-                data = json.loads(text)
-                if data["version"] != VERSION:
-                    raise ValueError(f"version {data['version']}")
-                # A worker that reached the same end a moment ago has judged this run too.
-                if self._name not in data["judged"]:
-                    judged.update(data["judged"])
-                if name != self._name:
-                    tallies[name] = Tally.from_data(data)
-            except (ValueError, LookupError, TypeError, AttributeError) as error:
-                logger.warning("The verdict leaves out the counts in %s, which cannot be read: %r", name, error)
-        self._names = list(tallies)
-        self.is_retry = bool(judged)
-        self.others = [tally.successes() if name in judged else tally for name, tally in tallies.items()]
-
-    def mark_judged(self) -> None:
-        self._judged = [self._name, *self._names]
+        self.others = parse_notes(await self._journal.read(PREFIX), by_worker=True)
+        self.others.pop(self._id, None)
 
     def _changed(self) -> dict[str, str]:
-        text = json.dumps({"version": VERSION, "judged": self._judged, **self._own().data()})
+        text = json.dumps({"version": VERSION, "parts": [part.data() for part in self._own()]})
         if text == self._written:
             return {}
         self._written = text
-        return {self._name: text}
+        return {PREFIX + self._id: text}
+
+
+def parse_notes(notes: Mapping[str, str], *, by_worker: bool = False) -> dict[str, list[Tally]]:
+    """The counts of each run, by its id."""
+    runs, finished = {}, set()
+    for name, text in notes.items():
+        try:
+            data = json.loads(text)
+            if data["version"] not in (1, VERSION):
+                raise ValueError(f"version {data['version']}")
+            finished.update(data.get("judged", ()))
+            runs[name] = [Tally.from_data(part) for part in data.get("parts", [data])]
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            if by_worker:
+                logger.warning("The verdict leaves out the counts in %s, which cannot be read: %r", name, error)
+    # A finished crawl has a worker, or a newer note, only if its failed pages were retried.
+    was_retried = bool(finished) and (by_worker or not finished.issuperset(runs))
+    return {
+        name.removeprefix(PREFIX): [*map(_without_failures, parts)] if was_retried and name in finished else parts
+        for name, parts in runs.items()
+    }
+
+
+def _without_failures(tally: Tally) -> Tally:
+    """The failed pages that go with a version 1 note carry no counts for a retry to take back, so all go at once."""
+    counts: Counter[str] = Counter()
+    for name, count in tally.counts.items():
+        if name.endswith(("/missing", "/lost")):
+            counts[name.rpartition("/")[0] + "/unread"] += count
+        elif not name.endswith("/failed"):
+            counts[name] += count
+    counts["requests"] -= tally.counts["requests/failed"]
+    return Tally(counts)

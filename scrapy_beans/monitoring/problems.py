@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from scrapy_beans import signals
-from scrapy_beans.beans import Bean
+from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.routing import Template
 from scrapy_beans.routing.credentials import hide_credentials
@@ -18,6 +18,7 @@ from scrapy_beans.routing.credentials import hide_credentials
 logger = logging.getLogger(__name__)
 
 SHOWN_IN_FULL = 3
+PAGES_WITHOUT_AN_ITEM = 1000
 
 
 class ProblemLog:
@@ -35,16 +36,36 @@ class ProblemLog:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._counts: Counter[str] = Counter()
+        self._items = 0
+        self._since_an_item: Counter[type[Bean]] = Counter()
+        self._warn_at = PAGES_WITHOUT_AN_ITEM
 
-    def _page_read(self, bean: type[Bean], outcome: Outcome) -> None:
+    def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response) -> None:
         stats = self._crawler.stats
-        stats.inc_value(f"beans/pages/{bean.__name__}")
+        self._watch_for_items(bean, outcome, response)
         if outcome.discarded:
             stats.inc_value(f"beans/discarded/{bean.__name__}", outcome.discarded)
         for problem in outcome.problems:
             place = f"{problem.bean}.{problem.field}" if problem.field else problem.bean
-            stats.inc_value(f"beans/fields/{place}/{'missing' if problem.missing else 'failed'}")
             self._log(f"{place} {'was missing' if problem.missing else 'failed'}", problem.message)
+
+    def _watch_for_items(self, bean: type[Bean], outcome: Outcome, response: Response) -> None:
+        """Warn of a crawl that goes on and on with nothing to show, as in a calendar that has no last month."""
+        items = self._crawler.stats.get_value("item_scraped_count", 0)
+        if items != self._items or (outcome.beans and options_of(bean).emit):
+            self._items, self._warn_at = items, PAGES_WITHOUT_AN_ITEM
+            self._since_an_item.clear()
+            return
+        self._since_an_item[bean] += 1
+        if (pages := self._since_an_item[bean]) == self._warn_at:
+            self._warn_at *= 10
+            routes = self._crawler.spider.catalog.routes(response.url)  # type: ignore[union-attr]
+            pattern = next((each.template.source for each in routes if each.bean is bean), response.url)
+            message = (
+                f"{bean.__name__} has read {pages:,} pages in a row with no item, at URLs like {pattern!r}, most "
+                f"recently {response.url}. If they have no end, narrow the template or the link, or set DEPTH_LIMIT."
+            )
+            logger.warning("%s", hide_credentials(message), extra={"spider": self._crawler.spider})
 
     def _page_unrouted(self, response: Response, nearest: Template | None) -> None:
         self._crawler.stats.inc_value("beans/responses/unrouted")

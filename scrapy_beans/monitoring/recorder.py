@@ -1,127 +1,207 @@
-"""Turning a crawl's signals into counts."""
+"""Turning what happens to each request into counts."""
 
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.http.request import NO_CALLBACK
 from twisted.python.failure import Failure
 
 from scrapy_beans import meta, signals
-from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans import Bean
+from scrapy_beans.config import Config
+from scrapy_beans.engine.account import COUNTED, Account, Attempt
+from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.origins import host_of
 from scrapy_beans.extraction import Outcome
+from scrapy_beans.monitoring.fields import Schema
+from scrapy_beans.monitoring.ledger import Ledger
+from scrapy_beans.monitoring.links import LinkCheck
 from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
 
 LARGEST_PAGE = 2_000_000
+_HOOK_COUNTS = f"{meta.PREFIX}hook_counts"
+
+
+@dataclass(slots=True)
+class _PageCounts:
+    """What one attempt has counted so far."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    schemas: list[Schema] = field(default_factory=list)
+    examples: list[tuple[str, str, str, str | bytes]] = field(default_factory=list)
+    items: Counter[str] = field(default_factory=Counter)
+    """The ledger has these from Scrapy's stats. They are here only for a retry to take back."""
+    gave_beans: bool = False
 
 
 class Recorder:
-    def __init__(self, crawler: Crawler, *, loops: bool) -> None:
+    """Gathers a request's counts while it is in flight, and enters them in the ledger when it ends."""
+
+    def __init__(self, crawler: Crawler, ledger: Ledger) -> None:
+        config = Config.from_settings(crawler.settings)
         self._spider: Any = crawler.spider
+        self._account, self._failures, self._ledger = Account.of(crawler), Failures.of(crawler), ledger
+        self._resumes = config.frontier != "memory"
+        self._pending: WeakKeyDictionary[Attempt, _PageCounts] = WeakKeyDictionary()
+        self._schemas: WeakKeyDictionary[type[Bean], Schema] = WeakKeyDictionary()
         # A loop makes the same starts in every round.
-        self._seen_starts: set[int] | None = set() if loops else None
-        self.tally = Tally()
+        self._seen_starts: set[int] | None = set() if config.loop else None
+        self._next_milestone = 0
+        self.ended = 0
+        self.has_new_streak = False
+        """Whether the last page made a run of misses long enough to change the running verdict, or ended one."""
+        self.links = LinkCheck(crawler.spider, accepts=config.accept)
         self.pages: dict[str, bytes] = {}
         """For each subject, the page of its first example."""
         self.starts = 0
         self.starts_digest = 0
         """A sum, so that the order of the starts does not matter."""
+        self.on_news: list[Callable[[], None]] = []
+        """Called when a page fails or is mended, and whenever the crawl has grown by a tenth."""
+        self._account.listeners.append(self._end)
         for handler, signal in (
             (self._page_read, signals.page_read),
             (self._page_unrouted, signals.page_unrouted),
             (self._hook_failed, signals.hook_failed),
-            (self._request_failed, signals.request_failed),
             (self._ajax_failed, signals.ajax_failed),
             (self._response_received, scrapy_signals.response_received),
             (self._request_scheduled, scrapy_signals.request_scheduled),
             (self._request_dropped, scrapy_signals.request_dropped),
+            (self._item_dropped, scrapy_signals.item_dropped),
             (self._item_error, scrapy_signals.item_error),
         ):
             crawler.signals.connect(handler, signal)
 
-    def _page_read(self, bean: type[Bean], outcome: Outcome) -> None:
-        counts = self.tally.counts
+    def _page(self, request: Request | None) -> _PageCounts | None:
+        attempt = self._account.attempt(request)
+        if attempt and attempt not in self._pending:
+            self._pending[attempt] = _PageCounts()
+        return attempt and self._pending[attempt]
+
+    def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response, request: Request) -> None:
+        if bean not in self._schemas:
+            self._schemas[bean] = Schema.of([bean])
+        schema, pending = self._schemas[bean], self._page(request)
+        page = pending or _PageCounts()
+        counts = page.counts
+        # One download may hold all the pages of a script-driven pager, and each of those is a page.
+        counts["readings/extra"] += bool(page.schemas) and page.schemas[0] is not schema
+        page.schemas.append(schema)
         counts[f"pages/{bean.__name__}"] += 1
         for name, reads in outcome.reads.items():
             counts[f"reads/{name}"] += reads
-        self._count_links(bean, outcome)
-        said: dict[str, str] = {}
-        gaps = {(place.bean, place.field) for place, _, _ in outcome.gaps} if outcome.problems else ()
-        for problem in outcome.problems:
-            name = f"{problem.bean}.{problem.field}"
-            if problem.dropped and (problem.bean, problem.field) not in gaps:
-                counts[f"code/{name}/failed"] += 1
-            elif problem.dropped and problem.missing and "require_any" in problem.message:
-                counts[f"code/{problem.bean}.require_any/failed"] += 1
-                self.tally.example(f"{problem.bean}.require_any", problem.url, problem.message)
-            if not problem.missing:
-                counts[f"fields/{name}/failed"] += 1
-                said.setdefault(name, problem.message)
-        for place, gap, page in outcome.gaps:
-            name = str(place)
-            counts[f"fields/{name}/{gap}"] += 1
-            if gap != "unread":
-                self._example(name, page.url, said.get(name, ""), page.body)
-        for problem in outcome.problems:
-            self.tally.example(f"{problem.bean}.{problem.field}", problem.url, problem.message)
-
-    def _count_links(self, bean: type[Bean], outcome: Outcome) -> None:
-        """Routing takes time, so a field's links are counted only while the report could have to show them."""
-        counts = self.tally.counts
-        if outcome.beans and options_of(bean).emit:
-            counts["emitted"] = 1
-        for link in outcome.links:
-            routed = f"links/{link.source}/routed"
-            if routed in counts and "emitted" in counts:
-                continue
-            if self._spider.catalog.routes(link.url, link.bean):
-                counts[routed] += 1
-            else:
-                counts[f"links/{link.source}/unrouted"] += 1
-                self.tally.example(f"{link.source} links", link.url)
-
-    def _example(self, subject: str, url: str, seen: str, body: str | bytes) -> None:
-        if subject not in self.tally.examples:
-            kept = body[:LARGEST_PAGE]
-            self.pages[subject] = kept.encode(errors="replace") if isinstance(kept, str) else kept
-        self.tally.example(subject, url, seen)
+        page.gave_beans |= bool(outcome.beans) and (schema.emits or not self._ledger.schema.emits)
+        if schema.emits:
+            page.items.update({"items": len(outcome.beans), "items/scraped": len(outcome.beans)})
+            counts["discarded"] += outcome.discarded
+        if outcome.gaps or outcome.problems:
+            _count_problems(outcome, page)
+        if self._ledger.is_current(schema):
+            self._ledger.tally.sample(outcome.made)
+        for loss in self.links.check(bean, schema, outcome, response, counts, page.examples):
+            self._failures.note(request, loss)
+        if pending is None:
+            # The user's code has fetched this page itself, so it has no ending to wait for.
+            self._enter(page)
 
     def _page_unrouted(self, response: Response) -> None:
-        self.tally.counts["responses/unrouted"] += 1
-        self._example("responses", response.url, "", response.body)
+        if page := self._page(response.request):
+            page.counts["responses/unrouted"] += 1
+            page.examples.append(("responses", response.url, "", response.body))
 
     def _hook_failed(self, bean: type[Bean], hook: str, request: Request, error: Exception) -> None:
         name = f"{bean.__name__}.{hook}"
-        self.tally.counts[f"code/{name}/failed"] += 1
-        self.tally.example(name, request.url, repr(error))
+        # A hook that runs before the download raises before there is an attempt.
+        page = self._page(request)
+        counts = page.counts if page else request.meta.setdefault(_HOOK_COUNTS, {})
+        counts[f"code/{name}/failed"] = counts.get(f"code/{name}/failed", 0) + 1
+        self._ledger.tally.example(name, request.url, repr(error))
+
+    def _item_dropped(self, response: Any) -> None:
+        if page := self._page(getattr(response, "request", None)):
+            page.items.update({"items/scraped": -1, "items/dropped": 1})
+
+    def _item_error(self, response: Any, failure: Failure) -> None:
+        page = self._page(getattr(response, "request", None))
+        (page.counts if page else self._ledger.tally.counts).update(("items/failed", "items"))
+        if page:
+            page.items.subtract(("items", "items/scraped"))
+        self._ledger.tally.example("items", getattr(response, "url", ""), repr(failure.value))
+
+    def _end(self, attempt: Attempt) -> None:
+        page = self._pending.pop(attempt, None) or _PageCounts()
+        if attempt.interrupted and self._resumes:
+            return
+        request, counts = attempt.request, page.counts
+        counts.update(request.meta.pop(_HOOK_COUNTS, {}))
+        if attempt.earlier:
+            self._ledger.take_back(attempt.earlier)
+        counts["ignored" if attempt.ignored and not attempt.reason else "requests"] += 1
+        if attempt.response is not None:
+            self._count_host(request, "successes" if attempt.response.status < 400 else "http_errors")
+            counts["responses"] += not attempt.download_failed
+        elif attempt.download_failed:
+            self._count_host(request, "exceptions")
+        if attempt.reason:
+            counts["requests/failed"] += 1
+            counts["requests/failed_reading"] += bool(page.schemas or counts["responses/unrouted"])
+            counts["requests/partial"] += page.gave_beans
+            body = attempt.response.body if attempt.response else b""
+            page.examples.append(("requests", request.url, attempt.reason, body))
+        self.has_new_streak = False
+        if attempt.reason or self._ledger.streaks:
+            self._count_streaks(page, attempt)
+        self._enter(page)
+        if attempt.reason:
+            attempt.counted = self._ledger.receipt(request.url, counts + (+page.items), page.schemas)
+        self.ended += 1
+        if attempt.reason or attempt.earlier or self.has_new_streak or self.ended >= self._next_milestone:
+            self._next_milestone = self.ended + self.ended // 10
+            for listener in self.on_news:
+                listener()
+
+    def _enter(self, page: _PageCounts) -> None:
+        tally = self._ledger.enter(page.counts, page.schemas)
+        for subject, url, seen, body in page.examples:
+            if body and not tally.examples.get(subject):
+                kept = body[:LARGEST_PAGE]
+                self.pages[subject] = kept.encode(errors="replace") if isinstance(kept, str) else kept
+            tally.example(subject, url, seen)
+
+    def _count_streaks(self, page: _PageCounts, attempt: Attempt) -> None:
+        """Count the pages in a row on which a required field had no value, and mark those deep in such a run."""
+        streaks = self._ledger.streaks
+        for each in (each for schema in page.schemas if self._ledger.is_current(schema) for each in schema.fields):
+            if not (each.required and (health := each.health(Tally(page.counts))).tries):
+                continue
+            mark = f"fields/{each.name}/in_a_row"
+            if health.found:
+                self.has_new_streak |= streaks.pop(each.name, 0) >= LEAST_WHILE_RUNNING
+            elif attempt.earlier:
+                # Retried pages come one after another, however scattered they were.
+                page.counts[mark] = attempt.earlier["counts"].get(mark, 0)
+            else:
+                streaks[each.name] += 1
+                self.has_new_streak |= streaks[each.name] == LEAST_WHILE_RUNNING
+                page.counts[mark] = int(streaks[each.name] >= LEAST_IN_A_ROW)
 
     def _response_received(self, response: Response, request: Request) -> None:
-        if request.callback is not NO_CALLBACK:
-            self.tally.counts["requests"] += 1
-            self.tally.counts["responses"] += 1
-        elif meta.AJAX not in request.meta:
-            return
-        self._count_host(request, "successes" if response.status < 400 else "http_errors")
-
-    def _request_failed(self, request: Request, response: Response | None, reason: str) -> None:
-        counts = self.tally.counts
-        counts["requests/failed"] += 1
-        if response is None:
-            counts["requests"] += 1
-            self._count_host(request, "exceptions")
-        else:
-            counts["responses"] -= 1
-        self._example("requests", request.url, reason, response.body if response else b"")
+        if meta.AJAX in request.meta:
+            self._count_host(request, "successes" if response.status < 400 else "http_errors")
 
     def _ajax_failed(self, request: Request) -> None:
         self._count_host(request, "exceptions")
 
     def _count_host(self, request: Request, kind: str) -> None:
-        self.tally.host(host_of(request) or "(none)")[kind] += 1
+        self._ledger.tally.host(host_of(request) or "(none)")[kind] += 1
 
     def _request_scheduled(self, request: Request) -> None:
         values = request.meta
@@ -134,12 +214,36 @@ class Recorder:
             self.starts += 1
             self.starts_digest += digest
 
-    def _request_dropped(self, request: Request) -> None:
+    def _request_dropped(self, request: Request | None) -> None:
+        if request is None:
+            return
+        if earlier := request.meta.pop(COUNTED, None):
+            self._ledger.take_back(earlier)
         if sources := request.meta.get("redirect_urls"):
-            self.tally.counts["redirects"] += 1
-            self.tally.redirected(request.url.partition("#")[0])
-            self.tally.example("redirects", sources[0])
+            tally = self._ledger.tally
+            tally.counts["redirects"] += 1
+            tally.redirected(request.url.partition("#")[0])
+            tally.example("redirects", sources[0])
 
-    def _item_error(self, response: Any, failure: Failure) -> None:
-        self.tally.counts["items/failed"] += 1
-        self.tally.example("items", getattr(response, "url", ""), repr(failure.value))
+
+def _count_problems(outcome: Outcome, page: _PageCounts) -> None:
+    counts = page.counts
+    said: dict[str, str] = {}
+    for problem in outcome.problems:
+        name = f"{problem.bean}.{problem.field}"
+        if problem.cause in ("code", "require_any"):
+            subject = name if problem.cause == "code" else f"{problem.bean}.require_any"
+            counts[f"code/{subject}/failed"] += 1
+            page.examples.append((subject, problem.url, problem.message, b""))
+        if not problem.missing:
+            counts[f"fields/{name}/failed"] += 1
+            counts[f"fields/{name}/not_found"] += problem.cause == "not_found"
+            said.setdefault(name, problem.message)
+    shown = set()
+    for place, gap, source in outcome.gaps:
+        name = str(place)
+        counts[f"fields/{name}/{gap}"] += 1
+        if gap != "unread" and name not in shown:
+            shown.add(name)
+            page.examples.append((name, source.url, said.get(name, ""), source.body))
+    page.examples += [(f"{each.bean}.{each.field}", each.url, each.message, b"") for each in outcome.problems]

@@ -10,7 +10,11 @@ from scrapy_beans.monitoring.verdict import Finding
 
 @dataclass(slots=True)
 class Run:
-    """`days` holds this worker's share, so that runs add up. In an endless crawl, `fields` covers only the window."""
+    """In an endless crawl, `fields` covers only the window.
+
+    `days` holds this worker's share, so that runs add up. Its `failed` is the whole crawl's, and takes the place of
+    the figure of any of its `partners` that was `updated` earlier.
+    """
 
     id: str
     spider: str
@@ -25,6 +29,9 @@ class Run:
     fields: dict[str, dict[str, int]] = field(default_factory=dict)
     hosts: dict[str, dict[str, int]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    updated: float = 0
+    partners: list[str] = field(default_factory=list)
+    """The ids of the crawl's other workers and earlier runs."""
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:

@@ -1,12 +1,19 @@
 """A crawl's counts, as plain data that can be added up and stored."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from datetime import date
+from functools import lru_cache
 from typing import Any, Self
+from zlib import crc32
 
+from scrapy_beans.beans import Bean, fields_of
 from scrapy_beans.routing.credentials import hide_credentials, hide_passwords
 
 EXAMPLES = 3
+VALUES = 8
+DATE = "date:"
 HOSTS = 100
 TARGETS = 50
 OTHER_HOSTS = "(others)"
@@ -23,29 +30,62 @@ class Tally:
     hosts: dict[str, Counter[str]] = field(default_factory=dict)
     targets: Counter[str] = field(default_factory=Counter)
     """The pages, already seen, that redirects led to most often."""
+    values: dict[str, Counter[str]] = field(default_factory=dict)
+    """For each field, how often it had each value, by digest, until it has shown `VALUES` different ones."""
+    declarations: dict[str, int] | None = None
+    """A digest of each field as it was declared when these were counted. None if that is not known."""
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        examples = {name: [[str(url), str(seen)] for url, seen in each] for name, each in data["examples"].items()}
-        hosts = {host: whole_numbers(counts) for host, counts in data["hosts"].items()}
-        return cls(whole_numbers(data["counts"]), examples, hosts, whole_numbers(data["targets"]))
+        examples = {
+            name: [[str(url), str(seen)] for url, seen in each] for name, each in data.get("examples", {}).items()
+        }
+        hosts, values = (
+            {name: whole_numbers(counts) for name, counts in data.get(kind, {}).items()} for kind in ("hosts", "values")
+        )
+        declarations = None if data.get("declarations") is None else dict(whole_numbers(data["declarations"]))
+        targets = whole_numbers(data.get("targets", {}))
+        return cls(whole_numbers(data["counts"]), examples, hosts, targets, values, declarations)
 
     def data(self) -> dict[str, Any]:
-        return {"counts": self.counts, "examples": self.examples, "hosts": self.hosts, "targets": self.targets}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def sum(cls, *tallies: "Tally") -> Self:
         total = cls()
         for tally in tallies:
-            total.counts.update(tally.counts)
-            for subject, examples in tally.examples.items():
-                for url, seen in examples:
-                    total.example(subject, url, seen)
-            for host, counts in tally.hosts.items():
-                total.host(host).update(counts)
-            for url, count in tally.targets.items():
-                total.redirected(url, count)
+            total.add(tally)
         return total
+
+    def add(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        for subject, examples in other.examples.items():
+            kept = self.examples.setdefault(subject, [])
+            urls = {url for url, _ in kept}
+            kept += [each for each in examples if each[0] not in urls][: EXAMPLES - len(kept)]
+        for host, counts in other.hosts.items():
+            self.host(host).update(counts)
+        for url, count in other.targets.items():
+            self.redirected(url, count)
+        for name, values in other.values.items():
+            if len(kept_values := self.values.setdefault(name, Counter())) < VALUES:
+                kept_values.update(values)
+
+    def sample(self, beans: Iterable[Bean]) -> None:
+        """Note the values of the fields that have not yet shown enough different ones."""
+        for bean in beans:
+            for attribute, name in _field_names(type(bean)):
+                values = self.values.get(name)
+                if values is None:
+                    values = self.values[name] = Counter()
+                if len(values) < VALUES and (value := getattr(bean, attribute, None)) is not None and value != []:
+                    kind = DATE if isinstance(value, date) else ""
+                    values[f"{kind}{crc32(repr(value).encode(errors='replace'))}"] += 1
+
+    def drop_examples(self, urls: Iterable[str]) -> None:
+        if hidden := {hide_credentials(url)[:_LONGEST] for url in urls}:
+            for examples in self.examples.values():
+                examples[:] = [each for each in examples if each[0] not in hidden]
 
     def example(self, subject: str, url: str, seen: str = "") -> None:
         kept = self.examples.setdefault(subject, [])
@@ -66,20 +106,24 @@ class Tally:
         if len(self.targets) > 2 * TARGETS:
             self.targets = Counter(dict(self.targets.most_common(TARGETS)))
 
-    def successes(self) -> "Tally":
-        """What still holds once the failed pages have been queued again."""
-        counts: Counter[str] = Counter()
-        for name, count in self.counts.items():
-            if name.endswith(("/missing", "/lost")):
-                counts[name.rpartition("/")[0] + "/unread"] += count
-            elif not name.endswith("/failed"):
-                counts[name] += count
-        counts["requests"] -= self.counts["requests/failed"]
-        return Tally(counts)
+    @property
+    def readings(self) -> int:
+        """A page counts once for each bean that read it."""
+        return sum(count for name, count in self.counts.items() if name.startswith("pages/"))
 
     @property
     def pages(self) -> int:
-        return sum(count for name, count in self.counts.items() if name.startswith("pages/"))
+        return self.readings - self.counts["readings/extra"]
+
+    @property
+    def skipped(self) -> int:
+        """The pages that were left out on purpose: by `revisit`, or by a middleware or hook that ignored them."""
+        return self.counts["skipped"] + self.counts["ignored"]
+
+
+@lru_cache(maxsize=256)
+def _field_names(bean: type[Bean]) -> list[tuple[str, str]]:
+    return [(name, f"{bean.__name__}.{name}") for name in fields_of(bean)]
 
 
 def whole_numbers(data: dict[str, Any]) -> Counter[str]:

@@ -1,21 +1,26 @@
 """The rules that say whether a crawl is broken. Counts in, findings out."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from scrapy_beans.monitoring.fields import FieldHealth, Schema, Watched
-from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.monitoring.tally import DATE, Tally
 from scrapy_beans.routing.credentials import hide_credentials
 
 CHANCE = 0.01
 # A window is judged over and over, and holds only a few lanes.
 CHANCE_IN_A_WINDOW = 1e-6
+CHANCE_OF_ONE_VALUE = 0.001
 LEAST_WHILE_RUNNING = 20
+LEAST_IN_A_ROW = 8
+LEAST_FAILURES = 3
+LEAST_LOSS = 5
+SHARE_IN_A_ROW = 0.1
+SHARE_STOPPED = 0.1
 _DEVIATIONS_FOR_CHANCE = 2.33
 _SHARES = (
-    ("requests", "requests/failed", "failed for good"),
     ("responses", "responses/unrouted", "fitted no bean"),
     ("items", "items/failed", "were lost to an error in a pipeline"),
     ("starts", "starts/bad", "could not be requested"),
@@ -27,8 +32,7 @@ class Extent(Enum):
 
     WHOLE = auto()
     RESUMED = auto()
-    """All of it, but for the last second before a kill."""
-    RETRIED = auto()
+    """All of it, in several runs. A kill may have cost the counts of up to a tenth of its pages."""
     CUT_SHORT = auto()
     RUNNING = auto()
     WINDOW = auto()
@@ -57,11 +61,15 @@ class Judge:
     baseline: Tally | None = None
     one_round: Tally | None = None
     """For a window, the counts of a complete run."""
+    streaks: Mapping[str, int] = field(default_factory=dict)
+    """For each required field, on how many of the latest pages in a row it had no value."""
 
     def findings(self) -> list[Finding]:
         """Faults first, then warnings."""
         found = [*filter(None, map(self._field, self.schema.fields)), *self._shares(), *self._beans(), *self._nothing()]
-        found += [*self._links(), *self._drops()]
+        found += [*self._stopped_links(), *self._links(), *self._drops()]
+        found += self._requests(found)
+        found += self._yield(found)
         for finding in found:
             finding.text, finding.selector = hide_credentials(finding.text), hide_credentials(finding.selector)
             finding.examples = self.tally.examples.get(finding.subject, [])
@@ -77,7 +85,7 @@ class Judge:
 
     @property
     def _shows_absence(self) -> bool:
-        return (self._is_whole or self.extent is Extent.WINDOW) and not self.tally.counts["skipped"]
+        return (self._is_whole or self.extent is Extent.WINDOW) and not self.tally.skipped
 
     def _too_many(self, bad: int, total: int) -> bool:
         """In a part of a crawl, the excess must be too large for chance."""
@@ -93,10 +101,19 @@ class Judge:
         text = f"no value in {bad:,} of {now.tries:,} tries ({now.missing:,} missing, {now.failed:,} failed)"
         if watched.required and self._too_many(bad, now.tries):
             return Finding(name, f"required, but {text}", True, selector)
+        if self._has_no_rows(watched, now):
+            return Finding(name, f"no row on any of {now.tries:,} pages", True, selector)
+        if watched.required and (in_a_row := self._in_a_row(watched)):
+            return Finding(name, f"required, but stopped being found, {in_a_row}; {text}", True, selector)
+        if self._mostly_fails(watched, now):
+            return Finding(name, f"optional, but {text}", True, selector)
         # The baseline has no count at all for a field that was added since.
         if self.baseline and f"known/{name}" in self.baseline.counts:
             before = watched.health(self.baseline)
             is_gone = self._is_gone(watched, now, before)
+            if self._has_one_value(name):
+                text = f"has the same value in all {self.tally.values[name].total():,} tries; it used to vary"
+                return Finding(name, text, True, selector, change=True)
             if is_gone or (self._is_whole and _has_fallen(now, before)):
                 text += f"; it used to have one in {before.found:,} of {before.tries:,}"
                 return Finding(name, text, is_gone, selector, change=True)
@@ -108,26 +125,62 @@ class Judge:
             return Finding(name, f"{failed:,} of its values could not be read", False, selector)
         return None
 
+    def _in_a_row(self, watched: Watched) -> str | None:
+        """A few pages of another kind may well come together, so a run that has ended must be a long one."""
+        streak = self.streaks.get(watched.name, 0)
+        if streak >= (LEAST_WHILE_RUNNING if self._is_running else LEAST_IN_A_ROW):
+            return f"on its last {streak:,} pages"
+        marked = self.tally.counts[f"fields/{watched.name}/in_a_row"]
+        pages = marked + LEAST_IN_A_ROW - 1
+        # A running verdict is about the present, in which the field is found again.
+        if not self._is_running and pages >= max(LEAST_WHILE_RUNNING, SHARE_IN_A_ROW * self.tally.pages):
+            return "for many pages in a row"
+        return None
+
+    def _has_no_rows(self, watched: Watched, now: FieldHealth) -> bool:
+        """Whether a bean that emits its rows found none, whatever other beans gave. A few lists may be empty today."""
+        is_rows = watched.name.removesuffix(".each") in self.schema.emitters
+        return is_rows and self._is_whole and not (now.found or self.tally.skipped) and now.tries >= LEAST_LOSS
+
+    def _mostly_fails(self, watched: Watched, now: FieldHealth) -> bool:
+        """A 404 is how many sites say that there is no such value, unless it is all that they ever say."""
+        failed = now.failed - (self.tally.counts[f"fields/{watched.name}/not_found"] if now.found else 0)
+        return not watched.required and failed >= LEAST_FAILURES and self._too_many(failed, now.tries)
+
+    def _has_one_value(self, name: str) -> bool:
+        now, before = self.tally.values.get(name), self.baseline and self.baseline.values.get(name)
+        if not now or not before or len(now) > 1:
+            return False
+        is_date = next(iter(now)).startswith(DATE)
+        # The time of a crawl that ran past midnight has two values, and all new items may be of today.
+        if is_date and (len(before) < 3 or not self._is_whole or self.tally.skipped):
+            return False
+        if self._is_whole and not self.tally.skipped:
+            commonest = max(before.values()) / before.total()
+            return commonest <= 0.8 and commonest ** (now.total() - 1) < CHANCE_OF_ONE_VALUE
+        # Neighbouring pages share a brand or a category, so a part of a crawl speaks only for values that never repeat.
+        return now.total() >= LEAST_WHILE_RUNNING and len(before) >= max(LEAST_LOSS, 0.8 * before.total())
+
     def _is_gone(self, watched: Watched, now: FieldHealth, before: FieldHealth) -> bool:
         if now.found or not now.tries or before.found <= 0:
             return False
         chance = (1 - before.found / before.tries) ** now.tries
-        if self._is_running:
-            return now.tries >= LEAST_WHILE_RUNNING and chance < CHANCE_IN_A_WINDOW
+        if not self._is_whole:
+            # The pages that always lacked the field may simply come first.
+            is_too_many = self.extent is Extent.WINDOW or now.tries > 2 * (before.tries - before.found)
+            return now.tries >= LEAST_WHILE_RUNNING and chance < CHANCE_IN_A_WINDOW and is_too_many
         is_skipped = watched.revisited and self.tally.counts["skipped"]
-        return self._is_whole and (chance < CHANCE or (watched.follows and not is_skipped and self._has_halved()))
+        return chance < CHANCE or (watched.follows and not is_skipped and self._has_halved())
 
     def _has_halved(self) -> bool:
-        return (
-            self.baseline is not None and 2 * (self.tally.pages + self.tally.counts["skipped"]) <= self.baseline.pages
-        )
+        return self.baseline is not None and 2 * (self.tally.readings + self.tally.skipped) <= self.baseline.readings
 
     def _shares(self) -> Iterator[Finding]:
         counts = self.tally.counts
         for subject, name, what in _SHARES:
-            if bad := counts[name]:
+            if (bad := counts[name]) > 0:
                 # Dead pages are tried on every run, while the good ones around them are skipped.
-                spared = counts["skipped"] if subject in ("requests", "responses") else 0
+                spared = counts["skipped"] if subject == "responses" else 0
                 broken = self._too_many(bad, counts[subject] + spared)
                 yield Finding(subject, f"{bad:,} of {counts[subject]:,} {what}", broken)
         for url, count in self.tally.targets.most_common(1):
@@ -135,22 +188,81 @@ class Judge:
             if count > 1 and self._too_many(count, total + counts["skipped"]):
                 yield Finding("redirects", f"{count:,} of {total:,} requests led to {url}. Is it a login wall?", True)
         for name, count in counts.items():
-            if name.startswith("code/") and name.endswith("/failed"):
+            if name.startswith("code/") and name.endswith("/failed") and count > 0:
                 subject = name.split("/")[1]
                 bean, _, stage = subject.partition(".")
                 # A page whose download hook raised was never read.
                 total = max(count, counts[f"reads/{bean}"] + count * stage.endswith("_download"))
                 yield Finding(subject, f"failed in {count:,} of {total:,} tries", self._too_many(count, total))
 
+    def _requests(self, others: list[Finding]) -> list[Finding]:
+        """The failed pages, unless the other findings already say why each of them failed."""
+        counts = self.tally.counts
+        if (failed := counts["requests/failed"]) <= 0:
+            return []
+        # A page that gave some of its rows, or an item without one field, is judged by its fields.
+        broken = self._too_many(failed - counts["requests/partial"], counts["requests"] + counts["skipped"])
+        if failed <= counts["requests/failed_reading"] and any(other.broken >= broken for other in others):
+            return []
+        return [Finding("requests", f"{failed:,} of {counts['requests']:,} failed for good", broken)]
+
+    def _yield(self, others: list[Finding]) -> list[Finding]:
+        """What the whole crawl gave. A fault that is broken whatever the baseline explains a loss already."""
+        counts, baseline = self.tally.counts, self.baseline
+        if not self._is_whole or any(other.broken and not other.change for other in others):
+            return []
+        if self.schema.lacks_items(self.tally):
+            return [Finding("items", "there was no item. Check the followed links and the URL templates", True)]
+        if baseline and self._has_same_links(baseline) and not (counts["skipped"] and self.schema.skips_lists):
+            named = {other.subject for other in others if other.broken}
+            return [loss for loss in self._losses(baseline) if loss.subject not in named]
+        return []
+
+    def _losses(self, baseline: Tally) -> Iterator[Finding]:
+        """A page that was skipped on purpose is taken to hold as much as those of the baseline did."""
+        now, before = self.tally.counts, baseline.counts
+        ignored = max(0, now["ignored"] - before["ignored"])
+        per_page = {bean: before[f"reads/{bean}"] / max(1, before[f"pages/{bean}"]) for bean in self.schema.emitters}
+        spared = {bean: rate * now["skipped"] * (bean in self.schema.revisited) for bean, rate in per_page.items()}
+        if ignored and any(each.follows for each in self.schema.fields):
+            # An ignored page may have been a list, with any number of pages behind it.
+            return
+        items, earlier = now["items"] + now["discarded"], before["items"] + before["discarded"]
+        excused = max(spared.values(), default=0) + ignored * max(per_page.values(), default=0)
+        if self.schema.emits and 2 * (items + excused) < earlier and earlier - items - excused >= LEAST_LOSS:
+            yield Finding("items", f"{items:,}, where the baseline had {earlier:,}", True, change=True)
+            return
+        for bean in self.schema.emitters:
+            reads, earlier = now[f"reads/{bean}"], before[f"reads/{bean}"]
+            if _lost_most(reads + spared[bean] + ignored * per_page[bean], earlier):
+                yield Finding(bean, f"{reads:,} items, where the baseline had {earlier:,}", True, change=True)
+        # If as many pages were reached as before, the links that went were only repeats of others.
+        lost_pages = self.tally.readings + self.tally.skipped < 0.9 * baseline.readings
+        for each in self.schema.followed:
+            links, earlier = now[f"links/{each.name}/routed"], before[f"links/{each.name}/routed"]
+            if lost_pages and _lost_most(links, earlier):
+                text = f"followed {links:,}, where the baseline followed {earlier:,}"
+                yield Finding(f"{each.name} links", text, True, each.selector, change=True)
+
+    def _stopped_links(self) -> Iterator[Finding]:
+        """A link to the next page number is weaker evidence than a whole list, so it is only a warning."""
+        counts = self.tally.counts
+        for each in self.schema.followed:
+            lists, pagers = (counts[f"fields/{each.name}/{kind}"] for kind in ("stopped", "stopped_paging"))
+            if lists + pagers > 0:
+                pages = sum(n for name, n in counts.items() if name.endswith(f"/{each.name}/matched")) + lists + pagers
+                text = f"stopped finding links on {lists + pagers:,} of {pages:,} pages, which are kept as failed"
+                yield Finding(f"{each.name} pages", text, lists > SHARE_STOPPED * pages, each.selector)
+
     def _beans(self) -> Iterator[Finding]:
-        pages, baseline = self.tally.pages, self.baseline
+        pages, baseline = self.tally.readings, self.baseline
         if not (self._shows_absence and pages):
             return
         for bean in self.schema.beans:
             if self.tally.counts[f"pages/{bean}"]:
                 continue
             before = baseline.counts[f"pages/{bean}"] if baseline and self._has_same_links(baseline) else 0
-            chance = (1 - before / baseline.pages) ** pages if baseline and before else 1
+            chance = (1 - before / baseline.readings) ** pages if baseline and before else 1
             text = f"read no page; it used to read {before:,}"
             if self.extent is Extent.WINDOW:
                 if chance < CHANCE_IN_A_WINDOW and self._is_overdue(bean):
@@ -164,7 +276,7 @@ class Judge:
     def _is_overdue(self, bean: str) -> bool:
         """A bean's pages come in bursts, so a window may lie between those of two rounds."""
         if self.one_round and (usual := self.one_round.counts[f"pages/{bean}"]):
-            return self.tally.pages > 2 * (self.one_round.pages - usual) or self.schema.lacks_items(self.tally)
+            return self.tally.readings > 2 * (self.one_round.readings - usual) or self.schema.lacks_items(self.tally)
         return self.schema.lacks_items(self.tally)
 
     def _has_same_links(self, baseline: Tally) -> bool:
@@ -174,7 +286,8 @@ class Judge:
 
     def _nothing(self) -> Iterator[Finding]:
         counts = self.tally.counts
-        if self._shows_absence and not any(name.startswith("reads/") for name in +counts):
+        is_over = self._is_whole or self.extent is Extent.WINDOW
+        if is_over and not counts["skipped"] and not any(name.startswith("reads/") for name in +counts):
             yield Finding("crawl", "no bean read anything. Check the starts, the URL templates and each=", True)
 
     def _links(self) -> Iterator[Finding]:
@@ -190,6 +303,19 @@ class Judge:
         counts = self.tally.counts
         if counts["items/dropped"] and counts["items/dropped"] == counts["items"]:
             yield Finding("pipelines", f"all {counts['items']:,} items were dropped", False)
+
+
+def verdict_of(schema: Schema, tally: Tally, findings: list[Finding], *, cut_short: bool = False) -> str:
+    """The one meaning of the word, for the report, the stats and the console."""
+    if any(finding.broken for finding in findings):
+        return "broken"
+    has_evidence = (tally.pages or tally.skipped) and not schema.lacks_items(tally)
+    return "healthy" if has_evidence and not cut_short else "none"
+
+
+def _lost_most(now: float, before: int) -> bool:
+    """Whether a part of the yield has more than halved, and by more than a small count may swing."""
+    return 2 * now < before and before - now > _DEVIATIONS_FOR_CHANCE * math.sqrt(before + now)
 
 
 def _has_fallen(now: FieldHealth, before: FieldHealth) -> bool:

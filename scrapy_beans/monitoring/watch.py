@@ -14,6 +14,8 @@ SECONDS_PER_SLICE = 60
 
 
 class Watch:
+    """Holds the running verdict, and keeps the account's `broken_fields` in step with it."""
+
     def __init__(self, health: Health, config: Config) -> None:
         self._health = health
         self.is_endless = config.loop or config.wait_for_starts
@@ -21,65 +23,81 @@ class Watch:
         self._slice = max(1, config.window // SLICES)
         self._window = Window()
         self._accepts = config.accept
-        self._key = ""
-        self._saved: Tally | None = None
-        self._cut_at = self._saved_at = time.monotonic()
+        self._cut_at = time.monotonic()
+        self._judged = Tally()
+        self._findings: list[Finding] = []
         self._faults: set[str] = set()
+        self._announced: set[str] = set()
+        self._judged_at = 0
+        health.recorder.on_news.append(self._hear_news)
+
+    def _hear_news(self) -> None:
+        """Early on, and when a field has just stopped, the next tick would come many pages too late."""
+        ended = self._health.recorder.ended
+        if ended >= self._judged_at + max(1, ended // 10) or self._health.recorder.has_new_streak:
+            self.update()
+
+    def update(self) -> None:
+        health = self._health
+        self._judged_at = health.recorder.ended
+        if self._stops_early and self._faults:
+            return
+        if self.is_endless:
+            self._move()
+        self._judged, self._findings = self._judge()
+        self._faults = {finding.subject for finding in self._findings if finding.broken}
+        health.account.broken_fields = frozenset(self._faults & health.schema.declarations.keys())
 
     def look(self) -> Run | None:
         """The state of the run, if what is broken has changed."""
-        if not (self._move() if self.is_endless else self._stops_early and not self._faults):
-            return None
-        tally, findings = self._judge()
-        faults = {finding.subject for finding in findings if finding.broken}
-        has_changed, self._faults = faults != self._faults, faults
-        # An endless crawl may never close, and still belongs in the daily totals.
-        if has_changed or (self.is_endless and time.monotonic() - self._saved_at > SECONDS_PER_SLICE):
-            self._saved_at = time.monotonic()
-            run = self._describe(tally, findings)
-            if has_changed:
-                return run
-            self._health.archive.save_run(run)
-        return None
+        self.update()
+        faults = self._faults
+        if not (self.is_endless or self._stops_early):
+            # Dead links come in clusters, so only the whole crawl shows their share.
+            faults = faults - {"requests", "responses", "redirects"}
+        has_changed, self._announced = faults != self._announced, faults
+        return self.state() if has_changed else None
+
+    def state(self) -> Run:
+        """The run as it was last judged."""
+        run = self._health.describe(self._judged, self._findings)
+        if self.is_endless:
+            run.remark = f"The verdict covers this worker's last {self._judged.counts['requests']:,} requests."
+        return run
 
     def begin_anew(self) -> None:
         """What other beans read says nothing of what these should."""
         self._window = Window()
+        self.update()
 
     def conclude(self) -> Run:
+        health = self._health
+        if self._stops_early and self._faults:
+            return self.state()
         if self.is_endless:
-            if not (self._faults and self._stops_early) and self._health.latest.counts["requests"]:
-                self._window.add(self._health.cut(), is_healthy=not self._faults)
-            return self._describe(*self._judge())
-        tally = self._health.own()
-        run = self._health.describe(tally, self._health.judge(tally, Extent.CUT_SHORT), is_complete=False)
-        run.remark = "The run was cut short, so it was not compared with the baseline."
+            self.update()
+            return self.state()
+        tally = health.own()
+        run = health.describe(tally, health.judge(tally, Extent.CUT_SHORT, self._baseline()), cut_short=True)
+        run.remark = "The run was cut short, so its yield was not compared with the baseline."
         return run
 
-    def _move(self) -> bool:
-        counts = self._health.latest.counts
+    def _move(self) -> None:
+        counts = self._health.ledger.latest.counts
         requests = counts["requests"] + counts["redirects"]
-        if not requests or (requests < self._slice and time.monotonic() - self._cut_at < SECONDS_PER_SLICE):
-            return False
-        self._cut_at = time.monotonic()
-        self._window.add(self._health.cut(), is_healthy=not self._faults)
-        return True
+        if requests >= self._slice or (requests and time.monotonic() - self._cut_at >= SECONDS_PER_SLICE):
+            self._cut_at = time.monotonic()
+            self._window.add(self._health.ledger.cut(), is_healthy=not self._faults)
+
+    def _baseline(self) -> Tally | None:
+        return None if self._accepts else self._health.baseline()
 
     def _judge(self) -> tuple[Tally, list[Finding]]:
-        health, window = self._health, self._window
+        health, window, saved = self._health, self._window, self._baseline()
         if not self.is_endless:
             tally = health.own()
-            return tally, health.judge(tally, Extent.RUNNING)
-        # The key changes until all the starts have been read.
-        if self._key != health.key and not self._accepts:
-            self._key, self._saved = health.key, health.archive.baseline(health.key)
-        past = Tally.sum(window.healthy_past, seed(health.schema, self._saved or Tally()))
-        tally, extent = window.tally, Extent.WINDOW if window.is_full else Extent.RUNNING
-        return tally, health.judge(tally, extent, as_baseline(health.schema, past), self._saved)
-
-    def _describe(self, tally: Tally, findings: list[Finding]) -> Run:
-        is_complete = bool(tally.pages) and not self._health.schema.lacks_items(tally)
-        run = self._health.describe(tally, findings, is_complete=is_complete, whole=self._health.own())
-        if self.is_endless:
-            run.remark = f"The verdict covers this worker's last {tally.counts['requests']:,} requests."
-        return run
+            return tally, health.judge(tally, Extent.RUNNING, saved)
+        past = Tally.sum(seed(health.schema, saved or Tally()), window.healthy_past)
+        tally = Tally.sum(health.ledger.latest, window.tally)
+        extent = Extent.WINDOW if window.is_full else Extent.RUNNING
+        return tally, health.judge(tally, extent, as_baseline(health.schema, past), saved)

@@ -18,7 +18,7 @@ class Window:
         if len(self._slices) > SLICES:
             oldest = self._slices.popleft()
             if is_healthy:
-                self.healthy_past.counts.update(oldest.counts)
+                self.healthy_past.add(Tally(oldest.counts, values=oldest.values))
 
     @property
     def is_full(self) -> bool:

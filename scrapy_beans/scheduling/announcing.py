@@ -6,6 +6,7 @@ from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans import signals
+from scrapy_beans.engine.account import Account
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.scheduling.store import SET_ASIDE_AT, Reply
 
@@ -27,11 +28,11 @@ def announce_opening(crawler: Crawler, opening: Opening) -> None:
 
 def announce_reply(crawler: Crawler, reply: Reply) -> None:
     send, spider = crawler.signals.send_catch_log, crawler.spider
+    Account.of(crawler).set_failed(reply.failed)
     for name, amount in (
         ("beans/lanes/opened", reply.opened),
         ("beans/lanes/closed", len(reply.closed)),
         ("beans/revisit/skipped", reply.skipped),
-        ("beans/frontier/failed", len(reply.set_aside)),
         ("dupefilter/filtered", len(reply.duplicates)),
         ("scheduler/enqueued", -len(reply.duplicates) - reply.skipped),
     ):

@@ -8,7 +8,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from scrapy_beans import meta
-from scrapy_beans.engine.failures import Failures
+from scrapy_beans.engine.account import COUNTED, Account
 from scrapy_beans.scheduling.flights import Flight
 from scrapy_beans.scheduling.packing import Packer
 from scrapy_beans.scheduling.store import Done, Lease
@@ -19,15 +19,18 @@ logger = logging.getLogger(__name__)
 class Endings:
     def __init__(self, crawler: Crawler, packer: Packer, key: Callable[[Request], bytes], *, loop: bool) -> None:
         self._crawler, self._packer, self._key, self._loop = crawler, packer, key, loop
-        self._failures = Failures.of(crawler)
+        self._account = Account.of(crawler)
+        self._account.has_store = True
 
     def done(self, flight: Flight) -> Done:
         request = flight.request
         # Only in a loop does a failed page come round again. Elsewhere, `dont_filter` twins must stay apart.
         key = self._key(flight.leased) if self._loop else b""
-        if reason := self._failures.reason(request):
-            self._crawler.stats.inc_value("beans/frontier/failed")
-            return Done(flight.lease, failure=self._packer.failure(flight.lease, key or uuid4().bytes, reason, {}))
+        attempt = self._account.end(request)
+        if attempt and attempt.reason:
+            counted: dict[str, object] = {COUNTED: attempt.counted} if attempt.counted else {}
+            failure = self._packer.failure(flight.lease, key or uuid4().bytes, attempt.reason, counted)
+            return Done(flight.lease, failure=failure)
         done = Done(flight.lease, key)
         if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
             done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
@@ -37,5 +40,4 @@ class Endings:
         """A stored request that this spider cannot read is a failed page."""
         failure = self._packer.unreadable(lease, reason)
         logger.error("%s: %s", failure.url, reason, extra={"spider": self._crawler.spider})
-        self._crawler.stats.inc_value("beans/frontier/failed")
         return Done(lease, failure=failure)

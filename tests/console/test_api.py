@@ -37,7 +37,7 @@ def test_a_crawl_is_shown_and_controlled(serve, project):
     api = Client(run)
     wait_for(lambda: api.get("failures")["total"] and api.get("items"))
     status = api.get("status")
-    assert [status[name] for name in ("state", "pages", "items", "failed", "workers")] == ["running", 2, 1, 1, 1]
+    assert [status[name] for name in ("state", "pages", "items", "failed", "workers")] == ["running", 1, 1, 1, 1]
     assert status["can"] == ["pause", "resume", "stop", "starts", "retry", "try"]
     (item,) = api.get("items")
     assert (item["url"], item["data"]) == (f"{site.url}/p/1?api_key=***", {"title": "one", "big": "9007199254740993"})

@@ -28,7 +28,7 @@ def test_pages_queued_before_a_mistyped_template_can_be_retried(serve, project):
     assert project.scrapy("beans", "failed", "s", "--retry").wait().code == 0
     titles = [item["title"] for item in first.items + project.crawl().items]
     assert sorted(titles) == [f"/p/{n}" for n in range(1, 9)]
-    assert [hit.path for hit in site.hits].count("/never") == 1
+    assert [hit.path for hit in site.hits].count("/never") == 2
 
 
 def test_an_endless_crawl_closes_with_the_totals_from_before_a_reload(serve, project):

@@ -81,5 +81,5 @@ def test_loop_misses_the_products_of_the_last_complete_run(serve, project):
     assert verdict(project.write(site, shop.BEANS).crawl()) == "healthy"
     site.answer = lambda hit: shop.answer(hit).replace("/p/", "/moved/")
     run = project.crawl(BEANS_LOOP=True, BEANS_WINDOW=20, BEANS_STOP_WHEN_BROKEN=True)
-    assert "BROKEN   Product: read no page; it used to read 12" in run.log
+    assert "stopped finding links" in run.log and verdict(run) == "broken"
     assert "followed links fit no bean" in run.log

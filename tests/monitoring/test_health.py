@@ -11,8 +11,7 @@ from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
 from scrapy.statscollectors import StatsCollector
 
-from scrapy_beans import Bean, signals
-from scrapy_beans.extraction import FoundLink, Outcome
+from scrapy_beans.engine.account import Account
 from scrapy_beans.monitoring.alarm import Alarm
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema, Watched
@@ -33,10 +32,6 @@ LISTINGS = {"pages/L": 3, "reads/L": 3, "requests": 3}
 USUAL = LISTINGS | {"pages/P": 12, "reads/P": 12, "requests": 15}
 
 
-class L(Bean, emit=False):
-    pass
-
-
 class Crawl:
     def __init__(self, **settings):
         self.settings, self.signals = Settings(settings), SignalManager(self)
@@ -47,14 +42,15 @@ class Crawl:
     def round(self, counts, stat="item_scraped_count"):
         start = Request("http://shop.example/", meta={"is_start_request": True})
         self.signals.send_catch_log(scrapy_signals.request_scheduled, request=start)
-        self.alarm.health.latest.counts.update(counts)
+        Account.of(self).set_failed(counts.get("requests/failed", 0))
+        self.alarm.health.ledger.latest.counts.update(counts)
         self.stats.inc_value(stat, counts.get("reads/P", 0))
         return self
 
     def loop(self, counts, rounds):
         for _ in range(rounds):
-            self.round(counts).alarm._watch.look()
-        return self.alarm._watch.conclude()
+            self.round(counts).alarm.watch.look()
+        return self.alarm.watch.conclude()
 
     def end(self):
         reason = "finished"
@@ -115,10 +111,8 @@ def test_collapse_warns_and_keeps_the_earlier_rate_until_accepted(accept, warnin
     assert faults(Crawl().round(USUAL | {"fields/P.brand/missing": 12}).end()) == expected
 
 
-def test_links_that_fit_no_bean_are_a_warning_and_no_baseline(tmp_path):
-    crawl = Crawl().round(LISTINGS)
-    links = [FoundLink(f"http://shop.example/item/{n}", None, {}, False, "L.products") for n in range(12)]
-    crawl.signals.send_catch_log(signals.page_read, bean=L, outcome=Outcome(links=links))
+def test_links_that_fit_no_bean_are_named_and_no_baseline(tmp_path):
+    crawl = Crawl().round(LISTINGS | {"links/L.products/unrouted": 12})
     assert 'Warning  L.products links ("a"): 12 of 12 followed links fit no bean' in render(crawl.end())
     assert list(tmp_path.glob("baselines/*")) == []
 
@@ -132,7 +126,7 @@ def test_dropping_every_item_is_a_warning():
 
 def test_record_of_a_run_hides_keys():
     crawl = Crawl().round(USUAL | {"fields/P.brand/lost": 1})
-    crawl.alarm.health.latest.example("P.brand", "http://h/?key=s3cret", "404 (at http://h/b?api_key=s3cret)")
+    crawl.alarm.health.ledger.latest.example("P.brand", "http://h/?key=s3cret", "404 (at http://h/b?api_key=s3cret)")
     run = crawl.end()
     assert "s3cret" not in json.dumps(run.data())
     assert run.findings[0].selector == "/brand?api_key=***&id={id}"

@@ -67,7 +67,7 @@ class Ajax(Source):
         slot.needs.ajax_urls.append(self.url)
 
         async def read_reply(request: FetchRequest, scope: Scope) -> Any:
-            return await arrived(read(await _open(request, scope, slot)))
+            return await _read_reply(read, await _open(request, scope, slot))
 
         def start(scope: Scope) -> Any:
             if (request := ask(scope)) is None:
@@ -131,7 +131,7 @@ class Ajax(Source):
                 break
             seen |= {request.url, reply.page.url}
             try:
-                pages.append(Several(await arrived(read(reply)) or ()))
+                pages.append(Several(await _read_reply(read, reply) or ()))
             except Failure as failure:
                 # Every element of this page was bad, which costs those elements; a bad page costs the field.
                 if not failure.of_elements:
@@ -152,6 +152,30 @@ class Ajax(Source):
         else:
             # A limit that the user chose is no failure, and must not count against the crawl's health.
             logger.warning("%s", slot.place.problem(cut, scope.page.url).message)
+
+
+async def _read_reply(read: Reader, reply: Scope) -> Any:
+    """A reply that should be JSON and is not, such as a block page, is a call that failed."""
+    problems = reply.reading.outcome.problems
+    try:
+        return await arrived(read(reply))
+    except Exception as error:
+        if _is_not_json(reply.page) and not (isinstance(error, Failure) and error.reported):
+            failure = Failure.of(error)
+            failure.kind = "download"
+            raise failure from None
+        raise
+    finally:
+        if _is_not_json(reply.page):
+            problems[:] = [
+                replace(each, cause="download") if each.url == reply.page.url and each.cause == "unreadable" else each
+                for each in problems
+            ]
+
+
+def _is_not_json(page: Page) -> bool:
+    """Only if a field has tried to read it as JSON."""
+    return isinstance(vars(page).get("_json_or_error"), ReadError) and page._is_markup
 
 
 def _onward(request: FetchRequest, url: str) -> FetchRequest:

@@ -1,0 +1,128 @@
+"""One run's counts, in which each request has its latest outcome only."""
+
+from collections import Counter
+from typing import Any
+from uuid import uuid4
+
+from scrapy.statscollectors import StatsCollector
+
+from scrapy_beans.monitoring.fields import Schema
+from scrapy_beans.monitoring.tally import Tally, whole_numbers
+from scrapy_beans.monitoring.window import SLICES
+
+_FROM_STATS = {
+    "items": ("item_scraped_count", "item_dropped_count"),
+    "items/scraped": ("item_scraped_count",),
+    "items/dropped": ("item_dropped_count",),
+    "skipped": ("beans/revisit/skipped",),
+}
+_RECEIPTS_REMEMBERED = 1000
+
+_Parts = dict[frozenset[tuple[str, int]], Tally]
+
+
+class Ledger:
+    """Counts are kept apart by the declarations that they were made under, so an edited field starts clean.
+
+    A failed page is stored with a receipt for its counts. Whichever run retries it takes them back out.
+    """
+
+    def __init__(self, stats: StatsCollector, schema: Schema) -> None:
+        self.id, self.schema, self._stats = uuid4().hex, schema, stats
+        self.tally = Tally(declarations=schema.declarations)
+        """The counts since the last `cut`, but for those that `latest` fetches from the stats."""
+        self.streaks: Counter[str] = Counter()
+        """For each required field, on how many of its latest pages in a row it had no value."""
+        self.retried: set[str] = set()
+        """Some of the URLs whose counts were taken back from other runs, and so are no examples any more."""
+        self._earlier: _Parts = {}
+        self._corrections: _Parts = {}
+        self._slices: dict[int, Tally] = {}
+        self._slice = 0
+        self._taken: Counter[str] = Counter()
+        self._redeemed: dict[str, None] = {}
+
+    @property
+    def latest(self) -> Tally:
+        for name, sources in _FROM_STATS.items():
+            now = sum(self._stats.get_value(source, 0) for source in sources)
+            self.tally.counts[name] += now - self._taken[name]
+            self._taken[name] = now
+        return self.tally
+
+    def own(self) -> Tally:
+        """What this run has read."""
+        return Tally.sum(self.latest, *map(self.schema.adopt, self._earlier.values()))
+
+    def parts(self) -> list[Tally]:
+        """What this run adds to its crawl: its own counts, less those that it took back from other runs."""
+        return [self.latest, *self._earlier.values(), *self._corrections.values()]
+
+    def is_current(self, schema: Schema) -> bool:
+        return schema.declarations.items() <= self.schema.declarations.items()
+
+    def enter(self, counts: Counter[str], schemas: list[Schema]) -> Tally:
+        """Add the counts of a page that these beans read, and return the tally that took them."""
+        is_current = all(map(self.is_current, schemas))
+        tally = self.tally if is_current else _part(self._earlier, _declarations(schemas))
+        tally.counts.update({name: count for name, count in counts.items() if count})
+        return tally
+
+    def receipt(self, url: str, counts: Counter[str], schemas: list[Schema]) -> dict[str, Any]:
+        """Plain data, since it is stored with the request."""
+        return {
+            "version": 1,
+            "id": uuid4().hex,
+            "run": self.id,
+            "slice": self._slice if all(map(self.is_current, schemas)) else -1,
+            "url": url,
+            "counts": dict(counts),
+            "declarations": _declarations(schemas),
+        }
+
+    def take_back(self, receipt: dict[str, Any]) -> None:
+        # A redirect copies the receipt, so two requests may end with the same one.
+        if receipt["id"] in self._redeemed:
+            return
+        self._redeemed[receipt["id"]] = None
+        if len(self._redeemed) > _RECEIPTS_REMEMBERED:
+            del self._redeemed[next(iter(self._redeemed))]
+        counts, declarations = whole_numbers(receipt["counts"]), receipt["declarations"]
+        if receipt["run"] != self.id:
+            _part(self._corrections, declarations).counts.subtract(counts)
+            if len(self.retried) < _RECEIPTS_REMEMBERED:
+                self.retried.add(receipt["url"])
+            return
+        if receipt["slice"] == self._slice:
+            self.tally.counts.subtract(counts)
+        else:
+            _part(self._earlier, declarations).counts.subtract(counts)
+            self._slices.get(receipt["slice"], Tally()).counts.subtract(counts)
+        for tally in (self.tally, *self._earlier.values(), *self._slices.values()):
+            tally.drop_examples({receipt["url"]})
+
+    def cut(self) -> Tally:
+        """Close the latest slice of the counts, and return it."""
+        latest = self._slices[self._slice] = self.latest
+        self._slices.pop(self._slice - SLICES, None)
+        _part(self._earlier, self.schema.declarations).add(latest)
+        self._slice += 1
+        self.tally = Tally(declarations=self.schema.declarations)
+        return latest
+
+    def change_schema(self, schema: Schema) -> list[str]:
+        """Return the names of the new and edited fields, which are judged from now on."""
+        self.cut()
+        edited = [name for name, _ in schema.declarations.items() - self.schema.declarations.items()]
+        for name in edited:
+            self.streaks.pop(name, None)
+        self.schema, self.tally.declarations = schema, schema.declarations
+        return edited
+
+
+def _declarations(schemas: list[Schema]) -> dict[str, int]:
+    return {name: digest for schema in schemas for name, digest in schema.declarations.items()}
+
+
+def _part(parts: _Parts, declarations: dict[str, int]) -> Tally:
+    return parts.setdefault(frozenset(declarations.items()), Tally(declarations=declarations))

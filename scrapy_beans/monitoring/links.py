@@ -1,0 +1,153 @@
+"""Counting followed links, and telling a list page whose links have stopped matching from an empty one."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+from zlib import crc32
+
+from scrapy.http import Response, TextResponse
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.extraction import FoundLink, Outcome, Page
+from scrapy_beans.extraction.html import compile_css
+from scrapy_beans.monitoring.fields import Schema, Watched
+from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.routing.credentials import hide_credentials
+
+logger = logging.getLogger(__name__)
+
+PAGES_STUDIED = 5
+"""On so many of a field's pages, all the page's links are looked at, to learn what is usual."""
+EMPTY_PAGES_KEPT = 200
+_LAST_NUMBER = re.compile(r"(?<!\d)\d{1,9}(?=\D*$)")
+_ANCHORS = compile_css("a[href]:not(.disabled):not([aria-disabled=true])")
+
+Examples = list[tuple[str, str, str, str | bytes]]
+
+
+class LinkCheck:
+    """A field has stopped matching if it follows nothing on a page that still holds links of the kind it follows.
+
+    What it follows is learned from this run's pages and from the baseline, as counts under `usual/`.
+    """
+
+    def __init__(self, spider: Any, *, accepts: bool) -> None:
+        self._spider, self._accepts = spider, accepts
+        self._learned: Counter[str] = Counter()
+        self._empty_pages = 0
+        self._warned: set[str] = set()
+        self.baseline: Callable[[], Tally | None] = lambda: None
+
+    def check(
+        self,
+        bean: type[Bean],
+        schema: Schema,
+        outcome: Outcome,
+        response: Response,
+        counts: Counter[str],
+        examples: Examples,
+    ) -> Iterator[str]:
+        """Count the page's links, and yield a reason for each field that has stopped matching."""
+        for each in schema.followed:
+            links = [link for link in outcome.links if link.source == each.name]
+            routed = {link.url: link for link in links if self._spider.catalog.routes(link.url, link.bean)}
+            unrouted = [link.url for link in links if link.url not in routed]
+            counts[f"links/{each.name}/routed"] += len(routed)
+            if unrouted:
+                counts[f"links/{each.name}/unrouted"] += len(unrouted)
+                examples += [(f"{each.name} links", url, "", b"") for url in unrouted[:3]]
+            usual = f"usual/{bean.__name__}/{each.name}"
+            if routed:
+                self._study(usual, routed, response, counts)
+            elif not outcome.discarded and (seen := self._loss(bean, schema, usual, unrouted, response, counts)):
+                is_list = seen is not _NEXT_PAGE
+                counts[f"fields/{each.name}/{'stopped' if is_list else 'stopped_paging'}"] += 1
+                examples.append((f"{each.name} pages", response.url, seen, response.body))
+                yield self._reason(each, seen, response)
+
+    def _learn(self, counts: Counter[str], name: str, amount: int = 1) -> None:
+        counts[name] += amount
+        self._learned[name] += amount
+
+    def _study(self, usual: str, routed: dict[str, FoundLink], response: Response, counts: Counter[str]) -> None:
+        self._learn(counts, f"{usual}/matched")
+        self._learn(counts, f"{usual}/links", len(routed))
+        if self._learned[f"{usual}/studied"] < PAGES_STUDIED:
+            self._learn(counts, f"{usual}/studied")
+            self._learn(counts, f"{usual}/steps", list(routed) == [_successor(response.url)])
+            targets = self._beans_of(routed)
+            for name in targets:
+                self._learn(counts, f"{usual}/to/{name}")
+            others = _anchors(response) - routed.keys()
+            self._learn(counts, f"{usual}/others", sum(bool(targets & self._beans_of([url])) for url in others))
+
+    def _loss(
+        self,
+        bean: type[Bean],
+        schema: Schema,
+        usual: str,
+        unrouted: list[str],
+        response: Response,
+        counts: Counter[str],
+    ) -> str | None:
+        """What shows that the field should have followed something here."""
+        baseline = None if self._accepts else self.baseline()
+        before = baseline.counts if baseline else Counter()
+
+        def known(name: str) -> int:
+            return self._learned[f"{usual}/{name}"] + before[f"{usual}/{name}"]
+
+        mark = f"{usual}/empty/{crc32(response.url.encode())}"
+        matched, studied = known("matched"), known("studied")
+        # A page that was accepted like this stays so. A home page may feature products that are not to be followed.
+        if self._accepts or before[mark] or not (matched and studied):
+            self._remember(counts, mark)
+            return None
+        per_page, seen = known("links") / matched, None
+        targets = {each.__name__ for each in self._spider.catalog.beans if known(f"to/{each.__name__}")}
+        # The links between the items of one bean are "related" ones, which come and go.
+        is_list = per_page >= 2 and not (schema.emits and targets == {bean.__name__})
+        least = max(2, per_page / 2)
+        if is_list and len(unrouted) >= least:
+            seen = f"none of its {len(unrouted):,} links fits a bean, such as {unrouted[0]}"
+        elif is_list and not unrouted:
+            left = sum(bool(targets & self._beans_of([url])) for url in _anchors(response))
+            if left >= least + known("others") / studied:
+                seen = f"it matched nothing, yet the page has {left:,} links to {' or '.join(sorted(targets))}"
+        elif known("steps") * 2 > studied and _successor(response.url) in _anchors(response):
+            seen = _NEXT_PAGE
+        return seen
+
+    def _remember(self, counts: Counter[str], mark: str) -> None:
+        if self._empty_pages < EMPTY_PAGES_KEPT:
+            self._empty_pages += 1
+            counts[mark] = 1
+
+    def _beans_of(self, urls: Iterable[str]) -> set[str]:
+        return {route.bean.__name__ for url in urls for route in self._spider.catalog.routes(url)}
+
+    def _reason(self, watched: Watched, seen: str, response: Response) -> str:
+        reason = f'{watched.name} has stopped finding links: {seen} ("{watched.selector}" at {response.url}).'
+        if watched.name not in self._warned:
+            self._warned.add(watched.name)
+            logger.warning("%s The page is kept as failed.", hide_credentials(reason), extra={"spider": self._spider})
+        return reason
+
+
+_NEXT_PAGE = "it matched nothing, yet the page links to the next page number"
+
+
+def _successor(url: str) -> str | None:
+    """The URL with its last number one higher."""
+    site, slash, rest = url.replace("://", ":::", 1).partition("/")
+    following = _LAST_NUMBER.sub(lambda number: str(int(number[0]) + 1), rest[-200:], count=1)
+    return None if following == rest[-200:] else site.replace(":::", "://") + slash + rest[:-200] + following
+
+
+def _anchors(response: Response) -> set[str]:
+    page = Page.of(response)
+    if not (isinstance(response, TextResponse) and page._is_markup):
+        return set()
+    return {url for node in _ANCHORS.all(page._document, None) if (url := page._link(node.attributes["href"] or ""))}
