@@ -11,7 +11,7 @@ from scrapy.utils.datatypes import LocalCache
 
 from scrapy_beans import meta
 from scrapy_beans.scheduling.lineage import Lineage
-from scrapy_beans.scheduling.store import Entry, Store
+from scrapy_beans.scheduling.store import Entry, Lease, Store
 
 _CLAIMS_AT_ONCE = 16
 
@@ -22,9 +22,9 @@ class Depths:
     The depth at which a page was first queued is kept in the store, as the owner of a claim.
     """
 
-    def __init__(self, limit: int, store: Store, lineage: Lineage) -> None:
+    def __init__(self, limit: int, store: Store, lineage: Lineage, *, loop: bool) -> None:
         self.limit = limit
-        self._store, self._lineage = store, lineage
+        self._store, self._lineage, self._loop = store, lineage, loop
         self._least: LocalCache[bytes, int] = LocalCache(50_000)
 
     async def record(self, accepted: Iterable[Entry]) -> None:
@@ -33,7 +33,7 @@ class Depths:
             if entry.key and entry.request and meta.LINKS_ONLY not in entry.request.meta:
                 self._least[entry.key] = depth = entry.request.meta.get("depth", 0)
                 if depth:
-                    deep.append((entry.key, depth))
+                    deep.append((entry.key, depth, entry.parent))
         for first in range(0, len(deep), _CLAIMS_AT_ONCE):
             await asyncio.gather(*(self._claim(*each) for each in deep[first : first + _CLAIMS_AT_ONCE]))
 
@@ -44,7 +44,9 @@ class Depths:
         depth = request.meta.get("depth", 0)
         if depth >= self._least.get(key, self.limit):
             return None
-        was_deeper = key in self._least or not any([await self._claim(key, each) for each in range(depth + 1)])
+        was_deeper = key in self._least or not any(
+            [await self._claim(key, each, duplicate.parent) for each in range(depth + 1)]
+        )
         self._least[key] = depth
         if not was_deeper:
             return None
@@ -52,8 +54,13 @@ class Depths:
         request.meta[meta.LINKS_ONLY] = depth
         return self._lineage.entry(request, duplicate.parent, unique=True)
 
-    async def _claim(self, key: bytes, depth: int) -> bool:
-        return await self._store.claim(sha1(b"depth" + key).digest(), str(depth).encode())
+    async def _claim(self, key: bytes, depth: int, parent: Lease | None) -> bool:
+        # A loop lets go only of the claims that were made under a lease.
+        claimed, lease = sha1(b"depth" + key).digest(), parent if self._loop else None
+        is_won = await self._store.claim(claimed, str(depth).encode(), lease)
+        if is_won and lease:
+            lease.claims.won.add(claimed)
+        return is_won
 
 
 class LinksOnlyMiddleware(BaseSpiderMiddleware):

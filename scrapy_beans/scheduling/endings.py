@@ -34,6 +34,7 @@ class Endings:
         done = Done(flight.lease, key)
         if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
             done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
+            done.revisit = request.meta[meta.REVISIT]
         return done
 
     def unreadable(self, lease: Lease, reason: str) -> Done:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from scrapy import Request
 from scrapy.exceptions import CloseSpider
@@ -28,8 +28,6 @@ class Flight:
     host: str
     interrupted: bool = False
     """Its callback or a middleware closed the spider, so the page is not done."""
-    claimed: set[bytes] = field(default_factory=set)
-    """The keys that its items have asked for."""
     has_successor: bool = False
     """A redirect or a retry goes on with the page."""
     undecided: int = 0

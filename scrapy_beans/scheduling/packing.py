@@ -6,6 +6,7 @@ from hashlib import sha1
 from scrapy import Request, Spider
 
 from scrapy_beans import meta
+from scrapy_beans.errors import FrontierError
 from scrapy_beans.scheduling.codec import RequestCodec
 from scrapy_beans.scheduling.store import Failure, Lease, Payload
 
@@ -37,9 +38,16 @@ class Packer:
         for name in _SPENT:
             request.meta.pop(name, None)
         request.meta.update(added_meta)
-        return Failure(key, request.url, host, self.pack(request), reason, now)
+        return Failure(key, request.url, host, self._text_if_possible(request), reason, now)
 
     def unreadable(self, lease: Lease, reason: str) -> Failure:
         """Kept as it is, so that it can be retried once the spider can read it again."""
         text = str(lease.payload)
         return Failure(sha1(text.encode()).digest(), self._codec.url_of(text), lease.host, text, reason, time.time())
+
+    def _text_if_possible(self, request: Request) -> Payload:
+        """Even the memory store can then move it out of memory."""
+        try:
+            return self._codec.write(request)
+        except FrontierError:
+            return self.pack(request)

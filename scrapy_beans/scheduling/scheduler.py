@@ -65,7 +65,7 @@ class Scheduler(BaseScheduler):
         self._redirects = DuplicateRedirects(
             crawler, self.store, self._pump, self._flights, self._lineage, self._endings.done
         )
-        depths = Depths(crawler.settings.getint("DEPTH_LIMIT"), self.store, self._lineage)
+        depths = Depths(crawler.settings.getint("DEPTH_LIMIT"), self.store, self._lineage, loop=self._config.loop)
         self._duplicates = Duplicates(self._pump, self._redirects, depths, loop=self._config.loop)
         self._journal = Journal.of(crawler)
         self._journal.read = self.store.notes
@@ -225,7 +225,7 @@ class Scheduler(BaseScheduler):
         if reply.forgot and not self._view.closing:
             self._start_hosts.clear()
             self._shift.run(self._valve.read_again(self._view, self._crawler.engine.crawl))
-        self._valve.report(waiting=reply.starts)
+        self._valve.report(waiting=0 if reply.wants_starts else reply.starts)
         if reply.leases or reply.finished:
             self._view.wake()
 

@@ -1,11 +1,13 @@
 """The client of the script in lua/, which holds all of the frontier's rules."""
 
 import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from typing import Any, Self
 from uuid import uuid4
 
 from scrapy.settings import BaseSettings
+from scrapy.utils.datatypes import LocalCache
 
 from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
@@ -32,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 BEATS_PER_LEASE = 5
 FAILURES_AT_ONCE = 500
+NOTES_KEPT_OF_A_KIND = 1000
 
 
 class RedisStore(Store):
@@ -66,7 +69,8 @@ class RedisStore(Store):
         self._joined = self._late = self._forgotten = False
         self._sequence = self._last_lease = 0
         self._hosts: dict[str, None] = {}
-        self._notes: dict[str, str] = {}
+        # By the part of the name before "/". A kind with a note for each page must not crowd out the others.
+        self._notes: defaultdict[str, LocalCache[str, str]] = defaultdict(lambda: LocalCache(NOTES_KEPT_OF_A_KIND))
 
     async def open(self) -> Opening:
         opening = Opening[(await self._link.call("join", patient=False, sequence=0))["opening"]]
@@ -149,9 +153,11 @@ class RedisStore(Store):
     def _hosts_and_notes(self, changes: Changes) -> dict[str, Any]:
         """The scheduler says each only once, so they are kept here for a Redis that forgets."""
         self._hosts.update(dict.fromkeys(changes.hosts))
-        self._notes.update(changes.notes)
+        for name, text in changes.notes.items():
+            self._notes[name.partition("/")[0]][name] = text
         if self._forgotten:
-            return {"hosts": list(self._hosts), "notes": dict(self._notes)}
+            notes = {name: text for kind in self._notes.values() for name, text in kind.items()}
+            return {"hosts": list(self._hosts), "notes": notes | changes.notes}
         return {"hosts": changes.hosts, "notes": changes.notes}
 
 
