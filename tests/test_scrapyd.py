@@ -135,7 +135,7 @@ def test_python_spider_fills_the_items_feed_and_keeps_its_state_on_the_server(sc
     assert by_sku(job.items) == by_sku(ITEMS), job.log
     assert "'beans/verdict': 'healthy'" in job.log
     assert "WARNING" not in job.log
-    assert list(scrapyd.home.glob(".scrapy/beans/shop/baselines/*.json"))
+    assert list(scrapyd.home.glob(".scrapy/beans/shop/projects/teashop/baselines/*.json"))
     assert (scrapyd.home / "jobs/teashop/shop/first/beans.sqlite3").exists()
 
     command = [sys.executable, "-m", "scrapy", "beans", "report", "shop", "--json"]

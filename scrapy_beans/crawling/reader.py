@@ -43,7 +43,7 @@ class PageReader:
     def _unrouted(self, response: Response) -> None:
         """The page is a failure, so that it can be retried once a bean fits it, or by a worker that has one."""
         self._send(signals.page_unrouted, response=response, nearest=self._catalog.router.nearest(response.url))
-        reason = f"It was redirected to {response.url}, which" if "redirect_urls" in response.meta else "The URL"
+        reason = "The URL"
         for catalog in reversed(self._earlier):
             if routes := catalog.routes(response.url):
                 reason = f"The URL fitted {routes[0].bean.__name__} before the beans changed, and now"
@@ -60,7 +60,8 @@ class PageReader:
                 continue
             outcome = await self._read(route, page if own is response else _page(own), response)
             self._send(signals.page_read, bean=route.bean, outcome=outcome, response=own, request=response.request)
-            for problem in outcome.problems:
+            # A page that is read again for its links has already answered for its items.
+            for problem in () if meta.LINKS_ONLY in response.meta else outcome.problems:
                 if problem.cause == "download" or (problem.dropped and problem.bean == route.bean.__name__):
                     self._failures.note(response.request, problem.message)
             for request in self._maker.follow(outcome.links, response):

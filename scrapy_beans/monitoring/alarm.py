@@ -72,7 +72,8 @@ class Alarm:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             self.health.account.settle()
-            if run := self.watch.look():
+            if self.watch.look():
+                run = self.state()
                 self._signalled = self._signalled and run.verdict == "broken"
                 self._announce(run)
                 if run.verdict == "broken" and self._config.stop_when_broken:

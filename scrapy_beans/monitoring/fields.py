@@ -59,8 +59,8 @@ class Schema:
     emits: bool = False
     emitters: tuple[str, ...] = ()
     revisited: tuple[str, ...] = ()
-    skips_lists: bool = False
-    """Whether a page that `revisit` skips may have led to others."""
+    lists: tuple[str, ...] = ()
+    """The beans whose pages may lead to others."""
 
     @classmethod
     def of(cls, beans: Iterable[type[Bean]]) -> "Schema":
@@ -83,13 +83,14 @@ class Schema:
                         "", repr([_options(fields_of(reader.bean)[step.name]), shape_of(reader.bean, step.name)])
                     ),
                 )
-        revisited = [bean for bean in beans if options_of(bean).revisit]
-        skips_lists = any(
-            hasattr(reader.bean, "more_requests") or any(step.needs.follows for step in reader.steps)
-            for reader in nested_readers(revisited)
-        )
         emitters = _names(bean for bean in beans if options_of(bean).emit)
-        return cls(_names(beans), tuple(fields.values()), bool(emitters), emitters, _names(revisited), skips_lists)
+        revisited = _names(bean for bean in beans if options_of(bean).revisit)
+        lists = _names(filter(_leads_on, beans))
+        return cls(_names(beans), tuple(fields.values()), bool(emitters), emitters, revisited, lists)
+
+    @property
+    def skips_lists(self) -> bool:
+        return not set(self.lists).isdisjoint(self.revisited)
 
     @cached_property
     def declarations(self) -> dict[str, int]:
@@ -114,7 +115,9 @@ class Schema:
         return Tally.sum(*map(self.adopt, tallies))
 
     def lacks_items(self, tally: Tally) -> bool:
-        return self.emits and not (tally.counts["items"] or tally.counts["discarded"] or tally.skipped)
+        """Whether there was no item, and none was left out on purpose."""
+        names = ("items", "discarded", "skipped", *(f"ignored/{bean}" for bean in self.emitters))
+        return self.emits and not any(tally.counts[name] for name in names)
 
     def stats(self, tally: Tally) -> dict[str, int]:
         stats = {f"pages/{bean}": tally.counts[f"pages/{bean}"] for bean in self.beans}
@@ -135,6 +138,13 @@ class Schema:
 
 def _names(beans: Iterable[type[Bean]]) -> tuple[str, ...]:
     return tuple(bean.__name__ for bean in beans)
+
+
+def _leads_on(bean: type[Bean]) -> bool:
+    return any(
+        hasattr(reader.bean, "more_requests") or any(step.needs.follows for step in reader.steps)
+        for reader in nested_readers([bean])
+    )
 
 
 def _options(value: object) -> object:

@@ -100,6 +100,8 @@ class Ledger:
             self._slices.get(receipt["slice"], Tally()).counts.subtract(counts)
         for tally in (self.tally, *self._earlier.values(), *self._slices.values()):
             tally.drop_examples({receipt["url"]})
+            # If a login wall is still there, the retried pages fail again.
+            tally.targets.clear()
 
     def cut(self) -> Tally:
         """Close the latest slice of the counts, and return it."""

@@ -21,7 +21,8 @@ logger = logging.getLogger(__name__)
 PAGES_STUDIED = 5
 """On so many of a field's pages, all the page's links are looked at, to learn what is usual."""
 EMPTY_PAGES_KEPT = 200
-_LAST_NUMBER = re.compile(r"(?<!\d)\d{1,9}(?=\D*$)")
+_NEXT_PAGE = "it matched nothing, yet the page links to the next page number"
+_NUMBER = re.compile("[0-9]{1,9}")
 _ANCHORS = compile_css("a[href]:not(.disabled):not([aria-disabled=true])")
 
 Examples = list[tuple[str, str, str, str | bytes]]
@@ -136,14 +137,13 @@ class LinkCheck:
         return reason
 
 
-_NEXT_PAGE = "it matched nothing, yet the page links to the next page number"
-
-
 def _successor(url: str) -> str | None:
     """The URL with its last number one higher."""
-    site, slash, rest = url.replace("://", ":::", 1).partition("/")
-    following = _LAST_NUMBER.sub(lambda number: str(int(number[0]) + 1), rest[-200:], count=1)
-    return None if following == rest[-200:] else site.replace(":::", "://") + slash + rest[:-200] + following
+    numbers = list(_NUMBER.finditer(url, url.find("/", len("https://")) % (len(url) + 1)))
+    if not numbers:
+        return None
+    last = numbers[-1]
+    return f"{url[: last.start()]}{int(last[0]) + 1}{url[last.end() :]}"
 
 
 def _anchors(response: Response) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -19,6 +20,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.account import COUNTED, Account, Attempt
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.origins import host_of
+from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.ledger import Ledger
@@ -87,6 +89,8 @@ class Recorder:
         return attempt and self._pending[attempt]
 
     def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response, request: Request) -> None:
+        if meta.LINKS_ONLY in request.meta:
+            return
         if bean not in self._schemas:
             self._schemas[bean] = Schema.of([bean])
         schema, pending = self._schemas[bean], self._page(request)
@@ -144,7 +148,15 @@ class Recorder:
         counts.update(request.meta.pop(_HOOK_COUNTS, {}))
         if attempt.earlier:
             self._ledger.take_back(attempt.earlier)
-        counts["ignored" if attempt.ignored and not attempt.reason else "requests"] += 1
+        if meta.LINKS_ONLY in request.meta and not attempt.reason:
+            # The page was counted when it was first read.
+            return
+        if attempt.ignored and not attempt.reason:
+            counts["ignored"] += 1
+            with suppress(DeclarationError):
+                counts.update(f"ignored/{route.bean.__name__}" for route in self._spider.catalog.routes_of(request))
+        else:
+            counts["requests"] += 1
         if attempt.response is not None:
             self._count_host(request, "successes" if attempt.response.status < 400 else "http_errors")
             counts["responses"] += not attempt.download_failed

@@ -85,7 +85,7 @@ class Judge:
 
     @property
     def _shows_absence(self) -> bool:
-        return (self._is_whole or self.extent is Extent.WINDOW) and not self.tally.skipped
+        return (self._is_whole or self.extent is Extent.WINDOW) and not self.tally.counts["skipped"]
 
     def _too_many(self, bad: int, total: int) -> bool:
         """In a part of a crawl, the excess must be too large for chance."""
@@ -128,7 +128,8 @@ class Judge:
     def _in_a_row(self, watched: Watched) -> str | None:
         """A few pages of another kind may well come together, so a run that has ended must be a long one."""
         streak = self.streaks.get(watched.name, 0)
-        if streak >= (LEAST_WHILE_RUNNING if self._is_running else LEAST_IN_A_ROW):
+        is_much = streak >= LEAST_IN_A_ROW or streak >= max(LEAST_LOSS, SHARE_IN_A_ROW * self.tally.pages)
+        if streak >= LEAST_WHILE_RUNNING or (self._is_whole and is_much):
             return f"on its last {streak:,} pages"
         marked = self.tally.counts[f"fields/{watched.name}/in_a_row"]
         pages = marked + LEAST_IN_A_ROW - 1
@@ -138,9 +139,9 @@ class Judge:
         return None
 
     def _has_no_rows(self, watched: Watched, now: FieldHealth) -> bool:
-        """Whether a bean that emits its rows found none, whatever other beans gave. A few lists may be empty today."""
+        """Whether a bean that emits its rows found none, whatever other beans gave."""
         is_rows = watched.name.removesuffix(".each") in self.schema.emitters
-        return is_rows and self._is_whole and not (now.found or self.tally.skipped) and now.tries >= LEAST_LOSS
+        return is_rows and self._is_whole and now.tries > 0 and not (now.found or self.tally.counts["skipped"])
 
     def _mostly_fails(self, watched: Watched, now: FieldHealth) -> bool:
         """A 404 is how many sites say that there is no such value, unless it is all that they ever say."""
@@ -153,9 +154,10 @@ class Judge:
             return False
         is_date = next(iter(now)).startswith(DATE)
         # The time of a crawl that ran past midnight has two values, and all new items may be of today.
-        if is_date and (len(before) < 3 or not self._is_whole or self.tally.skipped):
+        is_all = self._is_whole and not (self.tally.counts["skipped"] or self._newly_ignored(name.partition(".")[0]))
+        if is_date and (len(before) < 3 or not is_all):
             return False
-        if self._is_whole and not self.tally.skipped:
+        if is_all:
             commonest = max(before.values()) / before.total()
             return commonest <= 0.8 and commonest ** (now.total() - 1) < CHANCE_OF_ONE_VALUE
         # Neighbouring pages share a brand or a category, so a part of a crawl speaks only for values that never repeat.
@@ -171,6 +173,14 @@ class Judge:
             return now.tries >= LEAST_WHILE_RUNNING and chance < CHANCE_IN_A_WINDOW and is_too_many
         is_skipped = watched.revisited and self.tally.counts["skipped"]
         return chance < CHANCE or (watched.follows and not is_skipped and self._has_halved())
+
+    def _newly_ignored(self, bean: str) -> int:
+        """How many more of the bean's pages a hook or middleware ignored than it did in the baseline."""
+        name = f"ignored/{bean}"
+        return max(0, self.tally.counts[name] - (self.baseline.counts[name] if self.baseline else 0))
+
+    def _has_ignored_lists(self) -> bool:
+        return any(self._newly_ignored(bean) for bean in self.schema.lists)
 
     def _has_halved(self) -> bool:
         return self.baseline is not None and 2 * (self.tally.readings + self.tally.skipped) <= self.baseline.readings
@@ -213,7 +223,9 @@ class Judge:
             return []
         if self.schema.lacks_items(self.tally):
             return [Finding("items", "there was no item. Check the followed links and the URL templates", True)]
-        if baseline and self._has_same_links(baseline) and not (counts["skipped"] and self.schema.skips_lists):
+        # A list page that was skipped may have any number of pages behind it.
+        has_skipped_lists = (counts["skipped"] and self.schema.skips_lists) or self._has_ignored_lists()
+        if baseline and self._has_same_links(baseline) and not has_skipped_lists:
             named = {other.subject for other in others if other.broken}
             return [loss for loss in self._losses(baseline) if loss.subject not in named]
         return []
@@ -221,20 +233,19 @@ class Judge:
     def _losses(self, baseline: Tally) -> Iterator[Finding]:
         """A page that was skipped on purpose is taken to hold as much as those of the baseline did."""
         now, before = self.tally.counts, baseline.counts
-        ignored = max(0, now["ignored"] - before["ignored"])
-        per_page = {bean: before[f"reads/{bean}"] / max(1, before[f"pages/{bean}"]) for bean in self.schema.emitters}
-        spared = {bean: rate * now["skipped"] * (bean in self.schema.revisited) for bean, rate in per_page.items()}
-        if ignored and any(each.follows for each in self.schema.fields):
-            # An ignored page may have been a list, with any number of pages behind it.
-            return
+        spared = {
+            bean: (now["skipped"] * (bean in self.schema.revisited) + self._newly_ignored(bean))
+            * (before[f"reads/{bean}"] / max(1, before[f"pages/{bean}"]))
+            for bean in self.schema.emitters
+        }
         items, earlier = now["items"] + now["discarded"], before["items"] + before["discarded"]
-        excused = max(spared.values(), default=0) + ignored * max(per_page.values(), default=0)
+        excused = sum(spared.values())
         if self.schema.emits and 2 * (items + excused) < earlier and earlier - items - excused >= LEAST_LOSS:
             yield Finding("items", f"{items:,}, where the baseline had {earlier:,}", True, change=True)
             return
         for bean in self.schema.emitters:
             reads, earlier = now[f"reads/{bean}"], before[f"reads/{bean}"]
-            if _lost_most(reads + spared[bean] + ignored * per_page[bean], earlier):
+            if _lost_most(reads + spared[bean], earlier):
                 yield Finding(bean, f"{reads:,} items, where the baseline had {earlier:,}", True, change=True)
         # If as many pages were reached as before, the links that went were only repeats of others.
         lost_pages = self.tally.readings + self.tally.skipped < 0.9 * baseline.readings
@@ -259,7 +270,7 @@ class Judge:
         if not (self._shows_absence and pages):
             return
         for bean in self.schema.beans:
-            if self.tally.counts[f"pages/{bean}"]:
+            if self.tally.counts[f"pages/{bean}"] or self._newly_ignored(bean) or self._has_ignored_lists():
                 continue
             before = baseline.counts[f"pages/{bean}"] if baseline and self._has_same_links(baseline) else 0
             chance = (1 - before / baseline.readings) ** pages if baseline and before else 1
@@ -286,8 +297,7 @@ class Judge:
 
     def _nothing(self) -> Iterator[Finding]:
         counts = self.tally.counts
-        is_over = self._is_whole or self.extent is Extent.WINDOW
-        if is_over and not counts["skipped"] and not any(name.startswith("reads/") for name in +counts):
+        if self._shows_absence and not any(name.startswith("reads/") for name in +counts):
             yield Finding("crawl", "no bean read anything. Check the starts, the URL templates and each=", True)
 
     def _links(self) -> Iterator[Finding]:

@@ -48,15 +48,15 @@ class Watch:
         self._faults = {finding.subject for finding in self._findings if finding.broken}
         health.account.broken_fields = frozenset(self._faults & health.schema.declarations.keys())
 
-    def look(self) -> Run | None:
-        """The state of the run, if what is broken has changed."""
+    def look(self) -> bool:
+        """Judge the run again, and return whether what is broken has changed."""
         self.update()
         faults = self._faults
         if not (self.is_endless or self._stops_early):
             # Dead links come in clusters, so only the whole crawl shows their share.
             faults = faults - {"requests", "responses", "redirects"}
         has_changed, self._announced = faults != self._announced, faults
-        return self.state() if has_changed else None
+        return has_changed
 
     def state(self) -> Run:
         """The run as it was last judged."""

@@ -175,7 +175,7 @@ async def _read_reply(read: Reader, reply: Scope) -> Any:
 
 def _is_not_json(page: Page) -> bool:
     """Only if a field has tried to read it as JSON."""
-    return isinstance(vars(page).get("_json_or_error"), ReadError) and page._is_markup
+    return isinstance(vars(page).get("_json_or_error"), ReadError) and page._is_markup and page.status != 204
 
 
 def _onward(request: FetchRequest, url: str) -> FetchRequest:
