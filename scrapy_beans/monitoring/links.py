@@ -10,6 +10,7 @@ from zlib import crc32
 from scrapy.http import Response, TextResponse
 
 from scrapy_beans.beans import Bean
+from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import FoundLink, Outcome, Page
 from scrapy_beans.extraction.html import compile_css
 from scrapy_beans.monitoring.fields import Schema, Watched
@@ -150,4 +151,8 @@ def _anchors(response: Response) -> set[str]:
     page = Page.of(response)
     if not (isinstance(response, TextResponse) and page._is_markup):
         return set()
-    return {url for node in _ANCHORS.all(page._document, None) if (url := page._link(node.attributes["href"] or ""))}
+    try:
+        anchors: list[Any] = list(_ANCHORS.all(page._document, None))
+    except ReadError:
+        return set()
+    return {url for anchor in anchors if (url := page._link(anchor.attributes["href"] or ""))}

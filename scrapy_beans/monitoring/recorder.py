@@ -84,9 +84,11 @@ class Recorder:
 
     def _page(self, request: Request | None) -> _PageCounts | None:
         attempt = self._account.attempt(request)
-        if attempt and attempt not in self._pending:
+        if attempt is None:
+            return None
+        if attempt not in self._pending:
             self._pending[attempt] = _PageCounts()
-        return attempt and self._pending[attempt]
+        return self._pending[attempt]
 
     def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response, request: Request) -> None:
         if meta.LINKS_ONLY in request.meta:

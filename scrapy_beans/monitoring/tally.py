@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import date
-from functools import lru_cache
 from typing import Any, Self
 from zlib import crc32
 
@@ -121,9 +120,12 @@ class Tally:
         return self.counts["skipped"] + self.counts["ignored"]
 
 
-@lru_cache(maxsize=256)
 def _field_names(bean: type[Bean]) -> list[tuple[str, str]]:
-    return [(name, f"{bean.__name__}.{name}") for name in fields_of(bean)]
+    compiled = bean.__bean__.compiled
+    if Tally not in compiled:
+        compiled[Tally] = [(name, f"{bean.__name__}.{name}") for name in fields_of(bean)]
+    names: list[tuple[str, str]] = compiled[Tally]
+    return names
 
 
 def whole_numbers(data: dict[str, Any]) -> Counter[str]:
