@@ -23,6 +23,7 @@ PARTS = {
     "scrapy_beans.engine.readers": "Routing",
     "scrapy_beans.crawling.catalog": "Routing",
     "scrapy_beans.monitoring": "Health counts",
+    "scrapy_beans.engine.account": "Health counts",
     "scrapy_beans.engine.failures": "Health counts",
     "scrapy_beans.extraction": "Reading pages, Lexbor included",
     "scrapy_beans.pipelines": "Writing the feed",

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tests.console.api_client import Client
 from tests.support.project import wait_for
 from tests.support.site import Reply, redirect
 
@@ -151,3 +152,40 @@ def test_pages_that_a_hook_ignores_are_no_loss(serve, project):
     (project.root / "known").touch()
     run = project.crawl(RUN)
     assert run.code == 0 and "pages 2, items 1, failed 0, skipped 29" in run.log
+
+
+@pytest.mark.parametrize("frontier", ["memory", "redis"])
+def test_retry_all_in_the_console_leaves_only_the_latest_outcomes(serve, project, request, frontier):
+    def shown():
+        status = api.get("status")
+        return [status[name] for name in ("pages", "items", "failed", "verdict")]
+
+    site = serve(shop(30, lambda n: None if n % 2 else "<h2>Tea</h2>"))
+    redis = {"REDIS_URL": request.getfixturevalue("redis_server").url} if frontier == "redis" else {}
+    project.write(site, SHOP)
+    run = project.start(RUN, BEANS_CONSOLE_PORT=0, BEANS_WAIT_FOR_STARTS=True, BEANS_FRONTIER=frontier, **redis)
+    api = Client(run)
+    for hits in (31, 61, 91):
+        wait_for(lambda hits=hits: len(site.hits) == hits and shown() == [16, 0, 30, "broken"])
+        if hits == 91:
+            site.answer = shop(30)
+        api.post("retry")
+    wait_for(lambda: shown() == [31, 30, 0, "healthy"])
+    assert [api.get("days")[0][name] for name in ("pages", "items", "failed")] == [31, 30, 0]
+    api.post("stop")
+    assert run.wait().code == 0 and "pages 31, items 30, failed 0" in run.log
+
+
+def test_a_file_that_fails_keeps_the_item_and_fails_the_page_unless_it_is_not_found(serve, project):
+    files = {
+        "/f/0.txt": Reply(status=403),
+        "/f/1.txt": None,
+        "/f/2.txt": Reply(b"tea", headers={"Content-Type": "text/plain"}),
+    }
+    pages = shop(3, lambda n: f'<h1>{n}</h1><a href="/f/{n}.txt">manual</a>')
+    site = serve(lambda hit: files[hit.path] if hit.path in files else pages(hit))
+    source = SHOP.replace("# more", 'manual: StoredFile | None = File("a", download=True)')
+    run = project.write(site, source, JOB + "\nFILES_STORE = 'files'").crawl(RUN)
+    assert "pages 4, items 3, failed 1" in run.log
+    files["/f/0.txt"] = files["/f/2.txt"]
+    assert [(item["sku"], bool(item["manual"])) for item in retry(project).items] == [(0, True)]
