@@ -13,6 +13,7 @@ from scrapy.exceptions import CloseSpider, DontCloseSpider, NotConfigured
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
+from scrapy_beans.engine.outputs import Outputs
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.baseline import excuse, renew
@@ -51,7 +52,7 @@ class Alarm:
         self._signalled = False
         crawler.signals.connect(self._opened, scrapy_signals.spider_opened)
         crawler.signals.connect(self._idle, scrapy_signals.spider_idle)
-        crawler.signals.connect(self._closed, scrapy_signals.spider_closed)
+        crawler.signals.connect(self._wait_for_outputs, scrapy_signals.spider_closed)
         crawler.signals.connect(self._beans_changed, signals.beans_changed)
 
     def _beans_changed(self, beans: list[type[Bean]]) -> None:
@@ -128,17 +129,23 @@ class Alarm:
     def _unaccepted(self, findings: list[Finding]) -> list[Finding]:
         return [finding for finding in findings if not (finding.change and self._config.accept)]
 
-    def _closed(self, reason: str) -> None:
+    async def _wait_for_outputs(self, reason: str) -> None:
         for task in self._tasks:
             task.cancel()
+        self._closed(reason, is_saved=await Outputs.of(self._crawler).are_complete())
+
+    def _closed(self, reason: str, *, is_saved: bool = True) -> None:
         self.health.publish()
         if self._opening == "late":
             self._crawler.stats.set_value("beans/verdict", "none")
             return
-        if self._ending and reason in ("finished", BROKEN):
+        if is_saved and self._ending and reason in ("finished", BROKEN):
             run = self._conclude(*self._ending)
         else:
             run = self.watch.conclude()
+        if not is_saved:
+            run.verdict = "broken" if run.verdict == "broken" else "none"
+            run.remark = "A feed or a sink lacks items, so the run has failed."
         run.reason = reason
         self._announce(run)
 

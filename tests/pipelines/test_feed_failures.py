@@ -71,6 +71,4 @@ def test_a_failed_upload_of_a_batch_stops_the_crawl(serve, project, frontier):
 
 
 def test_a_failed_upload_at_the_end_fails_the_run(serve, project, frontier):
-    run = upload(serve, project, frontier)
-    assert run.code == 1
-    assert "a feed could not be stored" in run.log.splitlines()[-1]
+    assert_failed(upload(serve, project, frontier), "a feed could not be stored")
