@@ -76,6 +76,11 @@ class Gate:
         room.hosts.update(dict.fromkeys(self._holds, 0))
         return room
 
+    @property
+    def busy(self) -> bool:
+        """Whether any download is in flight, or waits for room."""
+        return bool(self._waiting) or self._view.has_downloads
+
     def fits(self, host: str) -> bool:
         return host not in self._holds and self._room.fits(host)
 

@@ -25,6 +25,10 @@ class EngineView:
     def downloading(self, request: Request) -> bool:
         return request in self._downloader.active
 
+    @property
+    def has_downloads(self) -> bool:
+        return bool(self._downloader.active)
+
     def scraping(self, request: Request) -> bool:
         slot = self._engine.scraper.slot
         return slot is not None and request in slot.active

@@ -14,7 +14,7 @@ from scrapy_beans.engine.interruption import current_work
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.scheduling.store import Lease
 
-# A worker holds at most so many pages for each download that it may have in flight, and never fewer than the least.
+# While downloads run, a worker holds at most so many pages for each that it may have in flight, or else the least.
 PAGES_PER_DOWNLOAD = 8
 LEAST_PAGES = 128
 
@@ -64,9 +64,14 @@ class Flights:
         yield from self._out
 
     def room(self, also_held: int = 0) -> Room:
-        """Pages that wait for a field, a file or a pipeline use no download, and would pile up without a limit."""
+        """Pages that wait for a field or a file use no download of their own, and would pile up without a limit.
+
+        With no download to wait for, they are held by a pipeline, which may need more items to fill a batch.
+        Only Scrapy's limit on the size of such pages applies then.
+        """
         room = self._gate.room(promised=(flight.host for flight in self._ready))
-        room.total = min(room.total, max(0, self._most - len(self) - also_held))
+        if self._gate.busy:
+            room.total = min(room.total, max(0, self._most - len(self) - also_held))
         return room
 
     def receive(self, lease: Lease, request: Request) -> None:

@@ -1,6 +1,7 @@
 """Pages that the duplicate filter must not cost: behind redirects, depth limits and starts that look alike."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -115,18 +116,42 @@ def test_a_plain_spider_gets_the_items_that_it_gets_without_the_add_on(serve, pr
     assert "Traceback" not in run.log
 
 
-def test_pages_do_not_pile_up_behind_a_pipeline(serve, project):
+def test_a_pipeline_may_hold_items_back_for_a_large_batch(serve, project):
     source = """
-class Stuck:
+class Batch:
+    count, full = 0, asyncio.Event()
     async def process_item(self, item):
-        while not os.path.exists("go"):
-            await asyncio.sleep(0.1)
+        self.count += 1
+        if self.count == 500:
+            self.full.set()
+        await self.full.wait()
+        return item
+"""
+    site = serve(lambda hit: links(*(f"/p/{n}" for n in range(500))) if hit.path == "/c/0" else "<h1>x</h1>")
+    run = project.write(site, SHOP + source, "ITEM_PIPELINES = {'spiders.Batch': 1}").crawl()
+    assert len(run.items) == 500
+
+
+def test_pages_do_not_pile_up_behind_a_slow_download(serve, project):
+    go = threading.Event()
+    api = serve(lambda hit: go.wait(30) and "x")
+    source = f"""
+class Slow:
+    reply = None
+    @classmethod
+    def from_crawler(cls, crawler):
+        cls.crawler = crawler
+        return cls()
+    async def process_item(self, item):
+        request = scrapy.Request("http://localhost:{api.server_port}/", meta=dict(allow_offsite=True))
+        self.reply = self.reply or asyncio.ensure_future(self.crawler.engine.download_async(request))
+        await self.reply
         return item
 """
     site = serve(lambda hit: links(*(f"/p/{n}" for n in range(200))) if hit.path == "/c/0" else "<h1>x</h1>")
-    run = project.write(site, SHOP + source, "ITEM_PIPELINES = {'spiders.Stuck': 1}").start()
+    run = project.write(site, SHOP + source, "ITEM_PIPELINES = {'spiders.Slow': 1}").start()
     wait_for(lambda: len(site.paths("/p/")) >= 128)
     time.sleep(0.7)
     assert len(site.paths("/p/")) == 128
-    (project.root / "go").touch()
+    go.set()
     assert len(run.wait().items) == 200
