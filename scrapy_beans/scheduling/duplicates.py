@@ -45,7 +45,8 @@ class Duplicates:
             duplicates = set(map(id, reply.duplicates))
             self._answered += [(each, id(each.entry) in duplicates) for each in self._sent]
             self._sent = []
-        if self._answered or self._redirects.waiting:
+        self._redirects.after_exchange(reply)
+        if self._answered or self._redirects.unsettled:
             self._due.set()
 
     async def run(self, after_each: Callable[[], None]) -> None:
@@ -60,7 +61,7 @@ class Duplicates:
                 if parent:
                     parent.undecided -= 1
             del self._answered[: len(answered)]
-            if self._redirects.waiting:
+            if self._redirects.unsettled:
                 await self._redirects.settle()
             after_each()
 

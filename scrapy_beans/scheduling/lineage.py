@@ -7,6 +7,7 @@ from scrapy.crawler import Crawler
 from w3lib.url import canonicalize_url
 
 from scrapy_beans import meta
+from scrapy_beans.engine.account import COUNTED
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.routing import without_session_id
@@ -21,7 +22,7 @@ _STANDS_FOR = f"{meta.PREFIX}stands_for"
 _OWN_START = f"{meta.PREFIX}own_start"
 # What `meta=response.meta` copies to a link, where it would be untrue.
 _OF_ONE_PAGE = (
-    *(_STANDS_FOR, _OWN_START, meta.FIRST, meta.CHAIN, meta.FAILED_AT),
+    *(_STANDS_FOR, _OWN_START, meta.FIRST, meta.CHAIN, meta.FAILED_AT, COUNTED),
     *(meta.UNROUTED, meta.LINKS_ONLY, meta.VARIANT, "is_start_request"),
 )
 

@@ -6,12 +6,13 @@ from hashlib import sha1
 from scrapy import Request, Spider
 
 from scrapy_beans import meta
+from scrapy_beans.engine.account import COUNTED
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.scheduling.codec import RequestCodec
 from scrapy_beans.scheduling.store import Failure, Lease, Payload
 
 # What one attempt at a request leaves in its meta.
-_SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED, meta.UNROUTED)
+_SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED, meta.UNROUTED, COUNTED)
 
 
 class Packer:

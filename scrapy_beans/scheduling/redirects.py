@@ -18,11 +18,12 @@ from scrapy_beans.routing.credentials import hide_credentials
 from scrapy_beans.scheduling.flights import Flight, Flights
 from scrapy_beans.scheduling.lineage import Lineage
 from scrapy_beans.scheduling.pump import Pump
-from scrapy_beans.scheduling.store import Done, Entry, Store
+from scrapy_beans.scheduling.store import Done, Entry, Lease, Reply, Store
 
 _NOTES = "redirect_targets/"
 _REMEMBERED = 5000
 _LAST = -1_000_000
+_REVIEW_SECONDS = 30
 
 
 class _Result(NamedTuple):
@@ -48,14 +49,28 @@ class DuplicateRedirects:
         done: Callable[[Flight], Done],
     ) -> None:
         self._store, self._pump, self._flights, self._lineage, self._done = store, pump, flights, lineage, done
-        self._loop = Config.from_settings(crawler.settings).loop
+        config = Config.from_settings(crawler.settings)
+        self._loop = config.loop
+        # A loop meets the redirect again in its next round.
+        self._reviews = config.frontier == "redis" and not config.loop
+        self._failed = self._news = self._news_reviewed = 0
+        self._is_idle, self._next_review = False, 0.0
         self._failures = Failures.of(crawler)
         self._results: LocalCache[bytes, _Result] = LocalCache(_REMEMBERED)
         self._targets: LocalCache[bytes, bytes] = LocalCache(_REMEMBERED)
-        # Checks that found no failure. Their targets may still be queued in another lane.
+        # Checks that found no failure. Their targets may still be queued in another lane, or be another worker's.
         self._passed: deque[tuple[bytes, Entry]] = deque(maxlen=_REMEMBERED)
         self.waiting: list[Flight] = []
         """The checks that are leased."""
+
+    @property
+    def unsettled(self) -> bool:
+        return bool(self.waiting) or self._is_review_due()
+
+    def after_exchange(self, reply: Reply) -> None:
+        """A change in the count of failed pages is the news that another worker's page may have failed."""
+        self._news += reply.failed != self._failed
+        self._failed, self._is_idle = reply.failed, not reply.lanes
 
     async def load_results(self) -> None:
         """A loop reads a failed page again unasked, and must then know that there is a note to correct."""
@@ -76,11 +91,9 @@ class DuplicateRedirects:
             return
         for key in self._lineage.chain(flight):
             if reason or is_retry or key in self._results:
-                self._results[key] = result = _Result(time.time(), reason[:300])
-                if self._store.durable:
-                    self._pump.changes.notes[_NOTES + key.hex()] = json.dumps(result)
+                self._record(key, _Result(time.time(), reason[:300]))
             if reason:
-                self._check_again(key, flight)
+                self._check_again(key, flight.lease)
 
     async def settle(self) -> None:
         """Decide each check whose target is not being fetched or read right now."""
@@ -93,6 +106,26 @@ class DuplicateRedirects:
             if is_circle or key not in self._busy_keys():
                 self.waiting.remove(flight)
                 self._decide(flight, key, is_circle=is_circle)
+        if self._is_review_due():
+            await self._review_passed()
+
+    def _record(self, key: bytes, result: _Result) -> None:
+        self._results[key] = result
+        if self._store.durable:
+            self._pump.changes.notes[_NOTES + key.hex()] = json.dumps(result)
+
+    def _is_review_due(self) -> bool:
+        has_news = self._reviews and bool(self._passed) and self._news != self._news_reviewed
+        return has_news and (self._is_idle or time.monotonic() >= self._next_review)
+
+    async def _review_passed(self) -> None:
+        """Check again, as starts, the pages whose targets have since failed in another worker."""
+        news = self._news
+        for target in {key for key, _ in self._passed}:
+            await self._read_notes(target.hex())
+            if (result := self._results.get(target)) and result.reason:
+                self._check_again(target, None)
+        self._news_reviewed, self._next_review = news, time.monotonic() + _REVIEW_SECONDS
 
     def _decide(self, flight: Flight, key: bytes, *, is_circle: bool) -> None:
         request, result = flight.request, self._results.get(key)
@@ -102,10 +135,10 @@ class DuplicateRedirects:
             self._flights.receive(flight.lease, request)
         elif result and result.reason:
             self._failures.note(request, f"Redirected to {hide_credentials(request.url)}: {result.reason}")
-            self._check_again(key, flight)
+            self._check_again(key, flight.lease)
             for source in self._lineage.chain(flight)[:-1]:
-                self._results[source] = result
-                self._check_again(source, flight)
+                self._record(source, result)
+                self._check_again(source, flight.lease)
             self._pump.changes.done.append(self._done(flight))
         else:
             self._passed.append((key, replace(self._lineage.entry(request, None), request=None)))
@@ -130,10 +163,10 @@ class DuplicateRedirects:
             self._targets[key] = target
         return False
 
-    def _check_again(self, target: bytes, failed: Flight) -> None:
+    def _check_again(self, target: bytes, parent: Lease | None) -> None:
         if again := [entry for key, entry in self._passed if key == target]:
             self._passed = deque((each for each in self._passed if each[0] != target), maxlen=_REMEMBERED)
-            self._pump.changes.added.extend(replace(entry, parent=failed.lease) for entry in again)
+            self._pump.changes.added.extend(replace(entry, parent=parent) for entry in again)
 
     def _busy_keys(self) -> set[bytes]:
         return {key for flight in self._flights for key in self._lineage.chain(flight)}

@@ -98,7 +98,7 @@ class Scheduler(BaseScheduler):
         unfinished = (
             self._flights
             or self._duplicates.undecided
-            or self._redirects.waiting
+            or self._redirects.unsettled
             or self._valve.reading
             or not self.state.finished
         )

@@ -61,6 +61,44 @@ def test_pages_behind_a_login_wall_fail_and_a_retry_mends_them(serve, project, f
         assert (titles(retry(project)), failed(project)) == (["2", "3", "4", "5"], [])
 
 
+def test_a_page_fails_with_a_wall_that_another_worker_is_still_fetching(serve, project, redis_server):
+    go = threading.Event()
+
+    def answer(hit):
+        if hit.path == "/c/0":
+            return links("/p/1", "/p/2")
+        return go.wait(30) and "<h1>Please log in</h1>" if hit.path == "/p/login" else redirect("/p/login")
+
+    site = serve(answer)
+    project.write(site, SHOP, f"BEANS_FRONTIER = 'redis'\nREDIS_URL = {redis_server.url!r}")
+    first = project.start(CONCURRENT_REQUESTS=1)
+    wait_for(lambda: site.paths("/p/login"))
+    second = project.start()
+    wait_for(lambda: len(site.paths("/p/")) == 3)
+    time.sleep(1)
+    go.set()
+    first.wait(), second.wait()
+    assert failed(project) == ["1", "2"]
+
+
+def test_a_resumed_crawl_knows_of_a_page_that_failed_as_a_duplicate(serve, project):
+    go = threading.Event()
+    pages = {"/c/0": links("/p/1", "/p/2"), "/p/login": "<h1>Please log in</h1>", "/p/3": redirect("/p/2")}
+
+    def answer(hit):
+        return go.wait(30) and links("/p/3") if hit.path == "/c/1" else pages.get(hit.path, redirect("/p/login"))
+
+    site = serve(answer)
+    source = SHOP.replace('"/c/0"]', '"/c/0", SITE + "/c/1"]')
+    run = project.write(site, source, "JOBDIR = 'job'\nBEANS_LANES = 1").start()
+    wait_for(lambda: site.paths("/c/1") and failed(project) == ["1", "2"])
+    run.process.kill()
+    run.wait()
+    go.set()
+    project.crawl()
+    assert failed(project) == ["1", "2", "3"]
+
+
 def test_old_urls_of_one_page_fail_with_it_and_give_one_item_when_it_is_mended(serve, project):
     pages = {"/c/0": links("/p/1", "/p/2", "/p/3"), "/p/new": "<p>no title"}
     site = serve(lambda hit: pages.get(hit.path, redirect("/p/new")))
