@@ -53,6 +53,9 @@ UNROUTED = "beans_unrouted"
 LINKS_ONLY = "beans_links_only"
 """The depth of a page that is read again for its links, because a shorter path has reached it."""
 
+FOLLOWED = "beans_followed"
+"""With `LINKS_ONLY`: how many levels of links below the page the earlier reading could follow."""
+
 VARIANT = "beans_variant"
 """What tells a start from an earlier one for the same URL. Requests are duplicates only within one variant."""
 

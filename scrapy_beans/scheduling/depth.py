@@ -44,15 +44,20 @@ class Depths:
         depth = request.meta.get("depth", 0)
         if depth >= self._least.get(key, self.limit):
             return None
-        was_deeper = key in self._least or not any(
-            [await self._claim(key, each, duplicate.parent) for each in range(depth + 1)]
-        )
-        self._least[key] = depth
-        if not was_deeper:
+        earlier = self._least[key] if key in self._least else await self._first_depth(key, duplicate.parent)
+        self._least[key] = min(depth, earlier)
+        if earlier <= depth:
             return None
         request = request.copy()
-        request.meta[meta.LINKS_ONLY] = depth
+        request.meta.update({meta.LINKS_ONLY: depth, meta.FOLLOWED: self.limit - earlier})
         return self._lineage.entry(request, duplicate.parent, unique=True)
+
+    async def _first_depth(self, key: bytes, parent: Lease | None) -> int:
+        """Only its owner wins a claim. A start has made none, and so has depth 0."""
+        for depth in range(self.limit):
+            if await self._claim(key, depth, parent):
+                return depth
+        return self.limit
 
     async def _claim(self, key: bytes, depth: int, parent: Lease | None) -> bool:
         # A loop lets go only of the claims that were made under a lease.

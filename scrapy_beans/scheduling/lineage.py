@@ -23,7 +23,7 @@ _OWN_START = f"{meta.PREFIX}own_start"
 # What `meta=response.meta` copies to a link, where it would be untrue.
 _OF_ONE_PAGE = (
     *(_STANDS_FOR, _OWN_START, meta.FIRST, meta.CHAIN, meta.FAILED_AT, COUNTED),
-    *(meta.UNROUTED, meta.LINKS_ONLY, meta.VARIANT, "is_start_request"),
+    *(meta.UNROUTED, meta.LINKS_ONLY, meta.FOLLOWED, meta.VARIANT, "is_start_request"),
 )
 
 
@@ -52,6 +52,9 @@ class Lineage:
         old = parent.request.meta
         if self._has_beans and meta.VARIANT in old and "cookiejar" in old:
             request.meta[meta.VARIANT] = old[meta.VARIANT]
+        if request.dont_filter and old.get(meta.FOLLOWED):
+            # The earlier reading made this request too, and no filter will stop it from giving its items again.
+            request.meta.update({meta.LINKS_ONLY: old[meta.LINKS_ONLY] + 1, meta.FOLLOWED: old[meta.FOLLOWED] - 1})
         lease = None if request.meta.pop(meta.START, False) else parent.lease
         return self.entry(request, lease, unique=not request.dont_filter)
 

@@ -129,6 +129,28 @@ def test_depth_counts_along_the_shortest_path(serve, project, frontier):
     assert (titles(run), len(site.paths("/c/0")), len(site.paths("/c/2"))) == (["1", "2"], 1, 2)
 
 
+@pytest.mark.parametrize(("limit", "expected"), [(2, [1]), (4, [1, 2, 3])])
+def test_a_second_reading_repeats_no_item_of_its_unfiltered_requests(serve, project, frontier, limit, expected):
+    source = """
+    class S(scrapy.Spider):
+        name = "s"
+        async def start(self):
+            yield scrapy.Request(SITE + "/home", self.home)
+            yield scrapy.Request(SITE + "/offers", self.listing)
+        def home(self, response):
+            yield response.follow("/list", self.listing)
+        def listing(self, response):
+            yield response.follow("/product", self.product)
+        def product(self, response):
+            yield response.follow("/api", self.api, dont_filter=True, cb_kwargs={"n": 1})
+        def api(self, response, n):
+            yield {"title": n}
+            yield response.follow("/api", self.api, dont_filter=True, cb_kwargs={"n": n + 1})
+    """
+    project.write(serve(lambda hit: "<p>x"), source, frontier + 'ADDONS = {"scrapy_beans.Addon": 0}')
+    assert titles(project.crawl(DEPTH_LIMIT=limit, BEANS_LANES=1)) == expected
+
+
 def test_starts_that_differ_in_cookies_each_get_their_own_links(serve, project, frontier):
     site = serve(lambda hit: links("/c/p/1") if hit.path == "/c/0" else f"<h1>{hit.headers['Cookie']}</h1>")
     starts = '[{"url": SITE + "/c/0", "cookies": {"r": r}} for r in ("eu", "us", "eu", "us")]'
