@@ -161,11 +161,11 @@ class Alarm:
             return run
         is_complete = not tally.counts["skipped"] and tally.pages
         if is_complete and (accept or extent is Extent.WHOLE or baseline is None):
-            health.archive.save_baseline(health.key, renew(health.schema, tally, baseline, run.findings))
+            health.save_baseline(renew(health.schema, tally, baseline, run.findings))
             if accept or baseline is None:
                 run.remark = "This run is now the baseline for runs with the same starts and arguments."
         elif accept and baseline:
-            health.archive.save_baseline(health.key, excuse(baseline, findings))
+            health.save_baseline(excuse(baseline, findings))
         return run
 
     def _announce(self, run: Run) -> None:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import lru_cache
 from hashlib import sha256
 
 from scrapy.crawler import Crawler
@@ -35,13 +36,13 @@ class Health:
         self.recorder = Recorder(crawler, self.ledger)
         self.notes = Notes(Journal.of(crawler), self.ledger.id, self.ledger.parts)
         self.archive = Archive.of(crawler.spider.name)
-        self._baseline: tuple[str, Tally | None] = ("", None)
+        self._load_baseline = lru_cache(maxsize=2)(self.archive.baseline)
         self._dated: Counter[str] = Counter()
         self._published: set[str] = set()
         self._began = time.monotonic()
         self._run = Run(self.ledger.id, crawler.spider.name, datetime.now().astimezone().isoformat())
         self.account.pages = lambda: self.own().pages
-        self.recorder.links.baseline = self.baseline
+        self.recorder.links.baseline = self.running_baseline
         # So a kill loses few counts, and never those of a page that the store already has as failed.
         self.recorder.on_news.append(Journal.of(crawler).hurry)
 
@@ -52,13 +53,27 @@ class Health:
     @property
     def key(self) -> str:
         """Runs are compared only if they have the same arguments and starts."""
-        return sha256(json.dumps([self._circumstances, self.recorder.starts_digest]).encode()).hexdigest()[:16]
+        return self._key(self.recorder.starts_digest)
+
+    @property
+    def _early_key(self) -> str | None:
+        """`key` changes until all the starts have been read. This one is known after the first few."""
+        digest = self.recorder.first_starts_digest
+        return None if digest is None else f"first-{self._key(digest)}"
+
+    def _key(self, starts_digest: int) -> str:
+        return sha256(json.dumps([self._circumstances, starts_digest]).encode()).hexdigest()[:16]
 
     def baseline(self) -> Tally | None:
-        # The key changes until all the starts have been read.
-        if (key := self.key) != self._baseline[0]:
-            self._baseline = key, self.archive.baseline(key)
-        return self._baseline[1]
+        return self._load_baseline(self.key)
+
+    def running_baseline(self) -> Tally | None:
+        """The baseline, or else the latest one of a run that began with the same starts."""
+        return self.baseline() or (self._load_baseline(key) if (key := self._early_key) else None)
+
+    def save_baseline(self, tally: Tally) -> None:
+        for key in filter(None, (self.key, self._early_key)):
+            self.archive.save_baseline(key, tally)
 
     def own(self) -> Tally:
         """The counts of this run."""

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 PAGES_STUDIED = 5
 """On so many of a field's pages, all the page's links are looked at, to learn what is usual."""
 EMPTY_PAGES_KEPT = 200
+LINKS_REMEMBERED = 50_000
 _NEXT_PAGE = "it matched nothing, yet the page links to the next page number"
 _NUMBER = re.compile("[0-9]{1,9}")
 _ANCHORS = compile_css("a[href]:not(.disabled):not([aria-disabled=true])")
@@ -35,10 +36,13 @@ class LinkCheck:
     What it follows is learned from this run's pages and from the baseline, as counts under `usual/`.
     """
 
-    def __init__(self, spider: Any, *, accepts: bool) -> None:
+    def __init__(self, spider: Any, *, accepts: bool, is_endless: bool) -> None:
         self._spider, self._accepts = spider, accepts
         self._learned: Counter[str] = Counter()
         self._empty_pages = 0
+        self._followed: set[int] = set()
+        # In a crawl without an end, a link that was followed once has to be followed again.
+        self._room = 0 if is_endless else LINKS_REMEMBERED
         self._warned: set[str] = set()
         self.baseline: Callable[[], Tally | None] = lambda: None
 
@@ -62,6 +66,8 @@ class LinkCheck:
                 examples += [(f"{each.name} links", url, "", b"") for url in unrouted[:3]]
             usual = f"usual/{bean.__name__}/{each.name}"
             if routed:
+                if len(self._followed) < self._room:
+                    self._followed.update(map(hash, routed))
                 self._study(usual, routed, response, counts)
             elif not outcome.discarded and (seen := self._loss(bean, schema, usual, unrouted, response, counts)):
                 is_list = seen is not _NEXT_PAGE
@@ -115,9 +121,11 @@ class LinkCheck:
         if is_list and len(unrouted) >= least:
             seen = f"none of its {len(unrouted):,} links fits a bean, such as {unrouted[0]}"
         elif is_list and not unrouted:
-            left = sum(bool(targets & self._beans_of([url])) for url in _anchors(response))
-            if left >= least + known("others") / studied:
-                seen = f"it matched nothing, yet the page has {left:,} links to {' or '.join(sorted(targets))}"
+            left = [url for url in _anchors(response) if targets & self._beans_of([url])]
+            # An empty list often recommends what other lists hold.
+            is_new = sum(hash(url) not in self._followed for url in left) >= least
+            if is_new and len(left) >= least + known("others") / studied:
+                seen = f"it matched nothing, yet the page has {len(left):,} links to {' or '.join(sorted(targets))}"
         elif known("steps") * 2 > studied and _successor(response.url) in _anchors(response):
             seen = _NEXT_PAGE
         return seen

@@ -29,6 +29,7 @@ from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
 
 LARGEST_PAGE = 2_000_000
+FIRST_STARTS = 20
 _HOOK_COUNTS = f"{meta.PREFIX}hook_counts"
 
 
@@ -60,12 +61,14 @@ class Recorder:
         self.ended = 0
         self.has_new_streak = False
         """Whether the last page made a run of misses long enough to change the running verdict, or ended one."""
-        self.links = LinkCheck(crawler.spider, accepts=config.accept)
+        self.links = LinkCheck(crawler.spider, accepts=config.accept, is_endless=config.loop or config.wait_for_starts)
         self.pages: dict[str, bytes] = {}
         """For each subject, the page of its first example."""
         self.starts = 0
         self.starts_digest = 0
         """A sum, so that the order of the starts does not matter."""
+        self.first_starts_digest: int | None = None
+        """The same for the first few starts, once there are that many."""
         self.on_news: list[Callable[[], None]] = []
         """Called when a page fails or is mended, and whenever the crawl has grown by a tenth."""
         self._account.listeners.append(self._end)
@@ -227,6 +230,8 @@ class Recorder:
                 self._seen_starts.add(digest)
             self.starts += 1
             self.starts_digest += digest
+            if self.starts == FIRST_STARTS:
+                self.first_starts_digest = self.starts_digest
 
     def _request_dropped(self, request: Request | None) -> None:
         if request is None:

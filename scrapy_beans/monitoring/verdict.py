@@ -110,7 +110,7 @@ class Judge:
         # The baseline has no count at all for a field that was added since.
         if self.baseline and f"known/{name}" in self.baseline.counts:
             before = watched.health(self.baseline)
-            is_gone = self._is_gone(watched, now, before)
+            is_gone = self._is_gone(watched, now, before) and not self._was_not_needed(watched)
             if self._has_one_value(name):
                 text = f"has the same value in all {self.tally.values[name].total():,} tries; it used to vary"
                 return Finding(name, text, True, selector, change=True)
@@ -119,6 +119,8 @@ class Judge:
                 return Finding(name, text, is_gone, selector, change=True)
         if now.tries and not now.found:
             return Finding(name, text if now.failed else f"never matched, in {now.tries:,} tries", False, selector)
+        if self._is_rows(watched) and self._too_many(bad, now.tries):
+            return Finding(name, f"no row on {bad:,} of {now.tries:,} pages", False, selector)
         if now.failed or (watched.required and bad):
             return Finding(name, text, False, selector)
         if failed := self.tally.counts[f"fields/{name}/failed"]:
@@ -138,10 +140,13 @@ class Judge:
             return "for many pages in a row"
         return None
 
+    def _is_rows(self, watched: Watched) -> bool:
+        return watched.name.removesuffix(".each") in self.schema.emitters
+
     def _has_no_rows(self, watched: Watched, now: FieldHealth) -> bool:
         """Whether a bean that emits its rows found none, whatever other beans gave."""
-        is_rows = watched.name.removesuffix(".each") in self.schema.emitters
-        return is_rows and self._is_whole and now.tries > 0 and not (now.found or self.tally.counts["skipped"])
+        has_none = now.tries > 0 and not (now.found or self.tally.counts["skipped"])
+        return self._is_rows(watched) and self._is_whole and has_none
 
     def _mostly_fails(self, watched: Watched, now: FieldHealth) -> bool:
         """A 404 is how many sites say that there is no such value, unless it is all that they ever say."""
@@ -173,6 +178,15 @@ class Judge:
             return now.tries >= LEAST_WHILE_RUNNING and chance < CHANCE_IN_A_WINDOW and is_too_many
         is_skipped = watched.revisited and self.tally.counts["skipped"]
         return chance < CHANCE or (watched.follows and not is_skipped and self._has_halved())
+
+    def _was_not_needed(self, watched: Watched) -> bool:
+        """Whether the field led only to lists, and the items came without it, as when list pages get longer."""
+        if not (self.baseline and self.schema.emits and self._is_whole):
+            return False
+        now, before = self.tally.counts, self.baseline.counts
+        targets = {name.rpartition("/")[2] for name in before if f"/{watched.name}/to/" in name}
+        has_items = all(now[f"reads/{bean}"] >= 0.9 * before[f"reads/{bean}"] for bean in self.schema.emitters)
+        return has_items and bool(targets) and targets <= set(self.schema.lists)
 
     def _newly_ignored(self, bean: str) -> int:
         """How many more of the bean's pages a hook or middleware ignored than it did in the baseline."""
@@ -251,7 +265,7 @@ class Judge:
         lost_pages = self.tally.readings + self.tally.skipped < 0.9 * baseline.readings
         for each in self.schema.followed:
             links, earlier = now[f"links/{each.name}/routed"], before[f"links/{each.name}/routed"]
-            if lost_pages and _lost_most(links, earlier):
+            if lost_pages and _lost_most(links, earlier) and not self._was_not_needed(each):
                 text = f"followed {links:,}, where the baseline followed {earlier:,}"
                 yield Finding(f"{each.name} links", text, True, each.selector, change=True)
 

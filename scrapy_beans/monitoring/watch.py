@@ -90,7 +90,9 @@ class Watch:
             self._window.add(self._health.ledger.cut(), is_healthy=not self._faults)
 
     def _baseline(self) -> Tally | None:
-        return None if self._accepts else self._health.baseline()
+        if self._accepts:
+            return None
+        return self._health.baseline() if self.is_endless else self._health.running_baseline()
 
     def _judge(self) -> tuple[Tally, list[Finding]]:
         health, window, saved = self._health, self._window, self._baseline()
