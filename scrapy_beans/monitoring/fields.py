@@ -10,7 +10,7 @@ from scrapy_beans.beans import Bean, Field, fields_of, options_of, shape_of
 from scrapy_beans.extraction.bean_reader import nested_readers
 from scrapy_beans.monitoring.tally import Tally
 
-_FAULTS = ("missing", "lost", "failed", "not_found", "in_a_row", "stopped", "stopped_paging")
+_FAULTS = ("missing", "lost", "failed", "not_found", "in_a_row", "stopped", "stopped_paging", "passed_over")
 _ADDRESS = re.compile(" at 0x[0-9a-f]+")
 
 
@@ -39,6 +39,7 @@ class Watched:
         tally.counts[f"fields/{self.name}/unread"] = tally.counts[self.per]
         tally.examples.pop(self.name, None)
         tally.examples.pop(f"{self.name} pages", None)
+        tally.examples.pop(f"{self.name} first pages", None)
         tally.values.pop(self.name, None)
 
 

@@ -40,6 +40,8 @@ class LinkCheck:
         self._spider, self._accepts = spider, accepts
         self._learned: Counter[str] = Counter()
         self._empty_pages = 0
+        self._early: dict[str, dict[str, set[str]]] = {}
+        """The links of a few pages on which a field matched nothing before it had matched on any."""
         self._followed: set[int] = set()
         # In a crawl without an end, a link that was followed once has to be followed again.
         self._room = 0 if is_endless else LINKS_REMEMBERED
@@ -69,6 +71,10 @@ class LinkCheck:
                 if len(self._followed) < self._room:
                     self._followed.update(map(hash, routed))
                 self._study(usual, routed, response, counts)
+                for url, anchors in self._early.pop(usual, {}).items():
+                    if seen := self._left_behind(bean, schema, usual, anchors, self._learned):
+                        counts[f"fields/{each.name}/passed_over"] += 1
+                        examples.append((f"{each.name} first pages", url, seen, b""))
             elif not outcome.discarded and (seen := self._loss(bean, schema, usual, unrouted, response, counts)):
                 is_list = seen is not _NEXT_PAGE
                 counts[f"fields/{each.name}/{'stopped' if is_list else 'stopped_paging'}"] += 1
@@ -103,32 +109,52 @@ class LinkCheck:
         """What shows that the field should have followed something here."""
         baseline = None if self._accepts else self.baseline()
         before = baseline.counts if baseline else Counter()
-
-        def known(name: str) -> int:
-            return self._learned[f"{usual}/{name}"] + before[f"{usual}/{name}"]
-
+        known = Counter({name: self._learned[name] + before[name] for name in self._lessons(usual)})
         mark = f"{usual}/empty/{crc32(response.url.encode())}"
-        matched, studied = known("matched"), known("studied")
         # A page that was accepted like this stays so. A home page may feature products that are not to be followed.
-        if self._accepts or before[mark] or not (matched and studied):
+        if self._accepts or before[mark]:
             self._remember(counts, mark)
             return None
-        per_page, seen = known("links") / matched, None
-        targets = {each.__name__ for each in self._spider.catalog.beans if known(f"to/{each.__name__}")}
+        if not (known[f"{usual}/matched"] and known[f"{usual}/studied"]):
+            self._remember(counts, mark)
+            if len(early := self._early.setdefault(usual, {})) < PAGES_STUDIED:
+                early[response.url] = _anchors(response)
+            return None
+        least = self._least(bean, schema, usual, known)
+        if least and len(unrouted) >= least:
+            return f"none of its {len(unrouted):,} links fits a bean, such as {unrouted[0]}"
+        if least and not unrouted:
+            return self._left_behind(bean, schema, usual, _anchors(response), known)
+        is_pager = known[f"{usual}/steps"] * 2 > known[f"{usual}/studied"]
+        return _NEXT_PAGE if is_pager and _successor(response.url) in _anchors(response) else None
+
+    def _lessons(self, usual: str) -> list[str]:
+        targets = (f"to/{each.__name__}" for each in self._spider.catalog.beans)
+        return [f"{usual}/{name}" for name in ("matched", "links", "studied", "steps", "others", *targets)]
+
+    def _targets(self, usual: str, known: Counter[str]) -> set[str]:
+        return {each.__name__ for each in self._spider.catalog.beans if known[f"{usual}/to/{each.__name__}"]}
+
+    def _least(self, bean: type[Bean], schema: Schema, usual: str, known: Counter[str]) -> float | None:
+        """How many links make half a list, if the field follows lists."""
+        per_page = known[f"{usual}/links"] / known[f"{usual}/matched"]
         # The links between the items of one bean are "related" ones, which come and go.
-        is_list = per_page >= 2 and not (schema.emits and targets == {bean.__name__})
-        least = max(2, per_page / 2)
-        if is_list and len(unrouted) >= least:
-            seen = f"none of its {len(unrouted):,} links fits a bean, such as {unrouted[0]}"
-        elif is_list and not unrouted:
-            left = [url for url in _anchors(response) if targets & self._beans_of([url])]
-            # An empty list often recommends what other lists hold.
-            is_new = sum(hash(url) not in self._followed for url in left) >= least
-            if is_new and len(left) >= least + known("others") / studied:
-                seen = f"it matched nothing, yet the page has {len(left):,} links to {' or '.join(sorted(targets))}"
-        elif known("steps") * 2 > studied and _successor(response.url) in _anchors(response):
-            seen = _NEXT_PAGE
-        return seen
+        is_list = per_page >= 2 and not (schema.emits and self._targets(usual, known) == {bean.__name__})
+        return max(2, per_page / 2) if is_list else None
+
+    def _left_behind(
+        self, bean: type[Bean], schema: Schema, usual: str, anchors: set[str], known: Counter[str]
+    ) -> str | None:
+        """What shows that a page on which the field matched nothing holds a list."""
+        if not (least := self._least(bean, schema, usual, known)):
+            return None
+        targets = self._targets(usual, known)
+        left = [url for url in anchors if targets & self._beans_of([url])]
+        # An empty list often recommends what other lists hold.
+        is_new = sum(hash(url) not in self._followed for url in left) >= least
+        if is_new and len(left) >= least + known[f"{usual}/others"] / known[f"{usual}/studied"]:
+            return f"it matched nothing, yet the page has {len(left):,} links to {' or '.join(sorted(targets))}"
+        return None
 
     def _remember(self, counts: Counter[str], mark: str) -> None:
         if self._empty_pages < EMPTY_PAGES_KEPT:

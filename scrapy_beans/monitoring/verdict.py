@@ -278,6 +278,9 @@ class Judge:
                 pages = sum(n for name, n in counts.items() if name.endswith(f"/{each.name}/matched")) + lists + pagers
                 text = f"stopped finding links on {lists + pagers:,} of {pages:,} pages, which are kept as failed"
                 yield Finding(f"{each.name} pages", text, lists > SHARE_STOPPED * pages, each.selector)
+            if (early := counts[f"fields/{each.name}/passed_over"]) > 0:
+                text = f"followed nothing on {early:,} of the first pages, which look like the lists that came later"
+                yield Finding(f"{each.name} first pages", text, False, each.selector)
 
     def _beans(self) -> Iterator[Finding]:
         pages, baseline = self.tally.readings, self.baseline

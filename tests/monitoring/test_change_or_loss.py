@@ -59,10 +59,17 @@ def test_rows_that_most_pages_lack_are_a_warning(serve, project):
 
 def test_a_crawl_of_many_starts_is_judged_against_its_baseline_as_it_runs(serve, project):
     source = SHOP.replace("# more", 'brand: str | None = Text("b")')
-    source = source.replace('[SITE + "/c/0"]', '[f"{SITE}/p/{n}" for n in range(1500)]')
+    source = source.replace('[SITE + "/c/0"]', '[f"{SITE}/p/{n}" for n in range(600)]')
     site = serve(lambda hit: f"<h1>{hit.path}</h1><b>{hit.path}</b>")
     assert project.write(site, source).crawl(RUN).code == 0
     site.answer = lambda hit: f"<h1>{hit.path}</h1>"
     run = project.crawl(RUN, BEANS_STOP_WHEN_BROKEN=True)
     assert run.code == 3 and "BROKEN   Product.brand" in run.log
-    assert len(run.items) < 750
+    assert len(run.items) < 300
+
+
+def test_lists_that_come_before_the_first_match_are_a_warning(serve, project):
+    site = serve(site_of(links(range(6), "tile"), "<p>Nothing here", links(range(6, 12))))
+    run = project.write(site, SHOP).crawl(RUN)
+    assert 'Warning  Listing.links first pages ("a.p"): followed nothing on 1 of the first pages' in run.log
+    assert "/c/0  it matched nothing, yet the page has 6 links to Product" in run.log
