@@ -5,15 +5,15 @@ import zlib
 from collections.abc import Iterator
 from gzip import BadGzipFile, GzipFile
 from io import BytesIO
-from typing import Self, cast
+from typing import Self
 
 import brotli  # type: ignore[import-untyped]
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
 from scrapy.exceptions import DownloadCancelledError
 from scrapy.http import Response
-from scrapy.utils.misc import build_from_crawler
+from scrapy.responsetypes import responsetypes
+from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans import meta
 from scrapy_beans.downloading.files.block_pages import PATH
@@ -102,16 +102,16 @@ class BodyMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        return cls(crawler, crawler.stats)
 
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        is_on = crawler.settings.getbool("COMPRESSION_ENABLED")
-        self.unpacker = build_from_crawler(_StrictUnpacker, crawler) if is_on else None
+    def __init__(self, crawler: Crawler, stats: StatsCollector | None = None) -> None:
+        self._crawler, self._stats = crawler, stats
+        self._unpacks = crawler.settings.getbool("COMPRESSION_ENABLED")
 
     def process_response(self, request: Request, response: Response) -> Response:
-        if self.unpacker and "Content-Encoding" in response.headers and _is_ours(self._crawler, request):
-            response = self._unpacked(self.unpacker, request, response)
+        is_packed = "Content-Encoding" in response.headers and request.method != "HEAD"
+        if self._unpacks and is_packed and _is_ours(self._crawler, request):
+            response = self._unpacked(request, response)
         # A higher DOWNLOAD_MAXSIZE lets it in, but no bean can read it.
         is_over = len(response.body) > MAX_PAGE_BYTES and PATH not in request.meta
         if is_over and (meta.AJAX in request.meta or readers_of(self._crawler, request)):
@@ -124,34 +124,40 @@ class BodyMiddleware:
         if is_size and _is_ours(self._crawler, request) and (limit := _limit(self._crawler, request)):
             raise _too_large(self._crawler, request, "has", limit) from None
 
-    def _unpacked(self, unpacker: "_StrictUnpacker", request: Request, response: Response) -> Response:
-        unpacker.limit = _limit(self._crawler, request, len(response.body))
+    def _unpacked(self, request: Request, response: Response) -> Response:
+        body, headers, flags = response.body, response.headers.copy(), response.flags
+        limit = _limit(self._crawler, request, len(body))
+        named = b",".join(headers.getlist("Content-Encoding")).lower().replace(b",", b" ").split()
+        encodings = [name for name in named if name != b"identity"]
         try:
-            return cast("Response", unpacker.process_response(request, response))
+            while encodings and encodings[-1] in _CHUNKS:
+                if (unpacked := _unpack(body, encodings.pop(), limit)) is None:
+                    raise _too_large(self._crawler, request, "unpacks to", limit)
+                body = unpacked
         except (EOFError, BadGzipFile, zlib.error, brotli.error, zstd.ZstdError):
-            emptied = response.replace(body=b"", flags=[*response.flags, BROKEN])
-            del emptied.headers["Content-Encoding"]
-            return emptied
-        except _OverLimit:
-            pass
-        # Raised out here, so that the failure holds no traceback with the unpacked bytes in it.
-        raise _too_large(self._crawler, request, "unpacks to", unpacker.limit)
+            body, encodings, flags = b"", [], [*flags, BROKEN]
+        del headers["Content-Encoding"]
+        if encodings:
+            # Scrapy's middleware warns of these.
+            headers.setlist("Content-Encoding", encodings)
+        elif self._stats:
+            self._stats.inc_value("httpcompression/response_bytes", len(body))
+            self._stats.inc_value("httpcompression/response_count")
+        kind = responsetypes.from_args(headers=headers, url=response.url, body=body)
+        # A charset that was guessed from the packed bytes is left behind.
+        kept = {name: getattr(response, name) for name in Response.attributes}
+        kept.update(body=body, headers=headers, flags=flags)
+        return kind(**kept)
 
 
-class _OverLimit(Exception):
-    pass
-
-
-class _StrictUnpacker(HttpCompressionMiddleware):
-    limit = 0
-
-    def _decode(self, body: bytes, encoding: bytes, max_size: int) -> bytes:  # type: ignore[override]
-        content = BytesIO()
-        for chunk in _CHUNKS[encoding](body) if body else ():
-            content.write(chunk)
-            if 0 < self.limit < content.tell():
-                raise _OverLimit
-        return content.getvalue()
+def _unpack(body: bytes, encoding: bytes, limit: int) -> bytes | None:
+    """`None` if it is over the limit: an exception from here would keep the bytes alive in its traceback."""
+    content = BytesIO()
+    for chunk in _CHUNKS[encoding](body) if body else ():
+        content.write(chunk)
+        if 0 < limit < content.tell():
+            return None
+    return content.getvalue()
 
 
 def _gzip_chunks(body: bytes) -> Iterator[bytes]:

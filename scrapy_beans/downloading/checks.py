@@ -9,7 +9,6 @@ from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.downloadermiddlewares.retry import get_retry_request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
-from scrapy.statscollectors import DummyStatsCollector
 
 from scrapy_beans import meta
 from scrapy_beans.beans import options_of
@@ -73,8 +72,6 @@ class CheckedCacheMiddleware(HttpCacheMiddleware):
         cache = super().from_crawler(crawler)
         # The cache sees bodies still compressed. The crawl's own instance would count them twice.
         cache._bodies = BodyMiddleware(crawler)
-        if cache._bodies.unpacker:
-            cache._bodies.unpacker.stats = DummyStatsCollector(crawler)
         return cache
 
     def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]

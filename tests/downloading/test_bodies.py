@@ -100,3 +100,24 @@ def test_a_page_that_gets_only_a_portal_is_failed(serve, project):
         run = project.write(serve(lambda hit: "<h1>Mug</h1>"), spider("1"), f"BEANS_PROXIES = {[bad.address]}").crawl()
     assert run.items == []
     assert "proxy portal" in run.log
+
+
+def test_layers_of_packing_are_undone_and_counted_once(serve, project):
+    page = '<meta charset="cp1251"><h1>Чай</h1>'.encode("cp1251")
+    pages = {
+        "/p/two": Reply(brotli.compress(gzip.compress(page)), headers={"Content-Encoding": "GZIP, br"}),
+        "/p/noop": Reply(gzip.compress(page), headers={"Content-Encoding": "gzip, identity"}),
+    }
+    for reply in pages.values():
+        reply.headers["Content-Type"] = "text/html"
+    run = project.write(serve(lambda hit: pages[hit.path]), spider(["two", "noop"]), "HTTPCACHE_ENABLED = True").crawl()
+    assert [item["title"] for item in run.items] == ["Чай", "Чай"]
+    assert "'httpcompression/response_count': 2," in run.log
+
+
+def test_a_bare_block_notice_is_not_stored_as_a_table(serve, project):
+    site = serve(lambda hit: "<h3>Denied</h3>" if hit.path == "/t.csv" else '<h1>Mug</h1><a href="/t.csv">')
+    source = spider("1", 'file: StoredFile = File("a", download=True)')
+    run = project.write(site, source, "FILES_STORE = 'files'").crawl()
+    assert run.items == []
+    assert "it is a web page, not a file" in run.log

@@ -20,7 +20,10 @@ PICTURE = "beans_file_picture"
 _FIRST_TAG = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?(?:\w+:)?(\w+)", re.IGNORECASE | re.DOTALL
 )
-_HTML_TAGS = frozenset(b"html head body meta script style link title div p h1 h2 center iframe form br b span".split())
+_HTML_TAGS = frozenset(
+    b"html head body meta script noscript style link title div p h1 h2 h3 h4 center iframe form br hr b strong span "
+    b"font pre img main".split()
+)
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"')
 _DOCUMENTS = (".pdf", ".docx")
 _NEVER_TEXT = (*_DOCUMENTS, ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".zip", ".7z", ".rar", ".mp3", ".mp4")
