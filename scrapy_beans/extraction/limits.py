@@ -1,7 +1,11 @@
 """The limits on one page, which keep it from stalling the crawl."""
 
+import operator
+import random
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import cycle, repeat
 
 from scrapy_beans.errors import ReadError
 
@@ -13,7 +17,11 @@ REGEX_SECONDS = 2.0
 _TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)([^<>]*+)")
 _START_TAG = re.compile(r"<([a-zA-Z][^\s/<>]*+)([^<>]*+)")
 _ROOTS = ("html", "body")
-_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|\S*+))?""")
+_ATTRIBUTE = re.compile(r"""([^\s/=<>]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""")
+# A root, or a long tag that begins with many attributes.
+_MAYBE_CROWDED = re.compile(
+    rf"<(?![^>]{{0,9999}}+>)[a-z][\w:-]*+[\s/](?>[\s/]*+{_ATTRIBUTE.pattern}){{500}}|<(?P<root>html|body)", re.I
+)
 _NOT_MARKUP = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)", re.I | re.S)
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}
 # HTML ignores the slash in <div/>; SVG and XML do not.
@@ -33,6 +41,8 @@ _BLOCKS = ("div", "h1", "section", "ul", "ol", "blockquote", "center")
 _UNCOUNTED = sorted({*_CLOSED_BY_NEXT, *_VOID} - {"dt", "dd"})
 _NESTING_TAG = re.compile(rf"<(/?)((?!(?:{'|'.join(_UNCOUNTED)})\b)[a-z]\w*)")
 _WINDOW, _STRIDE = 500, 16_001
+# Even steps could fall in with a pattern of the page.
+_JITTER = tuple(random.Random(0).sample(range(64), 64))
 _SUSPECT = MAX_DEPTH / 2 * _WINDOW / _STRIDE
 
 
@@ -61,11 +71,8 @@ def check_depth(markup: str) -> None:
 def check_attributes(markup: str) -> None:
     """Refuse an element whose attributes the HTML parser, which compares each with all the others, would stall on."""
     # So many attributes fill a long stretch with no other tag, or are gathered from many <body> tags.
-    places = (markup.rfind("<", start - _STRIDE, start) for start in range(_STRIDE, len(markup), _STRIDE))
-    sample = [at for at in places if at >= 0]
-    repeats_root = sum(markup[at + 1 : at + 5].lower() in _ROOTS for at in sample) > 1
-    long_tags = (_START_TAG.match(markup, at) for at in sample if markup.find(">", at, at + 2 * MAX_ATTRIBUTES) < 0)
-    if not repeats_root and not any(tag and _is_crowded(tag[2]) for tag in long_tags):
+    sample = list(sample_tags(markup, _MAYBE_CROWDED, 2 * _STRIDE))
+    if len(sample) < 3 and all(tag["root"] for tag in sample):
         return
     tags = _START_TAG.findall(_NOT_MARKUP.sub("", markup))
     of_roots = " ".join(attributes for name, attributes in tags if name.lower() in _ROOTS)
@@ -74,6 +81,13 @@ def check_attributes(markup: str) -> None:
             f"an element of the page has more than {MAX_ATTRIBUTES:,} attributes",
             "Read it with Regex, or mend the tag in after_download.",
         )
+
+
+def sample_tags(markup: str, pattern: re.Pattern[str], stride: int) -> Iterator[re.Match[str]]:
+    """Match the last tag of every `stride` characters. Every page pays for this, so no Python runs for a miss."""
+    ends = map(operator.add, range(stride, len(markup), stride), cycle(_JITTER))
+    places = map(markup.rfind, repeat("<"), range(0, len(markup), stride), ends)
+    return filter(None, map(pattern.match, repeat(markup), filter((-1).__ne__, places)))
 
 
 def _is_crowded(attributes: str) -> bool:

@@ -37,6 +37,13 @@ def test_formatting_tags_that_would_multiply_are_refused(kind):
         extract(Page, "<h1>Mug</h1>" + MULTIPLYING[kind])
 
 
+@pytest.mark.parametrize("rows", range(2000, 2400, 57))
+def test_they_are_refused_wherever_they_lie_in_a_long_page(rows):
+    filler = numbered('<div class="row"><a href="/p/{n}">A mug</a> for tea, coffee or anything else</div>', rows)
+    with pytest.raises(ExtractionError, match="leaves formatting tags such as <font> unclosed"):
+        extract(Page, "<h1>Mug</h1>" + filler + MULTIPLYING["paragraphs"] + filler)
+
+
 @pytest.mark.parametrize("kind", SLOPPY)
 def test_unclosed_tags_that_do_not_multiply_are_read(kind):
     assert extract(Page, "<h1>Mug</h1>" + SLOPPY[kind]).title == "Mug"

@@ -4,13 +4,12 @@ When a block ends, the `<font>`, `<b>` and the like that are still open in it ar
 attributes and all. So a small page can ask for millions of elements.
 """
 
-import random
 import re
 from bisect import bisect
 from collections import Counter, defaultdict
-from itertools import cycle
 
 from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction.limits import sample_tags
 
 # The copies may take this much memory, and as much again as an ordinary tree of the page's size.
 _ALLOWED_BYTES, _ALLOWED_PER_CHARACTER = 32 << 20, 10
@@ -19,8 +18,6 @@ _ELEMENT_BYTES, _ATTRIBUTE_BYTES = 200, 150
 _MOST_ALIKE = 3
 # An end tag moves its element through only so many of the blocks that were opened in it, and leaves a copy in each.
 _MOST_MOVES = 8
-# Where in each stretch of the page its sample is taken. Even steps could fall in with a pattern of the page.
-_PLACES = tuple(random.Random(0).sample(range(256), 256))
 
 
 def _names(text: str) -> frozenset[str]:
@@ -48,6 +45,8 @@ _MAYBE_UNCLOSED = re.compile(
     rf"(?!>[^<]*+(?:<(?!/?\1\b)/?{_HARMLESS}(?=[\s/>]){_ATTRIBUTES}>[^<]*+|(?!)){{0,8}}+</\1>)",
     re.I | re.A,
 )
+# A link ends the one before it, so a short one does not matter.
+_SAMPLED = re.compile(rf"(?!<a\s[^>]{{0,250}}+>){_MAYBE_UNCLOSED.pattern}", re.I | re.A)
 _TOKEN = re.compile(
     r"<!--(?:-?>|.*?(?:--!?>|\Z))|<(script|style|textarea|title|iframe|noembed|noframes)(?=[\s/>]).*?(?:</\1|\Z)"
     rf"|<(/?)([a-z][^\s/>]*+)({_ATTRIBUTES})>?",
@@ -73,21 +72,29 @@ def check_formatting(markup: str) -> None:
 
 def _is_suspect(markup: str, allowed: int) -> bool:
     """Whether a sample meets enough unclosed tags. The more tags a page has to copy into, the closer it is sampled."""
-    tags = max(markup[::211].count("<") * 211, len(markup) // 200)
-    # Formatting tags of this length in all, copied for every tag, would take about five times what is allowed.
-    stride = min(allowed // (6 * tags), len(markup) // 16)
+    # Primes, which a pattern of the page is unlikely to fall in with.
+    step = 211 if len(markup) < 200_000 else 1009
+    tags = max(markup[::step].count("<") * step, len(markup) // 200)
+    # Formatting tags of this length in all, copied for every tag, would take about eight times what is allowed.
+    stride = min(allowed // (3 * tags), len(markup) // 16)
     if stride < 256:
         return len(markup) * tags * _ATTRIBUTE_BYTES > allowed
-    rfind, match, weight = markup.rfind, _MAYBE_UNCLOSED.match, 0
-    for start, place in zip(range(0, len(markup), stride), cycle(_PLACES)):
-        at = rfind("<", start - stride if start else 0, start + (stride * place >> 8) + 1)
-        if at >= 0 and (tag := match(markup, at)) and (tag[1] not in "aA" or len(tag[2]) > stride / 2):
-            # The shorter a tag and its text, the less likely it was to be met, and the more others it stands for.
-            span = max(markup.find("<", at + 1, at + stride) - at, 0) or stride
-            weight += _weight(tag[2]) * stride // span
-            if 2 * weight * tags > allowed:
-                return True
-    return False
+    # One stray tag can tip the first sample, and a closer one costs far less than reading every tag.
+    return all(2 * tags * _sampled_weight(markup, each) > allowed for each in (stride, stride // 5))
+
+
+def _sampled_weight(markup: str, stride: int) -> int:
+    weight = link = 0
+    for tag in sample_tags(markup, _SAMPLED, stride):
+        if tag[1] in "aA":
+            link = max(link, _weight(tag[2]))
+            continue
+        # The shorter a tag and its text, the less likely it was to be met, and the more others it stands for.
+        at = tag.start()
+        span = max(markup.find("<", at + 1, at + stride) - at, 0) or stride
+        weight += _weight(tag[2]) * stride // span
+    # A link's weight is exact, so it needs none of the margin that an estimate gets.
+    return weight + link // 3
 
 
 def _weight(attributes: str) -> int:

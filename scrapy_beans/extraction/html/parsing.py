@@ -18,8 +18,8 @@ _XML_START = re.compile(rf"<\?xml\s|<!doctype\s|<(?:{'|'.join(_FEEDS)})[\s>]", r
 _QUOTING = re.compile(r"<(?:html|body|textarea|xmp|script|!\[CDATA|!--(?!.*?-->))", re.I | re.S)
 _WARNING = re.compile(r"\b(?:warning|notice|deprecated|error|strict standards)\b", re.I)
 _LONGEST_WARNING = 65_536
-# In a sample of an eightieth of the page.
-_MANY_OPTIONS = 25
+# In a sample of a 320th of the page.
+_MANY_OPTIONS = 6
 
 # A tree takes about ten times its page, and glibc hands that memory back after every page, only to fault it in again:
 # a third of the parse. Once it has seen a block this large freed, it keeps twice as much (M_MMAP_THRESHOLD in mallopt).
@@ -37,8 +37,9 @@ def parse_document(text: str, content_type: str | None = None, utf8: bytes | Non
 
 def _parsed(text: str, utf8: bytes | None = None) -> LexborHTMLParser:
     # For each option, Lexbor goes through all of its select again, only to fill a <selectedcontent>.
-    sampled = sum(text.count("<o", at, at + 200) + text.count("<O", at, at + 200) for at in range(0, len(text), 16_001))
-    options = LexborDocumentOptions.WO_EVENTS if sampled > _MANY_OPTIONS else LexborDocumentOptions.UNDEF
+    sample = "".join([text[at : at + 100] for at in range(0, len(text), 32_003)])
+    is_long = sample.count("<o") + sample.count("<O") > _MANY_OPTIONS
+    options = LexborDocumentOptions.WO_EVENTS if is_long else LexborDocumentOptions.UNDEF
     return LexborHTMLParser(utf8 or text, options=options)
 
 
