@@ -19,6 +19,10 @@ from scrapy_beans.errors import describe
 class RequestFailed(IgnoreRequest):
     """Ends a request as a failure, and with no traceback. A plain `IgnoreRequest`, as from robots.txt, is a choice."""
 
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+
 
 class Failures:
     """The first reason noted for each request. As an extension, it notes those that Scrapy knows of."""

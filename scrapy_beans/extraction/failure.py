@@ -54,7 +54,7 @@ def kind_of_fetch_error(error: Exception) -> Cause:
     """A request that a middleware or a hook chose to ignore would be ignored at another try too."""
     cause = error.__cause__ if isinstance(error, ReadError) and error.__cause__ else error
     if not isinstance(cause, Exception) or is_scrapys(cause, "RequestFailed"):
-        return "not_found" if str(cause) in ("HTTP 404", "HTTP 410") else "download"
+        return "not_found" if getattr(cause, "status", None) in (404, 410) else "download"
     return "unreadable" if is_scrapys(cause, "IgnoreRequest") or is_scrapys(cause, "DropItem") else "download"
 
 

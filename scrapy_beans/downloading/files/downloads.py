@@ -101,7 +101,7 @@ class FilesMiddleware:
 
 def _check(response: Response) -> None:
     if response.status != 200:
-        raise RequestFailed(f"HTTP {response.status}")
+        raise RequestFailed(f"HTTP {response.status}", response.status)
     if not response.body:
         raise RequestFailed("it is empty")
     if "dataloss" in response.flags:

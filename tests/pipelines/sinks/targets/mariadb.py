@@ -22,6 +22,8 @@ class Server(SqlServer):
         home = Path(self.home.name)
         (home / "setup.sql").write_text(SETUP)
         common = ["--no-defaults", f"--datadir={home}/data", "--innodb-log-file-size=8M", "--skip-name-resolve"]
+        # A server that starts deletes the temporary tables that it finds, so two must not share a folder for them.
+        common.append(f"--tmpdir={home}")
         subprocess.run([install, *common, "--skip-test-db"], check=True, **self.identity)
         address = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={home}/socket"]
         # The sink must not count on a strict mode, on UTC or on a default of UTF-8.
