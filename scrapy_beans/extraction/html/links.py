@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from urllib.parse import quote
 
-from ada_url import join_url, normalize_url
+from upa_url import URL
 
 # Links that a browser leaves as they are: nothing to escape, and no dot segment, port, user or numeric host.
 _PATH = r"(?:/(?!\.|%2[eE])[\w.~%+,=&@!$*();:-]*+)+"
@@ -33,9 +33,13 @@ def absolute(base_url: str, href: str, codec: str | None = None) -> str | None:
         return None
     if codec:
         href = _escape_query(href, codec)
+    return _web_url(href, base_url if _origin(base_url) else None)
+
+
+def _web_url(href: str, base_url: str | None) -> str | None:
     try:
-        url = join_url(base_url, href) if _origin(base_url) else normalize_url(href)
-    except ValueError:
+        url: str = (URL(href) if base_url is None else URL(href, base_url)).href
+    except (RuntimeError, TypeError):  # The second is for half of a surrogate pair.
         return None
     return url if url.startswith(_WEB) else None
 
@@ -71,8 +75,5 @@ def _origin(base_url: str) -> str | None:
     if site and site.end() < len(base_url):
         # So that all the pages of a site share one parse.
         return _origin(site[0])
-    try:
-        root = join_url(base_url, "/")
-    except ValueError:
-        return None
-    return root[:-1] if root.startswith(_WEB) else None
+    root = _web_url("/", base_url)
+    return root and root[:-1]

@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
 from scrapy_beans.errors import DeclarationError, ReadError
@@ -56,6 +57,12 @@ async def evaluate_async(
 
 def _run(scripts: list[str], names: list[str], markup_names: list[str] | None) -> Any:
     """A step that breaks a limit takes the engine with it, so the page starts again without that step."""
+    if find_spec("quickjs") is None:
+        raise ReadError(
+            "the variable is no plain literal, and no JavaScript engine is installed",
+            "Run `pip install quickjs-ng`, which needs a C compiler on Intel macOS and Windows on ARM. "
+            "Or read it with Regex, or use browser=True.",
+        )
     skip: list[str] = []
     job = {"scripts": scripts, "names": names, "skip": skip, "seconds": STATEMENT_SECONDS, "memory": MEMORY_BYTES}
     naming = [at for name in names for at in scripts_naming(name, scripts)]
