@@ -1,6 +1,5 @@
 """The spider that a rule file stands for on the command line."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,8 @@ from scrapy_beans.crawling.rulebook.joining import load_registry
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.rules import read_rules
+from scrapy_beans.rules.faults import Fault
+from scrapy_beans.rules.source import text_of
 
 WITHOUT_PROJECT = {
     "CONCURRENT_REQUESTS_PER_DOMAIN": 2,
@@ -50,8 +51,8 @@ def rule_spider(settings: BaseSettings, path: str, variables: Mapping[str, str] 
 
 def _written_name(source: bytes) -> str:
     # Nodes, not values, so that no alias is expanded.
-    with suppress(YAMLError, ValueError, TypeError, AttributeError, RecursionError):
-        for key, value in YAML(typ="safe", pure=True).compose(source.decode(json.detect_encoding(source))).value:
+    with suppress(Fault, YAMLError, ValueError, TypeError, AttributeError, RecursionError):
+        for key, value in YAML(typ="safe", pure=True).compose(text_of(source)).value:
             if key.value == "name" and isinstance(value.value, str):
                 return value.value
     return ""
