@@ -1,5 +1,6 @@
 """`${name}`. It is filled into parsed scalars, so a value can never change the shape of the file."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,9 +11,16 @@ from scrapy_beans.rules.faults import Fault, at, place_of
 from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, Items, Node, Scalar, Table, is_null, table
 from scrapy_beans.rules.scalars import text
 
-_USE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[^\W\d][\w-]*)(?P<url>\|url)?\})?")
+_USE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[^\W\d][\w-]*)(?:\|(?P<filter>url|raw))?\})?")
 _ESCAPE = "For a literal ${, as in JavaScript or before a {field}, write $${."
 _MAX_GROWTH = 10_000_000
+_MAX_USES = 100
+# Letters outside ASCII are left to the request, which knows the site's encoding.
+_UNSAFE_IN_QUERY = re.compile(r"[^A-Za-z0-9_.~\-\x80-\ud7ff\ue000-\U0010ffff]|\s")
+_UNSAFE_IN_PATH = re.compile(r'[?#%{}\\"<>\s]')
+_UNSAFE_IN_PASSWORD = re.compile(r"[/?#@\[\]{}\\\s]")
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}")
+_ORIGIN = re.compile(r"\s*(?:[\w+.-]+:)?//[^/?#]*")
 
 
 def with_variables(root: Table, given: Mapping[str, str]) -> Table:
@@ -42,33 +50,43 @@ class _Filler:
         if isinstance(node, Items):
             return Items(node.line, [self.fill(each, keys, depth + 1, templated=templated) for each in node.items])
         if isinstance(node, Scalar):
-            return self._scalar(node, keys, templated=templated)
+            return self._scalar(node, keys, _syntax_at(keys), templated=templated)
         filled = Table(node.line)
         for key, value in node.entries.items():
             sent = keys[2:3] == ["fields"] and "ajax" in node.entries and key in ("ajax", "json", "form", "headers")
             inner = self.fill(value, [*keys, key], depth + 1, templated=templated or (sent and len(keys) > 3))
-            name = self._scalar(Scalar(node.lines[key], key), keys, templated=templated)
+            syntax = "sink" if keys == ["sinks"] else None
+            name = self._scalar(Scalar(node.lines[key], key), keys, syntax, templated=templated)
             filled.add(name.text, name.line, inner)
         return filled
 
-    def _scalar(self, node: Scalar, keys: list[str], *, templated: bool) -> Scalar:
+    def _scalar(self, node: Scalar, keys: list[str], syntax: str | None, *, templated: bool) -> Scalar:
         if "${" not in node.text:
             return node
 
-        def value_of(use: re.Match[str]) -> str:
+        def value_of(use: re.Match[str], before: str) -> str:
             if use[0] == "$${":
                 return "${"
             value = self._value(use, node.line)
             if keys[-1:] == ["script"] and node.text.count("`", 0, use.start()) % 2:
                 advice = f"Use the variable outside the backticks. {_ESCAPE}"
                 raise Fault(node.line, f"{use[0]} could be the variable or JavaScript's own. {advice}")
+            if syntax and not use["filter"]:
+                value = _as_one_value(value, syntax, use, before, node.line)
             if templated and set(value) & set("{}"):
-                advice = f"In a URL, write ${{{use['name']}|url}}."
+                advice = "Use a value without braces."
                 raise Fault(node.line, f"the value of {use[0]} has a brace, which would mark a {{field}}. {advice}")
             return value
 
+        if syntax and node.text.count("${") > _MAX_USES:
+            raise Fault(node.line, f"this uses over {_MAX_USES} variables. Use fewer.", place_of(keys))
+        filled, end = "", 0
         with at(node.line, place_of(keys)):
-            return replace(node, text=_USE.sub(value_of, node.text), filled=True)
+            for use in _USE.finditer(node.text):
+                filled += node.text[end : use.start()]
+                filled += value_of(use, filled)
+                end = use.end()
+        return replace(node, text=filled + node.text[end:], filled=True)
 
     def _value(self, use: re.Match[str], line: int) -> str:
         if (name := use["name"]) is None:
@@ -80,4 +98,49 @@ class _Filler:
         self._growth += len(value)
         if self._growth > _MAX_GROWTH:
             raise Fault(line, f"the variables add over {_MAX_GROWTH:,} characters. Use shorter values.")
-        return quote(value, safe="", errors="surrogateescape") if use["url"] else value
+        return quote(value, safe="", errors="surrogateescape") if use["filter"] == "url" else value
+
+
+def _syntax_at(keys: list[str]) -> str | None:
+    """What the text at these keys is written in, if some of its characters have a meaning there."""
+    match keys:
+        case ["start_urls"] | ["start_urls" | "login", "url"] | ["beans", _, "url"]:
+            return "url"
+        case ["beans", _, "fields", _, *inner, "ajax"] if {"json", "form", "headers", "const"}.isdisjoint(inner):
+            return "url"
+        case ["sinks"]:
+            return "sink"
+        case ["start_urls" | "login", "form" | "json" | "cookies" | "headers" as syntax]:
+            return syntax
+    return None
+
+
+def _as_one_value(value: str, syntax: str, use: re.Match[str], before: str, line: int) -> str:
+    """Escape `value` for its place. `before` is the text ahead of it, with the variables filled in."""
+    if use[0] == use.string.strip():
+        return value
+    if syntax == "json":
+        in_string = before.lstrip().startswith(("{", "[")) and re.sub(r"\\.", "", before).count('"') % 2
+        return json.dumps(value, ensure_ascii=False)[1:-1] if in_string else value
+    if syntax in ("cookies", "headers"):
+        marks, mark = (";\r\n", "=") if syntax == "cookies" else ("\r\n", ":")
+        if set(value) & set(marks) and mark in re.split(f"[{marks}]", before)[-1]:
+            raise Fault(line, f"the value of {use[0]} would end one of the {syntax} and begin another. Change it.")
+        return value
+    written, after = (_USE.sub("x", part) for part in (use.string[: use.start()], use.string[use.end() :]))
+    if written.count("{") > written.count("}"):
+        # It is a part of a range or a placeholder.
+        return value
+    written, before = _PLACEHOLDER.sub("x", written), _PLACEHOLDER.sub("x", before)
+    if syntax == "form" or "?" in before or "#" in before:
+        is_whole_parameter = before[-1:] in ("", "?", "&") and after[:1] in ("", "&", "#")
+        return value if is_whole_parameter else _percent_encode(_UNSAFE_IN_QUERY, value)
+    if _ORIGIN.fullmatch(written):
+        return _percent_encode(_UNSAFE_IN_PASSWORD, value) if re.match(r"[^/?#]*@", after) else value
+    origin = _ORIGIN.match(written)
+    in_path = syntax == "url" and "/" in written[origin.end() if origin else 0 :]
+    return _percent_encode(_UNSAFE_IN_PATH, value) if in_path else value
+
+
+def _percent_encode(unsafe: re.Pattern[str], value: str) -> str:
+    return unsafe.sub(lambda found: quote(found[0], safe="", errors="surrogateescape"), value)

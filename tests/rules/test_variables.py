@@ -1,0 +1,39 @@
+import pytest
+
+from tests.rules.reading import read, refusal, with_field
+
+BEANS = with_field("it: {text: h1}")
+
+
+def start(written, **variables):
+    return read(f"start_urls: [{written}]\n{BEANS}", site="http://a.example", **variables).start_urls[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "url"),
+    [
+        ("${site}/s?q=${v}&n=1", "C++ & C#", "/s?q=C%2B%2B%20%26%20C%23&n=1"),
+        ("${site}/s?q=${v}", "{1..3}%", "/s?q=%7B1..3%7D%25"),
+        ("${site}/s?q=${v|url}", "a&é", "/s?q=a%26%C3%A9"),
+        ("${site}/s?n=${v|raw}", "{1..3}", "/s?n={1..3}"),
+        ("${site}/s?n={1..${v}}", "3", "/s?n={1..3}"),
+        ("${site}/s?${v}", "a=1&b=2", "/s?a=1&b=2"),
+        ("http://a.example/c/${v}", "books/C#?", "/c/books/C%23%3F"),
+        ("${site}${v}", "/s?q=1", "/s?q=1"),
+        ("${v}", "http://a.example/s?q=a%20b&n={1..3}", "/s?q=a%20b&n={1..3}"),
+    ],
+)
+def test_a_variable_is_one_value_in_a_url(written, value, url):
+    assert start(f"'{written}'", v=value) == f"http://a.example{url}"
+
+
+def test_a_variable_is_one_value_in_a_password_and_in_a_body_written_as_text():
+    assert start("'http://me:${v}@a.example/'", v="p@/") == "http://me:p%40%2F@a.example/"
+    assert start("{url: '${site}', form: 'q=${v}'}", v="a&b")["form"] == "q=a%26b"
+    assert start("{url: '${site}', form: {q: '${v}'}}", v="a&b")["form"] == {"q": "a&b"}
+    assert start("""{url: '${site}', json: '{"q": "${v}"}'}""", v='5"')["json"] == '{"q": "5\\""}'
+
+
+def test_a_variable_cannot_add_a_cookie():
+    text = "start_urls: [{url: 'http://a.example', cookies: 'a=${v}'}]\n" + BEANS
+    assert "would end one of the cookies" in refusal(text, v="1; b=2")
