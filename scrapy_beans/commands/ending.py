@@ -83,11 +83,13 @@ class Ending:
             return _FAULTS.get(reason, f"the crawl ended with {reason}")
         if "beans/sinks/mostly_rejected" in stats:
             return f"{_FAULTS['beans_sink_rejected']} ({stats['beans/sinks/mostly_rejected']})"
+        if RAISED in stats:
+            return _BAD_STARTS
         if self._lacks_a_feed(stats):
             return "a feed could not be stored"
         if not reason and not self._signal:
             return "the crawl stopped without closing its spider"
-        return _BAD_STARTS if RAISED in stats else None
+        return None
 
     def _lacks_a_feed(self, stats: dict[str, Any]) -> bool:
         """Scrapy counts no failure for a feed that it could not even open."""

@@ -153,11 +153,19 @@ def test_a_fresh_crawl_overwrites_and_a_late_worker_touches_nothing(tmp_path):
 
 
 def test_each_unsafe_feed_gets_one_warning(tmp_path, caplog):
-    names = ["a.json", "a.xml", "a.pickle", "a.marshal", "safe.csv", "safe.jl"]
-    gzip = {"postprocessing": ["scrapy.extensions.postprocessing.GzipPlugin"]}
-    Worker({**{tmp_path / name: {} for name in names}, tmp_path / "z.jl": gzip, "ftp://127.0.0.1/r.jl": {}})
+    names = ["a.pickle", "a.marshal", "safe.csv", "safe.jl"]
+    Worker({**{tmp_path / name: {} for name in names}, "ftp://127.0.0.1/r.jl": {}})
     warned = [os.path.basename(record.args[0]) for record in caplog.records if "not safe" in record.msg]
-    assert warned == [*names[:4], "z.jl", "r.jl"]
+    assert warned == [*names[:2], "r.jl"]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.xml", "packed.jl"])
+def test_a_file_that_a_kill_would_spoil_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("old")
+    gzip = {"postprocessing": ["scrapy.extensions.postprocessing.GzipPlugin"]} if "packed" in name else {}
+    with pytest.raises(SettingsError, match=r"-o items\.jsonl"):
+        Worker({tmp_path / name: {"overwrite": True, **gzip}})
+    assert (tmp_path / name).read_text() == "old"
 
 
 def test_after_a_failed_write_every_flush_raises_and_no_half_line_stays(tmp_path):

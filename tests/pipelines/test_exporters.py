@@ -122,12 +122,33 @@ def test_csv_cells_hold_json_and_survive_the_encoding(encoding):
 def test_csv_escapes_formulas_but_not_numbers():
     values = ["=A1", "+1", "-5", "@x", "\t=1", "\r=1", "a=b", -5, -0.5, Decimal("-5.0")]
     cells = [row[0] for row in rows(export("csv", [Box(value=value) for value in values]))[1:]]
-    assert cells == ["'=A1", "'+1", "'-5", "'@x", "'\t=1", "'\r=1", "a=b", "-5", "-0.5", "-5.0"]
+    assert cells == ["'=A1", "'+1", "'-5", "'@x", "'\t'=1", "'\r'=1", "a=b", "-5", "-0.5", "-5.0"]
 
 
-def test_csv_reports_a_field_with_no_column_once(caplog):
-    assert rows(export("csv", [{"name": "a"}, TEA, TEA, {"name": "b"}])) == [["name"], ["a"], ["绿茶"], ["绿茶"], ["b"]]
-    assert [record.getMessage().split(":")[0] for record in caplog.records] == ["Tea.offers"]
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ("\n=1", "'\n'=1"),
+        ("\uff1d1", "'\uff1d1"),
+        ("\uff20x", "'\uff20x"),
+        ("Mug;=1+1;-1+1", "Mug;'=1+1;'-1+1"),
+        ('a;"=1"', 'a;\'"=1"'),
+        ("a\n- cmd|x", "a\n'- cmd|x"),
+        (["a;=1", -2], '["a;\\u003d1", -2]'),
+        *((text, text) for text in ("3;-5;+2.5", "a; b, -c", "Sizes:\n- small\n- large")),
+    ],
+)
+def test_csv_escapes_a_formula_wherever_a_cell_could_begin(text, cell):
+    assert rows(export("csv", [Box(value=text)]))[1] == [cell]
+
+
+def test_csv_escapes_a_formula_in_the_header():
+    assert rows(export("csv", [{"=1+1": Box(value=1)}]))[0] == ["'=1+1"]
+
+
+def test_csv_refuses_a_value_with_no_column():
+    with pytest.raises(ValueError, match=r"Tea\.offers: the CSV header has no such column"):
+        export("csv", [{"name": "a"}, TEA])
 
 
 @pytest.mark.parametrize(
@@ -137,7 +158,6 @@ def test_csv_reports_a_field_with_no_column_once(caplog):
         ("\ufeffold,value\r\n1,2\r\n", {}, ",7\r\n"),
         ("old,value\r\n1,2", {}, "\r\n,7\r\n"),
         ("old;V\r\n", {"delimiter": ";", "fields_to_export": {"value": "V"}}, ";7\r\n"),
-        ("a,b\r\n", {}, "value\r\n7\r\n"),
         ("1\r\n", {"include_headers_line": False}, "7\r\n"),
     ],
 )

@@ -1,5 +1,7 @@
 import gzip
 
+import pytest
+
 SPIDER = """
 class Tea(Bean, url="/tea"):
     name: str = Text("h1")
@@ -47,9 +49,29 @@ def test_formula_escaping_can_be_turned_off(serve, project):
     assert run.feed.read_text().splitlines()[-1] == "Ito,,+81 3"
 
 
-def test_a_column_that_an_old_file_lacks_is_reported(serve, project):
-    (project.root / "out.csv").write_text("price,name\n")
-    run = project.write(shop(serve), SPIDER).crawl(feed="out.csv")
-    assert run.feed.read_text().splitlines() == ["price,name", "-1.50,Sencha", ",Ito"]
-    assert "Maker.phone: the CSV header has no such column" in run.log
-    assert run.stat("beans/csv/values_lost") == 1
+@pytest.mark.parametrize(
+    ("name", "old", "cause"),
+    [("out.csv", "price,name\n", "no column for phone"), ("out.json", "[]", "already holds a document")],
+)
+def test_a_file_that_cannot_take_the_items_is_left_alone_and_fails_the_run(serve, project, name, old, cause):
+    (project.root / name).write_text(old)
+    run = project.write(shop(serve), SPIDER).scrapy("beans", "run", "s", "-o", name).wait()
+    assert (run.code, (project.root / name).read_text()) == (1, old)
+    assert cause in run.log.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "settings"),
+    [
+        ('login = Login(SITE + "/me", cookies={"sid": "old"})', ""),
+        ('login = Login(SITE + "/me", cookies={"sid": "old"})', "JOBDIR = 'job'"),
+        ("async def start(self):\n        raise OSError\n        yield", ""),
+    ],
+)
+def test_a_run_that_fails_at_its_start_leaves_the_last_feed_for_the_next_to_replace(serve, project, fault, settings):
+    site, feed = shop(serve), project.root / "out.jsonl"
+    feed.write_text("{}\n")
+    run = project.write(site, f"{SPIDER}    {fault}\n", settings).scrapy("beans", "run", "s", "-O", feed.name).wait()
+    assert (run.code != 0, feed.read_text()) == (True, "{}\n")
+    run = project.write(site, SPIDER, settings).scrapy("beans", "run", "s", "-O", feed.name).wait()
+    assert len(feed.read_text().splitlines()) == 2, run.log

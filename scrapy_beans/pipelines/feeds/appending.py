@@ -14,6 +14,7 @@ from itemadapter import ItemAdapter
 from scrapy.exporters import CsvItemExporter
 from scrapy.extensions.postprocessing import PostProcessingManager
 
+from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.feeds.fields import chosen_fields
 
 logger = logging.getLogger(__name__)
@@ -69,11 +70,18 @@ def continue_table(exporter: CsvItemExporter, file: object, first_item: Any) -> 
     chosen = chosen_fields(exporter)
     titles = chosen or {name: name for name in ItemAdapter(first_item).field_names()}
     names = {str(title): name for name, title in titles.items()}
-    if not exporter.include_headers_line or names.keys().isdisjoint(existing.first_row):
+    if not exporter.include_headers_line or not existing.first_row:
         return
+    require_columns([title for title in names if title not in existing.first_row])
     exporter.include_headers_line = False
     exporter.fields_to_export = [names.get(title, "" if chosen else title) for title in existing.first_row]
     # Scrapy then warns of a later item's field that has no column.
     exporter._autodetected_fields = not chosen
-    if lost := [title for title in names if title not in existing.first_row]:
-        logger.error("The CSV header has no column for %s, so those values are left out. Export to a new file.", lost)
+
+
+def require_columns(missing: list[str]) -> None:
+    if missing:
+        raise SettingsError(
+            f"its header has no column for {', '.join(missing)}. Export to a new file, add the columns to this one, "
+            'or choose the columns with the feed\'s "fields"'
+        )

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import IO, Any, cast
 
 from scrapy.exporters import CsvItemExporter
+from scrapy.extensions.feedexport import FileFeedStorage
 
-from scrapy_beans.errors import BeansError, describe
+from scrapy_beans.errors import BeansError, SettingsError, describe
 from scrapy_beans.pipelines.feeds.appending import continue_table
 from scrapy_beans.pipelines.feeds.csv import CsvExporter
 from scrapy_beans.pipelines.feeds.destination import Destination
@@ -70,6 +71,20 @@ class Batch:
 
     def _write(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> None:
         stock_export(item)
+
+
+class DocumentBatch(Batch):
+    """A JSON or XML file, which a second document would make unreadable."""
+
+    def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]:
+        appends = isinstance(storage, FileFeedStorage) and "a" in storage.write_mode
+        is_file = appends and not storage.path.startswith("/dev/") and os.path.isfile(storage.path)
+        if is_file and os.path.getsize(storage.path):
+            raise SettingsError(
+                "it already holds a document, and a second would make it unreadable. Overwrite it with -O, or append "
+                "to a JSON Lines or CSV file"
+            )
+        return stock_open()
 
 
 class DurableBatch(Batch):

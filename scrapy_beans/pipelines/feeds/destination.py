@@ -70,6 +70,14 @@ class Destination:
             "FEEDS), or put %(time)s in the feed's name."
         )
 
+    def refuse_spoiling(self) -> None:
+        """Refuse a local file that a kill would leave unreadable, or without items whose pages count as done."""
+        if self._local and not _is_special(self._storage.path) and (self.feed.is_document or self._processed):
+            raise SettingsError(
+                f"The feed {self.name} is not safe in a crawl that can resume: {self.risk}. Use a plain JSON Lines or "
+                "CSV file, as in -o items.jsonl, and convert it afterwards."
+            )
+
     def _has_a_new_name_each_run(self) -> bool:
         template = self.feed.template
         return bool(_TIME.search(template)) or self._fill(template) != self._fill(template)

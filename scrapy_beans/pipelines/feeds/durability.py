@@ -10,11 +10,12 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, NotConfigured
 
 from scrapy_beans.config import Config
+from scrapy_beans.engine.admission import Admission
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.outputs import Opening, Outputs
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError, SettingsError
-from scrapy_beans.pipelines.feeds.batch import Batch, DurableBatch, Ledger, sync
+from scrapy_beans.pipelines.feeds.batch import Batch, DocumentBatch, DurableBatch, Ledger, sync
 from scrapy_beans.pipelines.feeds.destination import Destination
 from scrapy_beans.pipelines.feeds.record_file import RecordFile
 from scrapy_beans.pipelines.feeds.stock import StockFeed
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 FAULT = "beans_storage_error"
 REJECTED = "beans_feed_rejected"
+_STARTS_RAISED = "beans/starts/raised"
 
 
 class DurableFeeds:
@@ -45,6 +47,7 @@ class DurableFeeds:
         self._closing: asyncio.Task[None] | None = None
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._idle, signals.spider_idle)
+        crawler.signals.connect(self._closed, signals.spider_closed)
         crawler.signals.connect(self._batch_stored, signals.feed_slot_closed)
         crawler.signals.connect(self._all_stored, signals.feed_exporter_closed)
 
@@ -57,8 +60,9 @@ class DurableFeeds:
             return
         resumed = opening is Opening.RESUMED
         destinations = [Destination(feed) for feed in feeds]
-        if resumed:
-            for destination in destinations:
+        for destination in destinations:
+            destination.refuse_spoiling()
+            if resumed:
                 destination.refuse_overwriting()
         for destination in destinations:
             self._take_over(destination, resumed)
@@ -68,7 +72,7 @@ class DurableFeeds:
         if not self._is_durable:
             feeds = StockFeed.all(self._crawler)
             for feed in feeds:
-                feed.watch(partial(Batch, feed.name, self._ledger))
+                feed.watch(partial(DocumentBatch if feed.is_document else Batch, feed.name, self._ledger))
             self._check_items(feeds)
 
     def _check_items(self, feeds: list[StockFeed]) -> None:
@@ -142,6 +146,13 @@ class DurableFeeds:
             raise CloseSpider(FAULT)
         if self._crawler.stats.get_value("beans/feeds/rejected"):
             raise CloseSpider(REJECTED)
+
+    def _closed(self, reason: str) -> None:
+        """Scrapy stores its feeds in tasks, which begin only after every handler of this signal has."""
+        failed = reason.startswith("beans_") or reason == "start_error" or self._crawler.stats.get_value(_STARTS_RAISED)
+        if failed or reason == "shutdown" or not Admission.of(self._crawler).is_set():
+            for feed in StockFeed.all(self._crawler):
+                feed.keep_if_empty()
 
     def _all_stored(self) -> None:
         self._stored.set()

@@ -1,13 +1,15 @@
 """All that we use of the internals of Scrapy's `FeedExporter`, which has no hook between an item and its file."""
 
 import operator
+import os
 import re
 from collections.abc import Callable
 from typing import IO, Any, Protocol
 
 from scrapy.crawler import Crawler
+from scrapy.exporters import JsonItemExporter, XmlItemExporter
 from scrapy.extensions import feedexport
-from scrapy.extensions.feedexport import FeedExporter
+from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage
 
 # Older releases of Scrapy use the % operator as it is.
 fill_uri: Callable[[str, dict[str, Any]], str] = getattr(feedexport, "apply_uri_params", operator.mod)
@@ -49,6 +51,8 @@ class StockFeed:
         """The template without its password."""
         self.options: dict[str, Any] = owner.feeds[template]
         self.exporter_class: type = owner.exporters[self.options["format"]]
+        self.is_document = issubclass(self.exporter_class, JsonItemExporter | XmlItemExporter)
+        """Whether the file has an end, after which nothing can be added."""
 
     def storage(self, uri: str) -> Any:
         return self._owner._get_storage(uri, self.options)
@@ -62,6 +66,13 @@ class StockFeed:
 
     def turn_off(self) -> None:
         del self._owner.feeds[self.template]
+
+    def keep_if_empty(self) -> None:
+        """If this run gave the feed no item, do not store it over that of an earlier run."""
+        for slot in self._owner.slots:
+            is_new = isinstance(slot.storage, FileFeedStorage) and not os.path.isfile(slot.storage.path)
+            if slot.uri_template == self.template and slot.file is None and not is_new:
+                slot.store_empty = False
 
     def watch(self, new_watcher: Callable[[], Watcher]) -> None:
         owner: Any = self._owner
