@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from scrapy.crawler import Crawler
 
-from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.engine.readers import all_beans, check_new_beans, has_rule_files, refuse_new_beans
+from scrapy_beans.beans import Bean
+from scrapy_beans.engine.readers import all_beans, check_new_beans
 from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.pipelines.stages import Stage, Stages
@@ -18,12 +18,9 @@ ORDER = -1_000_000
 
 
 def install(crawler: Crawler) -> None:
-    if is_trial(crawler):
-        return
-    if has_rule_files(crawler) or any(options_of(bean).pipelines for bean in all_beans(crawler)):
+    """In every crawl, since a callback may yield a bean that the spider does not list."""
+    if not is_trial(crawler):
         add_component(crawler.settings, "ITEM_PIPELINES", BeanPipelines, ORDER)
-    else:
-        refuse_new_beans(crawler, lambda bean: options_of(bean).pipelines, "pipelines")
 
 
 class BeanPipelines:

@@ -120,12 +120,16 @@ def test_a_bad_pipeline_stops_the_crawl_before_the_first_request(serve, project,
     assert (hits, run.code, "no service" in run.log) == ([], 1, True)
 
 
-def test_nothing_is_installed_unasked_or_for_a_trial():
+def test_only_a_trial_goes_without_pipelines():
     unasked, trial, asked = Crawler(bean()), Crawler(bean(Diary)), Crawler(bean(Diary))
     mark_trial(trial)
     for crawler in (unasked, trial, asked):
         install(crawler)
-    assert [list(each.settings["ITEM_PIPELINES"]) for each in (unasked, trial, asked)] == [[], [], [BeanPipelines]]
+    assert [list(each.settings["ITEM_PIPELINES"]) for each in (unasked, trial, asked)] == [
+        [BeanPipelines],
+        [],
+        [BeanPipelines],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -188,3 +192,20 @@ def test_a_forgotten_return_is_an_error():
     page = bean(SimpleNamespace(process_item=lambda item: None))
     (error,) = crawl(BeanPipelines(Crawler(page)), page(text="a"))
     assert "process_item returned None" in str(error)
+
+
+def test_a_bean_that_only_a_callback_knows_goes_through_its_pipelines(serve, project):
+    source = """
+    class Mask:
+        def process_item(self, item):
+            item.card = "****"
+            return item
+    class Payment(Bean, pipelines=[Mask]):
+        card: str = Text("h1")
+    class S(scrapy.Spider):
+        name, start_urls = "s", [SITE]
+        def parse(self, response):
+            yield extract(Payment, response)
+    """
+    project.write(serve(lambda hit: "<h1>4111</h1>"), source, 'ADDONS = {"scrapy_beans.Addon": 0}')
+    assert project.crawl().items == [{"card": "****"}]
