@@ -2,12 +2,15 @@
 
 import json
 import re
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import httpx
+from scrapy.http import Response
 
 from scrapy_beans.beans import Bean
+from scrapy_beans.engine.retry_after import seconds_asked
 from scrapy_beans.errors import Rejected, SettingsError
 from scrapy_beans.pipelines.sinks.client_options import check_dict, check_timeout
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
@@ -21,6 +24,7 @@ _QUOTED_CHARACTERS = 300
 class HttpSink(Sink):
     options: ClassVar[Mapping[str, Any]] = {"headers": {}, "check": True, "timeout": 30.0, "spider": None}
     _client: httpx.Client | None = None
+    _held_until = 0.0
 
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
         check_timeout(self.options)
@@ -40,7 +44,7 @@ class HttpSink(Sink):
         )
         if self.options["check"]:
             try:
-                self._post([])
+                self._check()
             except Rejected as error:
                 raise SettingsError(
                     f'A batch of no records was sent as a check. {error} Accept it, or set "check" to False.'
@@ -52,6 +56,22 @@ class HttpSink(Sink):
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
+
+    def _check(self) -> None:
+        try:
+            self._post([])
+        except ConnectionError:
+            if not self._held_until:
+                raise
+            self._post([])
+
+    def _wait_as_asked(self) -> None:
+        """A long wait is left to the retries of an outage, which end at `outage_limit` or when the crawl stops."""
+        left = self._held_until - time.monotonic()
+        if left > self.options["timeout"]:
+            raise ConnectionError(f"The endpoint's Retry-After asks for no request in the next {left:.0f} s.")
+        if left > 0:
+            time.sleep(left)
 
     def _headers(self, has_login: bool) -> httpx.Headers:
         headers = httpx.Headers({"Content-Type": "application/json", "User-Agent": "scrapy-beans"})
@@ -70,9 +90,12 @@ class HttpSink(Sink):
         body = {"version": _VERSION, "spider": self.options["spider"], "records": records}
         # A lone surrogate becomes the escape that JSON has for it.
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+        self._wait_as_asked()
         response = self._client.post(self._endpoint, content=content)
         if response.is_success:
             return response
+        if seconds := seconds_asked(Response("", status=response.status_code, headers=response.headers.raw)):
+            self._held_until = time.monotonic() + seconds
         answer = f"The endpoint answered {response.status_code}"
         if response.has_redirect_location:
             target = response.headers["Location"].partition("?")[0]

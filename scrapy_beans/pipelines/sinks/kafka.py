@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
@@ -24,6 +24,8 @@ _REFUSALS = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE, Ka
 _RESERVED = {"acks", "request.required.acks", "delivery.report.only.error", "transactional.id", "default.topic.config"}
 # librdkafka looks for expired messages once a second, and their reports tell more than a bare timeout.
 _REPORT_SECONDS = 2
+# A message's timeout runs while it is queued, so only a piece of a batch is queued at a time.
+_FIRST_PIECE_BYTES, _LARGEST_PIECE_BYTES = 64 * 1024, 1024 * 1024
 
 
 class KafkaSink(Sink):
@@ -31,6 +33,12 @@ class KafkaSink(Sink):
     _producer: Producer | None = None
     _last_error = ""
     _has_failed = False
+    _piece_bytes = _FIRST_PIECE_BYTES
+
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        super().__init__(url, options)
+        # The records of an unfinished batch that Kafka has confirmed, by id. The retry leaves them out.
+        self._confirmed: dict[int, Record] = {}
 
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
         check_timeout(self.options)
@@ -47,13 +55,18 @@ class KafkaSink(Sink):
             if self._has_failed:
                 self._require_topics({record.name for record in batch})
             self._has_failed = False
-            refused = self._send(batch)
-            return self._send_apart(batch, refused) if refused and len(batch) > 1 else refused
+            refused = {}
+            for piece in self._pieces(batch):
+                indexes = list(piece)
+                reasons = self._send_piece([(batch[index], value) for index, value in piece.items()])
+                refused.update({indexes[place]: reason for place, reason in reasons.items()})
         except Exception:
             # An idempotent producer is of no use after a fatal error, and what it holds must not follow the retry.
             self.close()
             self._has_failed = True
             raise
+        self._confirmed.clear()
+        return refused
 
     def close(self) -> None:
         producer, self._producer = self._producer, None
@@ -73,29 +86,55 @@ class KafkaSink(Sink):
             time.sleep(0.1)
         return error
 
-    def _send_apart(self, batch: Sequence[Record], suspects: Mapping[int, str]) -> dict[int, str]:
+    def _pieces(self, batch: Sequence[Record]) -> Iterator[dict[int, bytes]]:
+        """The values of the messages that are still to be sent, by their index in the batch."""
+        piece: dict[int, bytes] = {}
+        size = 0
+        for index in [index for index, record in enumerate(batch) if id(record) not in self._confirmed]:
+            value = _utf8(json.dumps(batch[index].data, ensure_ascii=False, separators=(",", ":")))
+            if piece and size + len(value) > self._piece_bytes:
+                yield piece
+                piece, size = {}, 0
+            piece[index] = value
+            size += len(value)
+        if piece:
+            yield piece
+
+    def _send_piece(self, piece: Sequence[tuple[Record, bytes]]) -> dict[int, str]:
+        """Send it, and fit the size of the next piece to how long this one took."""
+        size, began = sum(len(value) for _, value in piece), time.monotonic()
+        try:
+            refused = self._send(piece)
+        finally:
+            share_of_timeout = (time.monotonic() - began) / self.options["timeout"]
+            if share_of_timeout > 0.75:
+                self._piece_bytes = size // 4
+            elif share_of_timeout < 0.4:
+                self._piece_bytes = min(max(self._piece_bytes, 2 * size), _LARGEST_PIECE_BYTES)
+        return self._send_apart(piece, refused) if refused and len(piece) > 1 else refused
+
+    def _send_apart(self, piece: Sequence[tuple[Record, bytes]], suspects: Mapping[int, str]) -> dict[int, str]:
         """A broker refuses a whole set of messages for the fault of one."""
         refused: dict[int, str] = {}
         overtaken = set()
-        for index, record in enumerate(batch):
+        for index, (record, value) in enumerate(piece):
             # A key's later value must stay its last, so it follows a resent one again.
             if index in suspects or (record.name, record.key) in overtaken:
-                if reasons := self._send([record]):
+                if reasons := self._send([(record, value)]):
                     refused[index] = reasons[0]
                 elif record.key is not None:
                     overtaken.add((record.name, record.key))
         return refused
 
-    def _send(self, batch: Sequence[Record]) -> dict[int, str]:
+    def _send(self, piece: Sequence[tuple[Record, bytes]]) -> dict[int, str]:
         producer = self._connected()
         reports: dict[int, KafkaError | None] = {}
 
         def note(index: int, error: KafkaError | None, _: Message) -> None:
             reports[index] = error
 
-        for index, record in enumerate(batch):
+        for index, (record, value) in enumerate(piece):
             key = None if record.key is None else _utf8(record.key)
-            value = _utf8(json.dumps(record.data, ensure_ascii=False, separators=(",", ":")))
             produce = partial(producer.produce, record.name, value, key, on_delivery=partial(note, index))
             try:
                 try:
@@ -106,9 +145,19 @@ class KafkaSink(Sink):
             except KafkaException as error:
                 reports[index] = error.args[0]
         producer.flush(self.options["timeout"] + _REPORT_SECONDS)
-        if len(reports) < len(batch):
+        self._note_confirmed(piece, {index for index, error in reports.items() if error is None})
+        if len(reports) < len(piece):
             raise TimeoutError(f"Kafka confirmed too few messages in time. {self._last_error}")
-        return {index: self._refusal(batch[index], error) for index, error in reports.items() if error is not None}
+        return {index: self._refusal(piece[index][0], error) for index, error in reports.items() if error is not None}
+
+    def _note_confirmed(self, piece: Sequence[tuple[Record, bytes]], delivered: set[int]) -> None:
+        """A message that follows an undelivered one of its key must be sent again too, to stay the key's last."""
+        undelivered = set()
+        for index, (record, _) in enumerate(piece):
+            if index in delivered and (record.name, record.key) not in undelivered:
+                self._confirmed[id(record)] = record
+            elif record.key is not None:
+                undelivered.add((record.name, record.key))
 
     def _refusal(self, record: Record, error: KafkaError) -> str:
         """The reason, if the message itself is at fault. Anything else is raised."""

@@ -1,6 +1,7 @@
 """A Redis list of items, as scrapy-redis's pipeline writes it."""
 
 import json
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,8 @@ from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.sinks.client_options import check_timeout
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
 
+logger = logging.getLogger(__name__)
+
 _LIMIT = "proto-max-bulk-len"
 
 
@@ -31,13 +34,25 @@ class RedisSink(Sink):
         if self._client is None:
             self._client = self._connect()
         self._client.ping()
+        info = self._info()
+        if info.get("cluster_enabled"):
+            raise SettingsError("The server is part of a Redis Cluster, which is not supported. Use a single server.")
+        policy = info.get("maxmemory_policy") or self._setting("maxmemory-policy")
+        if policy is None:
+            logger.warning("Redis does not say whether it evicts keys, which would lose items. Let this user run INFO.")
+        elif policy.startswith("allkeys"):
+            raise SettingsError(
+                f"Redis's maxmemory-policy is {policy}, so it may evict the list with all its items. "
+                "Set the policy to noeviction, or use another server."
+            )
         for key in {self._key(name) for name in beans}:
             if (kind := self._client.type(key)) not in ("list", "none"):
                 raise SettingsError(f"The Redis key {key!r} holds a {kind}, not a list. Choose another `items_key`.")
+            with suppress(NoPermissionError):
+                if self._client.ttl(key) >= 0:
+                    raise SettingsError(f"The Redis list {key!r} expires, and its items with it. Run PERSIST on it.")
             self._rehearse_push(key)
-        # Hosted servers often forbid CONFIG.
-        with suppress(redis.ResponseError):
-            self._max_bytes = int(self._client.config_get(_LIMIT).get(_LIMIT, self._max_bytes))
+        self._max_bytes = int(self._setting(_LIMIT) or self._max_bytes)
 
     def write(self, batch: Sequence[Record]) -> Mapping[int, str]:
         refused = {}
@@ -71,6 +86,17 @@ class RedisSink(Sink):
             retry=Retry(NoBackoff(), 0),
             decode_responses=True,
         )
+
+    def _info(self) -> dict[str, Any]:
+        with suppress(redis.ResponseError):
+            return dict(self._client.info())
+        return {}
+
+    def _setting(self, name: str) -> Any:
+        """None where CONFIG is forbidden, as it often is on managed servers."""
+        with suppress(redis.ResponseError):
+            return self._client.config_get(name).get(name)
+        return None
 
     def _key(self, name: str) -> str:
         pattern: str = self.options["items_key"]

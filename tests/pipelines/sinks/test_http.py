@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from scrapy_beans.errors import Rejected, SettingsError
@@ -70,3 +72,16 @@ def test_bad_headers_fail_in_open_without_their_values(opened):
     assert "hunter2" not in str(caught.value)
     with pytest.raises(SettingsError, match="Keep one"):
         opened(headers={"authorization": "Bearer token"})
+
+
+def test_nothing_is_sent_before_retry_after_has_passed(server, opened, monkeypatch):
+    patient, hasty, began = opened(), opened(), time.monotonic()
+    for sink, seconds in ((patient, "1"), (hasty, "200")):
+        monkeypatch.setattr(server, "retry_after", seconds)
+        with server.answering(429), pytest.raises(ConnectionError, match="answered 429"):
+            sink.write([note("k")])
+    sent = len(server.requests)
+    with pytest.raises(ConnectionError, match="Retry-After"):
+        hasty.write([note("k")])
+    assert patient.write([note("k")]) == {}
+    assert (len(server.requests) - sent, time.monotonic() - began >= 1) == (1, True)

@@ -83,3 +83,21 @@ def test_what_cannot_work_fails_in_open(server, opened):
         opened(url=f"{server.url}/topic")
     with pytest.raises(SettingsError, match="cannot name a Kafka topic"):
         opened("café")
+
+
+def test_a_retry_leaves_out_what_was_confirmed(server, opened):
+    server.add_topic("resumed")
+    sink, batch = opened("resumed"), [note(None, letter * 70_000, "resumed") for letter in "abc"]
+    server.fail_requests(0, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+    with pytest.raises(ConnectionError):
+        sink.write(batch)
+    assert sink.write(batch) == {}
+    assert [data["text"][0] for data in server.read("resumed")] == ["a", "b", "c"]
+
+
+def test_a_batch_that_takes_longer_than_the_timeout_commits(server, opened):
+    server.add_topic("slow")
+    sink = opened("slow", timeout=1, client={"max.in.flight": 1, "batch.num.messages": 1})
+    with server.slow(milliseconds=100):
+        assert sink.write([note(None, f"{n:20000}", "slow") for n in range(30)]) == {}
+    assert [int(data["text"]) for data in server.read("slow")] == list(range(30))

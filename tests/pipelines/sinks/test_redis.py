@@ -12,6 +12,7 @@ from scrapy_beans.pipelines.sinks.redis import RedisSink
 from scrapy_beans.pipelines.sinks.sink import Record
 from tests.pipelines.sinks.notes import Note, fixtures, note
 from tests.pipelines.sinks.targets.redis import Server
+from tests.support.servers import RedisServer, free_port
 
 server, opened = fixtures(Server, RedisSink, spider="shop")
 
@@ -63,3 +64,28 @@ def test_mistaken_names_fail_in_open(server, opened):
         opened("note", url=f"{server.url}/items")
     with pytest.raises(SettingsError, match="`items_key` is '%s:items'"):
         opened("note", items_key="%s:items")
+
+
+@pytest.mark.parametrize("rights", ["", "-config", "-info"])
+def test_a_server_that_may_evict_the_list_is_refused(redis_server, opened, rights):
+    redis_server.client.config_set("maxmemory-policy", "allkeys-lru")
+    redis_server.client.execute_command(f"ACL SETUSER managed on >pw ~* +@all {rights}")
+    with pytest.raises(SettingsError, match="allkeys-lru, so it may evict the list"):
+        opened("note", url=redis_server.url.replace("//", "//managed:pw@"))
+
+
+def test_a_volatile_policy_is_refused_only_for_a_list_that_expires(redis_server, opened):
+    redis_server.client.config_set("maxmemory-policy", "volatile-lru")
+    opened("note", url=redis_server.url).write([note("k")])
+    redis_server.client.expire("shop:items", 1000)
+    with pytest.raises(SettingsError, match="'shop:items' expires"):
+        opened("note", url=redis_server.url)
+
+
+def test_a_cluster_is_refused(tmp_path, opened):
+    node = RedisServer(tmp_path, ("--cluster-enabled", "yes", "--cluster-port", str(free_port())))
+    try:
+        with pytest.raises(SettingsError, match="part of a Redis Cluster"):
+            opened("note", url=node.url)
+    finally:
+        node.kill()

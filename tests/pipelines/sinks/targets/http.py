@@ -18,6 +18,8 @@ class Handler(BaseHTTPRequestHandler):
         status, reply = self.server.target.answer(self.path, self.headers, json.loads(body))
         self.send_response(status)
         self.send_header("Location", "/elsewhere?token=secret")
+        if self.server.target.retry_after:
+            self.send_header("Retry-After", self.server.target.retry_after)
         self.send_header("Content-Length", str(len(reply)))
         with suppress(ConnectionError):
             self.end_headers()
@@ -28,6 +30,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(Target):
+    retry_after = None
+
     def __init__(self, folder):
         self.stored, self.requests, self.forced = defaultdict(dict), [], None
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)

@@ -76,5 +76,13 @@ class Server(Target):
         finally:
             call("mock_broker_set_up", self.cluster, 1)
 
+    @contextmanager
+    def slow(self, milliseconds):
+        call("mock_broker_set_rtt", self.cluster, 1, milliseconds)
+        try:
+            yield
+        finally:
+            call("mock_broker_set_rtt", self.cluster, 1, 0)
+
     def close(self):
         call("destroy", self.owner)
