@@ -200,6 +200,13 @@ def test_files_and_pages_go_to_s3(serve, project, tmp_path):
         assert s3.read("shop/" + item["files"][0]["path"]) == b"/m.pdf"
         assert s3.read("shop/" + saved(site.url + "/p")) == b'<a href="/m.pdf">x</a>'
         assert project.crawl(**settings).items == [item]
+        # Uploaded in parts by another program, its ETag is no MD5.
+        where = {"Bucket": BUCKET, "Key": "shop/" + item["files"][0]["path"]}
+        upload = {**where, "UploadId": s3.client.create_multipart_upload(**where)["UploadId"]}
+        part = {"PartNumber": 1, "ETag": s3.client.upload_part(**upload, PartNumber=1, Body=b"/m.pdf")["ETag"]}
+        s3.client.complete_multipart_upload(**upload, MultipartUpload={"Parts": [part]})
+        assert s3.client.head_object(**where)["ETag"].endswith('-1"')
+        assert project.crawl(**settings).items == [item]
     assert site.paths("/m") == ["/m.pdf"]
 
 

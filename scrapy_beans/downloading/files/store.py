@@ -11,7 +11,7 @@ from typing import Any
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.pipelines.files import FilesPipeline, FSFilesStore
+from scrapy.pipelines.files import FilesPipeline, FSFilesStore, S3FilesStore
 from scrapy.utils.defer import ensure_awaitable
 
 from scrapy_beans.engine.outputs import Opening, Outputs
@@ -62,21 +62,24 @@ class Store:
         try:
             if isinstance(self._store, FSFilesStore):
                 found = await asyncio.to_thread(self._store.stat_file, path, self._info)
+            elif isinstance(self._store, S3FilesStore):
+                found = await asyncio.to_thread(self._stat_in_s3, path)
             else:
                 found = await ensure_awaitable(self._store.stat_file(path, self._info))
         except Exception:
             # S3 raises for a missing key. A store that is really broken shows at the write that follows.
             return None
-        if not found or time.time() - found.get("last_modified", 0) > self._pipeline.expires * _DAY:
+        if not found or self._has_expired(found.get("last_modified", 0)):
             return None
         self._stats.inc_value("beans/files/up_to_date")
         checksum: str | None = found.get("checksum")
         return checksum
 
     async def save_file(self, path: str, body: bytes) -> str:
-        await self._write(path, body)
+        checksum = hashlib.md5(body, usedforsecurity=False).hexdigest()
+        await self._write(path, body, {"md5": checksum})
         self._stats.inc_value("beans/files/stored")
-        return hashlib.md5(body, usedforsecurity=False).hexdigest()
+        return checksum
 
     async def save_page(self, request: Request | None, url: str, body: bytes) -> None:
         # Posts to one URL give different pages.
@@ -85,12 +88,27 @@ class Store:
         await self._write(f"pages/{name}.html", body)
         self._stats.inc_value("beans/files/pages")
 
-    async def _write(self, path: str, body: bytes) -> None:
+    def _has_expired(self, modified: float) -> bool:
+        return bool(time.time() - modified > self._pipeline.expires * _DAY)
+
+    def _stat_in_s3(self, path: str) -> Any:
+        """Scrapy gives the ETag as the checksum, but that is no MD5 under KMS or after an upload in parts."""
+        client, where = self._store.s3_client, {"Bucket": self._store.bucket, "Key": self._store.prefix + path}
+        head = client.head_object(**where)
+        modified, checksum = head["LastModified"].timestamp(), head["Metadata"].get("md5")
+        if checksum is None and not self._has_expired(modified):
+            digest = hashlib.md5(usedforsecurity=False)
+            for chunk in client.get_object(**where)["Body"]:
+                digest.update(chunk)
+            checksum = digest.hexdigest()
+        return {"last_modified": modified, "checksum": checksum}
+
+    async def _write(self, path: str, body: bytes, metadata: dict[str, str] | None = None) -> None:
         try:
             if isinstance(self._store, FSFilesStore):
                 await asyncio.to_thread(_write_local, Path(self._store.basedir, path), body)
             else:
-                await ensure_awaitable(self._store.persist_file(path, BytesIO(body), self._info))
+                await ensure_awaitable(self._store.persist_file(path, BytesIO(body), self._info, metadata))
         except Exception as error:
             fault = f"FILES_STORE could not take {path} ({describe(error)}). Mend the store, then run the crawl again."
             if self.fault is None:
