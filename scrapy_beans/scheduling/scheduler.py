@@ -30,7 +30,7 @@ from scrapy_beans.scheduling.packing import Packer
 from scrapy_beans.scheduling.pushed import pushed_requests
 from scrapy_beans.scheduling.redirects import DuplicateRedirects
 from scrapy_beans.scheduling.shift import Shift
-from scrapy_beans.scheduling.starts import StartsMiddleware, StartValve
+from scrapy_beans.scheduling.starts import StartsMiddleware, StartValve, starts_digest
 from scrapy_beans.scheduling.store import Entry, Lease, Reply
 from scrapy_beans.scheduling.stores import build_store
 
@@ -90,8 +90,6 @@ class Scheduler(BaseScheduler):
         return self.state.starts + self.state.queued + len(self._pump.changes.added)
 
     def has_pending_requests(self) -> bool:
-        if self._valve.shut:
-            return False
         self._sweep()
         if self._pump.changes:
             self._pump.poke()
@@ -143,9 +141,11 @@ class Scheduler(BaseScheduler):
         return count
 
     async def _open(self) -> None:
+        if self._config.frontier == "redis":
+            self.store.starts_digest = starts_digest(self._spider)
         opening = await self._shift.begin()
-        self._valve.shut = opening is Opening.LATE
-        if self._valve.shut:
+        self._valve.is_late = opening is Opening.LATE
+        if self._valve.is_late:
             return
         if self._config.loop:
             await self._redirects.load_results()

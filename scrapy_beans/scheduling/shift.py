@@ -61,11 +61,10 @@ class Shift:
             await self._store.close()
             raise
         announce_opening(self._crawler, opening)
-        if opening is not Opening.LATE:
-            if self._admission.is_set():
-                self._start_loops()
-            else:
-                self.run(self._start_when_admitted())
+        if opening is Opening.LATE or self._admission.is_set():
+            self._start_loops()
+        else:
+            self.run(self._start_when_admitted())
         return opening
 
     def run(self, work: Coroutine[Any, Any, None]) -> None:

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, Self
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
@@ -13,6 +15,15 @@ from scrapy_beans.scheduling.pump import Pump
 from scrapy_beans.scheduling.store import READ_AHEAD
 
 RAISED = "beans/starts/raised"
+
+
+def starts_digest(spider: Spider) -> str:
+    """A digest of what is known about the starts without reading them."""
+    urls, file = getattr(spider, "start_urls", None), getattr(spider, "start_file", None)
+    listed = urls.split() if isinstance(urls, str) else urls if isinstance(urls, list | tuple) else []
+    path = Path(file) if isinstance(file, str | Path) else None
+    named = (path.name, path.stat().st_size) if path and path.is_file() else None
+    return sha256(ascii([sorted(url for url in listed if isinstance(url, str)), named]).encode()).hexdigest()
 
 
 class StartValve:
@@ -25,8 +36,8 @@ class StartValve:
         self._open = asyncio.Event()
         self._open.set()
         self.reading = 0
-        self.shut = False
-        """Whether this worker is to read no start at all."""
+        self.is_late = False
+        """Whether the starts are read only to see that none is new. Items among them are then left out."""
 
     def count_start(self) -> None:
         self._set(self._waiting + 1)
@@ -35,12 +46,11 @@ class StartValve:
         self._set(waiting + sum(entry.parent is None for entry in self._pump.changes.added))
 
     async def throttle(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        if self.shut:
-            return
         self.reading += 1
         try:
             async for request_or_item in start:
-                yield request_or_item
+                if isinstance(request_or_item, Request) or not self.is_late:
+                    yield request_or_item
                 await self._open.wait()
         except Exception:
             self._end(is_final=not self._resumes_after_error)

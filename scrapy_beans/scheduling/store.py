@@ -202,6 +202,8 @@ class Store(ABC):
     """
 
     durable: ClassVar[bool] = False
+    starts_digest = ""
+    """Set before `open`. A shared store tells a new run from a late worker by it."""
 
     async def open(self) -> Opening:
         """Join the crawl as a worker. If it had finished, begin another, which inherits only the visits.

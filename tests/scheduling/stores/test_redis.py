@@ -302,7 +302,7 @@ def test_a_worker_is_late_only_just_after_the_finish_and_alone(crew):
     for each in (one, two):
         each.run(each.store.close())
     late = crew.join()
-    assert (late.opening, late.exchange([entry("b")]).finished) == (Opening.LATE, True)
+    assert (late.opening, late.exchange([entry("a")]).finished) == (Opening.LATE, True)
     waiting = crew.join(BEANS_WAIT_FOR_STARTS=True)
     assert (waiting.opening, names(waiting.exchange([entry("a")]))) == (Opening.RESUMED, [])
     waiting.run(waiting.store.close())

@@ -32,6 +32,7 @@ _OUTAGES = (
     exceptions.OutOfMemoryError,
     exceptions.MasterDownError,
 )
+_CLUSTER = (exceptions.ClusterCrossSlotError, exceptions.ClusterDownError, exceptions.MovedError)
 
 
 class OutageError(Exception):
@@ -43,7 +44,7 @@ class OutageError(Exception):
 
 
 class Server:
-    def __init__(self, settings: BaseSettings, keys: tuple[str, str]) -> None:
+    def __init__(self, settings: BaseSettings, prefix: str, pushed_key: str) -> None:
         try:
             self._client = get_redis_from_settings(settings)
         except (TypeError, ValueError) as error:
@@ -53,7 +54,9 @@ class Server:
                 "that REDIS_URL is like redis://:password@host:6379/0, with the password percent-encoded."
             ) from None
         self._client.set_retry(Retry(NoBackoff(), 0))
-        self._keys = keys
+        # The script finds its other keys by their prefix. Declaring two makes any node of a cluster refuse it.
+        self._keys = (f"{prefix}:crawl", f"{prefix}:workers")
+        self.pushed_key = pushed_key
         where = self._client.connection_pool.connection_kwargs
         self.name = "Redis at " + (where.get("path") or f"{where.get('host', 'localhost')}:{where.get('port', 6379)}")
 
@@ -67,6 +70,11 @@ class Server:
         except exceptions.AuthenticationError as error:
             raise FrontierError(f"{self.name} refused the password. Check REDIS_URL or REDIS_PARAMS.") from error
         except (exceptions.RedisError, OSError) as error:
+            # By exact type, since a replica's `MasterDownError` is a `ClusterDownError` too.
+            if type(error) in _CLUSTER or "in cluster mode" in str(error):
+                raise FrontierError(
+                    f"{self.name} is part of a Redis Cluster, which is not supported. Use a single server."
+                ) from error
             if isinstance(error, (*_OUTAGES, OSError)) or _PASSING.search(str(error)):
                 # After a failover, only a new connection reaches the new primary.
                 self.disconnect()
@@ -93,4 +101,5 @@ class Server:
         self._client.connection_pool.disconnect()
 
     def _evaluate(self, command: str, script: bytes, ask: bytes) -> Any:
-        return self._client.execute_command(command, script, len(self._keys), *self._keys, ask, **{NEVER_DECODE: True})
+        arguments = (len(self._keys), *self._keys, ask, self.pushed_key)
+        return self._client.execute_command(command, script, *arguments, **{NEVER_DECODE: True})

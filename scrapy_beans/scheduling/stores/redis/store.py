@@ -13,6 +13,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.errors import FrontierError, SettingsError
+from scrapy_beans.routing.credentials import hide_credentials
 from scrapy_beans.scheduling.store import (
     LONGEST_READ_AHEAD,
     READ_AHEAD,
@@ -20,6 +21,7 @@ from scrapy_beans.scheduling.store import (
     STALLED_AFTER,
     SUSPECT_AT,
     Changes,
+    Entry,
     Failure,
     Lease,
     Overview,
@@ -43,7 +45,7 @@ class RedisStore(Store):
     @classmethod
     def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
         """With a `clock`, time is its and not Redis's, and only exchanges renew leases."""
-        server = Server(settings, (f"{spider_name}:beans", _pushed_key(settings, spider_name)))
+        server = Server(settings, f"{spider_name}:beans", _pushed_key(settings, spider_name))
         return cls(server, Config.from_settings(settings), _pushed_type(settings), clock)
 
     def __init__(self, server: Server, config: Config, pushed_as: str, clock: Callable[[], float] | None) -> None:
@@ -73,7 +75,10 @@ class RedisStore(Store):
         self._notes: defaultdict[str, LocalCache[str, str]] = defaultdict(lambda: LocalCache(NOTES_KEPT_OF_A_KIND))
 
     async def open(self) -> Opening:
-        opening = Opening[(await self._link.call("join", patient=False, sequence=0))["opening"]]
+        answer = await self._link.call("join", patient=False, sequence=0, given=f"starts:{self.starts_digest}")
+        opening = Opening[answer["opening"]]
+        if not answer["sees_pushed"]:
+            logger.warning("This Redis user may not read %s, so it takes no pushed starts.", self._server.pushed_key)
         self._late = opening is Opening.LATE
         self._joined = not self._late
         self._link.renewing = self._joined and self._clock is None
@@ -85,6 +90,7 @@ class RedisStore(Store):
 
     async def exchange(self, changes: Changes, room: Room) -> Reply:
         if self._late:
+            await self._refuse_new_starts(changes.added)
             return Reply(finished=True)
         self._sequence += 1
         ask = write_changes(changes, room) | self._hosts_and_notes(changes)
@@ -142,6 +148,15 @@ class RedisStore(Store):
         """Drop the connection and give nothing back, as a killed worker does."""
         self._joined = False
         self._link.stop()
+
+    async def _refuse_new_starts(self, starts: list[Entry]) -> None:
+        """A late worker has opened no feed or sink, so it cannot crawl a start that turns out to be new."""
+        keys = [start.key is not None and start.key.hex() for start in starts]
+        if keys and (place := await self._link.call("find_new_start", keys=keys)):
+            raise FrontierError(
+                f"This run began just after a crawl had finished, which did not have its start "
+                f"{hide_credentials(starts[place - 1].url)}. Run it again now, and it will begin a new crawl."
+            )
 
     async def _read(self, job: str, **ask: Any) -> Any:
         return await self._link.call(job, patient=self._joined, **ask)

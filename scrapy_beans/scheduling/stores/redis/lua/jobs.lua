@@ -36,17 +36,20 @@ local function opening(alone)
     return 'RESUMED'
   elseif pushed_wait() or now - crawl.finished >= config.lease_seconds then
     return 'FRESH'
+  elseif config.wait_for_starts then
+    return 'RESUMED'
   end
-  return config.wait_for_starts and 'RESUMED' or 'LATE'
+  return crawl.given and crawl.given ~= ask.given and 'FRESH' or 'LATE'
 end
 
 jobs.join = once(function()
   local alone = is_alone()
-  reply.opening = opening(alone)
+  reply.opening, reply.sees_pushed = opening(alone), pushed_type ~= nil
   if reply.opening == 'LATE' then
     return nil
   elseif reply.opening == 'FRESH' then
     call('UNLINK', WORKERS, REPLIES, LIVE, READING)
+    call('HSET', CRAWL, 'given', ask.given)
   end
   if alone or reply.opening == 'FRESH' then
     set_unbegun(reply.opening == 'FRESH')
@@ -58,6 +61,18 @@ jobs.join = once(function()
 end)
 
 jobs.exchange = once(exchange)
+
+-- A late worker asks about its starts. If one is new, the next worker to join begins a new crawl.
+function jobs.find_new_start()
+  for index, request_key in ipairs(ask.keys) do
+    if not request_key or call('HEXISTS', SEEN, request_key) == 0 then
+      if crawl.finished then
+        call('HSET', CRAWL, 'finished', 0)
+      end
+      return cjson.encode(index)
+    end
+  end
+end
 
 function jobs.renew()
   if call('ZSCORE', LIVE, ask.worker) then
@@ -84,7 +99,7 @@ function jobs.overview()
     append(lanes, {lane.id, read(STARTS, lane.start).url, lane.waiting, lane.leased})
   end
   local count = math.min(ask.count, failed)
-  local pushed = call(({list = 'LLEN', set = 'SCARD', zset = 'ZCARD'})[config.pushed_as], PUSHED)
+  local pushed = pushed_type and call(({list = 'LLEN', set = 'SCARD', zset = 'ZCARD'})[config.pushed_as], PUSHED) or 0
   return cjson.encode({
     lanes = lanes, starts = call('LLEN', WAITING) + pushed, workers = call('ZCARD', LIVE) - #dead_workers(),
     failed = failed, failures = oldest_failures(failed - count, count), hosts = call('ZRANGE', HOSTS, 0, -1),
@@ -155,9 +170,11 @@ if #lost > 0 and not (ask.job == 'join' and crawl.finished and opening(is_alone(
     'without losing pages. If Redis evicts keys, set its maxmemory-policy to noeviction. Then restore Redis from a ' ..
     'copy, or delete ' .. key('*') .. ' to start afresh.')
 end
-local pushed_as = call('TYPE', PUSHED).ok
-if pushed_as ~= 'none' and pushed_as ~= config.pushed_as then
-  return redis.error_reply('REFUSED ' .. PUSHED .. ' is a ' .. pushed_as .. ', where a ' .. config.pushed_as ..
+if not pushed_type and (config.wait_for_starts or ask.job == 'push') then
+  return redis.error_reply('REFUSED this user may not use ' .. PUSHED .. ', where starts are pushed. Add ~' .. PUSHED ..
+    ' to its ACL, or set REDIS_START_URLS_KEY to a key that it may use.')
+elseif pushed_type and pushed_type ~= 'none' and pushed_type ~= config.pushed_as then
+  return redis.error_reply('REFUSED ' .. PUSHED .. ' is a ' .. pushed_type .. ', where a ' .. config.pushed_as ..
     ' of starts was expected. Set REDIS_START_URLS_AS_SET and REDIS_START_URLS_AS_ZSET to match.')
 end
 return jobs[ask.job]() or 'null'

@@ -1,6 +1,8 @@
 -- The starts that users push, in scrapy-redis's key and order. They can be any bytes, so JSON holds them as hex.
 
-local PUSHED = KEYS[2]
+-- It is not in KEYS, since Redis would refuse the whole script to a user whose ACL covers only the crawl's keys.
+local PUSHED = ARGV[2]
+local pushed_type = redis.pcall('TYPE', PUSHED).ok -- Nil if this user may not read it.
 
 local function to_hex(text)
   return (text:gsub('.', function(byte) return string.format('%02x', byte:byte()) end))
@@ -11,7 +13,7 @@ local function from_hex(text)
 end
 
 local function pushed_wait()
-  return call('EXISTS', PUSHED) == 1
+  return pushed_type ~= nil and call('EXISTS', PUSHED) == 1
 end
 
 local function pop_pushed()

@@ -6,11 +6,12 @@ local call = redis.call
 local ask = cjson.decode(ARGV[1])
 local config = ask.config
 
+-- KEYS[1] is the crawl's own hash, and all other keys have its prefix.
 local function key(name)
-  return KEYS[1] .. ':' .. name
+  return KEYS[1]:sub(1, -#'crawl' - 1) .. name
 end
 
-local CRAWL = key('crawl') -- hash: format, counter, queued, ended, finished, unbegun, heard, grace, census
+local CRAWL = key('crawl') -- hash: format, counter, queued, ended, finished, unbegun, heard, grace, census, given
 local WORKERS = key('workers') -- hash: worker -> record, kept for a day after a death in case it comes back
 local REPLIES = key('replies') -- hash: worker -> its last reply
 local LIVE = key('live') -- sorted set: workers, by when they count as dead
