@@ -107,7 +107,9 @@ class Health:
     def publish(self) -> None:
         """Bring the stats and the day's totals up to date."""
         self.account.settle()
-        stats = self.schema.stats(self.own())
+        own = self.own()
+        stats = self.schema.stats(own)
+        stats |= {name: count for name, count in own.counts.items() if name.startswith("key_conflicts/")}
         if self.notes.others:
             stats |= {f"total/{name}": count for name, count in self.schema.stats(self.whole()).items()}
         # A count may have gone back to nothing, when its pages were mended.

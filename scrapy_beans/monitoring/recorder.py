@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,7 +16,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from scrapy_beans import meta, signals
-from scrapy_beans.beans import Bean
+from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.config import Config
 from scrapy_beans.engine.account import COUNTED, Account, Attempt
 from scrapy_beans.engine.failures import Failures
@@ -23,6 +24,7 @@ from scrapy_beans.engine.origins import host_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.monitoring.fields import Schema
+from scrapy_beans.monitoring.keys import KeyConflicts
 from scrapy_beans.monitoring.ledger import Ledger
 from scrapy_beans.monitoring.links import LinkCheck
 from scrapy_beans.monitoring.tally import Tally
@@ -43,6 +45,7 @@ class _PageCounts:
     items: Counter[str] = field(default_factory=Counter)
     """The ledger has these from Scrapy's stats. They are here only for a retry to take back."""
     gave_beans: bool = False
+    number: int = field(default_factory=count(1).__next__)
 
 
 class Recorder:
@@ -57,6 +60,7 @@ class Recorder:
         self._schemas: WeakKeyDictionary[type[Bean], Schema] = WeakKeyDictionary()
         # A loop makes the same starts in every round.
         self._seen_starts: set[int] | None = set() if config.loop else None
+        self._conflicts = KeyConflicts(is_endless=config.loop or config.wait_for_starts)
         self._next_milestone = 0
         self.ended = 0
         self.has_new_streak = False
@@ -80,6 +84,7 @@ class Recorder:
             (self._response_received, scrapy_signals.response_received),
             (self._request_scheduled, scrapy_signals.request_scheduled),
             (self._request_dropped, scrapy_signals.request_dropped),
+            (self._item_scraped, scrapy_signals.item_scraped),
             (self._item_dropped, scrapy_signals.item_dropped),
             (self._item_error, scrapy_signals.item_error),
         ):
@@ -133,6 +138,16 @@ class Recorder:
         counts = page.counts if page else request.meta.setdefault(_HOOK_COUNTS, {})
         counts[f"code/{name}/failed"] = counts.get(f"code/{name}/failed", 0) + 1
         self._ledger.tally.example(name, request.url, repr(error))
+
+    def _item_scraped(self, item: Any, response: Any) -> None:
+        if not (isinstance(item, Bean) and options_of(type(item)).key):
+            return
+        request = getattr(response, "request", None)
+        page, name = self._page(request), type(item).__name__
+        source = request and (request.url, request.body, request.meta.get(meta.VARIANT))
+        if key := self._conflicts.check(item, source, page.number if page else 0):
+            (page.counts if page else self._ledger.tally.counts)[f"key_conflicts/{name}"] += 1
+            self._ledger.tally.example(f"{name} key", request.url if request else "", key)
 
     def _item_dropped(self, response: Any) -> None:
         if page := self._page(getattr(response, "request", None)):

@@ -67,7 +67,7 @@ class Judge:
     def findings(self) -> list[Finding]:
         """Faults first, then warnings."""
         found = [*filter(None, map(self._field, self.schema.fields)), *self._shares(), *self._beans(), *self._nothing()]
-        found += [*self._stopped_links(), *self._links(), *self._drops()]
+        found += [*self._stopped_links(), *self._links(), *self._drops(), *self._key_conflicts()]
         found += self._requests(found)
         found += self._yield(found)
         for finding in found:
@@ -126,6 +126,13 @@ class Judge:
         if failed := self.tally.counts[f"fields/{name}/failed"]:
             return Finding(name, f"{failed:,} of its values could not be read", False, selector)
         return None
+
+    def _key_conflicts(self) -> Iterator[Finding]:
+        for name, count in self.tally.counts.items():
+            kind, _, bean = name.partition("/")
+            if kind == "key_conflicts" and count > 0:
+                text = f"{count:,} of its items had an earlier item's key and other values; a sink keeps only the last"
+                yield Finding(f"{bean} key", text, False)
 
     def _in_a_row(self, watched: Watched) -> str | None:
         """A few pages of another kind may well come together, so a run that has ended must be a long one."""
