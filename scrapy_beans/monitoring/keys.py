@@ -30,16 +30,18 @@ class KeyConflicts:
         weakref.finalize(self, database.close)
         return database
 
-    def check(self, item: Bean, page: object, attempt: int) -> str | None:
+    def check(self, bean: Bean, item: object, page: object, attempt: int) -> str | None:
         """Return the item's key in words if an earlier item had that key and other values.
 
+        `item` is what the pipelines made of `bean`.
         A later `attempt` at the same `page` takes the place of the earlier one.
         """
-        bean = type(item)
-        values = {name: getattr(item, name, None) for name in options_of(bean).key}
+        item = item if isinstance(item, Mapping) else bean
+        given = item if isinstance(item, Mapping) else {}
+        values = {name: given.get(name, getattr(bean, name, None)) for name in options_of(type(bean)).key}
         if all(value is None for value in values.values()):
             return None
-        key, data, source = _digest([bean.__name__, values]), _digest(item), _digest(page)
+        key, data, source = _digest([type(bean).__name__, values]), _digest(item), _digest(page)
         first = self._database.execute("SELECT data, page, attempt FROM items WHERE key = ?", (key,)).fetchone()
         if first is None or (first[2] != attempt and (self._is_endless or first[1] == source)):
             self._database.execute("REPLACE INTO items VALUES (?, ?, ?, ?)", (key, data, source, attempt))

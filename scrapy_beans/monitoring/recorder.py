@@ -19,6 +19,7 @@ from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.config import Config
 from scrapy_beans.engine.account import COUNTED, Account, Attempt
+from scrapy_beans.engine.current_bean import current_bean
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.origins import host_of
 from scrapy_beans.errors import DeclarationError
@@ -140,12 +141,13 @@ class Recorder:
         self._ledger.tally.example(name, request.url, repr(error))
 
     def _item_scraped(self, item: Any, response: Any) -> None:
-        if not (isinstance(item, Bean) and options_of(type(item)).key):
+        bean = item if isinstance(item, Bean) else current_bean.get()
+        if bean is None or not options_of(type(bean)).key:
             return
         request = getattr(response, "request", None)
-        page, name = self._page(request), type(item).__name__
+        page, name = self._page(request), type(bean).__name__
         source = request and (request.url, request.body, request.meta.get(meta.VARIANT))
-        if key := self._conflicts.check(item, source, page.number if page else 0):
+        if key := self._conflicts.check(bean, item, source, page.number if page else 0):
             (page.counts if page else self._ledger.tally.counts)[f"key_conflicts/{name}"] += 1
             self._ledger.tally.example(f"{name} key", request.url if request else "", key)
 

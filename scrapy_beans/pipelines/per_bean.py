@@ -7,6 +7,7 @@ from typing import Any, Self
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
+from scrapy_beans.engine.current_bean import current_bean
 from scrapy_beans.engine.readers import all_beans, check_new_beans
 from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.wiring import add_component
@@ -45,6 +46,7 @@ class BeanPipelines:
             await self._open(bean, stages)
 
     async def process_item(self, item: Any) -> Any:
+        current_bean.set(item if isinstance(item, Bean) else None)
         if not isinstance(item, Bean):
             return item
         bean = type(item)

@@ -3,6 +3,9 @@ from itertools import count
 import pytest
 
 SHOP = """
+class Plain:
+    def process_item(self, item):
+        return {"sku": item.sku, "price": item.price}
 class Product(Bean, url="/p/{n}", key="sku"):
     sku: str = Text("h1")
     price: Decimal = Text("b")
@@ -18,10 +21,11 @@ AGAIN = """
 """
 
 
-def test_items_with_one_key_and_other_values_are_counted_and_named(serve, project):
+@pytest.mark.parametrize("settings", ["", 'ITEM_PIPELINES = {"spiders.Plain": 1}'], ids=["bean", "dict"])
+def test_items_with_one_key_and_other_values_are_counted_and_named(serve, project, settings):
     pages = [("mug", "1.50"), ("mug", "2.50"), ("pot", "3.5"), ("pot", "3.50")]
     site = serve(lambda hit: "<h1>{}</h1><b>{}</b>".format(*pages[int(hit.path[3:])]))
-    run = project.write(site, SHOP % 3).crawl()
+    run = project.write(site, SHOP % 3, settings).crawl()
     assert (len(run.items), run.stat("beans/key_conflicts/Product")) == (4, 1)
     assert "Product key: 1 of its items had an earlier item's key" in run.log
     assert "sku='mug'" in run.log
