@@ -73,9 +73,8 @@ class _Filler:
                 raise Fault(node.line, f"{use[0]} could be the variable or JavaScript's own. {advice}")
             if syntax and not use["filter"]:
                 value = _as_one_value(value, syntax, use, before, node.line)
-            if templated and set(value) & set("{}"):
-                advice = "Use a value without braces."
-                raise Fault(node.line, f"the value of {use[0]} has a brace, which would mark a {{field}}. {advice}")
+            if templated and use["filter"] != "raw":
+                value = value.replace("{", "{{").replace("}", "}}")
             return value
 
         if syntax and node.text.count("${") > _MAX_USES:
@@ -139,6 +138,8 @@ def _as_one_value(value: str, syntax: str, use: re.Match[str], before: str, line
         return _percent_encode(_UNSAFE_IN_PASSWORD, value) if re.match(r"[^/?#]*@", after) else value
     origin = _ORIGIN.match(written)
     in_path = syntax == "url" and "/" in written[origin.end() if origin else 0 :]
+    if in_path and ".." in value.split("/"):
+        raise Fault(line, f'the value of {use[0]} has "..", which would change the path. Send it in the query.')
     return _percent_encode(_UNSAFE_IN_PATH, value) if in_path else value
 
 

@@ -119,7 +119,8 @@ def test_variables_fill_values_and_never_the_structure():
 
 
 def test_variable_never_passes_for_a_placeholder_or_javascript():
-    assert "has a brace" in refusal(with_field("it: {ajax: /a, form: {q: '${q}'}, read: {text: p}}"), q="{it}")
+    ajax = with_field("it: {ajax: /a, form: {q: '${q}'}, read: {text: p}}")
+    assert fields_of(read(ajax, q="{it}").beans[0])["it"].form == {"q": "{{it}}"}
     script = with_field("it: {text: h1}") + "    browser: {actions: [{script: 'go(`${q}`)'}]}"
     assert "line 6: Page: ${q} could be the variable or JavaScript's own" in refusal(script, q="1")
     assert options_of(read(script.replace("$", "$$")).beans[0]).browser.actions[0].js == "go(`${q}`)"

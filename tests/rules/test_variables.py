@@ -34,6 +34,10 @@ def test_a_variable_is_one_value_in_a_password_and_in_a_body_written_as_text():
     assert start("""{url: '${site}', json: '{"q": "${v}"}'}""", v='5"')["json"] == '{"q": "5\\""}'
 
 
+def test_a_variable_cannot_leave_its_folder():
+    assert "would change the path" in refusal("start_urls: ['http://a.example/c/${v}']\n" + BEANS, v="../x")
+
+
 def test_a_variable_cannot_add_a_cookie():
     text = "start_urls: [{url: 'http://a.example', cookies: 'a=${v}'}]\n" + BEANS
     assert "would end one of the cookies" in refusal(text, v="1; b=2")
