@@ -27,6 +27,8 @@ ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
 QUICK_META_REFRESH = "scrapy_beans.crawling.meta_refresh.QuickMetaRefreshMiddleware"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
+START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
+STRICT_REFERRER = "scrapy.spidermiddlewares.referer.StrictOriginWhenCrossOriginPolicy"
 COMPONENTS = {
     "EXTENSIONS": {
         "scrapy_beans.engine.failures.Failures": 0,
@@ -39,6 +41,7 @@ COMPONENTS = {
         "scrapy_beans.scheduling.flights.InterruptionMiddleware": 1,
     },
     "DOWNLOADER_MIDDLEWARES": {
+        "scrapy_beans.downloading.trust.OwnOriginMiddleware": 55,
         "scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60,
         "scrapy_beans.engine.gate.GateMiddleware": 990,
     },
@@ -80,11 +83,22 @@ class Addon:
             settings.set("CONCURRENT_ITEMS", 8, "addon")
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", MetaRefreshMiddleware, QUICK_META_REFRESH)
+            add_component(settings, "DOWNLOADER_MIDDLEWARES", START_COOKIES, 705)
+            _limit_referer(settings)
         for install in (*PIECES, per_bean.install, delivery.install):
             install(self._crawler)
         if ConsoleConfig.from_settings(settings).port is not None and not is_trial(self._crawler):
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.TrialBoundsMiddleware", 40)
+
+
+def _limit_referer(settings: Settings) -> None:
+    """A page's URL may hold a key, so other origins are told only its origin, even if the page allows more."""
+    if settings.getpriority("REFERRER_POLICY") == SETTINGS_PRIORITIES["default"]:
+        settings.set("REFERRER_POLICY", STRICT_REFERRER, "addon")
+        lax = dict.fromkeys(("", "unsafe-url", "no-referrer-when-downgrade", "scrapy-default"), STRICT_REFERRER)
+        priority = max(settings.getpriority("REFERRER_POLICIES") or 0, SETTINGS_PRIORITIES["addon"])
+        settings.set("REFERRER_POLICIES", lax | settings.getdict("REFERRER_POLICIES"), priority)
 
 
 def _install_scheduler(settings: Settings) -> None:

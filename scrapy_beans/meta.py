@@ -59,6 +59,12 @@ FOLLOWED = "beans_followed"
 VARIANT = "beans_variant"
 """What tells a start from an earlier one for the same URL. Requests are duplicates only within one variant."""
 
+COOKIES = "beans_cookies"
+"""`[origin, {name: value}]`: the cookies of the start that led to this request."""
+
+CHECKED_REDIRECTS = "beans_checked_redirects"
+"""How many of the request's redirects have been checked for taking its secrets to another origin."""
+
 PREPARED = "beans_prepared"
 """`[redirects so far, bean id]` for each time that a `before_download` has seen this request."""
 

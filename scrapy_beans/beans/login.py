@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from scrapy_beans.beans.browser import Action, Browser
+from scrapy_beans.beans.cookies import parse_cookies
 from scrapy_beans.errors import DeclarationError
 
 
@@ -40,12 +41,10 @@ class Login:
 
     def _cookies(self, given: Mapping[str, str] | str) -> dict[str, str]:
         if isinstance(given, str):
-            header = given.strip()
-            header = header[len("cookie:") :] if header.lower().startswith("cookie:") else header
-            pairs = [pair.partition("=") for pair in header.split(";") if pair.strip()]
-            if not all(sign for _, sign, _ in pairs):
-                raise DeclarationError(f'{self!r}: cookies= should be a dict, or a header such as "a=1; b=2".')
-            given = {name.strip(): value.strip() for name, _, value in pairs}
+            try:
+                given = dict(parse_cookies(given, strict=True))
+            except ValueError as error:
+                raise DeclarationError(f"{self!r}: for cookies=, pass a dict or {error}.") from None
         cookies = self._texts_by_name("cookies", given)
         if any(not name or "=" in name or set(name + value) & set(";\r\n\0") for name, value in cookies.items()):
             raise DeclarationError(f'{self!r}: a cookie needs a name without "=", and can hold no ";" or line break.')

@@ -11,12 +11,15 @@ from scrapy_beans import meta, signals
 from scrapy_beans.crawling.hooks import after_download, before_download
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.gate import Gate
-from scrapy_beans.engine.origins import AGENT, ASKER, PRIVATE, is_private
+from scrapy_beans.engine.origins import AGENT, ASKER
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Fetch, FetchRequest, Page
 
 # What makes a request come from the same visitor as the page that asks for it.
-VISITOR_META = ("cookiejar", "dont_merge_cookies", "proxy", "_auth_proxy", "_scheme_proxy", "referrer_policy")
+VISITOR_META = (
+    *("cookiejar", "dont_merge_cookies", meta.COOKIES),
+    *("proxy", "_auth_proxy", "_scheme_proxy", "referrer_policy"),
+)
 
 
 def fetcher(crawler: Crawler) -> Fetch:
@@ -24,9 +27,6 @@ def fetcher(crawler: Crawler) -> Fetch:
 
     async def fetch(wanted: FetchRequest) -> Page:
         request = await before_download(wanted.bean, _request(crawler, wanted))
-        # Scrapy itself keeps cookies and the proxy's credentials to their hosts.
-        names = {name.decode("latin-1") for name in request.headers} - {"Cookie", "Proxy-Authorization"}
-        request.meta[PRIVATE] = list(filter(is_private, names))
         try:
             response = await Gate.of(crawler).download(request)
         except RequestFailed as failure:

@@ -42,7 +42,7 @@ class BeanSpider(Spider):
     """Text, CSV, JSON or JSON Lines, read after `start_urls`."""
 
     start_file_encoding: str | None = None
-    """The encoding that the file was saved in, if detection gets it wrong."""
+    """The encoding that the file was saved in, if it is not UTF-8 or UTF-16."""
 
     login: Login | Sequence[Login] | None = None
     """Finished, in order, before any other request is sent."""
@@ -95,8 +95,6 @@ class BeanSpider(Spider):
         self._reloader = Reloader(crawler, self.rulebook)
         join(self, list(self.rulebook.first.values()), self._arguments)
         check_starts(self)
-        if hasattr(self, "start_requests") and type(self).start is BeanSpider.start:
-            self.logger.warning("%s.start_requests is never called. Write `async def start`.", type(self).__name__)
         self._start_files = self._open_start_files()
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
 

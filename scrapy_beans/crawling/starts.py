@@ -7,6 +7,7 @@ from scrapy import Request, Spider
 
 from scrapy_beans.crawling.start_files import BadStarts, StartFile, entry_requests
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.routing.credentials import hide_credentials
 
 
 def check_starts(spider: Spider) -> None:
@@ -52,4 +53,5 @@ def _requests(spider: Spider, entry: object) -> Iterator[Request]:
     try:
         yield from entry_requests(entry)
     except DeclarationError as error:
-        raise DeclarationError(f"{type(spider).__name__}.start_urls: {error}") from None
+        url = hide_credentials(str(entry.get("url", "") if isinstance(entry, Mapping) else entry))
+        raise DeclarationError(f"{type(spider).__name__}.start_urls: {url!r:.200}: {error}") from None

@@ -13,11 +13,14 @@ from scrapy.http import Headers, Response
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans.cookies import parse_cookies
+from scrapy_beans.downloading.cookies import add_cookies, own_cookie_names
 from scrapy_beans.downloading.trust import Trust
-from scrapy_beans.engine.origins import ACCEPTED, AGENT, asker_of, is_private, same_site
+from scrapy_beans.engine.origins import ACCEPTED, AGENT, asker_of
 from scrapy_beans.engine.readers import all_beans, check_new_beans, has_rule_files, readers_of, refuse_new_beans
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.routing.origins import is_private, may_receive
 
 logger = logging.getLogger(__name__)
 
@@ -115,7 +118,7 @@ class OptionsMiddleware:
     def _beans(self, request: Request) -> list[type[Bean]]:
         """The request's own beans, then those of a page on the same site that asks for it."""
         beans, asker = readers_of(self._crawler, request), asker_of(request)
-        return beans + self._beans(asker) if asker and same_site(asker.url, request.url) else beans
+        return beans + self._beans(asker) if asker and may_receive(asker.url, request.url) else beans
 
     def _lend(self, bean: type[Bean], request: Request) -> dict[str, str]:
         """Add the bean's headers, and return its cookies."""
@@ -126,7 +129,7 @@ class OptionsMiddleware:
             headers, cookies = {name: value for name, value in headers.items() if not is_private(name)}, {}
         for name, value in headers.items():
             if (name := name.title()) == "Cookie":
-                cookies = _parse_cookies(value) | cookies
+                cookies = dict(parse_cookies(value)) | cookies
             elif name not in request.meta[LENT] and not self._is_explicit(request, name):
                 request.headers[name] = value
                 # The agent stays, for the page's redirects and Ajax calls.
@@ -141,11 +144,8 @@ class OptionsMiddleware:
         return name != "User-Agent" or value.decode("latin-1") != request.meta.get(AGENT)
 
     def _lend_cookies(self, request: Request, cookies: dict[str, str]) -> None:
-        self._cookies_before[request] = before = request.headers.get("Cookie") or b""
-        own = request.cookies if isinstance(request.cookies, dict) else [each["name"] for each in request.cookies]
-        sent = _parse_cookies(before.decode(errors="surrogateescape"))
-        sent |= {name: value for name, value in cookies.items() if name not in own or name not in sent}
-        request.headers["Cookie"] = "; ".join(map("=".join, sent.items())).encode(errors="surrogateescape")
+        self._cookies_before[request] = request.headers.get("Cookie") or b""
+        add_cookies(request, cookies, keep=own_cookie_names(request))
         request.meta[LENT].append("Cookie")
 
     def _take_back(self, request: Request) -> None:
@@ -165,8 +165,3 @@ class OptionsMiddleware:
                 urlparse_cached(request).netloc.rpartition("@")[2],
                 extra={"spider": self._crawler.spider},
             )
-
-
-def _parse_cookies(header: str) -> dict[str, str]:
-    pairs = (pair.strip().partition("=") for pair in header.split(";"))
-    return {name: value for name, _, value in pairs if name}

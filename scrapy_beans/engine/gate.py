@@ -13,7 +13,6 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from scrapy_beans import meta
-from scrapy_beans.engine.origins import PRIVATE, first_url, same_site
 from scrapy_beans.engine.retry_after import seconds_asked
 from scrapy_beans.engine.shared import shared
 from scrapy_beans.engine.view import EngineView
@@ -191,8 +190,5 @@ class GateMiddleware:
         if meta.AJAX not in request.meta:
             await gate.wait_out_hold(request)
             return
-        if "redirect_times" in request.meta and not same_site(first_url(request), request.url):
-            for name in request.meta.pop(PRIVATE, ()):
-                request.headers.pop(name, None)
         if _place.get(None) is not None:
             await gate.move(request)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import re
 from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +24,9 @@ from scrapy_beans.extraction.json import parse_json
 from scrapy_beans.extraction.limits import check_attributes, check_depth, check_size
 from scrapy_beans.extraction.rendered import Rendered
 from scrapy_beans.routing.charsets import codec_of
+from scrapy_beans.routing.origins import is_private, may_receive, origin_of
+
+logger = logging.getLogger(__name__)
 
 _JSON_OR_JSONP = re.compile(r"\s*(?:[\[{\"]|[^<]{0,200}\(\s*[\[{])")
 
@@ -256,6 +260,19 @@ class FetchRequest:
     body: bytes = b""
     referer: Page | None = None
     bean: type[Bean] | None = None
+
+    def _sent_to(self, url: str, home: str) -> FetchRequest:
+        """This request for a URL that a page chose. Its body and private headers were written for `home`."""
+        private = sorted(filter(is_private, self.headers))
+        if not (private or self.body) or not home or may_receive(home, url):
+            return replace(self, url=url)
+        advice = "If that address is to have them, write its host in the field's URL."
+        if self.body:
+            raise ReadError(f"its body and private headers are not sent to another origin, {origin_of(url)}", advice)
+        logger.warning("The headers %s were not sent to %s. %s", ", ".join(private), origin_of(url), advice)
+        return replace(
+            self, url=url, headers={name: self.headers[name] for name in self.headers if name not in private}
+        )
 
 
 Fetch = Callable[[FetchRequest], Awaitable[Page]]

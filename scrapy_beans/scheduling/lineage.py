@@ -11,6 +11,7 @@ from scrapy_beans.engine.account import COUNTED
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.routing import without_session_id
+from scrapy_beans.routing.origins import origin_of
 from scrapy_beans.scheduling.flights import Flight
 from scrapy_beans.scheduling.packing import Packer
 from scrapy_beans.scheduling.store import Entry, Lease
@@ -34,6 +35,7 @@ class Lineage:
         self._packer = packer
         self._has_beans = hasattr(crawler.spider, "catalog")
         self._has_login = bool(getattr(crawler.spider, "login", None))
+        self._sends_cookies = crawler.settings.getbool("COOKIES_ENABLED")
         self._starts = KeySet()
         self.keeps_starts_apart = not self._has_beans
         """Whether starts with `dont_filter` have keys of their own. A stored crawl keeps to the way that it began."""
@@ -43,6 +45,7 @@ class Lineage:
             if request.dont_filter and self.keeps_starts_apart:
                 request.meta[_OWN_START] = True
             self._mark_variant(request)
+            self._keep_cookies_apart(request)
         return self.entry(request, None, unique=_is_filtered(request))
 
     def link(self, request: Request, parent: Flight) -> Entry:
@@ -50,7 +53,9 @@ class Lineage:
         for name in _OF_ONE_PAGE:
             request.meta.pop(name, None)
         old = parent.request.meta
-        if self._has_beans and meta.VARIANT in old and "cookiejar" in old:
+        if meta.COOKIES in old and request.meta.get("cookiejar") in (None, old.get("cookiejar")):
+            request.meta.update({name: old[name] for name in (meta.COOKIES, "cookiejar") if name in old})
+        if self._has_beans and meta.VARIANT in old and ("cookiejar" in old or meta.COOKIES in old):
             request.meta[meta.VARIANT] = old[meta.VARIANT]
         if request.dont_filter and old.get(meta.FOLLOWED):
             # The earlier reading made this request too, and no filter will stop it from giving its items again.
@@ -110,10 +115,23 @@ class Lineage:
             self._starts.add(key)
             self._starts.add(variant)
         elif variant not in self._starts:
-            request.meta[meta.VARIANT] = name = sha1(repr(traits).encode()).hexdigest()
-            # In one jar, each start's cookies would replace the other's. But only that jar has a login's session.
-            if cookies and self._has_beans and not self._has_login:
-                request.meta.setdefault("cookiejar", name)
+            request.meta[meta.VARIANT] = sha1(repr(traits).encode()).hexdigest()
+
+    def _keep_cookies_apart(self, request: Request) -> None:
+        """In one jar, each start's cookies would replace another's. A start that names its jar is left to Scrapy."""
+        if not (request.cookies and self._has_beans and self._sends_cookies) or "cookiejar" in request.meta:
+            return
+        if isinstance(request.cookies, dict):
+            cookies = {_text(name): _text(value) for name, value in request.cookies.items() if value is not None}
+            request.meta[meta.COOKIES] = given = [origin_of(request.url), cookies]
+            request.cookies = {}
+        else:
+            # Cookies with a domain or path of their own go through the jar.
+            given = [request.cookies]
+            request.meta[meta.COOKIES] = ["", {}]
+        # What the site sets may depend on them. But only the default jar has a login's session.
+        if not self._has_login:
+            request.meta["cookiejar"] = sha1(repr(given).encode()).hexdigest()
 
     def _fingerprint(self, request: Request) -> bytes:
         """A session id in the path does not count. The request itself keeps it, as the site may need it."""
@@ -144,6 +162,10 @@ class Lineage:
         key = self.key(request) if unique else None
         payload, host, revisit = self._packer.pack(request), self._view.host(request), request.meta.get(meta.REVISIT, 0)
         return Entry(request.url, payload, host, key, parent, request.priority, share, weight, revisit, request)
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _is_filtered(request: Request) -> bool:

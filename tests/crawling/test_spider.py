@@ -1,7 +1,5 @@
 import pytest
-from scrapy.crawler import Crawler
 
-from scrapy_beans import Bean, BeanSpider, Text
 from tests.support import shop, tree
 from tests.support.site import Reply, redirect
 from tests.support.tree import links
@@ -196,22 +194,3 @@ def test_escapes_in_a_url_are_read_in_the_beans_encoding(serve, project):
         name, beans, start_urls = "s", [Search], [SITE + "/s/%B2%E8?q=%B1%AD"]
     """
     assert project.write(serve(lambda hit: "x"), source).crawl().items == [{"word": "茶", "q": "杯"}]
-
-
-def test_start_requests_which_scrapy_no_longer_calls_is_warned_of(caplog):
-    class Item(Bean, url="/p/{id}"):
-        title: str = Text("h1")
-
-    class Old(BeanSpider):
-        name, beans = "old", [Item]
-
-        def start_requests(self):
-            return []
-
-    class Both(Old):
-        async def start(self):
-            yield
-
-    for spider in (Old, Both):
-        spider.from_crawler(Crawler(spider))
-    assert caplog.messages == ["Old.start_requests is never called. Write `async def start`."]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 from scrapy import Request
 from scrapy.http import Headers
@@ -21,7 +21,8 @@ _MORE_THAN_A_URL = re.compile(r"[\x00-\x1f]|\shttps?://", re.I)
 def entry_requests(entry: object) -> Iterator[Request]:
     """The requests for a URL, or for a mapping of `url` and options. Ranges expand lazily.
 
-    Iterating raises `DeclarationError` for a bad entry. The message leaves it to the caller to name the place.
+    Iterating raises `DeclarationError` for a bad entry. The message quotes no value, since any may be a secret,
+    and leaves it to the caller to name the place.
     """
     options = read_options(entry) if isinstance(entry, Mapping) else {"url": entry}
     if "url" not in options:
@@ -31,22 +32,30 @@ def entry_requests(entry: object) -> Iterator[Request]:
         arguments, query = _arguments(options)
         for expanded in expand_ranges(url):
             parts = urlsplit(expanded)
-            if parts.scheme in ("http", "https") and (not parts.hostname or parts.port == 0):
-                raise ValueError("it names no host")
+            if parts.scheme in ("http", "https") and not _has_host(parts):
+                raise ValueError("it names no host, or has a bad port")
             if query:
                 parts = parts._replace(query=f"{parts.query}&{query}" if parts.query else query)
             request = Request(parts.geturl() if query else expanded, dont_filter=True, **arguments)
             request.cookies = request.cookies.copy()
             yield request
     except ValueError as error:
-        raise DeclarationError(f"{url!r:.200} cannot be requested ({error}).") from None
+        raise DeclarationError(f"the url cannot be requested ({error}).") from None
+
+
+def _has_host(parts: SplitResult) -> bool:
+    try:
+        return bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        # Its message quotes the port, which is a password if that has a slash in it.
+        return False
 
 
 def _checked(url: object) -> str:
     if not (isinstance(url, str) and _ABSOLUTE.match(url := url.strip())):
-        raise DeclarationError(f"{url!r:.200} is not an absolute URL. Write it as https://host/path.")
+        raise DeclarationError("the url is not an absolute URL. Write it as https://host/path.")
     if _MORE_THAN_A_URL.search(url):
-        raise DeclarationError(f"{url!r:.200} holds more than a URL. Give each URL an entry of its own.")
+        raise DeclarationError("the url holds more than a URL. Give each URL an entry of its own.")
     return url
 
 

@@ -29,8 +29,8 @@ def _entry(line: str) -> object:
         try:
             return DECODER.decode(line.removesuffix(","))
         except (ValueError, RecursionError) as error:
-            return DeclarationError(f"{line!r:.200} is not JSON ({getattr(error, 'msg', error)}).")
+            return DeclarationError(f"the line is not JSON ({getattr(error, 'msg', error)}).")
     url = _TRAILING_COMMENT.split(line, maxsplit=1)[0].rstrip()
     if "://" in url and len(url.split()) > 1:
-        return DeclarationError(f"{url!r:.200} holds more than a URL. Write a space as %20, or ' # ' before a note.")
+        return DeclarationError("the line holds more than a URL. Write a space as %20, or ' # ' before a note.")
     return url

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
+from scrapy_beans.beans.cookies import parse_cookies
 from scrapy_beans.crawling.start_files.json_entries import DECODER
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.encoding import check_encoding
@@ -35,12 +36,13 @@ def read_options(entry: Mapping[Any, object]) -> dict[str, Any]:
         try:
             options[name] = READERS[name](value)
         except (ValueError, TypeError, RecursionError) as error:
-            raise DeclarationError(f"bad {name} {value!r:.200}: {error}.") from None
+            # The value is not quoted: it may be a secret, or another column's secret in a row that has shifted.
+            raise DeclarationError(f"bad {name}: {error}.") from None
     return options
 
 
 def read_cookies(value: object) -> Pairs:
-    pairs = _pairs(value, lambda text: _split(text.split(";"), "="))
+    pairs = _pairs(value, lambda text: parse_cookies(text, strict=True))
     if any(re.search(r"[;\r\n\0]", name + text) for name, text in pairs) or len(dict(pairs)) < len(pairs):
         raise ValueError("give each cookie one value, with no semicolon or line break in it")
     return pairs
@@ -53,17 +55,18 @@ def _method(value: object) -> str:
 
 
 def _headers(value: object) -> Pairs:
-    pairs = _pairs(value, lambda text: _split(text.splitlines(), ":"))
+    pairs = _pairs(value, _header_lines)
     for name, text in pairs:
         if not _TOKEN.fullmatch(name) or re.search(r"[\r\n\0]", text):
-            raise ValueError(f"{name!r} needs a name of one word and a value of one line")
+            raise ValueError("each header needs a name of one word and a value of one line")
     return pairs
 
 
 def _form(value: object) -> Pairs | str:
     """Text is kept as it is, since its escapes may be in any encoding."""
     if isinstance(value, str) and not value.startswith(("{", "[")):
-        parse_qsl(value, strict_parsing=True)
+        if not all("=" in part for part in value.split("&")):
+            raise ValueError('write a=1&b=2 or {"name": "value"}')
         return value
     return _pairs(value, parse_qsl)
 
@@ -81,7 +84,10 @@ def _priority(value: object) -> int:
 
 
 def _encoding(value: object) -> str:
-    check_encoding(str(value))
+    try:
+        check_encoding(str(value))
+    except (ValueError, DeclarationError):
+        raise ValueError("unknown encoding. Use a name such as utf-8 or gbk") from None
     return str(value)
 
 
@@ -100,11 +106,11 @@ def _pairs(value: object, from_text: Callable[[str], Pairs]) -> Pairs:
     return [(str(name), str(one)) for name, one in pairs]
 
 
-def _split(parts: list[str], mark: str) -> Pairs:
-    split = [part.partition(mark) for part in parts if part.strip()]
+def _header_lines(text: str) -> Pairs:
+    split = [line.partition(":") for line in text.splitlines() if line.strip()]
     if not all(found for _, found, _ in split):
-        raise ValueError(f'write name{mark}value or {{"name": "value"}}')
-    return [(name.strip(), text.strip()) for name, _, text in split]
+        raise ValueError('write name:value or {"name": "value"}')
+    return [(name.strip(), value.strip()) for name, _, value in split]
 
 
 READERS: dict[str, Callable[[object], object]] = {

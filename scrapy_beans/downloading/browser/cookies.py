@@ -11,6 +11,7 @@ from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
+from scrapy_beans.beans.cookies import parse_cookies
 
 logger = logging.getLogger(__name__)
 
@@ -62,10 +63,8 @@ def _overlaid(cookies: list[Any], request: Request) -> list[Any]:
     url = urlparse_cached(request)
     host, path = url.hostname or "", url.path or "/"
     given: dict[str, list[str]] = {}
-    for pair in b";".join(request.headers.getlist("Cookie")).decode(errors="replace").split(";"):
-        name, _, value = pair.strip().partition("=")
-        if name:
-            given.setdefault(name, []).append(value)
+    for name, value in parse_cookies(b";".join(request.headers.getlist("Cookie")).decode(errors="replace")):
+        given.setdefault(name, []).append(value)
     for name, values in given.items():
         rivals = [each for each in cookies if each["name"] == name and _covers(each["domain"], host)]
         sent = {each["value"] for each in rivals if f"{path}/".startswith(each["path"].rstrip("/") + "/")}

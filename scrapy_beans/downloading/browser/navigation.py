@@ -6,12 +6,13 @@ Chromium's own interception is used, because Playwright's carries added headers 
 from base64 import b64decode, b64encode
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 from playwright.async_api import CDPSession, Error, Page
 from scrapy import Request
 from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
+
+from scrapy_beans.routing.origins import may_receive
 
 _BROWSERS_OWN = {"cookie", "user-agent", "proxy-authorization", "accept-encoding", "host", "content-length", "referer"}
 _FIRST_ONLY = {"accept", "content-type", "origin"}
@@ -69,7 +70,7 @@ class Navigation:
             changes = {"method": request.method, "interceptResponse": True}
             if request.body:
                 changes["postData"] = b64encode(request.body).decode()
-        elif urlsplit(event["request"]["url"])[:2] == urlsplit(self._first)[:2]:
+        elif may_receive(self._first, event["request"]["url"]):
             headers = {name: value for name, value in self._headers.items() if name not in _FIRST_ONLY} | headers
         else:
             return {}

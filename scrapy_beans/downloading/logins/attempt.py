@@ -7,6 +7,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
+from scrapy.utils.url import url_is_from_any_domain
 
 from scrapy_beans import signals
 from scrapy_beans.beans.browser import Fill
@@ -20,6 +21,7 @@ from scrapy_beans.engine.gate import Gate
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.extraction import Page
+from scrapy_beans.routing.origins import is_downgrade, may_receive
 
 
 class Attempt:
@@ -42,6 +44,7 @@ class Attempt:
         response = await self._download(login.url, {BROWSER: login.browser, SUBMITS: True} if login.browser else {})
         if not login.form:
             return response
+        self._check_origin(response.url)
         post = fill_in(Page.of(response), login.form)
         if response.request and (agent := response.request.headers.get("User-Agent")):
             post.headers["User-Agent"] = agent.decode("latin-1")
@@ -50,6 +53,15 @@ class Attempt:
             # The post gets no second proxy, so it takes the one that is known to work.
             meta |= {key: response.request.meta[key] for key in ("proxy", CHOSEN)}
         return await self._download(post.url, meta, method="POST", headers=post.headers, body=post.body)
+
+    def _check_origin(self, url: str) -> None:
+        """A redirect alone does not choose who is given the password."""
+        home, named = self._login.url, getattr(self._crawler.spider, "allowed_domains", None) or ()
+        if not may_receive(home, url) and (is_downgrade(home, url) or not url_is_from_any_domain(url, named)):
+            raise ReadError(
+                f"it redirects to {bare_url(url)}, and the password is not sent to another origin",
+                "If that address is to have it, give it as the URL, or list its host in allowed_domains.",
+            )
 
     async def _download(self, url: str, meta: dict[str, Any], **options: Any) -> Response:
         if EngineView(self._crawler).closing:

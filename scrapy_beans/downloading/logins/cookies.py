@@ -12,16 +12,17 @@ from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
 from scrapy_beans.errors import ReadError
+from scrapy_beans.routing.origins import may_receive, origin_of
 
-_HOST = "beans-host"
+_HOME = "beans-home"
 
 
-class _OwnHostPolicy(DefaultCookiePolicy):
-    """Python's jar would send a cookie with no domain to the subdomains of its host too."""
+class _OwnOriginPolicy(DefaultCookiePolicy):
+    """Python's jar would send a cookie with no domain to the subdomains and other ports of its host too."""
 
     def return_ok(self, cookie: Cookie, request: Any) -> bool:
-        host = cookie.get_nonstandard_attr(_HOST)
-        return host in (None, urlsplit(request.get_full_url()).hostname) and super().return_ok(cookie, request)
+        home = cookie.get_nonstandard_attr(_HOME)
+        return (not home or may_receive(home, request.get_full_url())) and super().return_ok(cookie, request)
 
 
 def jar_of(crawler: Crawler) -> CookieJar:
@@ -32,14 +33,14 @@ def jar_of(crawler: Crawler) -> CookieJar:
 
 
 def preset(jar: CookieJar, url: str, cookies: Mapping[str, str]) -> None:
-    """They go to every path of the URL's host, and from an https URL never over http."""
+    """They go to every path of the URL's origin, and from an https URL never over http."""
     if not cookies:
         return
-    jar.policy = _OwnHostPolicy()
+    jar.policy = _OwnOriginPolicy()
     jar.set_policy(jar.policy)
     request = Request(url)
     parts = urlsplit(request.url)
-    attributes = f"Path=/; {_HOST}={parts.hostname}" + "; Secure" * (parts.scheme == "https")
+    attributes = f"Path=/; {_HOME}={origin_of(request.url)}" + "; Secure" * (parts.scheme == "https")
     lines = [f"{name}={value}; {attributes}" for name, value in cookies.items()]
     for cookie in jar.make_cookies(Response(request.url, headers={"Set-Cookie": lines}), request):
         jar.set_cookie(cookie)

@@ -12,6 +12,7 @@ from scrapy_beans.beans.login import bare_url
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
 from scrapy_beans.routing.charsets import codec_of
+from scrapy_beans.routing.origins import may_receive, origin_of
 
 _CONTROLS = "//input | //select | //textarea | //button"
 _NOT_DATA = ("submit", "image", "button", "reset", "file")
@@ -77,6 +78,10 @@ def fill_in(page: Page, given: Mapping[str, str]) -> Post:
     if target.scheme not in ("https", source.scheme):
         raise ReadError(
             f"the form at {source.geturl()} is sent by a script, or from https to http", "Log in with actions=."
+        )
+    if not urlsplit(action).netloc and not may_receive(page.url, url):
+        raise ReadError(
+            f"the <base> of {source.geturl()} would take the password to {origin_of(url)}", "Log in with actions=."
         )
     codec = _codec(page, form)
     pairs = [(_encode(name, codec), _encode(value, codec)) for name, value in form.values(given)]

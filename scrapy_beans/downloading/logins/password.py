@@ -6,8 +6,8 @@ from scrapy import Request
 
 from scrapy_beans.beans.login import bare_url
 from scrapy_beans.downloading.browser import BROWSER
-from scrapy_beans.engine.origins import same_site
 from scrapy_beans.errors import ReadError
+from scrapy_beans.routing.origins import may_receive
 
 SUBMITS = "beans_login_submits"
 """On the request that submits a login, and on its redirects."""
@@ -25,7 +25,7 @@ class PasswordRedirectMiddleware:
         if not sends_password(request) or "redirect_urls" not in request.meta:
             return
         source, target = request.meta["redirect_urls"][-1], request.url
-        if not same_site(source, target) or urlsplit(source).hostname != urlsplit(target).hostname:
+        if not may_receive(source, target) or urlsplit(source).hostname != urlsplit(target).hostname:
             raise ReadError(
                 f"{bare_url(source)} redirects the post to {bare_url(target)}, and the password is not sent on to "
                 "another host or port, or from https to http",

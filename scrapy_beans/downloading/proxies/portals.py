@@ -8,7 +8,7 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.utils.response import get_meta_refresh
 
 from scrapy_beans.downloading.proxies.pool import Pool
-from scrapy_beans.engine.origins import same_site
+from scrapy_beans.routing.origins import may_receive
 
 PORTAL_STATUS = 511
 """Network Authentication Required: what a portal should answer with, and what its other answers are turned into."""
@@ -74,7 +74,7 @@ def _other_site(request: Request, response: Response) -> str | None:
         elif isinstance(response, HtmlResponse) and len(response.body) <= _LONGEST_REFRESH_PAGE:
             location = get_meta_refresh(response)[1] if b"refresh" in response.body.lower() else None
         url = urljoin(request.url, location or "")
-        return None if same_site(request.url, url) else urlsplit(url).netloc.rpartition("@")[2].lower()
+        return None if may_receive(request.url, url) else urlsplit(url).netloc.rpartition("@")[2].lower()
     except ValueError:
         return None
 

@@ -105,6 +105,7 @@ class Ajax(Source):
             headers["Content-Type"] = templates.text(kind)
         slot.needs.placeholders += templates.names
         fields = fields_of(slot.bean)
+        names_host = bool(urlsplit(self.url.strip()).netloc)
 
         def ask(scope: Scope) -> FetchRequest | None:
             params = scope.reading.params
@@ -113,7 +114,11 @@ class Ajax(Source):
                 return None
             body = "" if not has_body else as_json(json(values)) if self.form is None else _as_form(form(values))
             filled = {name: value(values) for name, value in headers.items()}
-            return FetchRequest(_resolve(scope.page, url(values)), method, filled, body.encode(), scope.page, bean)
+            written = url(values).strip()
+            # A <base>, or a URL that is all one value from the page, does not choose where the secrets go.
+            home = urljoin(scope.page.url, written) if names_host else scope.page.url
+            request = FetchRequest(home, method, filled, body.encode(), scope.page, bean)
+            return request._sent_to(_resolve(scope.page, written), home)
 
         return ask
 
@@ -142,12 +147,14 @@ class Ajax(Source):
                 break
             if type(url) not in (str, int):
                 raise Failure(f"next= gave {str(url)[:80]!r}, which is not a URL", text=str(url))
-            request = _onward(request, _resolve(reply.page, str(url)))
+            request = request._sent_to(_resolve(reply.page, str(url)), request.url)
         return join(pages, scope, slot.place)
 
     def _report_cut(self, scope: Scope, slot: Slot) -> None:
         cut = ReadError(f"the list goes on after {self.max_pages} pages", "Raise max_pages= to read the rest.")
         if self.max_pages == _MAX_PAGES:
+            if any(field.required for field in slot.fields):
+                raise cut
             scope.report(slot.place, cut)
         else:
             # A limit that the user chose is no failure, and must not count against the crawl's health.
@@ -176,14 +183,6 @@ async def _read_reply(read: Reader, reply: Scope) -> Any:
 def _is_not_json(page: Page) -> bool:
     """Only if a field has tried to read it as JSON."""
     return isinstance(vars(page).get("_json_or_error"), ReadError) and page._is_markup and page.status != 204
-
-
-def _onward(request: FetchRequest, url: str) -> FetchRequest:
-    """A reply may name any origin as its next page, and the field's headers were not written for that one."""
-    if urlsplit(url)[:2] == urlsplit(request.url)[:2]:
-        return replace(request, url=url)
-    headers = {name: value for name, value in request.headers.items() if name.lower() in ("accept", "content-type")}
-    return replace(request, url=url, headers=headers)
 
 
 def _resolve(page: Page, url: str) -> str:

@@ -65,7 +65,8 @@ class Context:
     async def fetch(self, request: FetchRequest | str) -> Page:
         """Fetch a URL, which may be relative, or a `FetchRequest`. A status outside 2xx raises."""
         request, page = FetchRequest(request) if isinstance(request, str) else request, self._scope.page
-        request = replace(request, url=urljoin(page._base_url, request.url), referer=request.referer or page)
+        url, home = urljoin(page._base_url, request.url), urljoin(page.url, request.url)
+        request = replace(request, referer=request.referer or page)._sent_to(url, home)
         return await self._scope.reading.download(request)
 
 

@@ -18,7 +18,7 @@ def test_the_file_follows_start_urls_and_its_options_reach_the_site(serve, proje
     assert run.items == [{"n": n, "word": "绿茶"} for n in range(4)]
     assert [(hit.method, hit.body, hit.headers["Cookie"]) for hit in site.hits[1:3]] == [("POST", b"q=tea", "a=1")] * 2
     assert (run.stat("beans/starts/bad"), run.log.count("is not an absolute URL")) == (150, 100)
-    assert "s.csv:3: 'oops'" in run.log
+    assert "s.csv:3: the url is not" in run.log
     assert "150 starts were bad in all" in run.log
 
 

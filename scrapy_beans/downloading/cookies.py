@@ -1,0 +1,46 @@
+"""Adding cookies to those that Scrapy's jar gave a request."""
+
+from collections.abc import Container, Mapping
+
+from scrapy import Request
+
+from scrapy_beans import meta
+from scrapy_beans.beans.cookies import parse_cookies
+from scrapy_beans.routing.origins import may_receive
+
+
+class StartCookiesMiddleware:
+    """Sends a start's cookies with every request to its origin that the start leads to.
+
+    They are kept out of the jar, which would confine them to the start's folder, send them to other ports and
+    subdomains, and let starts that share a login replace each other's.
+    """
+
+    def process_request(self, request: Request) -> None:
+        if cookies := _start_cookies(request):
+            # A start's own jar holds only what the site has set since, which is newer.
+            add_cookies(request, cookies, keep=cookies if "cookiejar" in request.meta else _given_names(request))
+
+
+def add_cookies(request: Request, cookies: Mapping[str, str], *, keep: Container[str]) -> None:
+    """Put them in the Cookie header. Each replaces those of its name, unless the name is in `keep`."""
+    sent = parse_cookies((request.headers.get("Cookie") or b"").decode(errors="surrogateescape"))
+    sent = [(name, value) for name, value in sent if name in keep or name not in cookies]
+    names = {name for name, _ in sent}
+    sent += [(name, value) for name, value in cookies.items() if name not in names]
+    request.headers["Cookie"] = "; ".join(map("=".join, sent)).encode(errors="surrogateescape")
+
+
+def own_cookie_names(request: Request) -> set[str]:
+    """The cookies that the request or its start was given, as against those that the site set."""
+    return _given_names(request) | _start_cookies(request).keys()
+
+
+def _given_names(request: Request) -> set[str]:
+    cookies = request.cookies
+    return set(map(str, cookies if isinstance(cookies, dict) else (each["name"] for each in cookies)))
+
+
+def _start_cookies(request: Request) -> Mapping[str, str]:
+    home, cookies = request.meta.get(meta.COOKIES, ("", {}))
+    return cookies if cookies and not request.meta.get("dont_merge_cookies") and may_receive(home, request.url) else {}
