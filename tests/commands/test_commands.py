@@ -47,7 +47,7 @@ def test_starts_fails_if_a_line_was_bad(project, outside):
     run = outside("starts", "s.txt")
     assert (run.code, sorted(run.log.splitlines())) == (
         1,
-        ["GET https://a.example/", "s.txt:1: 'oops' is not an absolute URL. Write it as https://host/path."],
+        ["GET https://a.example/", "s.txt:1: the url is not an absolute URL. Write it as https://host/path."],
     )
 
 

@@ -95,7 +95,7 @@ def test_a_package_is_scanned_for_beans(serve, project):
         (spider("", "7"), "S.beans holds 7"),
         (spider(INDEX + "class Lost(Bean):\n    a: str = Text('a')", "Index, Lost"), "Lost is in S.beans, but no page"),
         (spider('class P(Bean, url="/p"):\n    a: "list[Rov]" = Nested("a")', "P"), "P.a"),
-        (spider(INDEX, "Index", extra='start_urls = [SITE, "shop.example/c"]'), "'shop.example/c' is not an absolute"),
+        (spider(INDEX, "Index", extra='start_urls = [SITE, "shop.example/c"]'), "'shop.example/c': the url is not"),
         (spider(INDEX, "Index", extra='start_urls = [SITE, SITE + "/{1..5..0}"]'), "S.start_urls: "),
     ],
 )

@@ -80,8 +80,8 @@ def test_a_comma_stays_in_the_url_of_a_single_column(read):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("s.txt", f"{A}\nshop.example/x\n{B}", "s.txt:2: 'shop.example/x' is not an absolute URL"),
-        ("s.txt", f"{A}\n{A} Tea\n{B}", "s.txt:2: 'https://shop.example/a Tea' holds more than a URL"),
+        ("s.txt", f"{A}\nshop.example/x\n{B}", "s.txt:2: the url is not an absolute URL"),
+        ("s.txt", f"{A}\n{A} Tea\n{B}", "s.txt:2: the line holds more than a URL"),
         ("s.txt", f"{A}\n{A}/{{1..x}}\n{B}", "s.txt:2: Bad range"),
         ("s.txt", f"# 绿茶和红茶\n{A}\n{A}".encode() + b"\xff\n" + B.encode(), "s.txt:3: "),
         ("s.csv", f"{A}\n{A},Tea\n{B}", "s.csv:2: the row may have several cells"),
