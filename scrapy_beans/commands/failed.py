@@ -14,6 +14,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError
 from scrapy_beans.scheduling.store import Store
 from scrapy_beans.scheduling.stores import build_store
+from scrapy_beans.secrets import hide_credentials
 
 
 class FailedCommand(ScrapyCommand):
@@ -64,8 +65,9 @@ async def _list(store: Store, *, as_json: bool) -> int:
     async for failure in store.failures():
         count += 1
         time = datetime.fromtimestamp(failure.time).astimezone().isoformat(timespec="seconds")
+        url, reason = hide_credentials(failure.url), hide_credentials(failure.reason)
         if as_json:
-            print(json.dumps({"time": time, "url": failure.url, "reason": failure.reason}))
+            print(json.dumps({"time": time, "url": url, "reason": reason}))
         else:
-            print(time, failure.url, " ".join(failure.reason.split()), sep="  ")
+            print(time, url, " ".join(reason.split()), sep="  ")
     return count

@@ -8,6 +8,7 @@ from scrapy.utils.conf import closest_scrapy_cfg
 
 from scrapy_beans.commands.try_page import PageCommand
 from scrapy_beans.errors import BeansError
+from scrapy_beans.secrets import REDACTED, hide_credentials
 
 
 class FixtureCommand(PageCommand):
@@ -47,20 +48,23 @@ class FixtureCommand(PageCommand):
 
         trial = self._try(opts)
         if found := faults(trial):
-            raise BeansError(printable(f"nothing was saved. {found[0]} `scrapy beans try` shows more."))
+            fault = hide_credentials(found[0])
+            raise BeansError(printable(f"nothing was saved. {fault} `scrapy beans try` shows more."))
         for each in trial.beans:
-            name = opts.name or default_name(each, trial.target.url or Path(opts.page).stem)
+            name = opts.name or default_name(
+                each, trial.secrets.hide(trial.target.url or Path(opts.page).stem, REDACTED)
+            )
             if opts.name and len(trial.beans) > 1:
                 name += f"-{each.route.bean.__name__.lower()}"
             if not each.outcome.beans and (each.faults or each.outcome.fatal):
                 _warn(f"{each.route.bean.__name__} gave no item, and has no fixture.")
                 continue
-            if not record(each, trial.target, root / name, replace=opts.replace):
+            if not record(each, trial.target, root / name, trial.secrets, replace=opts.replace):
                 _warn("the saved pages give other items than the live ones did, as when a field reads a credential.")
             for problem in each.outcome.problems:
                 _warn(printable(problem.message))
             print(f"Saved {root / name} (items: {len(each.outcome.beans)}, Ajax replies: {len(each.exchanges)})")
-        _warn("pages are saved as they are. Look for private data in their text before you share them.")
+        _warn("pages are saved as they are, but for known secrets. Look for private data before you share them.")
 
     def _update(self, root: Path) -> None:
         from scrapy_beans.testing.folder import MANIFEST
@@ -79,4 +83,4 @@ class FixtureCommand(PageCommand):
 
 
 def _warn(message: str) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    print(f"Warning: {hide_credentials(message)}", file=sys.stderr)

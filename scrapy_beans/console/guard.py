@@ -27,17 +27,19 @@ def guard(access: Access) -> Middleware:
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             _check_source(access, request)
-            if request.path == "/" and "token" in request.query:
-                response: web.StreamResponse = _sign_in(access, request.query["token"])
-            else:
-                _check_token(access, request.cookies.get(_cookie(access), ""), _bearer(request))
-                _check_body(request)
-                response = await handler(request)
+            # The page's files hold nothing of the crawl, and a browser cannot send a header for them.
+            if request.match_info.route.name not in ("page", "static"):
+                _check_token(access, _bearer(request))
+            _check_body(request)
+            response = await handler(request)
+            if request.path == "/" and not access.is_token(request.query.get("token") or _bearer(request)):
+                # A tab that is reloaded still gets the page, whose script has kept the token.
+                response.set_status(401)
         except Exception as error:
             refusal = _refusal(error)
             response = answer({"error": str(refusal), "line": refusal.line}, refusal.status)
-            if refusal.status == 401:
-                response.headers["WWW-Authenticate"] = "Bearer"
+        if response.status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
         response.headers.update(HEADERS)
         return response
 
@@ -52,8 +54,8 @@ def _check_source(access: Access, request: web.Request) -> None:
         raise ApiError(403, "Requests from the pages of another origin are refused.")
 
 
-def _check_token(access: Access, *given: str) -> None:
-    if not any(map(access.is_token, given)):
+def _check_token(access: Access, given: str) -> None:
+    if not access.is_token(given):
         raise ApiError(
             401,
             'The token is missing or wrong. Open the link shown at start-up, or send "Authorization: Bearer TOKEN".',
@@ -66,18 +68,6 @@ def _check_body(request: web.Request) -> None:
         raise ApiError(415, 'Send "Content-Type: application/json".')
     if (request.content_length or 0) > BODY_LIMIT:
         raise ApiError(413, f"A body may have {BODY_LIMIT:,} bytes at most.")
-
-
-def _sign_in(access: Access, token: str) -> web.Response:
-    _check_token(access, token)
-    response = web.Response(status=303, headers={"Location": "/"})
-    response.set_cookie(_cookie(access), token, httponly=True, samesite="Strict")
-    return response
-
-
-def _cookie(access: Access) -> str:
-    """A browser shares a host's cookies between its ports, and each crawl has its own token."""
-    return f"beans_console_{access.port}"
 
 
 def _bearer(request: web.Request) -> str:

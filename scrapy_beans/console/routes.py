@@ -25,8 +25,8 @@ class Routes:
         crawl = self._subject
         views = crawl.status, crawl.lanes, crawl.hosts, crawl.proxies, crawl.health, crawl.items, crawl.failures
         return [
-            web.get("/", _file),
-            web.get("/static/{name}", _file),
+            web.get("/", _file, name="page"),
+            web.get("/static/{name}", _file, name="static"),
             web.get("/metrics", self._metrics),
             *(web.get(f"/api/{view.__name__}", _showing(view)) for view in (*views, crawl.days)),
             web.get("/api/history", self._history),

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from scrapy_beans.pipelines.data import json_data
-from scrapy_beans.routing.credentials import hide_credentials
+from scrapy_beans.secrets import hide_credentials
 
 T = TypeVar("T")
 

@@ -11,9 +11,11 @@ from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 from twisted.python.failure import Failure
 
 from scrapy_beans.engine.account import Account
+from scrapy_beans.engine.masking import known_secrets, without_secrets_of
 from scrapy_beans.engine.shared import shared
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import describe
+from scrapy_beans.secrets import hide_credentials
 
 
 class RequestFailed(IgnoreRequest):
@@ -35,6 +37,7 @@ class Failures:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        known_secrets(crawler)
         self._reasons: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
         self._statuses: HttpErrorMiddleware | None = None
         self._account = Account.of(crawler)
@@ -45,13 +48,15 @@ class Failures:
         crawler.signals.connect(self._pipeline_raised, scrapy_signals.item_error)
 
     def note(self, request: Request | None, reason: str) -> None:
-        if request is not None:
-            self._reasons.setdefault(request, reason)
+        if request is not None and request not in self._reasons:
+            self._reasons[request] = hide_credentials(without_secrets_of(request, reason))
 
     def reason(self, request: Request) -> str | None:
         return self._reasons.get(request)
 
     def _watch(self) -> None:
+        # Again, since this object may be built before the spider has its logins and beans.
+        known_secrets(self._crawler)
         self._statuses = self._crawler.get_spider_middleware(HttpErrorMiddleware)
         EngineView(self._crawler).watch_downloads(self._downloaded)
 

@@ -7,10 +7,16 @@ from pathlib import Path
 from uuid import uuid4
 
 
-def write_whole(path: Path, content: bytes, *, keep_mode: bool = False) -> None:
+def open_private(path: str, flags: int) -> int:
+    """An `opener` for `open`, which makes a new file readable by its owner only."""
+    return os.open(path, flags, 0o600)
+
+
+def write_whole(path: Path, content: bytes, *, keep_mode: bool = False, private: bool = False) -> None:
+    """A `private` file is readable by its owner only."""
     draft = path.with_name(f".{uuid4().hex}.part")
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=open_private if private else None) as file:
             if keep_mode:
                 # Before the content, which may be secret.
                 with suppress(FileNotFoundError):

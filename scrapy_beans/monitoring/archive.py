@@ -75,7 +75,11 @@ class Archive:
         try:
             is_new = not path.exists()
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path, content)
+            if kind == "pages":
+                # A page may show a member's session. Closing the folder also covers the pages that are there already.
+                with suppress(PermissionError):
+                    path.parent.chmod(0o700)
+            write_whole(path, content, private=kind == "pages")
         except OSError as error:
             if path not in self._unsaved:
                 self._unsaved.add(path)

@@ -11,9 +11,10 @@ from scrapy.http import Response
 
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.engine.masking import without_secrets_of
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.routing import Template
-from scrapy_beans.routing.credentials import hide_credentials
+from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ class ProblemLog:
             stats.inc_value(f"beans/discarded/{bean.__name__}", outcome.discarded)
         for problem in outcome.problems:
             place = f"{problem.bean}.{problem.field}" if problem.field else problem.bean
-            self._log(f"{place} {'was missing' if problem.missing else 'failed'}", problem.message)
+            self._log(f"{place} {'was missing' if problem.missing else 'failed'}", problem.message, response.request)
 
     def _watch_for_items(self, bean: type[Bean], outcome: Outcome, response: Response) -> None:
         """Warn of a crawl that goes on and on with nothing to show, as in a calendar that has no last month."""
@@ -70,14 +71,16 @@ class ProblemLog:
     def _page_unrouted(self, response: Response, nearest: Template | None) -> None:
         self._crawler.stats.inc_value("beans/responses/unrouted")
         hint = f" The nearest template is {nearest.source!r}." if nearest else ""
-        self._log("A response fitted no bean", f"No bean fits {response.url}, so it was not read.{hint}")
+        self._log(
+            "A response fitted no bean", f"No bean fits {response.url}, so it was not read.{hint}", response.request
+        )
 
     def _hook_failed(self, bean: type[Bean], hook: str, request: Request, error: Exception) -> None:
         place = f"{bean.__name__}.{hook}"
         self._crawler.stats.inc_value(f"beans/hooks/{place}/failed")
-        self._log(f"{place} raised", f"{place} raised {error!r} at {request.url}", error)
+        self._log(f"{place} raised", f"{place} raised {error!r} at {request.url}", request, error)
 
-    def _log(self, kind: str, message: str, error: Exception | None = None) -> None:
+    def _log(self, kind: str, message: str, request: Request | None, error: Exception | None = None) -> None:
         self._counts[kind] += 1
         count = self._counts[kind]
         if count == SHOWN_IN_FULL:
@@ -86,6 +89,7 @@ class ProblemLog:
             if str(count).rstrip("0") != "1":
                 return
             message += f" ({count:,} times so far.)"
+        message = without_secrets_of(request, message)
         level = logging.ERROR if error else logging.WARNING
         logger.log(level, "%s", hide_credentials(message), exc_info=error, extra={"spider": self._crawler.spider})
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from zlib import crc32
 
 from scrapy_beans.beans import Bean, fields_of
-from scrapy_beans.routing.credentials import hide_credentials, hide_passwords
+from scrapy_beans.secrets import hide_credentials
 
 EXAMPLES = 3
 VALUES = 8
@@ -101,7 +101,7 @@ class Tally:
 
     def redirected(self, url: str, count: int = 1) -> None:
         # Hiding a parameter here would make one target of several pages.
-        self.targets[hide_passwords(url)[:_LONGEST]] += count
+        self.targets[hide_credentials(url)[:_LONGEST]] += count
         if len(self.targets) > 2 * TARGETS:
             self.targets = Counter(dict(self.targets.most_common(TARGETS)))
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from scrapy_beans.errors import BeansError, describe
 from scrapy_beans.extraction import Page
-from scrapy_beans.testing.redaction import public_url
+from scrapy_beans.secrets import public_url
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "beans-fixture.json"
 EXPECTED = "expected.json"
 _BODY_NAME = re.compile(r"(?:page|reply-\d+)\.(?:html|json)")
@@ -35,11 +35,12 @@ class Fixture:
     replies: list[Reply]
     # Whether the URL fitted the template, as against the bean being forced on it.
     routed: bool
+    version: int = VERSION
 
 
 def save(folder: Path, fixture: Fixture) -> None:
     manifest = {
-        "version": VERSION,
+        "version": fixture.version,
         "bean": fixture.bean,
         "routed": fixture.routed,
         "params": fixture.params,
@@ -74,7 +75,7 @@ def load(folder: Path) -> Fixture:
         ]
         page = _load_page(folder, manifest["page"])
         params, carried = dict(manifest["params"]), dict(manifest["carried"])
-        return Fixture(str(manifest["bean"]), page, params, carried, replies, manifest["routed"])
+        return Fixture(str(manifest["bean"]), page, params, carried, replies, manifest["routed"], manifest["version"])
     except (KeyError, TypeError, ValueError, OSError) as error:
         raise BeansError(f"{path} is damaged ({describe(error)}). Save the fixture again.") from None
 
@@ -87,7 +88,8 @@ def load_expected(folder: Path) -> dict[str, list[Any]]:
         and all(isinstance(item, dict) for item in expected["items"])
     ):
         raise BeansError(f"{folder / EXPECTED} is damaged. `scrapy beans fixture --update` writes it again.")
-    return expected
+    # More is hidden in a link than when the oldest fixtures were saved.
+    return expected | {"links": [public_url(str(link)) for link in expected["links"]]}
 
 
 def write_json(path: Path, data: object) -> None:

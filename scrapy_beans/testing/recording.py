@@ -1,5 +1,6 @@
 """Making a fixture of a trial, and bringing one up to date."""
 
+import dataclasses
 import re
 import sys
 from pathlib import Path
@@ -7,8 +8,10 @@ from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
 
 from scrapy_beans.errors import BeansError
-from scrapy_beans.testing.folder import EXPECTED, MANIFEST, Fixture, Reply, load, own_files, save, write_json
-from scrapy_beans.testing.redaction import digest, public_url, public_value
+from scrapy_beans.extraction import Page
+from scrapy_beans.secrets import REDACTED, SECRET_NAME, Secrets, public_url
+from scrapy_beans.testing.digests import digest
+from scrapy_beans.testing.folder import EXPECTED, MANIFEST, VERSION, Fixture, Reply, load, own_files, save, write_json
 from scrapy_beans.testing.replay import replay, summary
 from scrapy_beans.trial.reading import BeanTrial, Target
 
@@ -19,7 +22,7 @@ def default_name(trial: BeanTrial, source: str) -> str:
     return "-".join([trial.route.bean.__name__, *words]).lower()[:60]
 
 
-def record(trial: BeanTrial, target: Target, folder: Path, *, replace: bool) -> bool:
+def record(trial: BeanTrial, target: Target, folder: Path, secrets: Secrets, *, replace: bool) -> bool:
     """Whether the saved pages give the items that the live ones gave. A fixture that cannot replay is not saved."""
     bean = trial.route.bean
     if bean.__module__.startswith("rules.") and bean.__module__ not in sys.modules:
@@ -31,7 +34,7 @@ def record(trial: BeanTrial, target: Target, folder: Path, *, replace: bool) -> 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         draft = Path(scratch)
-        save(draft, _fixture(trial, target))
+        save(draft, _fixture(trial, target, secrets))
         expected = replay(load(draft), folder)
         write_json(draft / EXPECTED, expected)
         folder.mkdir(exist_ok=True)
@@ -50,7 +53,7 @@ def update(folder: Path) -> bool:
     return path.read_bytes() != before
 
 
-def _fixture(trial: BeanTrial, target: Target) -> Fixture:
+def _fixture(trial: BeanTrial, target: Target, secrets: Secrets) -> Fixture:
     bean = trial.route.bean
     replies = []
     for exchange in trial.exchanges:
@@ -58,9 +61,32 @@ def _fixture(trial: BeanTrial, target: Target) -> Fixture:
         if exchange.reply is None:
             advice = "Try again when it answers." if target.url else "Pass --url with the address of the page."
             raise BeansError(f"{request.method} {public_url(request.url)} gave no reply to save. {advice}")
-        replies.append(Reply(request.method, public_url(request.url), digest(request), exchange.reply))
+        url, page = secrets.hide(request.url, REDACTED), _public_page(exchange.reply, secrets)
+        headers = {name: secrets.hide(value, REDACTED) for name, value in request.headers.items()}
+        redacted = dataclasses.replace(request, url=url, headers=headers, body=_public_body(request.body, secrets))
+        # A replay sends a secret as it is if the bean declares it, and redacted if a field reads it from the page.
+        for each in dict.fromkeys((digest(request, VERSION), digest(redacted, VERSION))):
+            replies.append(Reply(request.method, public_url(url), each, page))
     params, carried = (
-        {name: public_value(name, value) for name, value in values.items()} for values in (trial.params, target.carried)
+        {name: _public_value(name, value, secrets) for name, value in values.items()}
+        for values in (trial.params, target.carried)
     )
     routed = trial.route.template is not None and bool(target.url) and target.bean is None
-    return Fixture(f"{bean.__module__}:{bean.__qualname__}", trial.page, params, carried, replies, routed)
+    return Fixture(
+        f"{bean.__module__}:{bean.__qualname__}", _public_page(trial.page, secrets), params, carried, replies, routed
+    )
+
+
+def _public_value(name: str, value: str, secrets: Secrets) -> str:
+    return REDACTED if SECRET_NAME.fullmatch(name) else public_url(secrets.hide(value, REDACTED))
+
+
+def _public_page(page: Page, secrets: Secrets) -> Page:
+    assert isinstance(page.body, bytes)
+    body, url = _public_body(page.body, secrets), secrets.hide(page.url, REDACTED)
+    return Page(body, url, status=page.status, headers=page.headers, encoding=page.encoding)
+
+
+def _public_body(body: bytes, secrets: Secrets) -> bytes:
+    """Every other byte stays as it is, whatever the encoding."""
+    return secrets.hide(body.decode(errors="surrogateescape"), REDACTED).encode(errors="surrogateescape")

@@ -12,8 +12,9 @@ from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import FetchRequest, Outcome, Page, plan_of, read_page
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.routing import query_params
+from scrapy_beans.secrets import public_url
+from scrapy_beans.testing.digests import digest
 from scrapy_beans.testing.folder import Fixture
-from scrapy_beans.testing.redaction import digest, public_url
 
 
 def replay(fixture: Fixture, folder: Path) -> dict[str, list[Any]]:
@@ -25,7 +26,7 @@ def replay(fixture: Fixture, folder: Path) -> dict[str, list[Any]]:
         replies.setdefault(reply.digest, []).append(reply.page)
 
     async def fetch(request: FetchRequest) -> Page:
-        if not (pages := replies.get(digest(request))):
+        if not (pages := replies.get(digest(request, fixture.version))):
             unsaved.append(f"{request.method} {public_url(request.url)}")
             raise ReadError("no reply is saved")
         # Requests that look alike get their replies in the order in which they were made.

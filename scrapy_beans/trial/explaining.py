@@ -8,6 +8,7 @@ from scrapy_beans.crawling.catalog import Catalog
 from scrapy_beans.crawling.requests import _trim_query
 from scrapy_beans.extraction import FoundLink
 from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.secrets import MASK, SECRET_NAME, hide_credentials, hide_known
 from scrapy_beans.trial.prefixes import each_hints, hints
 from scrapy_beans.trial.reading import BeanTrial, Trial
 from scrapy_beans.trial.watching import Sighting
@@ -19,7 +20,7 @@ def explain(trial: Trial) -> Data:
     """`faults` says why the page gave no item; it is empty if it gave one, or was meant to give none."""
     response = trial.response
     nearest = None if trial.beans else trial.catalog.router.nearest(response.url)
-    return {
+    explanation = {
         "url": response.url,
         "status": response.status,
         "redirects": list(response.meta.get("redirect_urls", ())),
@@ -27,6 +28,18 @@ def explain(trial: Trial) -> Data:
         "beans": [_bean(each, trial.catalog, forced=meta.BEAN in response.meta) for each in trial.beans],
         "faults": faults(trial),
     }
+    return {name: _shown(value) for name, value in explanation.items()}
+
+
+def _shown(data: Any, *, is_value: bool = False) -> Any:
+    """A scraped value keeps its URLs as they are, and loses only the crawl's own secrets."""
+    if isinstance(data, dict):
+        return {name: _shown(inner, is_value=is_value or name in ("value", "items")) for name, inner in data.items()}
+    if isinstance(data, list):
+        return [_shown(inner, is_value=is_value) for inner in data]
+    if isinstance(data, str):
+        return hide_known(data) if is_value else hide_credentials(data)
+    return data
 
 
 def faults(trial: Trial) -> list[str]:
@@ -58,7 +71,7 @@ def _bean(trial: BeanTrial, catalog: Catalog, *, forced: bool) -> Data:
         "bean": bean.__name__,
         "forced": forced,
         "template": template.source if template else None,
-        "params": trial.params,
+        "params": {name: MASK if SECRET_NAME.fullmatch(name) else value for name, value in trial.params.items()},
         "each_hints": each_hints(options.each, trial.page) if options.each and not trial.sightings else [],
         "rows": [_row(sighting) for sighting in trial.sightings],
         "emit": options.emit,

@@ -16,9 +16,11 @@ from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.hooks import after_download
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.engine.masking import known_secrets, secrets_of
 from scrapy_beans.engine.readers import PREVIEW
 from scrapy_beans.errors import BeansError, ReadError, describe
 from scrapy_beans.extraction import Fetch, FetchRequest, Outcome, Page, read_page
+from scrapy_beans.secrets import Secrets, hide_credentials, secrets_in_headers, secrets_in_url
 from scrapy_beans.trial.watching import Sighting, current_attempt, watching
 
 
@@ -58,6 +60,8 @@ class Trial:
     catalog: Catalog
     response: Response
     beans: list[BeanTrial]
+    secrets: Secrets
+    """The crawl's, and those that this trial's requests carried."""
 
 
 async def try_page(crawler: Crawler, target: Target, catalog: Catalog | None = None) -> Trial:
@@ -72,7 +76,13 @@ async def try_page(crawler: Crawler, target: Target, catalog: Catalog | None = N
         spider.start_hosts.add(host)
     routes = catalog.routes(response.url, forced)
     beans = [await _read(crawler, catalog, route, response, target) for route in routes]
-    return Trial(target, catalog, response, beans)
+    secrets = known_secrets(crawler)
+    secrets.add(secrets_of(response.request, response))
+    for exchange in (exchange for each in beans for exchange in each.exchanges):
+        secrets.add([*secrets_in_url(exchange.request.url), *secrets_in_headers(exchange.request.headers.items())])
+        if exchange.reply and isinstance(exchange.reply.request, Request):
+            secrets.add(secrets_of(exchange.reply.request))
+    return Trial(target, catalog, response, beans, secrets)
 
 
 def _forced(catalog: Catalog, target: Target) -> type[Bean] | None:
@@ -94,7 +104,7 @@ async def _response(crawler: Crawler, catalog: Catalog, target: Target, forced: 
         if target.body is None:
             return await crawler.engine.download_async(request)
     except Exception as error:
-        raise BeansError(f"{target.url} was not fetched: {describe(error)}.") from error
+        raise BeansError(hide_credentials(f"{target.url} was not fetched: {describe(error)}.")) from error
     return responsetypes.from_body(target.body)(request.url if target.url else "", body=target.body, request=request)
 
 

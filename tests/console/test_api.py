@@ -70,14 +70,11 @@ def test_only_its_owner_gets_in(serve, project):
         **WAITING, BEANS_CONSOLE_TOKEN="s3same", LOG_LEVEL="DEBUG"
     )
     api = Client(run, "s3same")
-    for path in ("/", "/static/api.js", "/metrics", "/api/status", "/nowhere", "/api/status?token=s3same", "/?token=x"):
+    for path in ("/", "/metrics", "/api/status", "/nowhere", "/api/status?token=s3same", "/?token=x"):
         for given in (None, "Bearer wrong", "Bearer é"):
             assert api.send("GET", path, Authorization=given).status == 401
-    signed = api.send("GET", "/?token=s3same", Authorization=None)
-    cookie, *flags = signed.headers["Set-Cookie"].split("; ")
-    assert (signed.status, signed.headers["Location"]) == (303, "/")
-    assert {"HttpOnly", "SameSite=Strict"} <= set(flags)
-    page = api.send("GET", "/", Authorization=None, Cookie=cookie)
+    page = api.send("GET", "/?token=s3same", Authorization=None)
+    assert "Set-Cookie" not in page.headers
     assert (page.status, page.headers["Content-Security-Policy"].split("; ")[0]) == (200, "default-src 'self'")
     for host, status in (("localhost:1", 200), ("shop.example", 403), ("127.0.0.1.shop.example", 403)):
         assert api.send("GET", "/api/status", Host=host).status == status

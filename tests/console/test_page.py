@@ -64,7 +64,7 @@ def page(project, site):
         page.goto(f"http://127.0.0.1:{port}/?token=a-token-for-this-test")
         yield page
     assert {url.split("/")[2] for url in asked} == {f"127.0.0.1:{port}"}
-    assert [text for text in errors if not re.search(r"status of 40[09]|ERR_CONNECTION_|ERR_EMPTY", text)] == []
+    assert [text for text in errors if not re.search(r"status of 40[019]|ERR_CONNECTION_|ERR_EMPTY", text)] == []
 
 
 def click(page, name):

@@ -16,8 +16,7 @@ from scrapy_beans.monitoring.alarm import Alarm
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.report import render
-from scrapy_beans.routing.credentials import hide_credentials
-from scrapy_beans.testing.redaction import public_url
+from scrapy_beans.secrets import hide_credentials, public_url
 
 SCHEMA = Schema(
     ("L", "P"),

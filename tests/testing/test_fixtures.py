@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from scrapy_beans.errors import BeansError
+from scrapy_beans.secrets import public_url
 from scrapy_beans.testing.folder import load, save
-from scrapy_beans.testing.redaction import public_url
 from scrapy_beans.testing.replay import replay
 from tests.support.site import Reply
 
@@ -81,7 +81,7 @@ def test_version_1_is_still_read():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "has version 2, and we read 1"),
+        ('"version": 1', '"version": 3', "has version 3, and we read 2"),
         ('"page.html"', '"../page.html"', "not the name of a saved page"),
         ('"replies"', "replies", "cannot read"),
     ],

@@ -1,4 +1,12 @@
-// The JSON API. The token travels in a cookie that scripts cannot read.
+// The JSON API. The token stays in this tab's storage, since a cookie would go to every port of the host.
+
+const given = new URLSearchParams(location.search).get("token");
+if (given !== null) {
+  sessionStorage.setItem("token", given);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+// A header takes bytes, one for each character.
+const token = String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem("token") ?? ""));
 
 const READ_TIMEOUT = 10_000;
 
@@ -13,7 +21,8 @@ export class ApiError extends Error {
 async function call(path, options) {
   let response, text, data;
   try {
-    response = await fetch(`api/${path}`, { cache: "no-store", ...options });
+    const headers = { ...options.headers, Authorization: `Bearer ${token}` };
+    response = await fetch(`api/${path}`, { cache: "no-store", ...options, headers });
     text = await response.text();
   } catch {
     throw new ApiError("The console did not answer.", 0);

@@ -64,7 +64,7 @@ export function showLoss(error) {
   const age = lastSeen ? ` These figures are from ${moment(lastSeen)}.` : "";
   if (error.status === 401) {
     setState(["Signed out", "bad"]);
-    note("connection", `The token is no longer valid. Open the link that was printed at start-up.${age}`, "bad");
+    note("connection", `The token is missing or no longer valid. Open the link that was printed at start-up.${age}`, "bad");
   } else if (error.status) {
     setState(["No status", "bad"]);
     note("connection", `${error.message}${age}`, "bad");

@@ -8,6 +8,7 @@ from hashlib import sha256
 from uuid import uuid4
 
 from scrapy_beans.crawling.rulebook.book import Rulebook
+from scrapy_beans.crawling.rulebook.withholding import restore, withhold
 from scrapy_beans.engine.journal import Journal
 from scrapy_beans.errors import BeansError
 
@@ -25,7 +26,7 @@ class Edition:
     lot: str = ""
     """`SAVED-SHARED-RANDOM`, so that the file that was saved last wins a tie. It may also be the random part alone."""
     text: str = ""
-    """The file's bytes as Latin-1."""
+    """The file's bytes as Latin-1, with marks in place of its secrets."""
     history: list[str] = field(default_factory=list)
     """Digests of the texts that the crawl has had."""
 
@@ -62,11 +63,14 @@ class Sharing:
                 await self._adopt(name, shared)
 
     def _is_newer(self, name: str, edition: Edition) -> bool:
-        if _digest(self._book.sources[name]) in edition.history:
+        if {_digest(self._public(name)), _digest(self._book.sources[name])}.intersection(edition.history):
             return False
         own, (saved, shared) = self._saved(name), edition.times
         # Copying a file renews its time, so between two that were both there before, the content must agree.
         return own >= shared or (own >= saved and self._book.covers(name, edition.text.encode("latin-1")))
+
+    def _public(self, name: str) -> bytes:
+        return withhold(self._book.sources[name], name)[0]
 
     def _saved(self, name: str) -> int:
         return max(self._book.seen[name].saved, 0)
@@ -74,7 +78,8 @@ class Sharing:
     async def _adopt(self, name: str, edition: Edition) -> None:
         before = self._book.sources[name]
         try:
-            await self._book.adopt(name, edition.text.encode("latin-1"), lambda: self._editions[name] is edition)
+            source = restore(edition.text.encode("latin-1"), before, name)
+            await self._book.adopt(name, source, lambda: self._editions[name] is edition)
         except BeansError as error:
             logger.error("This worker keeps its old rules, and cannot take those of the other workers. %s", error)
             return
@@ -84,7 +89,7 @@ class Sharing:
             logger.warning("%s: using the crawl's rules, not this worker's file. Save the file to use it.", name)
 
     def _publish(self, name: str) -> None:
-        last, source = self._editions[name], self._book.sources[name]
+        last, source = self._editions[name], self._public(name)
         history = [*last.history, _digest(source)][-REMEMBERED:]
         lot = f"{self._saved(name):020}-{time.time_ns():020}-{uuid4().hex}"
         self._editions[name] = Edition(last.number + 1, lot, source.decode("latin-1"), history)
