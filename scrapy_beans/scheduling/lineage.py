@@ -121,6 +121,7 @@ class Lineage:
         """In one jar, each start's cookies would replace another's. A start that names its jar is left to Scrapy."""
         if not (request.cookies and self._has_beans and self._sends_cookies) or "cookiejar" in request.meta:
             return
+        given: list[object]
         if isinstance(request.cookies, dict):
             cookies = {_text(name): _text(value) for name, value in request.cookies.items() if value is not None}
             request.meta[meta.COOKIES] = given = [origin_of(request.url), cookies]
