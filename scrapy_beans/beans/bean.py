@@ -36,6 +36,9 @@ class Declaration:
 class Bean:
     """What a page, or a part of one, holds. A subclass is a keyword-only dataclass and a Scrapy item."""
 
+    # A slot, so that copies have it and `vars(item)` does not.
+    __slots__ = ("__dict__", "__failures__", "__weakref__")
+
     __bean__: ClassVar[Declaration]
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
@@ -71,6 +74,15 @@ def fields_of(bean: type[Bean]) -> Mapping[str, Field]:
 
 def exported_names(bean: type[Bean]) -> list[str]:
     return list(bean.__bean__.exported)
+
+
+def failures_of(item: Bean) -> Mapping[str, Any]:
+    """The fields that could not be read in full, each with the default or the partial value that it was given."""
+    return getattr(item, "__failures__", {})
+
+
+def note_failures(item: Bean, failures: Mapping[str, Any]) -> None:
+    object.__setattr__(item, "__failures__", failures)
 
 
 def namespace_of(bean: type[Bean], name: str) -> Namespace:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+from copy import copy
 from functools import cached_property
 from types import CoroutineType
 from typing import Any
 
 from scrapy_beans.beans import Bean, fields_of, options_of
+from scrapy_beans.beans.bean import note_failures
 from scrapy_beans.extraction.failure import Failure, Place, describe, is_scrapys
 from scrapy_beans.extraction.outcome import Problem
 from scrapy_beans.extraction.scope import Draft, Scope
@@ -42,6 +44,7 @@ class BeanReader:
         if outcome.stop is not None:
             return None
         outcome.reads[name] = outcome.reads.get(name, 0) + 1
+        outcome.problems_seen = len(outcome.problems)
         scope.values = values = Draft()
         early, late = self._phases
         pending: list[tuple[Step, Any]] = []
@@ -84,6 +87,7 @@ class BeanReader:
 
     def _build(self, scope: Scope) -> Bean | None:
         values = scope.values
+        failed = scope.reading.outcome.failed.pop(id(values), None)
         if values.fault is None and values.unfilled and values.unfilled.issuperset(self._require_any):
             fault = f"require_any needs a value in one of {', '.join(self._require_any)}, and none has one"
             place = next(step.place for step in self.steps if step.name == self._require_any[0])
@@ -92,6 +96,9 @@ class BeanReader:
             stage = "__init__"
             try:
                 bean = self.bean(**values)
+                if failed:
+                    # Copied, so that a later change in place shows as a value that was set.
+                    note_failures(bean, {name: _snapshot(values[name]) for name in failed if name in values})
                 if self._cleans:
                     stage = "clean"
                     bean.clean()  # type: ignore[attr-defined]
@@ -150,6 +157,10 @@ def nested_readers(beans: list[type[Bean]], *, forced: bool = False) -> list[Bea
     return [BeanReader.of(bean) for bean in found]
 
 
+def _snapshot(value: Any) -> Any:
+    return copy(value) if isinstance(value, list | dict | set) else value
+
+
 def _dropped(cause: Problem) -> Failure:
     failure = Failure(f"its {cause.bean} was dropped", f"The cause: {cause.message}", text=cause.text, reported=True)
     failure.cause = cause
@@ -183,6 +194,12 @@ def _store(step: Step, scope: Scope, value: Any) -> None:
         step.go_without(scope)
     else:
         scope.values[step.name] = value
+        outcome = scope.reading.outcome
+        # Any other field that reports a problem and has a value, such as a `First`, has all of it.
+        is_partial = step.has_reported(scope) and step.is_paged
+        # A request that was built from a failed field's default has asked for something else.
+        if is_partial or outcome.failed.get(id(scope.values), set()).intersection(step.needs.placeholders):
+            outcome.note_failed(scope.values, step.name)
 
 
 async def _settle(step: Step, scope: Scope, pending: Any) -> None:

@@ -107,6 +107,7 @@ def join(results: list[Any], scope: Scope, place: Place) -> list[Any] | None:
     # The one that is raised is reported by whoever catches it.
     fatal = failures.pop(0) if failures and not values else None
     for failure in failures:
+        scope.reading.outcome.note_failed(scope.values, place.field)
         scope.report(place, failure)
     if fatal:
         fatal.of_elements = True

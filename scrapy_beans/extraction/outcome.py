@@ -61,7 +61,14 @@ class Outcome:
     # How often each bean was read, by name. A field had a value every time but for its gaps.
     reads: dict[str, int] = field(default_factory=dict)
     gaps: list[tuple[Place, Gap, Page]] = field(default_factory=list)
+    # The fields that failed in whole or in part, by the `id` of the draft of each bean that is still being read.
+    failed: dict[int, set[str]] = field(default_factory=dict)
+    # How many of the problems a field has already looked through for its own.
+    problems_seen: int = 0
     # The problem that left the page with no bean.
     fatal: Problem | None = None
     # The `CloseSpider` that a user's code raised. It is kept until the requests in flight have ended.
     stop: Exception | None = None
+
+    def note_failed(self, draft: object, name: str) -> None:
+        self.failed.setdefault(id(draft), set()).add(name)

@@ -25,6 +25,7 @@ class Step:
     default: Callable[[], Any] | None
     many: bool
     in_require_any: bool
+    is_paged: bool
     after: tuple[str, ...] = ()
 
     def go_without(self, scope: Scope, error: Exception | None = None) -> None:
@@ -45,8 +46,24 @@ class Step:
             if isinstance(error, Failure) and not self.many:
                 error.reported = False
             scope.report(self.place, error)
+        outcome = scope.reading.outcome
+        if (
+            self.has_reported(scope)
+            or error is not None
+            or not outcome.failed.get(id(values), _NONE).isdisjoint(self.after)
+        ):
+            outcome.note_failed(values, self.name)
+
+    def has_reported(self, scope: Scope) -> bool:
+        """Whether the reading that has just ended reported a problem and went on, as a list that is cut does."""
+        outcome = scope.reading.outcome
+        if outcome.problems_seen == len(outcome.problems):
+            return False
+        new, outcome.problems_seen = outcome.problems[outcome.problems_seen :], len(outcome.problems)
+        return any((each.bean, each.field) == (self.place.bean, self.name) for each in new)
 
 
+_NONE: frozenset[str] = frozenset()
 _MISSING_ADVICE = {
     False: "If the field is optional, add `| None` to its type or pass default=.",
     True: "If the list may be empty, remove required=True.",
@@ -74,7 +91,8 @@ def _compile(bean: type[Bean], name: str, field: Field) -> Step:
     slot = Slot(bean, Place(bean.__name__, name, selector_of(field)), shape_of(bean, name), Needs())
     read = slot.compile(field)
     default = _default(field, slot.shape)
-    return Step(name, slot.place, read, slot.needs, default, slot.many, name in options_of(bean).require_any)
+    is_paged = getattr(field, "next", None) is not None
+    return Step(name, slot.place, read, slot.needs, default, slot.many, name in options_of(bean).require_any, is_paged)
 
 
 def _default(field: Field, shape: Shape) -> Callable[[], Any] | None:

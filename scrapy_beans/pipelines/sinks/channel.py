@@ -4,15 +4,19 @@ import asyncio
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
+from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
+from scrapy_beans.engine.account import Account
 from scrapy_beans.errors import BeansError, SettingsError
 from scrapy_beans.pipelines.sinks.backlog import Backlog, Parcel
 from scrapy_beans.pipelines.sinks.courier import Courier
+from scrapy_beans.pipelines.sinks.failed_fields import with_broken_fields
 from scrapy_beans.pipelines.sinks.outlet import Outage
-from scrapy_beans.pipelines.sinks.records import keyless_reason, record_of
+from scrapy_beans.pipelines.sinks.records import Original, keyless_reason, record_of
 from scrapy_beans.pipelines.sinks.set_aside import SetAside
 from scrapy_beans.pipelines.sinks.sink import Record
 from scrapy_beans.pipelines.sinks.specs import Spec
@@ -23,6 +27,7 @@ logger = logging.getLogger(__name__)
 class Channel:
     def __init__(self, crawler: Crawler, spec: Spec, set_aside: SetAside, on_fault: Callable[[], None]) -> None:
         self._crawler, self._spec, self._set_aside, self._on_fault = crawler, spec, set_aside, on_fault
+        self._account = Account.of(crawler)
         self.backlog = Backlog(spec.batch_size, spec.batch_delay)
         self.courier = Courier(crawler, spec)
         self._routes: dict[type[Bean], tuple[str, str | None]] = {}
@@ -44,16 +49,16 @@ class Channel:
     def admit(self, beans: Iterable[type[Bean]]) -> None:
         self.courier.admit(self._spec.places(beans))
 
-    def take(self, item: Bean, *, comes_again: bool) -> None:
-        bean = type(item)
+    def take(self, item: Any, bean: type[Bean], original: Original | None, *, comes_again: bool) -> None:
         if not self._spec.takes(bean):
             return
         name, flaw = self._routes.get(bean) or self._route(bean)
         try:
-            record = record_of(item, name)
+            record = with_broken_fields(record_of(item, name, original), self._account.broken_fields)
             flaw = flaw or keyless_reason(record)
         except Exception as error:
-            record = Record(bean, name, {field: repr(value) for field, value in vars(item).items()}, None)
+            values = vars(item) if isinstance(item, Bean) else ItemAdapter(item)
+            record = Record(bean, name, {str(field): repr(value) for field, value in values.items()}, None)
             flaw = f"It cannot be exported: {error!r}"
         self.backlog.add(Parcel(record, comes_again, flaw))
         self._task = self._task or asyncio.create_task(self._run())
@@ -108,7 +113,9 @@ class Channel:
 
     async def _deliver(self, parcels: list[Parcel]) -> list[Parcel]:
         """Returns those that it gave up on."""
-        records, settled = [parcel.record for parcel in parcels], len(parcels)
+        # The verdict may have found more fields broken while these waited.
+        records = [with_broken_fields(parcel.record, self._account.broken_fields) for parcel in parcels]
+        settled = len(parcels)
         refused: dict[int, str] = {}
         try:
             await self.courier.carry(records, refused)

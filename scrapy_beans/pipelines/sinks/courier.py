@@ -13,6 +13,7 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
 from scrapy_beans.pipelines.sinks.outlet import Outage, Outlet, Unsuitable
+from scrapy_beans.pipelines.sinks.owners import source_of
 from scrapy_beans.pipelines.sinks.records import outline
 from scrapy_beans.pipelines.sinks.sink import Record
 from scrapy_beans.pipelines.sinks.specs import Spec
@@ -30,7 +31,7 @@ class Courier:
     def __init__(self, crawler: Crawler, spec: Spec) -> None:
         assert crawler.spider is not None
         self._crawler, self._spec = crawler, spec
-        self._outlet = Outlet(spec, crawler.spider.name)
+        self._outlet = Outlet(spec, crawler.spider.name, partial(source_of, spider=crawler.spider))
         self._worker = Worker(spec.passwords)
         self._places: dict[str, type[Bean]] = {}
         self._down_since: float | None = None

@@ -2,8 +2,8 @@
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -12,7 +12,7 @@ from urllib.parse import parse_qs
 import bson
 from bson.errors import InvalidDocument
 from bson.raw_bson import RawBSONDocument
-from pymongo import MongoClient, ReplaceOne
+from pymongo import MongoClient, ReplaceOne, ReturnDocument, UpdateOne
 from pymongo.errors import BulkWriteError, CollectionInvalid, OperationFailure
 
 from scrapy_beans.beans import Bean, exported_names
@@ -31,7 +31,21 @@ _NAMESPACE_EXISTS = 48
 # The server's codes for a fault of one document: its values, depth, field names or size, a validator, or an index.
 _REFUSALS = frozenset({2, 15, 22, 52, 53, 55, 56, 57, 66, 121, 171, 10334, 11000, 16755, 16766, 17280, 17419, 17420})
 
-_Write = tuple[int, ReplaceOne[Any]]
+# A missing permission, a wrong password, a bad name, a view, or a write concern that cannot be met.
+_LASTING = frozenset({2, 13, 18, 20, 73, 79, 100, 166, 8000})
+_LAYOUTS, _LAYOUT_VERSION = "beans_layout", 1
+
+_Write = tuple[int, ReplaceOne[Any] | UpdateOne]
+
+
+@contextmanager
+def _ending_on_lasting_faults() -> Iterator[None]:
+    try:
+        yield
+    except OperationFailure as error:
+        if error.code in _LASTING:
+            raise SettingsError(f"MongoDB refuses, and waiting would not help: {error}") from None
+        raise
 
 
 class MongoSink(Sink):
@@ -41,6 +55,7 @@ class MongoSink(Sink):
         super().__init__(url, options)
         self._ids = DocumentIds(bson.ObjectId)
 
+    @_ending_on_lasting_faults()
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
         if self._client is None:
             given = {name.lower() for name in parse_qs(self.url.partition("?")[2])}
@@ -56,9 +71,11 @@ class MongoSink(Sink):
         for name, bean in beans.items():
             if "_id" in exported_names(bean):
                 raise SettingsError(f"{bean.__name__}._id: MongoDB keeps the bean's key there. Rename the field.")
-            if name not in existing:
-                self._create(name)
+            if name == _LAYOUTS:
+                raise SettingsError(f'The sink keeps its own notes in {name!r}. Give another name in "names".')
+            self._claim(name, is_new=name not in existing and self._create(name))
 
+    @_ending_on_lasting_faults()
     def write(self, batch: Sequence[Record]) -> dict[int, str]:
         refused: dict[int, str] = {}
         writes: dict[str, list[_Write]] = defaultdict(list)
@@ -76,22 +93,40 @@ class MongoSink(Sink):
         if self._client is not None:
             self._client.close()
 
-    def _create(self, name: str) -> None:
+    def _claim(self, name: str, *, is_new: bool) -> None:
+        if claim := self._claims.get(name):
+            # A collection that was dropped no longer has an owner.
+            change = {"$set" if is_new else "$setOnInsert": {"version": _LAYOUT_VERSION, "owner": claim.source}}
+            layouts = self._database[_LAYOUTS]
+            found = layouts.find_one_and_update(
+                {"_id": name}, change, upsert=True, return_document=ReturnDocument.AFTER
+            )
+            claim.owner(name, found and found["owner"])
+
+    def _create(self, name: str) -> bool:
+        """False if another worker was first."""
         try:
             self._database.create_collection(name)
         except CollectionInvalid:
-            pass  # Another worker was first.
+            return False
         except OperationFailure as error:
             if error.code != _NAMESPACE_EXISTS:
                 raise
+            return False
+        return True
 
-    def _replacement(self, record: Record) -> ReplaceOne[Any]:
+    def _replacement(self, record: Record) -> ReplaceOne[Any] | UpdateOne:
         if record.key is not None and len(record.key.encode()) > _MAX_KEY_BYTES:
             raise InvalidDocument(f"its key is longer than {_MAX_KEY_BYTES} bytes")
         identity = {"_id": self._ids.of(record)}
         raw = bson.encode(identity | _typed(record.data, Shape.of(record.bean)))
         if len(raw) > _MAX_BYTES:
             raise InvalidDocument(f"it takes {len(raw)} bytes, and a document may take {_MAX_BYTES}")
+        if record.failed and record.key is not None:
+            # A field that the stored document lacks is left out of `stored`, so a new document gets the default.
+            stored = {name: f"${name}" for name in record.failed}
+            merged = {"$mergeObjects": [{"$literal": RawBSONDocument(raw)}, stored]}
+            return UpdateOne(identity, [{"$replaceWith": merged}], upsert=True)
         return ReplaceOne(identity, RawBSONDocument(raw), upsert=True)
 
     def _send(self, name: str, writes: list[_Write]) -> dict[int, str]:

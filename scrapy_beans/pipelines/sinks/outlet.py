@@ -1,10 +1,11 @@
 """A sink as the delivery rule calls it: refusals narrowed down to their items, and passwords hidden."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import BeansError, Rejected, SettingsError, describe
+from scrapy_beans.pipelines.sinks.owners import Claim
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
 from scrapy_beans.pipelines.sinks.specs import Spec
 
@@ -30,8 +31,10 @@ class Unsuitable(SettingsError):
 class Outlet:
     """Every method blocks. A client's own exception is never chained, since it may quote the password."""
 
-    def __init__(self, spec: Spec, spider: str) -> None:
-        self._spec, self._spider = spec, spider
+    def __init__(
+        self, spec: Spec, spider: str, source_of: Callable[[type[Bean]], str] = lambda bean: bean.__module__
+    ) -> None:
+        self._spec, self._spider, self._source_of = spec, spider, source_of
         self._sink: Sink | None = None
 
     def open(self, places: Mapping[str, type[Bean]]) -> None:
@@ -40,6 +43,12 @@ class Outlet:
             if self._sink is None:
                 spider = {"spider": self._spider} if "spider" in spec.sink.options else {}
                 self._sink = spec.sink(spec.url, spider | spec.options)
+            claims = {
+                name: Claim(bean.__name__, self._source_of(bean), bean.__name__ in spec.names)
+                for name, bean in places.items()
+            }
+            # A bean that a live edit moves to another file is still the same bean.
+            self._sink._claims = {**claims, **self._sink._claims}
             self._sink.open(places)
         except Exception as error:
             kind = Unsuitable if isinstance(error, SettingsError) else SettingsError

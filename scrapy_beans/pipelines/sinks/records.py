@@ -5,11 +5,14 @@ import json
 import re
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
+
+from itemadapter import ItemAdapter
 
 from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
 from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.pipelines.sinks.failed_fields import failed_fields
 from scrapy_beans.pipelines.sinks.sink import Record
 
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -30,24 +33,45 @@ def outline(bean: type[Bean], within: tuple[type[Bean], ...] = ()) -> object:
     return options_of(bean).key, {name: of_shape(shape_of(bean, name)) for name in exported_names(bean)}
 
 
-def record_of(item: Bean, name: str) -> Record:
-    """A snapshot: later changes to the item do not reach it."""
+class Original(NamedTuple):
+    """What is known of a bean as it entered the pipelines, which may give back a copy or another kind of item."""
+
+    bean: type[Bean]
+    failed: dict[str, Any]
+    """The JSON data of each failed field."""
+
+    @classmethod
+    def of(cls, item: Bean) -> "Original":
+        return cls(type(item), {name: json_data(getattr(item, name)) for name in failed_fields(item)})
+
+
+def record_of(item: Any, name: str, original: Original | None = None) -> Record:
+    """A snapshot: later changes to the item do not reach it. An item that is no bean needs its `original`."""
     data = json_data(item)
-    return Record(type(item), name, data, _key(item, data))
+    if isinstance(item, Bean):
+        bean, failed = type(item), frozenset(failed_fields(item))
+    else:
+        assert original is not None
+        bean, failed = original.bean, frozenset()
+    if original is not None and original.failed:
+        failed |= {field for field, value in original.failed.items() if field in data and data[field] == value}
+    return Record(bean, name, data, _key(bean, item, data), failed and failed.difference(options_of(bean).key))
 
 
 def keyless_reason(record: Record) -> str | None:
     """Why the record cannot be stored by its key. All such items would replace one another."""
     fields = options_of(record.bean).key
-    if fields and all(record.data[field] is None for field in fields):
+    if fields and (record.key is None or all(record.data[field] is None for field in fields)):
         return f"Its key ({', '.join(fields)}) has no value."
     return None
 
 
-def _key(item: Bean, data: dict[str, Any]) -> str | None:
-    values = [canonical_key(getattr(item, field), data[field]) for field in options_of(type(item)).key]
-    if not values:
+def _key(bean: type[Bean], item: Any, data: dict[str, Any]) -> str | None:
+    fields = options_of(bean).key
+    if not fields or not all(field in data for field in fields):
         return None
+    read = item.__getattribute__ if isinstance(item, Bean) else ItemAdapter(item).get
+    values = [canonical_key(read(field), data[field]) for field in fields]
     if len(values) == 1 and isinstance(values[0], str):
         return values[0]
     return json.dumps(values[0] if len(values) == 1 else values, separators=(",", ":"), sort_keys=True)

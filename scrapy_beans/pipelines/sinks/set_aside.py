@@ -33,7 +33,9 @@ class SetAside:
         """Blocks until the records, each with its reason, are on the disk."""
         head = {"version": VERSION, "time": dt.datetime.now(dt.UTC).isoformat(), "sink": sink, "kind": kind}
         lines = [
-            head | {"reason": reason, "bean": record.bean.__name__, "name": record.name, "item": record.data}
+            head
+            | {"reason": reason, "bean": record.bean.__name__, "name": record.name, "item": record.data}
+            | ({"failed": sorted(record.failed)} if record.failed else {})
             for record, reason in entries
         ]
         with self._lock:

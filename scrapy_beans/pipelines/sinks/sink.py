@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from scrapy_beans.beans import Bean
+from scrapy_beans.pipelines.sinks.owners import Claim
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,8 @@ class Record:
     """Its exported fields as JSON data, as a JSON feed has them. Sinks share it, so do not change it."""
     key: str | None
     """One text for the values of the bean's `key`; `None` if the bean has none."""
+    failed: frozenset[str] = frozenset()
+    """The fields of `data` that could not be read in full. An item that is stored under `key` keeps its own."""
 
 
 class Sink(ABC):
@@ -26,6 +29,9 @@ class Sink(ABC):
 
     options: ClassVar[Mapping[str, Any]] = {}
     """The options that it takes beside the common ones, with their defaults. An instance has the values given."""
+
+    _claims: Mapping[str, Claim] = {}
+    """By name, for the beans of `open`. It is set before each call."""
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         self.url = url

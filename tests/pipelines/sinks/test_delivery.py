@@ -218,9 +218,9 @@ class Change:
         BEANS_SINKS=sinks(beans=None)
     )
     assert events(project, "open") == [["s", ["heading", "shop_item"]], ["s", ["extra", "heading", "shop_item"]]]
-    assert written(project) == [["extra", n] for n in range(1, 6)]
+    assert [each for each in written(project) if each[0] == "extra"] == [["extra", n] for n in range(1, 6)]
     assert [line["reason"] for line in set_aside(project)] == ["Its key (id) has no value."]
-    assert (run.stat("beans/sinks/not_beans"), run.log.count("Sinks take only beans")) == (6, 1)
+    assert run.stat("beans/sinks/written") == 11
 
 
 def test_only_a_redis_worker_that_crawls_opens_a_sink(site, project, redis_server):

@@ -221,8 +221,8 @@ def test_a_stored_database_of_version_1_is_continued_and_a_newer_one_refused(tmp
         store(url, "product", kind, item, children=["product.reviews"])
         joined = "select sku, price, stars from product join product_reviews on _parent = _key order by 1"
         assert old.execute(joined).fetchall() == [("a", "2.50", 1), ("b", "1.10", 5)]
-        old.execute("update beans_layout set version = 2")
-    with pytest.raises(SettingsError, match="layout version 2"):
+        old.execute("update beans_layout set version = 3")
+    with pytest.raises(SettingsError, match="layout version 3"):
         store(url, "product", kind)
 
 

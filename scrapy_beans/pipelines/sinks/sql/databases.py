@@ -1,6 +1,7 @@
 """What differs between SQLite, PostgreSQL and MySQL."""
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -28,6 +29,7 @@ class Database(ABC):
     text: ClassVar[ColumnType] = sa.Text()
     reserved_columns: ClassVar[tuple[str, ...]] = ()
     largest_row: int | None = None
+    requires_primary_key = False
 
     def __init__(self, url: sa.URL, timeout: int) -> None:
         self.timeout = timeout
@@ -58,6 +60,10 @@ class Database(ABC):
     @abstractmethod
     def is_misfit(self, error: Any) -> bool:
         """Whether this error of the driver's says that a table, a column or an index is not as it was."""
+
+    @abstractmethod
+    def is_lasting(self, error: Any) -> bool:
+        """Whether waiting cannot cure this error of the driver's, as with a missing privilege."""
 
     def keeps_unique(self, connection: sa.Connection, table: str, key: Sequence[str]) -> bool:
         """False if an upsert would now add a second row with the key. Most databases fail the statement instead."""
@@ -106,6 +112,11 @@ class Sqlite(Database):
     def is_misfit(self, error: Any) -> bool:
         return getattr(error, "sqlite_errorname", "") in ("SQLITE_ERROR", "SQLITE_READONLY_DBMOVED")
 
+    def is_lasting(self, error: Any) -> bool:
+        lasting = ("SQLITE_READONLY", "SQLITE_PERM", "SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_CORRUPT")
+        name: str = getattr(error, "sqlite_errorname", "")
+        return name.startswith(lasting)
+
 
 class Postgresql(Database):
     dialect, driver = "postgresql", "psycopg"
@@ -116,6 +127,7 @@ class Postgresql(Database):
         Family.JSON: postgresql.JSONB(),
     }
     reserved_columns = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+    _REFUSED_LOGIN = re.compile("does not exist|authentication failed|permission denied|not permitted|pg_hba.conf")
 
     def arguments(self, url: sa.URL) -> dict[str, Any]:
         silence = {"tcp_user_timeout": self.timeout * 1000, "keepalives_idle": self.timeout}
@@ -133,9 +145,16 @@ class Postgresql(Database):
         return str(error) if self._state(error).startswith(("22", "23", "54", "P0001")) else None
 
     def is_misfit(self, error: Any) -> bool:
-        # A name or a type that does not fit, a missing schema, a view. A missing privilege is an outage.
+        # A name or a type that does not fit, a missing schema, a view.
         state = self._state(error)
         return state.startswith(("42", "3F", "0A", "55000")) and state != "42501"
+
+    def is_lasting(self, error: Any) -> bool:
+        if state := self._state(error):
+            # All but a connection, a failover, a deadlock, resources, a lock, a shutdown or a fault of the system.
+            return not state.startswith(("08", "25", "26", "40", "53", "55", "57", "58", "XX"))
+        # A connection that is refused has no code.
+        return bool(self._REFUSED_LOGIN.search(str(error)))
 
     def _state(self, error: Any) -> str:
         return getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
@@ -154,11 +173,38 @@ class Mysql(Database):
         Family.DATE: sa.Date(),
         Family.DATETIME: mysql.DATETIME(fsp=6),
     }
+    _SET_MODE = (
+        "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00'"
+    )
     _BAD_VALUE = frozenset({1048, 1264, 1265, 1292, 1366, 1367, 1406, 3140, 3157})
     _BROKEN_CONSTRAINT = frozenset({1062, 1216, 1217, 1451, 1452, 1644, 3819, 4025})
     # An unknown database, column or table, a new column with no default, a view.
     _MISFIT = frozenset({1046, 1049, 1054, 1146, 1364, 1288, 1356, 1471})
+    # A login or a privilege that is refused, bad syntax, a generated column, a missing primary key or definer.
+    _LASTING = frozenset({1044, 1045, 1130, 1142, 1143, 1227, 1370, 1698, 1820, 1862, 3118, 4151}) | {
+        1059,
+        1064,
+        1117,
+        1118,
+        1166,
+        1173,
+        1305,
+        1442,
+        1449,
+        1906,
+        3105,
+        3750,
+    }
     _SUBQUERY_OF_TWO_ROWS = 1242
+
+    def __init__(self, url: sa.URL, timeout: int) -> None:
+        super().__init__(url, timeout)
+        # Ahead of SQLAlchemy's own listener, which reads the mode to learn how names are quoted.
+        sa.event.listen(self.engine, "connect", self._set_mode, insert=True)
+
+    def _set_mode(self, connection: Any, _: object) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute(self._SET_MODE)
 
     def arguments(self, url: sa.URL) -> dict[str, Any]:
         if not url.database:
@@ -166,8 +212,8 @@ class Mysql(Database):
         return {"charset": "utf8mb4"} | {f"{step}_timeout": self.timeout for step in ("connect", "read", "write")}
 
     def begin(self, connection: sa.Connection) -> None:
-        mode = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
-        connection.exec_driver_sql(f"SET SESSION sql_mode = '{mode}', time_zone = '+00:00'")
+        # Again, since the driver may have reconnected by itself.
+        connection.exec_driver_sql(self._SET_MODE)
 
     def lock(self, connection: sa.Connection) -> None:
         asked = f"SELECT GET_LOCK('scrapy_beans', {self.timeout}), @@max_allowed_packet"
@@ -176,6 +222,8 @@ class Mysql(Database):
             raise TimeoutError("Another crawl is still changing the tables. Try again.")
         # The server hangs up on a longer statement, which would look like an outage for ever.
         self.largest_row = packet * 9 // 10
+        asked = "SHOW VARIABLES WHERE Variable_name IN ('sql_require_primary_key', 'innodb_force_primary_key')"
+        self.requires_primary_key = any(value == "ON" for _, value in connection.exec_driver_sql(asked))
 
     def refusal(self, error: Any) -> str | None:
         code = error.args[0] if error.args else None
@@ -185,6 +233,9 @@ class Mysql(Database):
 
     def is_misfit(self, error: Any) -> bool:
         return bool(error.args) and error.args[0] in self._MISFIT
+
+    def is_lasting(self, error: Any) -> bool:
+        return bool(error.args) and error.args[0] in self._LASTING
 
     def keeps_unique(self, connection: sa.Connection, table: str, key: Sequence[str]) -> bool:
         indexes: dict[str, set[str]] = {}

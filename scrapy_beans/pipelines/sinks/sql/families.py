@@ -46,6 +46,10 @@ def family_of(shape: Shape) -> Family:
     return _of_class(shape.type) if isinstance(shape.type, type) else Family.JSON
 
 
+def family_of_value(value: object) -> Family:
+    return _of_class(type(value))
+
+
 def _of_class(kind: type) -> Family:
     if issubclass(kind, Enum):
         return _shared([member.value for member in kind])

@@ -1,7 +1,7 @@
 """The statements that put a batch of rows into one table."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,19 +13,27 @@ Row = tuple[Any, ...]
 
 
 class Insert:
-    """Of rows that hold the fields' columns and then the sink's own. With a `key`, they replace."""
+    """Of rows that hold the fields' columns and then the sink's own. With a `key`, they replace what is not `kept`."""
 
-    def __init__(self, table: Table, key: Sequence[str] = ()) -> None:
+    def __init__(self, table: Table, key: Sequence[str] = (), kept: Collection[str] = ()) -> None:
         database, quote = table.database, table.database.quote
         columns = [*(column.name for column in table.columns), *table.own_columns]
         names = [quote(name) for name in columns]
         into = f"INSERT INTO {quote(table.name)} ({', '.join(names)})"
-        upsert = database.upsert([quote(name) for name in key], names) if key else ""
+        left = {quote(column.name) for column in table.columns if column.field in kept}
+        upsert = (
+            database.upsert([quote(name) for name in key], [name for name in names if name not in left]) if key else ""
+        )
         self._row_by_row = f"{into} VALUES ({', '.join([database.mark] * len(names))}){upsert}"
         self._at_once = None
         if database.dialect == "postgresql":
             cells = ", ".join(_cell(n, table.types[name], database.engine.dialect) for n, name in enumerate(columns))
             self._at_once = f"{into} SELECT {cells} FROM jsonb_array_elements(CAST(%s AS jsonb)) AS cells{upsert}"
+
+    def probe(self, connection: sa.Connection) -> None:
+        """Insert no rows, where the database can, which fails if the role may not write."""
+        if self._at_once is not None:
+            self.run(connection, [])
 
     def run(self, connection: sa.Connection, rows: list[Row], *, may_collide: bool = False) -> None:
         """psycopg's work for each row would slow the crawl, but one statement cannot replace a row twice."""

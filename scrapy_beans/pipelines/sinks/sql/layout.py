@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from scrapy_beans.errors import SettingsError
 
-VERSION = 1
+VERSION = 2
 LAYOUTS = sa.Table(
     "beans_layout",
     sa.MetaData(),
@@ -24,6 +24,8 @@ class Layout:
 
     key: list[str]
     families: dict[str, str] = field(default_factory=dict)
+    owner: str | None = None
+    """The module or rule file of its bean. Version 1 had none, and such a table goes to its next writer."""
 
 
 def read_layouts(connection: sa.Connection) -> dict[str, Layout]:

@@ -15,6 +15,7 @@ from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.errors import Rejected, SettingsError
 from scrapy_beans.pipelines.sinks.sink import Record, Sink
 from scrapy_beans.pipelines.sinks.sql.databases import Database, database_at
+from scrapy_beans.pipelines.sinks.sql.families import Family, family_of_value
 from scrapy_beans.pipelines.sinks.sql.layout import LAYOUTS, read_layouts
 from scrapy_beans.pipelines.sinks.sql.table import Table
 from scrapy_beans.pipelines.sinks.sql.writer import Rows, TableChanged, Writer
@@ -33,20 +34,38 @@ class SqlSink(Sink):
         self._writers: dict[tuple[str, type[Bean]], Writer] = {}
         self._latest: dict[str, Writer] = {}
         self._beans: dict[str, type[Bean]] = {}
+        self._extras: dict[str, dict[str, Family]] = {}
+        self._unstorable: dict[tuple[str, str], str] = {}
 
     def open(self, beans: Mapping[str, type[Bean]]) -> None:
-        children = self._children(beans)
-        self._database = database = self._database or database_at(self.url, self._timeout())
+        self._database = self._database or database_at(self.url, self._timeout())
+        try:
+            with self._sorting_errors():
+                self._open(beans, self._extras)
+        except (TableChanged, Rejected) as error:
+            raise SettingsError(str(error)) from None
+
+    def _open(self, beans: Mapping[str, type[Bean]], extras: Mapping[str, Mapping[str, Family]]) -> None:
+        children, database = self._children(beans), self._database
+        assert database is not None
         with database.engine.connect() as connection:
             connection.detach()  # So that it really closes, which frees the lock.
             database.begin(connection)
             database.lock(connection)
             find = partial(Table, database, sa.inspect(connection), read_layouts(connection))
-            writers = {name: Writer(name, bean, children[name], find) for name, bean in beans.items()}
+            writers = {
+                name: Writer(name, bean, children[name], find, extras.get(name, {})) for name, bean in beans.items()
+            }
+            for name in writers.keys() & self._claims.keys():
+                for table in writers[name].tables:
+                    table.layout.owner = self._claims[name].owner(name, table.layout.owner)
             tables = [table for writer in writers.values() for table in writer.tables]
             _check(tables)
             for table in tables:
                 table.apply(connection)
+            for writer in writers.values():
+                for insert in (writer.insert, *(child.insert for child in writer.children)):
+                    insert.probe(connection)
             connection.commit()
         self._latest |= writers
         self._beans |= beans
@@ -62,19 +81,20 @@ class SqlSink(Sink):
         # A pooled connection may hold a file that was deleted, or statements prepared for the old table.
         self._database.engine.dispose()
         try:
-            with self._sorting_errors():
-                self.open(self._beans)
+            self.open(self._beans)
             return self._write(batch)
         except TableChanged as change:
             raise SettingsError(f"The tables were changed, and cannot be mended: {change}") from None
 
     def _write(self, batch: Sequence[Record]) -> Mapping[int, str]:
         assert self._database is not None
+        self._add_extras(batch)
         refused: dict[int, str] = {}
         accepted: dict[Writer, list[Rows]] = defaultdict(list)
         for index, record in enumerate(batch):
             try:
-                writer = self._writers.get((record.name, record.bean)) or self._lend_writer(record)
+                writer = self._writers.get((record.name, record.bean)) or self._latest[record.name]
+                self._check_columns(record, writer)
                 rows = writer.rows(record)
             except (Rejected, ValueError) as error:  # Python will not even print an int of 4300 digits.
                 refused[index] = str(error)
@@ -86,9 +106,35 @@ class SqlSink(Sink):
                 writer.write(connection, items)
         return refused
 
+    def _add_extras(self, batch: Sequence[Record]) -> None:
+        """Give a column to each field that a pipeline added, typed by its first value."""
+        for record in batch:
+            if record.data.keys() <= record.bean.__bean__.exported.keys():
+                continue
+            for field, value in record.data.items():
+                known = self._extras.get(record.name, {})
+                is_known = field in known or field in record.bean.__bean__.exported
+                if value is None or is_known or (record.name, field) in self._unstorable:
+                    continue
+                extras = self._extras | {record.name: known | {field: family_of_value(value)}}
+                try:
+                    with self._sorting_errors():
+                        self._open(self._beans, extras)
+                except (SettingsError, Rejected, TableChanged, sa.exc.ArgumentError) as error:
+                    self._unstorable[record.name, field] = str(error)
+                else:
+                    self._extras = extras
+
+    def _check_columns(self, record: Record, writer: Writer) -> None:
+        if homeless := sorted(field for field in record.data.keys() - writer.fields if record.data[field] is not None):
+            why = self._unstorable.get((record.name, homeless[0]), "")
+            raise Rejected(
+                f"{record.name}: the table has no columns for {homeless} of {record.bean.__name__}. {why}".strip()
+            )
+
     @contextmanager
     def _sorting_errors(self) -> Iterator[None]:
-        """Tell a refused row and a changed table from an outage."""
+        """Tell a refused row a changed table and a lasting fault from an outage."""
         assert self._database is not None
         try:
             yield
@@ -97,19 +143,15 @@ class SqlSink(Sink):
                 raise Rejected(reason) from error
             if self._database.is_misfit(error.orig):
                 raise TableChanged(str(error.orig).partition("\n")[0]) from error
+            if self._database.is_lasting(error.orig):
+                raise SettingsError(f"The database refuses, and waiting would not help: {error.orig}") from None
+            # After a failover, a pooled connection may lead to a server that now only reads.
+            self._database.engine.dispose()
             raise
 
     def close(self) -> None:
         if self._database is not None:
             self._database.engine.dispose()
-
-    def _lend_writer(self, record: Record) -> Writer:
-        """For a bean that came under another's name, such as a subclass."""
-        writer = self._latest[record.name]
-        stored = {column.field for column in writer.table.columns} | {child.field for child in writer.children}
-        if homeless := sorted(record.data.keys() - stored):
-            raise Rejected(f"{record.name}: the table has no columns for {homeless} of {record.bean.__name__}.")
-        return writer
 
     def _timeout(self) -> int:
         timeout = self.options["timeout"]

@@ -28,6 +28,7 @@ class Table:
         self.exists = inspector.has_table(self.name)
         self.recorded = layouts.get(self.name) if self.exists else None
         self.layout = Layout([], dict(self.recorded.families) if self.recorded else {})
+        self.layout.owner = self.recorded.owner if self.recorded else None
         self.columns: list[Column] = []
         self.own_columns: list[str] = []
         self.primary_key: list[str] = []
@@ -113,7 +114,13 @@ class Table:
             self.refuse(f"the column {name!r} is needed twice. Rename the field")
         self._used.add(folded)
         if folded in self._found:
-            kind = self._found[folded]["type"]
+            found = self._found[folded]
+            if found.get("computed") or found.get("identity", {}).get("always"):
+                self.refuse(
+                    f"the database generates the column {name!r}, so no field can fill it. "
+                    "Rename the field, or make it a plain column"
+                )
+            kind = found["type"]
         else:
             self._missing.append(sa.Column(name, kind, quote=True, autoincrement=False))
         self.types[name] = kind

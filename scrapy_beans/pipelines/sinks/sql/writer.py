@@ -4,7 +4,8 @@ import hashlib
 import json
 import reprlib
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
 from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.errors import Rejected
 from scrapy_beans.pipelines.sinks.sink import Record
-from scrapy_beans.pipelines.sinks.sql.families import family_of
+from scrapy_beans.pipelines.sinks.sql.families import Family, family_of
 from scrapy_beans.pipelines.sinks.sql.insert import Insert, Row
 from scrapy_beans.pipelines.sinks.sql.table import KEY, PARENT, POSITION, Table
 
@@ -29,6 +30,7 @@ class Rows(NamedTuple):
 
     own: Row
     children: list[list[Row]]
+    failed: frozenset[str]
 
 
 class Child:
@@ -67,19 +69,32 @@ class Child:
 
 
 class Writer:
-    def __init__(self, name: str, bean: type[Bean], children: Collection[str], find: Callable[[str], Table]) -> None:
+    def __init__(
+        self,
+        name: str,
+        bean: type[Bean],
+        children: Collection[str],
+        find: Callable[[str], Table],
+        extras: Mapping[str, Family],
+    ) -> None:
+        """`extras` are the fields that pipelines have added to the bean's."""
         self.table = table = find(name)
         self.key = table.layout.key = sorted(options_of(bean).key)
         self.children = [Child(find(f"{name}_{field}"), field, shape_of(bean, field)) for field in children]
         self._unique = unique = self._unique_columns()
         self.is_hashed = unique == [KEY]
-        if self.is_hashed or children or (table.has(KEY) and KEY not in exported_names(bean)):
+        needs_key = table.database.requires_primary_key and not table.exists
+        if self.is_hashed or children or needs_key or (table.has(KEY) and KEY not in exported_names(bean)):
             table.add_own(KEY)
             table.primary_key = [KEY]
         for field in exported_names(bean):
             # A column from before the child table is kept up to date, or it would contradict it.
             if field not in children or table.has(field):
                 table.add_field(field, family_of(shape_of(bean, field)))
+        for field, family in extras.items():
+            if field not in exported_names(bean):
+                table.add_field(field, Family(table.layout.families.get(table.column_for(field), family)))
+        self.fields = {column.field for column in table.columns} | set(children)
         self.tables = [table, *(child.table for child in self.children)]
         self.insert = Insert(table, unique)
 
@@ -89,23 +104,45 @@ class Writer:
         key = [canonical.get(field, data.get(field)) for field in self.key]
         if not self.is_hashed and None in key:
             raise Rejected(f"{self.table.name}: the key has a None, which the table's unique index cannot compare.")
+        failed = record.failed if self.key else frozenset()
         if not self.table.own_columns:
-            return Rows(_row(self.table, data), [])
+            return Rows(_row(self.table, data), [], failed)
         identity = hashlib.sha256(_key_text(key).encode()).hexdigest()[:32] if key else uuid.uuid4().hex
         children = [child.rows(data.get(child.field), identity) for child in self.children]
-        return Rows(_row(self.table, data, identity), children)
+        return Rows(_row(self.table, data, identity), children, failed)
 
     def write(self, connection: sa.Connection, items: Sequence[Rows]) -> None:
         if self._unique and not self.table.database.keeps_unique(connection, self.table.name, self._unique):
             raise TableChanged(f"the table {self.table.name!r} has no unique index on {self._unique}")
+        may_collide = self._may_collide(items)
+        # One statement serves the items with the same failed fields. Items of one key must stay in their order.
+        ordered = items if may_collide else sorted(items, key=lambda item: sorted(item.failed))
+        for failed, group in groupby(ordered, lambda item: item.failed):
+            self._write(connection, list(group), failed, may_collide=may_collide)
+
+    def _write(
+        self, connection: sa.Connection, items: Sequence[Rows], failed: frozenset[str], *, may_collide: bool
+    ) -> None:
+        keeps_children = any(child.field in failed for child in self.children)
+        stored = self._stored(connection, (item.own[-1] for item in items)) if keeps_children else set()
+        insert = Insert(self.table, self._unique, failed) if failed else self.insert
         # The parents go first: their locks keep two workers from mixing their children.
-        self.insert.run(connection, [item.own for item in items], may_collide=self._may_collide(items))
+        insert.run(connection, [item.own for item in items], may_collide=may_collide)
         for index, child in enumerate(self.children):
-            latest = {item.own[-1]: item.children[index] for item in items}
-            if self.key:
+            # Only the item that makes a row gives it the children of a failed field.
+            sources = (
+                [item for item in reversed(items) if item.own[-1] not in stored] if child.field in failed else items
+            )
+            latest = {item.own[-1]: item.children[index] for item in sources}
+            if self.key and latest:
                 connection.exec_driver_sql(child.delete, [(parent,) for parent in latest])
             if rows := [row for rows in latest.values() for row in rows]:
                 child.insert.run(connection, rows)
+
+    def _stored(self, connection: sa.Connection, identities: Iterable[str]) -> set[str]:
+        database = self.table.database
+        query = f"SELECT 1 FROM {database.quote(self.table.name)} WHERE {database.quote(KEY)} = {database.mark}"
+        return {each for each in identities if connection.exec_driver_sql(query, (each,)).first()}
 
     def _may_collide(self, items: Sequence[Rows]) -> bool:
         """Only the database knows which keys a user's own index takes for one."""

@@ -8,7 +8,7 @@ from tests.support.servers import program
 SETUP = """\
 create database shop character set latin1;
 create user beans@'127.0.0.1' identified by 's3cret';
-grant all on shop.* to beans@'127.0.0.1';
+grant all on *.* to beans@'127.0.0.1' with grant option;
 """
 
 

@@ -1,0 +1,70 @@
+"""Which fields of an item hold only a default or a part of their value, and so must not replace a stored one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans.bean import failures_of
+from scrapy_beans.beans.shapes import Kind, Shape
+from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.pipelines.sinks.documents import exported_shapes
+from scrapy_beans.pipelines.sinks.sink import Record
+
+
+def failed_fields(item: Bean) -> Iterator[str]:
+    """The exported fields that failed and have not been set since, and those that hold a bean with such a field."""
+    for name, value in failures_of(item).items():
+        if name in item.__bean__.exported and getattr(item, name) == value:
+            yield name
+    for name in _nesting_fields(type(item)):
+        if _holds_failure(getattr(item, name)):
+            yield name
+
+
+def with_broken_fields(record: Record, broken: frozenset[str]) -> Record:
+    """The record, with each "Bean.field" of `broken` counted as failed where it has only its default."""
+    if not broken or record.key is None:
+        return record
+    names = set(_broken_fields(record.bean, record.data, broken)).difference(options_of(record.bean).key)
+    return replace(record, failed=record.failed | names)
+
+
+def _holds_failure(value: object) -> bool:
+    if isinstance(value, Bean):
+        return any(failed_fields(value))
+    if isinstance(value, dict):
+        return any(map(_holds_failure, value.values()))
+    return isinstance(value, list | tuple) and any(map(_holds_failure, value))
+
+
+def _broken_fields(bean: type[Bean], data: dict[str, Any], broken: frozenset[str]) -> Iterator[str]:
+    affected: set[str] = set()
+    for step in BeanReader.of(bean).steps:
+        if str(step.place) in broken or affected.intersection(step.after):
+            if step.name not in data:
+                affected.add(step.name)
+            elif step.default is not None and data[step.name] == json_data(step.default()):
+                affected.add(step.name)
+                yield step.name
+    for name, shape in _nesting_fields(bean).items():
+        if _holds_broken(shape, data.get(name), broken):
+            yield name
+
+
+def _holds_broken(shape: Shape, value: Any, broken: frozenset[str]) -> bool:
+    if isinstance(value, list):
+        return any(_holds_broken(shape.element, each, broken) for each in value)
+    if isinstance(value, dict) and shape.kind is Kind.DICT:
+        return any(_holds_broken(shape.inner[1], each, broken) for each in value.values())
+    return isinstance(value, dict) and shape.kind is Kind.BEAN and any(_broken_fields(shape.type, value, broken))
+
+
+@lru_cache(maxsize=1024)
+def _nesting_fields(bean: type[Bean]) -> dict[str, Shape]:
+    def nests(shape: Shape) -> bool:
+        return shape.kind is Kind.BEAN or any(map(nests, shape.inner))
+
+    return {name: shape for name, shape in exported_shapes(bean).items() if nests(shape)}
