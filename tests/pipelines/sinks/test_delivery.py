@@ -206,13 +206,13 @@ def test_an_outage_past_its_limit_ends_the_crawl_in_a_fault(site, project):
     assert "'finish_reason': 'beans_storage_error'" in run.log
 
 
-def test_new_beans_reopen_the_sink_and_other_items_are_counted(site, project):
+def test_new_beans_reopen_the_sink_and_a_dict_goes_under_its_bean(site, project):
     source = """
 class Extra(Bean, key="id"):
     id: int | None = None
 class Change:
     def process_item(self, item):
-        return {"plain": 1} if isinstance(item, Heading) else Extra(id=item.id or None)
+        return {"id": 9} if isinstance(item, Heading) else Extra(id=item.id or None)
 """
     run = project.write(site, SOURCE + source, 'ITEM_PIPELINES = {"spiders.Change": 1}').crawl(
         BEANS_SINKS=sinks(beans=None)

@@ -8,7 +8,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
 import pytest
-from elasticsearch import AuthenticationException
 
 from scrapy_beans import Bean
 from scrapy_beans.errors import SettingsError
@@ -146,5 +145,5 @@ def test_a_long_request_is_split_and_only_a_long_document_is_refused(small, limi
 
 def test_a_key_logs_in_and_a_wrong_password_fails_at_the_start(small):
     assert write(f"elasticsearch://{small.host}", "product", Product(), api_key="k") == {}
-    with pytest.raises(AuthenticationException):
+    with pytest.raises(SettingsError, match="401"):
         write(f"elasticsearch://me:wrong@{small.host}", "product")

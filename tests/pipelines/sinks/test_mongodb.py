@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import pytest
 from bson import Decimal128
-from pymongo.errors import OperationFailure
 
 from scrapy_beans import Bean
 from scrapy_beans.errors import SettingsError
@@ -89,10 +88,10 @@ def test_each_kind_of_refusal_takes_only_its_item(server, sink):
     assert [row["sku"] for row in server.read("product")] == ["first", "last"]
 
 
-def test_a_fault_of_the_collection_is_an_outage_and_the_retry_repeats_nothing(server, sink):
+def test_a_fault_of_the_collection_refuses_no_item_and_a_retry_repeats_nothing(server, sink):
     server.database.command("create", "offer", viewOn="product", pipeline=[])
     batch = [*records(Offer(price=Decimal(1))), record_of(Offer(), "offer")]
-    with pytest.raises(OperationFailure, match="view"):
+    with pytest.raises(SettingsError, match="view"):
         sink.write(batch)
     server.database.drop_collection("offer")
     assert sink.write(batch) == {}
