@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from scrapy_beans.beans import Bean, options_of
@@ -17,7 +16,8 @@ from scrapy_beans.pipelines.sinks.sink import Record
 def failed_fields(item: Bean) -> Iterator[str]:
     """The exported fields that failed and have not been set since, and those that hold a bean with such a field."""
     for name, value in failures_of(item).items():
-        if name in item.__bean__.exported and getattr(item, name) == value:
+        # `in` also tests identity, which a default of NaN needs.
+        if name in item.__bean__.exported and getattr(item, name) in (value,):
             yield name
     for name in _nesting_fields(type(item)):
         if _holds_failure(getattr(item, name)):
@@ -62,9 +62,18 @@ def _holds_broken(shape: Shape, value: Any, broken: frozenset[str]) -> bool:
     return isinstance(value, dict) and shape.kind is Kind.BEAN and any(_broken_fields(shape.type, value, broken))
 
 
-@lru_cache(maxsize=1024)
-def _nesting_fields(bean: type[Bean]) -> dict[str, Shape]:
-    def nests(shape: Shape) -> bool:
-        return shape.kind is Kind.BEAN or any(map(nests, shape.inner))
+class _NestingFields(dict[str, Shape]):
+    """The exported fields of a bean that can hold other beans."""
 
-    return {name: shape for name, shape in exported_shapes(bean).items() if nests(shape)}
+
+def _nesting_fields(bean: type[Bean]) -> _NestingFields:
+    compiled = bean.__bean__.compiled
+    if _NestingFields not in compiled:
+        shapes = exported_shapes(bean)
+        compiled[_NestingFields] = _NestingFields({name: shape for name, shape in shapes.items() if _nests(shape)})
+    fields: _NestingFields = compiled[_NestingFields]
+    return fields
+
+
+def _nests(shape: Shape) -> bool:
+    return shape.kind is Kind.BEAN or any(map(_nests, shape.inner))

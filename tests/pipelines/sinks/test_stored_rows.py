@@ -234,3 +234,19 @@ def test_rule_files_of_one_name_in_two_folders_do_not_share_a_table(project, ser
     assert project.crawl(("beans", "run", "teas/shop.json")).code == 0
     run = project.crawl(("beans", "run", "tools/shop.json"))
     assert (run.code, "a bean from rules.teas.shop" in run.log) == (1, True)
+
+
+def test_an_item_that_never_was_a_bean_is_counted(project, serve):
+    source = """
+    class Product(Bean, url="/p"):
+        title: str = Text("h1")
+    class S(BeanSpider):
+        name, beans = "s", [Product]
+        async def start(self):
+            yield scrapy.Request(SITE + "/other", self.other)
+        def other(self, response):
+            yield extract(Product, response)
+            yield {"title": "Pot"}
+    """
+    run = project.write(serve(lambda hit: "<h1>Mug</h1>"), source, 'BEANS_SINKS = ["sqlite:///i.db"]').crawl()
+    assert (run.stat("beans/sinks/written"), run.stat("beans/sinks/not_beans")) == (1, 1)
