@@ -7,7 +7,7 @@ from scrapy import Request, Spider
 
 from scrapy_beans.crawling.start_files import BadStarts, StartFile, entry_requests
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.routing.credentials import hide_credentials
+from scrapy_beans.secrets import hide_credentials
 
 
 def check_starts(spider: Spider) -> None:

@@ -13,7 +13,7 @@ from scrapy_beans import meta, signals
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.readers import catalog_for
 from scrapy_beans.engine.view import EngineView
-from scrapy_beans.routing.credentials import hide_credentials
+from scrapy_beans.secrets import hide_credentials
 
 
 def stray_reason(crawler: Crawler, request: Request) -> str | None:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from scrapy_beans.monitoring.fields import FieldHealth, Schema, Watched
 from scrapy_beans.monitoring.tally import DATE, Tally
-from scrapy_beans.routing.credentials import hide_credentials
+from scrapy_beans.secrets import hide_credentials
 
 CHANCE = 0.01
 # A window is judged over and over, and holds only a few lanes.

@@ -14,11 +14,11 @@ from scrapy.utils.datatypes import LocalCache
 from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.engine.failures import Failures
-from scrapy_beans.routing.credentials import hide_credentials
 from scrapy_beans.scheduling.flights import Flight, Flights
 from scrapy_beans.scheduling.lineage import Lineage
 from scrapy_beans.scheduling.pump import Pump
 from scrapy_beans.scheduling.store import Done, Entry, Lease, Reply, Store
+from scrapy_beans.secrets import hide_credentials
 
 _NOTES = "redirect_targets/"
 _REMEMBERED = 5000

@@ -14,4 +14,4 @@ class SafeSpiderState(SpiderState):
 
     def spider_closed(self, spider: Spider) -> None:
         if hasattr(spider, "state"):
-            write_whole(Path(self.statefn), pickle.dumps(spider.state, protocol=4))
+            write_whole(Path(self.statefn), pickle.dumps(spider.state, protocol=4), private=True)

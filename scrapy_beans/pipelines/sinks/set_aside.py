@@ -12,6 +12,7 @@ from uuid import uuid4
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.project import data_path
 
+from scrapy_beans.engine.whole_file import open_private
 from scrapy_beans.pipelines.sinks.sink import Record
 
 VERSION = 1
@@ -41,7 +42,7 @@ class SetAside:
         with self._lock:
             changed = [new.parent for new in (self.path, *self.path.parents) if not new.exists()]
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("a", encoding="ascii") as file:
+            with open(self.path, "a", encoding="ascii", opener=open_private) as file:
                 file.writelines(json.dumps(line) + "\n" for line in lines)
                 file.flush()
                 os.fsync(file.fileno())

@@ -11,10 +11,10 @@ from scrapy.utils.misc import load_object
 from scrapy_beans.beans import Bean
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.pipelines.sinks.passwords import Passwords, refuse_raw_password
 from scrapy_beans.pipelines.sinks.records import snake_case
 from scrapy_beans.pipelines.sinks.schemes import sink_for
 from scrapy_beans.pipelines.sinks.sink import Sink
+from scrapy_beans.secrets import Passwords, refuse_raw_password
 
 COMMON: dict[str, Any] = {
     "sink": None,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
 
-from scrapy_beans.pipelines.sinks.passwords import Passwords
+from scrapy_beans.secrets import Passwords
 
 
 class Worker(logging.Filter):

@@ -7,9 +7,9 @@ import pytest
 
 from scrapy_beans import Bean, Rejected, SettingsError, Sink
 from scrapy_beans.pipelines.sinks.outlet import Outage, Outlet
-from scrapy_beans.pipelines.sinks.passwords import Passwords
 from scrapy_beans.pipelines.sinks.records import record_of
 from scrapy_beans.pipelines.sinks.specs import read_specs
+from scrapy_beans.secrets import Passwords
 
 URL = "postgresql://me:hunter2@db/shop"
 

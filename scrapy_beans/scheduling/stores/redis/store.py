@@ -13,7 +13,6 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.gate import Room
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.errors import FrontierError, SettingsError
-from scrapy_beans.routing.credentials import hide_credentials
 from scrapy_beans.scheduling.store import (
     LONGEST_READ_AHEAD,
     READ_AHEAD,
@@ -31,6 +30,7 @@ from scrapy_beans.scheduling.store import (
 from scrapy_beans.scheduling.stores.redis.link import Link
 from scrapy_beans.scheduling.stores.redis.server import Server
 from scrapy_beans.scheduling.stores.redis.wire import read_failure, read_overview, read_reply, write_changes
+from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
 
