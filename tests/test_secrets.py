@@ -95,3 +95,32 @@ def test_shared_json_rules_hold_no_secret(indent):
     shared, _ = withhold(own.replace(b'"P"', b'"Q"'), "s.json")
     assert b"hush" not in shared
     assert restore(shared, own, "s.json") == own.replace(b'"P"', b'"Q"')
+
+
+@pytest.mark.parametrize("place", ["middleware", "callback"])
+def test_a_traceback_hides_the_secrets_of_a_start(serve, project, place):
+    source = f"""
+    def fail(place, request):
+        if place == "{place}":
+            raise ValueError(f"refused {{request.headers}} {{request.cookies}} {{request.meta}}")
+    class Middleware:
+        def process_request(self, request):
+            fail("middleware", request)
+    class Product(Bean, url="/p/{{sku}}"):
+        title: str = Text("h1")
+        before_download = staticmethod(lambda request: fail("before_download", request))
+        after_download = staticmethod(lambda response: fail("after_download", response.request))
+    class S(BeanSpider):
+        name, beans = "s", [Product]
+        custom_settings = {{"DOWNLOADER_MIDDLEWARES": {{Middleware: 100}}}}
+        async def start(self):
+            callback = self.own if "{place}" == "callback" else None
+            secrets = {{"headers": {{"X-Api-Key": "hush-one"}}, "cookies": {{"sid": "hush-two"}}}}
+            yield scrapy.Request(SITE + "/p/1", callback, **secrets)
+        def own(self, response):
+            fail("callback", response.request)
+    """
+    log = project.write(serve(answer), source).crawl(LOG_LEVEL="DEBUG", JOBDIR="job").log
+    log += project.scrapy("beans", "failed", "s", "-sJOBDIR=job").wait().log
+    assert "ValueError: refused {b'X-Api-Key': [b'***']" in log
+    assert [line for line in log.splitlines() if "hush-" in line] == []

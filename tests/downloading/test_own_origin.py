@@ -6,6 +6,7 @@ import pytest
 
 from scrapy_beans.crawling.start_files import StartFile
 from scrapy_beans.routing.origins import may_receive
+from tests.downloading.test_proxies import self_signed
 from tests.support.site import Reply, redirect
 
 KEY = "s3cret"
@@ -125,3 +126,53 @@ def test_a_bad_line_is_not_quoted(tmp_path):
     messages = []
     assert len(list(StartFile(tmp_path / "s.jsonl").requests(messages.append))) == 1
     assert (len(messages), [each for each in messages if KEY in each]) == (10, [])
+
+
+def test_a_redirect_of_a_link_a_call_or_a_file_tells_another_origin_no_secret_by_referer(serve, project):
+    other = serve(lambda hit: "<h1>Other</h1>")
+    page = Reply(f'<h1>Mug</h1><a href="/p/2">x</a><img src="/f.png"><img src="{other.url}/g.png">')
+    page.headers["Referrer-Policy"] = "unsafe-url"
+    site = serve(lambda hit: page if hit.path == "/p/1" else redirect(other.url + hit.path))
+    fields = """call: str = Ajax(SITE + "/a", Text("h1"))
+        links: list[str] = Link("a", follow=True)
+        files: list[StoredFile] = Image("img", download=True)"""
+    start = {"url": f"{site.url}/p/1?key={KEY}", "cookies": {"sid": KEY}}
+    run = project.write(site, shop([start], fields)).crawl(FILES_STORE="files")
+    assert (set(other.paths()), leaks(other)) == ({"/a", "/f.png", "/g.png", "/p/2"}, []), run.log
+
+
+@pytest.fixture
+def serve_tls(serve, tmp_path):
+    def start(answer):
+        site, context = serve(answer), self_signed(tmp_path / "site.pem")
+        accept = site.get_request
+        site.get_request = lambda: (context.wrap_socket((pair := accept())[0], server_side=True), pair[1])
+        site.url = site.url.replace("http:", "https:")
+        return site
+
+    return start
+
+
+def test_secrets_move_up_to_https_and_never_back_down(serve, serve_tls, project):
+    def answer(hit):
+        return redirect(plain.url + "/down") if hit.path == "/b" else "<h1>Mug</h1>"
+
+    secure = serve_tls(answer)
+    plain = serve(lambda hit: "<h1>Down</h1>" if hit.path == "/down" else redirect(secure.url + hit.path))
+    start = {"url": plain.url + "/p/1", "headers": {"X-Start": KEY}, "cookies": {"r": "eu"}}
+    fields = f"""a: str = Ajax("/a", Text("h1"), form={{"token": "{KEY}"}})
+        b: str = Ajax("/b", Text("h1"), headers={{"X-Token": "{KEY}"}})"""
+    run = project.write(plain, shop([start], fields, f'url="/p/{{n}}", headers={{"X-Bean": "{KEY}"}}')).crawl()
+    assert run.items == [{"title": "Mug", "a": "Mug", "b": "Down"}]
+    sent = {hit.path: hit for hit in secure.hits}
+    assert [sent["/p/1"].headers[name] for name in ("X-Start", "X-Bean", "Cookie")] == [KEY, KEY, "r=eu"]
+    assert (sent["/a"].body, sent["/b"].headers["X-Token"]) == (f"token={KEY}".encode(), KEY)
+    assert (plain.paths(), leaks(plain)) == (["/p/1", "/down"], ["/p/1"])
+
+
+def test_a_starts_cookies_hold_for_its_files(serve, project):
+    site = serve(lambda hit: f'<h1>Mug</h1><img src="/f/{hit.path[3:]}.png">')
+    starts = [{"url": f"{site.url}/p/{region}", "cookies": {"r": region}} for region in ("eu", "us")]
+    project.write(site, shop(starts, 'photo: StoredFile = Image("img", download=True)')).crawl(FILES_STORE="files")
+    sent = {hit.path: hit.headers["Cookie"] for hit in site.hits if hit.path.startswith("/f/")}
+    assert sent == {"/f/eu.png": "r=eu", "/f/us.png": "r=us"}

@@ -10,7 +10,6 @@ from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.url import url_is_from_any_domain
 
 from scrapy_beans import signals
-from scrapy_beans.beans.browser import Fill
 from scrapy_beans.beans.login import Login, bare_url
 from scrapy_beans.downloading.browser import BROWSER
 from scrapy_beans.downloading.logins.cookies import jar_of, preset
@@ -18,10 +17,12 @@ from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in
 from scrapy_beans.downloading.logins.password import SUBMITS
 from scrapy_beans.downloading.proxies.routing import CHOSEN, chosen
 from scrapy_beans.engine.gate import Gate
+from scrapy_beans.engine.masking import given_to
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.extraction import Page
 from scrapy_beans.routing.origins import is_downgrade, may_receive
+from scrapy_beans.secrets import Secrets
 
 
 class Attempt:
@@ -35,7 +36,8 @@ class Attempt:
         except ReadError:
             raise
         except Exception as error:
-            raise ReadError(describe(error, self._without_secrets)) from None
+            url, secrets = self._login.url, Secrets(value for _, value in given_to(self._login))
+            raise ReadError(describe(error, lambda text: secrets.hide(text.replace(url, bare_url(url))))) from None
 
     async def _last_response(self) -> Response:
         login = self._login
@@ -89,10 +91,3 @@ class Attempt:
                 f"{place} still asks for a password",
                 "Check the credentials. If members see that form too, pass expect= with words that only they see.",
             )
-
-    def _without_secrets(self, message: str) -> str:
-        login = self._login
-        typed = [each.text for each in login.browser.actions if isinstance(each, Fill)] if login.browser else []
-        for secret in sorted(filter(None, [*login.cookies.values(), *login.form.values(), *typed]), key=len)[::-1]:
-            message = message.replace(secret, "***")
-        return message.replace(login.url, bare_url(login.url))
