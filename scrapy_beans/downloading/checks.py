@@ -1,9 +1,10 @@
 """Retrying a page that fails its checks, and keeping it out of the HTTP cache."""
 
+from hashlib import sha1
 from http import HTTPStatus
-from typing import Self
+from typing import Any, Self
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.downloadermiddlewares.retry import get_retry_request
@@ -62,6 +63,33 @@ class CheckMiddleware:
         return get_retry_request(request, spider=self._crawler.spider, reason=reason, **options)
 
 
+class _StorageByStartCookies:
+    """A fingerprint leaves out cookies, so starts that differ in them would be served each other's replies."""
+
+    def __init__(self, storage: Any) -> None:
+        self._storage = storage
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._storage, name)
+
+    def retrieve_response(self, spider: Spider, request: Request) -> Any:
+        keyed = self._keyed(request)
+        response = self._storage.retrieve_response(spider, keyed)
+        # A storage may note the entry's age there.
+        request.meta.update(keyed.meta)
+        return response
+
+    def store_response(self, spider: Spider, request: Request, response: Response) -> None:
+        self._storage.store_response(spider, self._keyed(request), response)
+
+    def _keyed(self, request: Request) -> Request:
+        if meta.COOKIES not in request.meta:
+            return request
+        mark = sha1(repr((request.meta[meta.COOKIES], request.meta.get("cookiejar"))).encode()).hexdigest()
+        with hiding_lent(request):
+            return request.replace(body=request.body + mark.encode())
+
+
 class CheckedCacheMiddleware(HttpCacheMiddleware):
     """Neither stores a page that would be retried, nor serves one that was stored before its check was written."""
 
@@ -72,6 +100,7 @@ class CheckedCacheMiddleware(HttpCacheMiddleware):
         cache = super().from_crawler(crawler)
         # The cache sees bodies still compressed. The crawl's own instance would count them twice.
         cache._bodies = BodyMiddleware(crawler)
+        cache.storage = _StorageByStartCookies(cache.storage)
         return cache
 
     def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]

@@ -176,3 +176,13 @@ def test_a_starts_cookies_hold_for_its_files(serve, project):
     project.write(site, shop(starts, 'photo: StoredFile = Image("img", download=True)')).crawl(FILES_STORE="files")
     sent = {hit.path: hit.headers["Cookie"] for hit in site.hits if hit.path.startswith("/f/")}
     assert sent == {"/f/eu.png": "r=eu", "/f/us.png": "r=us"}
+
+
+def test_the_cache_gives_a_start_no_reply_to_anothers_cookies(serve, project):
+    site = serve(lambda hit: f"<h1>{hit.headers['Cookie']}</h1>")
+    starts = [{"url": f"{site.url}/p/1", "cookies": {"r": region}} for region in ("eu", "us")]
+    project.write(site, shop(starts, 'call: str = Ajax("/api/x", Text("h1"))'))
+    for _ in range(2):
+        items = project.crawl(HTTPCACHE_ENABLED=True).items
+        assert sorted((item["title"], item["call"]) for item in items) == [("r=eu", "r=eu"), ("r=us", "r=us")]
+    assert len(site.hits) == 4
