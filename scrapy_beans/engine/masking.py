@@ -54,7 +54,9 @@ def secrets_of(request: Request | None, response: Response | None = None) -> Ite
         yield from secrets_in_headers(_pairs(request.headers))
         # Until its download, a request has its cookies in no header.
         for given in (request.cookies, request.meta.get(meta.COOKIES, ("", {}))[1]):
-            pairs = given.items() if isinstance(given, dict) else ((each["name"], each["value"]) for each in given)
+            pairs = (
+                given.items() if isinstance(given, dict) else ((each.get("name"), each.get("value")) for each in given)
+            )
             yield from (value for name, value in pairs if isinstance(value, str) and is_secret_cookie(str(name), value))
     if response is not None:
         yield from secrets_in_headers(pair for pair in _pairs(response.headers) if pair[0].lower() == "set-cookie")
@@ -107,7 +109,8 @@ def _hide(record: logging.LogRecord, text: str) -> str:
     """
     values = list(record.args.values() if isinstance(record.args, Mapping) else record.args or ())
     if isinstance(record.exc_info, tuple) and record.exc_info[1] is not None:
-        values += [value for frame, _ in traceback.walk_tb(record.exc_info[2]) for value in frame.f_locals.values()]
+        for frame, _ in traceback.walk_tb(record.exc_info[2]):
+            values += frame.f_locals.values()
     elif not any(isinstance(value, BaseException) for value in values):
         return hide_credentials(text)
     held = (getattr(value, "request", None) if isinstance(value, Response | Page) else value for value in values)
