@@ -14,6 +14,9 @@ APART = "beans_apart"
 CARRIED = "beans_carried"
 """The values that the linking bean passed on, by name."""
 
+CARRIED_FAILED = "beans_carried_failed"
+"""The names that the linking bean was to pass on and failed to read."""
+
 TRAIL = "beans_trail"
 """The URLs that led to this request, start first."""
 

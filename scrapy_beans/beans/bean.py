@@ -76,9 +76,21 @@ def exported_names(bean: type[Bean]) -> list[str]:
     return list(bean.__bean__.exported)
 
 
-def failures_of(item: Bean) -> Mapping[str, Any]:
-    """The fields that could not be read in full, each with the default or the partial value that it was given."""
-    return getattr(item, "__failures__", {})
+def failures_of(item: Bean) -> list[str]:
+    """The fields that could not be read in full, and still have the default or the partial value that they got."""
+    failures: Mapping[str, Any] = getattr(item, "__failures__", {})
+    # `in` also tests identity, which a default of NaN needs.
+    return [name for name, value in failures.items() if getattr(item, name) in (value,)]
+
+
+def holds_failure(value: object) -> bool:
+    """Whether this is a bean with an exported field that failed, at any depth, or a collection with one inside."""
+    if isinstance(value, Bean):
+        failed = failures_of(value)
+        return any(name in failed or holds_failure(getattr(value, name)) for name in value.__bean__.exported)
+    if isinstance(value, dict):
+        return any(map(holds_failure, value.values()))
+    return isinstance(value, list | tuple) and any(map(holds_failure, value))
 
 
 def note_failures(item: Bean, failures: Mapping[str, Any]) -> None:

@@ -85,6 +85,7 @@ class PageReader:
             fetch=self._fetch,
             params=self._catalog.params(route, response, page),
             carried=response.meta.get(meta.CARRIED, {}),
+            carried_failed=response.meta.get(meta.CARRIED_FAILED, ()),
             trail=response.meta.get(meta.TRAIL, ()),
         )
 

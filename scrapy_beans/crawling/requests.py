@@ -81,6 +81,8 @@ class RequestMaker:
                 values[meta.APART] = True
         if link.carried:
             values[meta.CARRIED] = link.carried
+        if link.carried_failed:
+            values[meta.CARRIED_FAILED] = link.carried_failed
         if link.start:
             values[meta.START] = True
         try:

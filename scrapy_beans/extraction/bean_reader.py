@@ -9,7 +9,7 @@ from types import CoroutineType
 from typing import Any
 
 from scrapy_beans.beans import Bean, fields_of, options_of
-from scrapy_beans.beans.bean import note_failures
+from scrapy_beans.beans.bean import failures_of, note_failures
 from scrapy_beans.extraction.failure import Failure, Place, describe, is_scrapys
 from scrapy_beans.extraction.outcome import Problem
 from scrapy_beans.extraction.scope import Draft, Scope
@@ -87,7 +87,8 @@ class BeanReader:
 
     def _build(self, scope: Scope) -> Bean | None:
         values = scope.values
-        failed = scope.reading.outcome.failed.pop(id(values), None)
+        if failed := scope.reading.outcome.failed.pop(id(values), None):
+            values.failed = failed
         if values.fault is None and values.unfilled and values.unfilled.issuperset(self._require_any):
             fault = f"require_any needs a value in one of {', '.join(self._require_any)}, and none has one"
             place = next(step.place for step in self.steps if step.name == self._require_any[0])
@@ -112,6 +113,7 @@ class BeanReader:
                 if self._carries:
                     # Links carry what the finished bean holds.
                     values.update(vars(bean))
+                    values.failed = failures_of(bean)
                 if self._asks_more:
                     scope.reading.outcome.built.append(bean)
                 scope.reading.outcome.made.append(bean)
@@ -194,12 +196,11 @@ def _store(step: Step, scope: Scope, value: Any) -> None:
         step.go_without(scope)
     else:
         scope.values[step.name] = value
-        outcome = scope.reading.outcome
         # Any other field that reports a problem and has a value, such as a `First`, has all of it.
         is_partial = step.has_reported(scope) and step.is_paged
         # A request that was built from a failed field's default has asked for something else.
-        if is_partial or outcome.failed.get(id(scope.values), set()).intersection(step.needs.placeholders):
-            outcome.note_failed(scope.values, step.name)
+        if is_partial or scope.has_failed(step.needs.placeholders):
+            scope.note_failed(step.name)
 
 
 async def _settle(step: Step, scope: Scope, pending: Any) -> None:

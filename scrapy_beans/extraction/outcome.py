@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -27,6 +28,8 @@ class FoundLink:
     carried: dict[str, Any]
     start: bool
     source: str
+    # The names in `carry` whose fields failed.
+    carried_failed: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

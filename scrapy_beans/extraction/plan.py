@@ -1,6 +1,6 @@
 """A bean compiled with all that it leads to, and the reading of a page with it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -86,6 +86,7 @@ async def read_page(
     fetch: Fetch,
     params: Mapping[str, str],
     carried: Mapping[str, Any] = MappingProxyType({}),
+    carried_failed: Collection[str] = (),
     trail: Sequence[str] = (),
 ) -> Outcome:
     """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome."""
@@ -94,9 +95,8 @@ async def read_page(
     encoding = page._encoding_of(page.url)
     if plan.reader.templates and not options_of(bean).url:
         params = {**params, **(plan.reader.match(page.url, encoding) or {})}
-    reading = Reading(
-        page, partial(_fetch_converted, fetch), params, carried, trail, plan.variable_names, url_encoding=encoding
-    )
+    fetch, names = partial(_fetch_converted, fetch), plan.variable_names
+    reading = Reading(page, fetch, params, carried, trail, names, url_encoding=encoding, carried_failed=carried_failed)
     outcome: Outcome = await arrived(plan.start(reading))
     return outcome
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans.bean import holds_failure
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.failure import DownloadError, Place, describe, is_scrapys, kind_of_fetch_error
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
@@ -32,6 +33,8 @@ class Reading:
     may_block: bool = False
     # Reads the percent-escapes in the page's URL that are not UTF-8.
     url_encoding: str | None = None
+    # The names that the linking bean would have carried, or carried in part, but failed to read.
+    carried_failed: Collection[str] = ()
     chain: tuple[object, ...] = ()
     outcome: Outcome = field(default_factory=Outcome)
     replies: dict[object, asyncio.Future[Page]] = field(default_factory=dict)
@@ -81,6 +84,10 @@ class Draft(dict[str, Any]):
 
     fault: Problem | None = None
     unfilled: frozenset[str] = frozenset()
+    # The fields that asked for a carried value that had failed. Each has failed too, unless it finds another value.
+    lacking: frozenset[str] = frozenset()
+    # Known once the reading of the bean has ended.
+    failed: Collection[str] = ()
 
 
 class Following(NamedTuple):
@@ -102,8 +109,17 @@ def found_links(links: Links) -> Iterator[FoundLink]:
             yield from found_links(entry)
         else:
             url, (bean, carry, start, source), values = entry
-            carried = {name: values[name] for name in carry if values.get(name) is not None} if carry else {}
-            yield FoundLink(url, bean, carried, start, source)
+            if not carry:
+                yield FoundLink(url, bean, {}, start, source)
+                continue
+            carried = {name: values[name] for name in carry if values.get(name) is not None}
+            failed = [name for name in carry if _has_failed(values, name)]
+            yield FoundLink(url, bean, carried, start, source, failed)
+
+
+def _has_failed(values: Draft, name: str) -> bool:
+    """A bean that was dropped lacks the field that dropped it, and those that it then did not read."""
+    return name not in values or name in values.failed or holds_failure(values[name])
 
 
 @dataclass(slots=True)
@@ -143,6 +159,14 @@ class Scope:
         links: Links = []
         self.links.append(links)
         return Scope(self.reading, self.page, self.values, links, self.node, self.data)
+
+    def note_failed(self, name: str) -> None:
+        self.reading.outcome.note_failed(self.values, name)
+
+    def has_failed(self, names: Iterable[str]) -> bool:
+        """Whether any of these fields of the bean has failed so far."""
+        failed = self.reading.outcome.failed.get(id(self.values))
+        return failed is not None and not failed.isdisjoint(names)
 
     def report(self, place: Place, error: Exception) -> None:
         """Record a failure that the field survives."""

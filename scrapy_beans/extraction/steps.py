@@ -26,6 +26,8 @@ class Step:
     many: bool
     in_require_any: bool
     is_paged: bool
+    # The fields that it is made from: its placeholders, and those that its function has been seen to read.
+    inputs: set[str]
     after: tuple[str, ...] = ()
 
     def go_without(self, scope: Scope, error: Exception | None = None) -> None:
@@ -46,13 +48,13 @@ class Step:
             if isinstance(error, Failure) and not self.many:
                 error.reported = False
             scope.report(self.place, error)
-        outcome = scope.reading.outcome
         if (
             self.has_reported(scope)
             or error is not None
-            or not outcome.failed.get(id(values), _NONE).isdisjoint(self.after)
+            or self.name in values.lacking
+            or scope.has_failed(self.needs.placeholders)
         ):
-            outcome.note_failed(values, self.name)
+            scope.note_failed(self.name)
 
     def has_reported(self, scope: Scope) -> bool:
         """Whether the reading that has just ended reported a problem and went on, as a list that is cut does."""
@@ -63,7 +65,6 @@ class Step:
         return any((each.bean, each.field) == (self.place.bean, self.name) for each in new)
 
 
-_NONE: frozenset[str] = frozenset()
 _MISSING_ADVICE = {
     False: "If the field is optional, add `| None` to its type or pass default=.",
     True: "If the list may be empty, remove required=True.",
@@ -92,7 +93,8 @@ def _compile(bean: type[Bean], name: str, field: Field) -> Step:
     read = slot.compile(field)
     default = _default(field, slot.shape)
     is_paged = getattr(field, "next", None) is not None
-    return Step(name, slot.place, read, slot.needs, default, slot.many, name in options_of(bean).require_any, is_paged)
+    in_require_any, inputs = name in options_of(bean).require_any, set(slot.needs.placeholders)
+    return Step(name, slot.place, read, slot.needs, default, slot.many, in_require_any, is_paged, inputs)
 
 
 def _default(field: Field, shape: Shape) -> Callable[[], Any] | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from copy import copy
 from typing import Any, Self
 
 from scrapy.crawler import Crawler
@@ -33,6 +34,7 @@ class BeanPipelines:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        self._has_sinks = bool(crawler.settings["BEANS_SINKS"])
         self._stages = Stages(crawler)
         self._known = {bean: self._stages.of(bean) for bean in sorted(all_beans(crawler), key=lambda b: b.__name__)}
         self._ready: dict[type, list[Stage]] = {}
@@ -46,9 +48,11 @@ class BeanPipelines:
             await self._open(bean, stages)
 
     async def process_item(self, item: Any) -> Any:
-        current_bean.set(item if isinstance(item, Bean) else None)
         if not isinstance(item, Bean):
+            current_bean.set(None)
             return item
+        # Sinks must know which fields had failed, even if a pipeline replaces a nested bean with a dict.
+        current_bean.set(copy(item) if self._has_sinks else item)
         bean = type(item)
         if bean not in self._ready:
             await self._open(bean, self._stages.of(bean))

@@ -1,13 +1,15 @@
 """`Custom`: a user's function, and the context that it is given."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import MISSING, replace
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Unpack
 from urllib.parse import urljoin
 
 from scrapy_beans.beans import Field, Kind, Shape
+from scrapy_beans.beans.bean import holds_failure
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.bean_reader import BeanReader
@@ -16,6 +18,28 @@ from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.page import FetchRequest, Page
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.extraction.slot import Needs, Slot, Source
+from scrapy_beans.extraction.steps import Step
+
+
+class _WatchedValues(Mapping[str, Any]):
+    """Tells `on_read` the name of each value that is read."""
+
+    def __init__(self, values: dict[str, Any], on_read: Callable[[str], None]) -> None:
+        self._values, self._on_read = values, on_read
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._values[name]
+        self._on_read(name)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 class Context:
@@ -41,13 +65,14 @@ class Context:
     @property
     def values(self) -> Mapping[str, Any]:
         """The bean's fields, but for `Custom` ones and those that wait for one."""
-        step = next(each for each in BeanReader.of(self._slot.bean).steps if each.name == self._slot.place.field)
-        return {name: self._scope.values[name] for name in step.after}
+        return _WatchedValues({name: self._scope.values[name] for name in self._step.after}, self._note_input)
 
     def read(self, field: Field, annotation: Any = Any) -> Any:
         """Read a field here, as if it had that annotation; None if it is absent. Await the result of an `Ajax`."""
         slot = Slot(self._slot.bean, self._slot.place, Shape.of(annotation), Needs())
         read = slot.compile(field)
+        for name in slot.needs.placeholders:
+            self._note_input(name)
         # Whether to await must follow from the field, and not from whether the scripts have run yet.
         scope = replace(self._scope, reading=replace(self._scope.reading, may_block=True))
         value = read(scope)
@@ -68,6 +93,16 @@ class Context:
         url, home = urljoin(page._base_url, request.url), urljoin(page.url, request.url)
         request = replace(request, referer=request.referer or page)._sent_to(url, home)
         return await self._scope.reading.download(request)
+
+    @cached_property
+    def _step(self) -> Step:
+        return next(each for each in BeanReader.of(self._slot.bean).steps if each.name == self._slot.place.field)
+
+    def _note_input(self, name: str) -> None:
+        """What the function makes of a field that failed has failed too."""
+        self._step.inputs.add(name)
+        if self._scope.has_failed([name]) or holds_failure(self._scope.values.get(name)):
+            self._scope.note_failed(self._step.name)
 
 
 class Custom(Source):

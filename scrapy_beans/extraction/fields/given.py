@@ -71,7 +71,17 @@ class Carried(NamedField):
 
     def compile(self, slot: Slot) -> Reader:
         name, read = self._name(slot), value_reader(slot)
-        return lambda scope: read(deepcopy(scope.reading.carried.get(name)), scope)
+
+        def read_carried(scope: Scope) -> Any:
+            value = read(deepcopy(scope.reading.carried.get(name)), scope)
+            if name in scope.reading.carried_failed:
+                if value is None:
+                    scope.values.lacking |= {slot.place.field}
+                else:
+                    scope.note_failed(slot.place.field)
+            return value
+
+        return read_carried
 
 
 class Url(Source):

@@ -16,7 +16,7 @@ from scrapy_beans.pipelines.sinks.backlog import Backlog, Parcel
 from scrapy_beans.pipelines.sinks.courier import Courier
 from scrapy_beans.pipelines.sinks.failed_fields import with_broken_fields
 from scrapy_beans.pipelines.sinks.outlet import Outage
-from scrapy_beans.pipelines.sinks.records import Original, keyless_reason, record_of
+from scrapy_beans.pipelines.sinks.records import keyless_reason, record_of
 from scrapy_beans.pipelines.sinks.set_aside import SetAside
 from scrapy_beans.pipelines.sinks.sink import Record
 from scrapy_beans.pipelines.sinks.specs import Spec
@@ -49,7 +49,7 @@ class Channel:
     def admit(self, beans: Iterable[type[Bean]]) -> None:
         self.courier.admit(self._spec.places(beans))
 
-    def take(self, item: Any, bean: type[Bean], original: Original | None, *, comes_again: bool) -> None:
+    def take(self, item: Any, bean: type[Bean], original: Bean | None, *, comes_again: bool) -> None:
         if not self._spec.takes(bean):
             return
         name, flaw = self._routes.get(bean) or self._route(bean)

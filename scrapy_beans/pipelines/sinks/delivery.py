@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable
-from contextvars import ContextVar
 from typing import Any, Self
 
 from itemadapter import is_item
@@ -14,12 +13,12 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
+from scrapy_beans.engine.current_bean import current_bean
 from scrapy_beans.engine.outputs import Opening, Outputs
 from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.pipelines.sinks.channel import Channel
-from scrapy_beans.pipelines.sinks.records import Original
 from scrapy_beans.pipelines.sinks.set_aside import SetAside
 from scrapy_beans.pipelines.sinks.specs import Spec, read_specs
 
@@ -28,23 +27,11 @@ logger = logging.getLogger(__name__)
 FAULT = "beans_storage_error"
 REJECTED = "beans_sink_rejected"
 
-# Scrapy runs an item's pipelines and sends its `item_scraped` from one task.
-_original: ContextVar[Original | None] = ContextVar("original", default=None)
-
 
 def install(crawler: Crawler) -> None:
     if crawler.settings["BEANS_SINKS"] and not is_trial(crawler) and _checked_specs(crawler):
         # Before the alarm, whose finish reason then wins over ours.
         add_component(crawler.settings, "EXTENSIONS", Delivery, -1)
-        add_component(crawler.settings, "ITEM_PIPELINES", OriginalPipeline, -2_000_000)
-
-
-class OriginalPipeline:
-    """Runs first, and remembers the bean that the other pipelines may replace."""
-
-    def process_item(self, item: Any) -> Any:
-        _original.set(Original.of(item) if isinstance(item, Bean) else None)
-        return item
 
 
 class Delivery:
@@ -94,11 +81,11 @@ class Delivery:
         crawler.signals.connect(self._closed, signals.spider_closed)
 
     def _item_scraped(self, item: Any, response: object) -> Awaitable[None] | None:
-        original = _original.get()
+        original = current_bean.get()
         if isinstance(item, Bean):
             bean = type(item)
         elif original is not None and is_item(item):
-            bean = original.bean
+            bean = type(original)
         else:
             self._note_stranger(item)
             return None

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.beans.bean import failures_of
+from scrapy_beans.beans.bean import failures_of, holds_failure
 from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.extraction.steps import Step
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.pipelines.sinks.documents import exported_shapes
 from scrapy_beans.pipelines.sinks.sink import Record
@@ -15,12 +16,9 @@ from scrapy_beans.pipelines.sinks.sink import Record
 
 def failed_fields(item: Bean) -> Iterator[str]:
     """The exported fields that failed and have not been set since, and those that hold a bean with such a field."""
-    for name, value in failures_of(item).items():
-        # `in` also tests identity, which a default of NaN needs.
-        if name in item.__bean__.exported and getattr(item, name) in (value,):
-            yield name
+    yield from (name for name in failures_of(item) if name in item.__bean__.exported)
     for name in _nesting_fields(type(item)):
-        if _holds_failure(getattr(item, name)):
+        if holds_failure(getattr(item, name)):
             yield name
 
 
@@ -32,26 +30,22 @@ def with_broken_fields(record: Record, broken: frozenset[str]) -> Record:
     return replace(record, failed=record.failed | names)
 
 
-def _holds_failure(value: object) -> bool:
-    if isinstance(value, Bean):
-        return any(failed_fields(value))
-    if isinstance(value, dict):
-        return any(map(_holds_failure, value.values()))
-    return isinstance(value, list | tuple) and any(map(_holds_failure, value))
-
-
 def _broken_fields(bean: type[Bean], data: dict[str, Any], broken: frozenset[str]) -> Iterator[str]:
     affected: set[str] = set()
+    nesting = _nesting_fields(bean)
     for step in BeanReader.of(bean).steps:
-        if str(step.place) in broken or affected.intersection(step.after):
-            if step.name not in data:
-                affected.add(step.name)
-            elif step.default is not None and data[step.name] == json_data(step.default()):
-                affected.add(step.name)
+        if (
+            (str(step.place) in broken and _is_unfilled(step, data))
+            or affected.intersection(step.inputs)
+            or (step.name in nesting and _holds_broken(nesting[step.name], data.get(step.name), broken))
+        ):
+            affected.add(step.name)
+            if step.name in bean.__bean__.exported:
                 yield step.name
-    for name, shape in _nesting_fields(bean).items():
-        if _holds_broken(shape, data.get(name), broken):
-            yield name
+
+
+def _is_unfilled(step: Step, data: dict[str, Any]) -> bool:
+    return step.name not in data or (step.default is not None and data[step.name] == json_data(step.default()))
 
 
 def _holds_broken(shape: Shape, value: Any, broken: frozenset[str]) -> bool:

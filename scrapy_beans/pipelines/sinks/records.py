@@ -5,7 +5,7 @@ import json
 import re
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from itemadapter import ItemAdapter
 
@@ -33,28 +33,23 @@ def outline(bean: type[Bean], within: tuple[type[Bean], ...] = ()) -> object:
     return options_of(bean).key, {name: of_shape(shape_of(bean, name)) for name in exported_names(bean)}
 
 
-class Original(NamedTuple):
-    """What is known of a bean as it entered the pipelines, which may give back a copy or another kind of item."""
+def record_of(item: Any, name: str, original: Bean | None = None) -> Record:
+    """A snapshot: later changes to the item do not reach it.
 
-    bean: type[Bean]
-    failed: dict[str, Any]
-    """The JSON data of each failed field."""
-
-    @classmethod
-    def of(cls, item: Bean) -> "Original":
-        return cls(type(item), {name: json_data(getattr(item, name)) for name in failed_fields(item)})
-
-
-def record_of(item: Any, name: str, original: Original | None = None) -> Record:
-    """A snapshot: later changes to the item do not reach it. An item that is no bean needs its `original`."""
+    `original` is the bean as it entered the pipelines, which may give back a copy or another kind of item.
+    """
     data = json_data(item)
     if isinstance(item, Bean):
         bean, failed = type(item), frozenset(failed_fields(item))
     else:
         assert original is not None
-        bean, failed = original.bean, frozenset()
-    if original is not None and original.failed:
-        failed |= {field for field, value in original.failed.items() if field in data and data[field] == value}
+        bean, failed = type(original), frozenset()
+    if original is not None:
+        failed |= {
+            field
+            for field in failed_fields(original)
+            if field not in data or data[field] == json_data(getattr(original, field))
+        }
     return Record(bean, name, data, _key(bean, item, data), failed and failed.difference(options_of(bean).key))
 
 

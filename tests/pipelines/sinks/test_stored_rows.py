@@ -13,7 +13,7 @@ from scrapy_beans import Bean, Custom, Nested, Text, extract
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.sinks.failed_fields import with_broken_fields
 from scrapy_beans.pipelines.sinks.outlet import Outage, Outlet
-from scrapy_beans.pipelines.sinks.records import Original, record_of
+from scrapy_beans.pipelines.sinks.records import record_of
 from scrapy_beans.pipelines.sinks.specs import read_specs
 
 TARGETS = ["sqlite", "postgresql", "mariadb", "mongodb", "elasticsearch"]
@@ -59,7 +59,7 @@ def opened(url, name, bean=Product, source="shop", **options):
 
 def write(outlet, name, *items):
     refused = {}
-    outlet.write([record_of(item, name, Original(Product, {})) for item in items], refused)
+    outlet.write([record_of(item, name, product()) for item in items], refused)
     assert refused == {}
 
 
@@ -80,6 +80,18 @@ def test_a_failed_field_keeps_the_stored_value_and_an_absent_one_does_not(target
         {"sku": "c", "title": "$Pot", "price": None, "sizes": [3]},
         {"sku": "d", "title": "$Pot", "price": 5, "sizes": [1, 2]},
     ]
+
+
+def test_a_failed_field_that_a_pipeline_left_out_keeps_the_stored_value(target):
+    short = [{"sku": sku, "title": "Pot", "sizes": []} for sku in "ab"]
+    records = [
+        record_of(short[0], "short", product(price="none")),
+        with_broken_fields(record_of(short[1], "short", product(price="")), frozenset({"Product.price"})),
+    ]
+    with opened(target.url, "short") as outlet:
+        write(outlet, "short", product("a"), product("b"))
+        outlet.write(records, {})
+    assert [(row["title"], row["price"]) for row in target.read("short")] == [("Pot", 5), ("Pot", 5)]
 
 
 def test_a_failed_list_keeps_its_child_rows(target):
@@ -182,7 +194,7 @@ class Tea(Bean, key="sku"):
 def test_failures_reach_dependent_and_enclosing_fields_and_copies_but_not_values_that_were_set():
     tea = extract(Tea, "<h1>a</h1><b>x</b><s>x</s><p><u>x</u></p>")
     assert record_of(copy.deepcopy(tea), "tea").failed == {"price", "double", "maker"}
-    assert record_of(replace(tea, price=3), "tea", Original.of(tea)).failed == {"double", "maker"}
+    assert record_of(replace(tea, price=3), "tea", tea).failed == {"double", "maker"}
 
 
 def test_a_broken_field_counts_as_failed_only_where_it_is_absent():
@@ -190,6 +202,61 @@ def test_a_broken_field_counts_as_failed_only_where_it_is_absent():
     pages = ["<h1>a</h1><p>x</p>", "<h1>a</h1><b>1</b><p><u>1</u></p>"]
     records = [with_broken_fields(record_of(extract(Tea, page), "tea"), broken) for page in pages]
     assert [record.failed for record in records] == [{"price", "double", "maker"}, set()]
+
+
+class Priced(Bean, key="sku"):
+    sku: str = Text("h1")
+    price: int = Text("b", default=0)
+    maker: Maker | None = Nested("p")
+    gross: int = Custom(lambda context: context.values["price"] + 1)
+    label: str = Custom(lambda context: "{sku}!".format_map(context.values))
+    note: str | None = Custom(lambda context: None)
+    made: str = Custom(lambda context: f"in {context.values['maker'].year}")
+
+
+def test_a_function_fails_with_the_fields_that_it_reads_and_no_others():
+    def failed(page, *broken):
+        return with_broken_fields(record_of(extract(Priced, f"<h1>a</h1>{page}"), "p"), frozenset(broken)).failed
+
+    assert failed("<b>x</b><p><u>1</u></p>") == {"price", "gross"}
+    assert failed("<b>1</b><p><u>x</u></p>") == {"maker", "made"}
+    assert failed("<p><u>1</u></p>") == set()
+    assert failed("<p><u>1</u></p>", "Priced.price") == {"price", "gross"}
+    assert failed("<b>1</b><p>x</p>", "Maker.year") == {"maker", "made"}
+
+
+def test_a_carried_value_that_failed_on_the_linking_page_keeps_the_stored_one(project, serve):
+    rows = ["<b>5</b><i>5</i><s>5</s>"] * 3
+    own = [""]
+
+    def answer(hit):
+        if hit.path == "/list":
+            return "".join(f'<p><a href="/p/{n}">go</a>{row}</p>' for n, row in enumerate(rows))
+        return f"<h1>Mug</h1>{own[0]}"
+
+    source = """
+    from scrapy_beans import Carried, First, Link
+    class Row(Bean, url="/list", each="p", emit=False):
+        price: int | None = Text("b")
+        stock: int = Text("i", default=0)
+        size: int = Text("s")
+        link: str = Link("a", follow=True, carry=["price", "stock", "size"])
+    class Product(Bean, url="/p/{sku}", key="sku"):
+        sku: str = Param()
+        price: int | None = Carried()
+        stock: int | None = Carried()
+        size: int | None = Carried()
+        best: int | None = First(Carried("price"), Text("b"))
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row, Product], [SITE + "/list"]
+    """
+    project.write(serve(answer), source, 'BEANS_SINKS = ["sqlite:///i.db"]\nJOBDIR = "job"')
+    project.crawl()
+    rows[:], own[0] = ["<b>x</b><i>x</i><s>6</s>", "<s>6</s>", "<b>6</b><i>6</i><s>x</s>"], "<b>7</b>"
+    project.crawl()
+    with closing(sqlite3.connect(project.root / "i.db")) as database:
+        stored = database.execute("select price, stock, size, best from product order by sku").fetchall()
+    assert stored == [(5, 5, 6, 7), (None, 0, 6, 7), (6, 6, 5, 6)]
 
 
 def test_a_crawl_keeps_failed_fields_through_a_pipeline_that_makes_dicts(project, serve):
