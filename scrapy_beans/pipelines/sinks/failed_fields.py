@@ -35,7 +35,7 @@ def _broken_fields(bean: type[Bean], data: dict[str, Any], broken: frozenset[str
     nesting = _nesting_fields(bean)
     for step in BeanReader.of(bean).steps:
         if (
-            (str(step.place) in broken and _is_unfilled(step, data))
+            (str(step.place) in broken and is_unfilled(step, data))
             or affected.intersection(step.inputs)
             or (step.name in nesting and _holds_broken(nesting[step.name], data.get(step.name), broken))
         ):
@@ -44,7 +44,7 @@ def _broken_fields(bean: type[Bean], data: dict[str, Any], broken: frozenset[str
                 yield step.name
 
 
-def _is_unfilled(step: Step, data: dict[str, Any]) -> bool:
+def is_unfilled(step: Step, data: dict[str, Any]) -> bool:
     return step.name not in data or (step.default is not None and data[step.name] == json_data(step.default()))
 
 

@@ -101,6 +101,8 @@ class HttpSink(Sink):
             target = response.headers["Location"].partition("?")[0]
             raise ConnectionError(f"{answer}, a redirect to {target}. Redirects are not followed: give the final URL.")
         answer += f": {response.text[:_QUOTED_CHARACTERS].strip() or response.reason_phrase!r}."
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise SettingsError(f"{answer} Waiting would not help: check the password or the headers.")
         raise Rejected(answer) if response.status_code in _REFUSALS else ConnectionError(answer)
 
 

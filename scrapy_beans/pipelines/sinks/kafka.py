@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _REFUSALS = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE, KafkaError.INVALID_RECORD}
 # Each of these could make a message count as delivered before every replica in sync has it, or never.
+_FORBIDDEN = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED}
 _RESERVED = {"acks", "request.required.acks", "delivery.report.only.error", "transactional.id", "default.topic.config"}
 # librdkafka looks for expired messages once a second, and their reports tell more than a bare timeout.
 _REPORT_SECONDS = 2
@@ -163,7 +164,9 @@ class KafkaSink(Sink):
         """The reason, if the message itself is at fault. Anything else is raised."""
         problem = f"Kafka topic {record.name!r}: {error.str()}."
         if error.code() == KafkaError.INVALID_RECORD and record.key is None:
-            raise ConnectionError(f"{problem} If the topic is compacted, give {record.bean.__name__} a key.")
+            raise SettingsError(f"{problem} If the topic is compacted, give {record.bean.__name__} a key.")
+        if error.code() in _FORBIDDEN:
+            raise SettingsError(f"{problem} Waiting would not help: let this user write to it.")
         if error.code() not in _REFUSALS:
             raise ConnectionError(f"{problem} {self._last_error}")
         return problem

@@ -11,8 +11,9 @@ from itemadapter import ItemAdapter
 
 from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
 from scrapy_beans.beans.shapes import Kind, Shape
+from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.pipelines.data import json_data
-from scrapy_beans.pipelines.sinks.failed_fields import failed_fields
+from scrapy_beans.pipelines.sinks.failed_fields import failed_fields, is_unfilled
 from scrapy_beans.pipelines.sinks.sink import Record
 
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -50,15 +51,24 @@ def record_of(item: Any, name: str, original: Bean | None = None) -> Record:
             for field in failed_fields(original)
             if field not in data or data[field] == json_data(getattr(original, field))
         }
-    return Record(bean, name, data, _key(bean, item, data), failed and failed.difference(options_of(bean).key))
+    if not failed:
+        return Record(bean, name, data, _key(bean, item, data))
+    # With a default in the place of a value, the key may be another item's.
+    key_fields = options_of(bean).key
+    is_unknown = any(
+        is_unfilled(step, data) for step in BeanReader.of(bean).steps if step.name in failed & {*key_fields}
+    )
+    return Record(bean, name, data, None if is_unknown else _key(bean, item, data), failed.difference(key_fields))
 
 
 def keyless_reason(record: Record) -> str | None:
     """Why the record cannot be stored by its key. All such items would replace one another."""
     fields = options_of(record.bean).key
-    if fields and (record.key is None or all(record.data[field] is None for field in fields)):
+    if not fields:
+        return None
+    if all(record.data.get(field) is None for field in fields):
         return f"Its key ({', '.join(fields)}) has no value."
-    return None
+    return f"Its key ({', '.join(fields)}) is not known in full." if record.key is None else None
 
 
 def _key(bean: type[Bean], item: Any, data: dict[str, Any]) -> str | None:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import NoPermissionError
+from redis.exceptions import AuthenticationError, NoPermissionError
 from redis.retry import Retry
 
 from scrapy_beans.beans import Bean
@@ -67,7 +67,14 @@ class RedisSink(Sink):
         with self._client.pipeline(transaction=len(lists) > 1) as pipeline:
             for key, items in lists.items():
                 pipeline.rpush(key, *items)
-            pipeline.execute()
+            try:
+                pipeline.execute()
+            except redis.RedisError as error:
+                if isinstance(error, AuthenticationError | NoPermissionError) or "WRONGTYPE" in str(error):
+                    # A pipeline's error begins by quoting the command, with its items.
+                    reason = str(error).rpartition("caused error: ")[2]
+                    raise SettingsError(f"Redis refuses, and waiting would not help: {reason}") from None
+                raise
         return refused
 
     def close(self) -> None:

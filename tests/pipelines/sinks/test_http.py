@@ -31,7 +31,8 @@ def test_headers_and_the_query_are_sent(server, opened):
 
 def test_statuses_tell_refusals_from_outages(server, opened):
     sink = opened()
-    for kind, statuses in {Rejected: [400, 413, 422], ConnectionError: [401, 403, 404, 408, 429, 500, 503]}.items():
+    kinds = {Rejected: [400, 413, 422], SettingsError: [401], ConnectionError: [403, 404, 408, 429, 500, 503]}
+    for kind, statuses in kinds.items():
         for status in statuses:
             with server.answering(status, "why"), pytest.raises(kind, match=f"answered {status}: 'why'"):
                 sink.write([note("k")])

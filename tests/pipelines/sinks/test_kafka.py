@@ -44,11 +44,11 @@ def test_a_resent_message_does_not_become_the_last_of_its_key(server, opened):
     ("code", "words"),
     [(KafkaError.TOPIC_AUTHORIZATION_FAILED, "authorization failed"), (KafkaError.INVALID_RECORD, "give Note a key")],
 )
-def test_an_error_that_every_message_would_get_is_an_outage(server, opened, code, words):
+def test_an_error_that_every_message_would_get_stops_the_crawl(server, opened, code, words):
     name = f"error{code}"
     sink = opened(name)
     server.fail_requests(code)
-    with pytest.raises(ConnectionError, match=words):
+    with pytest.raises(SettingsError, match=words):
         sink.write([note(None, "a", name)])
     assert sink.write([note(None, "b", name)]) == {}
     assert server.read(name) == [{"text": "b"}]
@@ -89,7 +89,7 @@ def test_a_retry_leaves_out_what_was_confirmed(server, opened):
     server.add_topic("resumed")
     sink, batch = opened("resumed"), [note(None, letter * 70_000, "resumed") for letter in "abc"]
     server.fail_requests(0, KafkaError.TOPIC_AUTHORIZATION_FAILED)
-    with pytest.raises(ConnectionError):
+    with pytest.raises(SettingsError):
         sink.write(batch)
     assert sink.write(batch) == {}
     assert [data["text"][0] for data in server.read("resumed")] == ["a", "b", "c"]

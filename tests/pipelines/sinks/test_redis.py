@@ -59,6 +59,23 @@ def test_a_user_with_few_rights_can_write_and_open_pushes_nothing(server, opened
     assert server.read("few:items") == [{"text": "a"}]
 
 
+@pytest.mark.parametrize(
+    ("commands", "words"),
+    [
+        (["ACL SETUSER clerk -rpush"], "no permissions"),
+        (["ACL SETUSER clerk resetpass >new", "CLIENT KILL USER clerk"], "invalid username-password"),
+        (["SET shop:items text"], "WRONGTYPE"),
+    ],
+)
+def test_a_fault_that_waiting_cannot_cure_is_no_outage(redis_server, opened, commands, words):
+    redis_server.client.execute_command("ACL SETUSER clerk on >pw ~* +@all")
+    sink = opened("note", url=redis_server.url.replace("//", "//clerk:pw@"))
+    for command in commands:
+        redis_server.client.execute_command(*command.split())
+    with pytest.raises(SettingsError, match=f"waiting would not help.*{words}"):
+        sink.write([note("k")])
+
+
 def test_mistaken_names_fail_in_open(server, opened):
     with pytest.raises(SettingsError, match="database's number"):
         opened("note", url=f"{server.url}/items")

@@ -13,7 +13,7 @@ from scrapy_beans import Bean, Custom, Nested, Text, extract
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.sinks.failed_fields import with_broken_fields
 from scrapy_beans.pipelines.sinks.outlet import Outage, Outlet
-from scrapy_beans.pipelines.sinks.records import record_of
+from scrapy_beans.pipelines.sinks.records import keyless_reason, record_of
 from scrapy_beans.pipelines.sinks.specs import read_specs
 
 TARGETS = ["sqlite", "postgresql", "mariadb", "mongodb", "elasticsearch"]
@@ -202,6 +202,15 @@ def test_a_broken_field_counts_as_failed_only_where_it_is_absent():
     pages = ["<h1>a</h1><p>x</p>", "<h1>a</h1><b>1</b><p><u>1</u></p>"]
     records = [with_broken_fields(record_of(extract(Tea, page), "tea"), broken) for page in pages]
     assert [record.failed for record in records] == [{"price", "double", "maker"}, set()]
+
+
+def test_an_item_whose_key_failed_in_part_cannot_replace_the_one_that_lacks_that_part():
+    class Variant(Bean, key=("sku", "size")):
+        sku: str = Text("h1")
+        size: int | None = Text("b")
+
+    plain, failed = (record_of(extract(Variant, f"<h1>a</h1>{size}"), "variant") for size in ("", "<b>x</b>"))
+    assert (keyless_reason(plain), keyless_reason(failed)) == (None, "Its key (sku, size) is not known in full.")
 
 
 class Priced(Bean, key="sku"):
