@@ -43,6 +43,8 @@ class Outputs(list[Output]):
         """Each sees the item beans of a change, and raises a `BeansError` to refuse it. They may block."""
         self.closings: list[Callable[[], Awaitable[bool]]] = []
         """Each waits for an output to close, and returns whether it has all its items."""
+        self.unsaved: dict[object, str] = {}
+        """The batches whose items `flush` cannot make safe and a kill would lose, each with its feed's name."""
 
     async def are_complete(self) -> bool:
         """Wait for the last writes and uploads, and say whether all went well. For handlers of `spider_closed`."""

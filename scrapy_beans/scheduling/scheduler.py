@@ -159,7 +159,7 @@ class Scheduler(BaseScheduler):
     async def _close(self) -> None:
         await self._duplicates.finish()
         self._sweep()
-        await self._shift.end()
+        await self._shift.end(is_finished=self.state.finished and not self._valve.is_late)
 
     def _go_on(self) -> None:
         self._sweep()
@@ -204,7 +204,7 @@ class Scheduler(BaseScheduler):
         self._duplicates.before_exchange()
         if self.store.durable:
             may_be_last = self._view.closing or (bool(self._pump.changes.done) and not self._flights)
-            self._pump.changes.notes.update(self._journal.collect(at_once=may_be_last))
+            self._pump.changes.notes.update(self._journal.collect(at_once=may_be_last) | self._shift.unsaved.notes())
         if self._cookies:
             self._pump.changes.cookies |= self._cookies.collect()
         if self._view.closing or self._view.paused or not self._view.opened:

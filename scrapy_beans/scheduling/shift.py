@@ -17,10 +17,9 @@ from scrapy_beans.scheduling.announcing import announce_opening
 from scrapy_beans.scheduling.claims import note_delivery
 from scrapy_beans.scheduling.pump import Pump
 from scrapy_beans.scheduling.store import Reply, Store
+from scrapy_beans.scheduling.unsaved import FAULT, UnsavedFeeds
 
 logger = logging.getLogger(__name__)
-
-FAULT = "beans_storage_error"
 
 
 def _drop_traceback(record: logging.LogRecord) -> bool:
@@ -40,6 +39,7 @@ class Shift:
         self._admission = Admission.of(crawler)
         self.pump = Pump(store, prepare, deliver)
         self.acknowledger = Acknowledger(self._outputs, self.pump)
+        self.unsaved = UnsavedFeeds(crawler, store)
         self._loops: list[tuple[Callable[[], None], asyncio.Task[None]]] = []
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Task[None] | None = None
@@ -54,6 +54,8 @@ class Shift:
             opening = await self._store.open()
             for output in self._outputs:
                 output.prepare(opening)
+            if opening is Opening.RESUMED:
+                await self.unsaved.check()
         except BaseException:
             # Scrapy would close a spider that it has not opened, and bury this error under tracebacks of its own.
             self._crawler.engine.spider = None
@@ -71,14 +73,14 @@ class Shift:
         """Do the work in the background, until the shift ends at the latest."""
         self._tasks.append(asyncio.create_task(self._guard(work)))
 
-    async def end(self) -> None:
+    async def end(self, *, is_finished: bool) -> None:
         for task in self._tasks:
             task.cancel()
         self._store.give_up()
         for stop, task in self._loops:
             stop()
             await task
-        await self._store.close()
+        await self.unsaved.close_store(is_finished=is_finished)
 
     async def _start_when_admitted(self) -> None:
         await self._admission.wait()

@@ -4,7 +4,9 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, TypeAlias
+from uuid import uuid4
 
 from scrapy import Request
 
@@ -251,6 +253,14 @@ class Store(ABC):
         `Lease.claims`. These keys are apart from those of entries. They are kept until the crawl begins afresh or,
         in a loop, until a whole round of the lane that last asked for them has not asked again.
         """
+
+    @cached_property
+    def worker(self) -> str:
+        """This worker's name, which no other run has."""
+        return uuid4().hex
+
+    async def live_workers(self) -> set[str]:
+        return {self.worker}
 
     async def push(self, starts: list[str]) -> None:
         """Add starts in scrapy-redis's format, for any worker to take."""

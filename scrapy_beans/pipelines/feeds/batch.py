@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 class Ledger:
     unsynced: dict["Batch", int] = field(default_factory=dict)
     """Descriptors of our own, since Scrapy may close a batch before it is synced."""
+    unsaved: dict[object, str] = field(default_factory=dict)
+    """The storages that keep their items only once they are closed, each with its feed's name."""
     folders: set[str] = field(default_factory=set)
     rejected: dict[int, str] = field(default_factory=dict)
     """Why an exporter refused an item, by the item's id."""
@@ -102,6 +104,8 @@ class DurableBatch(Batch):
     def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]:
         if self._destination.layout is None:
             self._file = stock_open()
+            if self._destination.holds_items:
+                self._ledger.unsaved[storage] = self._name
         else:
             self._file = RecordFile(storage.path, self._destination.layout, resumed=self._resumed)
             if self._stale is None or os.path.abspath(storage.path) in map(os.path.abspath, self._stale):

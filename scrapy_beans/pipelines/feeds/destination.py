@@ -32,6 +32,9 @@ class Destination:
         self.layout = None if self.risk else self._format
         """Set for a feed that is safe."""
         self.streams = isinstance(self._storage, FileFeedStorage | StdoutFeedStorage) and not self._processed
+        is_plain = self._format is not None or feed.is_document
+        self.holds_items = not (is_plain and self.streams) or (self._local and self._opens_its_own_way)
+        """Whether its exporter or storage may keep items back until the batch ends."""
 
     @property
     def overwrites(self) -> bool:
@@ -92,10 +95,14 @@ class Destination:
     def _processed(self) -> bool:
         return "postprocessing" in self.feed.options
 
+    @property
+    def _opens_its_own_way(self) -> bool:
+        return type(self._storage).open is not FileFeedStorage.open
+
     def _risk(self) -> str | None:
         if isinstance(self._storage, StdoutFeedStorage) or (self._local and _is_special(self._storage.path)):
             return "it is a stream, so items that its reader has not saved are lost with it"
-        if type(self._storage).open is not FileFeedStorage.open:
+        if self._opens_its_own_way:
             return "its storage may keep the items only at the end of a batch or run, so a kill loses them for good"
         if self._processed:
             return "post-processing holds items back, so a kill loses them for good and can leave the file unreadable"

@@ -40,7 +40,7 @@ class DurableFeeds:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._ledger = Ledger()
+        self._ledger = Ledger(unsaved=Outputs.of(crawler).unsaved)
         self._is_durable = False
         self._unchecked: list[StockFeed] = []
         self._stored = asyncio.Event()
@@ -127,10 +127,12 @@ class DurableFeeds:
         if self._ledger.fault and not self._is_durable:
             self._stop_crawl()
 
-    def _batch_stored(self) -> None:
+    def _batch_stored(self, slot: Any) -> None:
         """Scrapy tells of a failed upload only in its log and its stats."""
         if any(name.startswith("feedexport/failed_count/") for name in self._crawler.stats.get_stats()):
             self._ledger.fault = self._ledger.fault or "Scrapy failed to close or upload a feed"
+        else:
+            self._ledger.unsaved.pop(slot.storage, None)
         if self._ledger.fault:
             self._stop_crawl()
 

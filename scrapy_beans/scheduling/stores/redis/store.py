@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from typing import Any, Self
-from uuid import uuid4
 
 from scrapy.settings import BaseSettings
 from scrapy.utils.datatypes import LocalCache
@@ -51,7 +50,6 @@ class RedisStore(Store):
     def __init__(self, server: Server, config: Config, pushed_as: str, clock: Callable[[], float] | None) -> None:
         self._server = server
         self._clock = clock
-        self._worker = uuid4().hex
         self._config = {
             "lanes": config.lanes,
             "spare_lanes": config.spare_lanes,
@@ -124,6 +122,9 @@ class RedisStore(Store):
     async def notes(self, prefix: str) -> dict[str, str]:
         return dict(await self._read("notes", prefix=prefix))
 
+    async def live_workers(self) -> set[str]:
+        return set(await self._read("live_workers"))
+
     async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
         return bool(
             await self._link.call("claim", key=key.hex(), owner=owner.hex(), lease=lease is not None and lease.id)
@@ -163,7 +164,7 @@ class RedisStore(Store):
 
     def _context(self) -> dict[str, Any]:
         now = self._clock is not None and self._clock()
-        return {"worker": self._worker, "config": self._config, "now": now, "renews": self._clock is None}
+        return {"worker": self.worker, "config": self._config, "now": now, "renews": self._clock is None}
 
     def _hosts_and_notes(self, changes: Changes) -> dict[str, Any]:
         """The scheduler says each only once, so they are kept here for a Redis that forgets."""

@@ -150,6 +150,10 @@ function jobs.notes()
   return cjson.encode(notes)
 end
 
+function jobs.live_workers()
+  return cjson.encode(call('ZRANGEBYSCORE', LIVE, '(' .. exact(now), '+inf'))
+end
+
 function jobs.claim()
   if crawl.unbegun then
     begin_writing()
