@@ -188,3 +188,9 @@ def test_a_field_that_an_edit_mends_and_requires_raises_no_alarm(serve, project)
     """
     run = project.write(site, source).crawl(("beans", "run", "s"), BEANS_LANES=1)
     assert (run.code, [item["title"] for item in run.items]) == (0, [None] * 8 + ["new"] * 2), run.log
+
+
+def test_a_file_saved_in_another_encoding_is_not_read_with_its_letters_replaced(live, tmp_path):
+    (tmp_path / "live.yaml").write_bytes(f"{RULES}# Łódź\n".encode("cp1250"))
+    with pytest.raises(DeclarationError, match="line 6: this is not UTF-8 text"):
+        live.rulebook.read("live.yaml")

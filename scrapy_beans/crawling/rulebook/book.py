@@ -1,7 +1,6 @@
 """The sources of a spider's beans, and the one way in which they change."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -17,6 +16,7 @@ from scrapy_beans.engine.readers import vet
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.rules import Rules, read_rules
+from scrapy_beans.rules.source import NotText, text_of
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,10 @@ class Rulebook:
     def read(self, name: str) -> str:
         """The file's text, unless another worker's has taken its place."""
         source = self.sources[name] if name in self._adopted else _source(self.files[name].look())
-        return source.decode(json.detect_encoding(source), "replace")
+        try:
+            return text_of(source)
+        except NotText as fault:
+            raise fault.in_file(self.files[name].label) from None
 
     def preview(self, name: str, text: str) -> Catalog:
         return self._draft(name, self._parse(name, _encode(text)), vetted=True)[0]
