@@ -20,6 +20,7 @@ _UNSAFE_IN_QUERY = re.compile(r"[^A-Za-z0-9_.~\-\x80-\ud7ff\ue000-\U0010ffff]|\s
 _UNSAFE_IN_PATH = re.compile(r'[?#%{}\\"<>\s]')
 _UNSAFE_IN_PASSWORD = re.compile(r"[/?#@\[\]{}\\\s]")
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
+_OPEN_PLACEHOLDER = re.compile(r"(?<!\{)\{[\w.-]*\Z")
 _ORIGIN = re.compile(r"\s*(?:[\w+.-]+:)?//[^/?#]*")
 
 
@@ -103,14 +104,18 @@ class _Filler:
 def _syntax_at(keys: list[str]) -> str | None:
     """What the text at these keys is written in, if some of its characters have a meaning there."""
     match keys:
-        case ["start_urls"] | ["start_urls" | "login", "url"] | ["beans", _, "url"]:
+        case ["start_urls"] | ["start_urls" | "login", "url"]:
             return "url"
+        case ["beans", _, "url"]:
+            return "template"
         case ["beans", _, "fields", _, *inner, "ajax"] if {"json", "form", "headers", "const"}.isdisjoint(inner):
             return "url"
         case ["sinks"]:
             return "sink"
         case ["start_urls" | "login", "form" | "json" | "cookies" | "headers" as syntax]:
             return syntax
+        case ["start_urls" | "login", "headers", name] | ["beans", _, "fields", _, "headers", name]:
+            return "cookies" if name.lower() == "cookie" else None
     return None
 
 
@@ -119,28 +124,39 @@ def _as_one_value(value: str, syntax: str, use: re.Match[str], before: str, line
     if use[0] == use.string.strip():
         return value
     if syntax == "json":
-        in_string = before.lstrip().startswith(("{", "[")) and re.sub(r"\\.", "", before).count('"') % 2
-        return json.dumps(value, ensure_ascii=False)[1:-1] if in_string else value
+        return _as_json_text(value, before)
     if syntax in ("cookies", "headers"):
         marks, mark = (";\r\n", "=") if syntax == "cookies" else ("\r\n", ":")
         if set(value) & set(marks) and mark in re.split(f"[{marks}]", before)[-1]:
             raise Fault(line, f"the value of {use[0]} would end one of the {syntax} and begin another. Change it.")
         return value
     written, after = (_USE.sub("x", part) for part in (use.string[: use.start()], use.string[use.end() :]))
-    if written.count("{") > written.count("}"):
+    in_regex = syntax == "template" and written.count("{") > written.count("}")
+    if in_regex or (syntax == "url" and _OPEN_PLACEHOLDER.search(written)):
         # It is a part of a range or a placeholder.
         return value
+    in_json = _as_json_text(value, re.split("[?&]", written)[-1].partition("=")[2])
     written, before = _PLACEHOLDER.sub("x", written), _PLACEHOLDER.sub("x", before)
     if syntax == "form" or "?" in before or "#" in before:
         is_whole_parameter = before[-1:] in ("", "?", "&") and after[:1] in ("", "&", "#")
-        return value if is_whole_parameter else _percent_encode(_UNSAFE_IN_QUERY, value)
+        return value if is_whole_parameter and "=" in value else _percent_encode(_UNSAFE_IN_QUERY, in_json)
     if _ORIGIN.fullmatch(written):
-        return _percent_encode(_UNSAFE_IN_PASSWORD, value) if re.match(r"[^/?#]*@", after) else value
+        if re.match(r"[^/?#]*@", after):
+            return _percent_encode(_UNSAFE_IN_PASSWORD, value)
+        if after.startswith((".", "-")) and set(value) & set("/?#\\"):
+            raise Fault(line, f"the value of {use[0]} would end the host's name early. Change it.")
+        return value
     origin = _ORIGIN.match(written)
-    in_path = syntax == "url" and "/" in written[origin.end() if origin else 0 :]
+    in_path = syntax != "sink" and "/" in written[origin.end() if origin else 0 :]
     if in_path and ".." in value.split("/"):
         raise Fault(line, f'the value of {use[0]} has "..", which would change the path. Send it in the query.')
     return _percent_encode(_UNSAFE_IN_PATH, value) if in_path else value
+
+
+def _as_json_text(value: str, before: str) -> str:
+    """Escape `value` if `before` is JSON that ends inside a string."""
+    in_string = before.lstrip().startswith(("{", "[")) and re.sub(r"\\.", "", before).count('"') % 2
+    return json.dumps(value, ensure_ascii=False)[1:-1] if in_string else value
 
 
 def _percent_encode(unsafe: re.Pattern[str], value: str) -> str:

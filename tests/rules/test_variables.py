@@ -18,6 +18,9 @@ def start(written, **variables):
         ("${site}/s?n=${v|raw}", "{1..3}", "/s?n={1..3}"),
         ("${site}/s?n={1..${v}}", "3", "/s?n={1..3}"),
         ("${site}/s?${v}", "a=1&b=2", "/s?a=1&b=2"),
+        ("${site}/s?q={find(q:${v})}", "a&b", "/s?q={find(q:a%26b)}"),
+        ("${site}/s?${v}", "C# & Go", "/s?C%23%20%26%20Go"),
+        ('${site}/s?f={"q":"${v}"}', '5" & #', '/s?f={"q":"5%5C%22%20%26%20%23"}'),
         ("http://a.example/c/${v}", "books/C#?", "/c/books/C%23%3F"),
         ("${site}${v}", "/s?q=1", "/s?q=1"),
         ("${v}", "http://a.example/s?q=a%20b&n={1..3}", "/s?q=a%20b&n={1..3}"),
@@ -38,6 +41,11 @@ def test_a_variable_cannot_leave_its_folder():
     assert "would change the path" in refusal("start_urls: ['http://a.example/c/${v}']\n" + BEANS, v="../x")
 
 
-def test_a_variable_cannot_add_a_cookie():
-    text = "start_urls: [{url: 'http://a.example', cookies: 'a=${v}'}]\n" + BEANS
+def test_a_variable_cannot_leave_its_domain():
+    assert "would end the host" in refusal("start_urls: ['http://${v}.a.example/']\n" + BEANS, v="b.example/")
+
+
+@pytest.mark.parametrize("cookies", ["cookies: 'a=${v}'", "headers: {Cookie: 'a=${v}'}"])
+def test_a_variable_cannot_add_a_cookie(cookies):
+    text = f"start_urls: [{{url: 'http://a.example', {cookies}}}]\n{BEANS}"
     assert "would end one of the cookies" in refusal(text, v="1; b=2")
