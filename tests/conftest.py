@@ -10,6 +10,16 @@ from tests.support.site import Site
 os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
 
 
+def pytest_collection_modifyitems(items):
+    """A test is left out, and not skipped, for the sinks that it is not about. A skip means a missing server."""
+
+    def applies(item):
+        mark = item.get_closest_marker("targets")
+        return mark is None or item.callspec.params["target"] in mark.args
+
+    items[:] = filter(applies, items)
+
+
 @pytest.fixture
 def serve():
     sites = []

@@ -97,7 +97,7 @@ def test_shared_json_rules_hold_no_secret(indent):
     assert restore(shared, own, "s.json") == own.replace(b'"P"', b'"Q"')
 
 
-@pytest.mark.parametrize("place", ["middleware", "callback"])
+@pytest.mark.parametrize("place", ["before_download", "after_download", "middleware", "callback"])
 def test_a_traceback_hides_the_secrets_of_a_start(serve, project, place):
     source = f"""
     def fail(place, request):
@@ -124,3 +124,22 @@ def test_a_traceback_hides_the_secrets_of_a_start(serve, project, place):
     log += project.scrapy("beans", "failed", "s", "-sJOBDIR=job").wait().log
     assert "ValueError: refused {b'X-Api-Key': [b'***']" in log
     assert [line for line in log.splitlines() if "hush-" in line] == []
+
+
+@pytest.mark.parametrize("place", ["field", "pipeline"])
+def test_the_report_hides_the_secrets_of_a_start(serve, project, place):
+    source = f"""
+    class Refuse:
+        def process_item(self, item):
+            raise ValueError(f"refused {{item.title}}")
+    class Product(Bean, url="/p/{{sku}}", pipelines=[Refuse]):
+        title: {"int" if place == "field" else "str"} = Text("h1")
+    class S(BeanSpider):
+        name, beans = "s", [Product]
+        async def start(self):
+            yield scrapy.Request(SITE + "/p/1", headers={{"X-Api-Key": "hush-one"}})
+    """
+    log = project.write(serve(lambda hit: "<h1>key hush-one</h1>"), source).crawl().log
+    report = log.partition("is BROKEN")[2]
+    assert "key ***" in report
+    assert "hush-one" not in report

@@ -21,6 +21,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.account import COUNTED, Account, Attempt
 from scrapy_beans.engine.current_bean import current_bean
 from scrapy_beans.engine.failures import Failures
+from scrapy_beans.engine.masking import without_secrets_of
 from scrapy_beans.engine.origins import host_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Outcome
@@ -125,7 +126,7 @@ class Recorder:
             self._failures.note(request, loss)
         if pending is None:
             # The user's code has fetched this page itself, so it has no ending to wait for.
-            self._enter(page)
+            self._enter(page, response.request)
 
     def _page_unrouted(self, response: Response) -> None:
         if page := self._page(response.request):
@@ -138,7 +139,7 @@ class Recorder:
         page = self._page(request)
         counts = page.counts if page else request.meta.setdefault(_HOOK_COUNTS, {})
         counts[f"code/{name}/failed"] = counts.get(f"code/{name}/failed", 0) + 1
-        self._ledger.tally.example(name, request.url, repr(error))
+        self._ledger.tally.example(name, request.url, without_secrets_of(request, repr(error)))
 
     def _item_scraped(self, item: Any, response: Any) -> None:
         bean = item if isinstance(item, Bean) else current_bean.get()
@@ -156,11 +157,13 @@ class Recorder:
             page.items.update({"items/scraped": -1, "items/dropped": 1})
 
     def _item_error(self, response: Any, failure: Failure) -> None:
-        page = self._page(getattr(response, "request", None))
+        request = getattr(response, "request", None)
+        page = self._page(request)
         (page.counts if page else self._ledger.tally.counts).update(("items/failed", "items"))
         if page:
             page.items.subtract(("items", "items/scraped"))
-        self._ledger.tally.example("items", getattr(response, "url", ""), repr(failure.value))
+        seen = without_secrets_of(request, repr(failure.value))
+        self._ledger.tally.example("items", getattr(response, "url", ""), seen)
 
     def _end(self, attempt: Attempt) -> None:
         page = self._pending.pop(attempt, None) or _PageCounts()
@@ -193,7 +196,7 @@ class Recorder:
         self.has_new_streak = False
         if attempt.reason or self._ledger.streaks:
             self._count_streaks(page, attempt)
-        self._enter(page)
+        self._enter(page, request)
         if attempt.reason:
             attempt.counted = self._ledger.receipt(request.url, counts + (+page.items), page.schemas)
         self.ended += 1
@@ -202,13 +205,13 @@ class Recorder:
             for listener in self.on_news:
                 listener()
 
-    def _enter(self, page: _PageCounts) -> None:
+    def _enter(self, page: _PageCounts, request: Request | None) -> None:
         tally = self._ledger.enter(page.counts, page.schemas)
         for subject, url, seen, body in page.examples:
             if body and not tally.examples.get(subject):
                 kept = body[:LARGEST_PAGE]
                 self.pages[subject] = kept.encode(errors="replace") if isinstance(kept, str) else kept
-            tally.example(subject, url, seen)
+            tally.example(subject, url, seen and without_secrets_of(request, seen))
 
     def _count_streaks(self, page: _PageCounts, attempt: Attempt) -> None:
         """Count the pages in a row on which a required field had no value, and mark those deep in such a run."""

@@ -25,7 +25,8 @@ logger = logging.getLogger(__name__)
 def _drop_traceback(record: logging.LogRecord) -> bool:
     """`scrapy crawl` leaves it to asyncio to log what kept the crawl from starting. A `FrontierError` says enough."""
     if record.exc_info and isinstance(error := record.exc_info[1], FrontierError):
-        record.msg, record.args, record.exc_info = "Not started. FrontierError: %s", (error,), None
+        record.msg, record.args = "Not started. FrontierError: %s", (error,)
+        record.exc_info = record.exc_text = None
     return True
 
 

@@ -69,9 +69,10 @@ class Shop:
 
     def resume(self, **more):
         """The Cookie headers with which the next run asks for the products."""
-        self.site.hits.clear()
         self.opened.set()
-        self.run = self.project.crawl(**self.settings, **more)
+        self.run = self.project.crawl(**self.settings, **more, USER_AGENT="resumed")
+        # The site may take up a killed run's last requests only now.
+        self.site.hits[:] = [hit for hit in self.site.hits if hit.headers.get("User-Agent") == "resumed"]
         assert self.run.items, self.run.log
         assert "ERROR" not in self.run.log
         return {sent(hit) for hit in self.site.hits if hit.path.startswith("/p/")}

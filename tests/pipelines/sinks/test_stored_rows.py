@@ -63,11 +63,6 @@ def write(outlet, name, *items):
     assert refused == {}
 
 
-def only(target, *kinds):
-    if target.kind not in kinds:
-        pytest.skip(f"only for {kinds}")
-
-
 def test_a_failed_field_keeps_the_stored_value_and_an_absent_one_does_not(target):
     with opened(target.url, "kept") as outlet:
         write(outlet, "kept", product("a"), product("b"))
@@ -94,8 +89,8 @@ def test_a_failed_field_that_a_pipeline_left_out_keeps_the_stored_value(target):
     assert [(row["title"], row["price"]) for row in target.read("short")] == [("Pot", 5), ("Pot", 5)]
 
 
+@pytest.mark.targets("sqlite", "postgresql", "mariadb")
 def test_a_failed_list_keeps_its_child_rows(target):
-    only(target, "sqlite", "postgresql", "mariadb")
     with opened(target.url, "parent", children=["parent.sizes"]) as outlet:
         write(outlet, "parent", product("a"), product("a", sizes=(3, "x")), product("b", sizes=(4, "x")))
     assert target.sql("select value from parent_sizes order by value") == [(1,), (2,), (4,)]
@@ -119,8 +114,8 @@ def test_a_field_that_a_pipeline_added_is_stored(target):
     assert target.read("added") == [item]
 
 
+@pytest.mark.targets("mariadb")
 def test_mysql_with_ansi_quotes_and_a_required_primary_key(target):
-    only(target, "mariadb")
     target.sql("set global sql_mode = 'ANSI', innodb_force_primary_key = 1")
     try:
         for text in "ab":
@@ -131,15 +126,15 @@ def test_mysql_with_ansi_quotes_and_a_required_primary_key(target):
     assert target.sql("select text from line order by text") == [("a",), ("b",)]
 
 
+@pytest.mark.targets("sqlite", "postgresql", "mariadb")
 def test_a_generated_column_is_refused_at_the_start(target):
-    only(target, "sqlite", "postgresql", "mariadb")
     target.sql("create table made (sku varchar(9) primary key, price bigint generated always as (1) stored)")
     with pytest.raises(SettingsError, match="generates the column 'price'"):
         opened(target.url, "made")
 
 
+@pytest.mark.targets("postgresql")
 def test_an_identity_column_is_refused_and_a_deferrable_key_ends_the_crawl(target):
-    only(target, "postgresql")
     target.sql("create table counted (sku text primary key, price bigint generated always as identity)")
     with pytest.raises(SettingsError, match="generates the column 'price'"):
         opened(target.url, "counted")
@@ -149,8 +144,8 @@ def test_an_identity_column_is_refused_and_a_deferrable_key_ends_the_crawl(targe
     assert fault.value.is_final
 
 
+@pytest.mark.targets("postgresql", "mariadb")
 def test_a_revoked_privilege_ends_the_crawl(target):
-    only(target, "postgresql", "mariadb")
     with opened(target.url, "guarded"):
         pass
     is_mysql = target.kind == "mariadb"
@@ -169,8 +164,8 @@ def test_a_revoked_privilege_ends_the_crawl(target):
             opened(url, "guarded")
 
 
+@pytest.mark.targets("postgresql", "mariadb")
 def test_a_dropped_database_ends_the_crawl(target):
-    only(target, "postgresql", "mariadb")
     with target.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as admin:
         admin.exec_driver_sql("create database gone")
         with opened(f"{target.url.rpartition('/')[0]}/gone", "item") as outlet:
