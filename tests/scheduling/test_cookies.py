@@ -69,6 +69,7 @@ class Shop:
 
     def resume(self, **more):
         """The Cookie headers with which the next run asks for the products."""
+        self.site.hits.clear()
         self.opened.set()
         self.run = self.project.crawl(**self.settings, **more, USER_AGENT="resumed")
         # The site may take up a killed run's last requests only now.
