@@ -32,7 +32,7 @@ def parse_document(text: str, content_type: str | None = None, utf8: bytes | Non
     text = text.removeprefix("\ufeff")
     if (xml := _xml_in(text, (content_type or "").lower())) is not None:
         return XmlDocument(xml)
-    return _html_document(_parsed(text, utf8).root, text)
+    return _html_document(_parsed(text, utf8).root)
 
 
 def _parsed(text: str, utf8: bytes | None = None) -> LexborHTMLParser:
@@ -79,11 +79,11 @@ def _is_xml(top: str, start: str, content_type: str) -> bool:
     return "xml" in content_type or start.lstrip().startswith("<?xml")
 
 
-def _html_document(root: LexborNode | None, text: str, *, is_fragment: bool = False) -> Document:
+def _html_document(root: LexborNode | None, *, is_fragment: bool = False) -> Document:
     assert root is not None, "the HTML parser always makes html and body"
     templates = Templates(root)
-    # A search of the text costs far less than one of the tree. React writes the attribute in camel case.
-    if "ootmode" in text or "ootMode" in text or "OOTMODE" in text:
+    # A search by tag costs less than one by selector, and most pages have no template.
+    if root.parser.tags("template"):
         templates.fill_shadow_roots()
     return Document(templates, is_fragment=is_fragment)
 
@@ -93,7 +93,7 @@ def parse_fragment(text: str) -> Document:
     if _WHOLE_PAGE.match(text):
         return parse_document(text)
     if not _TABLE_PART.search(text):
-        return _html_document(_parsed(f"<!doctype html><body>{text}").body, text, is_fragment=True)
+        return _html_document(_parsed(f"<!doctype html><body>{text}").body, is_fragment=True)
     # Only a template keeps rows and cells that have no table around them.
     page = _parsed(f"<!doctype html><body><template>{text}")
     assert page.body is not None
