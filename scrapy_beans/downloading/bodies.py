@@ -3,7 +3,7 @@
 import sys
 import zlib
 from collections.abc import Iterator
-from gzip import BadGzipFile, GzipFile
+from gzip import BadGzipFile
 from io import BytesIO
 from typing import Self
 
@@ -19,6 +19,7 @@ from scrapy_beans import meta
 from scrapy_beans.downloading.files.block_pages import PATH
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.readers import readers_of
+from scrapy_beans.extraction.encoding import gzip_chunks
 from scrapy_beans.extraction.limits import MAX_PAGE_BYTES
 
 if sys.version_info >= (3, 14):
@@ -160,17 +161,6 @@ def _unpack(body: bytes, encoding: bytes, limit: int) -> bytes | None:
     return content.getvalue()
 
 
-def _gzip_chunks(body: bytes) -> Iterator[bytes]:
-    file = GzipFile(fileobj=BytesIO(body))
-    try:
-        while chunk := file.read1(_CHUNK):
-            yield chunk
-    except BadGzipFile as error:
-        # Bytes after the end of a sound stream, such as a cache's comment, do no harm.
-        if not (body.startswith(b"\x1f\x8b") and str(error).startswith("Not a gzipped file")):
-            raise
-
-
 def _deflate_chunks(body: bytes) -> Iterator[bytes]:
     # Some servers leave out the zlib header.
     has_header = body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
@@ -200,8 +190,8 @@ def _zstd_chunks(body: bytes) -> Iterator[bytes]:
 
 
 _CHUNKS = {
-    b"gzip": _gzip_chunks,
-    b"x-gzip": _gzip_chunks,
+    b"gzip": gzip_chunks,
+    b"x-gzip": gzip_chunks,
     b"deflate": _deflate_chunks,
     b"br": _brotli_chunks,
     b"zstd": _zstd_chunks,

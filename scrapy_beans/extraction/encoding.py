@@ -3,13 +3,14 @@
 import re
 import zlib
 from codecs import BOM_UTF8
+from collections.abc import Iterator
 from gzip import BadGzipFile, GzipFile
 from io import BytesIO
 
 from w3lib.encoding import html_body_declared_encoding, html_encoding, html_to_unicode, http_content_type_encoding
 
 from scrapy_beans.errors import DeclarationError, ReadError
-from scrapy_beans.extraction.limits import MAX_PAGE_BYTES
+from scrapy_beans.extraction.limits import LONGEST_WARNING, MAX_PAGE_BYTES
 from scrapy_beans.routing.charsets import codec_of, is_utf8
 
 GZIP_START = b"\x1f\x8b"
@@ -17,7 +18,6 @@ GZIP_START = b"\x1f\x8b"
 _FEED_DECLARATION = re.compile(
     rb"<\?xml\s[^<>]*>(?=(?:\s*+<[?!][^<>]*>){0,8}\s*+<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>])"
 )
-_LONGEST_WARNING = 65_536
 
 
 def check_encoding(label: str) -> None:
@@ -41,7 +41,7 @@ def text_and_codec(
 def _implied_codec(body: bytes, content_type: str | None, inherited: str | None) -> str | None:
     """The label to give w3lib for a reply whose header has none. None leaves the choice to w3lib."""
     is_json = "json" in (content_type or "").lower()
-    feed = None if is_json else _FEED_DECLARATION.search(body, 0, _LONGEST_WARNING)
+    feed = None if is_json else _FEED_DECLARATION.search(body, 0, LONGEST_WARNING)
     if feed and not html_body_declared_encoding(body) and (label := html_body_declared_encoding(feed[0])):
         return label
     if not (is_json or inherited):
@@ -53,19 +53,29 @@ def _implied_codec(body: bytes, content_type: str | None, inherited: str | None)
     return None if not inherited or (html_encoding(None, body) == "utf-8" and is_utf8(body, inherited)) else inherited
 
 
+def gzip_chunks(body: bytes) -> Iterator[bytes]:
+    """What a gzip stream holds, a piece at a time. It raises `EOFError` if the stream is cut short."""
+    file = GzipFile(fileobj=BytesIO(body))
+    try:
+        while chunk := file.read1(1 << 16):
+            yield chunk
+    except BadGzipFile as error:
+        # Bytes after the end of a sound stream, such as a cache's comment, do no harm. gzip ignores them too.
+        if not (body.startswith(GZIP_START) and str(error).startswith("Not a gzipped file")):
+            raise
+
+
 def gunzip(body: bytes) -> bytes:
     """What a gzip file holds. Unpacking stops as soon as that is more than a page may have."""
     content = BytesIO()
     try:
-        with GzipFile(fileobj=BytesIO(body)) as file:
-            while content.tell() <= MAX_PAGE_BYTES and (chunk := file.read1(1 << 16)):
-                content.write(chunk)
+        chunks = gzip_chunks(body)
+        while content.tell() <= MAX_PAGE_BYTES and (chunk := next(chunks, b"")):
+            content.write(chunk)
     except EOFError:
         raise ReadError(f"the gzip file is cut short after {len(body):,} bytes", "Download it again.") from None
     except (BadGzipFile, zlib.error) as error:
-        # This error is about bytes after the end of a sound file, such as a cache's comment. gzip ignores them too.
-        if not str(error).startswith("Not a gzipped file"):
-            raise ReadError(f"the gzip file is damaged ({error})", "Download it again.") from None
+        raise ReadError(f"the gzip file is damaged ({error})", "Download it again.") from None
     if content.tell() > MAX_PAGE_BYTES:
         raise ReadError(
             f"the gzip file unpacks to more than the limit of {MAX_PAGE_BYTES >> 20} MiB",

@@ -13,6 +13,8 @@ MAX_PAGE_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 10_000
 MAX_ATTRIBUTES = 5_000
 REGEX_SECONDS = 2.0
+# How far into a page a feed is looked for, past a warning that the server printed.
+LONGEST_WARNING = 65_536
 
 _TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)([^<>]*+)")
 _START_TAG = re.compile(r"<([a-zA-Z][^\s/<>]*+)([^<>]*+)")

@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from scrapy_beans.extraction.html.document import Document
 from scrapy_beans.extraction.html.templates import Templates
 from scrapy_beans.extraction.html.xml_document import XmlDocument
+from scrapy_beans.extraction.limits import LONGEST_WARNING
 
 _WHOLE_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body)[\s>]", re.I)
 _TABLE_PART = re.compile(r"<(?:t[rdh]|tbody|thead|tfoot|caption|col|colgroup)[\s/>]", re.I)
@@ -17,7 +18,6 @@ _XML_START = re.compile(rf"<\?xml\s|<!doctype\s|<(?:{'|'.join(_FEEDS)})[\s>]", r
 # After one of these, a feed is something that a page shows.
 _QUOTING = re.compile(r"<(?:html|body|textarea|xmp|script|!\[CDATA|!--(?!.*?-->))", re.I | re.S)
 _WARNING = re.compile(r"\b(?:warning|notice|deprecated|error|strict standards)\b", re.I)
-_LONGEST_WARNING = 65_536
 # In a sample of a 320th of the page.
 _MANY_OPTIONS = 6
 
@@ -51,7 +51,7 @@ def _xml_in(text: str, content_type: str) -> str | None:
     first = _FIRST_NAME.match(text)
     if first and first[1].lower() in _PAGE_PARTS:
         return None
-    start = _XML_START.search(text, 0, _LONGEST_WARNING)
+    start = _XML_START.search(text, 0, LONGEST_WARNING)
     if start and not _QUOTING.search(text, 0, start.start()) and (top := _FIRST_NAME.match(text, start.start())):
         end = text.rfind(f"</{top[1]}>") + len(f"</{top[1]}>")
         is_part = first is not None and first.end() < start.start() and _is_part(text, first[1], top, content_type)
