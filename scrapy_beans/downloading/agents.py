@@ -1,4 +1,4 @@
-"""`BEANS_USER_AGENTS`: a User-Agent for each page, drawn from a pool."""
+"""Choosing a request's User-Agent: its own, its bean's, or one from the pool `BEANS_USER_AGENTS`."""
 
 import json
 import random
@@ -10,9 +10,12 @@ from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.http import Headers
 
+from scrapy_beans.beans import options_of
 from scrapy_beans.downloading.text_files import read_text
 from scrapy_beans.engine.origins import AGENT
+from scrapy_beans.engine.readers import readers_of
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
@@ -27,23 +30,53 @@ _LABEL = re.compile(r"user[ _-]?agents?\s*(?::\s*|$)", re.I)
 
 
 def install(crawler: Crawler) -> None:
-    if crawler.settings.get(SETTING) not in (None, "", False):
-        add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", AgentMiddleware, 390)
+    if _has_pool(crawler):
+        add_agent_middleware(crawler)
+
+
+def add_agent_middleware(crawler: Crawler) -> None:
+    # After the `before_download` hooks, and before Scrapy's robots.txt middleware reads the header.
+    add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", AgentMiddleware, 90)
+
+
+def _has_pool(crawler: Crawler) -> bool:
+    return crawler.settings.get(SETTING) not in (None, "", False)
 
 
 class AgentMiddleware:
-    """Retries, redirects and Ajax calls copy their page's header, and so keep its agent."""
+    """Retries, redirects and Ajax calls copy their page's header, and so keep its agent.
+
+    A bean's agent replaces one that was copied in this way, but never the request's own.
+    """
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(load_agents(crawler.settings[SETTING]))
+        return cls(crawler)
 
-    def __init__(self, agents: list[str]) -> None:
-        self._agents = agents
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        settings = crawler.settings
+        self._pool = load_agents(settings[SETTING]) if _has_pool(crawler) else []
+        defaults = Headers({"User-Agent": settings["USER_AGENT"], **settings.getdict("DEFAULT_REQUEST_HEADERS")})
+        self._default = defaults.get("User-Agent")
 
     def process_request(self, request: Request) -> None:
-        if "User-Agent" not in request.headers:
-            request.headers["User-Agent"] = request.meta[AGENT] = random.choice(self._agents)
+        current = request.headers.get("User-Agent")
+        if current and current != self._default and current.decode("latin-1") != request.meta.get(AGENT):
+            return
+        agent = self._agent_of_beans(request)
+        if agent is None and self._pool and "User-Agent" not in request.headers:
+            agent = random.choice(self._pool)
+        if agent is not None:
+            request.headers["User-Agent"] = sent = agent.encode()
+            request.meta[AGENT] = sent.decode("latin-1")
+
+    def _agent_of_beans(self, request: Request) -> str | None:
+        for bean in readers_of(self._crawler, request):
+            for name, value in (options_of(bean).headers or {}).items():
+                if name.lower() == "user-agent":
+                    return value
+        return None
 
 
 def load_agents(source: object) -> list[str]:

@@ -1,11 +1,10 @@
 """Adding cookies to those that Scrapy's jar gave a request."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 
 from scrapy import Request
 
 from scrapy_beans import meta
-from scrapy_beans.beans.cookies import parse_cookies
 from scrapy_beans.routing.origins import may_receive
 
 
@@ -19,16 +18,25 @@ class StartCookiesMiddleware:
     def process_request(self, request: Request) -> None:
         if cookies := _start_cookies(request):
             # A start's own jar holds only what the site has set since, which is newer.
-            add_cookies(request, cookies, keep=cookies if "cookiejar" in request.meta else _given_names(request))
+            keep = cookies if "cookiejar" in request.meta else _given_names(request)
+            add_cookies(request, cookies.items(), keep=keep)
 
 
-def add_cookies(request: Request, cookies: Mapping[str, str], *, keep: Container[str]) -> None:
-    """Put them in the Cookie header. Each replaces those of its name, unless the name is in `keep`."""
-    sent = parse_cookies((request.headers.get("Cookie") or b"").decode(errors="surrogateescape"))
-    sent = [(name, value) for name, value in sent if name in keep or name not in cookies]
-    names = {name for name, _ in sent}
-    sent += [(name, value) for name, value in cookies.items() if name not in names]
-    request.headers["Cookie"] = "; ".join(map("=".join, sent)).encode(errors="surrogateescape")
+def add_cookies(request: Request, cookies: Collection[tuple[str, str]], *, keep: Container[str]) -> None:
+    """Put them in the Cookie header. They replace those of their name, unless the name is in `keep`.
+
+    A name may repeat, among these or in the header. What stays in the header keeps its order and spelling.
+    """
+    header = b";".join(request.headers.getlist("Cookie")).decode(errors="surrogateescape")
+    replaced = {name for name, _ in cookies if name not in keep}
+    sent = [text for text in map(str.strip, header.split(";")) if text and _name_of(text) not in replaced]
+    names = set(map(_name_of, sent))
+    sent += [f"{name}={value}" for name, value in cookies if name not in names]
+    request.headers["Cookie"] = "; ".join(sent).encode(errors="surrogateescape")
+
+
+def _name_of(cookie: str) -> str:
+    return cookie.partition("=")[0].strip()
 
 
 def own_cookie_names(request: Request) -> set[str]:

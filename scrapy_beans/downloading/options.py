@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -14,9 +14,10 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.cookies import parse_cookies
+from scrapy_beans.downloading.agents import add_agent_middleware
 from scrapy_beans.downloading.cookies import add_cookies, own_cookie_names
 from scrapy_beans.downloading.trust import Trust
-from scrapy_beans.engine.origins import ACCEPTED, AGENT, asker_of
+from scrapy_beans.engine.origins import ACCEPTED, asker_of
 from scrapy_beans.engine.readers import all_beans, check_new_beans, has_rule_files, readers_of, refuse_new_beans
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import DeclarationError
@@ -37,6 +38,7 @@ def install(crawler: Crawler) -> None:
         _check(bean)
     if users or has_rule_files(crawler):
         add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", OptionsMiddleware, 710)
+        add_agent_middleware(crawler)
         check_new_beans(crawler, _check)
     else:
         refuse_new_beans(crawler, _has_options, "headers, cookies, timeout or accept_status")
@@ -68,11 +70,16 @@ def _check(bean: type[Bean]) -> None:
                 )
 
 
+def _without(cookies: list[tuple[str, str]], names: Container[str]) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in cookies if name not in names]
+
+
 class OptionsMiddleware:
     """Lends a request its beans' options for one download.
 
     It stands between the cookie jar and the network, and takes all back before a retry or redirect copies the
-    request. So no secret is stored in a frontier, and each hop is judged by its own URL.
+    request. So no secret is stored in a frontier, and each hop is judged by its own URL. A bean's User-Agent is
+    needed earlier, for robots.txt, and is left to `AgentMiddleware`.
     """
 
     @classmethod
@@ -83,9 +90,9 @@ class OptionsMiddleware:
         self._crawler = crawler
         self._trust = Trust(crawler)
         settings = crawler.settings
-        self._defaults = Headers({"User-Agent": settings["USER_AGENT"], **settings.getdict("DEFAULT_REQUEST_HEADERS")})
+        self._defaults = Headers(settings.getdict("DEFAULT_REQUEST_HEADERS"))
         self._timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
-        self._cookies_before: WeakKeyDictionary[Request, bytes] = WeakKeyDictionary()
+        self._cookies_before: WeakKeyDictionary[Request, list[bytes]] = WeakKeyDictionary()
         self._warned: set[type[Bean]] = set()
 
     def process_request(self, request: Request) -> None:
@@ -95,9 +102,9 @@ class OptionsMiddleware:
                 request.headers.pop(name, None)
         beans = self._beans(request)
         request.meta[LENT] = []
-        cookies: dict[str, str] = {}
+        cookies: list[tuple[str, str]] = []
         for bean in beans:
-            cookies = self._lend(bean, request) | cookies
+            cookies = _without(self._lend(bean, request), dict(cookies)) + cookies
         if cookies:
             self._lend_cookies(request, cookies)
         timeouts = [timeout for bean in beans if (timeout := options_of(bean).timeout)]
@@ -120,31 +127,28 @@ class OptionsMiddleware:
         beans, asker = readers_of(self._crawler, request), asker_of(request)
         return beans + self._beans(asker) if asker and may_receive(asker.url, request.url) else beans
 
-    def _lend(self, bean: type[Bean], request: Request) -> dict[str, str]:
+    def _lend(self, bean: type[Bean], request: Request) -> list[tuple[str, str]]:
         """Add the bean's headers, and return its cookies."""
         options = options_of(bean)
         headers, cookies = dict(options.headers or {}), dict(options.cookies or {})
         if (cookies or any(map(is_private, headers))) and not self._trust.allows(bean, request):
             self._report_withheld(bean, request)
             headers, cookies = {name: value for name, value in headers.items() if not is_private(name)}, {}
+        in_header: list[tuple[str, str]] = []
         for name, value in headers.items():
             if (name := name.title()) == "Cookie":
-                cookies = dict(parse_cookies(value)) | cookies
-            elif name not in request.meta[LENT] and not self._is_explicit(request, name):
+                in_header += parse_cookies(value)
+            elif name not in ("User-Agent", *request.meta[LENT]) and not self._is_explicit(request, name):
                 request.headers[name] = value
-                # The agent stays, for the page's redirects and Ajax calls.
-                if name != "User-Agent":
-                    request.meta[LENT].append(name)
-        return cookies
+                request.meta[LENT].append(name)
+        return _without(in_header, cookies) + list(cookies.items())
 
     def _is_explicit(self, request: Request, name: str) -> bool:
         value = request.headers.get(name)
-        if value is None or name == "Referer" or value == self._defaults.get(name):
-            return False
-        return name != "User-Agent" or value.decode("latin-1") != request.meta.get(AGENT)
+        return value is not None and name != "Referer" and value != self._defaults.get(name)
 
-    def _lend_cookies(self, request: Request, cookies: dict[str, str]) -> None:
-        self._cookies_before[request] = request.headers.get("Cookie") or b""
+    def _lend_cookies(self, request: Request, cookies: list[tuple[str, str]]) -> None:
+        self._cookies_before[request] = request.headers.getlist("Cookie")
         add_cookies(request, cookies, keep=own_cookie_names(request))
         request.meta[LENT].append("Cookie")
 
