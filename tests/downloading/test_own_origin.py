@@ -6,7 +6,7 @@ import pytest
 
 from scrapy_beans.crawling.start_files import StartFile
 from scrapy_beans.routing.origins import may_receive
-from tests.downloading.test_proxies import self_signed
+from tests.support.proxy import self_signed
 from tests.support.site import Reply, redirect
 
 KEY = "s3cret"

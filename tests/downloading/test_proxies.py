@@ -1,16 +1,11 @@
-import datetime as dt
 import socket
-import ssl
 from base64 import b64encode
 from contextlib import ExitStack
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.project import wait_for
-from tests.support.proxy import ForwardingProxy
+from tests.support.proxy import ForwardingProxy, with_tls
 from tests.support.site import Reply, redirect
 
 LOGIN = "ann:s3cret@/x"
@@ -34,17 +29,6 @@ def shop(hit):
 
 def numbers(*runs):
     return sorted(item["n"] for run in runs for item in run.items)
-
-
-def self_signed(pem):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=site")
-    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, dt.datetime(2020, 1, 1), dt.datetime(2100, 1, 1))
-    form = serialization.Encoding.PEM
-    private = key.private_bytes(form, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    pem.write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(form) + private)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
-    return context
 
 
 @pytest.fixture
@@ -80,10 +64,7 @@ def test_a_page_that_is_bad_everywhere_fails_once_and_cools_no_proxy(serve, proj
 
 
 def test_tunnels_log_in_and_a_dead_host_is_a_failure(serve, project, proxy, dead):
-    context = self_signed(project.root / "site.pem")
-    site, good = serve(shop), proxy(LOGIN)
-    site.get_request = lambda: (context.wrap_socket(site.socket.accept()[0], server_side=True), ("127.0.0.1", 0))
-    site.url = site.url.replace("http", "https")
+    site, good = with_tls(serve(shop), project.root), proxy(LOGIN)
     project.write(site, SPIDER.replace('8}"]', f'8}}", "https://{dead}/p/9"]'))
     run = project.crawl(BEANS_PROXIES=f"ann:wrong@{good.address},{LOGIN}@{good.address}", RETRY_TIMES=0)
     assert numbers(run) == PAGES

@@ -1,12 +1,70 @@
-"""A real forwarding proxy on loopback: plain requests, CONNECT tunnels and Basic authentication."""
+"""Proxies on loopback, with plain requests, CONNECT tunnels and Basic authentication: our own, and Tinyproxy."""
 
+import datetime as dt
 import select
 import socket
+import ssl
+import subprocess
 import threading
 from base64 import b64encode
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.support.project import wait_for
+from tests.support.servers import free_port, program
+
+
+def with_tls(site, folder):
+    """Make a `Site` speak https, with a self-signed certificate."""
+    context = self_signed(folder / "site.pem")
+    site.get_request = lambda: (context.wrap_socket(site.socket.accept()[0], server_side=True), ("127.0.0.1", 0))
+    site.url = site.url.replace("http", "https")
+    return site
+
+
+def self_signed(pem):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=site")
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, dt.datetime(2020, 1, 1), dt.datetime(2100, 1, 1))
+    form = serialization.Encoding.PEM
+    private = key.private_bytes(form, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    pem.write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(form) + private)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    return context
+
+
+class Tinyproxy:
+    """Debian's proxy, for the login ann:s3cret. It forwards to 127.0.0.1 only, and names itself in Via."""
+
+    def __init__(self, folder):
+        command = program("tinyproxy", "apt install tinyproxy-bin")
+        port, hosts, config, self._log = free_port(), folder / "hosts", folder / "conf", folder / "log"
+        self.address = f"127.0.0.1:{port}"
+        hosts.write_text("^127\\.0\\.0\\.1$\n")
+        config.write_text(
+            f"Listen 127.0.0.1\nPort {port}\nTimeout 60\nBasicAuth ann s3cret\nLogLevel Info\n"
+            f'LogFile "{self._log}"\nFilter "{hosts}"\nFilterDefaultDeny Yes\n'
+        )
+        self._log.touch()
+        self._process = subprocess.Popen([command, "-d", "-c", config], stdout=subprocess.DEVNULL)
+
+    def __enter__(self):
+        wait_for(lambda: "Accepting connections" in self.log or self._process.poll() is not None)
+        assert self._process.poll() is None, self.log
+        return self
+
+    def __exit__(self, *error):
+        self._process.kill()
+        self._process.wait()
+
+    @property
+    def log(self):
+        return self._log.read_text()
 
 
 class ForwardingProxy(ThreadingHTTPServer):

@@ -1,6 +1,7 @@
 """Telling a proxy's failure from a page's, and trying another proxy at no cost to the page's retries."""
 
 import re
+import ssl
 from typing import Self
 
 from scrapy import Request, exceptions
@@ -12,17 +13,26 @@ from twisted.internet.error import ConnectError
 from scrapy_beans.downloading import checks
 from scrapy_beans.downloading.logins.password import sends_password
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST
-from scrapy_beans.downloading.proxies.portals import PORTAL_STATUS, UNCONFIRMED
+from scrapy_beans.downloading.proxies.portals import PORTAL_STATUS, UNCONFIRMED, asks_for_login
 from scrapy_beans.downloading.proxies.routing import TRIED, chosen, host_of, is_page
 from scrapy_beans.downloading.proxies.supply import Supply
 from scrapy_beans.engine.failures import RequestFailed
 
 MOST_PROXIES, MOST_PROVEN = 30, 3
 
-# Only the proxy is looked up and connected to, so these cannot be the site's doing.
+# Only the proxy is looked up and connected to, so these are not the site's doing, but see `_failed_past_proxy`.
 _UNREACHABLE = (exceptions.DownloadConnectionRefusedError, exceptions.CannotResolveHostError, ConnectError)
-_TURNED_AWAY = re.compile(r"'status': 407|^407 |net::ERR_PROXY_|net::ERR_INVALID_AUTH_CREDENTIALS")
+_TURNED_AWAY = re.compile(
+    r"'status': 40[17]"  # Scrapy's default handler
+    r"|^40[17][ ,]"  # httpx and aiohttp
+    r"|^Invalid username/password"  # httpx with a SOCKS proxy
+    r"|net::ERR_PROXY_|net::ERR_INVALID_AUTH_CREDENTIALS"  # Chromium
+)
+# The proxy refused the tunnel (httpx), or the handshake in it was cut off (anyio, aiohttp). The libraries are optional,
+# so these are the names of exact classes: aiohttp has a subclass of the last for a proxy that cannot be reached.
+_TUNNEL_ERRORS = frozenset({"ProxyError", "EndOfStream", "BrokenResourceError", "ClientConnectorError"})
 _DOUBTFUL = (
+    exceptions.DownloadConnectionRefusedError,
     TunnelError,
     OSError,
     exceptions.DownloadFailedError,
@@ -30,6 +40,20 @@ _DOUBTFUL = (
     exceptions.ResponseDataLossError,
 )
 _DOUBTFUL_STATUSES = frozenset({403, 407, 429, 500, 502, 503, 504})
+
+
+def _failed_past_proxy(request: Request, exception: BaseException) -> bool:
+    """Whether the proxy was reached, and the tunnel or the site's TLS then failed.
+
+    Scrapy's httpx and aiohttp handlers report these as a refused connection too, so only the causes tell.
+    """
+    causes: list[BaseException] = []
+    cause: BaseException | None = exception
+    while cause is not None and cause not in causes:
+        causes.append(cause)
+        cause = cause.__cause__ or cause.__context__
+    has_tls = request.url.startswith("https:")
+    return any(type(each).__name__ in _TUNNEL_ERRORS or (has_tls and isinstance(each, ssl.SSLError)) for each in causes)
 
 
 class ProxyFailoverMiddleware:
@@ -52,7 +76,7 @@ class ProxyFailoverMiddleware:
         if not name or "cached" in response.flags:
             return response
         if self._wants_login(name, request, response):
-            return self._dead(name, request, "it refused the login (HTTP 407)")
+            return self._dead(name, request, f"it refused the login (HTTP {response.status})")
         if UNCONFIRMED in response.flags:
             request.meta[TRIED] = [*request.meta.get(TRIED, ()), name]
             return self._again(request)
@@ -77,19 +101,19 @@ class ProxyFailoverMiddleware:
         name = chosen(request)
         if not name or isinstance(exception, exceptions.IgnoreRequest):
             return None
-        if isinstance(exception, _UNREACHABLE):
-            return self._dead(name, request, f"it cannot be reached ({type(exception).__name__})")
         if _TURNED_AWAY.search(str(exception)):
-            return self._dead(name, request, "it refused the connection or the login (HTTP 407)")
+            return self._dead(name, request, "it refused the connection or the login")
+        if isinstance(exception, _UNREACHABLE) and not _failed_past_proxy(request, exception):
+            return self._dead(name, request, f"it cannot be reached ({type(exception).__name__})")
         if isinstance(exception, _DOUBTFUL) or "net::ERR_" in str(exception):
             return self._doubt(name, request)
         return None
 
     def _wants_login(self, name: str, request: Request, response: Response) -> bool:
-        # Inside a tunnel, only the site can speak.
-        if response.status != 407 or request.url.startswith("https:"):
+        if not asks_for_login(request, response):
             return False
-        return "Proxy-Authenticate" in response.headers or not self._pool.proven(name, host_of(request))
+        is_signed = response.status == 401 or "Proxy-Authenticate" in response.headers
+        return is_signed or not self._pool.proven(name, host_of(request))
 
     def _is_doubtful(self, request: Request, response: Response) -> bool:
         if response.status in _DOUBTFUL_STATUSES:

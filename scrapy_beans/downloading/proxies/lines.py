@@ -4,7 +4,7 @@ import re
 from base64 import b64encode
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 _PLACE = r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])"
 _PORT = r":(?P<port>[0-9]{1,5})"
@@ -20,6 +20,10 @@ class Proxy:
     address: str
     """Its URL, without credentials."""
     login: str | None = field(default=None, repr=False)
+
+    def url_with_login(self) -> str:
+        user, _, password = (self.login or "").partition(":")
+        return self.address.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@")
 
     def authorization(self, encoding: str) -> bytes | None:
         if self.login is None:

@@ -56,6 +56,15 @@ class PortalCheck:
         return response
 
 
+def asks_for_login(request: Request, response: Response) -> bool:
+    """Whether the response may be a proxy's refusal of its login. Tinyproxy answers a wrong password with 401."""
+    # Inside a tunnel, only the site can speak.
+    if request.url.startswith("https:"):
+        return False
+    is_tinyproxy = response.headers.get("WWW-Authenticate") == b'Basic realm="Tinyproxy"'
+    return response.status == 407 or (response.status == 401 and is_tinyproxy)
+
+
 def _is_signed_by_proxy(response: Response) -> bool:
     headers = response.headers
     return (

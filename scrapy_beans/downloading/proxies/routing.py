@@ -1,5 +1,6 @@
 """Sending each request through a proxy of the pool."""
 
+import re
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -10,7 +11,7 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST
-from scrapy_beans.downloading.proxies.portals import PortalCheck
+from scrapy_beans.downloading.proxies.portals import PortalCheck, asks_for_login
 from scrapy_beans.downloading.proxies.supply import Supply
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.interruption import is_interrupted
@@ -21,11 +22,17 @@ CHOSEN = "_scheme_proxy"
 # The proxies through which the request has failed, while it is not known whose fault that was.
 TRIED = "beans_proxies_tried"
 
+_LOGIN = re.compile(r"(?<=://).*@")
+
 
 def chosen(request: Request) -> str:
     """The name of the pool's proxy that the request carries, or ""."""
     name = request.meta.get(CHOSEN)
-    return name if isinstance(name, str) and name.partition("#")[0] == request.meta.get("proxy") else ""
+    return name if isinstance(name, str) and name.partition("#")[0] == _address_of(request) else ""
+
+
+def _address_of(request: Request) -> str:
+    return _LOGIN.sub("", str(request.meta.get("proxy")))
 
 
 def host_of(request: Request) -> str:
@@ -62,19 +69,27 @@ class ProxyRoutingMiddleware:
         meta.update({"proxy": proxy.address, CHOSEN: name})
         meta.pop("_auth_proxy", None)
         self._hide(request)
-        if authorization := proxy.authorization(self._encoding):
+        if self._supply.has_asyncio_handler and "/" in (proxy.login or ""):
+            # Such a handler turns the header into a URL, and fails to escape a slash.
+            meta["proxy"] = proxy.url_with_login()
+        elif authorization := proxy.authorization(self._encoding):
             request.headers["Proxy-Authorization"] = authorization
 
     def process_response(self, request: Request, response: Response) -> Response:
         self._hide(request)
-        if (name := chosen(request)) and response.status != 407 and "cached" not in response.flags:
-            self._supply.pool.clear(name, EVERY_HOST)
-            response = self._portals.checked(name, host_of(request), request, response)
-            if 300 <= response.status < 400:
-                # The failover middleware never sees a redirect.
-                self._supply.pool.clear(name, host_of(request))
-                if TRIED in request.meta:
-                    request.meta[TRIED] = []
+        if not (name := chosen(request)) or "cached" in response.flags:
+            return response
+        if asks_for_login(request, response):
+            # The HTTP cache would serve the proxy's answer as the page in every later run.
+            request.meta["dont_cache"] = True
+            return response
+        self._supply.pool.clear(name, EVERY_HOST)
+        response = self._portals.checked(name, host_of(request), request, response)
+        if 300 <= response.status < 400:
+            # The failover middleware never sees a redirect.
+            self._supply.pool.clear(name, host_of(request))
+            if TRIED in request.meta:
+                request.meta[TRIED] = []
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
@@ -83,6 +98,7 @@ class ProxyRoutingMiddleware:
     def _hide(self, request: Request) -> None:
         if chosen(request):
             request.headers.pop("Proxy-Authorization", None)
+            request.meta["proxy"] = _address_of(request)
 
 
 class UnfinishedPageMiddleware(BaseSpiderMiddleware):

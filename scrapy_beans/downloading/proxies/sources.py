@@ -64,6 +64,13 @@ def usable_schemes(settings: BaseSettings) -> list[str]:
     return ["http", "https", *(("socks5", "socks5h") if httpx and find_spec("socksio") else ())]
 
 
+def has_asyncio_handler(settings: BaseSettings) -> bool:
+    """Whether pages are downloaded with httpx or aiohttp, and not with Twisted."""
+    handler = str(settings.getwithbase("DOWNLOAD_HANDLERS").get("https"))
+    is_named = "HttpxDownloadHandler" in handler or "AiohttpDownloadHandler" in handler
+    return is_named or not settings.getbool("TWISTED_REACTOR_ENABLED", True)
+
+
 def _split(text: str) -> object:
     """A list from the command line: JSON, or with commas."""
     try:

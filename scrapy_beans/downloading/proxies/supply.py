@@ -11,7 +11,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy_beans.config import Config
 from scrapy_beans.downloading.proxies.lines import read_lines
 from scrapy_beans.downloading.proxies.pool import Pool
-from scrapy_beans.downloading.proxies.sources import first_proxies, source_of, usable_schemes
+from scrapy_beans.downloading.proxies.sources import first_proxies, has_asyncio_handler, source_of, usable_schemes
 from scrapy_beans.engine.interruption import interrupt
 from scrapy_beans.engine.shared import shared
 from scrapy_beans.engine.view import EngineView
@@ -36,6 +36,7 @@ class Supply:
         self._trouble = ""
         self._following: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
+        self.has_asyncio_handler = has_asyncio_handler(crawler.settings)
         self.pool = Pool()
         self.pool.update(first_proxies(self._source, self._schemes))
         if self._source.changes:
