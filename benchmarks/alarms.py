@@ -156,6 +156,7 @@ class _Crawler:
         self.settings, self.signals = Settings(), SignalManager(self)
         self.stats = StatsCollector(self)  # type: ignore[arg-type]
         self.spider = SimpleNamespace(name="shop", catalog=catalog)
+        self.spidercls = SimpleNamespace
 
 
 async def crawl(shop: Shop) -> str:

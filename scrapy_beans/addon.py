@@ -13,7 +13,7 @@ from scrapy.utils.misc import load_object
 from scrapy_beans.config import Config, ConsoleConfig
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading import PIECES
-from scrapy_beans.engine.trial import is_trial
+from scrapy_beans.engine.trial import is_shell_starting, is_trial, isolate, mark_trial, trial_command
 from scrapy_beans.engine.wiring import add_component, replace_component
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines import per_bean
@@ -26,6 +26,8 @@ SCHEDULER = "scrapy_beans.scheduling.scheduler.Scheduler"
 ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
 QUICK_META_REFRESH = "scrapy_beans.crawling.meta_refresh.QuickMetaRefreshMiddleware"
+COMMAND_PAGE = "scrapy_beans.trial.scrapy_commands.CommandPageMiddleware"
+SHELL_STARTS = "scrapy_beans.trial.scrapy_commands.ShellStarts"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
 STRICT_REFERRER = "scrapy.spidermiddlewares.referer.StrictOriginWhenCrossOriginPolicy"
@@ -62,10 +64,16 @@ class Addon:
         return "scrapy_beans.Addon"
 
     def update_settings(self, settings: Settings) -> None:
+        if self._crawler.spider is None and is_shell_starting():
+            _prepare_shell(self._crawler)
+        if command := trial_command(self._crawler):
+            isolate(self._crawler)
         config = Config.from_settings(settings)
         if settings.getbool("TWISTED_REACTOR_ENABLED", True) and settings["TWISTED_REACTOR"] != ASYNCIO_REACTOR:
             raise SettingsError(f"TWISTED_REACTOR must be Scrapy's default, {ASYNCIO_REACTOR!r}, for scrapy-beans.")
-        _install_scheduler(settings)
+        if not command:
+            _install_scheduler(settings)
+            _warn_of_unread_key(self._crawler, config)
         for name, components in COMPONENTS.items():
             for path, order in components.items():
                 add_component(settings, name, path, order)
@@ -85,11 +93,29 @@ class Addon:
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", MetaRefreshMiddleware, QUICK_META_REFRESH)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", START_COOKIES, 705)
             _limit_referer(settings)
+            if command:
+                add_component(settings, "DOWNLOADER_MIDDLEWARES", COMMAND_PAGE, 0)
         for install in (*PIECES, per_bean.install, delivery.install):
             install(self._crawler)
         if ConsoleConfig.from_settings(settings).port is not None and not is_trial(self._crawler):
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.TrialBoundsMiddleware", 40)
+
+
+def _prepare_shell(crawler: Crawler) -> None:
+    """The shell would make its spider only after the components, which need the spider's beans."""
+    mark_trial(crawler, "shell")
+    if issubclass(crawler.spidercls, BeanSpider):
+        crawler.spider = crawler.spidercls.from_crawler(crawler)
+        add_component(crawler.settings, "EXTENSIONS", SHELL_STARTS, 0)
+
+
+def _warn_of_unread_key(crawler: Crawler, config: Config) -> None:
+    # A spider of scrapy-redis reads its key by itself.
+    spider = crawler.spider
+    needs_frontier = isinstance(spider, BeanSpider) and not hasattr(spider, "setup_redis")
+    if needs_frontier and config.frontier != "redis" and getattr(spider, "redis_key", None):
+        logger.warning('The spider has a redis_key, which is read only with BEANS_FRONTIER = "redis".')
 
 
 def _limit_referer(settings: Settings) -> None:

@@ -13,6 +13,7 @@ from scrapy.extensions.feedexport import FeedExporter
 from scrapy.utils.asyncio import call_later
 from twisted.internet.defer import Deferred
 
+from scrapy_beans.engine.stats import run_stats
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
 from scrapy_beans.scheduling.starts import RAISED, StartsMiddleware
@@ -41,6 +42,7 @@ class Ending:
         self._crawler = crawler
         self._error: BaseException | None = None
         self._signal: int | None = None
+        crawler.signals.connect(self._watch_stats, signals.spider_opened)
         crawler.signals.connect(self._watch_starts, signals.spider_opened)
         crawler.signals.connect(self._require_feeds, signals.engine_started)
 
@@ -57,7 +59,7 @@ class Ending:
         """Raises what kept the crawl from starting, or a `BeansError` for the fault that it ended in."""
         if self._error:
             raise self._error
-        stats = self._crawler.stats.get_stats() if self._crawler.spider else {}
+        stats = run_stats(self._crawler) if self._crawler.spider else {}
         fault = self._feed_fault(stats)
         if not fault and (stats.get("beans/verdict") == "broken" or stats.get("finish_reason") == "beans_broken"):
             return BROKEN
@@ -106,6 +108,10 @@ class Ending:
         """Not by `CloseSpider` at `spider_opened`, which Scrapy 2.16 only logs."""
         if self._crawler.settings.getdict("FEEDS") and self._crawler.get_extension(FeedExporter) is None:
             await self._crawler.engine.close_spider_async(reason="beans_feed_disabled")
+
+    def _watch_stats(self) -> None:
+        """Without the add-on, nothing else has begun to copy them."""
+        run_stats(self._crawler)
 
     def _watch_starts(self) -> None:
         """A spider without the add-on has nothing that notes an error in its starts."""

@@ -45,7 +45,7 @@ class FailedCommand(ScrapyCommand):
         frontier = Config.from_settings(settings).frontier
         if frontier == "memory":
             raise BeansError("only a disk or Redis frontier outlives its crawl. Add the crawl's -s JOBDIR=FOLDER.")
-        asyncio.run(_visit(build_store(frontier, settings, spider.name), opts))
+        asyncio.run(_visit(build_store(frontier, settings, spider), opts))
 
 
 async def _visit(store: Store, opts: Namespace) -> None:

@@ -45,7 +45,7 @@ class StoredCrawl(Subject):
     @asynccontextmanager
     async def store(self) -> AsyncIterator[Store]:
         """For a moment only: a retry locks a JOBDIR, and the next run must find it free."""
-        store = build_store(self._config.frontier, self.spider.settings, self.spider.name)
+        store = build_store(self._config.frontier, self.spider.settings, self.spider)
         try:
             await store.attach()
             yield store

@@ -8,6 +8,7 @@ from scrapy import Request, Spider
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
 from scrapy_beans import signals
@@ -22,7 +23,7 @@ from scrapy_beans.crawling.rulebook.reloading import Reloader
 from scrapy_beans.crawling.start_files import StartFile
 from scrapy_beans.crawling.starts import check_starts, open_start_file, start_requests
 from scrapy_beans.engine.readers import catalog_for
-from scrapy_beans.engine.trial import is_trial
+from scrapy_beans.engine.trial import is_shell_starting, is_trial
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
 
@@ -57,8 +58,15 @@ class BeanSpider(Spider):
         spider = super().from_crawler(crawler, *args, **kwargs)
         spider._arguments = kwargs
         spider._set_up(crawler)
-        _turn_on_addon(crawler)
+        _turn_on_addon(crawler.settings)
         return spider
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        super().update_settings(settings)
+        # The shell loads the add-ons before it makes a spider. Elsewhere Scrapy may discard this edit of ADDONS.
+        if is_shell_starting():
+            _turn_on_addon(settings)
 
     @property
     def item_beans(self) -> list[type[Bean]]:
@@ -99,8 +107,10 @@ class BeanSpider(Spider):
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
 
     def _open_start_files(self) -> list[StartFile]:
+        if is_trial(self.crawler):
+            return []
         paths = [self.start_file]
-        if "start_file" not in self._arguments and not is_trial(self.crawler):
+        if "start_file" not in self._arguments:
             book = self.rulebook
             paths += [
                 book.files[name].neighbour(each.start_file) for name, each in book.first.items() if each.start_file
@@ -126,8 +136,7 @@ class BeanSpider(Spider):
         self.start_hosts.update(hosts)
 
 
-def _turn_on_addon(crawler: Crawler) -> None:
-    # Not in `update_settings`, where Scrapy would discard an edit of ADDONS.
-    addons = crawler.settings["ADDONS"]
-    if not crawler.settings.frozen and not any(load_object(each) is load_object(ADDON) for each in addons):
+def _turn_on_addon(settings: BaseSettings) -> None:
+    addons = settings["ADDONS"]
+    if not settings.frozen and not any(load_object(each) is load_object(ADDON) for each in addons):
         addons[ADDON] = 0

@@ -11,6 +11,7 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.engine.interruption import Work, current_work
 from scrapy_beans.engine.shared import shared
+from scrapy_beans.engine.stats import run_stats
 from scrapy_beans.engine.view import EngineView
 
 COUNTED = f"{meta.PREFIX}counted"
@@ -57,7 +58,7 @@ class Account:
         """Whether our scheduler ends the attempts, and its store keeps the failed pages."""
         self.failed = 0
         """How many pages are failed now. With a store, these are the ones that it lists."""
-        self.pages: Callable[[], int] = lambda: int(crawler.stats.get_value("response_received_count", 0))
+        self.pages: Callable[[], int] = lambda: int(run_stats(crawler).get("response_received_count", 0))
         """How many pages this run has read. Without beans, every response is one."""
         self.broken_fields: frozenset[str] = frozenset()
         """Each "Bean.field" that the running verdict finds broken right now."""

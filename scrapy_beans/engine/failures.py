@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 from scrapy_beans.engine.account import Account
 from scrapy_beans.engine.masking import known_secrets, without_secrets_of
 from scrapy_beans.engine.shared import shared
+from scrapy_beans.engine.stats import run_stats
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import describe
 from scrapy_beans.secrets import hide_credentials
@@ -33,7 +34,11 @@ class Failures:
     def of(cls, crawler: Crawler) -> "Failures":
         return shared(crawler, cls, lambda: cls(crawler))
 
-    from_crawler = of
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> "Failures":
+        # Extensions are built before anything is counted, so the run's stats miss nothing.
+        run_stats(crawler)
+        return cls.of(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler

@@ -85,9 +85,23 @@ class Gate:
 
     def enter(self, request: Request) -> None:
         """Count a request that will not wait: a page that fits, robots.txt, a file."""
+        self._leave_former_slot(request)
         if request not in self._inside and meta.AJAX not in request.meta:
             self._inside[request] = host = self._view.host(request)
             self._room.take(host)
+
+    async def follow_slot(self, request: Request) -> None:
+        """If a middleware has given a page another download slot, wait for room in that one."""
+        if self._leave_former_slot(request):
+            await self._acquire(host := self._view.host(request))
+            self._inside[request] = host
+
+    def _leave_former_slot(self, request: Request) -> bool:
+        if request not in self._inside or self._inside[request] == self._view.host(request):
+            return False
+        self.leave(request)
+        self._view.wake()
+        return True
 
     def leave(self, request: Request) -> None:
         host = self._inside.pop(request, None)
@@ -176,7 +190,7 @@ class Gate:
 
 
 class GateMiddleware:
-    """Keeps requests from a host that is held back, and a field's within the limit of the host it is redirected to."""
+    """Keeps requests from a host that is held back, and within the limit of a slot that they have moved to."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -188,6 +202,7 @@ class GateMiddleware:
     async def process_request(self, request: Request) -> None:
         gate = Gate.of(self._crawler)
         if meta.AJAX not in request.meta:
+            await gate.follow_slot(request)
             await gate.wait_out_hold(request)
             return
         if _place.get(None) is not None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from scrapy.crawler import Crawler
 
 from scrapy_beans.engine.account import Account
+from scrapy_beans.engine.stats import run_stats
 from scrapy_beans.engine.view import EngineView
 
 RATE_SECONDS = 10
@@ -32,7 +33,7 @@ class ProgressMeter:
     """Make it once the spider is open, and read it in the crawl's own thread."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._stats = crawler.stats
+        self._stats = run_stats(crawler)
         self._account = Account.of(crawler)
         self._view = EngineView(crawler)
         self._scheduler = self._view.scheduler
@@ -63,4 +64,4 @@ class ProgressMeter:
         return max(0, pages - earlier) / (now - then) if now > then else 0
 
     def _count(self, name: str) -> int:
-        return int(self._stats.get_value(name, 0))
+        return int(self._stats.get(name, 0))

@@ -14,6 +14,7 @@ from scrapy_beans import signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
 from scrapy_beans.engine.outputs import Outputs
+from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.baseline import excuse, renew
@@ -37,7 +38,7 @@ class Alarm:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         catalog = getattr(crawler.spider, "catalog", None)
-        if not hasattr(catalog, "beans"):
+        if not hasattr(catalog, "beans") or is_trial(crawler):
             raise NotConfigured
         assert catalog is not None
         return cls(crawler, Schema.of(catalog.beans))

@@ -1,10 +1,9 @@
 """One run's counts, in which each request has its latest outcome only."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 from uuid import uuid4
-
-from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.tally import Tally, whole_numbers
@@ -27,7 +26,7 @@ class Ledger:
     A failed page is stored with a receipt for its counts. Whichever run retries it takes them back out.
     """
 
-    def __init__(self, stats: StatsCollector, schema: Schema) -> None:
+    def __init__(self, stats: Mapping[str, Any], schema: Schema) -> None:
         self.id, self.schema, self._stats = uuid4().hex, schema, stats
         self.tally = Tally(declarations=schema.declarations)
         """The counts since the last `cut`, but for those that `latest` fetches from the stats."""
@@ -45,7 +44,7 @@ class Ledger:
     @property
     def latest(self) -> Tally:
         for name, sources in _FROM_STATS.items():
-            now = sum(self._stats.get_value(source, 0) for source in sources)
+            now = sum(self._stats.get(source, 0) for source in sources)
             self.tally.counts[name] += now - self._taken[name]
             self._taken[name] = now
         return self.tally

@@ -12,6 +12,7 @@ from scrapy.http import Response
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.engine.masking import without_secrets_of
+from scrapy_beans.engine.stats import run_stats
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.routing import Template
 from scrapy_beans.secrets import hide_credentials
@@ -52,7 +53,7 @@ class ProblemLog:
 
     def _watch_for_items(self, bean: type[Bean], outcome: Outcome, response: Response) -> None:
         """Warn of a crawl that goes on and on with nothing to show, as in a calendar that has no last month."""
-        items = self._crawler.stats.get_value("item_scraped_count", 0)
+        items = run_stats(self._crawler).get("item_scraped_count", 0)
         if items != self._items or (outcome.beans and options_of(bean).emit):
             self._items, self._warn_at = items, PAGES_WITHOUT_AN_ITEM
             self._since_an_item.clear()

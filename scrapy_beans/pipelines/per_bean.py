@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy_beans.beans import Bean
 from scrapy_beans.engine.current_bean import current_bean
 from scrapy_beans.engine.readers import all_beans, check_new_beans
-from scrapy_beans.engine.trial import is_trial
+from scrapy_beans.engine.trial import is_trial, trial_command
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.pipelines.stages import Stage, Stages
 
@@ -21,7 +21,7 @@ ORDER = -1_000_000
 
 def install(crawler: Crawler) -> None:
     """In every crawl, since a callback may yield a bean that the spider does not list."""
-    if not is_trial(crawler):
+    if trial_command(crawler) in (None, "parse"):
         add_component(crawler.settings, "ITEM_PIPELINES", BeanPipelines, ORDER)
 
 
@@ -44,6 +44,9 @@ class BeanPipelines:
         check_new_beans(crawler, self._stages.of)
 
     async def open_spider(self) -> None:
+        if is_trial(self._crawler):
+            # `scrapy parse` sends items here only if it is asked to, and opening a pipeline may empty its file.
+            return
         for bean, stages in self._known.items():
             await self._open(bean, stages)
 

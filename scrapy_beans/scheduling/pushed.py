@@ -37,7 +37,8 @@ def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
 
 
 def _request(spider: Spider, raw: bytes) -> Request:
-    text = raw.decode(spider.settings.get("REDIS_ENCODING") or "utf-8").strip()
+    encoding = getattr(spider, "redis_encoding", None) or spider.settings.get("REDIS_ENCODING") or "utf-8"
+    text = raw.decode(encoding).strip()
     form: dict[str, Any] = json.loads(text) if text.startswith("{") else {"url": text}
     url, method, meta = form.pop("url", None), form.pop("method", "GET").upper(), form.pop("meta", None)
     if not isinstance(url, str) or urlsplit(url).scheme not in ("http", "https"):

@@ -55,7 +55,7 @@ class Scheduler(BaseScheduler):
         self._view = EngineView(crawler)
         self._gate = Gate.of(crawler)
         self._flights = Flights(self._view, self._gate)
-        self.store = build_store(self._config.frontier, crawler.settings, self._spider.name)
+        self.store = build_store(self._config.frontier, crawler.settings, self._spider)
         self.state = Reply()
         self._packer = Packer(self._spider, durable=self.store.durable)
         self._lineage = Lineage(crawler, self._view, self._packer)

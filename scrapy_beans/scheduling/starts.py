@@ -93,5 +93,5 @@ class StartsMiddleware:
         except Exception as error:
             # Scrapy 2.16 only logs it.
             if not isinstance(error, CloseSpider):
-                self._crawler.stats.set_value(RAISED, True)
+                self._crawler.stats.set_value(RAISED, 1)
             raise

@@ -6,26 +6,20 @@ from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import Crawler, CrawlerProcessBase
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.settings import BaseSettings
 
-from scrapy_beans.addon import COMPONENTS, SCHEDULER
+from scrapy_beans.addon import COMPONENTS
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.engine.admission import Admission
-from scrapy_beans.engine.trial import mark_trial
+from scrapy_beans.engine.trial import ABOVE_COMMAND_LINE, NO_FRONTIER, NO_OUTPUTS, mark_trial
 from scrapy_beans.errors import BeansError
 from scrapy_beans.trial.reading import Target, Trial, try_page
 
-_ABOVE_ALL = SETTINGS_PRIORITIES["cmdline"] + 1
 _NO_TRACE: dict[str, Any] = {
-    "BEANS_FRONTIER": "memory",
-    "BEANS_LOOP": False,
-    "BEANS_WAIT_FOR_STARTS": False,
-    "FEEDS": {},
-    "FEED_URI": None,
+    **NO_FRONTIER,
+    **NO_OUTPUTS,
     "ITEM_PIPELINES": {},
-    "JOBDIR": None,
     "REMOTE_CONTROL_ENABLED": False,
-    "SCHEDULER": SCHEDULER,
     "TELNETCONSOLE_ENABLED": False,
 }
 
@@ -34,16 +28,16 @@ class Isolation:
     """The last add-on, which takes out what the others put in."""
 
     def update_settings(self, settings: BaseSettings) -> None:
-        settings.setdict(_NO_TRACE, _ABOVE_ALL)
+        settings.setdict(_NO_TRACE, ABOVE_COMMAND_LINE)
 
 
 def _isolate(settings: BaseSettings) -> None:
-    settings.setdict(_NO_TRACE, _ABOVE_ALL)
-    settings["ADDONS"].set(Isolation, 10**9, _ABOVE_ALL)
+    settings.setdict(_NO_TRACE, ABOVE_COMMAND_LINE)
+    settings["ADDONS"].set(Isolation, 10**9, ABOVE_COMMAND_LINE)
     for name, components in COMPONENTS.items():
         for path in components:
             if path.startswith("scrapy_beans.monitoring."):
-                settings[name].set(path, None, _ABOVE_ALL)
+                settings[name].set(path, None, ABOVE_COMMAND_LINE)
 
 
 def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapping[str, Any], target: Target) -> Trial:
@@ -73,7 +67,7 @@ def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapp
             made.login = None
         return made
 
-    members = {"start": start, "start_file": None, "from_crawler": classmethod(from_crawler)}
+    members = {"start": start, "from_crawler": classmethod(from_crawler)}
     crawler = process.create_crawler(type(spider.__name__, (spider,), {**members, "__module__": spider.__module__}))
     mark_trial(crawler)
     crawl: Any = process.crawl(crawler, **arguments)

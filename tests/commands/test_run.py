@@ -90,7 +90,7 @@ def test_a_feed_that_cannot_be_opened_is_a_fault(project, site, source):
 
 def test_an_error_in_the_starts_is_seen_without_what_only_a_newer_scrapy_tells(project, site):
     run = project.write(site, PLAIN + "    async def start(self): yield 1 / 0").crawl(RUN)
-    assert "'beans/starts/raised': True" in run.log
+    assert "'beans/starts/raised': 1" in run.log
     assert "the spider's starts could not all be read" in run.log.splitlines()[-1]
 
 

@@ -62,6 +62,7 @@ class Crawler:
     def __init__(self, *beans, **settings):
         self.settings = Settings(settings)
         self.spider = SimpleNamespace(catalog=SimpleNamespace(beans=beans))
+        self.spidercls = type(self.spider)
 
 
 def bean(*pipelines):

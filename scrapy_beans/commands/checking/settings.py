@@ -14,7 +14,7 @@ def check_settings(crawler: Crawler) -> Iterator[Finding]:
     """Raises what the add-ons or the frontier's store would."""
     settings = crawler.settings
     crawler.addons.load_settings(settings)
-    build_store(Config.from_settings(settings).frontier, settings, crawler.spidercls.name)
+    build_store(Config.from_settings(settings).frontier, settings, crawler.spider or crawler.spidercls)
     formats, schemes = settings.getwithbase("FEED_EXPORTERS"), settings.getwithbase("FEED_STORAGES")
     for uri, options in settings.getdict("FEEDS").items():
         if not formats.get(name := options.get("format")) and name is not None:

@@ -13,6 +13,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.engine.admission import Admission
 from scrapy_beans.engine.failures import Failures
 from scrapy_beans.engine.outputs import Opening, Outputs
+from scrapy_beans.engine.stats import run_stats
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError, SettingsError
 from scrapy_beans.pipelines.feeds.batch import Batch, DocumentBatch, DurableBatch, Ledger, sync
@@ -129,7 +130,7 @@ class DurableFeeds:
 
     def _batch_stored(self, slot: Any) -> None:
         """Scrapy tells of a failed upload only in its log and its stats."""
-        if any(name.startswith("feedexport/failed_count/") for name in self._crawler.stats.get_stats()):
+        if any(name.startswith("feedexport/failed_count/") for name in run_stats(self._crawler)):
             self._ledger.fault = self._ledger.fault or "Scrapy failed to close or upload a feed"
         else:
             self._ledger.unsaved.pop(slot.storage, None)

@@ -15,7 +15,6 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
 from scrapy_beans.engine.current_bean import current_bean
 from scrapy_beans.engine.outputs import Opening, Outputs
-from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.pipelines.sinks.channel import Channel
@@ -29,7 +28,7 @@ REJECTED = "beans_sink_rejected"
 
 
 def install(crawler: Crawler) -> None:
-    if crawler.settings["BEANS_SINKS"] and not is_trial(crawler) and _checked_specs(crawler):
+    if crawler.settings["BEANS_SINKS"] and _checked_specs(crawler):
         # Before the alarm, whose finish reason then wins over ours.
         add_component(crawler.settings, "EXTENSIONS", Delivery, -1)
 

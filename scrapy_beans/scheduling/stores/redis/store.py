@@ -184,7 +184,9 @@ def _pushed_key(settings: BaseSettings, spider_name: str) -> str:
     except (KeyError, TypeError, ValueError):
         key = ""
     if not key.strip():
-        raise SettingsError(f"REDIS_START_URLS_KEY must be a key such as '%(name)s:start_urls', not {template!r}.")
+        raise SettingsError(
+            f"redis_key or REDIS_START_URLS_KEY must be a key such as '%(name)s:start_urls', not {template!r}."
+        )
     return key
 
 
