@@ -1,6 +1,7 @@
 """Scrapy's own commands with a bean spider."""
 
 import pytest
+import redis
 
 from tests.support.site import Reply, redirect
 
@@ -127,3 +128,48 @@ def test_the_shell_ends_when_the_login_fails(project, serve):
     write(project, site, source=SOURCE + LOGIN % "wrong")
     result = project.scrapy("shell", "--spider", "s", site.url + "/p/1", "-c", "1").wait(30)
     assert result.code == 1 and "failed" in result.log and "/p/1" not in site.paths(), result.log
+
+
+def test_parse_reads_ajax_fields_and_needs_no_start_file(project, serve):
+    site = serve(pages)
+    source = """
+class P(Bean, url="/p/{n}"):
+    other: str = Ajax("/api/{n}", Text("h1"))
+class S(BeanSpider):
+    name, beans, start_file = "s", [P], "not-made-yet.txt"
+"""
+    result = write(project, site, source=source).scrapy("parse", "--spider", "s", "--nocolour", site.url + "/p/1")
+    assert "{'other': '/api/1'}" in result.wait().log, result.log
+
+
+def test_a_command_takes_no_start_from_a_shared_frontier(project, serve, redis_server):
+    site = serve(pages)
+    write(project, site, f'BEANS_FRONTIER = "redis"\nREDIS_URL = {redis_server.url!r}\nBEANS_WAIT_FOR_STARTS = True')
+    with redis.from_url(redis_server.url) as client:
+        client.rpush("s:start_urls", site.url + "/p/9")
+        for command in COMMANDS:
+            run(project, site, command)
+        assert client.keys() == [b"s:start_urls"]
+    assert set(site.paths()) == {"/p/1"}
+
+
+def test_the_shell_sends_the_headers_after_a_redirect(project, serve):
+    site = serve(lambda hit: redirect("/p/1") if hit.path == "/old" else pages(hit))
+    write(project, site).scrapy("shell", "--spider", "s", site.url + "/old", "-c", "1").wait(30)
+    assert [(hit.path, hit.headers["X-Key"]) for hit in site.hits] == [("/old", None), ("/p/1", "1")]
+
+
+def test_contracts_of_one_url_all_run(project, serve):
+    site = serve(pages)
+    contract = '''
+    async def parse(self, response):
+        """
+        @url URL/p/1
+        @returns items 1 1
+        @scrapes title
+        """
+        async for output in super().parse(response):
+            yield output
+'''
+    result = write(project, site, source=SOURCE + contract).scrapy("check", "s").wait()
+    assert result.code == 0 and "Ran 3 contracts" in result.log, result.log
