@@ -6,11 +6,12 @@ from typing import Self
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware
+from scrapy.exceptions import NotConfigured
 from scrapy.extensions.spiderstate import SpiderState
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from scrapy.utils.misc import load_object
 
-from scrapy_beans.config import Config, ConsoleConfig
+from scrapy_beans.config import DEFAULTS, Config, ConsoleConfig
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading import PIECES
 from scrapy_beans.engine.trial import is_shell_starting, is_trial, isolate, mark_trial, trial_command
@@ -64,13 +65,12 @@ class Addon:
         return "scrapy_beans.Addon"
 
     def update_settings(self, settings: Settings) -> None:
+        _require_asyncio(self._crawler)
         if self._crawler.spider is None and is_shell_starting():
             _prepare_shell(self._crawler)
         if command := trial_command(self._crawler):
             isolate(self._crawler)
         config = Config.from_settings(settings)
-        if settings.getbool("TWISTED_REACTOR_ENABLED", True) and settings["TWISTED_REACTOR"] != ASYNCIO_REACTOR:
-            raise SettingsError(f"TWISTED_REACTOR must be Scrapy's default, {ASYNCIO_REACTOR!r}, for scrapy-beans.")
         if not command:
             _install_scheduler(settings)
             _warn_of_unread_key(self._crawler, config)
@@ -100,6 +100,15 @@ class Addon:
         if ConsoleConfig.from_settings(settings).port is not None and not is_trial(self._crawler):
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.TrialBoundsMiddleware", 40)
+
+
+def _require_asyncio(crawler: Crawler) -> None:
+    """A plain spider that needs another reactor runs without the add-on, unless a setting of ours would be lost."""
+    settings = crawler.settings
+    if settings.getbool("TWISTED_REACTOR_ENABLED", True) and settings["TWISTED_REACTOR"] != ASYNCIO_REACTOR:
+        is_needed = issubclass(crawler.spidercls, BeanSpider) or any(name in settings for name in DEFAULTS)
+        error = SettingsError if is_needed else NotConfigured
+        raise error(f"TWISTED_REACTOR must be Scrapy's default, {ASYNCIO_REACTOR!r}, for scrapy-beans.")
 
 
 def _prepare_shell(crawler: Crawler) -> None:

@@ -87,3 +87,11 @@ def test_redis_key_and_redis_encoding_win_over_the_settings(project, serve, redi
 def test_a_redis_key_that_nothing_reads_is_pointed_out(project, serve):
     run = project.write(serve(pages), SOURCE + '    redis_key = "in"\n').crawl()
     assert 'redis_key, which is read only with BEANS_FRONTIER = "redis"' in run.log
+
+
+def test_a_plain_spider_with_another_reactor_runs_unless_it_would_lose_a_setting(project, serve):
+    source = SOURCE.replace("BeanSpider", "scrapy.Spider") + "    def parse(self, response): yield {'a': 1}\n"
+    settings = 'ADDONS = {"scrapy_beans.Addon": 0}\nTWISTED_REACTOR = "twisted.internet.pollreactor.PollReactor"'
+    run = project.write(serve(pages), source, settings).crawl()
+    assert len(run.items) == 12 and "Disabled scrapy_beans.Addon: TWISTED_REACTOR must be" in run.log, run.log
+    assert project.crawl(BEANS_LOOP=True).code == 1

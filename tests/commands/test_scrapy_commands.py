@@ -3,6 +3,8 @@
 import pytest
 import redis
 
+from tests.support.browser import QUIET
+from tests.support.servers import program
 from tests.support.site import Reply, redirect
 
 SOURCE = '''
@@ -173,3 +175,11 @@ def test_contracts_of_one_url_all_run(project, serve):
 '''
     result = write(project, site, source=SOURCE + contract).scrapy("check", "s").wait()
     assert result.code == 0 and "Ran 3 contracts" in result.log, result.log
+
+
+@pytest.mark.parametrize("command", ["shell", "fetch"])
+def test_a_command_renders_a_browser_beans_page(project, serve, command):
+    program("chromium", "apt install chromium")
+    site = serve(lambda hit: "<h1></h1><script>document.querySelector('h1').append(location.pathname)</script>")
+    source = SOURCE.replace("pipelines=[Log]", "browser=True")
+    run(write(project, site, f"PLAYWRIGHT_LAUNCH_OPTIONS = {{'args': {QUIET.split()}}}", source), site, command)
