@@ -16,7 +16,7 @@ _dumps = json.JSONEncoder(separators=(",", ":")).encode
 class RequestCodec:
     def __init__(self, spider: Spider) -> None:
         self._spider = spider
-        self._values = ValueCodec(getattr(spider, "_bean_named", lambda name: None))
+        self._values = ValueCodec(getattr(spider, "_bean_named", lambda name: None), spider)
 
     def write(self, request: Request) -> str:
         data: dict[str, Any] = {"version": VERSION}
@@ -57,15 +57,7 @@ class RequestCodec:
     def _write(self, name: str, value: Any) -> Any:
         if name == "headers":
             return {key.decode("latin-1"): [each.decode("latin-1") for each in values] for key, values in value.items()}
-        if name in ("callback", "errback"):
-            method = getattr(value, "__name__", "")
-            if getattr(self._spider, method, None) != value:
-                # A decorator may have left it with another name.
-                method = next((each for each in dir(self._spider) if getattr(self._spider, each, None) == value), "")
-            if not method:
-                raise ValueError(f"{value!r} is not a method of the spider")
-            return method
-        return self._values.write(value)
+        return self._values.method_name(value) if name in ("callback", "errback") else self._values.write(value)
 
     def _read(self, name: str, data: Any) -> Any:
         if name == "headers":

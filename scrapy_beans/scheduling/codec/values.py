@@ -1,8 +1,10 @@
-"""Python values as JSON that gives back the same types. Unlike a pickle, it cannot import or call anything."""
+"""Python values as JSON that gives back the same types. Unlike a pickle, it imports and calls nothing by name."""
 
 import dataclasses
 import datetime as dt
+import inspect
 import math
+import re
 import sys
 from collections.abc import Callable
 from decimal import Decimal
@@ -12,9 +14,10 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from scrapy import Item
+from scrapy import Item, Spider
 
 _TAG = "$"
+_PAGE_METHOD = ("scrapy_playwright.page", "PageMethod")
 _PLAIN = frozenset({str, int, bool, type(None)})
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
@@ -36,6 +39,7 @@ _SCALARS: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
     dt.time: ("time", dt.time.isoformat, dt.time.fromisoformat),
     dt.datetime: ("datetime", _write_datetime, _read_datetime),
     dt.timedelta: ("timedelta", lambda t: [t.days, t.seconds, t.microseconds], lambda parts: dt.timedelta(*parts)),
+    re.Pattern: ("pattern", lambda regex: [regex.pattern, regex.flags], lambda parts: re.compile(*parts)),
     UUID: ("uuid", str, UUID),
     type(Path()): ("path", str, Path),
 }
@@ -45,8 +49,9 @@ _READERS = {tag: read for tag, _, read in _SCALARS.values()}
 class ValueCodec:
     """Raises `ValueError` for what it cannot write or read. `known` finds classes that no module holds, by name."""
 
-    def __init__(self, known: Callable[[str], type | None]) -> None:
+    def __init__(self, known: Callable[[str], type | None], spider: Spider | None = None) -> None:
         self._known = known
+        self._spider = spider
 
     def write(self, value: Any) -> Any:
         kind = type(value)
@@ -65,6 +70,14 @@ class ValueCodec:
             return str.__str__(value)
         if kind in _COLLECTIONS.values():
             return {_TAG: [kind.__name__, self.write(list(value))]}
+        if (kind.__module__, kind.__name__) == _PAGE_METHOD:
+            return {_TAG: ["page_method", self.write([value.method, list(value.args), value.kwargs])]}
+        if inspect.ismethod(value):
+            return {_TAG: ["method", self.method_name(value)]}
+        if inspect.iscoroutinefunction(value) and inspect.isfunction(value):
+            if self._find(name := f"{value.__module__}:{value.__qualname__}") is not value:
+                raise ValueError(f"the function {value.__qualname__} is not at the top level of a module")
+            return {_TAG: ["function", name]}
         return {_TAG: ["object", [self.class_name(kind), self.write(_state(value))]]}
 
     def read(self, data: Any) -> Any:
@@ -79,7 +92,27 @@ class ValueCodec:
             return _READERS[tag](content)
         if tag == "object":
             return _restore(self.find_class(content[0]), self.read(content[1]))
+        if tag == "page_method":
+            from scrapy_playwright.page import PageMethod
+
+            method, args, kwargs = self.read(content)
+            return PageMethod(method, *args, **kwargs)
+        if tag == "method":
+            return getattr(self._spider, content)
+        if tag == "function":
+            if not inspect.iscoroutinefunction(function := self._find(content)):
+                raise ValueError(f"the spider no longer imports the async function {content}")
+            return function
         return (dict if tag == "dict" else _COLLECTIONS[tag])(self.read(content))
+
+    def method_name(self, method: object) -> str:
+        name = getattr(method, "__name__", "")
+        if getattr(self._spider, name, None) != method:
+            # A decorator may have left it with another name.
+            name = next((each for each in dir(self._spider) if getattr(self._spider, each, None) == method), "")
+        if not name:
+            raise ValueError(f"{method!r} is not a method of the spider")
+        return name
 
     def class_name(self, kind: type) -> str:
         name = f"{kind.__module__}:{kind.__qualname__}"
