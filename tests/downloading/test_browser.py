@@ -194,7 +194,7 @@ class S(BeanSpider):
         yield scrapy.Request(SITE + "/dies")
         while not os.path.exists("loading"):
             await asyncio.sleep(0.05)
-        await Chromium.of(self.crawler)._browser.close()
+        await Chromium.of(self.crawler)._handler.browser.close()
         yield scrapy.FormRequest(SITE + "/post", formdata={"a": "b"}, cookies={"c": "d"}, meta={"cookiejar": 2})
         yield scrapy.Request(SITE + "/json")
 """

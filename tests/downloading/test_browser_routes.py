@@ -16,7 +16,7 @@ class S(BeanSpider):
         yield scrapy.Request(SITE)
         while not os.path.exists("loading"):
             await asyncio.sleep(0.05)
-        [context] = Chromium.of(self.crawler)._browser.contexts
+        [context] = Chromium.of(self.crawler)._handler.browser.contexts
         session = await context.new_cdp_session(context.pages[0])
         await asyncio.gather(session.send("Page.crash"), return_exceptions=True)
 """

@@ -1,6 +1,7 @@
 """Rendering in Chromium, for the beans that ask for it."""
 
 from scrapy.crawler import Crawler
+from scrapy.settings import SETTINGS_PRIORITIES
 
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.browser import Click
@@ -48,8 +49,11 @@ def enable(crawler: Crawler) -> None:
         raise SettingsError(f"PLAYWRIGHT_BROWSER_TYPE is {kind!r}, but beans render in Chromium. Remove the setting.")
     if RenderFailed not in (retried := settings.getlist("RETRY_EXCEPTIONS")):
         settings.set("RETRY_EXCEPTIONS", [*retried, RenderFailed], settings.getpriority("RETRY_EXCEPTIONS") or 0)
-    handlers = settings.getwithbase("DOWNLOAD_HANDLERS")
+    handlers = settings["DOWNLOAD_HANDLERS"]
+    # Without a reactor, Scrapy sets its own handlers at the priority of a project.
+    priority = max(handlers.maxpriority(), SETTINGS_PRIORITIES["project"])
     for scheme in ("http", "https"):
-        if (own := handlers[scheme]) and not (isinstance(own, type) and issubclass(own, RenderingHandler)):
-            priority = max(settings["DOWNLOAD_HANDLERS"].maxpriority(), 0)
-            settings["DOWNLOAD_HANDLERS"].set(scheme, RenderingHandler.around(own), priority)
+        own = handlers.get(scheme)
+        is_disabled = own is None and scheme in handlers
+        if not is_disabled and not (isinstance(own, type) and issubclass(own, RenderingHandler)):
+            handlers.set(scheme, RenderingHandler.around(scheme, own), priority)

@@ -1,22 +1,43 @@
-"""The crawl's one browser, started on first use by scrapy-playwright's provider and settings."""
+"""The crawl's browser: scrapy-playwright's download handler, started on first use and replaced when it is lost."""
 
 import asyncio
+import logging
 import shutil
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from itertools import count
 from typing import Any
+from unittest.mock import patch
 
-from playwright.async_api import Browser, BrowserContext
+from scrapy import Request
+from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from scrapy.crawler import Crawler
-from scrapy.utils.misc import load_object
-from scrapy_playwright.handler import DEFAULT_BROWSER_PROVIDER, Config
+from scrapy.http import Response
+from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
+from scrapy_beans.downloading.browser.tab import RenderFailed, first_line
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.shared import shared
 
-CLOSE_SECONDS = 15
+Download = Callable[[Request], Awaitable[Response]]
+Job = Callable[[Download], Awaitable[Response]]
+"""It runs in Playwright's event loop, which on Windows has its own thread, and may download one request."""
+
+ANSWER_SECONDS = 10
+_JOB = "beans_browser_job"
+_CONTEXT = "scrapy-beans-"
+_LOST = "The browser or its driver died or froze, and is replaced."
 # WebRTC would otherwise go round a proxy.
 _NO_DIRECT_UDP = "--force-webrtc-ip-handling-policy=disable_non_proxied_udp"
+
+# scrapy-playwright logs the URL of all that a page loads, and a URL can hold the text of a `Fill`.
+logging.getLogger("scrapy-playwright").addFilter(
+    lambda record: record.levelno > logging.DEBUG or not str(getattr(record, "context_name", "")).startswith(_CONTEXT)
+)
+
+
+class _LostEarlier(RenderFailed):
+    """The browser was lost before the job began, so the job need not spend a retry."""
 
 
 class Chromium:
@@ -26,55 +47,127 @@ class Chromium:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self.config = config = Config.from_settings(crawler.settings)
-        options = config.launch_options
+        self._handler = _Handler(crawler)
+        self._closed = False
+        self._retiring: list[asyncio.Task[None]] = []
+        self.config = config = self._handler.config
+        self.places = asyncio.Semaphore(min(config.max_pages_per_context or 16, config.max_contexts or 1000))
+
+    async def run(self, url: str, job: Job) -> Response:
+        try:
+            return await self._run(url, job)
+        except _LostEarlier:
+            return await self._run(url, job)
+
+    async def _run(self, url: str, job: Job) -> Response:
+        handler = self._handler
+        handler.jobs += 1
+        try:
+            response: Response = await handler.download_request(Request(url, meta={"playwright": True, _JOB: job}))
+            return response
+        finally:
+            handler.jobs -= 1
+            if handler.broken and handler is self._handler:
+                self._handler = _Handler(self._crawler)
+            if handler.broken and not handler.jobs:
+                self._retiring.append(asyncio.create_task(handler.close()))
+
+    async def close(self) -> None:
+        """The handlers of both schemes call it."""
+        if not self._closed:
+            self._closed = True
+            await asyncio.gather(*self._retiring, self._handler.close())
+
+
+class _WithoutHttp(HTTP11DownloadHandler):
+    """Takes the place of scrapy-playwright's base class, which needs a reactor and has no requests to serve here."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    async def close(self) -> None:
+        pass
+
+
+class _Handler(ScrapyPlaywrightDownloadHandler, _WithoutHttp):  # type: ignore[misc]
+    """One driver and one browser. Each job has a context of its own, whose closing frees all that the page held."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        # Only the base class that was replaced uses the reactor that scrapy-playwright asks for.
+        has_reactor = crawler.settings.getbool("TWISTED_REACTOR_ENABLED")
+        with nullcontext() if has_reactor else patch("scrapy_playwright.handler.verify_installed_reactor"):
+            super().__init__(crawler)
+        self.jobs = 0
+        self.broken = False
+        self._numbers = count()
+        self._starting = asyncio.Lock()
+        self.config.startup_context_kwargs = {}
+        self.config.restart_disconnected_browser = False
+        self.config.target_closed_max_retries = 0  # Retries are Scrapy's, and a login's password is sent only once.
+        options = self.config.launch_options
         options["args"] = [_NO_DIRECT_UDP, *options.get("args", ())]
         # Ctrl-C is Scrapy's to handle: it lets the open pages finish.
         options.setdefault("handle_sigint", False)
         if "channel" not in options and (found := shutil.which("chromium") or shutil.which("chromium-browser")):
             options.setdefault("executable_path", found)
-        self._places = asyncio.Semaphore(min(config.max_pages_per_context or 16, config.max_contexts or 1000))
-        self._starting = asyncio.Lock()
-        self._provider: Any = None
-        self._browser: Browser | None = None
 
-    @asynccontextmanager
-    async def context(self, options: dict[str, Any]) -> AsyncIterator[BrowserContext]:
-        """A context for one page. Closing it frees all that the page held, even if it hangs."""
-        defaults = self.config.startup_context_kwargs.get("default", {})
-        async with self._places:
-            browser = await self._running()
-            async with asyncio.timeout(60):
-                context = await browser.new_context(**{"service_workers": "block", **defaults, **options})
-            try:
-                yield context
-            finally:
-                with suppress(Exception):
-                    await asyncio.wait_for(context.close(), CLOSE_SECONDS)
+    async def _launch(self) -> None:
+        """Nothing starts with the engine."""
 
-    async def close(self) -> None:
-        browser, provider, self._browser, self._provider = self._browser, self._provider, None, None
-        for part in filter(None, (browser, provider)):
-            with suppress(Exception):
-                await asyncio.wait_for(part.close(), CLOSE_SECONDS)
-
-    async def _running(self) -> Browser:
+    async def _start(self) -> None:
         async with self._starting:
-            if self._browser is None or not self._browser.is_connected():
-                await self.close()
-                self._browser = await self._launch()
-            return self._browser
+            if hasattr(self, "browser"):
+                return
+            try:
+                await super()._launch()
+                await self._maybe_launch_browser()
+            except Exception as error:
+                await self._close()
+                raise RequestFailed(
+                    f"The browser did not start ({first_line(error)}). Put chromium on PATH, run "
+                    "`playwright install chromium`, or set executable_path in PLAYWRIGHT_LAUNCH_OPTIONS."
+                ) from error
+            self.stats.inc_value("beans/browser/launches")
 
-    async def _launch(self) -> Browser:
-        provider = self._crawler.settings.get("PLAYWRIGHT_BROWSER_PROVIDER") or DEFAULT_BROWSER_PROVIDER
-        self._provider = load_object(provider)(self.config)
+    async def _download_request(self, request: Request, spider: Any = None) -> Response:
+        await self._start()
+        if not await self._is_alive():
+            raise _LostEarlier(_LOST)
+        name, download = f"{_CONTEXT}{next(self._numbers)}", super()._download_request
+        job: Job = request.meta[_JOB]
         try:
-            await self._provider.start()
-            browser: Browser = await self._provider.launch_browser()
-        except Exception as error:
-            raise RequestFailed(
-                f"The browser did not start ({str(error).partition(chr(10))[0]}). Put chromium on PATH, run "
-                "`playwright install chromium`, or set executable_path in PLAYWRIGHT_LAUNCH_OPTIONS."
-            ) from error
-        self._crawler.stats.inc_value("beans/browser/launches")
-        return browser
+            return await job(lambda page: download(page.replace(meta={**page.meta, "playwright_context": name})))
+        except Exception:
+            if not await self._is_alive():
+                raise RenderFailed(_LOST) from None
+            raise
+        finally:
+            held = self.context_wrappers.get(name)
+            if held and not self.broken and not await _answers(held.context.close()):
+                self.broken = True
+
+    async def _is_alive(self) -> bool:
+        async def ping() -> None:
+            await (await self.browser.new_browser_cdp_session()).detach()
+
+        if not self.broken and not await _answers(ping()):
+            self.broken = True
+        return not self.broken
+
+    async def _close(self) -> None:
+        """A driver that is stopped kills a browser that did not close when asked."""
+        self.context_wrappers.clear()
+        for name in ("browser", "browser_provider"):
+            if part := getattr(self, name, None):
+                await _answers(part.close())
+
+
+async def _answers(call: Awaitable[object]) -> bool:
+    """Whether the call succeeds in time. A blocked event loop uses up at most one of its seconds."""
+    task = asyncio.ensure_future(call)
+    for _ in range(ANSWER_SECONDS):
+        await asyncio.wait([task], timeout=1)
+        if task.done():
+            return not task.cancelled() and task.exception() is None
+    task.cancel()
+    return False

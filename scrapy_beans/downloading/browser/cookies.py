@@ -15,47 +15,55 @@ from scrapy_beans.beans.cookies import parse_cookies
 
 logger = logging.getLogger(__name__)
 
+_Held = dict[tuple[str, str, str], Any]
 
-class CookieLoan:
-    """Only what the page changed goes back, so that it does not undo what other requests did meanwhile."""
 
-    def __init__(self, crawler: Crawler, request: Request, context: BrowserContext) -> None:
+class CookieSync:
+    """Only what the page changed goes back, so that it does not undo what other requests did meanwhile.
+
+    The coroutines may run in another thread than Scrapy's, so they do not touch the jar.
+    """
+
+    def __init__(self, crawler: Crawler, request: Request) -> None:
         middleware = crawler.get_downloader_middleware(CookiesMiddleware)
         merging = middleware and not request.meta.get("dont_merge_cookies")
         self._jar = middleware.jars[request.meta.get("cookiejar")].jar if middleware and merging else None
         self._signals = crawler.signals
         self._request = request
-        self._context = context
-        self._lent: dict[tuple[str, str, str], Any] = {}
+        self._given = _overlaid([_for_browser(each) for each in self._jar or () if not each.is_expired()], request)
+        self._before: _Held = {}
+        self._after: _Held = {}
 
-    async def lend(self) -> None:
-        cookies = [_for_browser(cookie) for cookie in self._jar or () if not cookie.is_expired()]
-        cookies = _overlaid(cookies, self._request)
+    async def to_browser(self, context: BrowserContext) -> None:
         try:
-            await self._context.add_cookies(cookies)
+            await context.add_cookies(self._given)
         except Error:
-            for cookie in cookies:
+            for cookie in self._given:
                 try:
-                    await self._context.add_cookies([cookie])
+                    await context.add_cookies([cookie])
                 except Error:
                     logger.warning("The browser refused the cookie %r for %s.", cookie["name"], self._request.url)
-        self._lent = await self._held()
+        self._before = await _held(context)
 
-    async def take_back(self) -> None:
+    async def from_browser(self, context: BrowserContext) -> None:
+        self._after = await _held(context)
+
+    def update_jar(self) -> None:
         if self._jar is None:
             return
-        held = await self._held()
-        changed = {key for key in held.keys() | self._lent.keys() if held.get(key) != self._lent.get(key)}
+        before, after = self._before, self._after
+        changed = {key for key in after.keys() | before.keys() if after.get(key) != before.get(key)}
         for old in list(self._jar):
             if (_browser_domain(old), old.path, old.name) in changed:
                 self._jar.clear(old.domain, old.path, old.name)
-        for key in changed & held.keys():
-            self._jar.set_cookie(_for_jar(held[key]))
+        for key in changed & after.keys():
+            self._jar.set_cookie(_for_jar(after[key]))
         hosts = {domain.removeprefix(".") for domain, _, _ in changed}
         self._signals.send_catch_log(signals.cookies_changed, jar=self._request.meta.get("cookiejar"), hosts=hosts)
 
-    async def _held(self) -> dict[tuple[str, str, str], Any]:
-        return {(each["domain"], each["path"], each["name"]): each for each in await self._context.cookies()}
+
+async def _held(context: BrowserContext) -> _Held:
+    return {(each["domain"], each["path"], each["name"]): each for each in await context.cookies()}
 
 
 def _overlaid(cookies: list[Any], request: Request) -> list[Any]:

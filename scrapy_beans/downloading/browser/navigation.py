@@ -1,6 +1,6 @@
-"""Opening a request's URL in a page.
+"""Giving a page's navigation the request's method, body and headers, and catching a reply that is no page.
 
-Chromium's own interception is used, because Playwright's carries added headers along a redirect to any host.
+Chromium's own interception replaces scrapy-playwright's route, whose added headers follow a redirect to any host.
 """
 
 from base64 import b64decode, b64encode
@@ -19,6 +19,10 @@ _FIRST_ONLY = {"accept", "content-type", "origin"}
 # They describe bytes that the browser has decoded, or cookies that it has taken.
 _SPENT = {"content-encoding", "content-length", "transfer-encoding", "set-cookie"}
 _REDIRECTS = (301, 302, 303, 307, 308)
+_EMPTY_PAGE = [
+    {"name": "Content-Type", "value": "text/html"},
+    {"name": "Content-Security-Policy", "value": "default-src 'none'"},  # It is to ask for no favicon.
+]
 
 
 def headers_of(pairs: Any) -> Headers:
@@ -29,28 +33,29 @@ def headers_of(pairs: Any) -> Headers:
     return headers
 
 
+def _promised_length(event: dict[str, Any]) -> int:
+    """Chromium hands over a body that broke off without saying so. The length is 0 if the headers do not tell it."""
+    given = {pair["name"].lower(): pair["value"] for pair in event.get("responseHeaders", ())}
+    length = given.get("content-length", "")
+    return int(length) if length.isdecimal() and not given.keys() & {"content-encoding", "transfer-encoding"} else 0
+
+
 class Navigation:
-    def __init__(self, page: Page, request: Request) -> None:
-        self._page = page
+    def __init__(self, request: Request) -> None:
         self._request = request
         given = request.headers.to_unicode_dict()
-        self._referer = given.get("Referer")
+        self.referer = given.get("Referer")
+        self.unrendered: Response | None = None
+        """The reply itself if there is nothing to render: a redirect, which is Scrapy's to follow, or a file."""
         self._headers = {name.lower(): value for name, value in given.items() if name.lower() not in _BROWSERS_OWN}
         self._first: str | None = None
-        self._unrendered: Response | None = None
         self._session: CDPSession
 
-    async def open(self) -> Response | None:
-        """The reply itself if there is nothing to render: a redirect, which is Scrapy's to follow, or a file."""
-        self._session = await self._page.context.new_cdp_session(self._page)
+    async def intercept(self, page: Page) -> None:
+        await page.unroute("**")
+        self._session = await page.context.new_cdp_session(page)
         self._session.on("Fetch.requestPaused", self._paused)
         await self._session.send("Fetch.enable", {"patterns": [{"urlPattern": "*"}]})
-        try:
-            await self._page.goto(self._request.url, referer=self._referer, timeout=0)
-        except Error:
-            if self._unrendered is None:
-                raise
-        return self._unrendered
 
     async def _paused(self, event: dict[str, Any]) -> None:
         with suppress(Error):  # The page may close with requests under way.
@@ -80,21 +85,25 @@ class Navigation:
         status, headers = event["responseStatusCode"], headers_of(event.get("responseHeaders", ()))
         body = b""
         if not (status in _REDIRECTS and "Location" in headers):
-            is_page = b"html" in (headers.get("Content-Type") or b"html").lower()
+            is_attachment = (headers.get("Content-Disposition") or b"").lower().startswith(b"attachment")
+            is_page = b"html" in (headers.get("Content-Type") or b"html").lower() and not is_attachment
             if is_page and 200 <= status < 300 and status not in (204, 205):
                 await self._send("continueRequest", event)
                 return
             with suppress(Error):
                 reply = await self._send("getResponseBody", event)
                 body = b64decode(reply["body"]) if reply["base64Encoded"] else reply["body"].encode()
-            # An error page may hold a script that leads on. A file that broke off is the browser's to report.
-            if (is_page and body) or (status == 200 and not body):
+            if status == 200 and self._request.method != "HEAD" and len(body) < _promised_length(event):
+                await self._send("failRequest", event, errorReason="ConnectionClosed")
+                return
+            if is_page and body:  # An error page may hold a script that leads on.
                 await self._send("continueRequest", event)
                 return
         url = self._request.url
         kind = responsetypes.from_args(headers=headers, url=url, body=body)
-        self._unrendered = kind(url, status=status, headers=headers, body=body)
-        await self._send("failRequest", event, errorReason="Aborted")
+        self.unrendered = kind(url, status=status, headers=headers, body=body)
+        # After an aborted navigation, scrapy-playwright would wait for a download. So the browser gets an empty page.
+        await self._send("fulfillRequest", event, responseCode=200, responseHeaders=_EMPTY_PAGE, body="")
 
     async def _send(self, command: str, event: dict[str, Any], **arguments: Any) -> Any:
         return await self._session.send(f"Fetch.{command}", {"requestId": event["requestId"], **arguments})
