@@ -15,7 +15,7 @@ from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Page, plan_of
-from scrapy_beans.routing import Router, Template, compile_template, query_params
+from scrapy_beans.routing import Router, Template, compile_template, query_params, view_of
 
 BeanSource: TypeAlias = type[Bean] | ModuleType | str
 
@@ -108,11 +108,22 @@ class Catalog:
         if isinstance(message, Request) and message.callback and getattr(message.callback, "__name__", "") != "parse":
             return []
         forced = message.meta.get(meta.BEAN)
-        return self.routes(message.url, self._bean(forced) if forced else None)
+        return self.routes(_routed_url(message), self._bean(forced) if forced else None)
+
+    def reads_view(self, request: Request) -> bool:
+        """Whether a `#/` or `#!` fragment can change what is read. The server sends the same page for every view."""
+        try:
+            routes = self.routes_of(request)
+        except DeclarationError:
+            return True
+        # With no route, it may yet be redirected to a bean that renders it.
+        return not routes or any(
+            options_of(route.bean).browser or (route.template and route.template.names_view) for route in routes
+        )
 
     def params(self, route: Route, response: Response, page: Page) -> dict[str, str]:
         """The values for `Param`: the template's, over those of the query."""
-        url = response.url
+        url = _routed_url(response)
         if route.template is None:
             # A forced bean was redirected away from its template, which the link itself may have fitted.
             earlier = ((old, self.routes(old, route.bean)[0]) for old in response.meta.get("redirect_urls", ())[::-1])
@@ -152,6 +163,20 @@ class Catalog:
                 # A host that is all taken from the page names no host in particular.
                 if not (host.startswith("{") and "." not in host):
                     yield f"https://{host.partition(':{')[0]}/"
+
+
+def _routed_url(message: Request | Response) -> str:
+    """Scrapy drops the fragment from a response's URL, so the view is taken from its request."""
+    request = message.request if isinstance(message, Response) else None
+    if (
+        request
+        and "#" in request.url
+        and "#" not in message.url
+        and "rendered" not in message.flags
+        and (view := view_of(request.url))
+    ):
+        return f"{message.url}#{view}"
+    return message.url
 
 
 def _find_beans(owner: str, source: BeanSource) -> Iterator[type[Bean]]:

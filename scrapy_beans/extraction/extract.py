@@ -16,7 +16,7 @@ from scrapy_beans.extraction.outcome import Outcome, Problem
 from scrapy_beans.extraction.page import Fetch, FetchRequest, Page
 from scrapy_beans.extraction.plan import plan_of, unknown_placeholder
 from scrapy_beans.extraction.scope import Reading
-from scrapy_beans.routing import query_params
+from scrapy_beans.routing import query_params, view_of
 
 logger = logging.getLogger(__name__)
 
@@ -101,8 +101,9 @@ def _replay(responses: Responses) -> Fetch:
     async def fetch(request: FetchRequest) -> Page:
         reply = responses.get(request.url)
         if reply is None:
-            wanted = canonicalize_url(request.url)
-            reply = next((body for url, body in responses.items() if canonicalize_url(url) == wanted), None)
+            wanted = canonicalize_url(request.url), view_of(request.url)
+            same = (body for url, body in responses.items() if (canonicalize_url(url), view_of(url)) == wanted)
+            reply = next(same, None)
         if reply is None:
             raise ReadError("there is no reply for it", "Add the URL to responses=, or use extract_async.")
         return Page(reply, request.url) if isinstance(reply, str | bytes) else _as_page(reply, "")

@@ -33,6 +33,8 @@ class Address(NamedTuple):
     port: str
     path: str
     query: dict[str, list[str]]
+    view: str
+    """As `view_of` gives it."""
 
 
 def split_url(url: str) -> tuple[str, str, str, str]:
@@ -52,15 +54,37 @@ def without_session_id(url: str) -> str:
     return url[: found.start(3)] + _SESSION_ID.sub("", found[3]) + url[found.end(3) :]
 
 
+def view_of(url: str) -> str:
+    """The fragment, if it names a view of a single-page app. A bare `#/`, `#!` or `#!/` is the page itself."""
+    fragment = url.partition("#")[2]
+    return fragment if fragment.startswith(("/", "!")) and fragment.strip("/!") else ""
+
+
+def without_anchor(url: str) -> str:
+    """`url` without its fragment, unless that names a view."""
+    return url if view_of(url) else url.partition("#")[0]
+
+
+def parse_view(view: str) -> Address:
+    """A view has a path and a query of its own."""
+    path, _, query = view.partition("#")[0].partition("?")
+    return Address(view, "", "", "", decode_path(path).removesuffix("/"), _parse_query(query), "")
+
+
 def parse_address(url: str) -> Address:
     scheme, authority, path, query = split_url(without_session_id(url))
+    host, port = split_authority(authority)
+    path, view = decode_path(path).removesuffix("/"), view_of(url) if "#" in url else ""
+    return Address(url, scheme.lower(), host, port, path, _parse_query(query), view)
+
+
+def _parse_query(query: str) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
     for pair in query.split("&"):
         if pair:
             name, _, value = pair.partition("=")
             values.setdefault(decode_query(name), []).append(decode_query(value))
-    host, port = split_authority(authority)
-    return Address(url, scheme.lower(), host, port, decode_path(path).removesuffix("/"), values)
+    return values
 
 
 @lru_cache(maxsize=4096)

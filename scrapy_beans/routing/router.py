@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Generic, TypeVar
 
-from scrapy_beans.routing.address import Address, parse_address, split_authority
+from scrapy_beans.routing.address import Address, parse_address, parse_view, split_authority
 from scrapy_beans.routing.index import WordIndex
 from scrapy_beans.routing.pattern import Pattern
 from scrapy_beans.routing.syntax import compile_template
@@ -46,6 +46,8 @@ class Router(Generic[T]):
         text = f"{address.host} {address.port} {address.path}"
         for name, values in address.query.items():
             text += f" {name} {' '.join(values)}"
+        if address.view:
+            text += f" {parse_view(address.view).path}"
         for number in self._index.candidates(text):
             matches = []
             for template, target in self._groups[number]:
@@ -81,7 +83,8 @@ class Router(Generic[T]):
             self._index.add(number, [])
         elif template.has_ascii_query:
             names = [[name] for name, _ in template.query]
-            self._index.add(number, [*names, *(pattern.pieces for pattern in template.patterns)])
+            view = [template.view.path.pieces] if template.view else []
+            self._index.add(number, [*names, *view, *(pattern.pieces for pattern in template.patterns)])
         else:
             self._index.add(number, [template.path.pieces])
         if template.origin:
@@ -105,8 +108,9 @@ def _likeness(template: Template, address: Address) -> float:
     if not isinstance(template, PartsTemplate):
         return _ratio(template.source, address.url)
     likeness = _ratio(
-        " ".join([template.path.literal, *sorted(template.query_names)]),
-        " ".join([address.path, *sorted(address.query)]),
+        " ".join([template.path.literal, *sorted(template.query_names)])
+        + (template.view.path.literal if template.view else ""),
+        " ".join([address.path, *sorted(address.query)]) + (address.view if template.view else ""),
     )
     if template.origin and template.origin[0].match(address.host) is None:
         return likeness * _ratio(template.origin[0].literal, address.host)

@@ -35,12 +35,16 @@ class _Writer:
         if template.origin:
             host, port = template.origin
             authority = self._fill(host, "[a-z0-9.-]+") + f":{self._fill(port, '[0-9]+')}".rstrip(":")
+        view = f"#{self._path_and_query(template.view)}".replace("#%21", "#!") if template.view else ""
+        return f"https://{authority}{self._path_and_query(template)}{view}"
+
+    def _path_and_query(self, template: PartsTemplate) -> str:
         path = quote(self._fill(template.path, "[^/]+"), errors="replace")
         query = "&".join(
             f"{quote(name, errors='replace')}={quote(self._fill(value, '.+'), errors='replace')}"
             for name, value in template.query
         )
-        return f"https://{authority}{path}{'?' if query else ''}{query}"
+        return f"{path}{'?' if query else ''}{query}"
 
     def searched_url(self, template: Template) -> str:
         """A regex may match anywhere in a URL, so its text is given surroundings."""

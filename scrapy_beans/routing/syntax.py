@@ -11,6 +11,7 @@ from scrapy_beans.routing.address import (
     decode_port,
     decode_query,
     split_url,
+    view_of,
     without_session_id,
 )
 from scrapy_beans.routing.pattern import Parameter, Pattern, Piece
@@ -47,6 +48,13 @@ def _parse(source: str) -> PartsTemplate:
         parts = _PLACEHOLDER.split(text)
         return [parameters[int(part)] if index % 2 else decode(part) for index, part in enumerate(parts)]
 
+    def patterns(path: str, query: str) -> tuple[Pattern, list[tuple[str, Pattern]]]:
+        pairs = [pair.partition("=") for pair in query.split("&") if pair]
+        if any("{" in name for name, _, _ in pairs):
+            raise ValueError("has a parameter in a query name. Write ?name={value}")
+        values = [(decode_query(name), Pattern(pieces(value, decode_query))) for name, _, value in pairs]
+        return Pattern(pieces(path.removesuffix("/"), decode_path), "/"), values
+
     bare = without_session_id(outline)
     reads_session_id = len(_PLACEHOLDER.findall(bare)) < len(parameters)
     scheme, authority, path, query = split_url(outline if reads_session_id else bare)
@@ -66,19 +74,16 @@ def _parse(source: str) -> PartsTemplate:
             Pattern(pieces(decode_port(port), str)),
         )
 
-    pairs = [pair.partition("=") for pair in query.split("&") if pair]
-    if any("{" in name for name, _, _ in pairs):
-        raise ValueError("has a parameter in a query name. Write ?name={value}")
-    template = PartsTemplate(
-        source,
-        origin,
-        Pattern(pieces(path.removesuffix("/"), decode_path), "/"),
-        [(decode_query(name), Pattern(pieces(value, decode_query))) for name, _, value in pairs],
-        reads_session_id=reads_session_id,
-    )
+    view = None
+    if "#/" in outline or "#!" in outline:
+        view_path, _, view_query = view_of(outline).partition("?")
+        view = PartsTemplate(source, None, *patterns(view_path, view_query))
+    template = PartsTemplate(source, origin, *patterns(path, query), reads_session_id=reads_session_id, view=view)
     for name, _ in parameters:
         if name not in template.names:
-            raise ValueError(f"has {{{name}}} where routing does not look. Put it in the host, path or query")
+            raise ValueError(
+                f"has {{{name}}} where routing does not look. Put it in the host, path or query, or after #/ or #!"
+            )
     return template
 
 

@@ -13,6 +13,7 @@ from scrapy_beans.routing.address import (
     decode_path,
     decode_query,
     parse_address,
+    parse_view,
     split_url,
     without_session_id,
 )
@@ -21,6 +22,8 @@ from scrapy_beans.routing.pattern import END, Pattern
 from scrapy_beans.routing.timed_regex import UrlRegex
 
 _ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
+# The parts of a regex in which `#` is not a URL's: a character class, and a comment.
+_CLASS_OR_COMMENT = re.compile(r"(?<!\\)\[(?:\\.|[^]\\])*\]|\(\?#")
 _RESERVED = re.compile(r"[^\w.~\-\x80-\udc7f\udd00-\U0010ffff]")
 
 
@@ -30,6 +33,7 @@ class Template(ABC):
     source: str
     names: frozenset[str] = frozenset()
     query_names: frozenset[str] = frozenset()
+    names_view = False
     # Lower wins. Equal only for templates that differ in nothing but spelling and their parameters' names.
     precedence: tuple[Any, ...]
 
@@ -49,7 +53,7 @@ class Template(ABC):
 
 
 class PartsTemplate(Template):
-    """`origin` is the host and the port, or None to fit any."""
+    """`origin` is the host and the port, or None to fit any. `view` is for the fragment, or None to fit any."""
 
     def __init__(
         self,
@@ -58,26 +62,33 @@ class PartsTemplate(Template):
         path: Pattern,
         query: list[tuple[str, Pattern]],
         *,
-        reads_session_id: bool,
+        reads_session_id: bool = False,
+        view: "PartsTemplate | None" = None,
     ) -> None:
         self.source = source
         self.origin = origin
         self.path = path
         self.query = query
         self.reads_session_id = reads_session_id
+        self.view = view
+        self.names_view = view is not None
         self.patterns = [*(origin or ()), path, *(value for _, value in query)]
         self.names = frozenset(parameter.name for pattern in self.patterns for parameter in pattern.parameters)
+        if view:
+            self.names |= view.names
         self.query_names = frozenset(as_value(name) for name, _ in query)
         self.has_ascii_query = all(name.isascii() and value.literal.isascii() for name, value in query)
         self._may_need_slash = any(parameter.regex for parameter in path.parameters)
+        self._ranks = ((*path.ranks(), END), (*sorted(value.ranks()[0] for _, value in query), END))
         self.precedence = (
             0,
-            (*path.ranks(), END),
-            (*sorted(value.ranks()[0] for _, value in query), END),
+            *self._ranks,
+            view._ranks if view else ((END,),),
             (*reversed(origin[0].ranks()), END, *origin[1].ranks()) if origin else (END,),
             path.shape,
             tuple(sorted((name, value.shape) for name, value in query)),
             tuple(pattern.shape for pattern in origin or ()),
+            view.precedence if view else (),
         )
 
     def match_address(self, address: Address, encoding: str | None = None) -> dict[str, str] | None:
@@ -113,6 +124,9 @@ class PartsTemplate(Template):
                     break
             else:
                 return None
+        if self.view:
+            found = self.view._capture(parse_view(address.view))
+            return None if found is None else values | found
         return values
 
 
@@ -123,11 +137,17 @@ class RegexTemplate(Template):
         self.precedence = (1, -len(regex.pattern), regex.pattern, regex.flags)
         self._regex = UrlRegex(regex)
         self._names_session_id = bool(re.search("jsessionid|phpsessid", regex.pattern, re.IGNORECASE))
+        hash_sign = r"\#" if regex.flags & re.VERBOSE else "#"
+        self.names_view = hash_sign in _CLASS_OR_COMMENT.sub("", regex.pattern)
 
     def _capture(self, address: Address) -> dict[str, str] | None:
         if not self._names_session_id:
             address = address._replace(url=without_session_id(address.url))
-        found = self._regex.search(_spellings(address))
+        spellings = _spellings(address)
+        if self.names_view and address.view:
+            views = dict.fromkeys((_readable(address.view), address.view))
+            spellings = (f"{page}#{view}" for page in spellings for view in views)
+        found = self._regex.search(spellings)
         if found is None:
             return None
         query_start = len(found.string.partition("?")[0])

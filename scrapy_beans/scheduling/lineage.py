@@ -1,6 +1,7 @@
 """What a new request is to the one that caused it, and so where it goes in the frontier."""
 
 from hashlib import sha1
+from urllib.parse import unquote
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -8,9 +9,10 @@ from w3lib.url import canonicalize_url
 
 from scrapy_beans import meta
 from scrapy_beans.engine.account import COUNTED
+from scrapy_beans.engine.readers import catalog_for
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.routing import without_session_id
+from scrapy_beans.routing import view_of, without_session_id
 from scrapy_beans.routing.origins import origin_of
 from scrapy_beans.scheduling.flights import Flight
 from scrapy_beans.scheduling.packing import Packer
@@ -30,6 +32,7 @@ _OF_ONE_PAGE = (
 
 class Lineage:
     def __init__(self, crawler: Crawler, view: EngineView, packer: Packer) -> None:
+        self._crawler = crawler
         self._fingerprinter = crawler.request_fingerprinter
         self._view = view
         self._packer = packer
@@ -137,7 +140,16 @@ class Lineage:
     def _fingerprint(self, request: Request) -> bytes:
         """A session id in the path does not count. The request itself keeps it, as the site may need it."""
         url = without_session_id(request.url)
-        return self._fingerprinter.fingerprint(request if url == request.url else request.replace(url=url))
+        key = self._fingerprinter.fingerprint(request if url == request.url else request.replace(url=url))
+        if "#" in url and (view := view_of(url)) and self._reads_view(request):
+            return sha1(key + unquote(view).removesuffix("/").encode()).digest()
+        return key
+
+    def _reads_view(self, request: Request) -> bool:
+        """Scrapy's fingerprint leaves out the fragment. As in Scrapy, a plain spider still gets each of its starts."""
+        if self._has_beans:
+            return catalog_for(self._crawler, request).reads_view(request)
+        return _OWN_START in request.meta
 
     def key(self, request: Request) -> bytes:
         key = self._fingerprint(request)

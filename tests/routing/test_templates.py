@@ -78,7 +78,7 @@ def test_many_separators_do_not_backtrack_for_ever():
         ("/{a:(}", "bad regex"),
         (r"/{a:(x)\1}", "by number"),
         ("/s?{name}=1", "query name"),
-        ("/#/p/{sku}", "does not look"),
+        ("/#p{sku}", "does not look"),
         ("https://a.example:x/", "host or port"),
         ("https://*.a.example/", "Use a parameter"),
         (7, "not a URL template"),

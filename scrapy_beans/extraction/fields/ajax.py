@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
-from urllib.parse import urldefrag, urlencode, urljoin, urlsplit
+from urllib.parse import urlencode, urljoin, urlsplit
 
 from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of
 from scrapy_beans.beans.field import FieldOptions
@@ -18,7 +18,7 @@ from scrapy_beans.extraction.page_reader import PageReader
 from scrapy_beans.extraction.placeholders import Placeholders, as_json, as_word
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.extraction.slot import Slot, Source, selector_of
-from scrapy_beans.routing import query_params
+from scrapy_beans.routing import query_params, without_anchor
 
 logger = logging.getLogger(__name__)
 
@@ -186,7 +186,7 @@ def _is_not_json(page: Page) -> bool:
 
 
 def _resolve(page: Page, url: str) -> str:
-    return urldefrag(urljoin(page._base_url, url.strip())).url
+    return without_anchor(urljoin(page._base_url, url.strip()))
 
 
 def _as_form(form: Mapping[str, Any]) -> str:

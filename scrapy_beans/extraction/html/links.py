@@ -29,7 +29,8 @@ def absolute(base_url: str, href: str, codec: str | None = None) -> str | None:
     if _is_plain_url(href):
         return href
     href = href.strip(_PADDING)
-    if not href or href[0] == "#":
+    # `#/` and `#!` lead to a view of a single-page app. A bare `#!` is a common way to write a link that does nothing.
+    if href in ("", "#!") or (href[0] == "#" and not href.startswith(("#/", "#!"))):
         return None
     if codec:
         href = _escape_query(href, codec)
