@@ -108,7 +108,7 @@ class Catalog:
         if isinstance(message, Request) and message.callback and getattr(message.callback, "__name__", "") != "parse":
             return []
         forced = message.meta.get(meta.BEAN)
-        return self.routes(_routed_url(message), self._bean(forced) if forced else None)
+        return self.routes(routed_url(message), self._bean(forced) if forced else None)
 
     def reads_view(self, request: Request) -> bool:
         """Whether a `#/` or `#!` fragment can change what is read. The server sends the same page for every view."""
@@ -123,7 +123,7 @@ class Catalog:
 
     def params(self, route: Route, response: Response, page: Page) -> dict[str, str]:
         """The values for `Param`: the template's, over those of the query."""
-        url = _routed_url(response)
+        url = routed_url(response)
         if route.template is None:
             # A forced bean was redirected away from its template, which the link itself may have fitted.
             earlier = ((old, self.routes(old, route.bean)[0]) for old in response.meta.get("redirect_urls", ())[::-1])
@@ -165,7 +165,7 @@ class Catalog:
                     yield f"https://{host.partition(':{')[0]}/"
 
 
-def _routed_url(message: Request | Response) -> str:
+def routed_url(message: Request | Response) -> str:
     """Scrapy drops the fragment from a response's URL, so the view is taken from its request."""
     request = message.request if isinstance(message, Response) else None
     if (

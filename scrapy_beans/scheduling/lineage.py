@@ -148,7 +148,7 @@ class Lineage:
     def _reads_view(self, request: Request) -> bool:
         """Scrapy's fingerprint leaves out the fragment. As in Scrapy, a plain spider still gets each of its starts."""
         if self._has_beans:
-            return catalog_for(self._crawler, request).reads_view(request)
+            return bool(catalog_for(self._crawler, request).reads_view(request))
         return _OWN_START in request.meta
 
     def key(self, request: Request) -> bytes:

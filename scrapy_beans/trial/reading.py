@@ -11,7 +11,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean
-from scrapy_beans.crawling.catalog import Catalog, Route, bean_id
+from scrapy_beans.crawling.catalog import Catalog, Route, bean_id, routed_url
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.hooks import after_download
 from scrapy_beans.crawling.requests import RequestMaker
@@ -74,7 +74,7 @@ async def try_page(crawler: Crawler, target: Target, catalog: Catalog | None = N
     # A saved file stands for a start that was never downloaded, so nothing else admits its host for Ajax fields.
     if target.body is not None and (host := urlparse_cached(response).hostname):
         spider.start_hosts.add(host)
-    routes = catalog.routes(response.url, forced)
+    routes = catalog.routes(routed_url(response), forced)
     beans = [await _read(crawler, catalog, route, response, target) for route in routes]
     secrets = known_secrets(crawler)
     secrets.add(secrets_of(response.request, response))

@@ -8,7 +8,7 @@ from playwright.async_api import Error, Locator
 
 from scrapy_beans.beans.browser import Action, Click, Fill, Script, Scroll, Wait
 from scrapy_beans.downloading.browser.patience import Patience
-from scrapy_beans.downloading.browser.tab import QUIET_SECONDS, Tab
+from scrapy_beans.downloading.browser.tab import QUIET_SECONDS, RenderFailed, Tab
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.extraction.rendered import Rendered
 
@@ -17,28 +17,6 @@ MOST_CLICKS = 1000
 # How long a page may sit idle after a scroll or click before that is taken for its end.
 END_SECONDS = 1.5
 
-# A screen at a time, so that a trigger above a tall footer comes into view.
-_SCROLL = """async () => {
-  const scrolls = box => box.scrollHeight > box.clientHeight && /auto|scroll/.test(getComputedStyle(box).overflowY);
-  for (const box of [document.scrollingElement, ...[...document.querySelectorAll("body, body *")].filter(scrolls)]) {
-    const stride = Math.max(box.clientHeight, 50), end = box.scrollHeight;
-    for (let top = Math.max(0, box.scrollTop - stride); top < end; top += stride) {
-      box.scrollTo({top, behavior: "instant"});
-      await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
-    }
-  }
-  dispatchEvent(new Event("scroll"));
-}"""
-_SIZE = "() => [document.scrollingElement.scrollHeight, document.getElementsByTagName('*').length]"
-_CONTENT = """css => {
-  const found = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
-  for (let node; node = walker.nextNode();) {
-    const element = node.nodeType === Node.TEXT_NODE ? node.parentElement : node;
-    const value = node === element ? node.getAttribute("href") ?? node.getAttribute("src") : node.data.trim();
-    if (value && !element.closest(css) && element.checkVisibility()) found.push(value);
-  }
-  return found;
-}"""
 _USABLE = "([element]) => element && !element.closest(':disabled, [disabled], [aria-disabled=true], .disabled')"
 
 
@@ -70,16 +48,40 @@ async def _act(tab: Tab, action: Click | Fill | Wait | Script) -> None:
 
 
 async def _scroll(tab: Tab, scroll: Scroll) -> None:
-    for _ in range(scroll.times or MOST_SCROLLS):
+    async with tab.step(scroll):
+        await tab.call("beginScroll")
+    for number in range(scroll.times or MOST_SCROLLS):
         async with tab.step(scroll):
-            size = await tab.page.evaluate(_SIZE)
-            tab.mark()
-            await tab.page.evaluate(_SCROLL)
-            if not await _changes(tab, size, _SIZE):
-                tab.check_loads(scroll)
-                return
+            size = await tab.call("size")
+        tab.mark()
+        from_top = number == 0
+        while True:
+            await _pass_down(tab, scroll, from_top=from_top)
+            async with tab.step(scroll):
+                has_grown = await _changes(tab, size, "size")
+                if not (from_top := await tab.call("mustRepeat")):
+                    if await tab.call("hasGap"):
+                        raise RenderFailed(f"{scroll} would miss rows, as a list replaced all of its rows at once.")
+                    break
+        if not has_grown:
+            tab.check_loads(scroll)
+            return
     if scroll.times is None:
         raise RequestFailed(f"The page still grew after {MOST_SCROLLS} scrolls. Say where to stop: Scroll(times=N).")
+
+
+async def _pass_down(tab: Tab, scroll: Scroll, *, from_top: bool) -> None:
+    """Scroll to the present end. A list that drops rows is left to load each screen before it is moved on."""
+    async with tab.step(scroll):
+        await tab.call("beginPass", from_top)
+    while True:
+        async with tab.step(scroll):
+            if await tab.call("advance"):
+                return
+            if not await tab.loads.is_idle():
+                await tab.settle(0.05)
+                # What is still open has had its time, and would hold up every further screen.
+                tab.loads.forget()
 
 
 async def _turn_pages(tab: Tab, click: Click, then: Sequence[Action]) -> list[tuple[str, Rendered]]:
@@ -88,7 +90,7 @@ async def _turn_pages(tab: Tab, click: Click, then: Sequence[Action]) -> list[tu
     for clicks in range(MOST_CLICKS + 1 if click.repeat is True else click.repeat + 1):
         shown = await perform(tab, then)
         async with tab.step(click):
-            content = await tab.page.evaluate(_CONTENT, click.css)
+            content = await tab.call("content", click.css)
             if (parts := Counter(content)) in seen:
                 return pages
             if seen and seen[-1] < parts:
@@ -111,7 +113,7 @@ async def _turn(tab: Tab, click: Click, content: list[str]) -> bool:
         await patience.wait(0.1)
     tab.mark()
     await button.click()
-    changed = await _changes(tab, content, _CONTENT, click.css)
+    changed = await _changes(tab, content, "content", click.css)
     tab.check_loads(click)
     return changed
 
@@ -137,7 +139,7 @@ async def _changes(tab: Tab, before: Any, probe: str, argument: object = None) -
 async def _state(tab: Tab, probe: str, argument: object) -> Any:
     while True:
         try:
-            return await tab.page.evaluate(probe, argument)
+            return await tab.call(probe, argument)
         except Error as error:
             if "navigat" not in error.message:
                 raise

@@ -11,7 +11,11 @@ class Patience:
     """It runs down only in `wait`, so the time that a busy page takes to answer a question is not counted either."""
 
     def __init__(self, seconds: float) -> None:
-        self._left = seconds
+        self._seconds = self._left = seconds
+
+    @property
+    def used(self) -> float:
+        return self._seconds - self._left
 
     @property
     def spent(self) -> bool:

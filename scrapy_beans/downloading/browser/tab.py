@@ -3,22 +3,23 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib.resources import files
 from typing import Any
 
 from playwright.async_api import Error, Page, Request, Response
 
 from scrapy_beans.downloading.browser.loads import Loads
 from scrapy_beans.downloading.browser.losses import Losses, network_fault
-from scrapy_beans.downloading.browser.patience import Patience
+from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Patience
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.fields.jsvar import declared_names
 from scrapy_beans.extraction.json import parse_json
 from scrapy_beans.extraction.rendered import Rendered
 
 QUIET_SECONDS = 0.25
-LONG_POLL_SECONDS = 10.0
 # How long a page has to repeat a request that failed.
 REPEAT_SECONDS = 2.0
+_PAGE_JS = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
 _VARIABLE = """(read => {
   let value;
   try { value = read(); } catch (error) {
@@ -85,9 +86,17 @@ class Tab:
             raise RenderFailed(f"{name} failed: {first_line(error)}") from None
 
     async def settle(self, quiet: float = QUIET_SECONDS) -> None:
-        """Wait, in a step, until the page stops loading. A request that stays open is taken for a long poll."""
-        await self.loads.quiet_for(quiet, Patience(min(LONG_POLL_SECONDS, self.seconds / 2)))
+        """Wait, in a step, until the page stops loading. This wait has a clock of its own."""
+        if late := await self.loads.settle(quiet, self.seconds, self._shown):
+            raise RenderFailed(
+                f"The page is incomplete, as {late} gave no answer in {self.seconds:g} seconds. "
+                "If it needs more, set timeout=."
+            )
         self._still_open = self.loads.oldest()
+
+    async def call(self, function: str, argument: object = None) -> Any:
+        """Call one of the functions in page.js."""
+        return await self.page.evaluate(f"argument => (\n{_PAGE_JS}).{function}(argument)", argument)
 
     def mark(self) -> None:
         """From now on, only new requests count."""
@@ -118,9 +127,16 @@ class Tab:
         async with self.step("Reading the page"):
             if not self.page.url.startswith("http"):
                 raise RenderFailed(f"The page led nowhere: {self._faults[-1] if self._faults else self.page.url}.")
-            body = Rendered((await self.page.content()).encode(errors="replace"))
+            body = Rendered((await self.call("markup") or await self.page.content()).encode(errors="replace"))
             body.variables = {name: await self._variable(name) for name in declared_names()}
             return self.page.url, body
+
+    async def _shown(self) -> object:
+        try:
+            return await self.call("content")
+        except Error:
+            # The page is navigating, or has crashed. In that case the next step says so.
+            return None
 
     async def _variable(self, name: str) -> Any:
         try:
@@ -135,7 +151,7 @@ class Tab:
         """A dead page neither answers nor ends its requests, so there is no point in waiting for it."""
         patience = Patience(self.seconds)
         while not (patience.spent or self._gone()):
-            await patience.wait()
+            await (asyncio.sleep(POLL_SECONDS) if self.loads.is_waiting else patience.wait())
         limit.reschedule(0)
 
     def _gone(self) -> bool:
