@@ -17,6 +17,7 @@ from scrapy_beans.downloading import PIECES
 from scrapy_beans.engine.trial import is_shell_starting, is_trial, isolate, mark_trial, trial_command
 from scrapy_beans.engine.wiring import add_component, replace_component
 from scrapy_beans.errors import SettingsError
+from scrapy_beans.monitoring import filtered_links
 from scrapy_beans.pipelines import per_bean
 from scrapy_beans.pipelines.feeds import EXPORTERS
 from scrapy_beans.pipelines.sinks import delivery
@@ -95,7 +96,7 @@ class Addon:
             _limit_referer(settings)
             if command:
                 add_component(settings, "DOWNLOADER_MIDDLEWARES", COMMAND_PAGE, 0)
-        for install in (*PIECES, per_bean.install, delivery.install):
+        for install in (*PIECES, filtered_links.install, per_bean.install, delivery.install):
             install(self._crawler)
         if ConsoleConfig.from_settings(settings).port is not None and not is_trial(self._crawler):
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)

@@ -15,6 +15,9 @@ page_read = object()
 page_unrouted = object()
 """Internal. A response fits no bean. Arguments: `response`, `nearest` (a template, or `None`)."""
 
+link_filtered = object()
+"""Internal. A spider middleware has dropped a page's request. Arguments: `request`, `response` (the page)."""
+
 hook_failed = object()
 """Internal. A bean's method raised. Arguments: `bean`, `hook`, `request`, `error`."""
 

@@ -17,7 +17,7 @@ from scrapy_beans.engine.outputs import Outputs
 from scrapy_beans.engine.trial import is_trial
 from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
-from scrapy_beans.monitoring.baseline import excuse, renew
+from scrapy_beans.monitoring.baseline import covers, excuse, renew
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.health import Health
 from scrapy_beans.monitoring.report import render
@@ -133,12 +133,21 @@ class Alarm:
     async def _wait_for_outputs(self, reason: str) -> None:
         for task in self._tasks:
             task.cancel()
+        # Other handlers of `spider_closed`, such as Spidermon's, read the stats while the outputs are still closing.
+        self.health.publish()
+        self._crawler.stats.set_value("beans/verdict", self._verdict_if_saved(reason))
         self._closed(reason, is_saved=await Outputs.of(self._crawler).are_complete())
+
+    def _verdict_if_saved(self, reason: str) -> str:
+        if self._opening == "late":
+            return "none"
+        if self._ending and reason in ("finished", BROKEN):
+            return self.health.describe(self._ending[0], self._unaccepted(self.health.judge(*self._ending))).verdict
+        return self.watch.conclude().verdict
 
     def _closed(self, reason: str, *, is_saved: bool = True) -> None:
         self.health.publish()
         if self._opening == "late":
-            self._crawler.stats.set_value("beans/verdict", "none")
             return
         if is_saved and self._ending and reason in ("finished", BROKEN):
             run = self._conclude(*self._ending)
@@ -161,7 +170,7 @@ class Alarm:
                 run.remark = f"If the change was meant, run `scrapy beans run {run.spider} --accept`."
             return run
         is_complete = not tally.counts["skipped"] and tally.pages
-        if is_complete and (accept or extent is Extent.WHOLE or baseline is None):
+        if is_complete and (accept or baseline is None or (extent is Extent.WHOLE and covers(tally, baseline))):
             health.save_baseline(renew(health.schema, tally, baseline, run.findings))
             if accept or baseline is None:
                 run.remark = "This run is now the baseline for runs with the same starts and arguments."

@@ -15,6 +15,11 @@ def as_baseline(schema: Schema, tally: Tally) -> Tally:
     return baseline
 
 
+def covers(tally: Tally, baseline: Tally) -> bool:
+    """Whether a run can stand for the site. It cannot if it newly ignored over a tenth of the baseline's pages."""
+    return tally.counts["ignored"] - baseline.counts["ignored"] <= baseline.pages / 10
+
+
 def renew(schema: Schema, tally: Tally, earlier: Tally | None, findings: list[Finding]) -> Tally:
     """The next baseline. A field that fell keeps its earlier rate, or its loss would no longer be a surprise."""
     baseline = as_baseline(schema, tally)

@@ -81,6 +81,7 @@ class Recorder:
         for handler, signal in (
             (self._page_read, signals.page_read),
             (self._page_unrouted, signals.page_unrouted),
+            (self._link_filtered, signals.link_filtered),
             (self._hook_failed, signals.hook_failed),
             (self._ajax_failed, signals.ajax_failed),
             (self._response_received, scrapy_signals.response_received),
@@ -133,6 +134,15 @@ class Recorder:
             page.counts["responses/unrouted"] += 1
             page.examples.append(("responses", response.url, "", response.body))
 
+    def _link_filtered(self, request: Request, response: Response) -> None:
+        page = self._page(response.request)
+        self._count_ignored(request, page.counts if page else self._ledger.tally.counts)
+
+    def _count_ignored(self, request: Request, counts: Counter[str]) -> None:
+        counts["ignored"] += 1
+        with suppress(DeclarationError):
+            counts.update(f"ignored/{route.bean.__name__}" for route in self._spider.catalog.routes_of(request))
+
     def _hook_failed(self, bean: type[Bean], hook: str, request: Request, error: Exception) -> None:
         name = f"{bean.__name__}.{hook}"
         # A hook that runs before the download raises before there is an attempt.
@@ -177,9 +187,7 @@ class Recorder:
             # The page was counted when it was first read.
             return
         if attempt.ignored and not attempt.reason:
-            counts["ignored"] += 1
-            with suppress(DeclarationError):
-                counts.update(f"ignored/{route.bean.__name__}" for route in self._spider.catalog.routes_of(request))
+            self._count_ignored(request, counts)
         else:
             counts["requests"] += 1
         if attempt.response is not None:
