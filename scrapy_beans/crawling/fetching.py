@@ -18,7 +18,7 @@ from scrapy_beans.extraction import Fetch, FetchRequest, Page
 # What makes a request come from the same visitor as the page that asks for it.
 VISITOR_META = (
     *("cookiejar", "dont_merge_cookies", meta.COOKIES),
-    *("proxy", "_auth_proxy", "_scheme_proxy", "referrer_policy"),
+    *("proxy", "_auth_proxy", "_scheme_proxy", "referrer_policy", "impersonate"),
 )
 
 
@@ -52,7 +52,10 @@ def _request(crawler: Crawler, wanted: FetchRequest) -> Request:
     request.meta[ASKER] = page
     if isinstance(page.request, Request):
         origin = page.request
-        request.meta.update({name: origin.meta[name] for name in VISITOR_META if name in origin.meta})
+        # With `FAILED_AT`, the calls of a page that is retried get past the HTTP cache, as the page does.
+        request.meta.update(
+            {name: origin.meta[name] for name in (*VISITOR_META, meta.FAILED_AT) if name in origin.meta}
+        )
         if "_auth_proxy" in origin.meta and (credentials := origin.headers.get("Proxy-Authorization")):
             request.headers["Proxy-Authorization"] = credentials
         if "User-Agent" not in request.headers and (agent := origin.headers.get("User-Agent")):

@@ -23,14 +23,18 @@ from scrapy_beans.engine.wiring import add_component, replace_component
 
 __all__ = ["install", "page_fault"]
 
+# How sites answer a visitor whom they block, or whose session has ended. The next run may well be let in.
+_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+
 
 def install(crawler: Crawler) -> None:
     if all_beans(crawler):
         add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", CheckMiddleware, 560)
         add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", BodyMiddleware, 591)
         add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", SizeLimitMiddleware, 945)
-        if crawler.settings.getbool("HTTPCACHE_ENABLED"):
-            replace_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", HttpCacheMiddleware, CheckedCacheMiddleware)
+    if crawler.settings.getbool("HTTPCACHE_ENABLED"):
+        cache = CheckedCacheMiddleware if all_beans(crawler) else RefreshingCacheMiddleware
+        replace_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", HttpCacheMiddleware, cache)
 
 
 class CheckMiddleware:
@@ -90,7 +94,17 @@ class _StorageByStartCookies:
             return request.replace(body=request.body + mark.encode())
 
 
-class CheckedCacheMiddleware(HttpCacheMiddleware):
+class RefreshingCacheMiddleware(HttpCacheMiddleware):
+    """Downloads a failed page afresh when it is retried, and stores the new reply over the one that failed."""
+
+    def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]
+        if meta.FAILED_AT in request.meta and not self.ignore_missing and self.policy.should_cache_request(request):
+            return None
+        result: Request | Response | None = super().process_request(request)
+        return result
+
+
+class CheckedCacheMiddleware(RefreshingCacheMiddleware):
     """Neither stores a page that would be retried, nor serves one that was stored before its check was written."""
 
     _bodies: BodyMiddleware
@@ -110,7 +124,7 @@ class CheckedCacheMiddleware(HttpCacheMiddleware):
                 self.stats.inc_value("httpcache/ignore")
                 raise IgnoreRequest(f"Ignored request not in cache: {request}")
             return None
-        result: Request | Response | None = super().process_request(request)
+        result = super().process_request(request)
         cached = result or request.meta.get("cached_response")
         if self.ignore_missing or not isinstance(cached, Response) or not self._is_bad(request, cached):
             return result
@@ -130,7 +144,7 @@ class CheckedCacheMiddleware(HttpCacheMiddleware):
         return result
 
     def _is_bad(self, request: Request, response: Response) -> bool:
-        if response.status in map(int, self.crawler.settings.getlist("RETRY_HTTP_CODES")):
+        if response.status in (*_REFUSALS, *map(int, self.crawler.settings.getlist("RETRY_HTTP_CODES"))):
             beans = readers_of(self.crawler, request)
             if not beans:
                 return meta.AJAX in request.meta
