@@ -64,7 +64,16 @@ class Lineage:
             # The earlier reading made this request too, and no filter will stop it from giving its items again.
             request.meta.update({meta.LINKS_ONLY: old[meta.LINKS_ONLY] + 1, meta.FOLLOWED: old[meta.FOLLOWED] - 1})
         lease = None if request.meta.pop(meta.START, False) else parent.lease
-        return self.entry(request, lease, unique=not request.dont_filter)
+        try:
+            return self.entry(request, lease, unique=not request.dont_filter)
+        except FrontierError:
+            if request.url != parent.request.url or request.meta.get("retry_times", 0) <= old.get("retry_times", 0):
+                raise
+        # A retry is a copy of its page's request, into which scrapy-poet has put page objects. It will do so again.
+        stored = self._packer.unpack(parent.lease.payload)
+        injected = parent.request.cb_kwargs.keys() - stored.cb_kwargs.keys()
+        given = {name: value for name, value in request.cb_kwargs.items() if name not in injected}
+        return self.entry(request.replace(cb_kwargs=given), lease, unique=not request.dont_filter)
 
     def successor(self, request: Request, parent: Flight) -> Entry | None:
         """A request that a downloader middleware returned; `None` if it simply stands in for the parent's."""
