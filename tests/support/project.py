@@ -38,6 +38,8 @@ PROCESSES.set_forkserver_preload(
         "scrapy.extensions.telnet",
         "scrapy.downloadermiddlewares.cookies",
         "scrapy_beans",
+        # Every command imports it, to list the command that it adds.
+        "scrapy_poet.commands",
     ]
 )
 
