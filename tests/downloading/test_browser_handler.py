@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -193,3 +195,22 @@ def test_a_driver_that_dies_between_pages_costs_no_retry(serve, project, write):
     os.kill(driver_and_browser(run)["driver"], signal.SIGKILL)
     (project.root / "idle").unlink()
     assert values(run.wait(), "title") == ["1", "2"]
+
+
+TWO_CRAWLS = """
+from scrapy.crawler import AsyncCrawlerRunner
+from scrapy.utils.project import get_project_settings
+from spiders import *
+async def main():
+    for name in "12":
+        settings = get_project_settings()
+        settings["FEEDS"] = {f"{name}.jsonl": {"format": "jsonl"}}
+        await AsyncCrawlerRunner(settings).crawl(S, start_urls=[f"{SITE}/drawn/{name}"])
+asyncio.run(main())
+"""
+
+
+def test_a_second_crawl_in_one_process_renders_on_windows(serve, project, write):
+    write(serve(lambda hit: DRAWN), "", NO_REACTOR + LIKE_WINDOWS)
+    subprocess.run([sys.executable, "-c", TWO_CRAWLS], cwd=project.root, env=project.env, timeout=60, check=True)
+    assert [(project.root / f"{name}.jsonl").read_text() for name in "12"] == ['{"title": "drawn"}\n'] * 2

@@ -13,6 +13,7 @@ from scrapy import Request
 from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy_playwright._loop import _ThreadedLoopAdapter
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
 from scrapy_beans.downloading.browser.tab import RenderFailed, first_line
@@ -97,6 +98,9 @@ class _Handler(ScrapyPlaywrightDownloadHandler, _WithoutHttp):  # type: ignore[m
         has_reactor = crawler.settings.getbool("TWISTED_REACTOR_ENABLED")
         with nullcontext() if has_reactor else patch("scrapy_playwright.handler.verify_installed_reactor"):
             super().__init__(crawler)
+        if self.config.use_threaded_loop:
+            # The thread stops with its last user and cannot start again, which would hang a later crawl.
+            _ThreadedLoopAdapter.start(id(_Handler))
         self.jobs = 0
         self.broken = False
         self._numbers = count()
