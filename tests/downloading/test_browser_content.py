@@ -2,6 +2,9 @@
 
 import time
 
+import pytest
+
+from scrapy_beans.downloading.browser.losses import site_of
 from tests.support.browser import LOAD, values
 from tests.support.site import Reply
 
@@ -20,7 +23,7 @@ def test_each_view_of_an_app_is_rendered_once(serve, browse):
     assert values(browse(serve(lambda hit: VIEWS), VIEW_SPIDER), "title") == ["cups", "mugs", "pots"]
 
 
-SHADOWS = """<!doctype html><html lang=en><x-card>tea</x-card><script>
+SHADOWS = """<!doctype html><html lang=en><x-card>tea</x-card><script>function Map() {}
 const root = document.querySelector('x-card').attachShadow({mode: 'open'});
 root.innerHTML = '<p>Green <slot></slot></p><x-price></x-price>';
 root.querySelector('x-price').attachShadow({mode: 'open'}).innerHTML = '<b>9 &lt; 10</b>'</script>"""
@@ -81,6 +84,30 @@ def test_a_long_poll_is_waited_for_once_and_data_that_hangs_fails_its_page(serve
     run = browse(site, TITLES % (5, ["a", "b", "c"]), RETRY_TIMES=0, CONCURRENT_REQUESTS=1)
     assert values(run, "title") == ["tea", "tea"]
     assert "/data gave no answer in 5 seconds" in run.log
+
+
+@pytest.mark.parametrize(
+    ("page", "api", "is_own"),
+    [
+        ("https://www.shop.co.uk/p", "https://api.shop.co.uk:8443/v1", True),
+        ("https://www.shop.co.uk/p", "https://other.co.uk/v1", False),
+        ("https://ann.github.io/", "https://bob.github.io/", False),
+        ("http://shop.test/", "http://api.shop.test/", True),
+        ("http://shop.test/", "http://ads.test/", False),
+        ("http://127.0.0.1:1/", "http://127.0.0.2:1/", False),
+    ],
+)
+def test_a_site_is_its_registered_domain(page, api, is_own):
+    assert (site_of(page) == site_of(api)) is is_own
+
+
+def test_a_poll_whose_first_answer_is_the_value_is_waited_for_on_every_page(serve, browse):
+    page = LOAD + "(async () => { for (let n = 0; ; n++) await load('/live?since=' + n) })()</script>"
+    site = serve(lambda hit: time.sleep(3) or {"title": "tea"} if hit.path == "/live" else page)
+    run = browse(site, TITLES % (8, ["a", "b"]), RETRY_TIMES=0, CONCURRENT_REQUESTS=1)
+    assert values(run, "title") == ["tea", "tea"]
+    second_page = site.hits[[hit.path for hit in site.hits].index("/b") :]
+    assert [hit.path for hit in second_page].count("/live") == 2
 
 
 # Rows 20 to 49 are equal, which is more than a screen of them.
@@ -145,6 +172,7 @@ KEEPING = {
     "/moves": """<style>li {height: 300px}</style><div id=ad></div><ul id=list><li>a<li>a<li>b<li>c<li>d<li>e<li>?</ul>
         <script>onscroll = () => { if (scrollY < 1000) return; ad.style.height = '900px';
         list.children[2].style.height = '700px'; list.lastChild.textContent = 'f' }</script>""",
+    "/long": "<ul>" + "<li style='height:9px'>r" * 3000 + "</ul><script>onscroll = () => document.title += 1</script>",
     "/trims": """<style>li {height: 300px}</style><ul id=list></ul><script>let n = 0;
         const add = () => list.insertAdjacentHTML('beforeend', `<li>${n++}`); while (n < 6) add();
         onscroll = () => { if (n > 11 || list.lastChild.getBoundingClientRect().top > innerHeight) return;
@@ -155,4 +183,5 @@ KEEPING = {
 def test_scroll_repeats_no_row_that_moves_and_keeps_no_placeholder(serve, browse):
     run = browse(serve(lambda hit: KEEPING.get(hit.path)), DROPPING_SPIDER % list(KEEPING), RETRY_TIMES=0)
     rows = {item["name"]: " ".join(item["rows"]) for item in run.items}
+    assert rows.pop("long") == " ".join("r" * 3000)
     assert rows == {"spare": "a a", "moves": "a a b c d e f", "trims": "0 1 2 3 4 5 6 7 8 9 10 11"}

@@ -141,7 +141,7 @@ async def _state(tab: Tab, probe: str, argument: object) -> Any:
         try:
             return await tab.call(probe, argument)
         except Error as error:
-            if "navigat" not in error.message:
+            if "navigat" not in error.message and "context" not in error.message:
                 raise
         await tab.settle()
 

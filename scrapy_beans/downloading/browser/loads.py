@@ -48,6 +48,7 @@ class Loads:
     def __init__(self, page: Page) -> None:
         self._page = page
         self._session: CDPSession
+        self._frame = ""
         self._open: dict[Request | str, _Load] = {}
         self._answers: dict[int, _Answers] = {}
         self._polls = LongPolls.of(page)
@@ -67,7 +68,17 @@ class Loads:
         session.on("Network.loadingFailed", lambda event: self._ended(event["requestId"]))
         session.on("Page.frameNavigated", self._navigated)
         await session.send("Page.enable")
+        self._frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         await session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
+
+    async def evaluate_apart(self, expression: str) -> Any:
+        """Run JavaScript in an isolated world, where the page's scripts have not replaced `Map` or `Element`."""
+        world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame, "worldName": "beans"})
+        options = {"contextId": world["executionContextId"], "awaitPromise": True, "returnByValue": True}
+        reply = await self._session.send("Runtime.evaluate", {"expression": expression, **options})
+        if "exceptionDetails" in reply:
+            raise Error(reply["result"].get("description", "a script failed"))
+        return reply["result"].get("value")
 
     def __contains__(self, request: Request) -> bool:
         return request in self._open
@@ -179,6 +190,7 @@ class Loads:
     def _navigated(self, event: dict[str, Any]) -> None:
         """The requests of a page that has been left never end."""
         if "parentId" not in event["frame"]:
+            self._frame = event["frame"]["id"]
             for request in list(self._open):
                 if isinstance(request, str) or not request.is_navigation_request():
                     self._ended(request)

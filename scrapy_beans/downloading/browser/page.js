@@ -1,5 +1,5 @@
-// What runs inside a rendered page. This expression gives the page's one set of these functions.
-window[Symbol.for("scrapy-beans")] ??= (() => {
+// What runs inside a rendered page, apart from its own scripts. The functions are made once, and keep their state.
+globalThis[Symbol.for("scrapy-beans")] ??= (() => {
   const parentOf = node => node.parentElement ?? node.parentNode?.host ?? node.host;
   const nextFrame = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
 

@@ -1,6 +1,7 @@
 """An open page: what it is loading, and what it shows."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -96,7 +97,7 @@ class Tab:
 
     async def call(self, function: str, argument: object = None) -> Any:
         """Call one of the functions in page.js."""
-        return await self.page.evaluate(f"argument => (\n{_PAGE_JS}).{function}(argument)", argument)
+        return await self.loads.evaluate_apart(f"(\n{_PAGE_JS}).{function}({json.dumps(argument)})")
 
     def mark(self) -> None:
         """From now on, only new requests count."""
