@@ -185,3 +185,42 @@ def test_scroll_repeats_no_row_that_moves_and_keeps_no_placeholder(serve, browse
     rows = {item["name"]: " ".join(item["rows"]) for item in run.items}
     assert rows.pop("long") == " ".join("r" * 3000)
     assert rows == {"spare": "a a", "moves": "a a b c d e f", "trims": "0 1 2 3 4 5 6 7 8 9 10 11"}
+
+
+MORE = """<p id=count></p><ul id=list></ul><nav id=nav></nav><button id=more>more</button><script>let n = 0;
+const rows = (from, to) => Array.from({length: to - from}, (_, at) => `<li>r${from + at}`).join('');
+%s; more.onclick = () => { n++; draw(); if (n == 2) more.remove() }; draw()</script>"""
+PAGERS = {
+    "/counted": MORE % "draw = () => { list.innerHTML = rows(0, n * 3 + 3); count.innerText = `${n * 3 + 3} of 9` }",
+    "/trimmed": MORE
+    % """draw = () => { list.insertAdjacentHTML('beforeend', rows(n * 3, n * 3 + 3));
+        while (list.children.length > 4) list.firstChild.remove() }""",
+    "/redrawn": MORE % "draw = () => list.innerHTML = rows(n * 2, n * 2 + 5)",
+    "/swapped": MORE
+    % """draw = () => { list.innerHTML = rows(n * 3, n * 3 + 3);
+        nav.innerHTML = [0, 1, 2].map(at => `<b>page ${n + at}</b>`).join('') }""",
+    "/scrolled/window": MORE
+    % """list.style.position = 'relative'; onscroll = draw = () => { list.style.height = (n + 1) * 1500 + 'px';
+        list.innerHTML = [...Array(n * 3 + 3).keys()].filter(at => Math.abs(at * 500 - scrollY - 100) < 700).map(
+        at => `<li style="position:absolute;height:500px;top:${at * 500}px">r${at}`).join('') }""",
+}
+PAGER_SPIDER = """
+class Rows(Bean, url="/{name}", browser=Browser([Click("button", repeat=True)])):
+    name: str = Param()
+    rows: list[str] = Text("li")
+    nav: list[str] = Text("b", default=[])
+class Scrolled(Bean, url="/scrolled/{name}", browser=Browser([Click("button", repeat=True), Scroll()])):
+    name: str = Param()
+    rows: list[str] = Text("li")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [Rows, Scrolled], [SITE + path for path in %r]
+"""
+
+
+def test_load_more_gives_each_row_once_though_the_list_drops_rows_or_counts_them(serve, browse):
+    run = browse(serve(lambda hit: PAGERS.get(hit.path)), PAGER_SPIDER % list(PAGERS), RETRY_TIMES=0)
+    rows = {}
+    for item in run.items:
+        rows.setdefault(item["name"], []).extend(item["rows"])
+    assert rows == {path.rpartition("/")[2]: [f"r{n}" for n in range(9)] for path in PAGERS}
+    assert [len(item["nav"]) for item in run.items if item["name"] == "swapped"] == [3, 3, 3]

@@ -1,5 +1,6 @@
 """Running a `Browser`'s actions in a tab."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -14,9 +15,11 @@ from scrapy_beans.extraction.rendered import Rendered
 
 MOST_SCROLLS = 200
 MOST_CLICKS = 1000
+MOST_COUNTS = 2
 # How long a page may sit idle after a scroll or click before that is taken for its end.
 END_SECONDS = 1.5
 
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _USABLE = "([element]) => element && !element.closest(':disabled, [disabled], [aria-disabled=true], .disabled')"
 
 
@@ -87,19 +90,33 @@ async def _pass_down(tab: Tab, scroll: Scroll, *, from_top: bool) -> None:
 async def _turn_pages(tab: Tab, click: Click, then: Sequence[Action]) -> list[tuple[str, Rendered]]:
     pages: list[tuple[str, Rendered]] = []
     seen: list[Counter[str]] = []
+    has_grown = False
     for clicks in range(MOST_CLICKS + 1 if click.repeat is True else click.repeat + 1):
         shown = await perform(tab, then)
         async with tab.step(click):
             content = await tab.call("content", click.css)
             if (parts := Counter(content)) in seen:
                 return pages
-            if seen and seen[-1] < parts:
+            if seen and _extends(parts, seen[-1], has_grown=has_grown):
                 pages.pop()  # "Load more" keeps the earlier rows, which would be read twice.
             seen.append(parts)
             pages += shown
             if (click.repeat is not True and clicks == click.repeat) or not await _turn(tab, click, content):
                 return pages
+            has_grown = await tab.call("joinRows")
+            if not _extends(Counter(await tab.call("content", click.css)), parts, has_grown=has_grown):
+                await tab.call("forgetRows")
     raise RequestFailed(f"{click} found no end in {MOST_CLICKS} clicks. Say where to stop: repeat=N.")
+
+
+def _extends(page: Counter[str], earlier: Counter[str], *, has_grown: bool) -> bool:
+    """Whether it shows all of the earlier page. Beside a list that has grown, a count like "20 of 95" may change."""
+    if not has_grown or (earlier - page).total() > MOST_COUNTS:
+        return earlier < page
+    gone, new = (
+        Counter(_NUMBER.sub("0", text) for text in part.elements()) for part in (earlier - page, page - earlier)
+    )
+    return gone < new
 
 
 async def _turn(tab: Tab, click: Click, content: list[str]) -> bool:
@@ -111,6 +128,7 @@ async def _turn(tab: Tab, click: Click, content: list[str]) -> bool:
             if not await _usable(button):
                 return False
         await patience.wait(0.1)
+    await tab.call("noteRows")
     tab.mark()
     await button.click()
     changed = await _changes(tab, content, "content", click.css)

@@ -31,10 +31,7 @@ globalThis[Symbol.for("scrapy-beans")] ??= (() => {
 
   // The page, with the rows that its lists have dropped. Null if it needs neither those nor a shadow root.
   function markup() {
-    const restored = new Map(), above = new Set();
-    for (const list of lists.values()) {
-      if (list.drops && list.parent.isConnected && list.isUnchanged()) restored.set(list.parent, list);
-    }
+    const restored = restoredLists(), above = new Set();
     if (!restored.size && !shadowRoots().length) return null;
     for (let node of restored.keys()) for (; node; node = parentOf(node)) above.add(node);
     // An outer list hides the lists in its rows, whose elements may have been reused for other rows.
@@ -86,6 +83,8 @@ globalThis[Symbol.for("scrapy-beans")] ??= (() => {
     return text + values("href") || values("src");
   }
 
+  const copyOf = row => ({html: html(row), parts: partsOf(row)});
+
   // The children of one element, with those that it had earlier. A row is known by its place, as two may be equal.
   class List {
     rows = [];
@@ -118,7 +117,7 @@ globalThis[Symbol.for("scrapy-beans")] ??= (() => {
       const now = this.read(), top = this.box.scrollTop, earlier = new Map(this.shown.map(row => [row.element, row]));
       if (!now.length) return;
       for (const row of now) {
-        row.html = (!changed.has(row.element) && earlier.get(row.element)?.html) || html(row.element);
+        row.copy = (!changed.has(row.element) && earlier.get(row.element)?.copy) || copyOf(row.element);
       }
       const rows = !this.rows.length ? now : this.pinned ? this.joinByOrder(now, top) : this.joinByPlace(now, top);
       if (!rows) return;
@@ -191,7 +190,12 @@ globalThis[Symbol.for("scrapy-beans")] ??= (() => {
     html() {
       const rows = new Set(this.shown.map(row => row.element));
       const others = [...this.parent.children].filter(child => !rows.has(child) && contentOf(child));
-      return [...others.map(html), ...this.rows.map(row => row.html)].join("");
+      return [...others.map(html), ...this.rows.map(row => row.copy.html)].join("");
+    }
+
+    droppedRows() {
+      const shown = new Set(this.shown);
+      return this.rows.filter(row => !shown.has(row));
     }
   }
   const byPlace = (a, b) => a.y - b.y || a.x - b.x;
@@ -216,6 +220,54 @@ globalThis[Symbol.for("scrapy-beans")] ??= (() => {
     }
     changed.clear();
   }
+
+  // The lists that have dropped rows, by their element.
+  function restoredLists() {
+    const dropping = [...lists].filter(([parent, list]) => list.drops && parent.isConnected && list.isUnchanged());
+    return new Map([...[...trimmed].filter(([parent]) => parent.isConnected), ...dropping]);
+  }
+
+  // ---- Lists that a click makes longer, and may trim at the top
+
+  const noted = new Map(), trimmed = new Map();
+  const rowsOf = parent => [...parent.children].map(element => ({element, content: contentOf(element)}));
+
+  function noteRows() {
+    noted.clear();
+    for (const parent of [...elements(document.body), ...shadowRoots(document.body)]) {
+      if (parent.childElementCount < 2) continue;
+      noted.set(parent, rowsOf(parent).map(row => ({...row, copy: copyOf(row.element)})));
+    }
+  }
+
+  // Whether a list has kept its last rows since `noteRows`, and gained more. What it lost above them is remembered.
+  function joinRows() {
+    let hasGrown = false;
+    for (const [parent, old] of noted) {
+      if (lists.get(parent)?.drops) hasGrown = true;
+      if (!parent.isConnected || lists.get(parent)?.drops) continue;
+      const now = rowsOf(parent), isSame = (a, b) => a.content === b?.content;
+      // A heading or the button itself may be among the rows.
+      while (old.length && isSame(old.at(-1), now.at(-1))) old.pop(), now.pop();
+      const at = old.findIndex((row, index) => !isSame(row, now[index]));
+      const lost = at < 0 ? 0 : old.findIndex((_, from) => from > at && old.slice(from).every(
+        (row, index) => isSame(row, now[at + index]))) - at;
+      const kept = old.slice(at < 0 ? 0 : at + lost);
+      if (lost < 0 || now.length <= old.length - lost) continue;
+      // One equal row may be chance, and rows without a letter are a pager's numbers.
+      if (kept.length < 2 && !kept[0]?.element.isConnected) continue;
+      if (!kept.some(({element}) => /\p{L}/u.test(element.textContent) || element.querySelector("img"))) continue;
+      hasGrown = true;
+      if (!lost) continue;
+      const rows = [...trimmed.get(parent)?.droppedRows() ?? [], ...old.slice(at, at + lost)];
+      trimmed.set(parent, {
+        droppedRows: () => rows,
+        html: () => [...parent.children].map(html).toSpliced(at, 0, ...rows.map(row => row.copy.html)).join(""),
+      });
+    }
+    return hasGrown;
+  }
+  const forgetRows = () => trimmed.clear();
 
   // ---- Scrolling
 
@@ -293,11 +345,11 @@ globalThis[Symbol.for("scrapy-beans")] ??= (() => {
   const slowBoxes = () => new Set([...lists.values()].map(list => list.box).filter(box => slow.has(box)));
 
   // The visible texts, links and pictures, but for those in a match of `css`.
-  function content(css) {
+  function partsOf(top, css) {
     const found = [];
-    for (const root of [document.body, ...shadowRoots(document.body)]) {
+    for (const root of [top, ...shadowRoots(top)]) {
       const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
-      for (let node; node = walker.nextNode();) {
+      for (let node = root instanceof Element ? root : walker.nextNode(); node; node = walker.nextNode()) {
         const element = node.nodeType === Node.TEXT_NODE ? parentOf(node) : node;
         const value = node === element ? node.getAttribute("href") ?? node.getAttribute("src") : node.data.trim();
         if (value && !(css && element.closest(css)) && element.checkVisibility()) found.push(value);
@@ -306,6 +358,12 @@ globalThis[Symbol.for("scrapy-beans")] ??= (() => {
     return found;
   }
 
+  // Those of the page, and of the rows that its lists have dropped.
+  function content(css) {
+    const dropped = [...restoredLists().values()].flatMap(list => list.droppedRows());
+    return [...partsOf(document.body, css), ...dropped.flatMap(row => row.copy.parts)];
+  }
+
   const hasGap = () => [...lists.values()].some(list => list.hasGap);
-  return {markup, beginScroll, beginPass, advance, mustRepeat, hasGap, size, content};
+  return {markup, beginScroll, beginPass, advance, mustRepeat, hasGap, size, content, noteRows, joinRows, forgetRows};
 })()
