@@ -212,3 +212,23 @@ def test_a_lost_browser_is_replaced_and_serves_posts_and_json(serve, project, br
     said = [text.split() for text in values(run, "said")]
     assert said == [["GET", "/dies", "None"], ["GET", "/json", "None"], ["POST", "/post", "a=b", "c=d"]]
     assert run.stat("beans/browser/launches") == 2
+
+
+TWO_COOKIES = """
+class P(Bean, url="/", browser=True, headers={"Cookie": "a=1; a=2; b=3", "X-Key": "k"}):
+    title: str = Text("h1")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [P], [SITE]
+"""
+
+
+def test_two_cookies_of_one_name_are_both_sent_until_the_page_replaces_them(serve, browse):
+    other = serve(lambda hit: "")
+    script = """fetch('/hop', {mode: 'no-cors'}).then(() => { document.cookie = 'a=new'; load('/data') })</script>"""
+    away = redirect(other.url.replace("127.0.0.1", "localhost"))
+    site = serve(lambda hit: {"/": LOAD + script, "/hop": away, "/data": {"title": "tea"}}.get(hit.path))
+    assert browse(site, TWO_COOKIES).items == [{"title": "tea"}]
+    sent = {hit.path: sorted(hit.headers.get("Cookie", "").split("; ")) for hit in site.hits}
+    assert sent["/"] == sent["/hop"] == ["a=1", "a=2", "b=3"]
+    assert sent["/data"] == ["a=new", "b=3"]
+    assert [(hit.headers["Cookie"], hit.headers["X-Key"]) for hit in other.hits] == [(None, None)]

@@ -30,9 +30,30 @@ class CookieSync:
         self._jar = middleware.jars[request.meta.get("cookiejar")].jar if middleware and merging else None
         self._signals = crawler.signals
         self._request = request
-        self._given = _overlaid([_for_browser(each) for each in self._jar or () if not each.is_expired()], request)
+        self._given = [_for_browser(each) for each in self._jar or () if not each.is_expired()]
+        self._repeated: dict[str, str] = {}
+        self._overlay()
         self._before: _Held = {}
         self._after: _Held = {}
+
+    def _overlay(self) -> None:
+        """Where the Cookie header and the jar differ, the header replaces this host's cookies of that name."""
+        url = urlparse_cached(self._request)
+        host, path = url.hostname or "", url.path or "/"
+        given: dict[str, list[str]] = {}
+        for name, value in parse_cookies(b";".join(self._request.headers.getlist("Cookie")).decode(errors="replace")):
+            given.setdefault(name, []).append(value)
+        for name, values in given.items():
+            rivals = [each for each in self._given if each["name"] == name and _covers(each["domain"], host)]
+            sent = {each["value"] for each in rivals if f"{path}/".startswith(each["path"].rstrip("/") + "/")}
+            if sent != set(values):
+                self._given = [each for each in self._given if each not in rivals]
+                self._given.append({"name": name, "value": values[0], "url": f"{url.scheme}://{url.netloc}"})
+                self._repeated[f"{name}={values[0]}"] = "; ".join(f"{name}={value}" for value in values)
+
+    def completed(self, header: str) -> str:
+        """The browser's Cookie header with all the given values of a name, of which it can hold only the first."""
+        return "; ".join(self._repeated.get(cookie, cookie) for cookie in header.split("; "))
 
     async def to_browser(self, context: BrowserContext) -> None:
         try:
@@ -64,22 +85,6 @@ class CookieSync:
 
 async def _held(context: BrowserContext) -> _Held:
     return {(each["domain"], each["path"], each["name"]): each for each in await context.cookies()}
-
-
-def _overlaid(cookies: list[Any], request: Request) -> list[Any]:
-    """Where the Cookie header and the jar differ, the header replaces this host's cookies of that name."""
-    url = urlparse_cached(request)
-    host, path = url.hostname or "", url.path or "/"
-    given: dict[str, list[str]] = {}
-    for name, value in parse_cookies(b";".join(request.headers.getlist("Cookie")).decode(errors="replace")):
-        given.setdefault(name, []).append(value)
-    for name, values in given.items():
-        rivals = [each for each in cookies if each["name"] == name and _covers(each["domain"], host)]
-        sent = {each["value"] for each in rivals if f"{path}/".startswith(each["path"].rstrip("/") + "/")}
-        if sent != set(values):
-            cookies = [each for each in cookies if each not in rivals]
-            cookies.append({"name": name, "value": values[0], "url": f"{url.scheme}://{url.netloc}"})
-    return cookies
 
 
 def _covers(domain: str, host: str) -> bool:

@@ -12,6 +12,7 @@ from scrapy import Request
 from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
+from scrapy_beans.downloading.browser.cookies import CookieSync
 from scrapy_beans.routing.origins import may_receive
 
 _BROWSERS_OWN = {"cookie", "user-agent", "proxy-authorization", "accept-encoding", "host", "content-length", "referer"}
@@ -41,8 +42,8 @@ def _promised_length(event: dict[str, Any]) -> int:
 
 
 class Navigation:
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, request: Request, cookies: CookieSync) -> None:
+        self._request, self._cookies = request, cookies
         given = request.headers.to_unicode_dict()
         self.referer = given.get("Referer")
         self.unrendered: Response | None = None
@@ -79,6 +80,8 @@ class Navigation:
             headers = {name: value for name, value in self._headers.items() if name not in _FIRST_ONLY} | headers
         else:
             return {}
+        if "cookie" in headers:
+            headers["cookie"] = self._cookies.completed(headers["cookie"])
         return {**changes, "headers": [{"name": name, "value": value} for name, value in headers.items()]}
 
     async def _answered(self, event: dict[str, Any]) -> None:

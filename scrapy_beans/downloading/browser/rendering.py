@@ -30,6 +30,7 @@ from scrapy_beans.downloading.browser.tab import RenderFailed, Tab, first_line
 from scrapy_beans.downloading.faults import page_fault
 from scrapy_beans.engine.failures import RequestFailed
 from scrapy_beans.engine.readers import readers_of
+from scrapy_beans.engine.stats import run_stats
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ class _Rendering:
     def __init__(self, crawler: Crawler, request: Request, browser: Browser) -> None:
         self._crawler, self._request, self._browser = crawler, request, browser
         self.cookies = CookieSync(crawler, request)
-        self._navigation = Navigation(request)
+        self._navigation = Navigation(request, self.cookies)
         self._abort = crawler.settings.get("PLAYWRIGHT_ABORT_REQUEST")
         self._methods = [PageMethod(self._loaded)]
         self._time_limit = AsyncExitStack()
@@ -193,7 +194,7 @@ class _Rendering:
 
 def _warn_unsettled(crawler: Crawler, response: Response, unanswered: str) -> None:
     crawler.stats.inc_value("beans/browser/unsettled")
-    if crawler.stats.get_value("beans/browser/unsettled") == 1:
+    if run_stats(crawler).get("beans/browser/unsettled") == 1:
         logger.warning(
             "%s was read while its request for %s was still open. If the page needs that answer, Wait for what it "
             "brings; if not, block it with PLAYWRIGHT_ABORT_REQUEST. beans/browser/unsettled counts such pages.",
