@@ -3,8 +3,10 @@
 import socket
 import time
 
+import pytest
+
 from tests.support.browser import LOAD, values
-from tests.support.proxy import ForwardingProxy
+from tests.support.proxy import ForwardingProxy, Tinyproxy, with_tls
 
 CRASH_SPIDER = """
 from scrapy_beans.downloading.browser.chromium import Chromium
@@ -64,4 +66,41 @@ def test_a_rendered_page_its_data_and_its_file_go_through_the_pool(serve, projec
     assert stored == ["/sheet1.txt", "/sheet2.txt"]
     assert {(hit.headers["Via"], hit.headers["Proxy-Authorization"]) for hit in site.hits} == {("good", None)}
     assert run.stat("beans/proxies/cooled") == 2
+    assert "s3cret" not in run.log
+
+
+LOGIN_SPIDER = """
+class P(Bean, url="/p/{n}", browser=True):
+    title: str = Text("h1")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [P], [SITE + "/p/{1..2}"]
+    custom_settings = {
+        "BEANS_PROXIES": os.environ["POOL"],
+        "PLAYWRIGHT_CONTEXTS": {"default": {"ignore_https_errors": True}},
+    }
+"""
+
+
+def titled(hit):
+    return {"title": "tea"} if hit.path == "/data" else LOAD + "load('/data')</script>"
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_of_three_logins_for_tinyproxy_the_right_one_renders(serve, project, browse, tmp_path_factory, scheme):
+    folder = tmp_path_factory.mktemp("tinyproxy")
+    site = with_tls(serve(titled), folder) if scheme == "https" else serve(titled)
+    with Tinyproxy(folder) as proxy:
+        project.env["POOL"] = ",".join(login + proxy.address for login in ("ann:wrong@", "", "ann:s3cret@"))
+        run = browse(site, LOGIN_SPIDER, RETRY_TIMES=0, LOG_LEVEL="DEBUG")
+    assert values(run, "title") == ["tea", "tea"]
+    assert (run.stat("beans/proxies/cooled"), run.stat("beans/frontier/failed")) == (2, 0)
+    assert not any("Proxy-Authorization" in hit.headers or "Authorization" in hit.headers for hit in site.hits)
+    assert "s3cret" not in run.log
+
+
+def test_a_login_that_travels_in_the_proxys_url_reaches_the_browser(serve, project, browse):
+    with ForwardingProxy("ann:s3cret/@:x") as proxy:
+        project.env["POOL"] = f"{proxy.address}:ann:s3cret/@:x"
+        run = browse(serve(titled), LOGIN_SPIDER, TWISTED_REACTOR_ENABLED=False, RETRY_TIMES=0, LOG_LEVEL="DEBUG")
+    assert values(run, "title") == ["tea", "tea"]
     assert "s3cret" not in run.log
