@@ -320,3 +320,52 @@ def test_the_images_pipeline_serves_a_plain_spider(serve, project):
     settings = 'ITEM_PIPELINES = {"scrapy.pipelines.images.ImagesPipeline": 1}\nIMAGES_STORE = "media"'
     run = project.write(serve(Shop()), PLAIN, ADDON + settings).crawl(JOBDIR="job")
     assert [item["images"][0]["status"] for item in run.items] == ["downloaded"] * 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "urls", "more"),
+    [("images", "image_urls", ""), ("files", "file_urls", ""), ("images", "photos", "IMAGES_URLS_FIELD = 'photos'")],
+)
+def test_urls_hidden_from_a_media_pipeline_are_refused(serve, project, kind, urls, more):
+    settings = f"""
+    ITEM_PIPELINES = {{"scrapy.pipelines.{kind}.{kind.title()}Pipeline": 1}}
+    {kind.upper()}_STORE = "media"
+    {more}
+    """
+    run = project.write(
+        site := serve(Shop()), beans(f'{urls}: list[str] = Image("img", export=False)'), settings
+    ).crawl()
+    assert f"Product.{urls} has export=False" in run.log
+    assert site.hits == []
+
+
+@pytest.mark.parametrize(("arguments", "expected"), [({}, []), ({"timeout": 20}, ["Mug 0"])])
+def test_scrapy_impersonate_keeps_to_a_beans_timeout_unless_given_its_own(serve, project, arguments, expected):
+    shop = Shop(1)
+
+    def slowly(hit):
+        time.sleep(1.5 if hit.path == "/p/0" else 0)
+        return shop(hit)
+
+    spider = beans().replace('key="sku"', "timeout=0.3") + AS_FIREFOX
+    spider += f'        request.meta["impersonate_args"] = {arguments}'
+    run = project.write(serve(slowly), spider, IMPERSONATE_ALL).crawl(RETRY_TIMES=1)
+    assert titles(run) == expected
+    assert bool(run.stat("retry/count")) == (not expected)
+
+
+def test_a_beans_file_is_stored_whole_through_scrapy_impersonate(serve, project):
+    site, spider = serve(shop := Shop(1)), beans('manual: StoredFile = File("a", download=True)') + AS_FIREFOX
+    shop.instead |= {
+        "/p/0": '<h1>Mug 0</h1><a href="/manual.txt">',
+        "/manual.txt": Reply(b"Tea", headers={"Content-Type": "text/plain"}),
+    }
+    assert titles(project.write(site, spider, IMPERSONATE_ALL).crawl(FILES_STORE="store")) == ["Mug 0"]
+    assert [path.read_bytes() for path in (project.root / "store").rglob("*.txt")] == [b"Tea"]
+
+
+def test_scrapy_impersonate_passes_over_a_proxy_that_refuses_the_login(serve, project):
+    with ForwardingProxy("user:secret") as good, ForwardingProxy("user:other") as bad:
+        pool = [f"http://user:secret@127.0.0.1:{proxy.server_port}" for proxy in (bad, good)]
+        project.write(serve(Shop()), beans() + AS_FIREFOX, f"{IMPERSONATE_ALL}BEANS_PROXIES = {pool}")
+        assert titles(project.crawl()) == TITLES

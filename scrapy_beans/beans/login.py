@@ -42,9 +42,15 @@ class Login:
     def _cookies(self, given: Mapping[str, str] | str) -> dict[str, str]:
         if isinstance(given, str):
             try:
-                given = dict(parse_cookies(given, strict=True))
+                pairs = parse_cookies(given, strict=True)
             except ValueError as error:
                 raise DeclarationError(f"{self!r}: for cookies=, pass a dict or {error}.") from None
+            given = dict(pairs)
+            if repeated := [name for name, value in pairs if value != given[name]]:
+                raise DeclarationError(
+                    f"{self!r}: cookies= has two values for {repeated[0]!r}, and the cookie jar can hold only one. "
+                    'Keep one, or send both with a bean\'s headers={"Cookie": ...}.'
+                )
         cookies = self._texts_by_name("cookies", given)
         if any(not name or "=" in name or set(name + value) & set(";\r\n\0") for name, value in cookies.items()):
             raise DeclarationError(f'{self!r}: a cookie needs a name without "=", and can hold no ";" or line break.')

@@ -1,6 +1,6 @@
 """Getting the page. Each piece's `install` adds its components only if a bean or a setting asks for them."""
 
-from scrapy_beans.downloading import agents, browser, checks, files, logins, options, proxies
+from scrapy_beans.downloading import agents, browser, checks, files, logins, media, options, proxies
 
 PIECES = (
     options.install,
@@ -10,4 +10,5 @@ PIECES = (
     logins.install,
     browser.install,
     files.install,
+    media.install,
 )

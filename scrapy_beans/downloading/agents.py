@@ -10,12 +10,13 @@ from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.defaultheaders import DefaultHeadersMiddleware
 from scrapy.http import Headers
 
 from scrapy_beans.beans import options_of
 from scrapy_beans.downloading.text_files import read_text
 from scrapy_beans.engine.origins import AGENT
-from scrapy_beans.engine.readers import readers_of
+from scrapy_beans.engine.readers import all_beans, readers_of
 from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
@@ -30,7 +31,7 @@ _LABEL = re.compile(r"user[ _-]?agents?\s*(?::\s*|$)", re.I)
 
 
 def install(crawler: Crawler) -> None:
-    if _has_pool(crawler):
+    if _has_pool(crawler) or (_hidden_from_robots(crawler) and all_beans(crawler)):
         add_agent_middleware(crawler)
 
 
@@ -41,6 +42,15 @@ def add_agent_middleware(crawler: Crawler) -> None:
 
 def _has_pool(crawler: Crawler) -> bool:
     return crawler.settings.get(SETTING) not in (None, "", False)
+
+
+def _default_header(crawler: Crawler) -> bytes | None:
+    return Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")).get("User-Agent")
+
+
+def _hidden_from_robots(crawler: Crawler) -> bool:
+    """Scrapy adds its default headers only after it has checked robots.txt."""
+    return crawler.settings.getbool("ROBOTSTXT_OBEY") and bool(_default_header(crawler))
 
 
 class AgentMiddleware:
@@ -57,8 +67,8 @@ class AgentMiddleware:
         self._crawler = crawler
         settings = crawler.settings
         self._pool = load_agents(settings[SETTING]) if _has_pool(crawler) else []
-        defaults = Headers({"User-Agent": settings["USER_AGENT"], **settings.getdict("DEFAULT_REQUEST_HEADERS")})
-        self._default = defaults.get("User-Agent")
+        self._default = _default_header(crawler) or (settings["USER_AGENT"] or "").encode()
+        self._sets_default = _hidden_from_robots(crawler)
 
     def process_request(self, request: Request) -> None:
         current = request.headers.get("User-Agent")
@@ -70,6 +80,8 @@ class AgentMiddleware:
         if agent is not None:
             request.headers["User-Agent"] = sent = agent.encode()
             request.meta[AGENT] = sent.decode("latin-1")
+        elif self._sets_default and self._crawler.get_downloader_middleware(DefaultHeadersMiddleware):
+            request.headers.setdefault("User-Agent", self._default)
 
     def _agent_of_beans(self, request: Request) -> str | None:
         for bean in readers_of(self._crawler, request):

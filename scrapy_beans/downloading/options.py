@@ -5,9 +5,9 @@ import re
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Self
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 from scrapy.utils.httpobj import urlparse_cached
@@ -94,6 +94,8 @@ class OptionsMiddleware:
         self._timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
         self._cookies_before: WeakKeyDictionary[Request, list[bytes]] = WeakKeyDictionary()
         self._warned: set[type[Bean]] = set()
+        self._given_curl_timeout: WeakSet[Request] = WeakSet()
+        crawler.signals.connect(self._lend_curl_timeout, signals.request_reached_downloader)
 
     def process_request(self, request: Request) -> None:
         if lent := request.meta.pop(LENT, None):
@@ -152,7 +154,19 @@ class OptionsMiddleware:
         add_cookies(request, cookies, keep=own_cookie_names(request))
         request.meta[LENT].append("Cookie")
 
+    def _lend_curl_timeout(self, request: Request) -> None:
+        """scrapy-impersonate ignores `download_timeout`. Any middleware may turn it on, so this runs after them all."""
+        meta = request.meta
+        if meta.get("impersonate") and "download_timeout" in meta.get(LENT, ()):
+            arguments = meta.get("impersonate_args", {})
+            if "timeout" not in arguments:
+                meta["impersonate_args"] = {**arguments, "timeout": meta["download_timeout"]}
+                self._given_curl_timeout.add(request)
+
     def _take_back(self, request: Request) -> None:
+        if request in self._given_curl_timeout:
+            self._given_curl_timeout.remove(request)
+            request.meta.get("impersonate_args", {}).pop("timeout", None)
         for name in request.meta.pop(LENT, ()):
             (request.meta if name == "download_timeout" else request.headers).pop(name, None)
         if before := self._cookies_before.pop(request, None):

@@ -1,5 +1,7 @@
 import pytest
 
+from scrapy_beans import Login
+from scrapy_beans.errors import DeclarationError
 from tests.support.site import redirect
 
 SPIDER = """
@@ -38,3 +40,10 @@ def test_a_beans_cookie_joins_every_cookie_header_of_the_request(serve, project)
     start = '"/p/1", headers={"Cookie": ["a=1", "a=2"]}, meta={"dont_merge_cookies": True}'
     project.write(site, SPIDER % ('cookies={"cur": "EUR"}', start)).crawl()
     assert site.hits[0].headers.get_all("Cookie") == ["a=1; a=2; cur=EUR"]
+
+
+def test_a_login_refuses_two_values_for_one_cookie_and_shows_neither():
+    with pytest.raises(DeclarationError, match="two values for 'a'") as refusal:
+        Login("https://shop.example/", cookies="a=secret1; b=1; a=secret2")
+    assert "secret" not in str(refusal.value)
+    assert Login("https://shop.example/", cookies="a=1; a=1").cookies == {"a": "1"}

@@ -79,3 +79,12 @@ def test_robotstxt_user_agent_wins(serve, project):
     project.write(site, SPIDER % {"request": {}, "bean": {"User-Agent": "mugbot"}})
     project.crawl(ROBOTSTXT_OBEY=True, ROBOTSTXT_USER_AGENT="teabot", RETRY_TIMES=0, FILES_STORE="store")
     assert fetched(site) == [(path, "mugbot") for path in ("/open/api/ok", "/p/busy", "/p/moved", "/p/ok")]
+
+
+@pytest.mark.parametrize("bean", [{}, {"Accept-Language": "de"}])
+@pytest.mark.parametrize("name", ["User-Agent", "user-agent"])
+def test_an_agent_among_the_default_headers_is_the_one_checked(serve, project, name, bean):
+    site = serve(shop)
+    project.write(site, SPIDER % {"request": {}, "bean": bean}, f"DEFAULT_REQUEST_HEADERS = {{{name!r}: 'teabot'}}")
+    project.crawl(ROBOTSTXT_OBEY=True, RETRY_TIMES=0, FILES_STORE="store")
+    assert fetched(site) == [(path, "teabot") for path in ("/open/api/ok", "/p/busy", "/p/moved", "/p/ok")]
