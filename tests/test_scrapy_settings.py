@@ -1,8 +1,11 @@
 """Scrapy's and scrapy-redis's settings and attributes mean for a bean spider what they mean for any other."""
 
+import time
+
 import pytest
 import redis
 
+from tests.support.project import wait_for
 from tests.support.site import Crowd
 
 SOURCE = """
@@ -95,3 +98,23 @@ def test_a_plain_spider_with_another_reactor_runs_unless_it_would_lose_a_setting
     run = project.write(serve(pages), source, settings).crawl()
     assert len(run.items) == 12 and "Disabled scrapy_beans.Addon: TWISTED_REACTOR must be" in run.log, run.log
     assert project.crawl(BEANS_LOOP=True).code == 1
+
+
+@pytest.mark.parametrize(("attribute", "setting"), [("max_idle_time = 3", 0), ("", 3)])
+def test_a_waiting_worker_exits_after_max_idle_time(project, serve, redis_server, attribute, setting):
+    site = serve(pages)
+    settings = f'BEANS_FRONTIER = "redis"\nREDIS_URL = {redis_server.url!r}\nBEANS_WAIT_FOR_STARTS = True'
+    project.write(site, f"{SOURCE}    start_urls = [SITE + '/p/1']\n    {attribute}\n", settings)
+    run = project.start(MAX_IDLE_TIME_BEFORE_CLOSE=setting)
+    wait_for(lambda: site.hits)
+    time.sleep(1)
+    with redis.from_url(redis_server.url) as client:
+        client.rpush("s:start_urls", site.url + "/p/2")
+    assert {item["title"] for item in run.wait(20).items} == {"/p/1", "/p/2"}
+    assert "'finish_reason': 'finished'" in run.log
+
+
+def test_a_bad_max_idle_time_is_refused(project, serve):
+    project.write(serve(pages), SOURCE + "    max_idle_time = 'soon'\n", "BEANS_WAIT_FOR_STARTS = True")
+    run = project.crawl(("beans", "run", "s"))
+    assert run.code == 1 and "must be 0 or more seconds, not 'soon'" in run.log, run.log

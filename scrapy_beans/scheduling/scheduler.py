@@ -1,6 +1,8 @@
 """The scheduler that Scrapy's engine calls."""
 
 import logging
+import math
+import time
 from typing import Self
 
 from scrapy import Request, Spider
@@ -17,7 +19,7 @@ from scrapy_beans.engine.journal import Journal
 from scrapy_beans.engine.origins import host_of
 from scrapy_beans.engine.outputs import Opening
 from scrapy_beans.engine.view import EngineView
-from scrapy_beans.errors import FrontierError
+from scrapy_beans.errors import FrontierError, SettingsError
 from scrapy_beans.scheduling.announcing import announce_reply
 from scrapy_beans.scheduling.claims import Claims
 from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
@@ -73,6 +75,8 @@ class Scheduler(BaseScheduler):
         cookies = crawler.get_downloader_middleware(StoredCookiesMiddleware)
         self._cookies = cookies if cookies and cookies.connect() else None
         self._departures = 0
+        self._max_idle_time = _max_idle_time(self._spider) if self._config.wait_for_starts else 0
+        self._last_active = time.monotonic()
         self._start_hosts: set[str] = set()
         # A loop, and other workers, would wait for ever for the end of starts that broke off.
         is_alone = self._config.frontier != "redis" and not self._config.loop
@@ -100,7 +104,9 @@ class Scheduler(BaseScheduler):
             or self._valve.reading
             or not self.state.finished
         )
-        return self._shift.busy or bool(unfinished) or self._config.wait_for_starts
+        if unfinished:
+            self._last_active = time.monotonic()
+        return self._shift.busy or bool(unfinished) or time.monotonic() - self._last_active < self._max_idle_time
 
     def enqueue_request(self, request: Request) -> bool:
         parent = self._flights.current()
@@ -187,6 +193,7 @@ class Scheduler(BaseScheduler):
 
     def _sweep(self) -> None:
         if over := self._flights.sweep():
+            self._last_active = time.monotonic()
             for flight in over:
                 self._watch_cookies(flight)
                 if not flight.interrupted:
@@ -239,3 +246,16 @@ class Scheduler(BaseScheduler):
             self._redirects.waiting.append(Flight(lease, request, request, lease.host))
         else:
             self._flights.receive(lease, request)
+
+
+def _max_idle_time(spider: Spider) -> float:
+    """The wait for starts. As in scrapy-redis, the attribute wins over the setting, and 0 is no limit."""
+    given = getattr(spider, "max_idle_time", None)
+    if given is None:
+        given = spider.settings.get("MAX_IDLE_TIME_BEFORE_CLOSE", 0)
+    try:
+        if (seconds := float(given)) >= 0:
+            return seconds or math.inf
+    except (TypeError, ValueError):
+        pass
+    raise SettingsError(f"max_idle_time or MAX_IDLE_TIME_BEFORE_CLOSE must be 0 or more seconds, not {given!r}.")
