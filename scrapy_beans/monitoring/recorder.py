@@ -177,7 +177,8 @@ class Recorder:
 
     def _end(self, attempt: Attempt) -> None:
         page = self._pending.pop(attempt, None) or _PageCounts()
-        if attempt.interrupted and self._resumes:
+        # A download that the closing crawl called off was not skipped on purpose.
+        if attempt.interrupted and (self._resumes or attempt.ignored):
             return
         request, counts = attempt.request, page.counts
         counts.update(request.meta.pop(_HOOK_COUNTS, {}))
