@@ -118,3 +118,23 @@ def test_a_bad_max_idle_time_is_refused(project, serve):
     project.write(serve(pages), SOURCE + "    max_idle_time = 'soon'\n", "BEANS_WAIT_FOR_STARTS = True")
     run = project.crawl(("beans", "run", "s"))
     assert run.code == 1 and "must be 0 or more seconds, not 'soon'" in run.log, run.log
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 4), (8, 2)])
+@pytest.mark.parametrize("field", ["", 'more: str = Ajax("/api/{n}", Text("h1"))'], ids=["pages", "ajax"])
+def test_a_slots_concurrency_can_be_changed_during_the_crawl(project, serve, before, after, field):
+    source = f"""
+class P(Bean, url="/p/{{n}}"):
+    title: str = Text("h1")
+    {field}
+class S(BeanSpider):
+    name, beans = "s", [P]
+    async def start(self):
+        yield scrapy.Request(SITE + "/first", self.retune)
+    def retune(self, response):
+        self.crawler.engine.downloader.slots["127.0.0.1"].concurrency = {after}
+        yield from response.follow_all(f"/p/{{n}}" for n in range(8))
+"""
+    crowd = Crowd(pages, seconds=0.4)
+    assert len(project.write(serve(crowd), source).crawl(CONCURRENT_REQUESTS_PER_DOMAIN=before).items) == 8
+    assert crowd.peak == after

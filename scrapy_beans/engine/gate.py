@@ -68,6 +68,8 @@ class Gate:
 
     def room(self, promised: Iterable[str] = ()) -> Room:
         """A copy of the room that is left, less one place on each promised host."""
+        for host in list(self._room.hosts):
+            self._follow_limit(host)
         room = Room(self._room.total, self._room.per_host, dict(self._room.hosts))
         for host in promised:
             if host not in self._holds:
@@ -81,7 +83,22 @@ class Gate:
         return bool(self._waiting) or self._view.has_downloads
 
     def fits(self, host: str) -> bool:
+        self._follow_limit(host)
         return host not in self._holds and self._room.fits(host)
+
+    def _follow_limit(self, host: str) -> None:
+        """An extension or a callback may change a slot's concurrency at any time."""
+        room, limit = self._room, self._view.host_limit(host)
+        if change := limit - self._own_limits.get(host, room.per_host):
+            room.hosts[host] = room.hosts.get(host, room.per_host) + change
+            self._own_limits[host] = limit
+            if limit == room.per_host:
+                del self._own_limits[host]
+                self._forget_if_idle(host)
+
+    def _forget_if_idle(self, host: str) -> None:
+        if self._room.hosts[host] == self._room.per_host and host not in self._own_limits:
+            del self._room.hosts[host]
 
     def enter(self, request: Request) -> None:
         """Count a request that will not wait: a page that fits, robots.txt, a file."""
@@ -169,10 +186,8 @@ class Gate:
             raise
 
     def _release(self, host: str) -> None:
-        room = self._room
-        room.give_back(host)
-        if room.hosts[host] == room.per_host and host not in self._own_limits:
-            del room.hosts[host]
+        self._room.give_back(host)
+        self._forget_if_idle(host)
         self.departures += 1
         if self._waiting:
             self._admit_waiting()

@@ -104,6 +104,13 @@ class EngineView:
     def usual_host_limit(self) -> int:
         return self._downloader.ip_concurrency or self._downloader.domain_concurrency
 
+    def host_limit(self, host: str) -> int:
+        """The limit that the slot has now, or would begin with."""
+        if slot := self._downloader.slots.get(host):
+            # A slot that is set to 0 holds back its one request by itself.
+            return max(slot.concurrency, 1)
+        return int(self._downloader.per_slot_settings.get(host, {}).get("concurrency", self.usual_host_limit))
+
     @property
     def host_limits(self) -> dict[str, int]:
         """The hosts that `DOWNLOAD_SLOTS` gives a limit of their own."""
