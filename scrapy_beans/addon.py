@@ -14,7 +14,7 @@ from scrapy.utils.misc import load_object
 from scrapy_beans.config import DEFAULTS, Config, ConsoleConfig
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading import PIECES
-from scrapy_beans.engine import page_objects
+from scrapy_beans.engine import unfinished_pages
 from scrapy_beans.engine.trial import is_shell_starting, is_trial, isolate, mark_trial, trial_command
 from scrapy_beans.engine.wiring import add_component, replace_component
 from scrapy_beans.errors import SettingsError
@@ -97,7 +97,7 @@ class Addon:
             _limit_referer(settings)
             if command:
                 add_component(settings, "DOWNLOADER_MIDDLEWARES", COMMAND_PAGE, 0)
-        for install in (*PIECES, filtered_links.install, page_objects.install, per_bean.install, delivery.install):
+        for install in (*PIECES, filtered_links.install, unfinished_pages.install, per_bean.install, delivery.install):
             install(self._crawler)
         if ConsoleConfig.from_settings(settings).port is not None and not is_trial(self._crawler):
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)

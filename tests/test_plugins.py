@@ -141,6 +141,15 @@ def test_a_failed_page_is_retried_though_deltafetch_has_seen_its_item(serve, pro
     assert retry_failed(project).items == [{"sku": "1", "title": "Mug 1", "price": 3}]
 
 
+def test_deltafetch_does_not_remember_a_page_that_failed(serve, project):
+    project.write(serve(shop := Shop()), beans() + ASYNC_DELTAFETCH, DELTAFETCH)
+    shop.instead["/api/1"] = Reply(status=500)
+    assert titles(project.crawl()) == TITLES
+    shop.instead.clear()
+    assert project.crawl().items == [{"sku": "1", "title": "Mug 1", "price": 3}]
+    assert project.crawl().items == []
+
+
 SPIDERMON = """
 SPIDERMON_ENABLED = True
 EXTENSIONS = {"spidermon.contrib.scrapy.extensions.Spidermon": 500}
