@@ -80,7 +80,7 @@ class AgentMiddleware:
         if agent is not None:
             request.headers["User-Agent"] = sent = agent.encode()
             request.meta[AGENT] = sent.decode("latin-1")
-        elif self._sets_default and self._crawler.get_downloader_middleware(DefaultHeadersMiddleware):
+        elif self._sets_default and self._crawler.get_downloader_middleware(DefaultHeadersMiddleware) is not None:
             request.headers.setdefault("User-Agent", self._default)
 
     def _agent_of_beans(self, request: Request) -> str | None:

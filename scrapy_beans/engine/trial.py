@@ -48,7 +48,10 @@ def trial_command(crawler: Crawler) -> str | None:
 
 
 def is_shell_starting() -> bool:
-    """Whether the caller runs as `scrapy shell` sets up its crawler, and not from its prompt."""
+    """Whether the caller runs as `scrapy shell` sets up its crawler, and not from its prompt.
+
+    Only the call stack tells: the shell marks no crawler, and a project can override each setting that it makes.
+    """
     modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None)}
     return "scrapy.commands.shell" in modules and "scrapy.shell" not in modules
 
