@@ -1,5 +1,6 @@
 """A rendering whose renderer dies, and renderings and files that go through the proxy pool."""
 
+import json
 import socket
 import time
 
@@ -98,9 +99,18 @@ def test_of_three_logins_for_tinyproxy_the_right_one_renders(serve, project, bro
     assert "s3cret" not in run.log
 
 
-def test_a_login_that_travels_in_the_proxys_url_reaches_the_browser(serve, project, browse):
+HTTPX = dict.fromkeys(["http", "https"], "scrapy.core.downloader.handlers._httpx.HttpxDownloadHandler")
+PLAIN_TOO = """
+class Data(Bean, url="/data"):
+    title: str = Json("$.title")
+S.beans, S.start_urls = [P, Data], [*S.start_urls, SITE + "/data"]
+"""
+
+
+@pytest.mark.parametrize("settings", [{"TWISTED_REACTOR_ENABLED": False}, {"DOWNLOAD_HANDLERS": json.dumps(HTTPX)}])
+def test_a_login_that_travels_in_the_proxys_url_serves_both_kinds_of_page(serve, project, browse, settings):
     with ForwardingProxy("ann:s3cret/@:x") as proxy:
         project.env["POOL"] = f"{proxy.address}:ann:s3cret/@:x"
-        run = browse(serve(titled), LOGIN_SPIDER, TWISTED_REACTOR_ENABLED=False, RETRY_TIMES=0, LOG_LEVEL="DEBUG")
-    assert values(run, "title") == ["tea", "tea"]
+        run = browse(serve(titled), LOGIN_SPIDER + PLAIN_TOO, RETRY_TIMES=0, LOG_LEVEL="DEBUG", **settings)
+    assert values(run, "title") == ["tea", "tea", "tea"]
     assert "s3cret" not in run.log
