@@ -24,13 +24,13 @@ from scrapy.signalmanager import SignalManager
 from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans import Bean, Link, Param, Text
-from scrapy_beans.crawling.catalog import Catalog
 from scrapy_beans.crawling.reader import PageReader
+from scrapy_beans.crawling.registry import Catalog
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.engine.account import Account
-from scrapy_beans.engine.failures import Failures
 from scrapy_beans.monitoring.alarm import Alarm
 from scrapy_beans.monitoring.archive import Archive
+from scrapy_beans.runtime.account import Account
+from scrapy_beans.runtime.failures import Failures
 
 SITE = "https://shop.example"
 SIZES = (20, 100, 500)

@@ -3,7 +3,7 @@
 import jsonpath_ng.ext
 
 from benchmarks import contest
-from scrapy_beans.extraction.json import compile_path
+from scrapy_beans.parsing.json import compile_path
 
 DATA = {
     "data": {

@@ -16,9 +16,9 @@ from scrapy import Spider
 from scrapy.settings import Settings
 
 from benchmarks import rig
-from scrapy_beans.engine.gate import Room
-from scrapy_beans.scheduling.store import Changes, Done, Entry, Lease
-from scrapy_beans.scheduling.stores import build_store
+from scrapy_beans.frontier import build_store
+from scrapy_beans.frontier.store import Changes, Done, Entry, Lease
+from scrapy_beans.runtime.limiter import Room
 from tests.support.servers import RedisServer
 
 MEASURED = 8000

@@ -17,14 +17,14 @@ from benchmarks.shop import site, with_beans
 # fingerprints, and each part for the delivery of the signals that it hears.
 PARTS = {
     "scrapy_beans.scheduling": "Scheduler",
-    "scrapy_beans.engine.gate": "Scheduler",
-    "scrapy_beans.engine.view": "Scheduler",
+    "scrapy_beans.runtime.limiter": "Scheduler",
+    "scrapy_beans.runtime.engine": "Scheduler",
     "scrapy_beans.routing": "Routing",
-    "scrapy_beans.engine.readers": "Routing",
-    "scrapy_beans.crawling.catalog": "Routing",
+    "scrapy_beans.runtime.registry": "Routing",
+    "scrapy_beans.crawling.registry": "Routing",
     "scrapy_beans.monitoring": "Health counts",
-    "scrapy_beans.engine.account": "Health counts",
-    "scrapy_beans.engine.failures": "Health counts",
+    "scrapy_beans.runtime.account": "Health counts",
+    "scrapy_beans.runtime.failures": "Health counts",
     "scrapy_beans.extraction": "Reading pages, Lexbor included",
     "scrapy_beans.pipelines": "Writing the feed",
 }

@@ -18,7 +18,7 @@ from scrapy import Request
 
 from benchmarks import rig
 from scrapy_beans import Bean, BeanSpider, Text
-from tests.pipelines.sinks.targets import postgresql, sqlite
+from tests.sinks.targets import postgresql, sqlite
 
 ROWS = 10
 LEAST_SHARE = 0.8

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks import rig
-from scrapy_beans.crawling.start_files import StartFile
+from scrapy_beans.starts import StartFile
 
 FORMS = {
     "txt": ("", "https://shop.example/p/%d\n"),

@@ -19,7 +19,7 @@ from scrapy.http import HtmlResponse
 from benchmarks import contest
 from benchmarks.shop import pages
 from scrapy_beans import Bean, JsVar, extract
-from scrapy_beans.extraction.script import variables
+from scrapy_beans.parsing.script import variables
 
 HEADERS = {"Content-Type": "text/html; charset=utf-8"}
 TRACKER = "<script>(function (w, d) { w.queue%d = []; d.addEventListener('load', go) })(window, document)</script>"

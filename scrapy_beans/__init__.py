@@ -10,20 +10,20 @@ from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, FrontierError, Rejected, SettingsError
 from scrapy_beans.extraction import FetchRequest, Page, extract, extract_all, extract_async
-from scrapy_beans.extraction.fields.ajax import Ajax
-from scrapy_beans.extraction.fields.custom import Context, Custom
-from scrapy_beans.extraction.fields.first import First
-from scrapy_beans.extraction.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
-from scrapy_beans.extraction.fields.json import Json
-from scrapy_beans.extraction.fields.jsvar import JsVar
-from scrapy_beans.extraction.fields.link import File, Image, Link
-from scrapy_beans.extraction.fields.nested import Nested
-from scrapy_beans.extraction.fields.regex import Regex
-from scrapy_beans.extraction.fields.text import Attr, Exists, Html, Text
+from scrapy_beans.fields.ajax import Ajax
+from scrapy_beans.fields.custom import Context, Custom
+from scrapy_beans.fields.first import First
+from scrapy_beans.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
+from scrapy_beans.fields.json import Json
+from scrapy_beans.fields.jsvar import JsVar
+from scrapy_beans.fields.link import File, Image, Link
+from scrapy_beans.fields.nested import Nested
+from scrapy_beans.fields.regex import Regex
+from scrapy_beans.fields.text import Attr, Exists, Html, Text
 from scrapy_beans.pipelines.printer import Printer
-from scrapy_beans.pipelines.sinks.sink import Record, Sink
 from scrapy_beans.pipelines.unique import Unique
 from scrapy_beans.signals import crawl_broken, lane_closed
+from scrapy_beans.sinks.sink import Record, Sink
 
 __all__ = [
     "Addon",

@@ -14,14 +14,14 @@ from scrapy.utils.misc import load_object
 from scrapy_beans.config import DEFAULTS, Config, ConsoleConfig
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading import PIECES
-from scrapy_beans.engine import unfinished_pages
-from scrapy_beans.engine.trial import is_shell_starting, is_trial, isolate, mark_trial, trial_command
-from scrapy_beans.engine.wiring import add_component, replace_component
 from scrapy_beans.errors import SettingsError
+from scrapy_beans.feeds import EXPORTERS
 from scrapy_beans.monitoring import filtered_links
 from scrapy_beans.pipelines import per_bean
-from scrapy_beans.pipelines.feeds import EXPORTERS
-from scrapy_beans.pipelines.sinks import delivery
+from scrapy_beans.runtime import unfinished_pages
+from scrapy_beans.runtime.components import add_component, replace_component
+from scrapy_beans.runtime.trial import is_shell_starting, is_trial, isolate, mark_trial, trial_command
+from scrapy_beans.sinks import extension as delivery
 
 logger = logging.getLogger(__name__)
 
@@ -29,26 +29,26 @@ SCHEDULER = "scrapy_beans.scheduling.scheduler.Scheduler"
 ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
 QUICK_META_REFRESH = "scrapy_beans.crawling.meta_refresh.QuickMetaRefreshMiddleware"
-COMMAND_PAGE = "scrapy_beans.trial.scrapy_commands.CommandPageMiddleware"
-SHELL_STARTS = "scrapy_beans.trial.scrapy_commands.ShellStarts"
+COMMAND_PAGE = "scrapy_beans.dryrun.scrapy_commands.CommandPageMiddleware"
+SHELL_STARTS = "scrapy_beans.dryrun.scrapy_commands.ShellStarts"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
 STRICT_REFERRER = "scrapy.spidermiddlewares.referer.StrictOriginWhenCrossOriginPolicy"
 COMPONENTS = {
     "EXTENSIONS": {
-        "scrapy_beans.engine.failures.Failures": 0,
+        "scrapy_beans.runtime.failures.Failures": 0,
         "scrapy_beans.monitoring.problems.ProblemLog": 0,
         "scrapy_beans.monitoring.alarm.Alarm": 0,
-        "scrapy_beans.pipelines.feeds.durability.DurableFeeds": 10,
+        "scrapy_beans.feeds.durability.DurableFeeds": 10,
     },
     "SPIDER_MIDDLEWARES": {
         "scrapy_beans.scheduling.starts.StartsMiddleware": 0,
-        "scrapy_beans.scheduling.flights.InterruptionMiddleware": 1,
+        "scrapy_beans.scheduling.in_flight.InterruptionMiddleware": 1,
     },
     "DOWNLOADER_MIDDLEWARES": {
-        "scrapy_beans.downloading.trust.OwnOriginMiddleware": 55,
+        "scrapy_beans.downloading.credentials.OwnOriginMiddleware": 55,
         "scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60,
-        "scrapy_beans.engine.gate.GateMiddleware": 990,
+        "scrapy_beans.runtime.limiter.GateMiddleware": 990,
     },
 }
 

@@ -41,9 +41,9 @@ def test_the_pages_have_the_sizes_that_the_docs_give():
     ("outermost_first", "part"),
     [
         ("asyncio scrapy.core.engine", shares.OTHERS),
-        ("scrapy.core.engine scrapy_beans.scheduling.lineage scrapy.utils.request", "Scheduler"),
-        ("scrapy.core.engine scrapy_beans.engine.view", "Scheduler"),
-        ("scrapy_beans.crawling.offsite scrapy_beans.engine.readers", "Routing"),
+        ("scrapy.core.engine scrapy_beans.scheduling.entries scrapy.utils.request", "Scheduler"),
+        ("scrapy.core.engine scrapy_beans.runtime.engine", "Scheduler"),
+        ("scrapy_beans.crawling.offsite scrapy_beans.runtime.registry", "Routing"),
         ("scrapy_beans.crawling.reader scrapy.utils.signal pydispatch", "Health counts"),
         ("scrapy_beans.crawling.requests scrapy.http", shares.REST_OF_OURS),
     ],

@@ -13,7 +13,7 @@ from scrapy_beans.beans.inheritance import keep_inherited_fields
 from scrapy_beans.beans.namespace import Namespace, is_shadowed
 from scrapy_beans.beans.options import OptionArguments, Options, UrlPattern, check_options, suggest
 from scrapy_beans.beans.shapes import Shape
-from scrapy_beans.beans.slips import check_plain_annotation, check_value, warn_of_options_in_body
+from scrapy_beans.beans.validation import check_plain_annotation, check_value, warn_of_options_in_body
 from scrapy_beans.errors import DeclarationError
 
 # The floors above add what only they can check, such as selectors. Each is called with every new bean class.

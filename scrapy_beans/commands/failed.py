@@ -12,8 +12,8 @@ from scrapy_beans.commands.arguments import add_spider
 from scrapy_beans.commands.spiders import find_spider, spider_settings
 from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError
-from scrapy_beans.scheduling.store import Store
-from scrapy_beans.scheduling.stores import build_store
+from scrapy_beans.frontier import build_store
+from scrapy_beans.frontier.store import Store
 from scrapy_beans.secrets import hide_credentials
 
 

@@ -42,9 +42,9 @@ class FixtureCommand(PageCommand):
             raise BeansError(f"cannot write {error.filename}: {error.strerror}.") from None
 
     def _save(self, root: Path, opts: Namespace) -> None:
+        from scrapy_beans.dryrun.explaining import faults
+        from scrapy_beans.dryrun.text import printable
         from scrapy_beans.testing.recording import default_name, record
-        from scrapy_beans.trial.explaining import faults
-        from scrapy_beans.trial.text import printable
 
         trial = self._try(opts)
         if found := faults(trial):
@@ -67,9 +67,9 @@ class FixtureCommand(PageCommand):
         _warn("pages are saved as they are, but for known secrets. Look for private data before you share them.")
 
     def _update(self, root: Path) -> None:
+        from scrapy_beans.dryrun.text import printable
         from scrapy_beans.testing.folder import MANIFEST
         from scrapy_beans.testing.recording import update
-        from scrapy_beans.trial.text import printable
 
         manifests = sorted(root.rglob(MANIFEST))
         if not manifests:

@@ -9,7 +9,7 @@ from ruamel.yaml.error import YAMLError
 from scrapy.settings import BaseSettings
 from scrapy.utils.project import inside_project
 
-from scrapy_beans.crawling.rulebook.joining import load_registry
+from scrapy_beans.crawling.rule_files.joining import load_registry
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.rules import read_rules

@@ -9,7 +9,7 @@ from scrapy.commands import BaseRunSpiderCommand
 from scrapy.crawler import Crawler
 from scrapy.settings import Settings
 
-from scrapy_beans.commands.ending import Ending
+from scrapy_beans.commands.exit_status import Ending
 from scrapy_beans.commands.spiders import find_spider, spider_settings
 
 _TERMINAL_FEEDS = ("stdout:", "/dev/stdout", "/dev/stderr", "/dev/tty")
@@ -60,7 +60,7 @@ class RunCommand(BaseRunSpiderCommand):
     def _display(self, crawler: Crawler) -> AbstractContextManager[None]:
         if not self._is_live:
             return nullcontext()
-        from scrapy_beans.commands.display import Display
+        from scrapy_beans.commands.progress import Display
 
         return Display(crawler).shown()
 

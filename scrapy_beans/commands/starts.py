@@ -9,7 +9,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.utils.log import configure_logging
 
 from scrapy_beans import meta
-from scrapy_beans.crawling.start_files import BadStarts, StartFile
+from scrapy_beans.starts import BadStarts, StartFile
 
 
 class StartsCommand(ScrapyCommand):

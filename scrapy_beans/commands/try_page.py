@@ -16,7 +16,7 @@ from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction.scope import is_web_url
 
 if TYPE_CHECKING:
-    from scrapy_beans.trial.reading import Trial
+    from scrapy_beans.dryrun.reading import Trial
 
 
 class PageCommand(ScrapyCommand):
@@ -40,8 +40,8 @@ class PageCommand(ScrapyCommand):
         self.settings.setdict({"LOG_LEVEL": "WARNING", "LOG_FILE": None}, SETTINGS_PRIORITIES["cmdline"] - 1)
 
     def _try(self, opts: Namespace) -> "Trial":
-        from scrapy_beans.trial.alone import try_alone
-        from scrapy_beans.trial.reading import Target
+        from scrapy_beans.dryrun.alone import try_alone
+        from scrapy_beans.dryrun.reading import Target
 
         assert self.settings is not None
         assert self.crawler_process is not None
@@ -65,8 +65,8 @@ class TryCommand(PageCommand):
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 
     def run(self, args: list[str], opts: Namespace) -> None:
-        from scrapy_beans.trial.explaining import explain
-        from scrapy_beans.trial.text import as_text, printable
+        from scrapy_beans.dryrun.explaining import explain
+        from scrapy_beans.dryrun.text import as_text, printable
 
         explanation = explain(self._try(opts))
         print(json.dumps(explanation, indent=2) if opts.json else as_text(explanation), flush=True)

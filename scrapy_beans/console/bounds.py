@@ -8,9 +8,9 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.crawling.offsite import KnownHostsMiddleware
-from scrapy_beans.crawling.start_files import entry_requests
-from scrapy_beans.engine.origins import ASKER
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.runtime.requests import ASKER
+from scrapy_beans.starts import entry_requests
 
 MOST_STARTS = 10_000
 _TRIED = "beans_tried"

@@ -8,9 +8,9 @@ from scrapy import Request, Spider
 
 from scrapy_beans.console.bounds import Bounds, trying
 from scrapy_beans.console.wire import ApiError
+from scrapy_beans.dryrun.explaining import explain
+from scrapy_beans.dryrun.reading import Target, try_page
 from scrapy_beans.errors import BeansError, DeclarationError
-from scrapy_beans.trial.explaining import explain
-from scrapy_beans.trial.reading import Target, try_page
 
 
 def rule_names(spider: Spider) -> list[str]:

@@ -17,13 +17,13 @@ from scrapy_beans.console.editor import rule_names
 from scrapy_beans.console.subject import Assessment, Data, Subject
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading.proxies import pool_state
-from scrapy_beans.engine.progress import ProgressMeter
-from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
+from scrapy_beans.frontier.store import Overview, Store
 from scrapy_beans.monitoring.alarm import Alarm
 from scrapy_beans.monitoring.run import Run
+from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.progress import ProgressMeter
 from scrapy_beans.scheduling.scheduler import Scheduler
-from scrapy_beans.scheduling.store import Overview, Store
 
 logger = logging.getLogger(__name__)
 

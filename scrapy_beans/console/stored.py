@@ -13,15 +13,15 @@ from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
 from scrapy_beans.console.subject import Assessment, Data, Subject
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.engine.progress import RATE_SECONDS
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.frontier import build_store
+from scrapy_beans.frontier.store import Overview, Store
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.notes import PREFIX, parse_notes
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Judge, verdict_of
+from scrapy_beans.runtime.progress import RATE_SECONDS
 from scrapy_beans.scheduling.pushed import CONFINED
-from scrapy_beans.scheduling.store import Overview, Store
-from scrapy_beans.scheduling.stores import build_store
 
 
 @dataclass(frozen=True, slots=True)

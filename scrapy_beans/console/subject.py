@@ -11,12 +11,12 @@ from scrapy import Request, Spider
 
 from scrapy_beans.console.bounds import Bounds
 from scrapy_beans.console.history import History
+from scrapy_beans.frontier.store import Overview, Store
 from scrapy_beans.monitoring.archive import Archive, daily_totals
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Finding
-from scrapy_beans.scheduling.store import Overview, Store
 
 Data = dict[str, Any]
 

@@ -9,11 +9,11 @@ from scrapy.spidermiddlewares.referer import RefererMiddleware
 
 from scrapy_beans import meta, signals
 from scrapy_beans.crawling.hooks import after_download, before_download
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.engine.gate import Gate
-from scrapy_beans.engine.origins import AGENT, ASKER
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Fetch, FetchRequest, Page
+from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.limiter import Gate
+from scrapy_beans.runtime.requests import AGENT, ASKER
 
 # What makes a request come from the same visitor as the page that asks for it.
 VISITOR_META = (

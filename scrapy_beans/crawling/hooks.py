@@ -11,10 +11,10 @@ from scrapy.http import Response
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
-from scrapy_beans.crawling.catalog import Catalog, Route, bean_id
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.engine.readers import all_beans, catalog_for, has_rule_files, pin_catalog, refuse_new_beans
+from scrapy_beans.crawling.registry import Catalog, Route, bean_id
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.registry import all_beans, catalog_for, has_rule_files, pin_catalog, refuse_new_beans
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)

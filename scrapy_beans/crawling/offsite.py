@@ -7,10 +7,10 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.crawling.stray_redirects import stray_reason
-from scrapy_beans.engine.failures import Failures
-from scrapy_beans.engine.interruption import current_work
-from scrapy_beans.engine.origins import asker_of, host_of
-from scrapy_beans.engine.readers import catalog_for
+from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.interruption import current_work
+from scrapy_beans.runtime.registry import catalog_for
+from scrapy_beans.runtime.requests import asker_of, host_of
 
 
 class KnownHostsMiddleware(OffsiteMiddleware):

@@ -9,13 +9,13 @@ from scrapy.http import Response
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.crawling.catalog import Catalog, Route
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.hooks import after_download
+from scrapy_beans.crawling.registry import Catalog, Route
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.engine.failures import Failures
 from scrapy_beans.extraction import Outcome, Page, read_page
-from scrapy_beans.extraction.rendered import Rendered
+from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.runtime.failures import Failures
 
 
 class PageReader:

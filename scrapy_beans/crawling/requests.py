@@ -12,12 +12,12 @@ from scrapy.http import Response
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.crawling.catalog import Catalog, Route, bean_id
-from scrapy_beans.engine.origins import ACCEPTED, HOME, home_of
+from scrapy_beans.crawling.registry import Catalog, Route, bean_id
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import FoundLink, plan_of
-from scrapy_beans.extraction.html.links import absolute
+from scrapy_beans.parsing.html.links import absolute
 from scrapy_beans.routing import keep_query
+from scrapy_beans.runtime.requests import ACCEPTED, HOME, home_of
 
 logger = logging.getLogger(__name__)
 

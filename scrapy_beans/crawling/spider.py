@@ -14,18 +14,18 @@ from scrapy.utils.misc import load_object
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.login import Login
-from scrapy_beans.crawling.catalog import BeanSource, Catalog, bean_id
 from scrapy_beans.crawling.reader import PageReader
+from scrapy_beans.crawling.registry import BeanSource, Catalog, bean_id
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.crawling.rulebook.book import Rulebook
-from scrapy_beans.crawling.rulebook.joining import join
-from scrapy_beans.crawling.rulebook.reloading import Reloader
-from scrapy_beans.crawling.start_files import StartFile
-from scrapy_beans.crawling.starts import check_starts, open_start_file, start_requests
-from scrapy_beans.engine.readers import catalog_for
-from scrapy_beans.engine.trial import is_shell_starting, is_trial
+from scrapy_beans.crawling.rule_files.joining import join
+from scrapy_beans.crawling.rule_files.loader import Rulebook
+from scrapy_beans.crawling.rule_files.reloading import Reloader
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
+from scrapy_beans.runtime.registry import catalog_for
+from scrapy_beans.runtime.trial import is_shell_starting, is_trial
+from scrapy_beans.starts import StartFile
+from scrapy_beans.starts.sources import check_starts, open_start_file, start_requests
 
 ADDON = "scrapy_beans.Addon"
 

@@ -10,9 +10,9 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from scrapy_beans import meta, signals
-from scrapy_beans.engine.failures import Failures
-from scrapy_beans.engine.readers import catalog_for
-from scrapy_beans.engine.view import EngineView
+from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.registry import catalog_for
 from scrapy_beans.secrets import hide_credentials
 
 

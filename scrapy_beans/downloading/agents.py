@@ -15,11 +15,11 @@ from scrapy.http import Headers
 
 from scrapy_beans.beans import options_of
 from scrapy_beans.downloading.text_files import read_text
-from scrapy_beans.engine.origins import AGENT
-from scrapy_beans.engine.readers import all_beans, readers_of
-from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
+from scrapy_beans.runtime.components import add_component
+from scrapy_beans.runtime.registry import all_beans, readers_of
+from scrapy_beans.runtime.requests import AGENT
 
 SETTING = "BEANS_USER_AGENTS"
 # The library also lists mail clients and the web views of apps.

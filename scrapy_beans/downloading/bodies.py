@@ -17,10 +17,10 @@ from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans import meta
 from scrapy_beans.downloading.files.block_pages import PATH
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.engine.readers import readers_of
-from scrapy_beans.extraction.encoding import gzip_chunks
-from scrapy_beans.extraction.limits import MAX_PAGE_BYTES
+from scrapy_beans.parsing.encoding import gzip_chunks
+from scrapy_beans.parsing.limits import MAX_PAGE_BYTES
+from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.registry import readers_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -17,9 +17,9 @@ from scrapy_beans.downloading.bodies import BodyMiddleware, SizeLimitMiddleware
 from scrapy_beans.downloading.browser.choice import browser_for
 from scrapy_beans.downloading.faults import page_fault
 from scrapy_beans.downloading.options import hiding_lent
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.engine.readers import all_beans, readers_of
-from scrapy_beans.engine.wiring import add_component, replace_component
+from scrapy_beans.runtime.components import add_component, replace_component
+from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.registry import all_beans, readers_of
 
 __all__ = ["install", "page_fault"]
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Mapping
 from scrapy import Request
 
 from scrapy_beans import meta
-from scrapy_beans.routing.origins import may_receive
+from scrapy_beans.routing.same_site import may_receive
 
 
 class StartCookiesMiddleware:

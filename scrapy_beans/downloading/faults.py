@@ -12,11 +12,11 @@ from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.downloading.bodies import BROKEN
 from scrapy_beans.downloading.files.block_pages import PATH, file_fault, is_page_for_document
-from scrapy_beans.engine.origins import ACCEPTED, ASKER
-from scrapy_beans.engine.readers import readers_of
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
-from scrapy_beans.extraction.encoding import GZIP_START, gunzip
+from scrapy_beans.parsing.encoding import GZIP_START, gunzip
+from scrapy_beans.runtime.registry import readers_of
+from scrapy_beans.runtime.requests import ACCEPTED, ASKER
 
 _BODILESS = (204, 205)
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[/"])+')

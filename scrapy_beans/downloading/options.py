@@ -16,12 +16,12 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.cookies import parse_cookies
 from scrapy_beans.downloading.agents import add_agent_middleware
 from scrapy_beans.downloading.cookies import add_cookies, own_cookie_names
-from scrapy_beans.downloading.trust import Trust
-from scrapy_beans.engine.origins import ACCEPTED, asker_of
-from scrapy_beans.engine.readers import all_beans, check_new_beans, has_rule_files, readers_of, refuse_new_beans
-from scrapy_beans.engine.wiring import add_component
+from scrapy_beans.downloading.credentials import Trust
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.routing.origins import is_private, may_receive
+from scrapy_beans.routing.same_site import is_private, may_receive
+from scrapy_beans.runtime.components import add_component
+from scrapy_beans.runtime.registry import all_beans, check_new_beans, has_rule_files, readers_of, refuse_new_beans
+from scrapy_beans.runtime.requests import ACCEPTED, asker_of
 
 logger = logging.getLogger(__name__)
 

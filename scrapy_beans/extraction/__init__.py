@@ -2,8 +2,8 @@
 
 from scrapy_beans.extraction.extract import extract, extract_all, extract_async
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
-from scrapy_beans.extraction.page import Fetch, FetchRequest, Page
 from scrapy_beans.extraction.plan import Plan, plan_of, read_page
+from scrapy_beans.parsing.page import Fetch, FetchRequest, Page
 
 __all__ = [
     "Fetch",

@@ -13,9 +13,9 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import ExtractionError, ReadError
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.outcome import Outcome, Problem
-from scrapy_beans.extraction.page import Fetch, FetchRequest, Page
 from scrapy_beans.extraction.plan import plan_of, unknown_placeholder
 from scrapy_beans.extraction.scope import Reading
+from scrapy_beans.parsing.page import Fetch, FetchRequest, Page
 from scrapy_beans.routing import query_params, view_of
 
 logger = logging.getLogger(__name__)

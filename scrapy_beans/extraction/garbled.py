@@ -7,9 +7,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from scrapy_beans.extraction.conversion.origin import shown
+from scrapy_beans.conversion.origin import shown
 from scrapy_beans.extraction.failure import Failure
-from scrapy_beans.extraction.page import Fragment, Page
+from scrapy_beans.parsing.page import Fragment, Page
 
 _REPLACEMENT = "\ufffd"
 # The encodings that sites most often mistake UTF-8 for, before they serve the result as UTF-8.

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CoroutineType
 from typing import Any
 
+from scrapy_beans.extraction.base_field import Slot
 from scrapy_beans.extraction.failure import Failure, Place
 from scrapy_beans.extraction.scope import Refiner, Scope
-from scrapy_beans.extraction.slot import Slot
 
 Collector = Callable[[Iterable[Any], Scope], Any]
 

@@ -10,7 +10,7 @@ from scrapy_beans.beans import Bean
 
 if TYPE_CHECKING:
     from scrapy_beans.extraction.failure import Place
-    from scrapy_beans.extraction.page import Page
+    from scrapy_beans.parsing.page import Page
 
 Gap = Literal["missing", "lost", "unread"]
 """Why a field has no value: nothing matched, an error cost it, or its bean was already dropped."""

@@ -9,13 +9,13 @@ from typing import Any
 from scrapy_beans.beans import Bean, inherited_url, options_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.bean_reader import BeanReader
-from scrapy_beans.extraction.encoding import check_encoding
 from scrapy_beans.extraction.failure import Place
-from scrapy_beans.extraction.html import compile_css
-from scrapy_beans.extraction.json import compile_path
 from scrapy_beans.extraction.matches import every, then
 from scrapy_beans.extraction.refining import is_absent
 from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.parsing.encoding import check_encoding
+from scrapy_beans.parsing.html import compile_css
+from scrapy_beans.parsing.json import compile_path
 from scrapy_beans.routing import compile_template
 
 

@@ -17,9 +17,9 @@ from scrapy_beans.extraction.bean_reader import BeanReader, nested_readers
 from scrapy_beans.extraction.failure import Failure, Place
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.outcome import Outcome
-from scrapy_beans.extraction.page import Fetch, FetchRequest, Page
 from scrapy_beans.extraction.page_reader import PageReader
 from scrapy_beans.extraction.scope import Draft, Reading, Scope, found_links
+from scrapy_beans.parsing.page import Fetch, FetchRequest, Page
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from typing import Any
 
 from scrapy_beans.beans import Field, Kind, Shape, options_of
 from scrapy_beans.beans.options import Options
-from scrapy_beans.extraction.conversion import Origin
-from scrapy_beans.extraction.conversion.separators import separator_of_locale
+from scrapy_beans.conversion import Origin
+from scrapy_beans.conversion.separators import separator_of_locale
+from scrapy_beans.extraction.base_field import Slot
 from scrapy_beans.extraction.failure import Failure, describe
 from scrapy_beans.extraction.garbled import check_data, check_text
-from scrapy_beans.extraction.json import plain
 from scrapy_beans.extraction.matches import Several
-from scrapy_beans.extraction.patterns import Pattern
 from scrapy_beans.extraction.scope import Refiner, Scope
-from scrapy_beans.extraction.slot import Slot
 from scrapy_beans.extraction.typed import Typing, unchanged
+from scrapy_beans.parsing.json import plain
+from scrapy_beans.parsing.patterns import Pattern
 
 _FRACTION = re.compile(r"-?\d+\.\d+")
 

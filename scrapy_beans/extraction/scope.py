@@ -14,7 +14,7 @@ from scrapy_beans.beans.bean import holds_failure
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.failure import DownloadError, Place, describe, is_scrapys, kind_of_fetch_error
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
-from scrapy_beans.extraction.page import Fetch, FetchRequest, Fragment, Page
+from scrapy_beans.parsing.page import Fetch, FetchRequest, Fragment, Page
 
 _TAG = re.compile("<[a-zA-Z]")
 

@@ -9,9 +9,9 @@ from typing import Any
 from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of, shape_of
 from scrapy_beans.beans.namespace import UnresolvedName
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.base_field import Needs, Slot, selector_of
 from scrapy_beans.extraction.failure import Failure, Place
 from scrapy_beans.extraction.scope import Reader, Scope
-from scrapy_beans.extraction.slot import Needs, Slot, selector_of
 
 
 @dataclass(slots=True)

@@ -8,14 +8,14 @@ from types import CoroutineType
 from typing import Any
 
 from scrapy_beans.beans import Kind, Shape
+from scrapy_beans.conversion import Origin, converter
 from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.base_field import Needs
 from scrapy_beans.extraction.bean_reader import BeanReader
-from scrapy_beans.extraction.conversion import Origin, converter
 from scrapy_beans.extraction.failure import Failure
-from scrapy_beans.extraction.json import plain
 from scrapy_beans.extraction.matches import arrived, then
 from scrapy_beans.extraction.scope import Refiner, Scope
-from scrapy_beans.extraction.slot import Needs
+from scrapy_beans.parsing.json import plain
 
 
 def unchanged(value: Any, scope: Scope) -> Any:

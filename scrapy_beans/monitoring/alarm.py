@@ -13,9 +13,6 @@ from scrapy.exceptions import CloseSpider, DontCloseSpider, NotConfigured
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
-from scrapy_beans.engine.outputs import Outputs
-from scrapy_beans.engine.trial import is_trial
-from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.baseline import covers, excuse, renew
 from scrapy_beans.monitoring.fields import Schema
@@ -25,6 +22,9 @@ from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding
 from scrapy_beans.monitoring.watch import Watch
+from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.outputs import Outputs
+from scrapy_beans.runtime.trial import is_trial
 
 logger = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.project import data_path
 
-from scrapy_beans.engine.whole_file import write_whole
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.runtime.atomic_write import write_whole
 
 logger = logging.getLogger(__name__)
 

@@ -15,10 +15,10 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans import signals
 from scrapy_beans.config import Config
-from scrapy_beans.engine.readers import all_beans
-from scrapy_beans.engine.shared import shared
-from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.monitoring.links import LINKS_REMEMBERED
+from scrapy_beans.runtime.components import add_component
+from scrapy_beans.runtime.registry import all_beans
+from scrapy_beans.runtime.state import shared
 
 
 def install(crawler: Crawler) -> None:

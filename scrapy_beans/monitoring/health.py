@@ -11,9 +11,6 @@ from hashlib import sha256
 from scrapy.crawler import Crawler
 
 from scrapy_beans.config import Config
-from scrapy_beans.engine.account import Account
-from scrapy_beans.engine.journal import Journal
-from scrapy_beans.engine.stats import run_stats
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.ledger import Ledger
@@ -22,6 +19,9 @@ from scrapy_beans.monitoring.recorder import Recorder
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding, Judge, verdict_of
+from scrapy_beans.runtime.account import Account
+from scrapy_beans.runtime.journal import Journal
+from scrapy_beans.runtime.stats import run_stats
 
 
 class Health:

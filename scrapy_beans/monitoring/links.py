@@ -12,9 +12,9 @@ from scrapy.http import Response, TextResponse
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import FoundLink, Outcome, Page
-from scrapy_beans.extraction.html import compile_css
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.parsing.html import compile_css
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)

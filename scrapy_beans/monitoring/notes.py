@@ -5,8 +5,8 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
 
-from scrapy_beans.engine.journal import Journal
 from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.runtime.journal import Journal
 
 logger = logging.getLogger(__name__)
 

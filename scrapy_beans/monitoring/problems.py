@@ -11,10 +11,10 @@ from scrapy.http import Response
 
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.engine.masking import without_secrets_of
-from scrapy_beans.engine.stats import run_stats
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.routing import Template
+from scrapy_beans.runtime.masking import without_secrets_of
+from scrapy_beans.runtime.stats import run_stats
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)

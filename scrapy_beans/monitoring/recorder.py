@@ -18,11 +18,6 @@ from twisted.python.failure import Failure
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.config import Config
-from scrapy_beans.engine.account import COUNTED, Account, Attempt
-from scrapy_beans.engine.current_bean import current_bean
-from scrapy_beans.engine.failures import Failures
-from scrapy_beans.engine.masking import without_secrets_of
-from scrapy_beans.engine.origins import host_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.monitoring.fields import Schema
@@ -31,6 +26,11 @@ from scrapy_beans.monitoring.ledger import Ledger
 from scrapy_beans.monitoring.links import LinkCheck
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
+from scrapy_beans.runtime.account import COUNTED, Account, Attempt
+from scrapy_beans.runtime.current_bean import current_bean
+from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.masking import without_secrets_of
+from scrapy_beans.runtime.requests import host_of
 
 LARGEST_PAGE = 2_000_000
 FIRST_STARTS = 20

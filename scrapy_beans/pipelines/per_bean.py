@@ -8,11 +8,11 @@ from typing import Any, Self
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.engine.current_bean import current_bean
-from scrapy_beans.engine.readers import all_beans, check_new_beans
-from scrapy_beans.engine.trial import is_trial, trial_command
-from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.pipelines.stages import Stage, Stages
+from scrapy_beans.runtime.components import add_component
+from scrapy_beans.runtime.current_bean import current_bean
+from scrapy_beans.runtime.registry import all_beans, check_new_beans
+from scrapy_beans.runtime.trial import is_trial, trial_command
 
 logger = logging.getLogger(__name__)
 

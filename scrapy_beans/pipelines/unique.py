@@ -12,9 +12,9 @@ from scrapy import Spider
 from scrapy.exceptions import DropItem
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.engine.journal import Journal
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.runtime.journal import Journal
 
 T = TypeVar("T")
 

@@ -6,18 +6,18 @@ from typing import Any, ForwardRef
 from scrapy_beans.beans import Bean, Field, Kind, Shape
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.options import suggest
+from scrapy_beans.conversion import Origin, converter
 from scrapy_beans.errors import ReadError
-from scrapy_beans.extraction.conversion import Origin, converter
-from scrapy_beans.extraction.fields.ajax import Ajax
-from scrapy_beans.extraction.fields.custom import Custom
-from scrapy_beans.extraction.fields.first import First
-from scrapy_beans.extraction.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
-from scrapy_beans.extraction.fields.json import Json
-from scrapy_beans.extraction.fields.jsvar import JsVar
-from scrapy_beans.extraction.fields.link import File, Image, Link
-from scrapy_beans.extraction.fields.nested import Nested
-from scrapy_beans.extraction.fields.regex import Regex
-from scrapy_beans.extraction.fields.text import Attr, Exists, Html, Text
+from scrapy_beans.fields.ajax import Ajax
+from scrapy_beans.fields.custom import Custom
+from scrapy_beans.fields.first import First
+from scrapy_beans.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
+from scrapy_beans.fields.json import Json
+from scrapy_beans.fields.jsvar import JsVar
+from scrapy_beans.fields.link import File, Image, Link
+from scrapy_beans.fields.nested import Nested
+from scrapy_beans.fields.regex import Regex
+from scrapy_beans.fields.text import Attr, Exists, Html, Text
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.annotations import annotation_of, attribute_for
 from scrapy_beans.rules.calls import Call, call_for

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from scrapy_beans.engine.outputs import Output
+from scrapy_beans.frontier.store import Done
+from scrapy_beans.runtime.outputs import Output
 from scrapy_beans.scheduling.pump import Pump
-from scrapy_beans.scheduling.store import Done
 
 
 class Acknowledger:

@@ -6,9 +6,9 @@ from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans import signals
-from scrapy_beans.engine.account import Account
-from scrapy_beans.engine.outputs import Opening
-from scrapy_beans.scheduling.store import SET_ASIDE_AT, Reply
+from scrapy_beans.frontier.store import SET_ASIDE_AT, Reply
+from scrapy_beans.runtime.account import Account
+from scrapy_beans.runtime.outputs import Opening
 
 logger = logging.getLogger(__name__)
 

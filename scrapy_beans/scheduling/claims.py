@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
-from scrapy_beans.engine.interruption import current_work
-from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.scheduling.flights import Flight, Flights
-from scrapy_beans.scheduling.lineage import Lineage
-from scrapy_beans.scheduling.store import Lease, PageClaims, Store
+from scrapy_beans.frontier.store import Lease, PageClaims, Store
+from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.interruption import current_work
+from scrapy_beans.scheduling.entries import Lineage
+from scrapy_beans.scheduling.in_flight import Flight, Flights
 
 NO_PAGE = b"starts"
 

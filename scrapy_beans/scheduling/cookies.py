@@ -16,8 +16,8 @@ from scrapy.http.cookies import potential_domain_matches
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
-from scrapy_beans.scheduling.codec.values import ValueCodec
-from scrapy_beans.scheduling.store import Cookies, Reply
+from scrapy_beans.frontier.codec.values import ValueCodec
+from scrapy_beans.frontier.store import Cookies, Reply
 
 # The arguments of `Cookie` that are stored in a cookie's text. Its domain, path and name are in its key.
 _ATTRIBUTES = (

@@ -10,8 +10,8 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from scrapy.utils.datatypes import LocalCache
 
 from scrapy_beans import meta
-from scrapy_beans.scheduling.lineage import Lineage
-from scrapy_beans.scheduling.store import Entry, Lease, Store
+from scrapy_beans.frontier.store import Entry, Lease, Store
+from scrapy_beans.scheduling.entries import Lineage
 
 _CLAIMS_AT_ONCE = 16
 

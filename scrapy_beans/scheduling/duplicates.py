@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from scrapy_beans import meta
+from scrapy_beans.frontier.store import Entry, Reply
 from scrapy_beans.scheduling.depth import Depths
-from scrapy_beans.scheduling.flights import Flight
+from scrapy_beans.scheduling.in_flight import Flight
 from scrapy_beans.scheduling.pump import Pump
 from scrapy_beans.scheduling.redirects import DuplicateRedirects
-from scrapy_beans.scheduling.store import Entry, Reply
 
 
 class _Watched(NamedTuple):

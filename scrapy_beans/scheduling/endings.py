@@ -8,10 +8,10 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from scrapy_beans import meta
-from scrapy_beans.engine.account import COUNTED, Account
-from scrapy_beans.scheduling.flights import Flight
-from scrapy_beans.scheduling.packing import Packer
-from scrapy_beans.scheduling.store import Done, Lease
+from scrapy_beans.frontier.store import Done, Lease
+from scrapy_beans.runtime.account import COUNTED, Account
+from scrapy_beans.scheduling.in_flight import Flight
+from scrapy_beans.scheduling.serializer import Packer
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from scrapy import Request
 
-from scrapy_beans.engine.gate import Room
-from scrapy_beans.scheduling.store import Changes, Done, Reply, Store
+from scrapy_beans.frontier.store import Changes, Done, Reply, Store
+from scrapy_beans.runtime.limiter import Room
 
 TICK_SECONDS = 0.25
 

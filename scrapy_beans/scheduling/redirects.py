@@ -13,11 +13,11 @@ from scrapy.utils.datatypes import LocalCache
 
 from scrapy_beans import meta
 from scrapy_beans.config import Config
-from scrapy_beans.engine.failures import Failures
-from scrapy_beans.scheduling.flights import Flight, Flights
-from scrapy_beans.scheduling.lineage import Lineage
+from scrapy_beans.frontier.store import Done, Entry, Lease, Reply, Store
+from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.scheduling.entries import Lineage
+from scrapy_beans.scheduling.in_flight import Flight, Flights
 from scrapy_beans.scheduling.pump import Pump
-from scrapy_beans.scheduling.store import Done, Entry, Lease, Reply, Store
 from scrapy_beans.secrets import hide_credentials
 
 _NOTES = "redirect_targets/"

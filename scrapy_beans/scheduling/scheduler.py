@@ -13,28 +13,28 @@ from twisted.internet.defer import Deferred
 
 from scrapy_beans import meta
 from scrapy_beans.config import Config
-from scrapy_beans.engine.failures import Failures
-from scrapy_beans.engine.gate import Gate, Room
-from scrapy_beans.engine.journal import Journal
-from scrapy_beans.engine.origins import host_of
-from scrapy_beans.engine.outputs import Opening
-from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import FrontierError, SettingsError
+from scrapy_beans.frontier import build_store
+from scrapy_beans.frontier.store import Entry, Lease, Reply
+from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.journal import Journal
+from scrapy_beans.runtime.limiter import Gate, Room
+from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.scheduling.announcing import announce_reply
 from scrapy_beans.scheduling.claims import Claims
 from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
 from scrapy_beans.scheduling.depth import Depths
 from scrapy_beans.scheduling.duplicates import Duplicates
 from scrapy_beans.scheduling.endings import Endings
-from scrapy_beans.scheduling.flights import Flight, Flights
-from scrapy_beans.scheduling.lineage import Lineage
-from scrapy_beans.scheduling.packing import Packer
+from scrapy_beans.scheduling.entries import Lineage
+from scrapy_beans.scheduling.in_flight import Flight, Flights
 from scrapy_beans.scheduling.pushed import pushed_requests
 from scrapy_beans.scheduling.redirects import DuplicateRedirects
-from scrapy_beans.scheduling.shift import Shift
+from scrapy_beans.scheduling.serializer import Packer
+from scrapy_beans.scheduling.session import Shift
 from scrapy_beans.scheduling.starts import StartsMiddleware, StartValve, starts_digest
-from scrapy_beans.scheduling.store import Entry, Lease, Reply
-from scrapy_beans.scheduling.stores import build_store
 
 logger = logging.getLogger(__name__)
 

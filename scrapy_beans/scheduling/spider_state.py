@@ -6,7 +6,7 @@ from pathlib import Path
 from scrapy import Spider
 from scrapy.extensions.spiderstate import SpiderState
 
-from scrapy_beans.engine.whole_file import write_whole
+from scrapy_beans.runtime.atomic_write import write_whole
 
 
 class SafeSpiderState(SpiderState):

@@ -10,9 +10,9 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
-from scrapy_beans.engine.view import EngineView
+from scrapy_beans.frontier.store import READ_AHEAD
+from scrapy_beans.runtime.engine import EngineView
 from scrapy_beans.scheduling.pump import Pump
-from scrapy_beans.scheduling.store import READ_AHEAD
 
 RAISED = "beans/starts/raised"
 

@@ -12,11 +12,11 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
 from scrapy_beans.config import Config
-from scrapy_beans.engine.gate import Room
-from scrapy_beans.engine.outputs import Outputs
 from scrapy_beans.errors import FrontierError
+from scrapy_beans.frontier.store import Changes, Store
+from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.outputs import Outputs
 from scrapy_beans.scheduling.pump import TICK_SECONDS
-from scrapy_beans.scheduling.store import Changes, Store
 
 logger = logging.getLogger(__name__)
 

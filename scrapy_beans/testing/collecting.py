@@ -9,10 +9,10 @@ from typing import Any
 
 import pytest
 
+from scrapy_beans.dryrun.text import printable
 from scrapy_beans.errors import BeansError
 from scrapy_beans.testing.folder import load, load_expected
 from scrapy_beans.testing.replay import replay
-from scrapy_beans.trial.text import printable
 
 Result = dict[str, list[Any]]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
 
+from scrapy_beans.dryrun.reading import BeanTrial, Target
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import Page
 from scrapy_beans.secrets import REDACTED, SECRET_NAME, Secrets, public_url
 from scrapy_beans.testing.digests import digest
 from scrapy_beans.testing.folder import EXPECTED, MANIFEST, VERSION, Fixture, Reply, load, own_files, save, write_json
 from scrapy_beans.testing.replay import replay, summary
-from scrapy_beans.trial.reading import BeanTrial, Target
 
 
 def default_name(trial: BeanTrial, source: str) -> str:

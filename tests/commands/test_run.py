@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import pytest
 
-from scrapy_beans.commands.display import progress_lines
-from scrapy_beans.engine.progress import Progress
+from scrapy_beans.commands.progress import progress_lines
+from scrapy_beans.runtime.progress import Progress
 from tests.support.project import wait_for
 
 RUN = ("beans", "run", "s")

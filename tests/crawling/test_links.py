@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from scrapy_beans import Bean, Custom, DeclarationError, Link, Text
-from scrapy_beans.crawling.catalog import Catalog
+from scrapy_beans.crawling.registry import Catalog
 from scrapy_beans.extraction import Page, read_page
 from tests.support.site import Crowd, Reply, redirect
 

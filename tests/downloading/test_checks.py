@@ -4,7 +4,7 @@ import time
 import pytest
 from scrapy.http import Response
 
-from scrapy_beans.engine.retry_after import seconds_asked
+from scrapy_beans.runtime.retry_after import seconds_asked
 from tests.support.browser import QUIET
 from tests.support.servers import program
 from tests.support.site import Reply

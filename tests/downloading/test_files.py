@@ -12,9 +12,9 @@ from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.downloading.files import install
 from scrapy_beans.downloading.files.block_pages import is_page
 from scrapy_beans.downloading.files.downloads import Downloads
-from scrapy_beans.engine.interruption import current_work, interrupt
-from scrapy_beans.engine.trial import mark_trial
 from scrapy_beans.extraction import FetchRequest
+from scrapy_beans.runtime.interruption import current_work, interrupt
+from scrapy_beans.runtime.trial import mark_trial
 from tests.support.s3 import BUCKET, s3_server
 from tests.support.site import Crowd, Reply, redirect
 

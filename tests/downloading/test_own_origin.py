@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from scrapy_beans.crawling.start_files import StartFile
-from scrapy_beans.routing.origins import may_receive
+from scrapy_beans.routing.same_site import may_receive
+from scrapy_beans.starts import StartFile
 from tests.support.proxy import self_signed
 from tests.support.site import Reply, redirect
 

@@ -125,7 +125,7 @@ def test_a_list_whose_links_stop_matching_is_kept_and_an_empty_one_is_not(serve,
 def test_a_broken_field_is_known_within_about_twenty_pages(serve, project):
     listening = """
     async def parse(self, response):
-        from scrapy_beans.engine.account import Account
+        from scrapy_beans.runtime.account import Account
         self.crawler.stats.inc_value("unaware", not Account.of(self.crawler).broken_fields)
         async for output in super().parse(response):
             yield output

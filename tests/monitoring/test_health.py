@@ -11,11 +11,11 @@ from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
 from scrapy.statscollectors import StatsCollector
 
-from scrapy_beans.engine.account import Account
 from scrapy_beans.monitoring.alarm import Alarm
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.report import render
+from scrapy_beans.runtime.account import Account
 from scrapy_beans.secrets import hide_credentials, public_url
 
 SCHEMA = Schema(

@@ -6,9 +6,9 @@ import pytest
 from scrapy.exporters import JsonLinesItemExporter
 
 from scrapy_beans import Bean, Text
-from scrapy_beans.pipelines.feeds.csv import CsvExporter
-from scrapy_beans.pipelines.feeds.json import JsonLinesExporter
-from scrapy_beans.pipelines.feeds.xml import XmlExporter
+from scrapy_beans.feeds.csv import CsvExporter
+from scrapy_beans.feeds.json import JsonLinesExporter
+from scrapy_beans.feeds.xml import XmlExporter
 
 
 class Step(Bean):

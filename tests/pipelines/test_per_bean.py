@@ -8,9 +8,9 @@ import pytest
 from scrapy.settings import Settings
 
 from scrapy_beans import Bean, DeclarationError, SettingsError, Text
-from scrapy_beans.engine.trial import mark_trial
 from scrapy_beans.pipelines.per_bean import BeanPipelines, install
 from scrapy_beans.pipelines.unique import Unique
+from scrapy_beans.runtime.trial import mark_trial
 
 EVERY_KIND = """
 from scrapy.exceptions import DropItem, NotConfigured

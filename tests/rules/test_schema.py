@@ -11,11 +11,11 @@ from scrapy.utils.misc import load_object
 
 import scrapy_beans
 from scrapy_beans.beans import Field, Options
-from scrapy_beans.crawling.start_files.options import READERS
-from scrapy_beans.pipelines.sinks.schemes import SINKS
-from scrapy_beans.pipelines.sinks.specs import COMMON
 from scrapy_beans.rules import fields, options, reading, sinks
 from scrapy_beans.rules.schema import schema
+from scrapy_beans.sinks.schemes import SINKS
+from scrapy_beans.sinks.specs import COMMON
+from scrapy_beans.starts.options import READERS
 from tests.rules.reading import SAMPLE, read, refusal, with_field
 
 SHIPPED = json.loads(files("scrapy_beans.rules").joinpath("schema.json").read_text())
@@ -57,6 +57,6 @@ def test_rules_have_every_kind_and_option_that_python_has():
     assert {call.kind for call in fields.CALLS.values()} == kinds
     assert set(options.OPTIONS) == {each.name for each in dataclasses.fields(Options)}
     assert set(reading.START_KEYS) == set(READERS)
-    own = {name for path, *_ in SINKS for name in load_object(f"scrapy_beans.pipelines.sinks.{path}").options}
+    own = {name for path, *_ in SINKS for name in load_object(f"scrapy_beans.sinks.{path}").options}
     assert set(sinks.OPTIONS) == {*COMMON, *own}
     assert {each.partition("+")[0] for each in sinks.SCHEMES} == {each for *_, schemes in SINKS for each in schemes}

@@ -3,9 +3,9 @@
 from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
-from scrapy_beans.engine.gate import Room
-from scrapy_beans.scheduling.store import Changes, Done, Entry, Failure
-from scrapy_beans.scheduling.stores import STORES
+from scrapy_beans.frontier import STORES
+from scrapy_beans.frontier.store import Changes, Done, Entry, Failure
+from scrapy_beans.runtime.limiter import Room
 
 
 class Worker:

@@ -60,7 +60,7 @@ class Scenario:
             return text if feature in self.features else ""
 
         return f"""
-        from scrapy_beans.engine.view import EngineView
+        from scrapy_beans.runtime.engine import EngineView
         class Listing(Bean, url="/c/{{section}}/{{n}}", emit=False, reject="Please log in"):
             links: list[str] = Link("a", follow=True)
         class Row(Bean, url="/c/{{section}}/{{n}}", each="li", key="sku", reject="Please log in",

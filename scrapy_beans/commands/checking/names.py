@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from scrapy_beans.beans import Bean, Field, fields_of, inherited_url, options_of
 from scrapy_beans.commands.checking.finding import Finding
-from scrapy_beans.crawling.catalog import Catalog
+from scrapy_beans.crawling.registry import Catalog
 from scrapy_beans.extraction.bean_reader import nested_readers
-from scrapy_beans.extraction.fields.given import Carried, Param
-from scrapy_beans.extraction.fields.link import Link
+from scrapy_beans.fields.given import Carried, Param
+from scrapy_beans.fields.link import Link
 from scrapy_beans.routing import compile_template
 
 

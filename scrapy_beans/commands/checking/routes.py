@@ -5,7 +5,7 @@ from itertools import groupby
 
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.commands.checking.finding import Finding
-from scrapy_beans.crawling.catalog import Catalog
+from scrapy_beans.crawling.registry import Catalog
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.routing.shadows import shadow_of
 

@@ -7,7 +7,7 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.commands.checking.finding import Finding
 from scrapy_beans.config import Config
-from scrapy_beans.scheduling.stores import build_store
+from scrapy_beans.frontier import build_store
 
 
 def check_settings(crawler: Crawler) -> Iterator[Finding]:

@@ -7,8 +7,8 @@ from scrapy import Request
 
 from scrapy_beans.commands.checking.finding import Finding
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.crawling.start_files import entry_requests
-from scrapy_beans.crawling.starts import start_entries
+from scrapy_beans.starts import entry_requests
+from scrapy_beans.starts.sources import start_entries
 
 # A range may stand for more URLs than anyone would wait for.
 MOST_STARTS = 100_000

@@ -10,8 +10,8 @@ from playwright.async_api import Error, Locator
 from scrapy_beans.beans.browser import Action, Click, Fill, Script, Scroll, Wait
 from scrapy_beans.downloading.browser.patience import Patience
 from scrapy_beans.downloading.browser.tab import QUIET_SECONDS, RenderFailed, Tab
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.extraction.rendered import Rendered
+from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.runtime.failures import RequestFailed
 
 MOST_SCROLLS = 200
 MOST_CLICKS = 1000

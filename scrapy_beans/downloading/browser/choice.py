@@ -5,8 +5,8 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import options_of
 from scrapy_beans.beans.browser import Browser
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.engine.readers import readers_of
+from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.registry import readers_of
 
 BROWSER = "beans_browser"
 """On a request that is never stored: the `Browser` that renders it, whatever its beans."""

@@ -17,8 +17,8 @@ from scrapy_playwright._loop import _ThreadedLoopAdapter
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
 from scrapy_beans.downloading.browser.tab import RenderFailed, first_line
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.engine.shared import shared
+from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.state import shared
 
 Download = Callable[[Request], Awaitable[Response]]
 Job = Callable[[Download], Awaitable[Response]]

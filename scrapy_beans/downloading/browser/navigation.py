@@ -13,7 +13,7 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
 from scrapy_beans.downloading.browser.cookies import CookieSync
-from scrapy_beans.routing.origins import may_receive
+from scrapy_beans.routing.same_site import may_receive
 
 _BROWSERS_OWN = {"cookie", "user-agent", "proxy-authorization", "accept-encoding", "host", "content-length", "referer"}
 _FIRST_ONLY = {"accept", "content-type", "origin"}

@@ -13,9 +13,9 @@ from scrapy_beans.downloading.browser.loads import Loads
 from scrapy_beans.downloading.browser.losses import Losses, network_fault
 from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Patience
 from scrapy_beans.errors import ReadError
-from scrapy_beans.extraction.fields.jsvar import declared_names
-from scrapy_beans.extraction.json import parse_json
-from scrapy_beans.extraction.rendered import Rendered
+from scrapy_beans.fields.jsvar import declared_names
+from scrapy_beans.parsing.json import parse_json
+from scrapy_beans.parsing.rendered import Rendered
 
 QUIET_SECONDS = 0.25
 # How long a page has to repeat a request that failed.

@@ -3,11 +3,11 @@
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import options_of
-from scrapy_beans.engine.readers import all_beans, refuse_new_beans
-from scrapy_beans.engine.trial import is_trial
-from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extraction import plan_of
+from scrapy_beans.runtime.components import add_component
+from scrapy_beans.runtime.registry import all_beans, refuse_new_beans
+from scrapy_beans.runtime.trial import is_trial
 
 
 def install(crawler: Crawler) -> None:

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from scrapy import Request
 from scrapy.http import Response
 
-from scrapy_beans.engine.origins import first_url
 from scrapy_beans.extraction import FetchRequest
+from scrapy_beans.runtime.requests import first_url
 
 PATH = "beans_file_path"
 """On a file's request: where in the store its body goes."""

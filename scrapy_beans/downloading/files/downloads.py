@@ -14,9 +14,9 @@ from scrapy_beans.beans import options_of
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.downloading.files.block_pages import PATH, PICTURE, wants_picture
 from scrapy_beans.downloading.files.store import Store
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.engine.interruption import current_work, interrupt
 from scrapy_beans.extraction import Fetch, FetchRequest
+from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.interruption import current_work, interrupt
 
 # A `fetch` takes headers but no meta. The middleware moves these there, so they are never sent.
 _PATH_HEADER = "X-Beans-File-Path"

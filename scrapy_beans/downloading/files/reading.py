@@ -14,7 +14,7 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.downloading.files.downloads import Downloads
 from scrapy_beans.downloading.files.store import Store
 from scrapy_beans.errors import BeansError
-from scrapy_beans.extraction.keeping import keeper
+from scrapy_beans.extraction.file_store import keeper
 
 _END = object()
 _unsaved: ContextVar[list[Response]] = ContextVar("beans_unsaved")

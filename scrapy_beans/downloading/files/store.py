@@ -14,10 +14,10 @@ from scrapy.exceptions import NotConfigured
 from scrapy.pipelines.files import FilesPipeline, FSFilesStore, S3FilesStore
 from scrapy.utils.defer import ensure_awaitable
 
-from scrapy_beans.engine.outputs import Opening, Outputs
-from scrapy_beans.engine.shared import shared
-from scrapy_beans.engine.whole_file import write_whole
 from scrapy_beans.errors import BeansError, SettingsError, describe
+from scrapy_beans.runtime.atomic_write import write_whole
+from scrapy_beans.runtime.outputs import Opening, Outputs
+from scrapy_beans.runtime.state import shared
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from scrapy_beans.beans.login import logins_of
 from scrapy_beans.downloading import browser
 from scrapy_beans.downloading.logins.middleware import LoginMiddleware
 from scrapy_beans.downloading.logins.password import PasswordRedirectMiddleware
-from scrapy_beans.engine.wiring import add_component
 from scrapy_beans.errors import SettingsError
+from scrapy_beans.runtime.components import add_component
 
 # Nearer to the engine than any other, so that no code of the starts runs before the login.
 ORDER = -10

@@ -16,12 +16,12 @@ from scrapy_beans.downloading.logins.cookies import jar_of, preset
 from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in
 from scrapy_beans.downloading.logins.password import SUBMITS
 from scrapy_beans.downloading.proxies.routing import CHOSEN, chosen
-from scrapy_beans.engine.gate import Gate
-from scrapy_beans.engine.masking import given_to
-from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.extraction import Page
-from scrapy_beans.routing.origins import is_downgrade, may_receive
+from scrapy_beans.routing.same_site import is_downgrade, may_receive
+from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.limiter import Gate
+from scrapy_beans.runtime.masking import given_to
 from scrapy_beans.secrets import Secrets
 
 

@@ -12,7 +12,7 @@ from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
 from scrapy_beans.errors import ReadError
-from scrapy_beans.routing.origins import may_receive, origin_of
+from scrapy_beans.routing.same_site import may_receive, origin_of
 
 _HOME = "beans-home"
 

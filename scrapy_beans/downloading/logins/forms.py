@@ -12,7 +12,7 @@ from scrapy_beans.beans.login import bare_url
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
 from scrapy_beans.routing.charsets import codec_of
-from scrapy_beans.routing.origins import may_receive, origin_of
+from scrapy_beans.routing.same_site import may_receive, origin_of
 
 _CONTROLS = "//input | //select | //textarea | //button"
 _NOT_DATA = ("submit", "image", "button", "reset", "file")

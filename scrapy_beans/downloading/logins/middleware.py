@@ -10,9 +10,9 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.beans.login import logins_of
 from scrapy_beans.downloading.logins.attempt import Attempt
-from scrapy_beans.engine.admission import Admission
-from scrapy_beans.engine.view import EngineView
 from scrapy_beans.errors import ReadError
+from scrapy_beans.runtime.admission import Admission
+from scrapy_beans.runtime.engine import EngineView
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from scrapy import Request
 from scrapy_beans.beans.login import bare_url
 from scrapy_beans.downloading.browser import BROWSER
 from scrapy_beans.errors import ReadError
-from scrapy_beans.routing.origins import may_receive
+from scrapy_beans.routing.same_site import may_receive
 
 SUBMITS = "beans_login_submits"
 """On the request that submits a login, and on its redirects."""

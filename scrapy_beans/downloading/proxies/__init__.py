@@ -4,7 +4,7 @@ from typing import Any
 
 from scrapy.crawler import Crawler
 
-from scrapy_beans.engine.wiring import add_component
+from scrapy_beans.runtime.components import add_component
 
 
 def install(crawler: Crawler) -> None:

@@ -16,7 +16,7 @@ from scrapy_beans.downloading.proxies.pool import EVERY_HOST
 from scrapy_beans.downloading.proxies.portals import PORTAL_STATUS, UNCONFIRMED, asks_for_login
 from scrapy_beans.downloading.proxies.routing import TRIED, chosen, host_of, is_page
 from scrapy_beans.downloading.proxies.supply import Supply
-from scrapy_beans.engine.failures import RequestFailed
+from scrapy_beans.runtime.failures import RequestFailed
 
 MOST_PROXIES, MOST_PROVEN = 30, 3
 

@@ -8,7 +8,7 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.utils.response import get_meta_refresh
 
 from scrapy_beans.downloading.proxies.pool import Pool
-from scrapy_beans.routing.origins import may_receive
+from scrapy_beans.routing.same_site import may_receive
 
 PORTAL_STATUS = 511
 """Network Authentication Required: what a portal should answer with, and what its other answers are turned into."""

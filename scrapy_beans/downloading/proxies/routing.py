@@ -13,8 +13,8 @@ from scrapy.utils.httpobj import urlparse_cached
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST
 from scrapy_beans.downloading.proxies.portals import PortalCheck, asks_for_login
 from scrapy_beans.downloading.proxies.supply import Supply
-from scrapy_beans.engine.failures import RequestFailed
-from scrapy_beans.engine.interruption import is_interrupted
+from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.interruption import is_interrupted
 
 # Scrapy's mark on a proxy that the user did not choose: `True` for one from the environment. We put the proxy's
 # name there, as redirects and Ajax calls already carry the mark along with meta["proxy"].

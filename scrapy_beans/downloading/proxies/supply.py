@@ -12,9 +12,9 @@ from scrapy_beans.config import Config
 from scrapy_beans.downloading.proxies.lines import read_lines
 from scrapy_beans.downloading.proxies.pool import Pool
 from scrapy_beans.downloading.proxies.sources import first_proxies, has_asyncio_handler, source_of, usable_schemes
-from scrapy_beans.engine.interruption import interrupt
-from scrapy_beans.engine.shared import shared
-from scrapy_beans.engine.view import EngineView
+from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.interruption import interrupt
+from scrapy_beans.runtime.state import shared
 
 logger = logging.getLogger(__name__)
 

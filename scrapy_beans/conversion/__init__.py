@@ -1,0 +1,6 @@
+"""Text and JSON scalars to the annotated type. What could be read in two ways is an error, never a guess."""
+
+from scrapy_beans.conversion.converters import converter
+from scrapy_beans.conversion.origin import Converter, Origin
+
+__all__ = ["Converter", "Origin", "converter"]

@@ -1,0 +1,59 @@
+"""The converter for each type."""
+
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any, Literal, get_args, get_origin
+
+from scrapy_beans.beans.durations import iso_duration
+from scrapy_beans.conversion.choices import choice_converter, to_bool
+from scrapy_beans.conversion.dates import date_converter
+from scrapy_beans.conversion.durations import duration_converter
+from scrapy_beans.conversion.numbers import number_converter
+from scrapy_beans.conversion.origin import Converter, Origin, mismatch
+from scrapy_beans.errors import DeclarationError
+
+
+def converter(type_: Any, *, decimal: str | None = None, format: str | None = None) -> Converter:
+    """`decimal` is ignored by types that are not numbers, since a bean sets it for all its fields."""
+    if decimal not in (None, ".", ","):
+        raise DeclarationError(f'decimal={decimal!r} is not a decimal separator. Pass "." or ",".')
+    if type_ in (date, datetime, time):
+        return date_converter(type_, format)
+    if type_ is timedelta:
+        return duration_converter(format, decimal)
+    if format is not None:
+        raise DeclarationError("format= is for date, datetime, time and timedelta. Use re= or parse= for other types.")
+    if type_ is str:
+        return _to_str
+    if type_ is bool:
+        return to_bool
+    if type_ in (int, float, Decimal):
+        return number_converter(type_, decimal)
+    if get_origin(type_) is Literal:
+        return choice_converter(get_args(type_))
+    if isinstance(type_, type) and issubclass(type_, Enum):
+        return choice_converter(list(type_.__members__.values()))
+    name = type_.__name__ if isinstance(type_, type) else repr(type_)
+    raise DeclarationError(
+        f"cannot convert to {name}. Use str, int, float, Decimal, bool, date, datetime, time, timedelta, an Enum "
+        "or a Literal, or pass parse=."
+    )
+
+
+def _to_str(value: Any, origin: Origin, lang: str | None) -> str:
+    if type(value) is str:
+        return value
+    if isinstance(value, Enum):
+        return _to_str(value.value, origin, lang)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < 30:
+        return f"{value:f}"
+    if isinstance(value, str | int | float | Decimal):
+        return str(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return iso_duration(value)
+    raise mismatch(value, "a string")

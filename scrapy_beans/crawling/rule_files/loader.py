@@ -1,0 +1,190 @@
+"""The sources of a spider's beans, and the one way in which they change."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from scrapy import Spider
+
+from scrapy_beans.beans import Bean, fields_of, options_of
+from scrapy_beans.crawling.registry import Catalog
+from scrapy_beans.crawling.rule_files.files import Sight, find_rule_files
+from scrapy_beans.crawling.rule_files.joining import changes_needing_restart, load_registry, refuse_loss_to_sinks
+from scrapy_beans.errors import BeansError, DeclarationError
+from scrapy_beans.extraction import plan_of
+from scrapy_beans.rules import Rules, read_rules
+from scrapy_beans.rules.source import NotText, text_of
+from scrapy_beans.runtime.outputs import Outputs
+from scrapy_beans.runtime.registry import vet
+
+logger = logging.getLogger(__name__)
+
+Updates = dict[str, type[Bean]]
+
+
+class Rulebook:
+    """Files go by their base names. A change is taken whole, or raises `DeclarationError` and changes nothing."""
+
+    def __init__(self, spider: Spider, arguments: Mapping[str, Any], use: Callable[[Catalog], None]) -> None:
+        self._spider, self._use = spider, use
+        self._variables = {
+            name: str(value) for name, value in arguments.items() if isinstance(value, str | int | float)
+        }
+        self.files = {file.name: file for file in find_rule_files(spider)}
+        self._registry = load_registry(spider.settings) if self.files else {}
+        self.seen = {name: file.look() for name, file in self.files.items()}
+        """Each file as it was when last acted on, whether it was good or bad."""
+        self.sources = {name: _source(sight) for name, sight in self.seen.items()}
+        """The texts in force."""
+        self.first = {name: self._parse(name, source) for name, source in self.sources.items()}
+        self.is_live = False
+        """Whether a crawl is under way, which cannot take every change."""
+        self.on_edit: Callable[[str], None] = lambda name: None
+        self._rules = dict(self.first)
+        self._updates: Updates = {}
+        self._adopted: set[str] = set()
+        self._changing = asyncio.Lock()
+        use(self._catalog(self._rules, self._updates))
+
+    def names(self) -> list[str]:
+        return list(self.files)
+
+    def read(self, name: str) -> str:
+        """The file's text, unless another worker's has taken its place."""
+        source = self.sources[name] if name in self._adopted else _source(self.files[name].look())
+        try:
+            return text_of(source)
+        except NotText as fault:
+            raise fault.in_file(self.files[name].label) from None
+
+    def preview(self, name: str, text: str) -> Catalog:
+        return self._draft(name, self._parse(name, _encode(text)), vetted=True)[0]
+
+    async def save(self, name: str, text: str) -> None:
+        file, source = self.files[name], _encode(text)
+        async with self._changing:
+            rules = await self._parse_edit(name, source)
+            await asyncio.to_thread(file.write, source)
+            self.seen[name] = (await asyncio.to_thread(file.look))._replace(source=source)
+            self._take_edit(name, source, rules)
+
+    async def reload(self, name: str, sight: Sight) -> None:
+        async with self._changing:
+            # A saving may have held the lock meanwhile.
+            if sight == self.seen[name] or sight != await asyncio.to_thread(self.files[name].look):
+                return
+            self.seen[name] = sight
+            if (source := _source(sight)) == self.sources[name]:
+                self._adopted.discard(name)
+            else:
+                self._take_edit(name, source, await self._parse_edit(name, source))
+
+    async def adopt(self, name: str, source: bytes, is_still_due: Callable[[], bool]) -> None:
+        """Take the beans of another worker's text. This worker's file is left as it is."""
+        async with self._changing:
+            if is_still_due() and source != self.sources[name]:
+                rules = await asyncio.to_thread(self._parse, name, source)
+                await self._vet(name, rules)
+                self._take(name, source, rules)
+                self._adopted.add(name)
+
+    def covers(self, name: str, source: bytes) -> bool:
+        """Whether the rules in force have every bean and field of another text of the file."""
+        try:
+            return _parts(self._parse(name, source)) <= _parts(self._rules[name])
+        except BeansError:
+            return False
+
+    def update(self, beans: Sequence[type[Bean]]) -> None:
+        updates = self._updates | {plan_of(bean).bean.__name__: bean for bean in beans}
+        catalog = self._catalog(self._rules, updates, new=beans)
+        vet(self._spider.crawler, catalog.beans)
+        self._ask_outputs("update_beans", catalog)
+        self._updates = updates
+        self._use(catalog)
+
+    async def _parse_edit(self, name: str, source: bytes) -> Rules:
+        rules = await asyncio.to_thread(self._parse, name, source)
+        # Another worker's text may differ from this one's in these keys, and be edited here.
+        changed = [changes_needing_restart(old[name], rules) for old in (self.first, self._rules)]
+        if self.is_live and all(changed):
+            raise DeclarationError(
+                f"{self.files[name].label}: {', '.join(changed[0])} cannot change while the crawl runs. "
+                "Undo that, or restart the crawl."
+            )
+        await self._vet(name, rules)
+        return rules
+
+    async def _vet(self, name: str, rules: Rules) -> None:
+        catalog, _ = self._draft(name, rules, vetted=self.is_live)
+        if self.is_live:
+            await asyncio.to_thread(self._ask_outputs, self.files[name].label, catalog)
+
+    def _ask_outputs(self, place: str, catalog: Catalog) -> None:
+        try:
+            for check in Outputs.of(self._spider.crawler).bean_checks:
+                check([bean for bean in catalog.beans if options_of(bean).emit])
+        except BeansError as error:
+            raise DeclarationError(f"{place}: a sink cannot take this change. {error}") from None
+
+    def _take_edit(self, name: str, source: bytes, rules: Rules) -> None:
+        self._take(name, source, rules)
+        self._adopted.discard(name)
+        self.on_edit(name)
+        logger.info("Reloaded %s.", self.files[name].label, extra={"spider": self._spider})
+
+    def _take(self, name: str, source: bytes, rules: Rules) -> None:
+        catalog, self._updates = self._draft(name, rules, vetted=self.is_live)
+        self._rules[name], self.sources[name] = rules, source
+        self._use(catalog)
+
+    def _parse(self, name: str, source: bytes) -> Rules:
+        return read_rules(source, self.files[name].label, variables=self._variables, registry=self._registry)
+
+    def _draft(self, name: str, rules: Rules, *, vetted: bool) -> tuple[Catalog, Updates]:
+        # The later change wins, so the file takes back its beans from `update`.
+        own = {bean.__name__ for bean in rules.beans}
+        updates = {key: bean for key, bean in self._updates.items() if key not in own}
+        try:
+            catalog = self._catalog(self._rules | {name: rules}, updates)
+            if self.is_live:
+                refuse_loss_to_sinks(self._spider.settings, catalog.beans)
+            if vetted:
+                vet(self._spider.crawler, catalog.beans)
+        except BeansError as error:
+            raise DeclarationError(f"{self.files[name].label}: {error}") from None
+        return catalog, updates
+
+    def _catalog(self, rules: Mapping[str, Rules], updates: Updates, new: Sequence[type[Bean]] = ()) -> Catalog:
+        owner = type(self._spider).__name__
+        found = [bean for each in rules.values() for bean in each.beans]
+        catalog = Catalog(owner, getattr(self._spider, "beans", ()), found=found, updates=updates)
+        if not catalog.beans:
+            place = ", ".join(file.label for file in self.files.values()) or f"{owner}.beans"
+            raise DeclarationError(f"{place} has no bean with a URL template, so no page would be read.")
+        for bean in new:
+            if not any(bean in plan_of(each).reachable for each in catalog.beans):
+                raise DeclarationError(
+                    f"update_beans: no page can reach {bean.__name__}. Give it a URL template, or pass it together "
+                    "with a new version of the bean that nests it."
+                )
+        return catalog
+
+
+def _parts(rules: Rules) -> set[tuple[str, str]]:
+    beans = {inner for bean in rules.beans for inner in plan_of(bean).reachable}
+    return {(bean.__name__, field) for bean in beans for field in ("", *fields_of(bean))}
+
+
+def _source(sight: Sight) -> bytes:
+    if sight.fault:
+        raise DeclarationError(sight.fault)
+    return sight.source
+
+
+def _encode(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise DeclarationError(f"The rules are not valid Unicode, at character {error.start}.") from None

@@ -1,0 +1,83 @@
+"""A crawl that tries one page and leaves no trace."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from scrapy import Spider
+from scrapy.crawler import Crawler, CrawlerProcessBase
+from scrapy.settings import BaseSettings
+
+from scrapy_beans.addon import COMPONENTS
+from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.dryrun.reading import Target, Trial, try_page
+from scrapy_beans.errors import BeansError
+from scrapy_beans.runtime.admission import Admission
+from scrapy_beans.runtime.trial import ABOVE_COMMAND_LINE, NO_FRONTIER, NO_OUTPUTS, mark_trial
+
+_NO_TRACE: dict[str, Any] = {
+    **NO_FRONTIER,
+    **NO_OUTPUTS,
+    "ITEM_PIPELINES": {},
+    "REMOTE_CONTROL_ENABLED": False,
+    "TELNETCONSOLE_ENABLED": False,
+}
+
+
+class Isolation:
+    """The last add-on, which takes out what the others put in."""
+
+    def update_settings(self, settings: BaseSettings) -> None:
+        settings.setdict(_NO_TRACE, ABOVE_COMMAND_LINE)
+
+
+def _isolate(settings: BaseSettings) -> None:
+    settings.setdict(_NO_TRACE, ABOVE_COMMAND_LINE)
+    settings["ADDONS"].set(Isolation, 10**9, ABOVE_COMMAND_LINE)
+    for name, components in COMPONENTS.items():
+        for path in components:
+            if path.startswith("scrapy_beans.monitoring."):
+                settings[name].set(path, None, ABOVE_COMMAND_LINE)
+
+
+def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapping[str, Any], target: Target) -> Trial:
+    """Starts the process, and returns when it has stopped."""
+    if not issubclass(spider, BeanSpider):
+        raise BeansError(f"the spider {spider.name!r} is not a BeanSpider, so it has no beans to try.")
+    results: list[Trial | BaseException] = []
+
+    async def start(self: BeanSpider) -> AsyncIterator[Any]:
+        try:
+            results.append(await try_page(self.crawler, target))
+        except Exception as error:
+            results.append(error)
+        # A start must be a generator, and this one has nothing for the frontier.
+        return
+        yield
+
+    def note_failure(crawl: asyncio.Future[None]) -> None:
+        if not crawl.cancelled() and (error := crawl.exception()):
+            results.append(error)
+
+    def from_crawler(cls: Any, crawler: Crawler, /, *args: Any, **kwargs: Any) -> Any:
+        made = super(cls, cls).from_crawler(crawler, *args, **kwargs)
+        # Any earlier, and Scrapy would discard the edits of dictionaries.
+        _isolate(crawler.settings)
+        if not target.url:
+            made.login = None
+        return made
+
+    members = {"start": start, "from_crawler": classmethod(from_crawler)}
+    crawler = process.create_crawler(type(spider.__name__, (spider,), {**members, "__module__": spider.__module__}))
+    mark_trial(crawler)
+    crawl: Any = process.crawl(crawler, **arguments)
+    if isinstance(crawl, asyncio.Future):
+        crawl.add_done_callback(note_failure)
+    else:
+        crawl.addErrback(lambda failure: results.append(failure.value))
+    process.start()
+    if not results:
+        raise BeansError(Admission.of(crawler).refusal or "the spider closed before the page was read.")
+    if isinstance(results[0], BaseException):
+        raise results[0]
+    return results[0]

@@ -1,6 +1,0 @@
-"""Text and JSON scalars to the annotated type. What could be read in two ways is an error, never a guess."""
-
-from scrapy_beans.extraction.conversion.converters import converter
-from scrapy_beans.extraction.conversion.origin import Converter, Origin
-
-__all__ = ["Converter", "Origin", "converter"]

@@ -1,6 +1,0 @@
-"""PDF and DOCX documents, read as HTML."""
-
-from scrapy_beans.extraction.documents.conversion import THREADS, to_html
-from scrapy_beans.extraction.documents.formats import format_of
-
-__all__ = ["THREADS", "format_of", "to_html"]

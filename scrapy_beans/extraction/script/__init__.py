@@ -1,5 +1,0 @@
-"""The values of JavaScript variables after a page's inline scripts have run."""
-
-from scrapy_beans.extraction.script.variables import check_name, evaluate, evaluate_async, evaluate_literals
-
-__all__ = ["check_name", "evaluate", "evaluate_async", "evaluate_literals"]

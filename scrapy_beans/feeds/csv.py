@@ -1,0 +1,173 @@
+"""CSV feeds with a column for every field of every bean type."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from decimal import Decimal
+from enum import Enum
+from io import BytesIO
+from numbers import Number
+from typing import Any, Self
+
+from itemadapter import ItemAdapter
+from scrapy.crawler import Crawler
+from scrapy.exporters import CsvItemExporter
+from scrapy.statscollectors import StatsCollector
+
+from scrapy_beans.beans import Bean, exported_names
+from scrapy_beans.feeds.appending import continue_table, go_on_from_existing, require_columns
+from scrapy_beans.feeds.fields import chosen_fields
+from scrapy_beans.feeds.stock import item_classes
+from scrapy_beans.pipelines.data import holds_bean, json_data
+
+_SIGNS = "=+-@\uff1d\uff0b\uff0d\uff20"
+_FORMULA_STARTS = (*_SIGNS, "\t", "\r", "\n")
+# A spreadsheet that expects another delimiter ignores our quotes, and begins a cell after each of its own and after
+# each line break. A signed number and a line of a bulleted list run nothing there.
+_INNER_FORMULA = (
+    r"(?<=[{separators}\t\r\n])"
+    r'(?![-+][0-9][0-9.,]{{0,40}}(?:[;\t\r\n]|"?\]?\Z))'
+    r"(?!(?<=[\r\n])[-+] [^\r\n(|!=]*(?:[\r\n]|\Z))"
+    r'"*[{signs}]'
+)
+_json_text = json.JSONEncoder(ensure_ascii=False).encode
+_ascii_json_text = json.JSONEncoder().encode
+
+
+class CsvExporter(CsvItemExporter):
+    """`beans` are the types to make columns for. With none, the feed is Scrapy's own until a bean arrives."""
+
+    def __init__(
+        self,
+        file: BytesIO,
+        *,
+        beans: Iterable[type[Bean]] = (),
+        escape_formulas: bool = True,
+        stats: StatsCollector | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(file, **options)
+        self._file = file
+        self._beans = list(beans)
+        self._escape_formulas = escape_formulas
+        self._stats = stats
+        self._chosen = chosen_fields(self)
+        self._columns: list[str] | None = None
+        self._expected: frozenset[str] = frozenset()
+        separators = ";" if self.csv_writer.dialect.delimiter == "," else ";,"
+        self._inner_formula = re.compile(_INNER_FORMULA.format(separators=separators, signs=re.escape(_SIGNS)))
+        self._stock_started = self._stock_header = False
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: BytesIO, **options: Any) -> Self:
+        options.setdefault("escape_formulas", crawler.settings.getbool("BEANS_CSV_ESCAPE_FORMULAS", True))
+        return cls(file, beans=_accepted_beans(crawler, file), stats=crawler.stats, **options)
+
+    def export_item(self, item: Any) -> None:
+        if self._columns is None:
+            if not self._beans and not holds_bean(item):
+                if not self._stock_started:
+                    self._stock_header = self.include_headers_line
+                    continue_table(self, self._file, item)
+                    self._stock_started = True
+                super().export_item(item)
+                return
+            self._columns = list(self.fields_to_export or ()) if self._stock_header else self._write_header(item)
+            self._expected = frozenset(self._columns)
+        values = ItemAdapter(item)
+        data = json_data(item) if holds_bean(item) else dict(self._stock_fields(item))
+        self.csv_writer.writerow(
+            [self._cell(data[name], values[name]) if name in data else "" for name in self._columns]
+        )
+        self._report_lost(item, data if isinstance(item, Bean) else values)
+
+    def _stock_fields(self, item: Any) -> Iterable[tuple[str, Any]]:
+        adapter = ItemAdapter(item)
+        for name, value in adapter.items():
+            cell = self.serialize_field(adapter.get_field_meta(name), name, value)
+            yield name, cell.decode(self.stream.encoding) if isinstance(cell, bytes) else cell
+
+    def _write_header(self, first_item: Any) -> list[str]:
+        """Returns the name of the field that goes in each column."""
+        names = [name for bean in self._beans for name in exported_names(bean)]
+        names += exported_names(type(first_item)) if isinstance(first_item, Bean) else ItemAdapter(first_item)
+        titles = self._chosen or {name: name for name in names}
+        existing = go_on_from_existing(self, self._file)
+
+        header = {name: self._text(str(title)) for name, title in titles.items()}
+        by_title = {title: name for name in titles for title in (self._encodable(str(titles[name])), header[name])}
+        if existing.first_row and self.include_headers_line:
+            present = {by_title.get(title) for title in existing.first_row}
+            require_columns([title for name, title in header.items() if name not in present])
+        # In a feed without headers, a row of data may happen to hold a field's name.
+        if existing.first_row and (self.include_headers_line or by_title.keys() >= set(existing.first_row)):
+            return [by_title.get(title, "" if self._chosen else title) for title in existing.first_row]
+        if self.include_headers_line:
+            self.csv_writer.writerow(header.values())
+        return list(titles)
+
+    def _cell(self, data: Any, original: object) -> Any:
+        if isinstance(data, dict | list):
+            text = _json_text(data)
+            text = text if self._can_encode(text) else _ascii_json_text(data)
+            # JSON's own escape hides the sign, and leaves the data as it was.
+            return self._inner_formula.sub(_json_escape, text) if self._escape_formulas else text
+        if not isinstance(data, str) and (data is None or isinstance(data, Number)):
+            return data
+        text = data if isinstance(data, str) else str(data)
+        return text if _is_number(original) else self._text(text)
+
+    def _text(self, text: str) -> str:
+        if self._escape_formulas:
+            text = self._inner_formula.sub(_apostrophe, text)
+            if text.startswith(_FORMULA_STARTS):
+                text = f"'{text}"
+        return self._encodable(text)
+
+    def _can_encode(self, text: str) -> bool:
+        try:
+            text.encode(self.stream.encoding)
+        except UnicodeEncodeError:
+            return False
+        return True
+
+    def _encodable(self, text: str) -> str:
+        if text.isascii() or self.stream.errors != "strict" or self._can_encode(text):
+            return text
+        return text.encode(self.stream.encoding, "backslashreplace").decode(self.stream.encoding)
+
+    def _report_lost(self, item: object, values: Mapping[str, Any]) -> None:
+        if self._expected.issuperset(values):
+            return
+        asked = (name for name in values if not self._chosen or name in self._chosen)
+        if lost := [name for name in asked if values[name] is not None and name not in self._expected]:
+            if self._stats is not None:
+                self._stats.inc_value("beans/csv/values_lost", len(lost))
+            raise ValueError(
+                f"{type(item).__name__}.{lost[0]}: the CSV header has no such column, so the row lacks its value. "
+                'Export to a new file with the column in the feed\'s "fields", or use JSON Lines.'
+            )
+
+
+def _apostrophe(formula: re.Match[str]) -> str:
+    return f"'{formula[0]}"
+
+
+def _json_escape(formula: re.Match[str]) -> str:
+    return f"{formula[0][:-1]}\\u{ord(formula[0][-1]):04x}"
+
+
+def _is_number(value: object) -> bool:
+    """Decimals and durations are the numbers that JSON data holds as text."""
+    number = value.value if isinstance(value, Enum) else value
+    return isinstance(number, timedelta) or (isinstance(number, Decimal) and number.is_finite())
+
+
+def _accepted_beans(crawler: Crawler, file: object) -> list[type[Bean]]:
+    beans: list[type[Bean]] = list(getattr(crawler.spider, "item_beans", ()))
+    classes = item_classes(crawler, file)
+    if not classes:
+        return beans
+    accepted = [bean for bean in beans if issubclass(bean, tuple(classes))]
+    return accepted + [kind for kind in classes if issubclass(kind, Bean) and kind is not Bean]

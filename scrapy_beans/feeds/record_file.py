@@ -1,0 +1,170 @@
+"""A local feed file that grows only by whole records, however many processes append to it."""
+
+import errno
+import io
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.feeds.records import Layout, Shape, Tail
+
+if sys.platform != "win32":
+    import fcntl
+
+logger = logging.getLogger(__name__)
+
+# An extended attribute: where our last record ended, and whether we then closed the file. Nothing in a CSV row
+# itself tells "1,23" without its line end from a torn "1,234".
+_MARK = "user.scrapy_beans.end"
+
+
+class RecordFile(io.RawIOBase):
+    """Gathers what an exporter writes inside `record()`, and appends it in one piece under the file's lock."""
+
+    mode = "ab"
+
+    def __init__(self, path: str, layout: Layout, *, resumed: bool) -> None:
+        self.name = path
+        self._layout = layout
+        self._resumed = resumed
+        self._pending = bytearray()
+        self._end: int | None = None
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        self._file = io.FileIO(path, "a+")
+
+    def writable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        """A text stream asks this, then `tell`, to learn whether to write a BOM."""
+        return True
+
+    def tell(self) -> int:
+        return self._file.seek(0, os.SEEK_END)
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def write(self, data: Any) -> int:
+        self._pending += data
+        return len(data)
+
+    def mend(self) -> None:
+        with self._locked():
+            self._mend()
+
+    @contextmanager
+    def record(self) -> Iterator[None]:
+        with self._locked():
+            self._mend()
+            try:
+                yield
+            except Exception:
+                # A header may have come before the item that failed, and will not be written again.
+                if self._layout.dialect is None or not self._pending.rstrip(b"\0").endswith((b"\n", b"\r")):
+                    self._pending.clear()
+                raise
+            finally:
+                self._append()
+
+    def close(self) -> None:
+        if self.closed or not hasattr(self, "_file"):
+            return
+        super().close()
+        with self._file:
+            if self._pending:
+                with self.record():
+                    pass
+            with self._locked():
+                if self._end == self.tell():
+                    self._mark("closed")
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        if sys.platform != "win32":
+            fcntl.flock(self._file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            if sys.platform != "win32":
+                fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def _append(self) -> None:
+        data, self._pending = self._pending, bytearray()
+        start = self._end or 0
+        if start and self._layout.dialect is not None:
+            # Another worker may have begun the file since our exporter found it empty.
+            data = data.removeprefix("".encode(self._layout.encoding))
+        written = 0
+        try:
+            while written < len(data):
+                written += self._file.write(data[written:])
+        except OSError:
+            self._file.truncate(start)
+            raise
+        self._end = start + written
+        self._mark("open")
+
+    def _mend(self) -> None:
+        size = self.tell()
+        if size == self._end:
+            return
+        known = self._end if self._end is not None and self._end < size else 0
+        if self._end is None and self._marked() in ([b"%d" % size, b"open"], [b"%d" % size, b"closed"]):
+            # Spares the other workers a wait for the lock while a large CSV file is read through.
+            known = size
+        with open(self.fileno(), "rb", closefd=False) as file:
+            try:
+                tail = self._layout.tail(file, known, size)
+            except ValueError as error:
+                raise SettingsError(f"Cannot append to {self.name}: {error}. Export to a new file.") from error
+            if tail is not None:
+                self._settle(tail, file, size)
+        self._end = self.tell()
+        self._mark("open")
+
+    def _settle(self, tail: Tail, file: IO[bytes], size: int) -> None:
+        ours = self._tore(tail.start)
+        if tail.shape is Shape.WHOLE or (tail.shape is Shape.DOUBTFUL and ours is False):
+            self._file.write(tail.line_end)
+            return
+        kept = ""
+        if not ours:
+            file.seek(tail.start)
+            with open(f"{self.name}.torn", "ab") as aside:
+                shutil.copyfileobj(file, aside)
+            kept = f" They are kept in {aside.name}."
+        self._file.truncate(tail.start)
+        logger.warning(
+            "%s ended in a torn record, so its last %d bytes were cut.%s", self.name, size - tail.start, kept
+        )
+
+    def _tore(self, start: int) -> bool | None:
+        """Whether a crawl wrote the record at `start`; None if that is likely but the file system cannot tell."""
+        match self._marked():
+            case [end, state]:
+                return start >= int(end) if self._resumed else start == int(end) and state == b"open"
+            case None if self._resumed:
+                return None
+        return False
+
+    def _marked(self) -> list[bytes] | None:
+        """Empty if the file has no mark, and None if it cannot have one."""
+        if sys.platform == "linux":
+            try:
+                return os.getxattr(self.fileno(), _MARK).split()
+            except OSError as error:
+                if error.errno == errno.ENODATA:
+                    return []
+        return None
+
+    def _mark(self, state: str) -> None:
+        if sys.platform == "linux":
+            with suppress(OSError):
+                os.setxattr(self.fileno(), _MARK, f"{self._end} {state}".encode())

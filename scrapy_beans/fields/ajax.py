@@ -1,0 +1,230 @@
+"""`Ajax`: a field that is read from a second request."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+from urllib.parse import urlencode, urljoin, urlsplit
+
+from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.base_field import Slot, Source, selector_of
+from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.matches import Several, arrived, join, then
+from scrapy_beans.extraction.page_reader import PageReader
+from scrapy_beans.extraction.placeholders import Placeholders, as_json, as_word
+from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.fields.json import Json
+from scrapy_beans.parsing.page import FetchRequest, Page
+from scrapy_beans.routing import query_params, without_anchor
+
+logger = logging.getLogger(__name__)
+
+_MAX_PAGES = 100
+_MAX_DEPTH = 100
+
+
+class Ajax(Source):
+    """A second request, read by `read` or by the field's bean type. `next` gives the URL of the next page."""
+
+    def __init__(
+        self,
+        url: str,
+        read: Field | None = None,
+        *,
+        method: str | None = None,
+        json: Any = None,
+        form: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        next: Field | None = None,
+        max_pages: int = _MAX_PAGES,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(**options)
+        self.url = url
+        self.read = read
+        self.method = method
+        self.json = json
+        self.form = form
+        self.headers = headers
+        self.next = next
+        self.max_pages = max_pages
+        self._adopt(read)
+
+    @property
+    def selector(self) -> str:
+        return selector_of(self.url, self.read)
+
+    def compile(self, slot: Slot) -> Reader:
+        self._check(slot)
+        element = slot.shape.element
+        bean = element.type if self.read is None and element.kind is Kind.BEAN else None
+        ask = self._asker(slot, bean)
+        read = _bean_reader(slot, bean) if bean else slot.compile(Json("$") if self.read is None else self.read)
+        find_next = None if self.next is None else replace(slot, shape=Shape.of(Any), fields=()).compile(self.next)
+        slot.needs.ajax_urls.append(self.url)
+
+        async def read_reply(request: FetchRequest, scope: Scope) -> Any:
+            return await _read_reply(read, await _open(request, scope, slot))
+
+        def start(scope: Scope) -> Any:
+            if (request := ask(scope)) is None:
+                return None
+            if find_next is None:
+                return read_reply(request, scope.for_later())
+            return self._read_pages(request, scope.for_later(), slot, read, find_next)
+
+        return start
+
+    def _check(self, slot: Slot) -> None:
+        if not isinstance(self.url, str) or not self.url:
+            raise DeclarationError(f"{self.url!r} is not a URL. Pass a str.")
+        if self.method is not None and not (isinstance(self.method, str) and self.method.isalpha()):
+            raise DeclarationError(f'method={self.method!r} should be a word such as "POST".')
+        if self.json is not None and self.form is not None:
+            raise DeclarationError("a request has one body. Pass json= or form=, not both.")
+        if not isinstance(self.form, Mapping | None) or not isinstance(self.headers, Mapping | None):
+            raise DeclarationError("form= and headers= should be dicts.")
+        if type(self.max_pages) is not int or self.max_pages < 1:
+            raise DeclarationError(f"max_pages={self.max_pages!r} should be a whole number from 1 up.")
+        if self.next is not None and not slot.many:
+            raise DeclarationError("next= joins the lists of several pages. Annotate the field as a list.")
+        if self.read is None and slot.shape.kind is Kind.SCALAR and self.parse is None:
+            raise DeclarationError('nothing says how to read the reply. Pass read=, such as Json("$.price").')
+
+    def _asker(self, slot: Slot, bean: type[Bean] | None) -> Callable[[Scope], FetchRequest | None]:
+        templates = Placeholders()
+        url, json, form = templates.url(self.url), templates.data(self.json), templates.data(self.form)
+        headers = {name: templates.text(str(value)) for name, value in (self.headers or {}).items()}
+        has_body = self.json is not None or self.form is not None
+        method = (self.method or ("POST" if has_body else "GET")).upper()
+        if has_body and "content-type" not in map(str.lower, headers):
+            kind = "application/json" if self.form is None else "application/x-www-form-urlencoded"
+            headers["Content-Type"] = templates.text(kind)
+        slot.needs.placeholders += templates.names
+        fields = fields_of(slot.bean)
+        names_host = bool(urlsplit(self.url.strip()).netloc)
+
+        def ask(scope: Scope) -> FetchRequest | None:
+            params = scope.reading.params
+            values = {name: (scope.values if name in fields else params).get(name) for name in templates.names}
+            if any(value is None for value in values.values()):
+                return None
+            body = "" if not has_body else as_json(json(values)) if self.form is None else _as_form(form(values))
+            filled = {name: value(values) for name, value in headers.items()}
+            written = url(values).strip()
+            # A <base>, or a URL that is all one value from the page, does not choose where the secrets go.
+            home = urljoin(scope.page.url, written) if names_host else scope.page.url
+            request = FetchRequest(home, method, filled, body.encode(), scope.page, bean)
+            return request._sent_to(_resolve(scope.page, written), home)
+
+        return ask
+
+    async def _read_pages(
+        self, request: FetchRequest, scope: Scope, slot: Slot, read: Reader, find_next: Reader
+    ) -> Any:
+        pages: list[Any] = []
+        seen: set[str] = set()
+        while request.url not in seen:
+            if len(pages) == self.max_pages:
+                self._report_cut(scope, slot)
+                break
+            reply = await _open(request, scope, slot)
+            if reply.page.url in seen:
+                break
+            seen |= {request.url, reply.page.url}
+            try:
+                pages.append(Several(await _read_reply(read, reply) or ()))
+            except Failure as failure:
+                # Every element of this page was bad, which costs those elements; a bad page costs the field.
+                if not failure.of_elements:
+                    raise
+                pages.append(failure)
+            # An API may end its pages with false or 0, as well as with null.
+            if not (url := await arrived(find_next(reply))):
+                break
+            if type(url) not in (str, int):
+                raise Failure(f"next= gave {str(url)[:80]!r}, which is not a URL", text=str(url))
+            request = request._sent_to(_resolve(reply.page, str(url)), request.url)
+        return join(pages, scope, slot.place)
+
+    def _report_cut(self, scope: Scope, slot: Slot) -> None:
+        cut = ReadError(f"the list goes on after {self.max_pages} pages", "Raise max_pages= to read the rest.")
+        if self.max_pages == _MAX_PAGES:
+            if any(field.required for field in slot.fields):
+                raise cut
+            scope.report(slot.place, cut)
+        else:
+            # A limit that the user chose is no failure, and must not count against the crawl's health.
+            logger.warning("%s", slot.place.problem(cut, scope.page.url).message)
+
+
+async def _read_reply(read: Reader, reply: Scope) -> Any:
+    """A reply that should be JSON and is not, such as a block page, is a call that failed."""
+    problems = reply.reading.outcome.problems
+    try:
+        return await arrived(read(reply))
+    except Exception as error:
+        if _is_not_json(reply.page) and not (isinstance(error, Failure) and error.reported):
+            failure = Failure.of(error)
+            failure.kind = "download"
+            raise failure from None
+        raise
+    finally:
+        if _is_not_json(reply.page):
+            problems[:] = [
+                replace(each, cause="download") if each.url == reply.page.url and each.cause == "unreadable" else each
+                for each in problems
+            ]
+
+
+def _is_not_json(page: Page) -> bool:
+    """Only if a field has tried to read it as JSON."""
+    return isinstance(vars(page).get("_json_or_error"), ReadError) and page._is_markup and page.status != 204
+
+
+def _resolve(page: Page, url: str) -> str:
+    return without_anchor(urljoin(page._base_url, url.strip()))
+
+
+def _as_form(form: Mapping[str, Any]) -> str:
+    lists = {name: value if isinstance(value, list) else [value] for name, value in form.items()}
+    return urlencode([(name, as_word(each)) for name, values in lists.items() for each in values if each is not None])
+
+
+async def _open(request: FetchRequest, scope: Scope, slot: Slot) -> Scope:
+    """Fetch the reply, and return the scope that reads it."""
+    reading = scope.reading
+    step = (slot.place, request.url, request.body)
+    if step in reading.chain or len(reading.chain) >= _MAX_DEPTH:
+        raise ReadError(f"the reply of {request.url} leads to requests without end", "Use a followed Link instead.")
+    page = await reading.download(request)
+    declared = options_of(request.bean).encoding if request.bean else None
+    page = page._decoded_as(declared, reading.url_encoding or scope.page._url_encoding)
+    encoding = declared or reading.url_encoding or (page._url_encoding if "%" in page.url else None)
+    query = query_params(page.url, encoding)
+    params = {**query, **reading.params}
+    if request.bean is not None and (own := PageReader.of(request.bean).match(page.url, encoding)) is not None:
+        params = {**reading.params, **query, **own}
+    reading = replace(reading, params=params, url_encoding=encoding, chain=(*reading.chain, step))
+    return Scope(reading, page, scope.values, scope.links)
+
+
+def _bean_reader(slot: Slot, bean: type[Bean]) -> Reader:
+    if any(field.re is not None or field.parse is not None for field in slot.fields):
+        raise DeclarationError("re= and parse= need a value to work on. Pass read=, or put them on the bean's fields.")
+    slot.needs.nested.append(bean)
+    reader = PageReader.of(bean)
+    has_rows, many = options_of(bean).each is not None, slot.many
+
+    def read(scope: Scope) -> Any:
+        data = None if has_rows or scope.page._is_markup else scope.page._json_or_error
+        if isinstance(data, list):
+            if many:
+                return reader.read_array([data], scope)
+            BeanReader.of(bean).check_data(data)
+        return reader.read(scope)
+
+    return read if many else lambda scope: then(read(scope), lambda beans: beans[0])

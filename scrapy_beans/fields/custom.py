@@ -1,0 +1,143 @@
+"""`Custom`: a user's function, and the context that it is given."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import MISSING, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, Unpack
+from urllib.parse import urljoin
+
+from scrapy_beans.beans import Field, Kind, Shape
+from scrapy_beans.beans.bean import holds_failure
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.base_field import Needs, Slot, Source
+from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.extraction.matches import arrived
+from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.extraction.steps import Step
+from scrapy_beans.fields.given import value_reader
+from scrapy_beans.parsing.page import FetchRequest, Page
+
+
+class _WatchedValues(Mapping[str, Any]):
+    """Tells `on_read` the name of each value that is read."""
+
+    def __init__(self, values: dict[str, Any], on_read: Callable[[str], None]) -> None:
+        self._values, self._on_read = values, on_read
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._values[name]
+        self._on_read(name)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class Context:
+    """What the function of a `Custom` field is given."""
+
+    def __init__(self, scope: Scope, slot: Slot) -> None:
+        self._scope = scope
+        self._slot = slot
+
+    @property
+    def url(self) -> str:
+        return self._scope.page.url
+
+    @property
+    def text(self) -> str:
+        """The page's source."""
+        return self._scope.page.text
+
+    @property
+    def params(self) -> Mapping[str, str]:
+        return MappingProxyType(self._scope.reading.params)
+
+    @property
+    def values(self) -> Mapping[str, Any]:
+        """The bean's fields, but for `Custom` ones and those that wait for one."""
+        return _WatchedValues({name: self._scope.values[name] for name in self._step.after}, self._note_input)
+
+    def read(self, field: Field, annotation: Any = Any) -> Any:
+        """Read a field here, as if it had that annotation; None if it is absent. Await the result of an `Ajax`."""
+        slot = Slot(self._slot.bean, self._slot.place, Shape.of(annotation), Needs())
+        read = slot.compile(field)
+        for name in slot.needs.placeholders:
+            self._note_input(name)
+        # Whether to await must follow from the field, and not from whether the scripts have run yet.
+        scope = replace(self._scope, reading=replace(self._scope.reading, may_block=True))
+        value = read(scope)
+
+        def or_default(found: Any) -> Any:
+            if found is not None:
+                return found
+            return field.default if field.default is not MISSING else [] if slot.shape.kind is Kind.LIST else None
+
+        async def later() -> Any:
+            return or_default(await arrived(value))
+
+        return later() if slot.needs.ajax_urls or inspect.iscoroutine(value) else or_default(value)
+
+    async def fetch(self, request: FetchRequest | str) -> Page:
+        """Fetch a URL, which may be relative, or a `FetchRequest`. A status outside 2xx raises."""
+        request, page = FetchRequest(request) if isinstance(request, str) else request, self._scope.page
+        url, home = urljoin(page._base_url, request.url), urljoin(page.url, request.url)
+        request = replace(request, referer=request.referer or page)._sent_to(url, home)
+        return await self._scope.reading.download(request)
+
+    @cached_property
+    def _step(self) -> Step:
+        return next(each for each in BeanReader.of(self._slot.bean).steps if each.name == self._slot.place.field)
+
+    def _note_input(self, name: str) -> None:
+        """What the function makes of a field that failed has failed too."""
+        self._step.inputs.add(name)
+        if self._scope.has_failed([name]) or holds_failure(self._scope.values.get(name)):
+            self._scope.note_failed(self._step.name)
+
+
+class Custom(Source):
+    """What `function(context)` returns. The function may be `async`."""
+
+    reads_json = True
+
+    def __init__(self, function: Callable[[Context], Any], **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.function = function
+
+    @property
+    def selector(self) -> str:
+        return str(getattr(self.function, "__name__", ""))
+
+    def compile(self, slot: Slot) -> Reader:
+        function, convert = self.function, value_reader(slot)
+        if not callable(function):
+            raise DeclarationError(f"{function!r} is not a function. Pass one that takes the context.")
+        slot.needs.all_values = True
+
+        async def read_later(pending: Awaitable[Any], scope: Scope) -> Any:
+            try:
+                return await arrived(convert(await pending, scope))
+            except Exception as error:
+                scope.reading.heed(error)
+                raise
+
+        def read(scope: Scope) -> Any:
+            scope = scope.for_later()
+            try:
+                value = function(Context(scope, slot))
+                return read_later(value, scope) if inspect.isawaitable(value) else convert(value, scope)
+            except Exception as error:
+                scope.reading.heed(error)
+                raise
+
+        return read

@@ -1,0 +1,133 @@
+"""Values that come with the page and are not on it: `Param`, `Carried`, `Url`, `CurrentRequest`, `Trail`, `Const`."""
+
+from collections.abc import Callable, Iterator, Sequence, Set, ValuesView
+from copy import deepcopy
+from typing import Any, Unpack
+
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.conversion import Origin
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.base_field import Slot, Source, selector_of
+from scrapy_beans.extraction.matches import collector
+from scrapy_beans.extraction.refining import is_absent, refiner
+from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.routing.address import as_value, parse_address
+
+
+def value_reader(
+    slot: Slot, origin: Origin | None = None, given_as: Origin = Origin.TEXT
+) -> Callable[[Any, Scope], Any]:
+    """Compile the step from a Python value to the field's value."""
+    collect, many = collector(slot, refiner(slot, origin, given_as)), slot.many
+
+    def read(value: Any, scope: Scope) -> Any:
+        values = value if many and _is_several(value) else (value,)
+        return collect([each for each in values if not is_absent(each)], scope)
+
+    return read
+
+
+def _is_several(value: object) -> bool:
+    return isinstance(value, Sequence | Set | ValuesView | Iterator) and not isinstance(value, str | bytes)
+
+
+class NamedField(Source):
+    def __init__(self, name: str | None = None, **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.name = name
+
+    @property
+    def selector(self) -> str:
+        return selector_of(self.name)
+
+    def _name(self, slot: Slot) -> str:
+        if self.name is not None and not (isinstance(self.name, str) and self.name):
+            raise DeclarationError(f"{self.name!r} is not a name. Pass a str, or nothing for the field's own name.")
+        return self.name or slot.place.field
+
+
+class Param(NamedField):
+    """A parameter of the URL template or of the query, percent-decoded. By default, the one named as the field."""
+
+    def compile(self, slot: Slot) -> Reader:
+        name, read = self._name(slot), value_reader(slot, Origin.ATTRIBUTE)
+        if slot.many:
+            return lambda scope: read(_repeated(name, scope), scope)
+        return lambda scope: read(scope.reading.params.get(name), scope)
+
+
+def _repeated(name: str, scope: Scope) -> list[str | None]:
+    """Every value in `?tag=a&tag=b`, of which `params` holds the first."""
+    first, encoding = scope.reading.params.get(name), scope.reading.url_encoding
+    for url in filter(None, (scope.reading.page.url, scope.page.url)):
+        for key, values in parse_address(url).query.items():
+            if as_value(key, encoding) == name and as_value(values[0], encoding) == first:
+                return [as_value(value, encoding) for value in values]
+    return [first]
+
+
+class Carried(NamedField):
+    """A value that the linking bean named in `carry`. By default, the one named as the field."""
+
+    def compile(self, slot: Slot) -> Reader:
+        name, read = self._name(slot), value_reader(slot)
+
+        def read_carried(scope: Scope) -> Any:
+            value = read(deepcopy(scope.reading.carried.get(name)), scope)
+            if name in scope.reading.carried_failed:
+                if value is None:
+                    scope.values.lacking |= {slot.place.field}
+                else:
+                    scope.note_failed(slot.place.field)
+            return value
+
+        return read_carried
+
+
+class Url(Source):
+    """The page's final URL."""
+
+    def compile(self, slot: Slot) -> Reader:
+        read = value_reader(slot, Origin.ATTRIBUTE)
+        return lambda scope: read(scope.page.url, scope)
+
+
+class CurrentRequest(Source):
+    """The request that fetched the page. It is never exported."""
+
+    def __init__(self, **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.export = False
+
+    def compile(self, slot: Slot) -> Reader:
+        read = value_reader(slot)
+        return lambda scope: read(scope.page.request or scope.reading.page.request, scope)
+
+
+class Trail(Source):
+    """The URLs that led to this page, start first."""
+
+    def compile(self, slot: Slot) -> Reader:
+        slot.needs.trail = True
+        if not slot.many:
+            raise DeclarationError(f"Trail gives a list of URLs, not {slot.shape}. Annotate the field as list[str].")
+        read = value_reader(slot, Origin.ATTRIBUTE)
+        return lambda scope: read(list(scope.reading.trail), scope)
+
+
+class Const(Source):
+    """A fixed value."""
+
+    def __init__(self, value: Any, **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.value = value
+
+    def compile(self, slot: Slot) -> Reader:
+        # A programmer wrote it, so the page's language has no say in "1.234".
+        value, read = self.value, value_reader(slot, given_as=Origin.JSON)
+        if isinstance(value, str) and not value and not slot.many:
+            # On a page "" is absence, but here it was asked for.
+            return lambda scope: ""
+        if type(value).__hash__ is None:
+            return lambda scope: read(deepcopy(value), scope)
+        return lambda scope: read(value, scope)

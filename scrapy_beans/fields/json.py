@@ -1,0 +1,121 @@
+"""`Json`, and the path from JSON data to a field's value, which `JsVar` shares."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Unpack
+
+from scrapy_beans.beans import Field, Kind
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.conversion import Origin
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.base_field import Slot, selector_of
+from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.matches import collector, several
+from scrapy_beans.extraction.refining import as_text, refiner
+from scrapy_beans.extraction.scope import Reader, Refiner, Scope
+from scrapy_beans.fields.element import ElementField
+from scrapy_beans.parsing.json import compile_path, parse_json
+
+_STARTS_WITH_NAME = re.compile(r"""\$(?:\.[^.*]|\[\s*["'])""")
+# jsonpath-ng can leave out the $, and has steps that work on a string, such as `split` and +.
+_NG_STARTS_WITH_NAME = re.compile(r"""\s*(?:(?:[$@]\.)?(?:[^\W\d]|["'])|[$@]?\.?\[\s*["'])""")
+_NG_TAKES_STRING = re.compile(r"\s*(?:(?:[$@]\.)?`(?!this`|keys`|sorted`)|(?:[$@]|`this`)\s*(?:\+|$))")
+
+
+class Json(ElementField):
+    """A JSONPath into the page, or into the elements that `css` matches. `read` is a field applied to the value.
+
+    The path follows RFC 9535. With `dialect="ng"` it is in jsonpath-ng's extended language.
+    """
+
+    reads_json = True
+
+    def __init__(
+        self,
+        path: str,
+        read: Field | None = None,
+        css: str | None = None,
+        *,
+        xpath: str | None = None,
+        dialect: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.path = path
+        self.read = read
+        self.dialect = dialect
+        self._adopt(read)
+
+    @property
+    def selector(self) -> str:
+        return selector_of(self.css or self.xpath, self.path, self.read)
+
+    @property
+    def needs_object(self) -> bool:
+        starts_with_name = _NG_STARTS_WITH_NAME if self.dialect == "ng" else _STARTS_WITH_NAME
+        return self.css is None and self.xpath is None and starts_with_name.match(str(self.path)) is not None
+
+    def compile(self, slot: Slot) -> Reader:
+        select, query, place = path_reader(slot, self.path, self.read, self.dialect), self._query(), slot.place
+        if query is None:
+            whole = bool(_NG_TAKES_STRING.match(self.path)) if self.dialect == "ng" else self.path.strip() == "$"
+            return lambda scope: select((_current_data(scope, whole),), scope)
+
+        def blocks(scope: Scope) -> Iterator[Any]:
+            document = scope.page._document
+            for node in query.all(document, scope.node):
+                if text := document.source_text(node):
+                    try:
+                        yield parse_json(text)
+                    except ReadError as error:
+                        scope.report(place, Failure(f"a block was skipped: {error.fault}", error.advice, text=text))
+
+        return lambda scope: select(blocks(scope), scope)
+
+
+def _current_data(scope: Scope, whole: bool) -> Any:
+    data = scope.data
+    if data is None:
+        page, node = scope.page, scope.node
+        return page._json() if node is None else parse_json(page._document.source_text(node))
+    # A path can only lead into a string that is itself JSON.
+    return scope.page._json() if isinstance(data, str) and not whole else data
+
+
+def path_reader(
+    slot: Slot, path: str, read: Field | None = None, dialect: str | None = None
+) -> Callable[[Iterable[Any], Scope], Any]:
+    """Compile the step from JSON documents to the field's value."""
+    if not isinstance(path, str):
+        raise DeclarationError(f'{path!r} is not a JSONPath. Pass a str such as "$.price".')
+    compiled = compile_path(path, dialect)
+    if read is None:
+        collect = collector(slot, refiner(slot, Origin.JSON))
+        spreads = slot.many and (compiled.singular or slot.shape.element.kind not in (Kind.ANY, Kind.LIST))
+    else:
+        collect = collector(slot, _applying(slot, read))
+        spreads = not read.reads_json or (slot.many and read.needs_object)
+
+    def matches(documents: Iterable[Any]) -> Iterator[Any]:
+        for document in documents:
+            for match in compiled.find(document):
+                for value in match if spreads and isinstance(match, list) else (match,):
+                    if value is not None and value != "":
+                        yield value
+
+    return lambda documents, scope: collect(matches(documents), scope)
+
+
+def _applying(slot: Slot, field: Field) -> Refiner:
+    read = slot.compile(field)
+    reads_json = field.reads_json
+
+    def apply(value: Any, scope: Scope) -> Any:
+        if reads_json:
+            return read(scope.at_data(value))
+        if isinstance(value, dict | list):
+            advice = "Extend the path to the string that holds the text."
+            raise Failure("read= needs a string, and the path gives an object or array", advice, text=as_text(value))
+        return read(scope.at_data(as_text(value)))
+
+    return several(apply) if slot.many else apply

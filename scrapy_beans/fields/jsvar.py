@@ -1,0 +1,92 @@
+"""`JsVar`: a variable that the page's inline scripts leave behind."""
+
+import asyncio
+from typing import Any, Unpack
+
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.extraction.base_field import Slot, Source, selector_of
+from scrapy_beans.extraction.matches import arrived
+from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.fields.json import path_reader
+from scrapy_beans.parsing.page import Page
+from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.parsing.script import check_name, evaluate, evaluate_async, evaluate_literals
+
+# Several beans may read one page, and none of them knows of the others.
+_DECLARED: set[str] = set()
+
+
+class JsVar(Source):
+    """A global or dotted name after the page's inline scripts have run, and then a JSONPath into it.
+
+    On a bean with `browser=`, it is read from the live page.
+    """
+
+    def __init__(self, name: str, path: str = "$", **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.name = name
+        self.path = path
+
+    @property
+    def selector(self) -> str:
+        return selector_of(self.name, self.path != "$" and self.path)
+
+    def compile(self, slot: Slot) -> Reader:
+        name = self.name
+        if not isinstance(name, str):
+            raise DeclarationError(f"{name!r} is not the name of a variable. Pass a str.")
+        check_name(name)
+        select = path_reader(slot, self.path)
+        slot.needs.variables.append(name)
+        _DECLARED.add(name)
+
+        def read_evaluated(scope: Scope) -> Any:
+            value = scope.page._variables[name]
+            if isinstance(value, ReadError):
+                raise ReadError(value.fault, value.advice)
+            return None if value is None else select((value,), scope)
+
+        async def read_later(scope: Scope) -> Any:
+            page = scope.page
+            while name not in page._variables:
+                if page._evaluation is None or page._evaluation.done():
+                    page._evaluation = asyncio.ensure_future(_evaluate(page, _wanted(name, scope)))
+                await page._evaluation
+            return await arrived(read_evaluated(scope))
+
+        def read(scope: Scope) -> Any:
+            page = scope.page
+            if isinstance(page.body, Rendered) and name in page.body.variables:
+                page._variables[name] = page.body.variables[name]
+            if name not in page._variables:
+                page._variables |= evaluate_literals(page._document.scripts(), [name])
+            if name not in page._variables:
+                if not scope.reading.may_block:
+                    return read_later(scope.for_later())
+                page._variables |= evaluate(
+                    page._document.scripts(), _wanted(name, scope), page._document.markup_names()
+                )
+            return read_evaluated(scope)
+
+        return read
+
+
+def declared_names() -> list[str]:
+    return sorted(_DECLARED)
+
+
+def _wanted(name: str, scope: Scope) -> list[str]:
+    """The scripts run once for all the names that any field may ask for."""
+    source = "\n".join(scope.page._document.scripts())
+    others = [each for each in declared_names() if each.removeprefix("window.").partition(".")[0] in source]
+    return [
+        each
+        for each in dict.fromkeys((name, *scope.reading.variable_names, *others))
+        if each not in scope.page._variables
+    ]
+
+
+async def _evaluate(page: Page, names: list[str]) -> None:
+    values = await evaluate_async(page._document.scripts(), names, page._document.markup_names())
+    page._variables |= {name: values[name] for name in names}

@@ -1,0 +1,188 @@
+"""URLs in attributes: `Link`, `Image` and `File`."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from scrapy_beans.beans import Bean, Shape
+from scrapy_beans.beans.bean import namespace_of
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.beans.options import suggest
+from scrapy_beans.beans.stored_file import StoredFile
+from scrapy_beans.conversion import Origin
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.base_field import Slot
+from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.file_store import stored_file
+from scrapy_beans.extraction.matches import collector
+from scrapy_beans.extraction.refining import refiner
+from scrapy_beans.extraction.scope import Following, Reader, Refiner, Scope, is_web_url
+from scrapy_beans.fields.element import ElementField, names_in
+from scrapy_beans.parsing.html.links import absolute, is_srcset, largest_first
+from scrapy_beans.parsing.html.xpath import attribute_of
+
+# A page that loads a picture late keeps its URL in one of these, and a placeholder in `src`.
+_LAZY = ("data-src", "data-lazy-src", "data-original", "data-pagespeed-lazy-src", "nitro-lazy-src")
+_PICTURE_ATTRIBUTES = (*_LAZY, "src", "data-srcset", "srcset")
+# A path or a file's name, and not a template's `{{ item.url }}`.
+_PICTURE_URL = re.compile(r"(?!.*(?:\{\{|\$\{|<%)).*(?:/|\.[a-zA-Z]{3})", re.S)
+
+
+class UrlField(ElementField):
+    attrs: str | Sequence[str]
+
+    def _url_reader(self, slot: Slot, refine: Refiner) -> Reader:
+        names = names_in("attrs", self.attrs)
+        if not names:
+            raise DeclarationError("attrs= is empty. Name the attribute that holds the URL.")
+
+        is_picture = isinstance(self, Image)
+        selected = attribute_of(self.xpath)
+        lists_pictures = {name: name.lower().endswith("srcset") for name in (*names, selected)}
+
+        # Unless the user named it, such an attribute may as well hold a flag or an id.
+        doubtful = _LAZY if self.attrs is _PICTURE_ATTRIBUTES else ()
+
+        def resolved(href: str, name: str, scope: Scope) -> str | None:
+            if name in doubtful and not _PICTURE_URL.match(href):
+                return None
+            if lists_pictures[name] or (is_picture and is_srcset(href)):
+                return next(filter(None, (_resolved(each, scope) for each in largest_first(href))), None)
+            return _resolved(href, scope)
+
+        def from_text(href: str, scope: Scope) -> Any:
+            url = resolved(href, selected, scope)
+            return refine(url, scope) if url else None
+
+        def from_element(node: Any, scope: Scope) -> Any:
+            if isinstance(node, str):
+                return from_text(node, scope)
+            link = scope.page._document.link
+            for name in names:
+                if (href := link(node, name)) and (url := resolved(href, name, scope)):
+                    return refine(url, scope)
+            return None
+
+        read = self._reader(slot, from_element)
+        if self.selector:
+            return read
+        # With no selector, a JSON string is itself the URL: `Json("$.next", Link(None))`.
+        collect = collector(slot, from_text)
+        return lambda scope: collect((scope.data,), scope) if isinstance(scope.data, str) else read(scope)
+
+
+def _resolved(href: str, scope: Scope) -> str | None:
+    url = scope.page._link(href)
+    # A relative link on a page with no address is a link all the same, and must not pass for absence.
+    if url is None and not is_web_url(scope.page._base_url) and absolute("https://host.invalid/", href):
+        raise Failure(f"{href!r} is relative, and the page has no http or https URL", "Pass url=.", text=href)
+    return url
+
+
+class Link(UrlField):
+    """An absolute URL. `follow` crawls it, by routing or with the bean given; `carry` names fields to pass along."""
+
+    def __init__(
+        self,
+        css: str | None = None,
+        attrs: str | Sequence[str] = ("href",),
+        follow: bool | type[Bean] | str = False,
+        carry: str | Sequence[str] = (),
+        start: bool = False,
+        *,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.attrs = attrs
+        self.follow = follow
+        self.carry = carry
+        self.start = start
+
+    def compile(self, slot: Slot) -> Reader:
+        refine, carry = refiner(slot, Origin.ATTRIBUTE), names_in("carry", self.carry)
+        if self.follow is False and not self.start:
+            if carry:
+                raise DeclarationError("carry= does nothing on a link that is not followed. Add follow=True.")
+            return self._url_reader(slot, refine)
+        known = [field.name for field in dataclasses.fields(slot.bean)]
+        for name in carry:
+            if name not in known:
+                raise DeclarationError(f"carry= names {name!r}, which is not a field here. {suggest(name, known)}")
+
+        def follow(url: str, scope: Scope) -> Any:
+            value = refine(url, scope)
+            if value is not None:
+                # `re=` and `parse=` may rewrite the URL, or may only pick a part such as an id out of it.
+                scope.links.append((value if value is url or is_web_url(value) else url, following, scope.values))
+            return value
+
+        # The selector first, so that it is checked even while the bean in `follow=` is not defined yet.
+        read = self._url_reader(slot, follow)
+        following = Following(self._forced(slot), carry, bool(self.start), str(slot.place))
+        slot.needs.follows = True
+        slot.needs.carries |= bool(carry)
+        return read
+
+    def _forced(self, slot: Slot) -> type[Bean] | None:
+        bean: object = self.follow
+        if isinstance(bean, bool):
+            return None
+        if isinstance(bean, str):
+            bean = namespace_of(slot.bean, slot.place.field).resolve(bean)
+        if not (isinstance(bean, type) and issubclass(bean, Bean)) or bean is Bean:
+            raise DeclarationError(f"follow={self.follow!r} should be True, a bean class or the name of one.")
+        slot.needs.forced.append(bean)
+        return bean
+
+
+class File(UrlField):
+    """The absolute URL of a file; or with `download`, a `StoredFile`."""
+
+    def __init__(
+        self,
+        css: str | None = None,
+        attrs: str | Sequence[str] = ("href",),
+        download: bool = False,
+        *,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.attrs = attrs
+        self.download = download
+
+    def compile(self, slot: Slot) -> Reader:
+        if not isinstance(self.download, bool):
+            raise DeclarationError(f"download={self.download!r} should be True or False. FILES_STORE says where to.")
+        element = slot.shape.element
+        if not self.download:
+            if element.type is StoredFile and not any(field.parse for field in slot.fields):
+                raise DeclarationError("a StoredFile has to be downloaded. Add download=True, or make the type str.")
+            return self._url_reader(slot, refiner(slot, Origin.ATTRIBUTE))
+        if element.type not in (StoredFile, Any):
+            raise DeclarationError(f"download=True gives a StoredFile, not {element}. Change the type.")
+        slot.needs.downloads = True
+        # `re=` and `parse=` work on the URL, as to turn a thumbnail's into the full picture's.
+        refine = refiner(dataclasses.replace(slot, shape=Shape.of(str)), Origin.ATTRIBUTE)
+        accept = "image/*" if isinstance(self, Image) else "*/*"
+        return self._url_reader(
+            slot,
+            lambda url, scope: None if (found := refine(url, scope)) is None else stored_file(found, scope, accept),
+        )
+
+
+class Image(File):
+    """The absolute URL of an image, past any placeholder; or with `download`, a `StoredFile`."""
+
+    def __init__(
+        self,
+        css: str | None = None,
+        attrs: str | Sequence[str] = _PICTURE_ATTRIBUTES,
+        download: bool = False,
+        *,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, attrs, download, xpath=xpath, **options)

@@ -1,0 +1,28 @@
+"""`Regex`: a search of the page's source."""
+
+import re
+from typing import Unpack
+
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.conversion import Origin
+from scrapy_beans.extraction.base_field import Slot, Source
+from scrapy_beans.extraction.matches import collector
+from scrapy_beans.extraction.refining import refiner
+from scrapy_beans.extraction.scope import Reader
+from scrapy_beans.parsing.patterns import Pattern
+
+
+class Regex(Source):
+    """Group 1, or else the whole match, in the page's source."""
+
+    def __init__(self, pattern: str | re.Pattern[str], **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.pattern = pattern
+
+    @property
+    def selector(self) -> str:
+        return str(getattr(self.pattern, "pattern", self.pattern))
+
+    def compile(self, slot: Slot) -> Reader:
+        pattern, collect = Pattern(self.pattern), collector(slot, refiner(slot, Origin.TEXT))
+        return lambda scope: collect(pattern.all(scope.page.text), scope)

@@ -1,0 +1,160 @@
+"""What elements hold: `Text`, `Html`, `Attr` and `Exists`."""
+
+import re
+from copy import copy
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any, Unpack
+
+from scrapy_beans.beans import Kind
+from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.conversion import Origin
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction.base_field import Slot
+from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.refining import refiner
+from scrapy_beans.extraction.scope import Reader, Scope
+from scrapy_beans.fields.element import ElementField, current_element, names_in
+from scrapy_beans.parsing.html import compile_xpath
+from scrapy_beans.parsing.html.digits import NumberStyle
+from scrapy_beans.parsing.html.xpath import attribute_of, element_of
+from scrapy_beans.parsing.patterns import Pattern
+
+_DATES = (date, datetime, time, timedelta)
+# Attributes that are shown or spoken to people, and so are written in the page's language.
+_FOR_PEOPLE = re.compile(
+    r"(?:.*-)?(?:title|alt|label|placeholder|abbr|tooltip|tip|caption|description|valuetext|text|formatted)", re.I
+)
+
+
+def _origin_of(attribute: str) -> Origin:
+    return Origin.TEXT if _FOR_PEOPLE.fullmatch(attribute) else Origin.ATTRIBUTE
+
+
+class Text(ElementField):
+    """An element's text. `own=True` leaves its child elements out, and `visible=True` those that the markup hides."""
+
+    def __init__(
+        self,
+        css: str | None = None,
+        own: bool = False,
+        *,
+        visible: bool = False,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.own = own
+        self.visible = visible
+
+    def compile(self, slot: Slot) -> Reader:
+        attribute = attribute_of(self.xpath)
+        refine = refiner(slot, _origin_of(attribute) if attribute else Origin.TEXT)
+        deep, visible = not self.own, self.visible
+        if not isinstance(self.own, bool):
+            raise DeclarationError(f"own={self.own!r} should be True or False. For a second selector, use First(...).")
+        if not isinstance(visible, bool):
+            raise DeclarationError(f"visible={visible!r} should be True or False.")
+        # What `parse=` gets is not converted, so it is the text as a str field has it.
+        type_ = str if any(field.parse for field in slot.fields) else slot.shape.element.type
+        if type_ not in (int, float, Decimal, *_DATES):
+            keeps_indent = type_ in (str, Any)
+
+            def read(node: Any, scope: Scope) -> Any:
+                text = scope.page._document.text(node, deep, visible)
+                return refine(text if keeps_indent else text.lstrip(), scope) if text else None
+
+            return self._reader(slot, read)
+        has_pattern = any(field.re is not None for field in slot.fields)
+        style = NumberStyle(type_ not in (float, Decimal), type_ in _DATES, raises_powers=not has_pattern)
+
+        def read_digits(node: Any, scope: Scope) -> Any:
+            text = scope.page._document.number_text(node, deep, visible, style)
+            return refine(text.lstrip(), scope) if text else None
+
+        field = copy(self)
+        if isinstance(self.xpath, str) and deep:
+            # XPath's own string of an element would join its digits.
+            field.xpath = element_of(self.xpath)
+        return field._reader(slot, read_digits)
+
+
+class Html(ElementField):
+    """An element's inner HTML, or its outer HTML."""
+
+    def __init__(
+        self, css: str | None = None, outer: bool = False, *, xpath: str | None = None, **options: Unpack[FieldOptions]
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.outer = outer
+
+    def compile(self, slot: Slot) -> Reader:
+        refine, outer = refiner(slot, Origin.TEXT), self.outer
+        if not isinstance(outer, bool):
+            raise DeclarationError(f"outer={outer!r} should be True or False. For a second selector, use First(...).")
+
+        def read(node: Any, scope: Scope) -> Any:
+            html = scope.page._document.html(node, outer)
+            return refine(html, scope) if html and not html.isspace() else None
+
+        return self._reader(slot, read)
+
+
+class Attr(ElementField):
+    """The first of the named attributes that is not empty."""
+
+    def __init__(
+        self, css: str | None = None, *names: str, xpath: str | None = None, **options: Unpack[FieldOptions]
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        # In `Attr("href", xpath="//a")` the XPath has taken the selector's place.
+        if xpath is not None and css is not None and not names:
+            self.css, names = None, (css,)
+        self.names = names
+
+    def compile(self, slot: Slot) -> Reader:
+        names = names_in("names", self.names)
+        if not names and self.xpath is None:
+            raise DeclarationError('Attr names no attribute. Write Attr("a", "href"), or Attr(None, "href").')
+        selected = attribute_of(self.xpath)
+        refiners = {name: refiner(slot, _origin_of(name)) for name in (*names, selected)}
+
+        def read(node: Any, scope: Scope) -> Any:
+            if isinstance(node, str):
+                return refiners[selected](node.strip(), scope) if node.strip() else None
+            if not names:
+                raise Failure("the XPath gives an element", "End it with /@name, or name the attribute.")
+            for name in names:
+                value = scope.page._document.attribute(node, name)
+                if value and (value := value.strip()):
+                    return refiners[name](value, scope)
+            return None
+
+        return self._reader(slot, read)
+
+
+class Exists(ElementField):
+    """Whether anything matches. With `re=`, whether the text of any match fits it."""
+
+    def compile(self, slot: Slot) -> Reader:
+        parsed = any(field.parse for field in slot.fields)
+        if slot.many or not (parsed or slot.shape.type is bool or slot.shape.kind is Kind.ANY):
+            raise DeclarationError(f"Exists gives a bool, not {slot.shape}. Annotate the field as bool.")
+        query, pattern = self._query(), None if self.re is None else Pattern(self.re)
+        # An XPath may give false, 0 or "", and only XPath can tell those from an attribute that reads "false".
+        truth = None if self.xpath is None else compile_xpath(f"boolean({self.xpath})")
+        without_pattern = copy(self)
+        without_pattern.re = None
+        refine = refiner(replace(slot, fields=(without_pattern, *slot.fields[1:])), None)
+
+        def exists(scope: Scope) -> bool:
+            document = scope.page._document
+            if pattern is None and truth is not None:
+                return truth.first(document, scope.node) == "true"
+            if pattern is None:
+                return query is None or query.first(document, scope.node) is not None
+            nodes = [current_element(scope)] if query is None else query.all(document, scope.node)
+            return any(pattern.first(document.text(node)) for node in nodes)
+
+        return lambda scope: refine(exists(scope), scope)

@@ -1,0 +1,220 @@
+"""The two tiers, for a frontier that has one worker: what is a duplicate, when a lane opens, whose turn it is."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from scrapy_beans.config import Config
+from scrapy_beans.frontier.backend import Lane, Ledger, Start
+from scrapy_beans.frontier.store import (
+    LONGEST_READ_AHEAD,
+    READ_AHEAD,
+    STALLED_AFTER,
+    Changes,
+    Done,
+    Entry,
+    Lease,
+    Reply,
+)
+from scrapy_beans.runtime.limiter import Room
+
+
+@dataclass(frozen=True, slots=True)
+class _PendingClaim:
+    owner: bytes
+    lease: Lease
+
+
+class Rules:
+    def __init__(self, config: Config, ledger: Ledger) -> None:
+        self._config = config
+        self._ledger = ledger
+        self._lanes = ledger.lanes
+        self._held: set[Lease] = set()
+        self._pending: dict[bytes, _PendingClaim] = {}
+        self._starts_ended = False
+
+    def claim(self, key: bytes, owner: bytes, lease: Lease | None) -> bool:
+        if (confirmed := self._ledger.owner_of(key)) is not None:
+            return confirmed == owner
+        if pending := self._pending.get(key):
+            return pending.owner == owner
+        if lease is None:
+            self._ledger.own({key: owner}, None)
+        elif lease in self._held:
+            self._pending[key] = _PendingClaim(owner, lease)
+        return True
+
+    def exchange(self, changes: Changes, room: Room, now: float) -> Reply:
+        reply = Reply()
+        self._starts_ended |= changes.starts_ended
+        self._ledger.expire_visits(now)
+        for entry in changes.added:
+            if entry.parent is None:
+                self._add_start(entry, reply, now)
+            elif entry.parent in self._held:
+                self._add_link(self._lanes[entry.parent.lane], entry, reply, now)
+        # All claims are settled first, so two pages that dropped each other's items do not wait for each other.
+        for done in changes.done:
+            if done.lease in self._held:
+                self._settle_claims(done)
+        for done in changes.done:
+            if done.lease in self._held and self._may_finish(done, reply):
+                self._finish(done, reply, now)
+        self._open_lanes(reply, now)
+        self._lease(room, reply, now)
+        if self._config.spare_lanes:
+            self._open_spare_lanes(room, reply, now)
+        due = self._ledger.next_due()
+        reply.starts, reply.lanes = self._ledger.waiting_starts, len(self._lanes)
+        reply.queued = sum(lane.queued for lane in self._lanes.values())
+        reply.failed = self._ledger.failed
+        reply.finished = not (reply.starts or reply.lanes) and due is None
+        if due is not None and due > now:
+            reply.retry_in = due - now
+        return reply
+
+    def _add_start(self, entry: Entry, reply: Reply, now: float) -> None:
+        loop = self._config.loop
+        if entry.key is None or not self._ledger.has_seen(entry.key):
+            self._ledger.add_start(entry, loops=loop)
+            if entry.key is not None:
+                self._ledger.see(entry.key, None)
+            return
+        reply.duplicates.append(entry)
+        if loop and not self._ledger.renew_start(entry):
+            # A link got there first this time round. The start must not depend on that link for ever.
+            self._ledger.add_start(entry, loops=True, due=now + self._config.loop_interval)
+
+    def _add_link(self, lane: Lane, entry: Entry, reply: Reply, now: float) -> None:
+        if entry.key is not None and self._ledger.has_seen(entry.key):
+            reply.duplicates.append(entry)
+        elif self._fresh_until(entry) > now:
+            reply.skipped += 1
+        else:
+            if entry.key is not None:
+                self._ledger.see(entry.key, lane.id if self._config.loop else None)
+            self._enqueue(lane, entry)
+
+    def _enqueue(self, lane: Lane, entry: Entry) -> None:
+        self._ledger.push(lane, entry, lane.turns.give(entry.priority, entry.share, entry.weight))
+        lane.queued += 1
+
+    def _fresh_until(self, entry: Entry) -> float:
+        if entry.revisit and entry.key is not None and (visited := self._ledger.visited_at(entry.key)) is not None:
+            return visited + entry.revisit
+        return float("-inf")
+
+    def _settle_claims(self, done: Done) -> None:
+        claims = done.lease.claims
+        if not (claims.won or claims.refused):
+            return
+        lane, lost, owners = self._lanes[done.lease.lane], done.lost_claims, {}
+        for key in claims.won | claims.refused:
+            pending = self._pending.get(key)
+            if pending and pending.lease is done.lease:
+                del self._pending[key]
+                if key not in lost:
+                    owners[key] = pending.owner
+            elif lane.loops and (owner := self._ledger.owner_of(key)) is not None:
+                owners[key] = owner
+        self._ledger.own(owners, lane.id if lane.loops else None)
+
+    def _may_finish(self, done: Done, reply: Reply) -> bool:
+        """A page is not done until the first copies of the items that it dropped are safe."""
+        refused = () if done.failure else done.lease.claims.refused
+        if any(key in self._pending for key in refused):
+            reply.deferred.append(done)
+        elif any(self._ledger.owner_of(key) is None for key in refused):
+            reply.leases.append(done.lease)
+        else:
+            return True
+        return False
+
+    def _finish(self, done: Done, reply: Reply, now: float) -> None:
+        self._held.remove(done.lease)
+        self._ledger.settle(done.lease)
+        if done.visited:
+            self._ledger.visit(done.visited, now, now + done.revisit)
+        if done.failure:
+            self._ledger.fail(done.failure)
+        elif done.key:
+            self._ledger.forgive(done.key)
+        lane = self._lanes[done.lease.lane]
+        lane.leased -= 1
+        self._close_if_empty(lane, reply, now)
+
+    def _close_if_empty(self, lane: Lane, reply: Reply, now: float) -> None:
+        if not lane.leased and not lane.queued:
+            del self._lanes[lane.id]
+            reply.closed.append(lane.url)
+            if self._config.loop and not lane.loops:
+                # What a retried page led to must be fetched in later rounds too.
+                self._ledger.release_keys(lane.id)
+            self._ledger.retire(lane.id, now + self._config.loop_interval if lane.loops else None)
+
+    def _next_start(self, now: float) -> Start | None:
+        if start := self._ledger.take_start():
+            return start
+        return self._wake_start(now)
+
+    def _wake_start(self, now: float) -> Start | None:
+        if self._starts_ended and (due := self._ledger.next_due()) is not None and due <= now:
+            return self._ledger.wake_start()
+        return None
+
+    def _open_lanes(self, reply: Reply, now: float) -> None:
+        while len(self._lanes) < self._config.lanes and (start := self._next_start(now)):
+            self._open_lane(start, reply, now)
+
+    def _open_lane(self, start: Start, reply: Reply, now: float) -> None:
+        if (until := self._fresh_until(start.entry)) > now:
+            reply.skipped += 1
+            self._ledger.retire(start.id, until if start.loops else None)
+            return
+        if start.loops:
+            self._ledger.release_keys(start.id)
+        lane = self._lanes[start.id] = Lane(start.id, start.entry.url, start.loops, served_at=now)
+        self._enqueue(lane, self._ledger.begin_round(start) if start.loops else start.entry)
+        reply.opened += 1
+
+    def _open_spare_lanes(self, room: Room, reply: Reply, now: float) -> None:
+        """Give the room that stalled lanes cannot use to the starts of other hosts."""
+        stalled = sum(self._can_lease(lane) and lane.served_at <= now - STALLED_AFTER for lane in self._lanes.values())
+        most = self._config.lanes + min(stalled, self._config.spare_lanes)
+        while stalled and room.total > 0 and len(self._lanes) < most:
+            if start := self._ledger.take_start_that_fits(room):
+                self._open_lane(start, reply, now)
+                self._lease(room, reply, now)
+            elif not self._queue_due_starts(now):
+                reply.wants_starts = self._ledger.waiting_starts < LONGEST_READ_AHEAD
+                return
+
+    def _queue_due_starts(self, now: float) -> int:
+        queued = 0
+        while queued < READ_AHEAD and (start := self._wake_start(now)):
+            self._ledger.queue_start(start)
+            queued += 1
+        return queued
+
+    def _can_lease(self, lane: Lane) -> bool:
+        most = self._config.lane_concurrency
+        return lane.queued > 0 and (not most or lane.leased < most)
+
+    def _lease(self, room: Room, reply: Reply, now: float) -> None:
+        waiting = deque(lane for lane in self._lanes.values() if lane.queued)
+        while waiting and room.total > 0:
+            lane = waiting.popleft()
+            if self._can_lease(lane) and (lease := self._ledger.pop(lane, room)):
+                self._hand_out(lease, room, reply, now)
+                if lane.queued:
+                    waiting.append(lane)
+
+    def _hand_out(self, lease: Lease, room: Room, reply: Reply, now: float) -> None:
+        room.take(lease.host)
+        reply.leases.append(lease)
+        self._held.add(lease)
+        lane = self._lanes[lease.lane]
+        lane.leased += 1
+        lane.queued -= 1
+        lane.served_at = now
+        self._lanes.move_to_end(lane.id)

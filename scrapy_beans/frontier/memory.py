@@ -1,0 +1,230 @@
+"""The frontier in this process's memory."""
+
+import math
+import time
+from bisect import bisect_left, insort
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import replace
+from heapq import heappop, heappush
+from itertools import count
+from typing import Self
+
+from scrapy import Request
+from scrapy.settings import BaseSettings
+
+from scrapy_beans.config import Config
+from scrapy_beans.frontier.backend import Lane, Start
+from scrapy_beans.frontier.failure_log import FailureLog
+from scrapy_beans.frontier.host_queues import HostQueues, Waiting
+from scrapy_beans.frontier.key_set import KeySet
+from scrapy_beans.frontier.lane_policy import Rules
+from scrapy_beans.frontier.store import Changes, Entry, Failure, Lease, OpenLane, Overview, Reply, Store
+from scrapy_beans.runtime.limiter import Room
+
+
+class MemoryStore(Store):
+    @classmethod
+    def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
+        return cls(Config.from_settings(settings), clock or time.monotonic)
+
+    def __init__(self, config: Config, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._ledger = _MemoryLedger()
+        self._rules = Rules(config, self._ledger)
+        self._notes: dict[str, str] = {}
+
+    async def exchange(self, changes: Changes, room: Room) -> Reply:
+        self._notes.update(changes.notes)
+        reply = self._rules.exchange(changes, room, self._clock())
+        reply.hosts = list(changes.hosts)
+        return reply
+
+    async def overview(self, failures: int = 0) -> Overview:
+        ledger = self._ledger
+        lanes = [OpenLane(lane.url, lane.queued, lane.leased) for _, lane in sorted(ledger.lanes.items())]
+        return Overview(lanes, ledger.waiting_starts, 1, len(ledger.failures), ledger.failures.latest(failures))
+
+    async def failures(self) -> AsyncIterator[Failure]:
+        for failure in self._ledger.failures:
+            yield failure
+
+    async def retry_failures(self) -> int:
+        failures, self._ledger.failures = self._ledger.failures, FailureLog()
+        for failure in failures:
+            self._ledger.add_start(Entry(failure.url, failure.payload, failure.host, None), loops=False)
+        return len(failures)
+
+    async def notes(self, prefix: str) -> dict[str, str]:
+        return {name: text for name, text in self._notes.items() if name.startswith(prefix)}
+
+    async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
+        return self._rules.claim(key, owner, lease)
+
+
+class _WaitingStarts:
+    """A FIFO from which the first start of any one host can be taken too."""
+
+    def __init__(self) -> None:
+        self._hosts_in_order: OrderedDict[int, str] = OrderedDict()
+        self._hosts_by_name: list[str] = []
+        self._starts: dict[str, deque[Start]] = {}
+
+    def __len__(self) -> int:
+        return len(self._hosts_in_order)
+
+    def append(self, start: Start) -> None:
+        host = self._hosts_in_order[start.id] = start.entry.host
+        if host not in self._starts:
+            self._starts[host] = deque()
+            insort(self._hosts_by_name, host)
+        self._starts[host].append(start)
+
+    def take_first(self) -> Start | None:
+        return self._take(next(iter(self._hosts_in_order.values()), None))
+
+    def take_that_fits(self, room: Room) -> Start | None:
+        return self._take(next(filter(room.fits, self._hosts_by_name), None))
+
+    def _take(self, host: str | None) -> Start | None:
+        if host is None:
+            return None
+        start = self._starts[host].popleft()
+        del self._hosts_in_order[start.id]
+        if not self._starts[host]:
+            del self._starts[host], self._hosts_by_name[bisect_left(self._hosts_by_name, host)]
+        return start
+
+
+class _MemoryLedger:
+    def __init__(self) -> None:
+        self.lanes: OrderedDict[int, Lane] = OrderedDict()
+        self.failures = FailureLog()
+        self._numbers = count(1)
+        self._queues: defaultdict[int, HostQueues] = defaultdict(HostQueues)
+        self._seen = KeySet()
+        self._visits: dict[bytes, tuple[float, float]] = {}
+        """When each was made, and when it expires."""
+        self._expiries: list[tuple[float, bytes]] = []
+        self._owners: dict[bytes, bytes] = {}
+        self._last_asked: dict[bytes, int] = {}
+        """For an owned key in a loop, the start that asked for it in this round, or minus that of the round before."""
+        self._asked_by: defaultdict[int, set[bytes]] = defaultdict(set)
+        self._waiting = _WaitingStarts()
+        self._resting: list[tuple[float, int, Start]] = []
+        self._looping: dict[int, Start] = {}
+        self._looping_keys: dict[bytes, Start] = {}
+        self._has_run: set[int] = set()
+        self._claims: defaultdict[int, list[bytes]] = defaultdict(list)
+
+    @property
+    def waiting_starts(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def failed(self) -> int:
+        return len(self.failures)
+
+    def has_seen(self, key: bytes) -> bool:
+        return key in self._seen
+
+    def see(self, key: bytes, claimant: int | None) -> None:
+        self._seen.add(key)
+        if claimant is not None:
+            self._claims[claimant].append(key)
+
+    def visited_at(self, key: bytes) -> float | None:
+        return self._visits[key][0] if key in self._visits else None
+
+    def visit(self, keys: Sequence[bytes], now: float, expires: float) -> None:
+        for key in keys:
+            self._visits[key] = now, expires
+            if expires < math.inf:
+                heappush(self._expiries, (expires, key))
+
+    def expire_visits(self, now: float) -> None:
+        while self._expiries and self._expiries[0][0] <= now:
+            _, key = heappop(self._expiries)
+            if key in self._visits and self._visits[key][1] <= now:
+                del self._visits[key]
+
+    def owner_of(self, key: bytes) -> bytes | None:
+        return self._owners.get(key)
+
+    def own(self, owners: dict[bytes, bytes], claimant: int | None) -> None:
+        self._owners.update(owners)
+        if claimant is not None:
+            self._last_asked.update(dict.fromkeys(owners, claimant))
+            self._asked_by[claimant].update(owners)
+
+    def add_start(self, entry: Entry, *, loops: bool, due: float | None = None) -> None:
+        start = Start(next(self._numbers), entry, loops)
+        if loops:
+            self._looping[start.id] = start
+            if entry.key is not None:
+                self._looping_keys[entry.key] = start
+        if due is None:
+            self._waiting.append(start)
+        else:
+            self.retire(start.id, due)
+
+    def renew_start(self, entry: Entry) -> bool:
+        start = None if entry.key is None else self._looping_keys.get(entry.key)
+        if start and start.id in self._has_run:
+            start.entry = entry
+        return start is not None
+
+    def take_start(self) -> Start | None:
+        return self._waiting.take_first()
+
+    def take_start_that_fits(self, room: Room) -> Start | None:
+        return self._waiting.take_that_fits(room)
+
+    def queue_start(self, start: Start) -> None:
+        self._waiting.append(start)
+
+    def next_due(self) -> float | None:
+        return self._resting[0][0] if self._resting else None
+
+    def wake_start(self) -> Start:
+        return heappop(self._resting)[2]
+
+    def release_keys(self, start: int) -> None:
+        for key in self._claims.pop(start, ()):
+            if key not in self._looping_keys:
+                self._seen.discard(key)
+        for key in self._asked_by.pop(-start, ()):
+            if self._last_asked.get(key) == -start:
+                del self._last_asked[key], self._owners[key]
+        if asked := {key for key in self._asked_by.pop(start, ()) if self._last_asked.get(key) == start}:
+            self._last_asked.update(dict.fromkeys(asked, -start))
+            self._asked_by[-start] = asked
+
+    def begin_round(self, start: Start) -> Entry:
+        self._has_run.add(start.id)
+        payload = start.entry.payload
+        # Middlewares write on the request that they handle, and the next round needs a clean one.
+        return replace(start.entry, payload=payload.copy()) if isinstance(payload, Request) else start.entry
+
+    def retire(self, start: int, due: float | None) -> None:
+        self._queues.pop(start, None)
+        if due is not None:
+            heappush(self._resting, (due, next(self._numbers), self._looping[start]))
+
+    def push(self, lane: Lane, entry: Entry, turn: float) -> None:
+        self._queues[lane.id].push(Waiting(-entry.priority, turn, next(self._numbers), entry.host, entry.payload))
+
+    def pop(self, lane: Lane, room: Room) -> Lease | None:
+        if not (first := self._queues[lane.id].pop(room)):
+            return None
+        lane.turns.serve(-first.rank, first.turn)
+        return Lease(first.number, lane.id, first.host, first.payload)
+
+    def settle(self, lease: Lease) -> None:
+        """Nothing is kept of an entry that is leased."""
+
+    def fail(self, failure: Failure) -> None:
+        self.failures.add(failure)
+
+    def forgive(self, key: bytes) -> None:
+        self.failures.discard(key)

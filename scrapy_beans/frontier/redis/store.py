@@ -1,0 +1,196 @@
+"""The client of the script in lua/, which holds all of the frontier's rules."""
+
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Self
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.datatypes import LocalCache
+
+from scrapy_beans.config import Config
+from scrapy_beans.errors import FrontierError, SettingsError
+from scrapy_beans.frontier.redis.connection import Link
+from scrapy_beans.frontier.redis.server import Server
+from scrapy_beans.frontier.redis.wire import read_failure, read_overview, read_reply, write_changes
+from scrapy_beans.frontier.store import (
+    LONGEST_READ_AHEAD,
+    READ_AHEAD,
+    SET_ASIDE_AT,
+    STALLED_AFTER,
+    SUSPECT_AT,
+    Changes,
+    Entry,
+    Failure,
+    Lease,
+    Overview,
+    Reply,
+    Store,
+)
+from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.secrets import hide_credentials
+
+logger = logging.getLogger(__name__)
+
+BEATS_PER_LEASE = 5
+FAILURES_AT_ONCE = 500
+NOTES_KEPT_OF_A_KIND = 1000
+
+
+class RedisStore(Store):
+    durable = True
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
+        """With a `clock`, time is its and not Redis's, and only exchanges renew leases."""
+        server = Server(settings, f"{spider_name}:beans", _pushed_key(settings, spider_name))
+        return cls(server, Config.from_settings(settings), _pushed_type(settings), clock)
+
+    def __init__(self, server: Server, config: Config, pushed_as: str, clock: Callable[[], float] | None) -> None:
+        self._server = server
+        self._clock = clock
+        self._config = {
+            "lanes": config.lanes,
+            "spare_lanes": config.spare_lanes,
+            "lane_concurrency": config.lane_concurrency,
+            "loop": config.loop,
+            "loop_interval": config.loop_interval,
+            "lease_seconds": config.lease_seconds,
+            "wait_for_starts": config.wait_for_starts,
+            "pushed_as": pushed_as,
+            "read_ahead": READ_AHEAD,
+            "longest_read_ahead": LONGEST_READ_AHEAD,
+            "stalled_after": STALLED_AFTER,
+            "suspect_at": SUSPECT_AT,
+            "set_aside_at": SET_ASIDE_AT,
+        }
+        self._link = Link(server, self._context, config.lease_seconds / BEATS_PER_LEASE)
+        self._joined = self._late = self._forgotten = False
+        self._sequence = self._last_lease = 0
+        self._hosts: dict[str, None] = {}
+        # By the part of the name before "/". A kind with a note for each page must not crowd out the others.
+        self._notes: defaultdict[str, LocalCache[str, str]] = defaultdict(lambda: LocalCache(NOTES_KEPT_OF_A_KIND))
+
+    async def open(self) -> Opening:
+        answer = await self._link.call("join", patient=False, sequence=0, given=f"starts:{self.starts_digest}")
+        opening = Opening[answer["opening"]]
+        if not answer["sees_pushed"]:
+            logger.warning("This Redis user may not read %s, so it takes no pushed starts.", self._server.pushed_key)
+        self._late = opening is Opening.LATE
+        self._joined = not self._late
+        self._link.renewing = self._joined and self._clock is None
+        await self._link.on_thread(self._server.warn_if_forgetful)
+        return opening
+
+    async def attach(self) -> None:
+        await self._link.call("count_failures", patient=False)
+
+    async def exchange(self, changes: Changes, room: Room) -> Reply:
+        if self._late:
+            await self._refuse_new_starts(changes.added)
+            return Reply(finished=True)
+        self._sequence += 1
+        ask = write_changes(changes, room) | self._hosts_and_notes(changes)
+        answer = await self._link.call("exchange", sequence=self._sequence, last_lease=self._last_lease, **ask)
+        reply = read_reply(answer, changes)
+        self._last_lease = max([self._last_lease, *(lease.id for lease in reply.leases)])
+        self._forgotten = reply.forgot
+        if reply.forgot:
+            logger.warning("%s came back without its latest data, so some pages will repeat.", self._server.name)
+        return reply
+
+    async def overview(self, failures: int = 0) -> Overview:
+        return read_overview(await self._link.call("overview", patient=False, count=failures))
+
+    async def push(self, starts: list[str]) -> None:
+        await self._link.call("push", patient=False, starts=starts)
+
+    async def failures(self) -> AsyncIterator[Failure]:
+        offset = 0
+        while records := await self._read("failures", offset=offset, count=FAILURES_AT_ONCE):
+            offset += len(records)
+            for record in records:
+                yield read_failure(record)
+
+    async def retry_failures(self) -> int:
+        total: int = await self._read("count_failures")
+        for retried in range(0, total, FAILURES_AT_ONCE):
+            await self._link.call("retry_failures", patient=self._joined, count=min(FAILURES_AT_ONCE, total - retried))
+        return total
+
+    async def notes(self, prefix: str) -> dict[str, str]:
+        return dict(await self._read("notes", prefix=prefix))
+
+    async def live_workers(self) -> set[str]:
+        return set(await self._read("live_workers"))
+
+    async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
+        return bool(
+            await self._link.call("claim", key=key.hex(), owner=owner.hex(), lease=lease is not None and lease.id)
+        )
+
+    async def close(self) -> None:
+        joined, self._joined = self._joined, False
+        self.give_up()
+        try:
+            if joined:
+                await self._link.call("leave")
+        except FrontierError as error:
+            logger.warning("This worker's requests will return only when its lease runs out. %s", error)
+        finally:
+            self._link.stop()
+
+    def give_up(self) -> None:
+        """From now on, a call that Redis does not answer within seconds raises `FrontierError`. Thread-safe."""
+        self._link.give_up()
+
+    async def abandon(self) -> None:
+        """Drop the connection and give nothing back, as a killed worker does."""
+        self._joined = False
+        self._link.stop()
+
+    async def _refuse_new_starts(self, starts: list[Entry]) -> None:
+        """A late worker has opened no feed or sink, so it cannot crawl a start that turns out to be new."""
+        keys = [start.key is not None and start.key.hex() for start in starts]
+        if keys and (place := await self._link.call("find_new_start", keys=keys)):
+            raise FrontierError(
+                f"This run began just after a crawl had finished, which did not have its start "
+                f"{hide_credentials(starts[place - 1].url)}. Run it again now, and it will begin a new crawl."
+            )
+
+    async def _read(self, job: str, **ask: Any) -> Any:
+        return await self._link.call(job, patient=self._joined, **ask)
+
+    def _context(self) -> dict[str, Any]:
+        now = self._clock is not None and self._clock()
+        return {"worker": self.worker, "config": self._config, "now": now, "renews": self._clock is None}
+
+    def _hosts_and_notes(self, changes: Changes) -> dict[str, Any]:
+        """The scheduler says each only once, so they are kept here for a Redis that forgets."""
+        self._hosts.update(dict.fromkeys(changes.hosts))
+        for name, text in changes.notes.items():
+            self._notes[name.partition("/")[0]][name] = text
+        if self._forgotten:
+            notes = {name: text for kind in self._notes.values() for name, text in kind.items()}
+            return {"hosts": list(self._hosts), "notes": notes | changes.notes}
+        return {"hosts": changes.hosts, "notes": changes.notes}
+
+
+def _pushed_key(settings: BaseSettings, spider_name: str) -> str:
+    template = settings.get("REDIS_START_URLS_KEY", "%(name)s:start_urls")
+    try:
+        key: str = template % {"name": spider_name}
+    except (KeyError, TypeError, ValueError):
+        key = ""
+    if not key.strip():
+        raise SettingsError(
+            f"redis_key or REDIS_START_URLS_KEY must be a key such as '%(name)s:start_urls', not {template!r}."
+        )
+    return key
+
+
+def _pushed_type(settings: BaseSettings) -> str:
+    if settings.getbool("REDIS_START_URLS_AS_SET"):
+        return "set"
+    return "zset" if settings.getbool("REDIS_START_URLS_AS_ZSET") else "list"

@@ -1,0 +1,43 @@
+"""Converting a document in a process of its own, where time and memory can be limited."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from scrapy_beans.errors import ReadError
+from scrapy_beans.parsing.limits import MAX_PAGE_BYTES
+
+MAX_SECONDS = 60
+MAX_MEMORY_BYTES = 2 << 30
+
+# Threads of their own, so that waiting documents do not fill the loop's default pool.
+THREADS = ThreadPoolExecutor(2, thread_name_prefix="beans-document")
+
+_WORKER = str(Path(__file__).with_name("worker.py"))
+
+
+def to_html(body: bytes, kind: str) -> str:
+    """Blocks until it is done, or raises `ReadError`."""
+    name = f"the {kind.upper()} document"
+    if len(body) > MAX_PAGE_BYTES:
+        raise ReadError(
+            f"{name} has {len(body):,} bytes, over the limit of {MAX_PAGE_BYTES >> 20} MiB",
+            "Keep it with File(download=True) instead.",
+        )
+    command = [sys.executable, "-P", _WORKER, kind, str(MAX_MEMORY_BYTES), str(MAX_SECONDS)]
+    try:
+        # In a session of its own, it outlives the Ctrl-C that asks a crawl to finish its pages.
+        done = subprocess.run(
+            command, input=body, capture_output=True, timeout=MAX_SECONDS, check=False, start_new_session=True
+        )
+    except subprocess.TimeoutExpired:
+        raise ReadError(f"{name} was not converted within {MAX_SECONDS} seconds") from None
+    except OSError as error:
+        raise ReadError(f"the process that converts {name} did not start ({error})") from None
+    answer = done.stdout.decode(errors="replace")
+    if done.returncode:
+        raise ReadError(f"{name} cannot be read: {answer[:300] or f'its converter ended with {done.returncode}'}")
+    if len(done.stdout) > MAX_PAGE_BYTES:
+        raise ReadError(f"{name} gives over {MAX_PAGE_BYTES >> 20} MiB of HTML")
+    return answer

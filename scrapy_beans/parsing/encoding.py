@@ -1,0 +1,84 @@
+"""From a page's bytes to its text: unpacking a gzip file, and decoding as a browser does."""
+
+import re
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from gzip import BadGzipFile, GzipFile
+from io import BytesIO
+
+from w3lib.encoding import html_body_declared_encoding, html_encoding, html_to_unicode, http_content_type_encoding
+
+from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.parsing.limits import LONGEST_WARNING, MAX_PAGE_BYTES
+from scrapy_beans.routing.charsets import codec_of, is_utf8
+
+GZIP_START = b"\x1f\x8b"
+# w3lib looks for an XML declaration only at the very start, where a server may have printed a warning.
+_FEED_DECLARATION = re.compile(
+    rb"<\?xml\s[^<>]*>(?=(?:\s*+<[?!][^<>]*>){0,8}\s*+<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>])"
+)
+
+
+def check_encoding(label: str) -> None:
+    if not isinstance(label, str) or codec_of(label) is None:
+        raise DeclarationError(f'unknown encoding {label!r}. Use a label that browsers know, such as "utf-8" or "gbk".')
+
+
+def text_and_codec(
+    body: bytes, url: str, content_type: str | None, declared: str | None, inherited: str | None
+) -> tuple[str, str]:
+    """`declared` is the user's codec for this page. `inherited` is the codec of the page that asked for it."""
+    if declared:
+        # w3lib would put the BOM first, and a template can leave one at the start of a page in any encoding.
+        body, content_type = body.removeprefix(BOM_UTF8), f"charset={declared}"
+    elif not http_content_type_encoding(content_type) and (implied := _implied_codec(body, content_type, inherited)):
+        content_type = f"charset={implied}"
+    codec, text = html_to_unicode(content_type, body, url=url)
+    return text, codec
+
+
+def _implied_codec(body: bytes, content_type: str | None, inherited: str | None) -> str | None:
+    """The label to give w3lib for a reply whose header has none. None leaves the choice to w3lib."""
+    is_json = "json" in (content_type or "").lower()
+    feed = None if is_json else _FEED_DECLARATION.search(body, 0, LONGEST_WARNING)
+    if feed and not html_body_declared_encoding(body) and (label := html_body_declared_encoding(feed[0])):
+        return label
+    if not (is_json or inherited):
+        return None
+    if html_body_declared_encoding(body):
+        # In JSON, a <meta> is inside a string and describes some other page.
+        return "utf-8" if is_json else None
+    # Even on a site in a legacy encoding, many replies are UTF-8.
+    return None if not inherited or (html_encoding(None, body) == "utf-8" and is_utf8(body, inherited)) else inherited
+
+
+def gzip_chunks(body: bytes) -> Iterator[bytes]:
+    """What a gzip stream holds, a piece at a time. It raises `EOFError` if the stream is cut short."""
+    file = GzipFile(fileobj=BytesIO(body))
+    try:
+        while chunk := file.read1(1 << 16):
+            yield chunk
+    except BadGzipFile as error:
+        # Bytes after the end of a sound stream, such as a cache's comment, do no harm. gzip ignores them too.
+        if not (body.startswith(GZIP_START) and str(error).startswith("Not a gzipped file")):
+            raise
+
+
+def gunzip(body: bytes) -> bytes:
+    """What a gzip file holds. Unpacking stops as soon as that is more than a page may have."""
+    content = BytesIO()
+    try:
+        chunks = gzip_chunks(body)
+        while content.tell() <= MAX_PAGE_BYTES and (chunk := next(chunks, b"")):
+            content.write(chunk)
+    except EOFError:
+        raise ReadError(f"the gzip file is cut short after {len(body):,} bytes", "Download it again.") from None
+    except (BadGzipFile, zlib.error) as error:
+        raise ReadError(f"the gzip file is damaged ({error})", "Download it again.") from None
+    if content.tell() > MAX_PAGE_BYTES:
+        raise ReadError(
+            f"the gzip file unpacks to more than the limit of {MAX_PAGE_BYTES >> 20} MiB",
+            "Ask for it in parts, or read it in a callback of your own.",
+        )
+    return content.getvalue()

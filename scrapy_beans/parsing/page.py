@@ -1,0 +1,278 @@
+"""A downloaded page, and the request for another."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import re
+from codecs import BOM_UTF8
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from w3lib.encoding import html_body_declared_encoding
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.errors import ReadError
+from scrapy_beans.parsing.documents import THREADS, format_of, to_html
+from scrapy_beans.parsing.encoding import GZIP_START, gunzip, text_and_codec
+from scrapy_beans.parsing.html import Document, parse_document, parse_fragment
+from scrapy_beans.parsing.html.formatting import check_formatting
+from scrapy_beans.parsing.html.links import absolute
+from scrapy_beans.parsing.json import parse_json
+from scrapy_beans.parsing.limits import check_attributes, check_depth, check_size
+from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.routing.charsets import codec_of
+from scrapy_beans.routing.same_site import is_private, may_receive, origin_of
+
+logger = logging.getLogger(__name__)
+
+_JSON_OR_JSONP = re.compile(r"\s*(?:[\[{\"]|[^<]{0,200}\(\s*[\[{])")
+
+
+class Page:
+    """A page's body and address. It is decoded and parsed on first use, once, however many beans read it."""
+
+    def __init__(
+        self,
+        body: str | bytes,
+        url: str = "",
+        *,
+        status: int = 200,
+        headers: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+        request: Any = None,
+    ) -> None:
+        if not isinstance(body, str | bytes):
+            raise TypeError(f"A page's body is str or bytes, not {type(body).__name__}.")
+        self.body = body
+        self.url = url
+        self.status = status
+        self.headers = headers or {}
+        self.encoding = encoding
+        self.request = request
+        self._inherited_encoding: str | None = None
+        self._recoded: dict[tuple[str | None, str | None], Page] = {}
+        self._html: str | ReadError | None = None
+        self._variables: dict[str, Any] = {}
+        self._evaluation: asyncio.Future[None] | None = None
+
+    @classmethod
+    def of(cls, response: Any, *, encoding: str | None = None) -> Page:
+        """The page in a Scrapy response."""
+        content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+        # Scrapy keeps there the encoding that a response was built with, as from a str. Its public `encoding`
+        # may be a guess, which would then pass for a label.
+        if built_with := getattr(response, "_encoding", None):
+            content_type = f"{content_type.partition(';')[0] or 'text/html'}; charset={built_with}"
+        headers = {
+            "Content-Type": content_type,
+            "Referrer-Policy": (response.headers.get("Referrer-Policy") or b"").decode("latin-1"),
+        }
+        return cls(
+            response.body,
+            response.url,
+            status=response.status,
+            headers={name: value for name, value in headers.items() if value},
+            encoding=encoding,
+            request=response.request,
+        )
+
+    def __repr__(self) -> str:
+        return f"<Page {self.status} {self.url}>"
+
+    @cached_property
+    def text(self) -> str:
+        check_size(self.body)
+        return self._text_and_codec[0]
+
+    # The rest is for this package's fields, and is not part of the public interface.
+
+    @cached_property
+    def _content(self) -> str | bytes | ReadError:
+        """The body, or what it holds if it is a gzip file, or the reason why that cannot be unpacked."""
+        if isinstance(self.body, str) or not self.body.startswith(GZIP_START):
+            return self.body
+        try:
+            return gunzip(self.body)
+        except ReadError as error:
+            return ReadError(error.fault, error.advice)
+
+    @cached_property
+    def _text_and_codec(self) -> tuple[str, str | None]:
+        """The text, and the codec that decoded it. The codec is None if the text was not decoded here."""
+        content = self._content
+        if isinstance(content, ReadError):
+            raise ReadError(content.fault, content.advice)
+        if isinstance(content, str):
+            return content.removeprefix("\ufeff"), None
+        if isinstance(content, Rendered):
+            return str(content, "utf-8-sig", "replace"), None
+        if self._format:
+            return self._converted(), None
+        declared = codec_of(self.encoding) if self.encoding else None
+        inherited = codec_of(self._inherited_encoding) if self._inherited_encoding else None
+        return text_and_codec(content, self.url, self._content_type, declared, inherited)
+
+    @cached_property
+    def _format(self) -> str | None:
+        """The kind of document that this is, if it has to be converted to HTML."""
+        content = self._content
+        return format_of(content, self._content_type or "", self.url) if isinstance(content, bytes) else None
+
+    def _convert(self) -> None:
+        if self._html is None and self._format and isinstance(self._content, bytes):
+            try:
+                self._html = to_html(self._content, self._format)
+            except ReadError as error:
+                self._html = ReadError(error.fault, error.advice)
+
+    async def _convert_aside(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(THREADS, self._convert)
+
+    def _converted(self) -> str:
+        self._convert()
+        if isinstance(self._html, ReadError):
+            raise ReadError(self._html.fault, self._html.advice)
+        return self._html or ""
+
+    @cached_property
+    def _url_encoding(self) -> str | None:
+        """The codec of the queries in this page's links, and so most likely in its own URL. None is UTF-8."""
+        if self._format or isinstance(self._content, ReadError):
+            return None
+        text, label = self._text_and_codec
+        label = label or self.encoding
+        if not label and isinstance(self.body, str) and self._is_markup:
+            label = html_body_declared_encoding(text)
+        codec = codec_of(label) if label else None
+        return None if codec is None or codec.startswith("utf-") else codec
+
+    @cached_property
+    def _content_type(self) -> str | None:
+        return next((value for name, value in self.headers.items() if name.lower() == "content-type"), None)
+
+    @cached_property
+    def _document(self) -> Document:
+        return parse_document(self._markup(), "text/html" if self._format else self._content_type, self._utf8())
+
+    def _utf8(self) -> bytes | None:
+        """The content, if it is exactly the text in UTF-8."""
+        content, (text, codec) = self._content, self._text_and_codec
+        is_exact = codec == "utf-8" and "\ufffd" not in text
+        # The parser refuses a subclass of bytes.
+        return content if is_exact and type(content) is bytes and not content.startswith(BOM_UTF8) else None
+
+    @cached_property
+    def _refusal(self) -> ReadError | None:
+        try:
+            check_depth(self.text)
+            check_attributes(self.text)
+            check_formatting(self.text)
+        except ReadError as error:
+            return error
+        return None
+
+    def _markup(self) -> str:
+        if error := self._refusal:
+            raise ReadError(error.fault, error.advice)
+        return self.text
+
+    @cached_property
+    def _base_url(self) -> str:
+        href = self._document.base_href if self._is_markup else None
+        return (href and absolute(self.url, href)) or self.url
+
+    def _link(self, href: str) -> str | None:
+        return absolute(self._base_url, href, None if href.isascii() else self._url_encoding)
+
+    @cached_property
+    def _is_markup(self) -> bool:
+        return self.text.lstrip().startswith("<") or not _JSON_OR_JSONP.match(self.text)
+
+    @cached_property
+    def _lang(self) -> str | None:
+        return self._document.lang if self._is_markup else None
+
+    @cached_property
+    def _json_or_error(self) -> Any:
+        try:
+            return parse_json(self.text)
+        except ReadError as error:
+            return error
+
+    def _json(self) -> Any:
+        data = self._json_or_error
+        if isinstance(data, ReadError):
+            raise ReadError(data.fault, data.advice)
+        return data
+
+    def _encoding_of(self, url: str) -> str | None:
+        """The encoding of the escapes in a URL of this page. With no escapes, the page need not be decoded."""
+        return self.encoding or (None if url.isascii() and "%" not in url else self._url_encoding)
+
+    def _decoded_as(self, encoding: str | None, inherited: str | None = None) -> Page:
+        """This page in `encoding`, whatever it says; or else in `inherited`, if it says nothing."""
+        key = encoding, inherited = encoding or self.encoding, inherited or self._inherited_encoding
+        if key == (self.encoding, self._inherited_encoding) or self._format:
+            return self
+        if key not in self._recoded:
+            self._recoded[key] = Page(
+                self.body, self.url, status=self.status, headers=self.headers, encoding=encoding, request=self.request
+            )
+            self._recoded[key]._inherited_encoding = inherited
+            self._recoded[key]._content = self._content
+        return self._recoded[key]
+
+
+class Fragment(Page):
+    """A string inside a page's JSON, read as a page of its own at the same address."""
+
+    def __init__(self, text: str, holder: Page) -> None:
+        super().__init__(text, holder.url, request=holder.request)
+        self._holder = holder
+
+    @cached_property
+    def _document(self) -> Document:
+        return parse_fragment(self._markup())
+
+    @cached_property
+    def _base_url(self) -> str:
+        return self._holder._base_url
+
+    @cached_property
+    def _url_encoding(self) -> str | None:
+        return self._holder._url_encoding
+
+    @cached_property
+    def _lang(self) -> str | None:
+        return self._holder._lang
+
+
+@dataclass(frozen=True)
+class FetchRequest:
+    """A request that a field makes. `referer` is the page that asks; `bean` will read the whole reply, if any does."""
+
+    url: str
+    method: str = "GET"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    referer: Page | None = None
+    bean: type[Bean] | None = None
+
+    def _sent_to(self, url: str, home: str) -> FetchRequest:
+        """This request for a URL that a page chose. Its body and private headers were written for `home`."""
+        private = sorted(filter(is_private, self.headers))
+        if not (private or self.body) or not home or may_receive(home, url):
+            return replace(self, url=url)
+        advice = "If that address is to have them, write its host in the field's URL."
+        if self.body:
+            raise ReadError(f"its body and private headers are not sent to another origin, {origin_of(url)}", advice)
+        logger.warning("The headers %s were not sent to %s. %s", ", ".join(private), origin_of(url), advice)
+        return replace(
+            self, url=url, headers={name: self.headers[name] for name in self.headers if name not in private}
+        )
+
+
+Fetch = Callable[[FetchRequest], Awaitable[Page]]

@@ -1,5 +1,0 @@
-"""Items as rows in SQLite, PostgreSQL and MySQL."""
-
-from scrapy_beans.pipelines.sinks.sql.sink import SqlSink
-
-__all__ = ["SqlSink"]

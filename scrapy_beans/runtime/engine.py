@@ -1,0 +1,118 @@
+"""All that we use of Scrapy's engine and that is not a stable API. `tests/runtime/test_engine.py` is its contract."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from twisted.python.failure import Failure
+
+
+class EngineView:
+    """Where a request is, and the limits that it is under.
+
+    Middlewares, errbacks and signals all speak before Scrapy has consumed a callback's output. Only these two
+    sets tell when a request is over: it passes from the first to the second with no turn of the loop between.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._engine = crawler.engine
+        self._downloader = crawler.engine.downloader
+
+    def downloading(self, request: Request) -> bool:
+        return request in self._downloader.active
+
+    @property
+    def has_downloads(self) -> bool:
+        return bool(self._downloader.active)
+
+    def scraping(self, request: Request) -> bool:
+        slot = self._engine.scraper.slot
+        return slot is not None and request in slot.active
+
+    @property
+    def scheduler(self) -> object:
+        """The engine has an attribute for it only from Scrapy 2.19."""
+        slot = self._engine._slot
+        return slot and slot.scheduler
+
+    @property
+    def opened(self) -> bool:
+        """The engine opens the scheduler before the scraper, and cannot take a request between the two."""
+        return self._engine.scraper.slot is not None
+
+    @property
+    def closing(self) -> bool:
+        slot = self._engine._slot
+        return slot is None or slot.closing is not None
+
+    @property
+    def paused(self) -> bool:
+        return self._engine.paused
+
+    def watch_downloads(self, watcher: Callable[[Response | Failure, Request], None]) -> None:
+        """Call the watcher with each scheduled request's last result. No signal tells of a download's exception."""
+        scraper = self._engine.scraper
+        enqueue = scraper.enqueue_scrape
+
+        def watch(result: Response | Failure, request: Request) -> Any:
+            watcher(result, request)
+            return enqueue(result, request)
+
+        scraper.enqueue_scrape = watch  # type: ignore[method-assign]
+
+    async def starts(self) -> AsyncIterator[Any]:
+        """The spider's starts from the beginning, through its middlewares."""
+        starts = await self._engine.scraper.spidermw.process_start()
+        assert starts is not None
+        return starts
+
+    def wrap_starts(self, wrapper: Callable[[AsyncIterator[Any]], AsyncIterator[Any]]) -> None:
+        """Add a last spider middleware for the starts, as late as `spider_opened`."""
+        if self._engine._start is not None:
+            self._engine._start = wrapper(self._engine._start)
+
+    def wake(self) -> None:
+        """Have the engine ask for requests now, and not at its next heartbeat, up to 5 seconds away."""
+        if self.opened and (slot := self._engine._slot):
+            slot.nextcall.schedule()
+
+    def host(self, request: Request) -> str:
+        """The download slot whose limit and delay the request shares."""
+        return self._downloader.get_slot_key(request)
+
+    def put_off(self, host: str, seconds: float) -> None:
+        """Begin the slot's next delay only after these seconds."""
+        if slot := self._downloader.slots.get(host):
+            slot.lastseen = time.monotonic() + seconds
+
+    def rehome(self, redirect: Request) -> None:
+        """Scrapy would keep a redirect in the slot of the host that sent it, past its own host's limit and delay."""
+        slot, earlier = self._downloader.DOWNLOAD_SLOT, redirect.meta.get("redirect_urls")
+        if earlier and slot in redirect.meta and redirect.meta[slot] == urlsplit(earlier[-1]).hostname:
+            del redirect.meta[slot]
+
+    @property
+    def total_limit(self) -> int:
+        """0 for none."""
+        return self._downloader.total_concurrency
+
+    @property
+    def usual_host_limit(self) -> int:
+        return self._downloader.ip_concurrency or self._downloader.domain_concurrency
+
+    def host_limit(self, host: str) -> int:
+        """The limit that the slot has now, or would begin with."""
+        if slot := self._downloader.slots.get(host):
+            # A slot that is set to 0 holds back its one request by itself.
+            return max(slot.concurrency, 1)
+        return int(self._downloader.per_slot_settings.get(host, {}).get("concurrency", self.usual_host_limit))
+
+    @property
+    def host_limits(self) -> dict[str, int]:
+        """The hosts that `DOWNLOAD_SLOTS` gives a limit of their own."""
+        slots = self._downloader.per_slot_settings
+        return {host: options["concurrency"] for host, options in slots.items() if "concurrency" in options}

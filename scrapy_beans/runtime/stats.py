@@ -1,0 +1,55 @@
+"""This run's stats, whatever `STATS_CLASS` does with them."""
+
+from functools import wraps
+from typing import Any
+
+from scrapy.crawler import Crawler
+from scrapy.statscollectors import MemoryStatsCollector, StatsCollector
+
+from scrapy_beans.runtime.state import shared
+
+
+def run_stats(crawler: Crawler) -> dict[str, Any]:
+    """The values that this process has set or counted, kept up to date. Read stats from here, and write as usual.
+
+    A collector may keep nothing, add up several workers, or clear itself at the end. Yet Scrapy reports some
+    events, such as a failed upload of a feed, only as a stat. So what is written to such a collector is copied.
+    """
+    if type(crawler.stats) in (MemoryStatsCollector, StatsCollector):
+        return crawler.stats.get_stats()
+    return shared(crawler, _StatsCopy, lambda: _StatsCopy(crawler.stats))
+
+
+class _StatsCopy(dict[str, Any]):
+    """It also answers `get_value` for our own stats, and for text and times, which scrapy-redis cannot read."""
+
+    def __init__(self, stats: StatsCollector) -> None:
+        read, write, increase = stats.get_value, stats.set_value, stats.inc_value
+
+        @wraps(read)
+        def get_value(key: str, default: Any = None, *args: Any, **kwargs: Any) -> Any:
+            if key.startswith("beans/") or not isinstance(self.get(key, 0), int):
+                return self.get(key, default)
+            return read(key, default, *args, **kwargs)
+
+        @wraps(write)
+        def set_value(key: str, value: Any, *args: Any, **kwargs: Any) -> None:
+            self[key] = value
+            try:
+                write(key, value, *args, **kwargs)
+            except Exception:
+                # Redis cannot hold None, which is what Scrapy sets as the rates of a very short crawl.
+                if value is not None:
+                    raise
+
+        @wraps(increase)
+        def inc_value(key: str, count: int = 1, start: int = 0, *args: Any, **kwargs: Any) -> None:
+            total = self.get(key, start) + count
+            # The collector may call its own `set_value` with the start.
+            increase(key, count, start, *args, **kwargs)
+            self[key] = total
+
+        for name, method in (("get_value", get_value), ("set_value", set_value), ("inc_value", inc_value)):
+            setattr(stats, name, method)
+            # Scrapy's collectors remember each method that has been looked up.
+            vars(stats).pop(f"_cached_{name}", None)

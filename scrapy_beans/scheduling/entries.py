@@ -1,0 +1,203 @@
+"""What a new request is to the one that caused it, and so where it goes in the frontier."""
+
+from hashlib import sha1
+from urllib.parse import unquote
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from w3lib.url import canonicalize_url
+
+from scrapy_beans import meta
+from scrapy_beans.errors import FrontierError
+from scrapy_beans.frontier.key_set import KeySet
+from scrapy_beans.frontier.store import Entry, Lease
+from scrapy_beans.routing import view_of, without_session_id
+from scrapy_beans.routing.same_site import origin_of
+from scrapy_beans.runtime.account import COUNTED
+from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.registry import catalog_for
+from scrapy_beans.scheduling.in_flight import Flight
+from scrapy_beans.scheduling.serializer import Packer
+
+# The key of the request that this one, by redirects or other replacements, stands for.
+_STANDS_FOR = f"{meta.PREFIX}stands_for"
+# True on a plain spider's start with `dont_filter`. As in Scrapy, it is no duplicate of a link, nor a link of it.
+_OWN_START = f"{meta.PREFIX}own_start"
+# What `meta=response.meta` copies to a link, where it would be untrue.
+_OF_ONE_PAGE = (
+    *(_STANDS_FOR, _OWN_START, meta.FIRST, meta.CHAIN, meta.FAILED_AT, COUNTED),
+    *(meta.UNROUTED, meta.LINKS_ONLY, meta.FOLLOWED, meta.VARIANT, "is_start_request"),
+)
+
+
+class Lineage:
+    def __init__(self, crawler: Crawler, view: EngineView, packer: Packer) -> None:
+        self._crawler = crawler
+        self._fingerprinter = crawler.request_fingerprinter
+        self._view = view
+        self._packer = packer
+        self._has_beans = hasattr(crawler.spider, "catalog")
+        self._has_login = bool(getattr(crawler.spider, "login", None))
+        self._sends_cookies = crawler.settings.getbool("COOKIES_ENABLED")
+        self._starts = KeySet()
+        self.keeps_starts_apart = not self._has_beans
+        """Whether starts with `dont_filter` have keys of their own. A stored crawl keeps to the way that it began."""
+
+    def start(self, request: Request) -> Entry:
+        if request.meta.get("is_start_request"):
+            if request.dont_filter and self.keeps_starts_apart:
+                request.meta[_OWN_START] = True
+            self._mark_variant(request)
+            self._keep_cookies_apart(request)
+        return self.entry(request, None, unique=_is_filtered(request))
+
+    def link(self, request: Request, parent: Flight) -> Entry:
+        """A request from the parent's callback, errback or items."""
+        for name in _OF_ONE_PAGE:
+            request.meta.pop(name, None)
+        old = parent.request.meta
+        if meta.COOKIES in old and request.meta.get("cookiejar") in (None, old.get("cookiejar")):
+            request.meta.update({name: old[name] for name in (meta.COOKIES, "cookiejar") if name in old})
+        if self._has_beans and meta.VARIANT in old and ("cookiejar" in old or meta.COOKIES in old):
+            request.meta[meta.VARIANT] = old[meta.VARIANT]
+        if request.dont_filter and old.get(meta.FOLLOWED):
+            # The earlier reading made this request too, and no filter will stop it from giving its items again.
+            request.meta.update({meta.LINKS_ONLY: old[meta.LINKS_ONLY] + 1, meta.FOLLOWED: old[meta.FOLLOWED] - 1})
+        lease = None if request.meta.pop(meta.START, False) else parent.lease
+        try:
+            return self.entry(request, lease, unique=not request.dont_filter)
+        except FrontierError:
+            if request.url != parent.request.url or request.meta.get("retry_times", 0) <= old.get("retry_times", 0):
+                raise
+        # A retry is a copy of its page's request, into which scrapy-poet has put page objects. It will do so again.
+        stored = self._packer.unpack(parent.lease.payload)
+        injected = parent.request.cb_kwargs.keys() - stored.cb_kwargs.keys()
+        given = {name: value for name, value in request.cb_kwargs.items() if name not in injected}
+        return self.entry(request.replace(cb_kwargs=given), lease, unique=not request.dont_filter)
+
+    def successor(self, request: Request, parent: Flight) -> Entry | None:
+        """A request that a downloader middleware returned; `None` if it simply stands in for the parent's."""
+        try:
+            return self._successor(request, parent)
+        except FrontierError:
+            # A middleware has put an object in its meta. Under the parent's lease it needs no storing.
+            return None
+
+    def _successor(self, request: Request, parent: Flight) -> Entry | None:
+        old = parent.request
+        self._inherit(request, old)
+        if request.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0):
+            self._view.rehome(request)
+            request.meta.setdefault(meta.FIRST, [parent.lease.payload, parent.lease.host])
+            request.meta[meta.CHAIN] = [key.hex() for key in self.chain(parent)]
+            unique = _is_filtered(request) and _OWN_START not in request.meta and not _circles_back(request)
+            return self.entry(request, parent.lease, unique=unique)
+        # Once only, or a middleware that always returns an equal request would never be stopped.
+        same = old is parent.leased and self._fingerprint(request) == self._fingerprint(old)
+        if not (request.dont_filter or same):
+            return self.entry(request, parent.lease, unique=True)
+        # The flag has done its work. Left on, it would let a later redirect past the filters.
+        request.dont_filter = old.dont_filter
+        retried = request.meta.get("retry_times", 0) > old.meta.get("retry_times", 0)
+        if retried or request.priority < old.priority:
+            return self.entry(request, parent.lease, unique=False)
+        return None
+
+    def identity(self, flight: Flight) -> bytes:
+        """The same each time that the page is done, even if it is redirected elsewhere."""
+        return self.first_key(flight.leased)
+
+    def first_key(self, request: Request) -> bytes:
+        """The key of the request that the page began as."""
+        return bytes.fromhex(request.meta.get(_STANDS_FOR, "")) or self.key(request)
+
+    def chain(self, flight: Flight) -> list[bytes]:
+        """The keys of the redirects that led to the flight's request, and last its own."""
+        return [*map(bytes.fromhex, flight.leased.meta.get(meta.CHAIN, ())), self.key(flight.leased)]
+
+    def _mark_variant(self, request: Request) -> None:
+        """The first start for a URL keeps the URL's key, so a token that changes between runs makes no new start."""
+        cookies = sorted(request.cookies.items()) if isinstance(request.cookies, dict) else request.cookies
+        callback = getattr(request.callback, "__name__", None)
+        values = request.meta.get("cookiejar") if self._has_beans else request.meta
+        traits = (cookies, sorted(request.headers.items()), callback, request.cb_kwargs, values)
+        key = self.key(request)
+        variant = sha1(key + repr(traits).encode()).digest()
+        if key not in self._starts:
+            self._starts.add(key)
+            self._starts.add(variant)
+        elif variant not in self._starts:
+            request.meta[meta.VARIANT] = sha1(repr(traits).encode()).hexdigest()
+
+    def _keep_cookies_apart(self, request: Request) -> None:
+        """In one jar, each start's cookies would replace another's. A start that names its jar is left to Scrapy."""
+        if not (request.cookies and self._has_beans and self._sends_cookies) or "cookiejar" in request.meta:
+            return
+        given: list[object]
+        if isinstance(request.cookies, dict):
+            cookies = {_text(name): _text(value) for name, value in request.cookies.items() if value is not None}
+            request.meta[meta.COOKIES] = given = [origin_of(request.url), cookies]
+            request.cookies = {}
+        else:
+            # Cookies with a domain or path of their own go through the jar.
+            given = [request.cookies]
+            request.meta[meta.COOKIES] = ["", {}]
+        # What the site sets may depend on them. But only the default jar has a login's session.
+        if not self._has_login:
+            request.meta["cookiejar"] = sha1(repr(given).encode()).hexdigest()
+
+    def _fingerprint(self, request: Request) -> bytes:
+        """A session id in the path does not count. The request itself keeps it, as the site may need it."""
+        url = without_session_id(request.url)
+        key = self._fingerprinter.fingerprint(request if url == request.url else request.replace(url=url))
+        if "#" in url and (view := view_of(url)) and self._reads_view(request):
+            return sha1(key + unquote(view).removesuffix("/").encode()).digest()
+        return key
+
+    def _reads_view(self, request: Request) -> bool:
+        """Scrapy's fingerprint leaves out the fragment. As in Scrapy, a plain spider still gets each of its starts."""
+        if self._has_beans:
+            return bool(catalog_for(self._crawler, request).reads_view(request))
+        return _OWN_START in request.meta
+
+    def key(self, request: Request) -> bytes:
+        key = self._fingerprint(request)
+        if meta.APART in request.meta:
+            key = sha1(key + request.meta[meta.BEAN].encode()).digest()
+        for name in (_OWN_START, meta.VARIANT, meta.LINKS_ONLY):
+            if name in request.meta:
+                key = sha1(key + f"{name}={request.meta[name]}".encode()).digest()
+        return key
+
+    def _inherit(self, request: Request, old: Request) -> None:
+        for name, value in old.meta.items():
+            if str(name).startswith(meta.PREFIX) or name == "is_start_request":
+                request.meta.setdefault(name, value)
+        if self._fingerprint(request) == self._fingerprint(old):
+            return
+        request.meta.setdefault(_STANDS_FOR, self.key(old).hex())
+        if meta.REVISIT in old.meta:
+            request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self.key(old).hex(), self.key(request).hex()]
+
+    def entry(self, request: Request, parent: Lease | None, *, unique: bool = False) -> Entry:
+        share, weight = request.meta.get(meta.SHARE, ("", 1))
+        key = self.key(request) if unique else None
+        payload, host, revisit = self._packer.pack(request), self._view.host(request), request.meta.get(meta.REVISIT, 0)
+        return Entry(request.url, payload, host, key, parent, request.priority, share, weight, revisit, request)
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _is_filtered(request: Request) -> bool:
+    # Scrapy sets `dont_filter` on starts by itself, and their redirects inherit it, so there it says nothing.
+    return not request.dont_filter or bool(request.meta.get("is_start_request"))
+
+
+def _circles_back(request: Request) -> bool:
+    """Whether a redirect goes to a URL of its own chain, as sites do once they have set a cookie or a session id."""
+    *earlier, last = (
+        canonicalize_url(without_session_id(url)) for url in (*request.meta.get("redirect_urls", ()), request.url)
+    )
+    return last in earlier

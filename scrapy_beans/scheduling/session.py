@@ -1,0 +1,109 @@
+"""One worker's time with the store, from opening it to closing it, and the tasks that run meanwhile."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+
+from scrapy_beans.errors import BeansError, FrontierError
+from scrapy_beans.frontier.store import Reply, Store
+from scrapy_beans.runtime.admission import Admission
+from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.outputs import Opening, Outputs
+from scrapy_beans.scheduling.acknowledging import Acknowledger
+from scrapy_beans.scheduling.announcing import announce_opening
+from scrapy_beans.scheduling.claims import note_delivery
+from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.scheduling.unsaved import FAULT, UnsavedFeeds
+
+logger = logging.getLogger(__name__)
+
+
+def _drop_traceback(record: logging.LogRecord) -> bool:
+    """`scrapy crawl` leaves it to asyncio to log what kept the crawl from starting. A `FrontierError` says enough."""
+    if record.exc_info and isinstance(error := record.exc_info[1], FrontierError):
+        record.msg, record.args = "Not started. FrontierError: %s", (error,)
+        record.exc_info = record.exc_text = None
+    return True
+
+
+class Shift:
+    def __init__(
+        self, crawler: Crawler, store: Store, prepare: Callable[[], Room], deliver: Callable[[Reply], None]
+    ) -> None:
+        self._crawler = crawler
+        self._store = store
+        self._outputs = Outputs.of(crawler)
+        self._admission = Admission.of(crawler)
+        self.pump = Pump(store, prepare, deliver)
+        self.acknowledger = Acknowledger(self._outputs, self.pump)
+        self.unsaved = UnsavedFeeds(crawler, store)
+        self._loops: list[tuple[Callable[[], None], asyncio.Task[None]]] = []
+        self._tasks: list[asyncio.Task[None]] = []
+        self._closing: asyncio.Task[None] | None = None
+        crawler.signals.connect(note_delivery, signals.item_scraped)
+
+    @property
+    def busy(self) -> bool:
+        return self.pump.busy or self.acknowledger.busy
+
+    async def begin(self) -> Opening:
+        try:
+            opening = await self._store.open()
+            for output in self._outputs:
+                output.prepare(opening)
+            if opening is Opening.RESUMED:
+                await self.unsaved.check()
+        except BaseException:
+            # Scrapy would close a spider that it has not opened, and bury this error under tracebacks of its own.
+            self._crawler.engine.spider = None
+            logging.getLogger("asyncio").addFilter(_drop_traceback)
+            await self._store.close()
+            raise
+        announce_opening(self._crawler, opening)
+        if opening is Opening.LATE or self._admission.is_set():
+            self._start_loops()
+        else:
+            self.run(self._start_when_admitted())
+        return opening
+
+    def run(self, work: Coroutine[Any, Any, None]) -> None:
+        """Do the work in the background, until the shift ends at the latest."""
+        self._tasks.append(asyncio.create_task(self._guard(work)))
+
+    async def end(self, *, is_finished: bool) -> None:
+        for task in self._tasks:
+            task.cancel()
+        self._store.give_up()
+        for stop, task in self._loops:
+            stop()
+            await task
+        await self.unsaved.close_store(is_finished=is_finished)
+
+    async def _start_when_admitted(self) -> None:
+        await self._admission.wait()
+        self._start_loops()
+
+    def _start_loops(self) -> None:
+        for loop in (self.acknowledger, self.pump):
+            self._loops.append((loop.stop, asyncio.create_task(self._guard(loop.run()))))
+
+    async def _guard(self, work: Coroutine[Any, Any, None]) -> None:
+        try:
+            await work
+        except Exception as error:
+            self.fail(error)
+
+    def fail(self, error: Exception) -> None:
+        self._crawler.stats.set_value("beans/frontier/fault", str(error))
+        logger.error(
+            "The crawl stops, and what is not acknowledged will be done again when it resumes: %s",
+            error,
+            exc_info=None if isinstance(error, BeansError | OSError) else error,
+            extra={"spider": self._crawler.spider},
+        )
+        # Not awaited: closing the spider waits for this shift's tasks.
+        self._closing = self._closing or asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))

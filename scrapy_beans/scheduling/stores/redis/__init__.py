@@ -1,5 +1,0 @@
-"""The frontier in Redis, shared by any number of workers."""
-
-from scrapy_beans.scheduling.stores.redis.store import RedisStore
-
-__all__ = ["RedisStore"]

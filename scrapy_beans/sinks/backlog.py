@@ -1,0 +1,78 @@
+"""The records that one sink has yet to commit, and who waits for them."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.sinks.sink import Record
+
+BATCHES_HELD = 4
+
+
+class Parcel(NamedTuple):
+    record: Record
+    comes_again: bool
+    """Whether a resumed crawl would scrape it again, if it were not made safe."""
+    flaw: str | None = None
+    """Why no sink may be given it."""
+
+
+class Backlog:
+    def __init__(self, batch_size: int, batch_delay: float) -> None:
+        self._size, self._delay = batch_size, batch_delay
+        self._parcels: deque[Parcel] = deque()
+        self._settled = 0
+        self._wanted = 0
+        self._arrived, self._due, self._progress = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._parcels)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self) >= BATCHES_HELD * self._size
+
+    def add(self, parcel: Parcel) -> None:
+        self._parcels.append(parcel)
+        self._arrived.set()
+        if len(self) >= self._size:
+            self._due.set()
+
+    async def room(self) -> None:
+        while self.is_full:
+            await self._progress.wait()
+
+    async def drain(self) -> None:
+        """Return once all that is here now is settled. None of it waits for the batch delay any longer."""
+        self._wanted = wanted = self._settled + len(self)
+        self._due.set()
+        while self._settled < wanted:
+            await self._progress.wait()
+
+    async def next_batch(self) -> list[Parcel]:
+        """The oldest parcels, which stay here until they are settled. Each name in it has one bean class."""
+        while not self._parcels:
+            self._arrived.clear()
+            await self._arrived.wait()
+        if len(self) < self._size and self._settled >= self._wanted:
+            self._due.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._delay):
+                    await self._due.wait()
+        batch = []
+        classes: dict[str, type[Bean]] = {}
+        for parcel in islice(self._parcels, self._size):
+            if classes.setdefault(parcel.record.name, parcel.record.bean) is not parcel.record.bean:
+                break
+            batch.append(parcel)
+        return batch
+
+    def settle(self, count: int) -> None:
+        for _ in range(count):
+            self._parcels.popleft()
+        self._settled += count
+        self._progress.set()
+        self._progress.clear()

@@ -1,0 +1,215 @@
+"""Items as Elasticsearch documents, in one index for each bean."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+from urllib.parse import unquote, urlsplit
+from uuid import uuid4
+
+from elasticsearch import ApiError, AuthenticationException, AuthorizationException, BadRequestError, Elasticsearch
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.sinks.documents import DocumentIds
+from scrapy_beans.sinks.index_mapping import additions, properties_of
+from scrapy_beans.sinks.sink import Record, Sink
+
+logger = logging.getLogger(__name__)
+
+_REQUEST_BYTES = 5 * 1024 * 1024
+_MAX_ID_BYTES = 512
+_TOO_LARGE = 413
+_REFUSALS = frozenset({"document_parsing_exception", "mapper_parsing_exception", "strict_dynamic_mapping_exception"})
+
+_META, _META_VERSION = "scrapy_beans", 1
+
+_Action = tuple[int, bytes]
+
+
+@contextmanager
+def _ending_on_lasting_faults() -> Iterator[None]:
+    try:
+        yield
+    except (AuthenticationException, AuthorizationException) as error:
+        if error.error == "cluster_block_exception":
+            raise
+        raise SettingsError(f"Elasticsearch refuses, and waiting would not help: {error}") from None
+
+
+class ElasticsearchSink(Sink):
+    options: ClassVar[Mapping[str, Any]] = {"api_key": None, "ca_certs": None, "max_bytes": 100 * 1024 * 1024}
+
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        super().__init__(url, options)
+        self._ids = DocumentIds(lambda: uuid4().hex)
+        self._write_indexes: dict[str, str] = {}
+
+    @_ending_on_lasting_faults()
+    def open(self, beans: Mapping[str, type[Bean]]) -> None:
+        if type(limit := self.options["max_bytes"]) is not int or limit < 1:
+            raise SettingsError(f"max_bytes is {limit!r}. Give the server's http.max_content_length, in bytes.")
+        if not hasattr(self, "_client"):
+            self._client = self._connect()
+        if not beans:
+            self._client.info()
+        for name, bean in beans.items():
+            self._prepare(name, properties_of(bean))
+
+    @_ending_on_lasting_faults()
+    def write(self, batch: Sequence[Record]) -> dict[int, str]:
+        # The server would make a deleted index again with types of its own guessing, or refuse for ever.
+        for name, bean in {record.name: record.bean for record in batch}.items():
+            if not self._client.indices.exists(index=name):
+                logger.warning("The index %r was deleted during the crawl. It is made again.", name)
+                self._prepare(name, properties_of(bean))
+        refused: dict[int, str] = {}
+        for part in _parts(batch):
+            refused |= self._write(part)
+        self._ids.forget(batch)
+        return refused
+
+    def _write(self, records: dict[int, Record]) -> dict[int, str]:
+        limit = self.options["max_bytes"]
+        stored = self._stored({at: each for at, each in records.items() if each.failed and each.key is not None})
+        actions = [(at, self._action(record, stored.get(at))) for at, record in records.items()]
+        # A server may hang up on a request that is too long, which would look like an outage without end.
+        refused = {
+            at: f"It takes {len(lines)} bytes; max_bytes is {limit}." for at, lines in actions if len(lines) > limit
+        }
+        for request in _requests([each for each in actions if each[0] not in refused], min(limit, _REQUEST_BYTES)):
+            refused |= self._send(request)
+        return refused
+
+    def close(self) -> None:
+        if hasattr(self, "_client"):
+            self._client.close()
+
+    def _connect(self) -> Elasticsearch:
+        url = urlsplit(self.url)
+        if not url.hostname or url.query:
+            raise SettingsError("The URL needs a host and takes no query, as in elasticsearch://localhost:9200.")
+        scheme = "https" if url.scheme.endswith("+https") else "http"
+        host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
+        given = {name: self.options[name] for name in ("api_key", "ca_certs") if self.options[name]}
+        if url.username is not None:
+            given["basic_auth"] = unquote(url.username), unquote(url.password or "")
+        address = f"{scheme}://{host}:{url.port or 9200}{url.path.rstrip('/')}"
+        return Elasticsearch(address, request_timeout=60, max_retries=0, **given)
+
+    def _prepare(self, name: str, properties: dict[str, Any]) -> None:
+        indices = self._client.indices
+        if not indices.exists(index=name):
+            try:
+                indices.create(index=name, mappings={"dynamic": False, "properties": properties})
+            except BadRequestError as error:
+                if error.error != "resource_already_exists_exception":
+                    raise
+        # An alias may stand for several.
+        behind = indices.get_mapping(index=name).body
+        if len(behind) > 1:
+            for index, found in indices.get_alias(name=name).body.items():
+                if found["aliases"][name].get("is_write_index"):
+                    self._write_indexes[name] = index
+        for index, found in behind.items():
+            meta = found["mappings"].get("_meta", {})
+            if claim := self._claims.get(name):
+                owner = claim.owner(name, meta.get(_META, {}).get("owner"))
+                if _META not in meta:
+                    indices.put_mapping(index=index, meta=meta | {_META: {"version": _META_VERSION, "owner": owner}})
+            if added := additions(properties, found["mappings"].get("properties", {}), index):
+                indices.put_mapping(index=index, properties=added)
+
+    def _stored(self, records: dict[int, Record]) -> dict[int, Any]:
+        """The stored document of each. A partial update would merge objects, not replace them."""
+        if not records:
+            return {}
+        asked = [
+            {"_index": self._write_indexes.get(each.name, each.name), "_id": self._id(each)}
+            for each in records.values()
+        ]
+        found = self._client.mget(docs=asked)["docs"]
+        for document in found:
+            if "error" in document:
+                raise _fault(document["error"], f"Elasticsearch cannot read a stored item. {document['error']}")
+        return dict(zip(records, found, strict=True))
+
+    def _id(self, record: Record) -> str:
+        identity = self._ids.of(record)
+        raw = identity.encode(errors="surrogatepass")
+        if not 0 < len(raw) <= _MAX_ID_BYTES or raw != identity.encode(errors="replace"):
+            identity = f"sha256:{hashlib.sha256(raw).hexdigest()}"
+        return identity
+
+    def _action(self, record: Record, stored: Mapping[str, Any] | None) -> bytes:
+        verb, data = "index", record.data
+        target = {"_index": record.name, "_id": self._id(record)}
+        # If another worker has written since `stored` was read, the server answers 409 and the batch comes again.
+        if stored is not None and stored["found"]:
+            target |= {"if_seq_no": stored["_seq_no"], "if_primary_term": stored["_primary_term"]}
+            data = data | {name: value for name, value in stored.get("_source", {}).items() if name in record.failed}
+        elif stored is not None:
+            verb = "create"
+        lines = {verb: target}, data
+        text = "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
+        # For a lone surrogate, Python's escape is also JSON's.
+        return text.encode(errors="backslashreplace")
+
+    def _send(self, actions: list[_Action]) -> dict[int, str]:
+        try:
+            body: Any = b"".join(lines for _, lines in actions)
+            reply = self._client.bulk(operations=body)
+        except ApiError as error:
+            if error.status_code != _TOO_LARGE:
+                raise
+            if len(actions) == 1:
+                return {actions[0][0]: f"The server answered 413: its {len(body)} bytes are too many."}
+            half = len(actions) // 2
+            return self._send(actions[:half]) | self._send(actions[half:])
+        results = zip(actions, (result for item in reply["items"] for result in item.values()), strict=True)
+        return {index: _refusal(result) for (index, _), result in results if "error" in result}
+
+
+def _parts(batch: Sequence[Record]) -> Iterator[dict[int, Record]]:
+    """The records by index, cut before each that needs the values of an earlier one with its key."""
+    part: dict[int, Record] = {}
+    keys: set[tuple[str, str | None]] = set()
+    for index, record in enumerate(batch):
+        if record.failed and record.key is not None and (record.name, record.key) in keys:
+            yield part
+            part, keys = {}, set()
+        part[index] = record
+        keys.add((record.name, record.key))
+    yield part
+
+
+def _fault(error: Mapping[str, Any], reason: str) -> Exception:
+    is_lasting = error["type"] in ("security_exception", "illegal_argument_exception")
+    return SettingsError(reason) if is_lasting else ConnectionError(reason)
+
+
+def _requests(actions: list[_Action], limit: int) -> Iterator[list[_Action]]:
+    request: list[_Action] = []
+    size = 0
+    for action in actions:
+        if request and size + len(action[1]) > limit:
+            yield request
+            request, size = [], 0
+        request.append(action)
+        size += len(action[1])
+    if request:
+        yield request
+
+
+def _refusal(result: Mapping[str, Any]) -> str:
+    """Why an item was refused. Raises if the fault is not the item's: even a 400 may mean a closed index."""
+    error = result["error"]
+    reason = f"{error['type']}: {error.get('reason')}"
+    if "caused_by" in error:
+        reason += f" ({error['caused_by'].get('reason')})"
+    bad_value = error["type"] == "illegal_argument_exception" and ("caused_by" in error or "field" in reason.lower())
+    if result["status"] == 400 and (error["type"] in _REFUSALS or bad_value):
+        return reason
+    raise _fault(error, f"Elasticsearch answered {result['status']} for an item. {reason}")

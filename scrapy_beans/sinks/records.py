@@ -1,0 +1,95 @@
+"""Items as records, and the names that they are stored under."""
+
+import datetime as dt
+import json
+import re
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from itemadapter import ItemAdapter
+
+from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
+from scrapy_beans.beans.shapes import Kind, Shape
+from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.sinks.failed_fields import failed_fields, is_unfilled
+from scrapy_beans.sinks.sink import Record
+
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+def snake_case(name: str) -> str:
+    return _WORD_BREAK.sub("_", name).lower()
+
+
+def outline(bean: type[Bean], within: tuple[type[Bean], ...] = ()) -> object:
+    """Equal for two versions of a bean whose records have the same key, fields and types."""
+
+    def of_shape(shape: Shape) -> object:
+        if shape.kind is Kind.BEAN:
+            return None if shape.type in (*within, bean) else outline(shape.type, (*within, bean))
+        return shape.kind, shape.type if shape.kind is Kind.SCALAR else list(map(of_shape, shape.inner))
+
+    return options_of(bean).key, {name: of_shape(shape_of(bean, name)) for name in exported_names(bean)}
+
+
+def record_of(item: Any, name: str, original: Bean | None = None) -> Record:
+    """A snapshot: later changes to the item do not reach it.
+
+    `original` is the bean as it entered the pipelines, which may give back a copy or another kind of item.
+    """
+    data = json_data(item)
+    if isinstance(item, Bean):
+        bean, failed = type(item), frozenset(failed_fields(item))
+    else:
+        assert original is not None
+        bean, failed = type(original), frozenset()
+    if original is not None:
+        failed |= {
+            field
+            for field in failed_fields(original)
+            if field not in data or data[field] == json_data(getattr(original, field))
+        }
+    if not failed:
+        return Record(bean, name, data, _key(bean, item, data))
+    # With a default in the place of a value, the key may be another item's.
+    key_fields = options_of(bean).key
+    is_unknown = any(
+        is_unfilled(step, data) for step in BeanReader.of(bean).steps if step.name in failed & {*key_fields}
+    )
+    return Record(bean, name, data, None if is_unknown else _key(bean, item, data), failed.difference(key_fields))
+
+
+def keyless_reason(record: Record) -> str | None:
+    """Why the record cannot be stored by its key. All such items would replace one another."""
+    fields = options_of(record.bean).key
+    if not fields:
+        return None
+    if all(record.data.get(field) is None for field in fields):
+        return f"Its key ({', '.join(fields)}) has no value."
+    return f"Its key ({', '.join(fields)}) is not known in full." if record.key is None else None
+
+
+def _key(bean: type[Bean], item: Any, data: dict[str, Any]) -> str | None:
+    fields = options_of(bean).key
+    if not fields or not all(field in data for field in fields):
+        return None
+    read = item.__getattribute__ if isinstance(item, Bean) else ItemAdapter(item).get
+    values = [canonical_key(read(field), data[field]) for field in fields]
+    if len(values) == 1 and isinstance(values[0], str):
+        return values[0]
+    return json.dumps(values[0] if len(values) == 1 else values, separators=(",", ":"), sort_keys=True)
+
+
+def canonical_key(value: object, data: Any) -> Any:
+    """`data`, the JSON form of one key field's `value`, spelled alike for equal values."""
+    if isinstance(value, dt.datetime) and value.utcoffset() is not None:
+        with suppress(OverflowError):
+            return value.astimezone(dt.UTC).isoformat()
+    if isinstance(value, list | tuple):
+        return list(map(canonical_key, value, data))
+    # `normalize` would round a long number.
+    if isinstance(value, Decimal) and "." in data and "E" not in data:
+        return data.rstrip("0").removesuffix(".")
+    return data

@@ -1,0 +1,162 @@
+"""`BEANS_SINKS`, parsed and checked."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from scrapy.utils.misc import load_object
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.beans.options import suggest
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.secrets import Passwords, refuse_raw_password
+from scrapy_beans.sinks.records import snake_case
+from scrapy_beans.sinks.schemes import sink_for
+from scrapy_beans.sinks.sink import Sink
+
+COMMON: dict[str, Any] = {
+    "sink": None,
+    "beans": None,
+    "names": {},
+    "batch_size": 500,
+    "batch_delay": 0.5,
+    "outage_limit": None,
+}
+# The value is never quoted, since it may hold a password.
+FORMS = "BEANS_SINKS must be a URL, a list of URLs, or a dict of URL to a dict of options"
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    """One entry of the setting. Beans are known by their class's name, which outlasts a reload."""
+
+    label: str
+    """The URL without its password."""
+    url: str = field(repr=False)
+    options: dict[str, Any] = field(repr=False)
+    passwords: Passwords
+    sink: type[Sink]
+    beans: frozenset[str] | None
+    names: dict[str, str]
+    batch_size: int
+    batch_delay: float
+    outage_limit: float
+
+    def takes(self, bean: type[Bean]) -> bool:
+        return self.beans is None or bean.__name__ in self.beans
+
+    def name_of(self, bean: type[Bean]) -> str:
+        return self.names.get(bean.__name__) or snake_case(bean.__name__)
+
+    def places(self, beans: Iterable[type[Bean]]) -> dict[str, type[Bean]]:
+        """The beans that it takes, by the name of their table."""
+        places: dict[str, type[Bean]] = {}
+        for bean in filter(self.takes, beans):
+            name = self.name_of(bean)
+            if (other := places.setdefault(name, bean)) is not bean:
+                raise SettingsError(
+                    f"BEANS_SINKS, {self.label}: {_path(other)} and {_path(bean)} would both be stored as {name!r}. "
+                    'Rename one, or give it another name in the option "names".'
+                )
+        return places
+
+    def refuse_strangers(self, beans: Iterable[type[Bean]]) -> None:
+        known = sorted(bean.__name__ for bean in beans)
+        for option, names in (("beans", self.beans or ()), ("names", self.names)):
+            for name in sorted(set(names) - set(known)):
+                raise SettingsError(
+                    f'BEANS_SINKS, {self.label}: "{option}" has {name!r}, which is not a bean that this spider '
+                    f"makes items of. {suggest(name, known)}"
+                )
+
+
+def read_specs(setting: object) -> list[Spec]:
+    if isinstance(setting, str):
+        try:
+            setting = json.loads(setting) if setting.lstrip().startswith(("[", "{")) else [setting.strip()]
+        except ValueError as error:
+            raise SettingsError(f"{FORMS}, and its JSON is broken: {error}.") from None
+    if isinstance(setting, list | tuple) and all(isinstance(url, str) for url in setting):
+        setting = dict.fromkeys(setting)
+    if not isinstance(setting, Mapping) or not all(
+        isinstance(url, str) and isinstance(options, Mapping | None) for url, options in setting.items()
+    ):
+        raise SettingsError(f"{FORMS}.")
+    return [_Reader(url, options or {}).spec() for url, options in setting.items()]
+
+
+def _path(bean: type[Bean]) -> str:
+    return f"{bean.__module__}.{bean.__qualname__}"
+
+
+class _Reader:
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        refuse_raw_password(url)
+        self._url, self._options = url, COMMON | dict(options)
+        self._passwords = Passwords(url, options)
+        self._place = f"BEANS_SINKS, {self._passwords.safe_url}"
+
+    def spec(self) -> Spec:
+        sink, given = self._sink(), self._options
+        known = [*COMMON, *sink.options]
+        for name in given:
+            if name not in known:
+                raise SettingsError(f"{self._place}: {name!r} is not one of its options. {suggest(str(name), known)}")
+        if type(given["batch_size"]) is not int or given["batch_size"] < 1:
+            raise self._error("batch_size", "a whole number, 1 or more")
+        return Spec(
+            label=self._passwords.safe_url,
+            url=self._url,
+            options={name: value for name, value in given.items() if name not in COMMON},
+            passwords=self._passwords,
+            sink=sink,
+            beans=self._beans(),
+            names=self._names(),
+            batch_size=given["batch_size"],
+            batch_delay=self._seconds("batch_delay"),
+            outage_limit=math.inf if given["outage_limit"] is None else self._seconds("outage_limit"),
+        )
+
+    def _sink(self) -> type[Sink]:
+        if self._options["sink"] is None:
+            return sink_for(self._passwords.safe_url)
+        try:
+            sink = load_object(self._options["sink"])
+        except (ImportError, NameError, TypeError, ValueError) as error:
+            raise SettingsError(f'{self._place}: cannot load "sink": {error}.') from error
+        if not (isinstance(sink, type) and issubclass(sink, Sink)):
+            raise self._error("sink", "a subclass of Sink, or its dotted path")
+        return sink
+
+    def _beans(self) -> frozenset[str] | None:
+        beans = self._options["beans"]
+        if beans is None:
+            return None
+        beans = beans if isinstance(beans, list | tuple | set | frozenset) else [beans]
+        if not beans:
+            raise self._error("beans", "at least one bean")
+        return frozenset(self._bean_name("beans", bean) for bean in beans)
+
+    def _names(self) -> dict[str, str]:
+        names = self._options["names"]
+        if not isinstance(names, Mapping) or not all(name and isinstance(name, str) for name in names.values()):
+            raise self._error("names", "a dict of bean to name")
+        return {self._bean_name("names", bean): name for bean, name in names.items()}
+
+    def _bean_name(self, option: str, bean: object) -> str:
+        if isinstance(bean, type) and issubclass(bean, Bean):
+            return bean.__name__
+        if not isinstance(bean, str):
+            raise self._error(option, "made of bean classes or their names")
+        return bean.rpartition(".")[2]
+
+    def _seconds(self, option: str) -> float:
+        value = self._options[option]
+        if type(value) not in (int, float) or not 0 <= value < math.inf:
+            raise self._error(option, "a number of seconds, 0 or more")
+        return float(value)
+
+    def _error(self, option: str, expected: str) -> SettingsError:
+        return SettingsError(f'{self._place}: "{option}" must be {expected}, not {self._options[option]!r}.')

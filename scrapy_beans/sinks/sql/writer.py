@@ -1,0 +1,193 @@
+"""One bean's items as rows of its table and its child tables."""
+
+import hashlib
+import json
+import reprlib
+import uuid
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
+from scrapy_beans.beans.shapes import Kind, Shape
+from scrapy_beans.errors import Rejected
+from scrapy_beans.sinks.sink import Record
+from scrapy_beans.sinks.sql.families import Family, family_of
+from scrapy_beans.sinks.sql.insert import Insert, Row
+from scrapy_beans.sinks.sql.table import KEY, PARENT, POSITION, Table
+
+_key_text = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+class TableChanged(Exception):
+    """A table is no longer as it was when the sink was opened."""
+
+
+class Rows(NamedTuple):
+    """Of one item: its own, and those for each child table."""
+
+    own: Row
+    children: list[list[Row]]
+    failed: frozenset[str]
+
+
+class Child:
+    def __init__(self, table: Table, field: str, shape: Shape) -> None:
+        self.table, self.field, self.shape = table, field, shape
+        if shape.kind not in (Kind.LIST, Kind.BEAN):
+            table.refuse(f"{field} is neither a list nor a bean. Take it out of the option `children`")
+        if table.exists and not table.has(PARENT):
+            table.refuse(f"it is not a child table, having no column {PARENT}. Rename it")
+        table.add_own(PARENT)
+        table.add_own(POSITION)
+        table.primary_key = [PARENT, POSITION]
+        element = shape.element
+        self.holds_beans = element.kind is Kind.BEAN
+        for name in exported_names(element.type) if self.holds_beans else ["value"]:
+            table.add_field(name, family_of(shape_of(element.type, name) if self.holds_beans else element))
+        self.fields = {column.field for column in table.columns}
+        quote = table.database.quote
+        self.insert = Insert(table)
+        self.delete = f"DELETE FROM {quote(table.name)} WHERE {quote(PARENT)} = {table.database.mark}"
+
+    def rows(self, value: Any, parent: str) -> list[Row]:
+        if value is None:
+            return []
+        elements = value if self.shape.kind is Kind.LIST else [value]
+        if not isinstance(elements, list):
+            raise Rejected(f"{self.table.name}: {reprlib.repr(value)} is not a list.")
+        return [_row(self.table, self._data(each), parent, position) for position, each in enumerate(elements)]
+
+    def _data(self, element: Any) -> dict[str, Any]:
+        if not self.holds_beans:
+            return {"value": element}
+        if element is not None and not (isinstance(element, dict) and element.keys() <= self.fields):
+            raise Rejected(f"{self.table.name}: {reprlib.repr(element)} does not have the fields of {self.shape}.")
+        return element or {}
+
+
+class Writer:
+    def __init__(
+        self,
+        name: str,
+        bean: type[Bean],
+        children: Collection[str],
+        find: Callable[[str], Table],
+        extras: Mapping[str, Family],
+    ) -> None:
+        """`extras` are the fields that pipelines have added to the bean's."""
+        self.table = table = find(name)
+        self.key = table.layout.key = sorted(options_of(bean).key)
+        self.children = [Child(find(f"{name}_{field}"), field, shape_of(bean, field)) for field in children]
+        self._unique = unique = self._unique_columns()
+        self.is_hashed = unique == [KEY]
+        needs_key = table.database.requires_primary_key and not table.exists
+        if self.is_hashed or children or needs_key or (table.has(KEY) and KEY not in exported_names(bean)):
+            table.add_own(KEY)
+            table.primary_key = [KEY]
+        for field in exported_names(bean):
+            # A column from before the child table is kept up to date, or it would contradict it.
+            if field not in children or table.has(field):
+                table.add_field(field, family_of(shape_of(bean, field)))
+        for field, family in extras.items():
+            if field not in exported_names(bean):
+                table.add_field(field, Family(table.layout.families.get(table.column_for(field), family)))
+        self.fields = {column.field for column in table.columns} | set(children)
+        self.tables = [table, *(child.table for child in self.children)]
+        self.insert = Insert(table, unique)
+
+    def rows(self, record: Record) -> Rows:
+        """Raises `Rejected` for an item that would not be stored exactly."""
+        data, canonical = record.data, _canonical_key(record)
+        key = [canonical.get(field, data.get(field)) for field in self.key]
+        if not self.is_hashed and None in key:
+            raise Rejected(f"{self.table.name}: the key has a None, which the table's unique index cannot compare.")
+        failed = record.failed if self.key else frozenset()
+        if not self.table.own_columns:
+            return Rows(_row(self.table, data), [], failed)
+        identity = hashlib.sha256(_key_text(key).encode()).hexdigest()[:32] if key else uuid.uuid4().hex
+        children = [child.rows(data.get(child.field), identity) for child in self.children]
+        return Rows(_row(self.table, data, identity), children, failed)
+
+    def write(self, connection: sa.Connection, items: Sequence[Rows]) -> None:
+        if self._unique and not self.table.database.keeps_unique(connection, self.table.name, self._unique):
+            raise TableChanged(f"the table {self.table.name!r} has no unique index on {self._unique}")
+        may_collide = self._may_collide(items)
+        # One statement serves the items with the same failed fields. Items of one key must stay in their order.
+        ordered = items if may_collide else sorted(items, key=lambda item: sorted(item.failed))
+        for failed, group in groupby(ordered, lambda item: item.failed):
+            self._write(connection, list(group), failed, may_collide=may_collide)
+
+    def _write(
+        self, connection: sa.Connection, items: Sequence[Rows], failed: frozenset[str], *, may_collide: bool
+    ) -> None:
+        keeps_children = any(child.field in failed for child in self.children)
+        stored = self._stored(connection, (item.own[-1] for item in items)) if keeps_children else set()
+        insert = Insert(self.table, self._unique, failed) if failed else self.insert
+        # The parents go first: their locks keep two workers from mixing their children.
+        insert.run(connection, [item.own for item in items], may_collide=may_collide)
+        for index, child in enumerate(self.children):
+            # Only the item that makes a row gives it the children of a failed field.
+            sources = (
+                [item for item in reversed(items) if item.own[-1] not in stored] if child.field in failed else items
+            )
+            latest = {item.own[-1]: item.children[index] for item in sources}
+            if self.key and latest:
+                connection.exec_driver_sql(child.delete, [(parent,) for parent in latest])
+            if rows := [row for rows in latest.values() for row in rows]:
+                child.insert.run(connection, rows)
+
+    def _stored(self, connection: sa.Connection, identities: Iterable[str]) -> set[str]:
+        database = self.table.database
+        query = f"SELECT 1 FROM {database.quote(self.table.name)} WHERE {database.quote(KEY)} = {database.mark}"
+        return {each for each in identities if connection.exec_driver_sql(query, (each,)).first()}
+
+    def _may_collide(self, items: Sequence[Rows]) -> bool:
+        """Only the database knows which keys a user's own index takes for one."""
+        return len({item.own[-1] for item in items}) < len(items) if self.is_hashed else bool(self.key)
+
+    def _unique_columns(self) -> list[str]:
+        table = self.table
+        if not table.exists:
+            return [KEY] if self.key else []
+        columns = [table.column_for(field) for field in self.key]
+        is_hashed = table.is_unique([KEY])
+        if columns and not is_hashed and table.is_unique(columns):
+            return columns
+        if table.recorded and table.recorded.key != self.key:
+            table.refuse(f"its key is {table.recorded.key}, and the bean's is {self.key}. Use another table")
+        if self.key and not is_hashed:
+            table.refuse(f"the bean's key needs a primary key or a unique index on exactly {columns}. Add one")
+        return [KEY] if self.key else []
+
+
+def _canonical_key(record: Record) -> dict[str, Any]:
+    """By field, from `record.key`, which spells equal values alike. `data` has 1.50 and 1.5 as they came."""
+    if record.key is None:
+        return {}
+    fields = options_of(record.bean).key
+    if len(fields) > 1:
+        return dict(zip(fields, json.loads(record.key), strict=True))
+    [field] = fields
+    return {field: record.key if isinstance(record.data[field], str) else json.loads(record.key)}
+
+
+def _row(table: Table, data: dict[str, Any], *own: object) -> Row:
+    values = []
+    for _, field, convert in table.columns:
+        value = data.get(field)
+        try:
+            values.append(None if value is None else convert(value))
+        except (ValueError, TypeError, ArithmeticError) as error:
+            raise Rejected(f"{table.name}.{field}: cannot store {reprlib.repr(value)}: {error}.") from error
+    if limit := table.database.largest_row:
+        texts = [value for value in values if isinstance(value, str)]
+        if sum(map(len, texts)) * 4 > limit and sum(map(_escaped_size, texts)) > limit:
+            raise Rejected(f"{table.name}: the row is too long for the server. Raise its max_allowed_packet.")
+    return (*values, *own)
+
+
+def _escaped_size(text: str) -> int:
+    return len(text.encode()) + sum(map(text.count, "\0\n\r\x1a\\'\""))
