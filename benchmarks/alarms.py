@@ -24,10 +24,10 @@ from scrapy.signalmanager import SignalManager
 from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans import Bean, Link, Param, Text
-from scrapy_beans.crawling.reader import PageReader
-from scrapy_beans.crawling.registry import Catalog
+from scrapy_beans.crawling.reader import ResponseReader
+from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.monitoring.alarm import Alarm
+from scrapy_beans.monitoring.alarm import HealthExtension
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.runtime.account import Account
 from scrapy_beans.runtime.failures import Failures
@@ -152,7 +152,7 @@ BROKEN: dict[str, Change] = {
 class _Crawler:
     """As much of a crawler as the reader and the alarm use."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: BeanRegistry) -> None:
         self.settings, self.signals = Settings(), SignalManager(self)
         self.stats = StatsCollector(self)  # type: ignore[arg-type]
         self.spider = SimpleNamespace(name="shop", catalog=catalog)
@@ -161,10 +161,10 @@ class _Crawler:
 
 async def crawl(shop: Shop) -> str:
     """The verdict."""
-    catalog = Catalog("shop", [Listing, Product])
+    catalog = BeanRegistry("shop", [Listing, Product])
     crawler: Any = _Crawler(catalog)
-    alarm, account = Alarm.from_crawler(crawler), Account.of(crawler)
-    reader = PageReader(crawler, catalog, RequestMaker(crawler, catalog))
+    alarm, account = HealthExtension.from_crawler(crawler), Account.of(crawler)
+    reader = ResponseReader(crawler, catalog, RequestMaker(crawler, catalog))
     queue = [Request(f"{SITE}/c/0/0", meta={"is_start_request": True})]
     crawler.signals.send_catch_log(signals.request_scheduled, request=queue[0])
     seen, products = {queue[0].url}, 0

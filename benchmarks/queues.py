@@ -18,7 +18,7 @@ from scrapy.settings import Settings
 from benchmarks import rig
 from scrapy_beans.frontier import build_store
 from scrapy_beans.frontier.store import Changes, Done, Entry, Lease
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 from tests.support.servers import RedisServer
 
 MEASURED = 8000
@@ -41,7 +41,7 @@ async def drive(settings: dict[str, str], shape: str, queued: int) -> tuple[floa
     store, host = build_store(settings["BEANS_FRONTIER"], Settings(settings), Spider("queues")), SHAPES[shape]
 
     async def exchange(changes: Changes, total: int) -> list[Lease]:
-        return (await store.exchange(changes, Room(total, total, {"full.example": 0}))).leases
+        return (await store.exchange(changes, Capacity(total, total, {"full.example": 0}))).leases
 
     await store.open()
     (root,) = await exchange(Changes([entry(-1, "shop.example", None)], starts_ended=True), 1)

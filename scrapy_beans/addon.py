@@ -38,7 +38,7 @@ COMPONENTS = {
     "EXTENSIONS": {
         "scrapy_beans.runtime.failures.Failures": 0,
         "scrapy_beans.monitoring.problems.ProblemLog": 0,
-        "scrapy_beans.monitoring.alarm.Alarm": 0,
+        "scrapy_beans.monitoring.alarm.HealthExtension": 0,
         "scrapy_beans.feeds.durability.DurableFeeds": 10,
     },
     "SPIDER_MIDDLEWARES": {
@@ -48,7 +48,7 @@ COMPONENTS = {
     "DOWNLOADER_MIDDLEWARES": {
         "scrapy_beans.downloading.credentials.OwnOriginMiddleware": 55,
         "scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60,
-        "scrapy_beans.runtime.limiter.GateMiddleware": 990,
+        "scrapy_beans.runtime.limiter.LimiterMiddleware": 990,
     },
 }
 

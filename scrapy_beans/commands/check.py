@@ -9,7 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.utils.project import inside_project
 
 from scrapy_beans.commands.arguments import add_spider_arguments, read_pairs
-from scrapy_beans.commands.checking.finding import Finding
+from scrapy_beans.commands.checking.finding import CheckResult
 from scrapy_beans.commands.checking.loading import load_spiders
 from scrapy_beans.commands.checking.names import check_names
 from scrapy_beans.commands.checking.routes import check_routes, routing_table
@@ -63,7 +63,7 @@ class CheckCommand(ScrapyCommand):
             try:
                 yield rule_spider(self.settings, path, variables)
             except BeansError as error:
-                self._say(Finding("error", describe_error(error)))
+                self._say(CheckResult("error", describe_error(error)))
 
     def _choose(self, names: list[str]) -> list[type[BeanSpider]]:
         if not inside_project():
@@ -80,7 +80,7 @@ class CheckCommand(ScrapyCommand):
             elif all(spider.name != name for spider in chosen):
                 errors.append(f"{name!r} is not a BeanSpider, so it has no beans to check.")
         for message in errors or ([] if chosen else ["the project has no BeanSpider. Is it in SPIDER_MODULES?"]):
-            self._say(Finding("error", message))
+            self._say(CheckResult("error", message))
         return chosen
 
     def _set_up(self, spider: type[BeanSpider], arguments: dict[str, str]) -> Crawler | None:
@@ -88,7 +88,7 @@ class CheckCommand(ScrapyCommand):
             crawler = Crawler(spider, self.settings)
             crawler.spider = spider.from_crawler(crawler, **arguments)
         except Exception as error:
-            self._say(Finding("error", describe_error(error)))
+            self._say(CheckResult("error", describe_error(error)))
             return None
         return crawler
 
@@ -98,14 +98,14 @@ class CheckCommand(ScrapyCommand):
             for finding in dict.fromkeys(_despite_errors(findings)):
                 self._say(finding)
 
-    def _say(self, finding: Finding) -> None:
+    def _say(self, finding: CheckResult) -> None:
         self._levels.append(finding.level)
         sys.stdout.flush()
         print(finding, file=sys.stderr if finding.level == "error" else sys.stdout, flush=True)
 
 
-def _despite_errors(findings: Iterator[Finding]) -> Iterator[Finding]:
+def _despite_errors(findings: Iterator[CheckResult]) -> Iterator[CheckResult]:
     try:
         yield from findings
     except Exception as error:
-        yield Finding("error", describe_error(error))
+        yield CheckResult("error", describe_error(error))

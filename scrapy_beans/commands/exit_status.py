@@ -14,7 +14,7 @@ from scrapy.utils.asyncio import call_later
 from twisted.internet.defer import Deferred
 
 from scrapy_beans.errors import BeansError
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.stats import run_stats
 from scrapy_beans.scheduling.starts import RAISED, StartsMiddleware
 
@@ -35,7 +35,7 @@ _FAULTS = {
 }
 
 
-class Ending:
+class ExitStatus:
     """Make it before the crawl starts."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -116,7 +116,7 @@ class Ending:
     def _watch_starts(self) -> None:
         """A spider without the add-on has nothing that notes an error in its starts."""
         if self._crawler.get_spider_middleware(StartsMiddleware) is None:
-            EngineView(self._crawler).wrap_starts(StartsMiddleware(self._crawler).process_start)
+            EngineAdapter(self._crawler).wrap_starts(StartsMiddleware(self._crawler).process_start)
 
     def _listen_for_signals(self) -> None:
         for number in signal.Signals:

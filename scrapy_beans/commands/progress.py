@@ -20,7 +20,7 @@ REFRESH_SECONDS = 0.25
 _GAP = "   "
 
 
-class Display:
+class ProgressLine:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._progress: Progress | None = None

@@ -9,7 +9,7 @@ from scrapy.commands import BaseRunSpiderCommand
 from scrapy.crawler import Crawler
 from scrapy.settings import Settings
 
-from scrapy_beans.commands.exit_status import Ending
+from scrapy_beans.commands.exit_status import ExitStatus
 from scrapy_beans.commands.spiders import find_spider, spider_settings
 
 _TERMINAL_FEEDS = ("stdout:", "/dev/stdout", "/dev/stderr", "/dev/tty")
@@ -51,7 +51,7 @@ class RunCommand(BaseRunSpiderCommand):
     def run(self, args: list[str], opts: Namespace) -> None:
         assert self.crawler_process is not None
         crawler = self.crawler_process.create_crawler(self._spider)
-        ending = Ending(crawler)
+        ending = ExitStatus(crawler)
         with self._display(crawler):
             ending.watch(self.crawler_process.crawl(crawler, **opts.spargs))
             self.crawler_process.start()
@@ -60,9 +60,9 @@ class RunCommand(BaseRunSpiderCommand):
     def _display(self, crawler: Crawler) -> AbstractContextManager[None]:
         if not self._is_live:
             return nullcontext()
-        from scrapy_beans.commands.progress import Display
+        from scrapy_beans.commands.progress import ProgressLine
 
-        return Display(crawler).shown()
+        return ProgressLine(crawler).shown()
 
 
 def _has_terminal(settings: Settings) -> bool:

@@ -14,14 +14,14 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
-from scrapy_beans.console.subject import Assessment, Data, Subject
+from scrapy_beans.console.subject import Assessment, CrawlView, Data
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading.proxies import pool_state
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Overview, Store
-from scrapy_beans.monitoring.alarm import Alarm
+from scrapy_beans.monitoring.alarm import HealthExtension
 from scrapy_beans.monitoring.run import Run
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.progress import ProgressMeter
 from scrapy_beans.scheduling.scheduler import Scheduler
 
@@ -31,15 +31,15 @@ ITEMS_KEPT = 50
 SECONDS_FOR_THE_STORE = 2
 
 
-class LiveCrawl(Subject):
+class LiveCrawl(CrawlView):
     """Make it once the spider is open."""
 
     def __init__(self, crawler: Crawler) -> None:
         assert crawler.spider is not None
         super().__init__(crawler.spider)
         self._crawler, self._config = crawler, Config.from_settings(crawler.settings)
-        self._view, self._meter = EngineView(crawler), ProgressMeter(crawler)
-        self._alarm = crawler.get_extension(Alarm)
+        self._view, self._meter = EngineAdapter(crawler), ProgressMeter(crawler)
+        self._alarm = crawler.get_extension(HealthExtension)
         scheduler = self._view.scheduler
         self._scheduler = scheduler if isinstance(scheduler, Scheduler) else None
         self._items: deque[tuple[float, Any, str | None]] = deque(maxlen=ITEMS_KEPT)

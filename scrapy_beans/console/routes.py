@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler
 
 from scrapy_beans.console import metrics
 from scrapy_beans.console.editor import Editor, rule_names
-from scrapy_beans.console.subject import Subject
+from scrapy_beans.console.subject import CrawlView
 from scrapy_beans.console.wire import ApiError, answer, member, read_body
 
 STATIC = Path(__file__).with_name("static")
@@ -17,7 +17,7 @@ TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".s
 
 
 class Routes:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: CrawlView) -> None:
         self._subject = subject
         self._editor = Editor(subject.spider, subject.bounds)
 

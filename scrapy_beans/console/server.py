@@ -9,7 +9,7 @@ from aiohttp import web
 from scrapy_beans.console.access import Access
 from scrapy_beans.console.guard import BODY_LIMIT, guard
 from scrapy_beans.console.routes import Routes
-from scrapy_beans.console.subject import Subject
+from scrapy_beans.console.subject import CrawlView
 from scrapy_beans.errors import FrontierError
 
 SECONDS_BETWEEN_POINTS = 2
@@ -20,7 +20,7 @@ _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
 class Server:
-    def __init__(self, access: Access, subject: Subject) -> None:
+    def __init__(self, access: Access, subject: CrawlView) -> None:
         self._access, self._subject = access, subject
         app = web.Application(middlewares=[guard(access)], client_max_size=BODY_LIMIT)
         app.add_routes(Routes(subject).table())

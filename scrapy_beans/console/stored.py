@@ -11,7 +11,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
-from scrapy_beans.console.subject import Assessment, Data, Subject
+from scrapy_beans.console.subject import Assessment, CrawlView, Data
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.frontier import build_store
@@ -31,7 +31,7 @@ class _Reading:
     """A plain spider leaves no counts."""
 
 
-class StoredCrawl(Subject):
+class StoredCrawl(CrawlView):
     def __init__(self, spider: Spider) -> None:
         super().__init__(spider)
         self._config = Config.from_settings(spider.settings)

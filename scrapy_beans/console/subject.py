@@ -46,7 +46,7 @@ class Assessment:
         return [{"host": host} | {name: counts[name] for name in HOST_COUNTS} for host, counts in busiest]
 
 
-class Subject(ABC):
+class CrawlView(ABC):
     """An action is called only if `can` names it."""
 
     def __init__(self, spider: Spider) -> None:

@@ -5,13 +5,13 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from scrapy_beans.conversion.origin import Converter, Origin, mismatch, shown
+from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch, shown
 from scrapy_beans.errors import ReadError
 
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1", "是"), True) | dict.fromkeys(("false", "no", "off", "0", "否"), False)
 
 
-def to_bool(value: Any, origin: Origin, lang: str | None) -> bool:
+def to_bool(value: Any, origin: ValueContext, lang: str | None) -> bool:
     truth = _TRUTH.get(str(value).strip().lower()) if isinstance(value, str | int) else None
     if truth is None:
         raise mismatch(value, "true/false, yes/no, on/off or 1/0")
@@ -25,7 +25,7 @@ def choice_converter(choices: Sequence[Any]) -> Converter:
     as_written = {str(_value(choice)): _spelling(choice) for choice in choices}
     listed = ", ".join(shown(_value(choice)) for choice in choices)
 
-    def convert(value: Any, origin: Origin, lang: str | None) -> Any:
+    def convert(value: Any, origin: ValueContext, lang: str | None) -> Any:
         if isinstance(value, list | dict):
             raise mismatch(value, f"one of {listed}")
         spelling = as_written.get(value, value) if type(value) is str and value not in by_spelling else _spelling(value)

@@ -10,7 +10,7 @@ from scrapy_beans.conversion.choices import choice_converter, to_bool
 from scrapy_beans.conversion.dates import date_converter
 from scrapy_beans.conversion.durations import duration_converter
 from scrapy_beans.conversion.numbers import number_converter
-from scrapy_beans.conversion.origin import Converter, Origin, mismatch
+from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch
 from scrapy_beans.errors import DeclarationError
 
 
@@ -41,7 +41,7 @@ def converter(type_: Any, *, decimal: str | None = None, format: str | None = No
     )
 
 
-def _to_str(value: Any, origin: Origin, lang: str | None) -> str:
+def _to_str(value: Any, origin: ValueContext, lang: str | None) -> str:
     if type(value) is str:
         return value
     if isinstance(value, Enum):

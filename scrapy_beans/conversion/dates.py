@@ -9,7 +9,7 @@ from typing import Any
 
 from scrapy_beans.conversion.clock import check_words, split_offset, split_time, split_zone
 from scrapy_beans.conversion.days import OTHER_ERA, NoDateError, find_date, month_number, read_date
-from scrapy_beans.conversion.origin import Converter, Origin, mismatch, shown
+from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch, shown
 from scrapy_beans.conversion.vocabulary import (
     ENGLISH,
     LETTER,
@@ -52,7 +52,7 @@ def date_converter(type_: type, format: str | None) -> Converter:
         _check_format(type_, format)
     has_names = bool({"a", "A", "b", "B"}.intersection(re.findall("%(.)", format or "")))
 
-    def convert(value: Any, origin: Origin, lang: str | None) -> Any:
+    def convert(value: Any, origin: ValueContext, lang: str | None) -> Any:
         if isinstance(value, datetime):
             return _narrow(value, type_)
         if isinstance(value, type_):

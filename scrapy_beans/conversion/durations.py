@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from scrapy_beans.conversion.numbers import number_converter
-from scrapy_beans.conversion.origin import Converter, Origin, mismatch, shown
+from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch, shown
 from scrapy_beans.conversion.vocabulary import LETTER, Vocabulary, plain_text, vocabulary_of
 from scrapy_beans.errors import DeclarationError, ReadError
 
@@ -59,7 +59,7 @@ def duration_converter(format: str | None, decimal: str | None) -> Converter:
         raise DeclarationError(f"format={format!r} is not for a timedelta. Pass one of {choices}, or leave it out.")
     to_decimal = number_converter(Decimal, decimal)
 
-    def convert(value: Any, origin: Origin, lang: str | None) -> timedelta:
+    def convert(value: Any, origin: ValueContext, lang: str | None) -> timedelta:
         if isinstance(value, timedelta):
             return value
         if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from scrapy_beans.conversion.magnitudes import is_part_of_name, power_of
-from scrapy_beans.conversion.origin import Converter, Origin, mismatch, shown
+from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch, shown
 from scrapy_beans.conversion.separators import AmbiguousError, separator_of, ungrouped
 from scrapy_beans.conversion.signs import CURRENCY, is_negative
 from scrapy_beans.errors import ReadError
@@ -44,7 +44,7 @@ def number_converter(type_: type, decimal: str | None) -> Converter:
     is_int = type_ is int
     finish = _to_int if is_int else _to_float if type_ is float else _to_decimal
 
-    def convert(value: Any, origin: Origin, lang: str | None) -> Any:
+    def convert(value: Any, origin: ValueContext, lang: str | None) -> Any:
         if isinstance(value, str):
             if value.isdigit() and value.isascii() and len(value) < 30:
                 return type_(value)
@@ -66,12 +66,12 @@ def number_converter(type_: type, decimal: str | None) -> Converter:
 def _is_mere_label(before: str, after: str, lang: str | None) -> bool:
     """Whether this text leaves a whole number as it is. A field has the same on every page, as in "12 reviews"."""
     try:
-        return str(_read(f"{before}7{after}", True, None, Origin.TEXT, lang)) == "7"
+        return str(_read(f"{before}7{after}", True, None, ValueContext.TEXT, lang)) == "7"
     except ReadError:
         return False
 
 
-def _read(value: str, is_int: bool, decimal: str | None, origin: Origin, lang: str | None) -> Decimal:
+def _read(value: str, is_int: bool, decimal: str | None, origin: ValueContext, lang: str | None) -> Decimal:
     text = value if value.isascii() else _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), value.translate(_TO_ASCII))
     found = _NUMBER.search(text)
     if found is None or (not text.isascii() and _OTHER_NUMERAL.search(text)):
@@ -102,7 +102,7 @@ def _read(value: str, is_int: bool, decimal: str | None, origin: Origin, lang: s
             decimal = "."
         elif not decimal and _NO_CENTS.match(after) and after[0] == other:
             decimal = other
-        elif not decimal and origin is not Origin.TEXT and _is_machine_written(text.strip()):
+        elif not decimal and origin is not ValueContext.TEXT and _is_machine_written(text.strip()):
             # As an int, "1.000" from a German page is as likely to be a thousand as one.
             decimal = None if is_int and found[1].endswith("000") and separator_of(lang) == "," else "."
         elif not decimal and is_int and not power:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from scrapy_beans.errors import ReadError
 
 
-class Origin(Enum):
+class ValueContext(Enum):
     """Text is written for people, in the page's language; attributes and JSON are mostly written for programs."""
 
     TEXT = auto()
@@ -17,7 +17,7 @@ class Origin(Enum):
 
 
 # Takes the value, its origin and the page's language.
-Converter: TypeAlias = Callable[[Any, Origin, str | None], Any]
+Converter: TypeAlias = Callable[[Any, ValueContext, str | None], Any]
 
 
 def shown(value: Any) -> str:

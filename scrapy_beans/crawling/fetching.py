@@ -12,7 +12,7 @@ from scrapy_beans.crawling.hooks import after_download, before_download
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Fetch, FetchRequest, Page
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.limiter import Gate
+from scrapy_beans.runtime.limiter import DownloadLimiter
 from scrapy_beans.runtime.requests import AGENT, ASKER
 
 # What makes a request come from the same visitor as the page that asks for it.
@@ -28,7 +28,7 @@ def fetcher(crawler: Crawler) -> Fetch:
     async def fetch(wanted: FetchRequest) -> Page:
         request = await before_download(wanted.bean, _request(crawler, wanted))
         try:
-            response = await Gate.of(crawler).download(request)
+            response = await DownloadLimiter.of(crawler).download(request)
         except RequestFailed as failure:
             crawler.signals.send_catch_log(signals.ajax_failed, request=request)
             raise ReadError(str(failure)) from failure

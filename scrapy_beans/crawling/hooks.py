@@ -11,7 +11,7 @@ from scrapy.http import Response
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
-from scrapy_beans.crawling.registry import Catalog, Route, bean_id
+from scrapy_beans.crawling.registry import BeanRegistry, Route, bean_id
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.registry import all_beans, catalog_for, has_rule_files, pin_catalog, refuse_new_beans
@@ -58,7 +58,7 @@ class BeforeDownloadMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if not isinstance(catalog := getattr(crawler.spider, "catalog", None), Catalog):
+        if not isinstance(catalog := getattr(crawler.spider, "catalog", None), BeanRegistry):
             raise NotConfigured
         if not has_rule_files(crawler) and not any(map(_has_hook, catalog.beans)):
             # An Ajax bean's hook is run by its fetch.
@@ -89,7 +89,7 @@ class BeforeDownloadMiddleware:
     def _routes(self, request: Request) -> list[Route]:
         """From here on, the page stays with these beans, whatever is edited."""
         pin_catalog(self._crawler, request)
-        catalog: Catalog = catalog_for(self._crawler, request)
+        catalog: BeanRegistry = catalog_for(self._crawler, request)
         try:
             return catalog.routes_of(request)
         except DeclarationError as error:

@@ -11,16 +11,16 @@ from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.hooks import after_download
-from scrapy_beans.crawling.registry import Catalog, Route
+from scrapy_beans.crawling.registry import BeanRegistry, Route
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.extraction import Outcome, Page, read_page
 from scrapy_beans.parsing.rendered import Rendered
 from scrapy_beans.runtime.failures import Failures
 
 
-class PageReader:
+class ResponseReader:
     def __init__(
-        self, crawler: Crawler, catalog: Catalog, maker: RequestMaker, earlier: Sequence[Catalog] = ()
+        self, crawler: Crawler, catalog: BeanRegistry, maker: RequestMaker, earlier: Sequence[BeanRegistry] = ()
     ) -> None:
         self._send = crawler.signals.send_catch_log
         self._catalog = catalog

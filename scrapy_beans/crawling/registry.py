@@ -15,7 +15,7 @@ from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Page, plan_of
-from scrapy_beans.routing import Router, Template, compile_template, query_params, view_of
+from scrapy_beans.routing import Router, UrlTemplate, compile_template, query_params, view_of
 
 BeanSource: TypeAlias = type[Bean] | ModuleType | str
 
@@ -24,7 +24,7 @@ _LONGEST_KEPT_URL = 2048
 
 class Route(NamedTuple):
     bean: type[Bean]
-    template: Template | None
+    template: UrlTemplate | None
     params: dict[str, str]
 
 
@@ -33,7 +33,7 @@ def bean_id(bean: type[Bean]) -> str:
     return f"{bean.__module__}.{bean.__qualname__}"
 
 
-class Catalog:
+class BeanRegistry:
     """Raises `DeclarationError` if any bean that the crawl can reach is badly declared. It never changes.
 
     `found` are the beans of rule files. Each of `updates` takes the place of the page beans that have its name.

@@ -12,7 +12,7 @@ from scrapy.http import Response
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.crawling.registry import Catalog, Route, bean_id
+from scrapy_beans.crawling.registry import BeanRegistry, Route, bean_id
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import FoundLink, plan_of
 from scrapy_beans.parsing.html.links import absolute
@@ -29,7 +29,7 @@ _OF_ONE_REQUEST = (
 
 
 class RequestMaker:
-    def __init__(self, crawler: Crawler, catalog: Catalog) -> None:
+    def __init__(self, crawler: Crawler, catalog: BeanRegistry) -> None:
         self._crawler = crawler
         self._catalog = catalog
         options = [options_of(bean) for bean in catalog.beans]

@@ -14,11 +14,11 @@ from scrapy.utils.misc import load_object
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.login import Login
-from scrapy_beans.crawling.reader import PageReader
-from scrapy_beans.crawling.registry import BeanSource, Catalog, bean_id
+from scrapy_beans.crawling.reader import ResponseReader
+from scrapy_beans.crawling.registry import BeanRegistry, BeanSource, bean_id
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.rule_files.joining import join
-from scrapy_beans.crawling.rule_files.loader import Rulebook
+from scrapy_beans.crawling.rule_files.loader import RuleLoader
 from scrapy_beans.crawling.rule_files.reloading import Reloader
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
@@ -48,8 +48,8 @@ class BeanSpider(Spider):
     login: Login | Sequence[Login] | None = None
     """Finished, in order, before any other request is sent."""
 
-    catalog: Catalog
-    rulebook: Rulebook
+    catalog: BeanRegistry
+    rulebook: RuleLoader
     start_hosts: set[str]
     _arguments: dict[str, Any]
 
@@ -98,8 +98,8 @@ class BeanSpider(Spider):
 
     def _set_up(self, crawler: Crawler) -> None:
         self.start_hosts = set()
-        self._readers: dict[Catalog, PageReader] = {}
-        self.rulebook = Rulebook(self, self._arguments, self._use)
+        self._readers: dict[BeanRegistry, ResponseReader] = {}
+        self.rulebook = RuleLoader(self, self._arguments, self._use)
         self._reloader = Reloader(crawler, self.rulebook)
         join(self, list(self.rulebook.first.values()), self._arguments)
         check_starts(self)
@@ -117,13 +117,13 @@ class BeanSpider(Spider):
             ]
         return [file for path in paths if (file := open_start_file(self, path, self.start_file_encoding))]
 
-    def _use(self, catalog: Catalog) -> None:
+    def _use(self, catalog: BeanRegistry) -> None:
         """Earlier catalogs are kept, for the pages in flight and the hosts and routes of queued requests."""
         self.catalog = catalog
         self._maker = RequestMaker(self.crawler, catalog)
         if self._maker.places_requests:
             self.crawler.signals.connect(self._place, scrapy_signals.request_scheduled)
-        self._readers[catalog] = PageReader(self.crawler, catalog, self._maker, earlier=list(self._readers))
+        self._readers[catalog] = ResponseReader(self.crawler, catalog, self._maker, earlier=list(self._readers))
         self.crawler.signals.send_catch_log(signals.beans_changed, beans=catalog.beans)
 
     def _has_named(self, host: str) -> bool:

@@ -10,7 +10,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from scrapy_beans import meta, signals
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.registry import catalog_for
 from scrapy_beans.secrets import hide_credentials
@@ -40,7 +40,7 @@ class StrayRedirects:
         crawler.signals.connect(self._page_unrouted, signals.page_unrouted)
 
     def _watch(self) -> None:
-        EngineView(self._crawler).watch_downloads(self._downloaded)
+        EngineAdapter(self._crawler).watch_downloads(self._downloaded)
 
     def _downloaded(self, result: Response | Failure, request: Request) -> None:
         if isinstance(result, Failure) and result.type is IgnoreRequest and "max redirections" not in str(result.value):

@@ -21,7 +21,7 @@ from scrapy_beans.runtime.requests import asker_of, first_url, home_of
 logger = logging.getLogger(__name__)
 
 
-class Trust:
+class CredentialPolicy:
     """Only hosts that the spider's author wrote down: never one that a page or a redirect chose."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -72,7 +72,7 @@ class OwnOriginMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._trust = Trust(crawler)
+        self._trust = CredentialPolicy(crawler)
         self._has_beans = hasattr(crawler.spider, "catalog")
         self._has_warned = False
 

@@ -16,7 +16,7 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.cookies import parse_cookies
 from scrapy_beans.downloading.agents import add_agent_middleware
 from scrapy_beans.downloading.cookies import add_cookies, own_cookie_names
-from scrapy_beans.downloading.credentials import Trust
+from scrapy_beans.downloading.credentials import CredentialPolicy
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.routing.same_site import is_private, may_receive
 from scrapy_beans.runtime.components import add_component
@@ -88,7 +88,7 @@ class OptionsMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._trust = Trust(crawler)
+        self._trust = CredentialPolicy(crawler)
         settings = crawler.settings
         self._defaults = Headers(settings.getdict("DEFAULT_REQUEST_HEADERS"))
         self._timeout = settings.getfloat("DOWNLOAD_TIMEOUT")

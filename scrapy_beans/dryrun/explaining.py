@@ -4,7 +4,7 @@ from typing import Any
 
 from scrapy_beans import meta
 from scrapy_beans.beans import fields_of, options_of
-from scrapy_beans.crawling.registry import Catalog
+from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.requests import _trim_query
 from scrapy_beans.dryrun.prefixes import each_hints, hints
 from scrapy_beans.dryrun.reading import BeanTrial, Trial
@@ -60,7 +60,7 @@ def _faults(trial: BeanTrial) -> list[str]:
     return [f'{trial.route.bean.__name__}.each: "{options_of(trial.route.bean).each}" matched nothing.']
 
 
-def _bean(trial: BeanTrial, catalog: Catalog, *, forced: bool) -> Data:
+def _bean(trial: BeanTrial, catalog: BeanRegistry, *, forced: bool) -> Data:
     bean, template, _ = trial.route
     options, outcome = options_of(bean), trial.outcome
     links = [_link(link, catalog) for link in outcome.links]
@@ -82,7 +82,7 @@ def _bean(trial: BeanTrial, catalog: Catalog, *, forced: bool) -> Data:
     }
 
 
-def _link(link: FoundLink, catalog: Catalog) -> Data:
+def _link(link: FoundLink, catalog: BeanRegistry) -> Data:
     routes = catalog.routes(link.url, link.bean)
     return {
         "url": _trim_query(link.url, routes) if routes else link.url,

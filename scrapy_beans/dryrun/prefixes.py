@@ -5,7 +5,7 @@ from typing import Any
 
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import Page
-from scrapy_beans.extraction.scope import Draft, Scope
+from scrapy_beans.extraction.scope import PartialItem, Scope
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.element import ElementField
 from scrapy_beans.fields.first import First
@@ -21,7 +21,7 @@ def hints(field: object, scope: Scope, reply: Page | None = None) -> list[Hint]:
     if isinstance(field, First):
         return [hint for each in field.fields for hint in hints(each, scope, reply)]
     if isinstance(field, Ajax):
-        return hints(field.read, Scope(scope.reading, reply, Draft(), [])) if reply else []
+        return hints(field.read, Scope(scope.reading, reply, PartialItem(), [])) if reply else []
     try:
         return _own_hints(field, scope) if isinstance(field, ElementField) else []
     except BeansError:

@@ -13,7 +13,7 @@ from scrapy_beans import meta
 from scrapy_beans.beans import Bean
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.hooks import after_download
-from scrapy_beans.crawling.registry import Catalog, Route, bean_id, routed_url
+from scrapy_beans.crawling.registry import BeanRegistry, Route, bean_id, routed_url
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.watching import Sighting, current_attempt, watching
@@ -57,14 +57,14 @@ class BeanTrial:
 @dataclass
 class Trial:
     target: Target
-    catalog: Catalog
+    catalog: BeanRegistry
     response: Response
     beans: list[BeanTrial]
     secrets: Secrets
     """The crawl's, and those that this trial's requests carried."""
 
 
-async def try_page(crawler: Crawler, target: Target, catalog: Catalog | None = None) -> Trial:
+async def try_page(crawler: Crawler, target: Target, catalog: BeanRegistry | None = None) -> Trial:
     """The crawler must be running a `BeanSpider`, whose catalog is the default. Raises `BeansError` for no page."""
     spider = crawler.spider
     assert isinstance(spider, BeanSpider)
@@ -85,7 +85,7 @@ async def try_page(crawler: Crawler, target: Target, catalog: Catalog | None = N
     return Trial(target, catalog, response, beans, secrets)
 
 
-def _forced(catalog: Catalog, target: Target) -> type[Bean] | None:
+def _forced(catalog: BeanRegistry, target: Target) -> type[Bean] | None:
     if target.bean is None and (target.url or len(catalog.beans) == 1):
         return None if target.url else catalog.beans[0]
     named = [bean for bean in catalog.beans if target.bean in (bean.__name__, bean_id(bean))]
@@ -95,7 +95,7 @@ def _forced(catalog: Catalog, target: Target) -> type[Bean] | None:
     raise BeansError(f"{fault}. The spider has: {', '.join(map(bean_id, catalog.beans))}.")
 
 
-async def _response(crawler: Crawler, catalog: Catalog, target: Target, forced: type[Bean] | None) -> Response:
+async def _response(crawler: Crawler, catalog: BeanRegistry, target: Target, forced: type[Bean] | None) -> Response:
     values = {"is_start_request": True, meta.CARRIED: dict(target.carried), PREVIEW: catalog}
     if forced:
         values[meta.BEAN] = bean_id(forced)
@@ -108,7 +108,7 @@ async def _response(crawler: Crawler, catalog: Catalog, target: Target, forced: 
     return responsetypes.from_body(target.body)(request.url if target.url else "", body=target.body, request=request)
 
 
-async def _read(crawler: Crawler, catalog: Catalog, route: Route, response: Response, target: Target) -> BeanTrial:
+async def _read(crawler: Crawler, catalog: BeanRegistry, route: Route, response: Response, target: Target) -> BeanTrial:
     trial = BeanTrial(route, Page.of(response))
     try:
         own = await after_download(route.bean, response)

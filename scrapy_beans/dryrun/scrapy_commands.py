@@ -10,8 +10,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.http.request import NO_CALLBACK
 
-from scrapy_beans.runtime.admission import Admission
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.admission import StartBarrier
+from scrapy_beans.runtime.engine import EngineAdapter
 
 
 class CommandPageMiddleware:
@@ -41,14 +41,14 @@ class ShellStarts:
 
     async def _log_in(self, spider: Spider) -> None:
         """Logins run when the first start is asked for, so this reads an empty list of starts."""
-        admission = Admission.of(self._crawler)
+        admission = StartBarrier.of(self._crawler)
         if admission.is_set():
             return
         # The signal's other handlers set up the middlewares that a login goes through.
         await asyncio.sleep(0)
         vars(spider)["start"] = _no_starts
         try:
-            async for _ in await EngineView(self._crawler).starts():
+            async for _ in await EngineAdapter(self._crawler).starts():
                 pass
         finally:
             del vars(spider)["start"]

@@ -9,11 +9,11 @@ from scrapy_beans.beans import Bean, Field, Kind, Shape
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.options import A_LOCALE, is_locale, suggest
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.failure import Place
+from scrapy_beans.extraction.failure import FieldRef
 from scrapy_beans.extraction.scope import Reader
 
 
-class Source(Field):
+class BaseField(Field):
     """A kind of field. To add one, subclass this in `fields/` and export it from `scrapy_beans`."""
 
     # Whether, as the `read=` of a Json field, it takes any JSON value and not only text.
@@ -29,13 +29,13 @@ class Source(Field):
         """Whether it can find nothing in a JSON value that is not an object."""
         return False
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         """Check the arguments, note in `slot.needs` what the field needs, and return its reader."""
         raise NotImplementedError
 
 
 @dataclass
-class Needs:
+class Requirements:
     """What one field of a bean needs, gathered while it compiles."""
 
     nested: list[type[Bean]] = field(default_factory=list)
@@ -51,13 +51,13 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Slot:
+class CompileContext:
     """The place that a field fills. `fields` is the field being compiled, then those that wrap it."""
 
     bean: type[Bean]
-    place: Place
+    place: FieldRef
     shape: Shape
-    needs: Needs
+    needs: Requirements
     fields: tuple[Field, ...] = ()
 
     @property
@@ -66,13 +66,13 @@ class Slot:
 
     def compile(self, source: object) -> Reader:
         """Compile a field into this slot. Its wrappers' `re=`, `parse=`, `decimal=`, `locale=` and `format=` apply."""
-        if not isinstance(source, Source):
+        if not isinstance(source, BaseField):
             raise DeclarationError(f"{source!r} is not a field. Pass one such as Text(...) or Json(...).")
         _check_options(source)
         return source.compile(replace(self, fields=(source, *self.fields)))
 
 
-def _check_options(source: Source) -> None:
+def _check_options(source: BaseField) -> None:
     if source.unknown_options:
         name = source.unknown_options[0]
         own = [each for each in inspect.signature(type(source)).parameters if each != "options"]
@@ -92,4 +92,6 @@ def _check_options(source: Source) -> None:
 
 def selector_of(*parts: object, joint: str = " -> ") -> str:
     """One selector for a field made of others."""
-    return joint.join(filter(None, (part.selector if isinstance(part, Source) else str(part or "") for part in parts)))
+    return joint.join(
+        filter(None, (part.selector if isinstance(part, BaseField) else str(part or "") for part in parts))
+    )

@@ -10,9 +10,9 @@ from typing import Any
 
 from scrapy_beans.beans import Bean, fields_of, options_of
 from scrapy_beans.beans.bean import failures_of, note_failures
-from scrapy_beans.extraction.failure import Failure, Place, describe, is_scrapys
+from scrapy_beans.extraction.failure import FieldFailure, FieldRef, describe, is_scrapys
 from scrapy_beans.extraction.outcome import Problem
-from scrapy_beans.extraction.scope import Draft, Scope
+from scrapy_beans.extraction.scope import PartialItem, Scope
 from scrapy_beans.extraction.steps import Step, compile_steps
 
 
@@ -45,17 +45,17 @@ class BeanReader:
             return None
         outcome.reads[name] = outcome.reads.get(name, 0) + 1
         outcome.problems_seen = len(outcome.problems)
-        scope.values = values = Draft()
+        scope.values = values = PartialItem()
         early, late = self._phases
         pending: list[tuple[Step, Any]] = []
         for step in early:
             try:
                 value = step.read(scope)
             except Exception as error:
-                step.go_without(scope, error)
+                step.handle_missing(scope, error)
                 continue
             if value is None:
-                step.go_without(scope)
+                step.handle_missing(scope)
             elif type(value) is CoroutineType:
                 pending.append((step, value))
             else:
@@ -75,7 +75,7 @@ class BeanReader:
         if not isinstance(data, dict | str) and self._needs_object:
             seen = "an array" if isinstance(data, list) else str(data).lower()
             advice = "Annotate the field as a list, or extend the path." if isinstance(data, list) else ""
-            raise Failure(f"{self.bean.__name__} reads a JSON object, and this is {seen}", advice, text=str(data))
+            raise FieldFailure(f"{self.bean.__name__} reads a JSON object, and this is {seen}", advice, text=str(data))
 
     async def _finish(self, scope: Scope, pending: list[tuple[Step, Any]], waiting: list[tuple[Step, Scope]]) -> Any:
         tasks = {step.name: asyncio.create_task(_settle(step, scope, value)) for step, value in pending}
@@ -92,7 +92,7 @@ class BeanReader:
         if values.fault is None and values.unfilled and values.unfilled.issuperset(self._require_any):
             fault = f"require_any needs a value in one of {', '.join(self._require_any)}, and none has one"
             place = next(step.place for step in self.steps if step.name == self._require_any[0])
-            self._drop(scope, place, Failure(fault, kind="require_any"))
+            self._drop(scope, place, FieldFailure(fault, kind="require_any"))
         if values.fault is None:
             stage = "__init__"
             try:
@@ -104,11 +104,13 @@ class BeanReader:
                     stage = "clean"
                     bean.clean()  # type: ignore[attr-defined]
             except Exception as error:
-                scope.reading.heed(error)
+                scope.reading.note_close_spider(error)
                 if is_scrapys(error, "DropItem") or is_scrapys(error, "CloseSpider"):
                     scope.reading.outcome.discarded += 1
                     return None
-                self._drop(scope, Place(self.bean.__name__, stage), Failure(f"raised {describe(error)}", kind="code"))
+                self._drop(
+                    scope, FieldRef(self.bean.__name__, stage), FieldFailure(f"raised {describe(error)}", kind="code")
+                )
             else:
                 if self._carries:
                     # Links carry what the finished bean holds.
@@ -121,7 +123,7 @@ class BeanReader:
         assert values.fault is not None
         raise _dropped(values.fault)
 
-    def _drop(self, scope: Scope, place: Place, failure: Failure) -> None:
+    def _drop(self, scope: Scope, place: FieldRef, failure: FieldFailure) -> None:
         scope.values.fault = place.problem(failure, scope.page.url, dropped=True)
         scope.reading.outcome.problems.append(scope.values.fault)
 
@@ -163,8 +165,10 @@ def _snapshot(value: Any) -> Any:
     return copy(value) if isinstance(value, list | dict | set) else value
 
 
-def _dropped(cause: Problem) -> Failure:
-    failure = Failure(f"its {cause.bean} was dropped", f"The cause: {cause.message}", text=cause.text, reported=True)
+def _dropped(cause: Problem) -> FieldFailure:
+    failure = FieldFailure(
+        f"its {cause.bean} was dropped", f"The cause: {cause.message}", text=cause.text, reported=True
+    )
     failure.cause = cause
     return failure
 
@@ -177,7 +181,7 @@ def _start(step: Step, scope: Scope) -> Any:
     try:
         value = step.read(scope)
     except Exception as error:
-        step.go_without(scope, error)
+        step.handle_missing(scope, error)
         return None
     if type(value) is CoroutineType:
         return value
@@ -193,7 +197,7 @@ def _still_matters(step: Step, scope: Scope) -> bool:
 
 def _store(step: Step, scope: Scope, value: Any) -> None:
     if value is None:
-        step.go_without(scope)
+        step.handle_missing(scope)
     else:
         scope.values[step.name] = value
         # Any other field that reports a problem and has a value, such as a `First`, has all of it.
@@ -207,7 +211,7 @@ async def _settle(step: Step, scope: Scope, pending: Any) -> None:
     try:
         value = await pending
     except Exception as error:
-        step.go_without(scope, error)
+        step.handle_missing(scope, error)
     else:
         _store(step, scope, value)
 

@@ -15,7 +15,7 @@ class DownloadError(ReadError):
         self.kind = kind
 
 
-class Failure(ReadError):
+class FieldFailure(ReadError):
     """A `ReadError` with the text that was seen. If `reported`, its cause is already among the problems."""
 
     def __init__(
@@ -37,8 +37,8 @@ class Failure(ReadError):
         self.cause: Problem | None = None
 
     @classmethod
-    def of(cls, error: Exception, text: str | None = None) -> "Failure":
-        if isinstance(error, Failure):
+    def of(cls, error: Exception, text: str | None = None) -> "FieldFailure":
+        if isinstance(error, FieldFailure):
             return error
         if isinstance(error, ReadError):
             return cls(error.fault, error.advice, text=text, kind=getattr(error, "kind", "unreadable"))
@@ -59,7 +59,7 @@ def kind_of_fetch_error(error: Exception) -> Cause:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class FieldRef:
     """A field, as a message names it."""
 
     bean: str
@@ -70,7 +70,7 @@ class Place:
         return f"{self.bean}.{self.field}"
 
     def problem(self, error: Exception, url: str, *, missing: bool = False, dropped: bool = False) -> Problem:
-        failure = Failure.of(error)
+        failure = FieldFailure.of(error)
         where = " ".join(filter(None, [self.selector and f'"{self.selector}"', url and f"at {url}"]))
         message = f"{self}: {failure.fault}{where and f' ({where})'}. {failure.advice}".rstrip()
         cause = "missing" if missing else failure.kind

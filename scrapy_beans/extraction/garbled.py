@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from scrapy_beans.conversion.origin import shown
-from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.parsing.page import Fragment, Page
 
 _REPLACEMENT = "\ufffd"
@@ -36,7 +36,7 @@ _DECODINGS: WeakKeyDictionary[Page, _Decoding] = WeakKeyDictionary()
 
 
 def check_text(text: str, page: Page) -> None:
-    """Raise a `Failure` if this text from the page is garbled. ASCII never is, so callers need not ask."""
+    """Raise a `FieldFailure` if this text from the page is garbled. ASCII never is, so callers need not ask."""
     while isinstance(page, Fragment):
         page = page._holder
     if (decoding := _DECODINGS.get(page)) is None:
@@ -52,7 +52,7 @@ def check_text(text: str, page: Page) -> None:
         advice = "If the site itself serves it so, pass the page's encoding to the bean, as encoding=, to keep it."
     else:
         return
-    raise Failure(f"{shown(text)} {fault}", advice, text=text)
+    raise FieldFailure(f"{shown(text)} {fault}", advice, text=text)
 
 
 def check_data(data: Any, page: Page) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CoroutineType
 from typing import Any
 
-from scrapy_beans.extraction.base_field import Slot
-from scrapy_beans.extraction.failure import Failure, Place
+from scrapy_beans.extraction.base_field import CompileContext
+from scrapy_beans.extraction.failure import FieldFailure, FieldRef
 from scrapy_beans.extraction.scope import Refiner, Scope
 
 Collector = Callable[[Iterable[Any], Scope], Any]
@@ -16,7 +16,7 @@ class Several(list[Any]):
     """One match that gave several elements of a list."""
 
 
-def collector(slot: Slot, refine: Refiner) -> Collector:
+def collector(slot: CompileContext, refine: Refiner) -> Collector:
     if slot.many:
         place = slot.place
         return lambda matches, scope: every(matches, scope, refine, place)
@@ -60,14 +60,14 @@ async def first_later(pending: Any, rest: Iterator[Any], scope: Scope, refine: R
     return value
 
 
-def every(matches: Iterable[Any], scope: Scope, refine: Refiner, place: Place) -> Any:
+def every(matches: Iterable[Any], scope: Scope, refine: Refiner, place: FieldRef) -> Any:
     values = []
     plain = True
     for match in matches:
         try:
             value = refine(match, scope)
         except Exception as error:
-            value = Failure.of(error)
+            value = FieldFailure.of(error)
         if value is not None:
             values.append(value)
             if type(value) in _SPECIAL:
@@ -79,10 +79,10 @@ def every(matches: Iterable[Any], scope: Scope, refine: Refiner, place: Place) -
     return join(values, scope, place)
 
 
-_SPECIAL = frozenset({CoroutineType, Several, Failure})
+_SPECIAL = frozenset({CoroutineType, Several, FieldFailure})
 
 
-async def _every_later(values: list[Any], scope: Scope, place: Place) -> Any:
+async def _every_later(values: list[Any], scope: Scope, place: FieldRef) -> Any:
     return join(await asyncio.gather(*map(value_or_failure, values)), scope, place)
 
 
@@ -90,15 +90,15 @@ async def value_or_failure(value: Any) -> Any:
     try:
         return await arrived(value)
     except Exception as error:
-        return Failure.of(error)
+        return FieldFailure.of(error)
 
 
-def join(results: list[Any], scope: Scope, place: Place) -> list[Any] | None:
+def join(results: list[Any], scope: Scope, place: FieldRef) -> list[Any] | None:
     """The list of the good results. Bad ones are reported; if all are bad, the field has failed."""
     values: list[Any] = []
     failures = []
     for result in results:
-        if type(result) is Failure:
+        if type(result) is FieldFailure:
             failures.append(result)
         elif type(result) is Several:
             values += result

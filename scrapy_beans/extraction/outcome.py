@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from scrapy_beans.beans import Bean
 
 if TYPE_CHECKING:
-    from scrapy_beans.extraction.failure import Place
+    from scrapy_beans.extraction.failure import FieldRef
     from scrapy_beans.parsing.page import Page
 
 Gap = Literal["missing", "lost", "unread"]
@@ -63,7 +63,7 @@ class Outcome:
     discarded: int = 0
     # How often each bean was read, by name. A field had a value every time but for its gaps.
     reads: dict[str, int] = field(default_factory=dict)
-    gaps: list[tuple[Place, Gap, Page]] = field(default_factory=list)
+    gaps: list[tuple[FieldRef, Gap, Page]] = field(default_factory=list)
     # The fields that failed in whole or in part, by the `id` of the draft of each bean that is still being read.
     failed: dict[int, set[str]] = field(default_factory=dict)
     # How many of the problems a field has already looked through for its own.

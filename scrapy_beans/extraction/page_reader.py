@@ -9,7 +9,7 @@ from typing import Any
 from scrapy_beans.beans import Bean, inherited_url, options_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.bean_reader import BeanReader
-from scrapy_beans.extraction.failure import Place
+from scrapy_beans.extraction.failure import FieldRef
 from scrapy_beans.extraction.matches import every, then
 from scrapy_beans.extraction.refining import is_absent
 from scrapy_beans.extraction.scope import Reader, Scope
@@ -24,7 +24,7 @@ class PageReader:
 
     def __init__(self, bean: type[Bean]) -> None:
         options = options_of(bean)
-        self.place = Place(bean.__name__, "each", options.each or "")
+        self.place = FieldRef(bean.__name__, "each", options.each or "")
         self._read_bean = BeanReader.of(bean).read
         option = "url"
         try:

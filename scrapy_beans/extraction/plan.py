@@ -14,11 +14,11 @@ from scrapy_beans.beans.namespace import UnresolvedName
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.bean_reader import BeanReader, nested_readers
-from scrapy_beans.extraction.failure import Failure, Place
+from scrapy_beans.extraction.failure import FieldFailure, FieldRef
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.outcome import Outcome
 from scrapy_beans.extraction.page_reader import PageReader
-from scrapy_beans.extraction.scope import Draft, Reading, Scope, found_links
+from scrapy_beans.extraction.scope import PartialItem, Reading, Scope, found_links
 from scrapy_beans.parsing.page import Fetch, FetchRequest, Page
 
 
@@ -33,14 +33,14 @@ class Plan:
     wants_trail: bool
     variable_names: tuple[str, ...]
     # The `{name}`s that are no field, so that the page's URL has to supply them.
-    parameters: tuple[tuple[Place, str], ...]
+    parameters: tuple[tuple[FieldRef, str], ...]
     # The bean's own fields that have `download=True`.
-    downloads: tuple[Place, ...]
+    downloads: tuple[FieldRef, ...]
     reader: PageReader
 
     def start(self, reading: Reading) -> Any:
         """Read the page as far as it goes without waiting: the outcome, or a coroutine that gives it."""
-        scope = Scope(reading, reading.page, Draft(), [])
+        scope = Scope(reading, reading.page, PartialItem(), [])
         if reading.page._format and not reading.may_block:
             return self._finish(scope, self._read_document(scope))
         try:
@@ -66,12 +66,12 @@ class Plan:
 
     def _conclude(self, scope: Scope, beans: list[Bean] | None = None, error: Exception | None = None) -> Outcome:
         outcome = scope.reading.outcome
-        if isinstance(error, Failure) and error.reported:
+        if isinstance(error, FieldFailure) and error.reported:
             outcome.fatal = error.cause
         elif error is not None:
             place = self.reader.place
             if isinstance(scope.page._html, ReadError):
-                place = Place(place.bean, "document")
+                place = FieldRef(place.bean, "document")
             outcome.fatal = place.problem(error, scope.page.url, dropped=True)
             outcome.problems.append(outcome.fatal)
         outcome.beans = beans or []
@@ -141,7 +141,7 @@ def _compile(bean: type[Bean]) -> Plan:
     )
 
 
-def _parameters(bean: type[Bean], seen: set[type[Bean]]) -> Iterator[tuple[type[Bean], Place, str]]:
+def _parameters(bean: type[Bean], seen: set[type[Bean]]) -> Iterator[tuple[type[Bean], FieldRef, str]]:
     seen.add(bean)
     for step in BeanReader.of(bean).steps:
         yield from ((bean, step.place, name) for name in step.needs.placeholders if name not in fields_of(bean))
@@ -160,7 +160,7 @@ def _check_parameters(root: type[Bean]) -> None:
             raise unknown_placeholder(place, name, fields + known)
 
 
-def unknown_placeholder(place: Place, name: str, known: list[str]) -> DeclarationError:
+def unknown_placeholder(place: FieldRef, name: str, known: list[str]) -> DeclarationError:
     return DeclarationError(
         f"{place}: {{{name}}} is neither a field nor a parameter of the URL template. {suggest(name, known)} "
         "For a query parameter, add a Param field."

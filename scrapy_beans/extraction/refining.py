@@ -9,10 +9,10 @@ from typing import Any
 
 from scrapy_beans.beans import Field, Kind, Shape, options_of
 from scrapy_beans.beans.options import Options
-from scrapy_beans.conversion import Origin
+from scrapy_beans.conversion import ValueContext
 from scrapy_beans.conversion.separators import separator_of_locale
-from scrapy_beans.extraction.base_field import Slot
-from scrapy_beans.extraction.failure import Failure, describe
+from scrapy_beans.extraction.base_field import CompileContext
+from scrapy_beans.extraction.failure import FieldFailure, describe
 from scrapy_beans.extraction.garbled import check_data, check_text
 from scrapy_beans.extraction.matches import Several
 from scrapy_beans.extraction.scope import Refiner, Scope
@@ -23,14 +23,14 @@ from scrapy_beans.parsing.patterns import Pattern
 _FRACTION = re.compile(r"-?\d+\.\d+")
 
 
-def refiner(slot: Slot, origin: Origin | None, given_as: Origin = Origin.TEXT) -> Refiner:
+def refiner(slot: CompileContext, origin: ValueContext | None, given_as: ValueContext = ValueContext.TEXT) -> Refiner:
     """Compile the steps for one match, which is not empty. With no origin, it is a Python value and not a page's."""
     steps: list[Refiner] = []
     parsed = False
     numeric = slot.shape.element.type in (int, float, Decimal) and not any(field.parse for field in slot.fields)
     for field in slot.fields:
         if field.re is not None:
-            steps.append(_searching(Pattern(field.re), origin in (Origin.TEXT, Origin.ATTRIBUTE), numeric))
+            steps.append(_searching(Pattern(field.re), origin in (ValueContext.TEXT, ValueContext.ATTRIBUTE), numeric))
             parsed = False
         if field.parse is not None:
             steps.append(_parsing(field.parse, slot, origin))
@@ -78,7 +78,7 @@ def _chained(steps: list[Refiner]) -> Refiner:
     return refine
 
 
-def _decimal(slot: Slot, origin: Origin) -> str | None:
+def _decimal(slot: CompileContext, origin: ValueContext) -> str | None:
     """The decimal separator that the nearest `decimal=` or `locale=` gives: the field's, a wrapper's or the bean's.
 
     The `locale=` of a wrapper or a bean also covers attributes and JSON that a program wrote, with a point in any
@@ -89,7 +89,11 @@ def _decimal(slot: Slot, origin: Origin) -> str | None:
         if declared.decimal:
             return declared.decimal
         if declared.locale:
-            return separator_of_locale(declared.locale) if origin is Origin.TEXT or declared is slot.fields[0] else None
+            return (
+                separator_of_locale(declared.locale)
+                if origin is ValueContext.TEXT or declared is slot.fields[0]
+                else None
+            )
     return None
 
 
@@ -121,9 +125,9 @@ def _searching(pattern: Pattern, trim: bool, numeric: bool) -> Refiner:
     return search
 
 
-def _parsing(parse: Callable[[Any], Any], slot: Slot, origin: Origin | None) -> Refiner:
+def _parsing(parse: Callable[[Any], Any], slot: CompileContext, origin: ValueContext | None) -> Refiner:
     element = slot.shape.element
-    wants_floats = origin is Origin.JSON and element.type is not Decimal
+    wants_floats = origin is ValueContext.JSON and element.type is not Decimal
     spreads = slot.many and element.kind not in (Kind.LIST, Kind.ANY)
     # A tuple or a set may itself be the element, unless the element is plainly something else.
     parts = (list, tuple, set, frozenset) if element.type in (str, int, float, Decimal) else (list,)
@@ -134,9 +138,9 @@ def _parsing(parse: Callable[[Any], Any], slot: Slot, origin: Origin | None) -> 
             if spreads and isinstance(result, Iterator):
                 result = list(result)
         except Exception as error:
-            scope.reading.heed(error)
+            scope.reading.note_close_spider(error)
             text = as_text(value)
-            raise Failure(f"parse= raised {describe(error)}, given {text[:80]!r}", text=text) from error
+            raise FieldFailure(f"parse= raised {describe(error)}, given {text[:80]!r}", text=text) from error
         if spreads and isinstance(result, parts):
             return Several(each for each in result if not is_absent(each))
         return None if is_absent(result) else result

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.bean import holds_failure
 from scrapy_beans.errors import ReadError
-from scrapy_beans.extraction.failure import DownloadError, Place, describe, is_scrapys, kind_of_fetch_error
+from scrapy_beans.extraction.failure import DownloadError, FieldRef, describe, is_scrapys, kind_of_fetch_error
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
 from scrapy_beans.parsing.page import Fetch, FetchRequest, Fragment, Page
 
@@ -39,7 +39,7 @@ class Reading:
     outcome: Outcome = field(default_factory=Outcome)
     replies: dict[object, asyncio.Future[Page]] = field(default_factory=dict)
 
-    def heed(self, error: Exception) -> None:
+    def note_close_spider(self, error: Exception) -> None:
         """To be called with whatever a user's code raises, so that `CloseSpider` is not taken for a bad field."""
         if self.outcome.stop is None and is_scrapys(error, "CloseSpider"):
             self.outcome.stop = error
@@ -60,7 +60,7 @@ class Reading:
         try:
             reply = await self.fetch(request)
         except Exception as error:
-            self.heed(error)
+            self.note_close_spider(error)
             cause = error.fault if isinstance(error, ReadError) else describe(error)
             fault, advice = f"{request.method} {request.url} failed: {cause}", getattr(error, "advice", "")
             raise DownloadError(fault, advice, kind=kind_of_fetch_error(error)) from error
@@ -79,7 +79,7 @@ def is_web_url(value: object) -> bool:
     return isinstance(value, str) and value[:8].lower().startswith(("http://", "https://"))
 
 
-class Draft(dict[str, Any]):
+class PartialItem(dict[str, Any]):
     """The values of a bean that is being read. `fault` is the first problem that dropped it."""
 
     fault: Problem | None = None
@@ -117,7 +117,7 @@ def found_links(links: Links) -> Iterator[FoundLink]:
             yield FoundLink(url, bean, carried, start, source, failed)
 
 
-def _has_failed(values: Draft, name: str) -> bool:
+def _has_failed(values: PartialItem, name: str) -> bool:
     """A bean that was dropped lacks the field that dropped it, and those that it then did not read."""
     return name not in values or name in values.failed or holds_failure(values[name])
 
@@ -128,7 +128,7 @@ class Scope:
 
     reading: Reading
     page: Page
-    values: Draft
+    values: PartialItem
     links: Links
     node: Any = None
     data: Any = None
@@ -168,7 +168,7 @@ class Scope:
         failed = self.reading.outcome.failed.get(id(self.values))
         return failed is not None and not failed.isdisjoint(names)
 
-    def report(self, place: Place, error: Exception) -> None:
+    def report(self, place: FieldRef, error: Exception) -> None:
         """Record a failure that the field survives."""
         if not getattr(error, "reported", False):
             self.reading.outcome.problems.append(place.problem(error, self.page.url))

@@ -9,8 +9,8 @@ from typing import Any
 from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of, shape_of
 from scrapy_beans.beans.namespace import UnresolvedName
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.base_field import Needs, Slot, selector_of
-from scrapy_beans.extraction.failure import Failure, Place
+from scrapy_beans.extraction.base_field import CompileContext, Requirements, selector_of
+from scrapy_beans.extraction.failure import FieldFailure, FieldRef
 from scrapy_beans.extraction.scope import Reader, Scope
 
 
@@ -19,9 +19,9 @@ class Step:
     """One field of a bean. `default` is None if it is required; `after` names the fields that it waits for."""
 
     name: str
-    place: Place
+    place: FieldRef
     read: Reader
-    needs: Needs
+    needs: Requirements
     default: Callable[[], Any] | None
     many: bool
     in_require_any: bool
@@ -30,12 +30,12 @@ class Step:
     inputs: set[str]
     after: tuple[str, ...] = ()
 
-    def go_without(self, scope: Scope, error: Exception | None = None) -> None:
+    def handle_missing(self, scope: Scope, error: Exception | None = None) -> None:
         """The field is absent, or failed with `error`: take the default, or drop the bean."""
         values = scope.values
         scope.reading.outcome.gaps.append((self.place, "missing" if error is None else "lost", scope.page))
         if self.default is None:
-            failure = error or Failure("no value was found", _MISSING_ADVICE[self.many])
+            failure = error or FieldFailure("no value was found", _MISSING_ADVICE[self.many])
             problem = self.place.problem(failure, scope.page.url, missing=error is None, dropped=True)
             scope.reading.outcome.problems.append(problem)
             values.fault = values.fault or problem
@@ -45,7 +45,7 @@ class Step:
             values.unfilled |= {self.name}
         if error is not None:
             # A dropped row speaks for its list, but nothing else would say that a lone nested bean became None.
-            if isinstance(error, Failure) and not self.many:
+            if isinstance(error, FieldFailure) and not self.many:
                 error.reported = False
             scope.report(self.place, error)
         if (
@@ -89,7 +89,7 @@ def compile_steps(bean: type[Bean]) -> list[Step]:
 
 
 def _compile(bean: type[Bean], name: str, field: Field) -> Step:
-    slot = Slot(bean, Place(bean.__name__, name, selector_of(field)), shape_of(bean, name), Needs())
+    slot = CompileContext(bean, FieldRef(bean.__name__, name, selector_of(field)), shape_of(bean, name), Requirements())
     read = slot.compile(field)
     default = _default(field, slot.shape)
     is_paged = getattr(field, "next", None) is not None

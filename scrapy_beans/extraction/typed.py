@@ -8,11 +8,11 @@ from types import CoroutineType
 from typing import Any
 
 from scrapy_beans.beans import Kind, Shape
-from scrapy_beans.conversion import Origin, converter
+from scrapy_beans.conversion import ValueContext, converter
 from scrapy_beans.errors import DeclarationError, ReadError
-from scrapy_beans.extraction.base_field import Needs
+from scrapy_beans.extraction.base_field import Requirements
 from scrapy_beans.extraction.bean_reader import BeanReader
-from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import arrived, then
 from scrapy_beans.extraction.scope import Refiner, Scope
 from scrapy_beans.parsing.json import plain
@@ -26,35 +26,35 @@ def unchanged(value: Any, scope: Scope) -> Any:
 class Typing:
     """Compiles conversions for values of one origin; None stands for values that Python code made."""
 
-    origin: Origin | None
+    origin: ValueContext | None
     decimal: str | None
     locale: str | None
     format: str | None
-    needs: Needs
+    needs: Requirements
     # How to read a string that Python code made.
-    given_as: Origin = Origin.TEXT
+    given_as: ValueContext = ValueContext.TEXT
 
     def compile(self, shape: Shape) -> Refiner:
         if shape.kind is Kind.ANY:
-            return (lambda value, scope: plain(value)) if self.origin is Origin.JSON else unchanged
+            return (lambda value, scope: plain(value)) if self.origin is ValueContext.JSON else unchanged
         if shape.kind is Kind.SCALAR:
             return self._scalar(shape, self.origin) if self.origin else self._given_scalar(shape)
-        if self.origin in (Origin.TEXT, Origin.ATTRIBUTE):
+        if self.origin in (ValueContext.TEXT, ValueContext.ATTRIBUTE):
             advice = "Use Nested(...)" if shape.kind is Kind.BEAN else "Use Json(...)"
             raise DeclarationError(f"text cannot be converted to {shape}. {advice}, or pass parse=.")
         return {Kind.LIST: self._list, Kind.DICT: self._dict, Kind.BEAN: self._bean}[shape.kind](shape)
 
-    def _scalar(self, shape: Shape, origin: Origin) -> Refiner:
+    def _scalar(self, shape: Shape, origin: ValueContext) -> Refiner:
         convert = converter(shape.type, decimal=self.decimal, format=self.format)
         locale = self.locale and self.locale.replace("_", "-")
-        if shape.type is str and self.origin in (Origin.TEXT, Origin.ATTRIBUTE):
+        if shape.type is str and self.origin in (ValueContext.TEXT, ValueContext.ATTRIBUTE):
             return unchanged
 
         def scalar(value: Any, scope: Scope) -> Any:
             try:
                 return convert(value, origin, (locale or scope.lang) if type(value) is str else None)
             except ReadError as error:
-                raise Failure.of(error, str(value)) from None
+                raise FieldFailure.of(error, str(value)) from None
 
         if shape.type is str:
             return lambda value, scope: value if type(value) is str else scalar(value, scope)
@@ -92,7 +92,7 @@ class Typing:
 
         def convert(value: Any, scope: Scope) -> Any:
             if not isinstance(value, list | tuple):
-                raise Failure(f"{str(value)[:80]!r} is not an array", text=str(value))
+                raise FieldFailure(f"{str(value)[:80]!r} is not an array", text=str(value))
             members = _members(member, value, scope)
             return then(members, lambda found: [each for each in found if each is not _LEFT_OUT])
 
@@ -103,7 +103,7 @@ class Typing:
 
         def convert(value: Any, scope: Scope) -> Any:
             if not isinstance(value, dict):
-                raise Failure(f"{str(value)[:80]!r} is not an object", text=str(value))
+                raise FieldFailure(f"{str(value)[:80]!r} is not an object", text=str(value))
             keys = [key(each, scope) for each in value]
             members = _members(member, value.values(), scope)
             return then(members, lambda found: {k: v for k, v in zip(keys, found, strict=True) if v is not _LEFT_OUT})

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Ledger:
+class PendingItems:
     unsynced: dict["Batch", int] = field(default_factory=dict)
     """Descriptors of our own, since Scrapy may close a batch before it is synced."""
     unsaved: dict[object, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ def sync(descriptors: list[int], folders: set[str]) -> None:
 class Batch:
     """Writes as Scrapy does, and notes in the ledger what could not be written."""
 
-    def __init__(self, name: str, ledger: Ledger) -> None:
+    def __init__(self, name: str, ledger: PendingItems) -> None:
         self._name = name
         self._ledger = ledger
 
@@ -92,7 +92,9 @@ class DocumentBatch(Batch):
 class DurableBatch(Batch):
     """Appends whole records, which can be synced before their page is acknowledged."""
 
-    def __init__(self, destination: Destination, ledger: Ledger, *, resumed: bool, stale: list[str] | None) -> None:
+    def __init__(
+        self, destination: Destination, ledger: PendingItems, *, resumed: bool, stale: list[str] | None
+    ) -> None:
         """`stale` are the files to overwrite, or None for any. Others may hold the items of a worker that joined."""
         super().__init__(destination.name, ledger)
         self._destination = destination

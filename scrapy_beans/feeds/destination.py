@@ -11,7 +11,7 @@ from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter
 from scrapy.extensions.feedexport import BlockingFeedStorage, FileFeedStorage, FTPFeedStorage, StdoutFeedStorage
 
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.feeds.records import Layout
+from scrapy_beans.feeds.records import RecordLayout
 from scrapy_beans.feeds.stock import StockFeed, fill_uri
 
 _TIME = re.compile(r"%\((?:batch_)?time\)s")
@@ -120,7 +120,7 @@ def _is_special(path: str) -> bool:
     )
 
 
-def _layout(feed: StockFeed) -> Layout | None:
+def _layout(feed: StockFeed) -> RecordLayout | None:
     name, encoding = feed.options["format"], feed.options["encoding"] or "utf-8"
     options: dict[str, Any] = feed.options["item_export_kwargs"]
     if issubclass(feed.exporter_class, CsvItemExporter):
@@ -135,13 +135,13 @@ def _layout(feed: StockFeed) -> Layout | None:
         dialect = csv.writer(io.StringIO(), **chosen).dialect
         return _csv_layout(encoding, dialect, options.get("include_headers_line", True))
     if issubclass(feed.exporter_class, JsonLinesItemExporter) or name in ("jsonlines", "jsonl", "jl"):
-        return Layout(encoding)
+        return RecordLayout(encoding)
     return None
 
 
-def _csv_layout(encoding: str, dialect: Any, header: bool) -> Layout | None:
+def _csv_layout(encoding: str, dialect: Any, header: bool) -> RecordLayout | None:
     if dialect.lineterminator not in ("\r\n", "\n", "\r"):
         return None
     # With QUOTE_NONNUMERIC, a reader would take every bare cell for a number.
     quoting: Any = csv.QUOTE_NONE if dialect.quoting == csv.QUOTE_NONE else csv.QUOTE_MINIMAL
-    return Layout(encoding, csv.reader([], dialect, quoting=quoting).dialect, header)
+    return RecordLayout(encoding, csv.reader([], dialect, quoting=quoting).dialect, header)

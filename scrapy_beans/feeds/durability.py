@@ -11,12 +11,12 @@ from scrapy.exceptions import CloseSpider, NotConfigured
 
 from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError, SettingsError
-from scrapy_beans.feeds.batch import Batch, DocumentBatch, DurableBatch, Ledger, sync
+from scrapy_beans.feeds.batch import Batch, DocumentBatch, DurableBatch, PendingItems, sync
 from scrapy_beans.feeds.destination import Destination
 from scrapy_beans.feeds.record_file import RecordFile
 from scrapy_beans.feeds.stock import StockFeed
-from scrapy_beans.runtime.admission import Admission
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.admission import StartBarrier
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.outputs import Opening, Outputs
 from scrapy_beans.runtime.stats import run_stats
@@ -41,7 +41,7 @@ class DurableFeeds:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._ledger = Ledger(unsaved=Outputs.of(crawler).unsaved)
+        self._ledger = PendingItems(unsaved=Outputs.of(crawler).unsaved)
         self._is_durable = False
         self._unchecked: list[StockFeed] = []
         self._stored = asyncio.Event()
@@ -141,7 +141,7 @@ class DurableFeeds:
         if self._crawler.stats.get_value("beans/feeds/fault") is None:
             self._crawler.stats.set_value("beans/feeds/fault", self._ledger.fault)
             logger.error("%s. The feed lacks items, so the run has failed.", self._ledger.fault)
-            if not EngineView(self._crawler).closing:
+            if not EngineAdapter(self._crawler).closing:
                 self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))
 
     def _idle(self) -> None:
@@ -153,7 +153,7 @@ class DurableFeeds:
     def _closed(self, reason: str) -> None:
         """Scrapy stores its feeds in tasks, which begin only after every handler of this signal has."""
         failed = reason.startswith("beans_") or reason == "start_error" or self._crawler.stats.get_value(_STARTS_RAISED)
-        if failed or reason == "shutdown" or not Admission.of(self._crawler).is_set():
+        if failed or reason == "shutdown" or not StartBarrier.of(self._crawler).is_set():
             for feed in StockFeed.all(self._crawler):
                 feed.keep_if_empty()
 

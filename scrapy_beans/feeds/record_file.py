@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.feeds.records import Layout, Shape, Tail
+from scrapy_beans.feeds.records import RecordLayout, RecordShape, Tail
 
 if sys.platform != "win32":
     import fcntl
@@ -29,7 +29,7 @@ class RecordFile(io.RawIOBase):
 
     mode = "ab"
 
-    def __init__(self, path: str, layout: Layout, *, resumed: bool) -> None:
+    def __init__(self, path: str, layout: RecordLayout, *, resumed: bool) -> None:
         self.name = path
         self._layout = layout
         self._resumed = resumed
@@ -131,7 +131,7 @@ class RecordFile(io.RawIOBase):
 
     def _settle(self, tail: Tail, file: IO[bytes], size: int) -> None:
         ours = self._tore(tail.start)
-        if tail.shape is Shape.WHOLE or (tail.shape is Shape.DOUBTFUL and ours is False):
+        if tail.shape is RecordShape.WHOLE or (tail.shape is RecordShape.DOUBTFUL and ours is False):
             self._file.write(tail.line_end)
             return
         kept = ""

@@ -14,7 +14,7 @@ LONGEST_RECORD = 64 * 2**20
 _BLOCK = 2**16
 
 
-class Shape(Enum):
+class RecordShape(Enum):
     WHOLE = auto()
     TORN = auto()
     DOUBTFUL = auto()
@@ -25,12 +25,12 @@ class Tail(NamedTuple):
     """What follows the last record that has its line end."""
 
     start: int
-    shape: Shape
+    shape: RecordShape
     line_end: bytes
 
 
 @dataclass(frozen=True)
-class Layout:
+class RecordLayout:
     encoding: str
     dialect: Any = None
     """None for JSON Lines."""
@@ -66,11 +66,13 @@ class Layout:
         if last.closed and last.line.endswith(("\n", self.dialect.lineterminator)):
             return None
         if last.closed and last.line.endswith("\r"):
-            return Tail(last.start, Shape.WHOLE, "\n".encode(codec))
+            return Tail(last.start, RecordShape.WHOLE, "\n".encode(codec))
         file.seek(last.start)
         lone_header = self.header and last.start == 0
         torn = not last.closed or lone_header or last.cells < first.cells or _ends_mid_character(file, codec)
-        return Tail(last.start, Shape.TORN if torn else Shape.DOUBTFUL, self.dialect.lineterminator.encode(codec))
+        return Tail(
+            last.start, RecordShape.TORN if torn else RecordShape.DOUBTFUL, self.dialect.lineterminator.encode(codec)
+        )
 
 
 class _Row(NamedTuple):
@@ -120,8 +122,8 @@ def _json_tail(file: IO[bytes], codec: str, size: int) -> Tail | None:
     try:
         json.loads(file.read().decode(codec).removeprefix("\ufeff"))
     except ValueError:
-        return Tail(start, Shape.TORN, newline)
-    return Tail(start, Shape.WHOLE, newline)
+        return Tail(start, RecordShape.TORN, newline)
+    return Tail(start, RecordShape.WHOLE, newline)
 
 
 def _last_line_start(file: IO[bytes], newline: bytes, size: int) -> int:

@@ -9,9 +9,9 @@ from urllib.parse import urlencode, urljoin, urlsplit
 from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError, ReadError
-from scrapy_beans.extraction.base_field import Slot, Source, selector_of
+from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.bean_reader import BeanReader
-from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import Several, arrived, join, then
 from scrapy_beans.extraction.page_reader import PageReader
 from scrapy_beans.extraction.placeholders import Placeholders, as_json, as_word
@@ -26,7 +26,7 @@ _MAX_PAGES = 100
 _MAX_DEPTH = 100
 
 
-class Ajax(Source):
+class Ajax(BaseField):
     """A second request, read by `read` or by the field's bean type. `next` gives the URL of the next page."""
 
     def __init__(
@@ -57,7 +57,7 @@ class Ajax(Source):
     def selector(self) -> str:
         return selector_of(self.url, self.read)
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         self._check(slot)
         element = slot.shape.element
         bean = element.type if self.read is None and element.kind is Kind.BEAN else None
@@ -78,7 +78,7 @@ class Ajax(Source):
 
         return start
 
-    def _check(self, slot: Slot) -> None:
+    def _check(self, slot: CompileContext) -> None:
         if not isinstance(self.url, str) or not self.url:
             raise DeclarationError(f"{self.url!r} is not a URL. Pass a str.")
         if self.method is not None and not (isinstance(self.method, str) and self.method.isalpha()):
@@ -94,7 +94,7 @@ class Ajax(Source):
         if self.read is None and slot.shape.kind is Kind.SCALAR and self.parse is None:
             raise DeclarationError('nothing says how to read the reply. Pass read=, such as Json("$.price").')
 
-    def _asker(self, slot: Slot, bean: type[Bean] | None) -> Callable[[Scope], FetchRequest | None]:
+    def _asker(self, slot: CompileContext, bean: type[Bean] | None) -> Callable[[Scope], FetchRequest | None]:
         templates = Placeholders()
         url, json, form = templates.url(self.url), templates.data(self.json), templates.data(self.form)
         headers = {name: templates.text(str(value)) for name, value in (self.headers or {}).items()}
@@ -123,7 +123,7 @@ class Ajax(Source):
         return ask
 
     async def _read_pages(
-        self, request: FetchRequest, scope: Scope, slot: Slot, read: Reader, find_next: Reader
+        self, request: FetchRequest, scope: Scope, slot: CompileContext, read: Reader, find_next: Reader
     ) -> Any:
         pages: list[Any] = []
         seen: set[str] = set()
@@ -137,7 +137,7 @@ class Ajax(Source):
             seen |= {request.url, reply.page.url}
             try:
                 pages.append(Several(await _read_reply(read, reply) or ()))
-            except Failure as failure:
+            except FieldFailure as failure:
                 # Every element of this page was bad, which costs those elements; a bad page costs the field.
                 if not failure.of_elements:
                     raise
@@ -146,11 +146,11 @@ class Ajax(Source):
             if not (url := await arrived(find_next(reply))):
                 break
             if type(url) not in (str, int):
-                raise Failure(f"next= gave {str(url)[:80]!r}, which is not a URL", text=str(url))
+                raise FieldFailure(f"next= gave {str(url)[:80]!r}, which is not a URL", text=str(url))
             request = request._sent_to(_resolve(reply.page, str(url)), request.url)
         return join(pages, scope, slot.place)
 
-    def _report_cut(self, scope: Scope, slot: Slot) -> None:
+    def _report_cut(self, scope: Scope, slot: CompileContext) -> None:
         cut = ReadError(f"the list goes on after {self.max_pages} pages", "Raise max_pages= to read the rest.")
         if self.max_pages == _MAX_PAGES:
             if any(field.required for field in slot.fields):
@@ -167,8 +167,8 @@ async def _read_reply(read: Reader, reply: Scope) -> Any:
     try:
         return await arrived(read(reply))
     except Exception as error:
-        if _is_not_json(reply.page) and not (isinstance(error, Failure) and error.reported):
-            failure = Failure.of(error)
+        if _is_not_json(reply.page) and not (isinstance(error, FieldFailure) and error.reported):
+            failure = FieldFailure.of(error)
             failure.kind = "download"
             raise failure from None
         raise
@@ -194,7 +194,7 @@ def _as_form(form: Mapping[str, Any]) -> str:
     return urlencode([(name, as_word(each)) for name, values in lists.items() for each in values if each is not None])
 
 
-async def _open(request: FetchRequest, scope: Scope, slot: Slot) -> Scope:
+async def _open(request: FetchRequest, scope: Scope, slot: CompileContext) -> Scope:
     """Fetch the reply, and return the scope that reads it."""
     reading = scope.reading
     step = (slot.place, request.url, request.body)
@@ -212,7 +212,7 @@ async def _open(request: FetchRequest, scope: Scope, slot: Slot) -> Scope:
     return Scope(reading, page, scope.values, scope.links)
 
 
-def _bean_reader(slot: Slot, bean: type[Bean]) -> Reader:
+def _bean_reader(slot: CompileContext, bean: type[Bean]) -> Reader:
     if any(field.re is not None or field.parse is not None for field in slot.fields):
         raise DeclarationError("re= and parse= need a value to work on. Pass read=, or put them on the bean's fields.")
     slot.needs.nested.append(bean)

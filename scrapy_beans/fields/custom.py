@@ -12,7 +12,7 @@ from scrapy_beans.beans import Field, Kind, Shape
 from scrapy_beans.beans.bean import holds_failure
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.base_field import Needs, Slot, Source
+from scrapy_beans.extraction.base_field import BaseField, CompileContext, Requirements
 from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.scope import Reader, Scope
@@ -45,7 +45,7 @@ class _WatchedValues(Mapping[str, Any]):
 class Context:
     """What the function of a `Custom` field is given."""
 
-    def __init__(self, scope: Scope, slot: Slot) -> None:
+    def __init__(self, scope: Scope, slot: CompileContext) -> None:
         self._scope = scope
         self._slot = slot
 
@@ -69,7 +69,7 @@ class Context:
 
     def read(self, field: Field, annotation: Any = Any) -> Any:
         """Read a field here, as if it had that annotation; None if it is absent. Await the result of an `Ajax`."""
-        slot = Slot(self._slot.bean, self._slot.place, Shape.of(annotation), Needs())
+        slot = CompileContext(self._slot.bean, self._slot.place, Shape.of(annotation), Requirements())
         read = slot.compile(field)
         for name in slot.needs.placeholders:
             self._note_input(name)
@@ -105,7 +105,7 @@ class Context:
             self._scope.note_failed(self._step.name)
 
 
-class Custom(Source):
+class Custom(BaseField):
     """What `function(context)` returns. The function may be `async`."""
 
     reads_json = True
@@ -118,7 +118,7 @@ class Custom(Source):
     def selector(self) -> str:
         return str(getattr(self.function, "__name__", ""))
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         function, convert = self.function, value_reader(slot)
         if not callable(function):
             raise DeclarationError(f"{function!r} is not a function. Pass one that takes the context.")
@@ -128,7 +128,7 @@ class Custom(Source):
             try:
                 return await arrived(convert(await pending, scope))
             except Exception as error:
-                scope.reading.heed(error)
+                scope.reading.note_close_spider(error)
                 raise
 
         def read(scope: Scope) -> Any:
@@ -137,7 +137,7 @@ class Custom(Source):
                 value = function(Context(scope, slot))
                 return read_later(value, scope) if inspect.isawaitable(value) else convert(value, scope)
             except Exception as error:
-                scope.reading.heed(error)
+                scope.reading.note_close_spider(error)
                 raise
 
         return read

@@ -6,13 +6,13 @@ from typing import Any, Unpack
 
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.base_field import Slot, Source, selector_of
+from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.matches import every, first, first_later
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.parsing.html import Query, compile_css, compile_xpath
 
 
-class ElementField(Source):
+class ElementField(BaseField):
     def __init__(self, css: str | None = None, *, xpath: str | None = None, **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)
         self.css = css
@@ -33,7 +33,7 @@ class ElementField(Source):
             return compile_xpath(self.xpath)
         return None if self.css is None else compile_css(self.css)
 
-    def _reader(self, slot: Slot, refine: Refiner) -> Reader:
+    def _reader(self, slot: CompileContext, refine: Refiner) -> Reader:
         """The reader that gives each selected element to `refine`."""
         query = self._query()
         place = slot.place

@@ -7,13 +7,13 @@ from typing import Any, Unpack
 from scrapy_beans.beans import Field
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.base_field import Slot, Source, selector_of
-from scrapy_beans.extraction.failure import Failure, Place
+from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
+from scrapy_beans.extraction.failure import FieldFailure, FieldRef
 from scrapy_beans.extraction.matches import arrived, value_or_failure
 from scrapy_beans.extraction.scope import Reader, Scope
 
 
-class First(Source):
+class First(BaseField):
     """The first alternative that has a value. One that fails is reported, and the next is tried."""
 
     def __init__(self, *fields: Field, **options: Unpack[FieldOptions]) -> None:
@@ -30,19 +30,19 @@ class First(Source):
     def needs_object(self) -> bool:
         return all(getattr(field, "needs_object", False) for field in self.fields)
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         if not self.fields:
             raise DeclarationError("First has no alternatives. Pass it the fields to try.")
         readers, place = [slot.compile(field) for field in self.fields], slot.place
         return lambda scope: _try(iter(readers), scope, place, [])
 
 
-def _try(readers: Iterator[Reader], scope: Scope, place: Place, failures: list[Failure]) -> Any:
+def _try(readers: Iterator[Reader], scope: Scope, place: FieldRef, failures: list[FieldFailure]) -> Any:
     for read in readers:
         try:
             value = read(scope)
         except Exception as error:
-            failures.append(Failure.of(error))
+            failures.append(FieldFailure.of(error))
             continue
         if type(value) is CoroutineType:
             return _try_later(value, readers, scope.for_later(), place, failures)
@@ -51,16 +51,18 @@ def _try(readers: Iterator[Reader], scope: Scope, place: Place, failures: list[F
     return _conclude(None, scope, place, failures)
 
 
-async def _try_later(pending: Any, rest: Iterator[Reader], scope: Scope, place: Place, failures: list[Failure]) -> Any:
+async def _try_later(
+    pending: Any, rest: Iterator[Reader], scope: Scope, place: FieldRef, failures: list[FieldFailure]
+) -> Any:
     value = await value_or_failure(pending)
-    if type(value) is Failure:
+    if type(value) is FieldFailure:
         failures.append(value)
     elif value is not None:
         return _conclude(value, scope, place, failures)
     return await arrived(_try(rest, scope, place, failures))
 
 
-def _conclude(value: Any, scope: Scope, place: Place, failures: list[Failure]) -> Any:
+def _conclude(value: Any, scope: Scope, place: FieldRef, failures: list[FieldFailure]) -> Any:
     fatal = failures.pop(0) if failures and value is None else None
     for failure in failures:
         scope.report(place, failure)

@@ -5,9 +5,9 @@ from copy import deepcopy
 from typing import Any, Unpack
 
 from scrapy_beans.beans.field import FieldOptions
-from scrapy_beans.conversion import Origin
+from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.base_field import Slot, Source, selector_of
+from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.refining import is_absent, refiner
 from scrapy_beans.extraction.scope import Reader, Scope
@@ -15,7 +15,7 @@ from scrapy_beans.routing.address import as_value, parse_address
 
 
 def value_reader(
-    slot: Slot, origin: Origin | None = None, given_as: Origin = Origin.TEXT
+    slot: CompileContext, origin: ValueContext | None = None, given_as: ValueContext = ValueContext.TEXT
 ) -> Callable[[Any, Scope], Any]:
     """Compile the step from a Python value to the field's value."""
     collect, many = collector(slot, refiner(slot, origin, given_as)), slot.many
@@ -31,7 +31,7 @@ def _is_several(value: object) -> bool:
     return isinstance(value, Sequence | Set | ValuesView | Iterator) and not isinstance(value, str | bytes)
 
 
-class NamedField(Source):
+class NamedField(BaseField):
     def __init__(self, name: str | None = None, **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)
         self.name = name
@@ -40,7 +40,7 @@ class NamedField(Source):
     def selector(self) -> str:
         return selector_of(self.name)
 
-    def _name(self, slot: Slot) -> str:
+    def _name(self, slot: CompileContext) -> str:
         if self.name is not None and not (isinstance(self.name, str) and self.name):
             raise DeclarationError(f"{self.name!r} is not a name. Pass a str, or nothing for the field's own name.")
         return self.name or slot.place.field
@@ -49,8 +49,8 @@ class NamedField(Source):
 class Param(NamedField):
     """A parameter of the URL template or of the query, percent-decoded. By default, the one named as the field."""
 
-    def compile(self, slot: Slot) -> Reader:
-        name, read = self._name(slot), value_reader(slot, Origin.ATTRIBUTE)
+    def compile(self, slot: CompileContext) -> Reader:
+        name, read = self._name(slot), value_reader(slot, ValueContext.ATTRIBUTE)
         if slot.many:
             return lambda scope: read(_repeated(name, scope), scope)
         return lambda scope: read(scope.reading.params.get(name), scope)
@@ -69,7 +69,7 @@ def _repeated(name: str, scope: Scope) -> list[str | None]:
 class Carried(NamedField):
     """A value that the linking bean named in `carry`. By default, the one named as the field."""
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         name, read = self._name(slot), value_reader(slot)
 
         def read_carried(scope: Scope) -> Any:
@@ -84,47 +84,47 @@ class Carried(NamedField):
         return read_carried
 
 
-class Url(Source):
+class Url(BaseField):
     """The page's final URL."""
 
-    def compile(self, slot: Slot) -> Reader:
-        read = value_reader(slot, Origin.ATTRIBUTE)
+    def compile(self, slot: CompileContext) -> Reader:
+        read = value_reader(slot, ValueContext.ATTRIBUTE)
         return lambda scope: read(scope.page.url, scope)
 
 
-class CurrentRequest(Source):
+class CurrentRequest(BaseField):
     """The request that fetched the page. It is never exported."""
 
     def __init__(self, **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)
         self.export = False
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         read = value_reader(slot)
         return lambda scope: read(scope.page.request or scope.reading.page.request, scope)
 
 
-class Trail(Source):
+class Trail(BaseField):
     """The URLs that led to this page, start first."""
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         slot.needs.trail = True
         if not slot.many:
             raise DeclarationError(f"Trail gives a list of URLs, not {slot.shape}. Annotate the field as list[str].")
-        read = value_reader(slot, Origin.ATTRIBUTE)
+        read = value_reader(slot, ValueContext.ATTRIBUTE)
         return lambda scope: read(list(scope.reading.trail), scope)
 
 
-class Const(Source):
+class Const(BaseField):
     """A fixed value."""
 
     def __init__(self, value: Any, **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)
         self.value = value
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         # A programmer wrote it, so the page's language has no say in "1.234".
-        value, read = self.value, value_reader(slot, given_as=Origin.JSON)
+        value, read = self.value, value_reader(slot, given_as=ValueContext.JSON)
         if isinstance(value, str) and not value and not slot.many:
             # On a page "" is absence, but here it was asked for.
             return lambda scope: ""

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 
 from scrapy_beans.beans import Field, Kind
 from scrapy_beans.beans.field import FieldOptions
-from scrapy_beans.conversion import Origin
+from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError, ReadError
-from scrapy_beans.extraction.base_field import Slot, selector_of
-from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.base_field import CompileContext, selector_of
+from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import collector, several
 from scrapy_beans.extraction.refining import as_text, refiner
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
@@ -55,7 +55,7 @@ class Json(ElementField):
         starts_with_name = _NG_STARTS_WITH_NAME if self.dialect == "ng" else _STARTS_WITH_NAME
         return self.css is None and self.xpath is None and starts_with_name.match(str(self.path)) is not None
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         select, query, place = path_reader(slot, self.path, self.read, self.dialect), self._query(), slot.place
         if query is None:
             whole = bool(_NG_TAKES_STRING.match(self.path)) if self.dialect == "ng" else self.path.strip() == "$"
@@ -68,7 +68,9 @@ class Json(ElementField):
                     try:
                         yield parse_json(text)
                     except ReadError as error:
-                        scope.report(place, Failure(f"a block was skipped: {error.fault}", error.advice, text=text))
+                        scope.report(
+                            place, FieldFailure(f"a block was skipped: {error.fault}", error.advice, text=text)
+                        )
 
         return lambda scope: select(blocks(scope), scope)
 
@@ -83,14 +85,14 @@ def _current_data(scope: Scope, whole: bool) -> Any:
 
 
 def path_reader(
-    slot: Slot, path: str, read: Field | None = None, dialect: str | None = None
+    slot: CompileContext, path: str, read: Field | None = None, dialect: str | None = None
 ) -> Callable[[Iterable[Any], Scope], Any]:
     """Compile the step from JSON documents to the field's value."""
     if not isinstance(path, str):
         raise DeclarationError(f'{path!r} is not a JSONPath. Pass a str such as "$.price".')
     compiled = compile_path(path, dialect)
     if read is None:
-        collect = collector(slot, refiner(slot, Origin.JSON))
+        collect = collector(slot, refiner(slot, ValueContext.JSON))
         spreads = slot.many and (compiled.singular or slot.shape.element.kind not in (Kind.ANY, Kind.LIST))
     else:
         collect = collector(slot, _applying(slot, read))
@@ -106,7 +108,7 @@ def path_reader(
     return lambda documents, scope: collect(matches(documents), scope)
 
 
-def _applying(slot: Slot, field: Field) -> Refiner:
+def _applying(slot: CompileContext, field: Field) -> Refiner:
     read = slot.compile(field)
     reads_json = field.reads_json
 
@@ -115,7 +117,9 @@ def _applying(slot: Slot, field: Field) -> Refiner:
             return read(scope.at_data(value))
         if isinstance(value, dict | list):
             advice = "Extend the path to the string that holds the text."
-            raise Failure("read= needs a string, and the path gives an object or array", advice, text=as_text(value))
+            raise FieldFailure(
+                "read= needs a string, and the path gives an object or array", advice, text=as_text(value)
+            )
         return read(scope.at_data(as_text(value)))
 
     return several(apply) if slot.many else apply

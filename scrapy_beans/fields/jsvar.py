@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError, ReadError
-from scrapy_beans.extraction.base_field import Slot, Source, selector_of
+from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.fields.json import path_reader
@@ -17,7 +17,7 @@ from scrapy_beans.parsing.script import check_name, evaluate, evaluate_async, ev
 _DECLARED: set[str] = set()
 
 
-class JsVar(Source):
+class JsVar(BaseField):
     """A global or dotted name after the page's inline scripts have run, and then a JSONPath into it.
 
     On a bean with `browser=`, it is read from the live page.
@@ -32,7 +32,7 @@ class JsVar(Source):
     def selector(self) -> str:
         return selector_of(self.name, self.path != "$" and self.path)
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         name = self.name
         if not isinstance(name, str):
             raise DeclarationError(f"{name!r} is not the name of a variable. Pass a str.")

@@ -10,10 +10,10 @@ from scrapy_beans.beans.bean import namespace_of
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.beans.stored_file import StoredFile
-from scrapy_beans.conversion import Origin
+from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.base_field import Slot
-from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.base_field import CompileContext
+from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.file_store import stored_file
 from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.refining import refiner
@@ -32,7 +32,7 @@ _PICTURE_URL = re.compile(r"(?!.*(?:\{\{|\$\{|<%)).*(?:/|\.[a-zA-Z]{3})", re.S)
 class UrlField(ElementField):
     attrs: str | Sequence[str]
 
-    def _url_reader(self, slot: Slot, refine: Refiner) -> Reader:
+    def _url_reader(self, slot: CompileContext, refine: Refiner) -> Reader:
         names = names_in("attrs", self.attrs)
         if not names:
             raise DeclarationError("attrs= is empty. Name the attribute that holds the URL.")
@@ -76,7 +76,7 @@ def _resolved(href: str, scope: Scope) -> str | None:
     url = scope.page._link(href)
     # A relative link on a page with no address is a link all the same, and must not pass for absence.
     if url is None and not is_web_url(scope.page._base_url) and absolute("https://host.invalid/", href):
-        raise Failure(f"{href!r} is relative, and the page has no http or https URL", "Pass url=.", text=href)
+        raise FieldFailure(f"{href!r} is relative, and the page has no http or https URL", "Pass url=.", text=href)
     return url
 
 
@@ -100,8 +100,8 @@ class Link(UrlField):
         self.carry = carry
         self.start = start
 
-    def compile(self, slot: Slot) -> Reader:
-        refine, carry = refiner(slot, Origin.ATTRIBUTE), names_in("carry", self.carry)
+    def compile(self, slot: CompileContext) -> Reader:
+        refine, carry = refiner(slot, ValueContext.ATTRIBUTE), names_in("carry", self.carry)
         if self.follow is False and not self.start:
             if carry:
                 raise DeclarationError("carry= does nothing on a link that is not followed. Add follow=True.")
@@ -125,7 +125,7 @@ class Link(UrlField):
         slot.needs.carries |= bool(carry)
         return read
 
-    def _forced(self, slot: Slot) -> type[Bean] | None:
+    def _forced(self, slot: CompileContext) -> type[Bean] | None:
         bean: object = self.follow
         if isinstance(bean, bool):
             return None
@@ -153,19 +153,19 @@ class File(UrlField):
         self.attrs = attrs
         self.download = download
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         if not isinstance(self.download, bool):
             raise DeclarationError(f"download={self.download!r} should be True or False. FILES_STORE says where to.")
         element = slot.shape.element
         if not self.download:
             if element.type is StoredFile and not any(field.parse for field in slot.fields):
                 raise DeclarationError("a StoredFile has to be downloaded. Add download=True, or make the type str.")
-            return self._url_reader(slot, refiner(slot, Origin.ATTRIBUTE))
+            return self._url_reader(slot, refiner(slot, ValueContext.ATTRIBUTE))
         if element.type not in (StoredFile, Any):
             raise DeclarationError(f"download=True gives a StoredFile, not {element}. Change the type.")
         slot.needs.downloads = True
         # `re=` and `parse=` work on the URL, as to turn a thumbnail's into the full picture's.
-        refine = refiner(dataclasses.replace(slot, shape=Shape.of(str)), Origin.ATTRIBUTE)
+        refine = refiner(dataclasses.replace(slot, shape=Shape.of(str)), ValueContext.ATTRIBUTE)
         accept = "image/*" if isinstance(self, Image) else "*/*"
         return self._url_reader(
             slot,

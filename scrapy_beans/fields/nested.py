@@ -5,7 +5,7 @@ from typing import Any
 
 from scrapy_beans.beans import Kind
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.base_field import Slot
+from scrapy_beans.extraction.base_field import CompileContext
 from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.scope import Reader, Scope
@@ -15,7 +15,7 @@ from scrapy_beans.fields.element import ElementField
 class Nested(ElementField):
     """A bean, or a list of beans, read from each match."""
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         element = slot.shape.element
         if element.kind is not Kind.BEAN:
             raise DeclarationError(f"Nested reads beans, and {element} is not one. Use Text(...) for plain values.")

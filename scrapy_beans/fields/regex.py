@@ -4,15 +4,15 @@ import re
 from typing import Unpack
 
 from scrapy_beans.beans.field import FieldOptions
-from scrapy_beans.conversion import Origin
-from scrapy_beans.extraction.base_field import Slot, Source
+from scrapy_beans.conversion import ValueContext
+from scrapy_beans.extraction.base_field import BaseField, CompileContext
 from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.refining import refiner
 from scrapy_beans.extraction.scope import Reader
 from scrapy_beans.parsing.patterns import Pattern
 
 
-class Regex(Source):
+class Regex(BaseField):
     """Group 1, or else the whole match, in the page's source."""
 
     def __init__(self, pattern: str | re.Pattern[str], **options: Unpack[FieldOptions]) -> None:
@@ -23,6 +23,6 @@ class Regex(Source):
     def selector(self) -> str:
         return str(getattr(self.pattern, "pattern", self.pattern))
 
-    def compile(self, slot: Slot) -> Reader:
-        pattern, collect = Pattern(self.pattern), collector(slot, refiner(slot, Origin.TEXT))
+    def compile(self, slot: CompileContext) -> Reader:
+        pattern, collect = Pattern(self.pattern), collector(slot, refiner(slot, ValueContext.TEXT))
         return lambda scope: collect(pattern.all(scope.page.text), scope)

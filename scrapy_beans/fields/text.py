@@ -9,10 +9,10 @@ from typing import Any, Unpack
 
 from scrapy_beans.beans import Kind
 from scrapy_beans.beans.field import FieldOptions
-from scrapy_beans.conversion import Origin
+from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction.base_field import Slot
-from scrapy_beans.extraction.failure import Failure
+from scrapy_beans.extraction.base_field import CompileContext
+from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.refining import refiner
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.fields.element import ElementField, current_element, names_in
@@ -28,8 +28,8 @@ _FOR_PEOPLE = re.compile(
 )
 
 
-def _origin_of(attribute: str) -> Origin:
-    return Origin.TEXT if _FOR_PEOPLE.fullmatch(attribute) else Origin.ATTRIBUTE
+def _origin_of(attribute: str) -> ValueContext:
+    return ValueContext.TEXT if _FOR_PEOPLE.fullmatch(attribute) else ValueContext.ATTRIBUTE
 
 
 class Text(ElementField):
@@ -48,9 +48,9 @@ class Text(ElementField):
         self.own = own
         self.visible = visible
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         attribute = attribute_of(self.xpath)
-        refine = refiner(slot, _origin_of(attribute) if attribute else Origin.TEXT)
+        refine = refiner(slot, _origin_of(attribute) if attribute else ValueContext.TEXT)
         deep, visible = not self.own, self.visible
         if not isinstance(self.own, bool):
             raise DeclarationError(f"own={self.own!r} should be True or False. For a second selector, use First(...).")
@@ -89,8 +89,8 @@ class Html(ElementField):
         super().__init__(css, xpath=xpath, **options)
         self.outer = outer
 
-    def compile(self, slot: Slot) -> Reader:
-        refine, outer = refiner(slot, Origin.TEXT), self.outer
+    def compile(self, slot: CompileContext) -> Reader:
+        refine, outer = refiner(slot, ValueContext.TEXT), self.outer
         if not isinstance(outer, bool):
             raise DeclarationError(f"outer={outer!r} should be True or False. For a second selector, use First(...).")
 
@@ -113,7 +113,7 @@ class Attr(ElementField):
             self.css, names = None, (css,)
         self.names = names
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         names = names_in("names", self.names)
         if not names and self.xpath is None:
             raise DeclarationError('Attr names no attribute. Write Attr("a", "href"), or Attr(None, "href").')
@@ -124,7 +124,7 @@ class Attr(ElementField):
             if isinstance(node, str):
                 return refiners[selected](node.strip(), scope) if node.strip() else None
             if not names:
-                raise Failure("the XPath gives an element", "End it with /@name, or name the attribute.")
+                raise FieldFailure("the XPath gives an element", "End it with /@name, or name the attribute.")
             for name in names:
                 value = scope.page._document.attribute(node, name)
                 if value and (value := value.strip()):
@@ -137,7 +137,7 @@ class Attr(ElementField):
 class Exists(ElementField):
     """Whether anything matches. With `re=`, whether the text of any match fits it."""
 
-    def compile(self, slot: Slot) -> Reader:
+    def compile(self, slot: CompileContext) -> Reader:
         parsed = any(field.parse for field in slot.fields)
         if slot.many or not (parsed or slot.shape.type is bool or slot.shape.kind is Kind.ANY):
             raise DeclarationError(f"Exists gives a bool, not {slot.shape}. Annotate the field as bool.")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from scrapy_beans.frontier.store import Entry, Failure, Lease
-from scrapy_beans.frontier.turns import Turns
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.store import Entry, FailedPage, Lease
+from scrapy_beans.frontier.turns import FairQueue
+from scrapy_beans.runtime.limiter import Capacity
 
 
 @dataclass(slots=True)
@@ -23,13 +23,13 @@ class Lane:
     """That of its start, which is never in two lanes at once."""
     url: str
     loops: bool
-    turns: Turns = field(default_factory=Turns)
+    turns: FairQueue = field(default_factory=FairQueue)
     queued: int = 0
     leased: int = 0
     served_at: float = 0
 
 
-class Ledger(Protocol):
+class Backend(Protocol):
     lanes: OrderedDict[int, Lane]
     """The open ones. The first has waited longest for a turn."""
 
@@ -65,7 +65,7 @@ class Ledger(Protocol):
     def take_start(self) -> Start | None:
         """The first of those that wait for their first turn."""
 
-    def take_start_that_fits(self, room: Room) -> Start | None:
+    def take_start_that_fits(self, room: Capacity) -> Start | None:
         """The first waiting start of the first host, by name, that has room."""
 
     def queue_start(self, start: Start) -> None:
@@ -88,11 +88,11 @@ class Ledger(Protocol):
 
     def push(self, lane: Lane, entry: Entry, turn: float) -> None: ...
 
-    def pop(self, lane: Lane, room: Room) -> Lease | None:
+    def pop(self, lane: Lane, room: Capacity) -> Lease | None:
         """Lease the first entry whose host has room, and serve its turn."""
 
     def settle(self, lease: Lease) -> None: ...
 
-    def fail(self, failure: Failure) -> None: ...
+    def fail(self, failure: FailedPage) -> None: ...
 
     def forgive(self, key: bytes) -> None: ...

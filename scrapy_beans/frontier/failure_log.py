@@ -9,7 +9,7 @@ from typing import Any
 from scrapy import Request
 
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.frontier.store import Failure
+from scrapy_beans.frontier.store import FailedPage
 
 
 class FailureLog:
@@ -29,18 +29,18 @@ class FailureLog:
     def __len__(self) -> int:
         return self._count
 
-    def __iter__(self) -> Iterator[Failure]:
+    def __iter__(self) -> Iterator[FailedPage]:
         """Oldest first. The log may change meanwhile."""
         last = 0
         while rows := self._run("SELECT id, key, record FROM failures WHERE id > ? ORDER BY id LIMIT 1", last):
             last, key, record = rows[0]
             yield self._read(key, record)
 
-    def latest(self, count: int) -> list[Failure]:
+    def latest(self, count: int) -> list[FailedPage]:
         rows = self._run("SELECT key, record FROM failures ORDER BY id DESC LIMIT ?", count)
         return [self._read(key, record) for key, record in rows]
 
-    def add(self, failure: Failure) -> None:
+    def add(self, failure: FailedPage) -> None:
         self.discard(failure.key)
         if isinstance(failure.payload, Request):
             self._requests[failure.key] = failure.payload
@@ -55,9 +55,9 @@ class FailureLog:
             self._requests.pop(key, None)
             self._count -= 1
 
-    def _read(self, key: bytes, record: str) -> Failure:
+    def _read(self, key: bytes, record: str) -> FailedPage:
         url, host, text, reason, time = json.loads(record)
-        return Failure(key, url, host, self._requests.get(key, text), reason, time)
+        return FailedPage(key, url, host, self._requests.get(key, text), reason, time)
 
     def _run(self, sql: str, *values: object) -> list[Any]:
         try:

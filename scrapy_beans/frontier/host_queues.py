@@ -4,7 +4,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from scrapy_beans.frontier.store import Payload
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 
 
 class Waiting(NamedTuple):
@@ -27,7 +27,7 @@ class HostQueues:
         heappush(queue, waiting)
         self._list(queue[0])
 
-    def pop(self, room: Room) -> Waiting | None:
+    def pop(self, room: Capacity) -> Waiting | None:
         """The first entry whose host has room."""
         passed = []
         while self._heads and not room.fits(self._heads[0].host):

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from scrapy_beans.config import Config
-from scrapy_beans.frontier.backend import Lane, Ledger, Start
+from scrapy_beans.frontier.backend import Backend, Lane, Start
 from scrapy_beans.frontier.store import (
     LONGEST_READ_AHEAD,
     READ_AHEAD,
@@ -13,9 +13,9 @@ from scrapy_beans.frontier.store import (
     Done,
     Entry,
     Lease,
-    Reply,
+    StoreReply,
 )
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +24,8 @@ class _PendingClaim:
     lease: Lease
 
 
-class Rules:
-    def __init__(self, config: Config, ledger: Ledger) -> None:
+class LanePolicy:
+    def __init__(self, config: Config, ledger: Backend) -> None:
         self._config = config
         self._ledger = ledger
         self._lanes = ledger.lanes
@@ -44,8 +44,8 @@ class Rules:
             self._pending[key] = _PendingClaim(owner, lease)
         return True
 
-    def exchange(self, changes: Changes, room: Room, now: float) -> Reply:
-        reply = Reply()
+    def exchange(self, changes: Changes, room: Capacity, now: float) -> StoreReply:
+        reply = StoreReply()
         self._starts_ended |= changes.starts_ended
         self._ledger.expire_visits(now)
         for entry in changes.added:
@@ -73,7 +73,7 @@ class Rules:
             reply.retry_in = due - now
         return reply
 
-    def _add_start(self, entry: Entry, reply: Reply, now: float) -> None:
+    def _add_start(self, entry: Entry, reply: StoreReply, now: float) -> None:
         loop = self._config.loop
         if entry.key is None or not self._ledger.has_seen(entry.key):
             self._ledger.add_start(entry, loops=loop)
@@ -85,7 +85,7 @@ class Rules:
             # A link got there first this time round. The start must not depend on that link for ever.
             self._ledger.add_start(entry, loops=True, due=now + self._config.loop_interval)
 
-    def _add_link(self, lane: Lane, entry: Entry, reply: Reply, now: float) -> None:
+    def _add_link(self, lane: Lane, entry: Entry, reply: StoreReply, now: float) -> None:
         if entry.key is not None and self._ledger.has_seen(entry.key):
             reply.duplicates.append(entry)
         elif self._fresh_until(entry) > now:
@@ -119,7 +119,7 @@ class Rules:
                 owners[key] = owner
         self._ledger.own(owners, lane.id if lane.loops else None)
 
-    def _may_finish(self, done: Done, reply: Reply) -> bool:
+    def _may_finish(self, done: Done, reply: StoreReply) -> bool:
         """A page is not done until the first copies of the items that it dropped are safe."""
         refused = () if done.failure else done.lease.claims.refused
         if any(key in self._pending for key in refused):
@@ -130,7 +130,7 @@ class Rules:
             return True
         return False
 
-    def _finish(self, done: Done, reply: Reply, now: float) -> None:
+    def _finish(self, done: Done, reply: StoreReply, now: float) -> None:
         self._held.remove(done.lease)
         self._ledger.settle(done.lease)
         if done.visited:
@@ -143,7 +143,7 @@ class Rules:
         lane.leased -= 1
         self._close_if_empty(lane, reply, now)
 
-    def _close_if_empty(self, lane: Lane, reply: Reply, now: float) -> None:
+    def _close_if_empty(self, lane: Lane, reply: StoreReply, now: float) -> None:
         if not lane.leased and not lane.queued:
             del self._lanes[lane.id]
             reply.closed.append(lane.url)
@@ -162,11 +162,11 @@ class Rules:
             return self._ledger.wake_start()
         return None
 
-    def _open_lanes(self, reply: Reply, now: float) -> None:
+    def _open_lanes(self, reply: StoreReply, now: float) -> None:
         while len(self._lanes) < self._config.lanes and (start := self._next_start(now)):
             self._open_lane(start, reply, now)
 
-    def _open_lane(self, start: Start, reply: Reply, now: float) -> None:
+    def _open_lane(self, start: Start, reply: StoreReply, now: float) -> None:
         if (until := self._fresh_until(start.entry)) > now:
             reply.skipped += 1
             self._ledger.retire(start.id, until if start.loops else None)
@@ -177,7 +177,7 @@ class Rules:
         self._enqueue(lane, self._ledger.begin_round(start) if start.loops else start.entry)
         reply.opened += 1
 
-    def _open_spare_lanes(self, room: Room, reply: Reply, now: float) -> None:
+    def _open_spare_lanes(self, room: Capacity, reply: StoreReply, now: float) -> None:
         """Give the room that stalled lanes cannot use to the starts of other hosts."""
         stalled = sum(self._can_lease(lane) and lane.served_at <= now - STALLED_AFTER for lane in self._lanes.values())
         most = self._config.lanes + min(stalled, self._config.spare_lanes)
@@ -200,7 +200,7 @@ class Rules:
         most = self._config.lane_concurrency
         return lane.queued > 0 and (not most or lane.leased < most)
 
-    def _lease(self, room: Room, reply: Reply, now: float) -> None:
+    def _lease(self, room: Capacity, reply: StoreReply, now: float) -> None:
         waiting = deque(lane for lane in self._lanes.values() if lane.queued)
         while waiting and room.total > 0:
             lane = waiting.popleft()
@@ -209,7 +209,7 @@ class Rules:
                 if lane.queued:
                     waiting.append(lane)
 
-    def _hand_out(self, lease: Lease, room: Room, reply: Reply, now: float) -> None:
+    def _hand_out(self, lease: Lease, room: Capacity, reply: StoreReply, now: float) -> None:
         room.take(lease.host)
         reply.leases.append(lease)
         self._held.add(lease)

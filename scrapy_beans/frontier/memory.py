@@ -18,9 +18,9 @@ from scrapy_beans.frontier.backend import Lane, Start
 from scrapy_beans.frontier.failure_log import FailureLog
 from scrapy_beans.frontier.host_queues import HostQueues, Waiting
 from scrapy_beans.frontier.key_set import KeySet
-from scrapy_beans.frontier.lane_policy import Rules
-from scrapy_beans.frontier.store import Changes, Entry, Failure, Lease, OpenLane, Overview, Reply, Store
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.lane_policy import LanePolicy
+from scrapy_beans.frontier.store import Changes, Entry, FailedPage, Lease, OpenLane, Overview, Store, StoreReply
+from scrapy_beans.runtime.limiter import Capacity
 
 
 class MemoryStore(Store):
@@ -30,11 +30,11 @@ class MemoryStore(Store):
 
     def __init__(self, config: Config, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._ledger = _MemoryLedger()
-        self._rules = Rules(config, self._ledger)
+        self._ledger = _MemoryBackend()
+        self._rules = LanePolicy(config, self._ledger)
         self._notes: dict[str, str] = {}
 
-    async def exchange(self, changes: Changes, room: Room) -> Reply:
+    async def exchange(self, changes: Changes, room: Capacity) -> StoreReply:
         self._notes.update(changes.notes)
         reply = self._rules.exchange(changes, room, self._clock())
         reply.hosts = list(changes.hosts)
@@ -45,7 +45,7 @@ class MemoryStore(Store):
         lanes = [OpenLane(lane.url, lane.queued, lane.leased) for _, lane in sorted(ledger.lanes.items())]
         return Overview(lanes, ledger.waiting_starts, 1, len(ledger.failures), ledger.failures.latest(failures))
 
-    async def failures(self) -> AsyncIterator[Failure]:
+    async def failures(self) -> AsyncIterator[FailedPage]:
         for failure in self._ledger.failures:
             yield failure
 
@@ -83,7 +83,7 @@ class _WaitingStarts:
     def take_first(self) -> Start | None:
         return self._take(next(iter(self._hosts_in_order.values()), None))
 
-    def take_that_fits(self, room: Room) -> Start | None:
+    def take_that_fits(self, room: Capacity) -> Start | None:
         return self._take(next(filter(room.fits, self._hosts_by_name), None))
 
     def _take(self, host: str | None) -> Start | None:
@@ -96,7 +96,7 @@ class _WaitingStarts:
         return start
 
 
-class _MemoryLedger:
+class _MemoryBackend:
     def __init__(self) -> None:
         self.lanes: OrderedDict[int, Lane] = OrderedDict()
         self.failures = FailureLog()
@@ -177,7 +177,7 @@ class _MemoryLedger:
     def take_start(self) -> Start | None:
         return self._waiting.take_first()
 
-    def take_start_that_fits(self, room: Room) -> Start | None:
+    def take_start_that_fits(self, room: Capacity) -> Start | None:
         return self._waiting.take_that_fits(room)
 
     def queue_start(self, start: Start) -> None:
@@ -214,7 +214,7 @@ class _MemoryLedger:
     def push(self, lane: Lane, entry: Entry, turn: float) -> None:
         self._queues[lane.id].push(Waiting(-entry.priority, turn, next(self._numbers), entry.host, entry.payload))
 
-    def pop(self, lane: Lane, room: Room) -> Lease | None:
+    def pop(self, lane: Lane, room: Capacity) -> Lease | None:
         if not (first := self._queues[lane.id].pop(room)):
             return None
         lane.turns.serve(-first.rank, first.turn)
@@ -223,7 +223,7 @@ class _MemoryLedger:
     def settle(self, lease: Lease) -> None:
         """Nothing is kept of an entry that is leased."""
 
-    def fail(self, failure: Failure) -> None:
+    def fail(self, failure: FailedPage) -> None:
         self.failures.add(failure)
 
     def forgive(self, key: bytes) -> None:

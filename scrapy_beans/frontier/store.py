@@ -11,7 +11,7 @@ from uuid import uuid4
 from scrapy import Request
 
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 
 Payload: TypeAlias = Request | str
@@ -33,7 +33,7 @@ SUSPECT_AT = 2
 """A request that this many workers have died holding is from then on leased alone, to spare its companions."""
 
 SET_ASIDE_AT = 4
-"""After this many deaths it becomes a `Failure`."""
+"""After this many deaths it becomes a `FailedPage`."""
 
 
 @dataclass(slots=True)
@@ -84,7 +84,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class FailedPage:
     """A page that was given up. A later one with the same key replaces it."""
 
     key: bytes
@@ -102,7 +102,7 @@ class Done:
     """Unless `failure` is set, an earlier failure with this key is forgotten."""
     visited: Sequence[bytes] = ()
     """The keys to remember for `revisit`."""
-    failure: Failure | None = None
+    failure: FailedPage | None = None
     revisit: float = math.inf
     """For how many seconds to remember `visited`."""
 
@@ -132,7 +132,7 @@ class Changes:
 
 
 @dataclass(slots=True)
-class Reply:
+class StoreReply:
     """What an exchange did, and the state that it left."""
 
     leases: list[Lease] = field(default_factory=list)
@@ -190,7 +190,7 @@ class Overview:
     workers: int | None = None
     """How many are alive, if the store can tell."""
     failed: int = 0
-    failures: Sequence[Failure] = ()
+    failures: Sequence[FailedPage] = ()
     """The latest of the `failed`, newest first."""
     hosts: Sequence[str] = ()
     """Those of `Changes.hosts`, in a durable store."""
@@ -219,7 +219,7 @@ class Store(ABC):
         """In place of `open`, for a command: reach a stored crawl, finished or running, and change nothing."""
 
     @abstractmethod
-    async def exchange(self, changes: Changes, room: Room) -> Reply:
+    async def exchange(self, changes: Changes, room: Capacity) -> StoreReply:
         """In one atomic step: add, then finish, then close and open lanes, then lease as much as `room` fits.
 
         One call per turn, however much has happened, keeps a remote store to one round trip, and a page's
@@ -231,7 +231,7 @@ class Store(ABC):
         """Changes nothing. It lists at most so many failures."""
 
     @abstractmethod
-    def failures(self) -> AsyncIterator[Failure]:
+    def failures(self) -> AsyncIterator[FailedPage]:
         """Oldest first."""
 
     @abstractmethod

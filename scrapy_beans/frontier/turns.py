@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(slots=True)
-class Turns:
+class FairQueue:
     """Weighted fair queueing, apart for each priority: of the entries that wait, the lowest turn goes first.
 
     A share's turns are `1 / weight` apart, so each share stays a FIFO. They count on from the last turn served,

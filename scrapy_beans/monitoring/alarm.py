@@ -22,7 +22,7 @@ from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding
 from scrapy_beans.monitoring.watch import Watch
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import Outputs
 from scrapy_beans.runtime.trial import is_trial
 
@@ -34,7 +34,7 @@ SECONDS_BETWEEN_SAVES = 1
 SECONDS_BETWEEN_NOTES = 60
 
 
-class Alarm:
+class HealthExtension:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         catalog = getattr(crawler.spider, "catalog", None)
@@ -125,7 +125,7 @@ class Alarm:
             logger.warning("The verdict covers this worker alone: %s", error)
         finally:
             self._notes_are_fresh = True
-            EngineView(self._crawler).wake()
+            EngineAdapter(self._crawler).wake()
 
     def _unaccepted(self, findings: list[Finding]) -> list[Finding]:
         return [finding for finding in findings if not (finding.change and self._config.accept)]

@@ -13,7 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy_beans.config import Config
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema
-from scrapy_beans.monitoring.ledger import Ledger
+from scrapy_beans.monitoring.ledger import RunCounts
 from scrapy_beans.monitoring.notes import Notes
 from scrapy_beans.monitoring.recorder import Recorder
 from scrapy_beans.monitoring.run import Run
@@ -33,7 +33,7 @@ class Health:
         # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
         arguments = {name: value for name, value in given.items() if isinstance(value, str | int) and name[0] != "_"}
         self._circumstances = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
-        self.ledger = Ledger(run_stats(crawler), schema)
+        self.ledger = RunCounts(run_stats(crawler), schema)
         self.recorder = Recorder(crawler, self.ledger)
         self.notes = Notes(Journal.of(crawler), self.ledger.id, self.ledger.parts)
         self.archive = Archive.of(crawler.spider.name)

@@ -20,7 +20,7 @@ _RECEIPTS_REMEMBERED = 1000
 _Parts = dict[frozenset[tuple[str, int]], Tally]
 
 
-class Ledger:
+class RunCounts:
     """Counts are kept apart by the declarations that they were made under, so an edited field starts clean.
 
     A failed page is stored with a receipt for its counts. Whichever run retries it takes them back out.

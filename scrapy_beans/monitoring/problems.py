@@ -12,7 +12,7 @@ from scrapy.http import Response
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.extraction import Outcome
-from scrapy_beans.routing import Template
+from scrapy_beans.routing import UrlTemplate
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.runtime.stats import run_stats
 from scrapy_beans.secrets import hide_credentials
@@ -69,7 +69,7 @@ class ProblemLog:
             )
             logger.warning("%s", hide_credentials(message), extra={"spider": self._crawler.spider})
 
-    def _page_unrouted(self, response: Response, nearest: Template | None) -> None:
+    def _page_unrouted(self, response: Response, nearest: UrlTemplate | None) -> None:
         self._crawler.stats.inc_value("beans/responses/unrouted")
         hint = f" The nearest template is {nearest.source!r}." if nearest else ""
         self._log(

@@ -22,7 +22,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.keys import KeyConflicts
-from scrapy_beans.monitoring.ledger import Ledger
+from scrapy_beans.monitoring.ledger import RunCounts
 from scrapy_beans.monitoring.links import LinkCheck
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
@@ -53,7 +53,7 @@ class _PageCounts:
 class Recorder:
     """Gathers a request's counts while it is in flight, and enters them in the ledger when it ends."""
 
-    def __init__(self, crawler: Crawler, ledger: Ledger) -> None:
+    def __init__(self, crawler: Crawler, ledger: RunCounts) -> None:
         config = Config.from_settings(crawler.settings)
         self._spider: Any = crawler.spider
         self._account, self._failures, self._ledger = Account.of(crawler), Failures.of(crawler), ledger

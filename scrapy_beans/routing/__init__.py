@@ -4,7 +4,7 @@ from scrapy_beans.routing.address import keep_query, query_params, view_of, with
 from scrapy_beans.routing.ranges import expand_ranges
 from scrapy_beans.routing.router import Match, Router
 from scrapy_beans.routing.syntax import compile_template
-from scrapy_beans.routing.template import Template
+from scrapy_beans.routing.template import UrlTemplate
 
 __all__ = [
     "Match",

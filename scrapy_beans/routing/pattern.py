@@ -26,7 +26,7 @@ class _Run(NamedTuple):
     separators: list[str]
 
 
-class Pattern:
+class PartPattern:
     """Literal text and parameters. A plain parameter never takes in the `delimiter`."""
 
     def __init__(self, pieces: Sequence[Piece], delimiter: str = "", *, ignore_case: bool = False) -> None:

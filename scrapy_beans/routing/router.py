@@ -9,9 +9,9 @@ from typing import Generic, TypeVar
 
 from scrapy_beans.routing.address import Address, parse_address, parse_view, split_authority
 from scrapy_beans.routing.index import WordIndex
-from scrapy_beans.routing.pattern import Pattern
+from scrapy_beans.routing.pattern import PartPattern
 from scrapy_beans.routing.syntax import compile_template
-from scrapy_beans.routing.template import PartsTemplate, Template
+from scrapy_beans.routing.template import PartsTemplate, UrlTemplate
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ _COMPARED_LENGTH = 200
 @dataclass(frozen=True, slots=True)
 class Match(Generic[T]):
     target: T
-    template: Template
+    template: UrlTemplate
     params: dict[str, str]
 
 
@@ -35,7 +35,7 @@ class Router(Generic[T]):
         self._groups = [_once_each(group) for _, group in groupby(compiled, lambda route: route[0].precedence)]
         self.routes = [route for group in self._groups for route in group]
         self._index = WordIndex()
-        self._hosts: list[Pattern] = []
+        self._hosts: list[PartPattern] = []
         self._host_index = WordIndex()
         for number, group in enumerate(self._groups):
             self._add(number, group[0][0])
@@ -58,7 +58,7 @@ class Router(Generic[T]):
                 return matches
         return []
 
-    def nearest(self, url: str) -> Template | None:
+    def nearest(self, url: str) -> UrlTemplate | None:
         """The template that looks most like `url`; None only if there are no routes."""
         address = parse_address(url)
         templates = (template for template, _ in self.routes)
@@ -74,7 +74,7 @@ class Router(Generic[T]):
             for start in range(len(labels))
         )
 
-    def _add(self, number: int, template: Template) -> None:
+    def _add(self, number: int, template: UrlTemplate) -> None:
         if not isinstance(template, PartsTemplate):
             self._index.add(number, [])
             return
@@ -92,9 +92,9 @@ class Router(Generic[T]):
             self._hosts.append(template.origin[0])
 
 
-def _once_each(routes: Iterable[tuple[Template, T]]) -> list[tuple[Template, T]]:
+def _once_each(routes: Iterable[tuple[UrlTemplate, T]]) -> list[tuple[UrlTemplate, T]]:
     """One route for each target. Of two spellings the alphabet chooses, so that their order does not."""
-    kept: list[tuple[Template, T]] = []
+    kept: list[tuple[UrlTemplate, T]] = []
     for template, target in routes:
         earlier = next((index for index, (_, other) in enumerate(kept) if other == target), None)
         if earlier is None:
@@ -104,7 +104,7 @@ def _once_each(routes: Iterable[tuple[Template, T]]) -> list[tuple[Template, T]]
     return kept
 
 
-def _likeness(template: Template, address: Address) -> float:
+def _likeness(template: UrlTemplate, address: Address) -> float:
     if not isinstance(template, PartsTemplate):
         return _ratio(template.source, address.url)
     likeness = _ratio(

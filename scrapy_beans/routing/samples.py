@@ -9,15 +9,15 @@ from random import Random
 from typing import Any
 from urllib.parse import quote
 
-from scrapy_beans.routing.pattern import Pattern
-from scrapy_beans.routing.template import CatchAll, PartsTemplate, Template
+from scrapy_beans.routing.pattern import PartPattern
+from scrapy_beans.routing.template import CatchAll, PartsTemplate, UrlTemplate
 
 _PARSER, _COMPILER = import_module("re._parser"), import_module("re._compiler")
 _ALPHABET = string.ascii_letters + string.digits + string.punctuation + " é茶"
 _HOST = r"[a-z]{1,8}\.example"
 
 
-def sample_urls(template: Template, attempts: int) -> Iterator[str]:
+def sample_urls(template: UrlTemplate, attempts: int) -> Iterator[str]:
     """The same URLs every time. An intricate regex may get none."""
     writer = _Writer()
     for _ in range(attempts):
@@ -46,13 +46,13 @@ class _Writer:
         )
         return f"{path}{'?' if query else ''}{query}"
 
-    def searched_url(self, template: Template) -> str:
+    def searched_url(self, template: UrlTemplate) -> str:
         """A regex may match anywhere in a URL, so its text is given surroundings."""
         before = self._text(rf"|https://|https://{_HOST}(/\w+)*/?|https://{_HOST}/\w*\?")
         middle = "" if isinstance(template, CatchAll) else self._text(template.source)
         return before + middle + self._text(r"|\w+|(/\w+)+|\?\w+=\w+")
 
-    def _fill(self, pattern: Pattern, plain: str) -> str:
+    def _fill(self, pattern: PartPattern, plain: str) -> str:
         return "".join(each if isinstance(each, str) else self._text(each.regex or plain) for each in pattern.pieces)
 
     def _text(self, regex: str) -> str:

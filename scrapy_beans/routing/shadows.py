@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from scrapy_beans.routing.router import Match, Router
 from scrapy_beans.routing.samples import sample_urls
-from scrapy_beans.routing.template import Template
+from scrapy_beans.routing.template import UrlTemplate
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ class Shadow(NamedTuple):
     winners: list[Match[object]]
 
 
-def shadow_of(router: Router[T], template: Template) -> Shadow | None:
+def shadow_of(router: Router[T], template: UrlTemplate) -> Shadow | None:
     """The routes that take all of the template's sample URLs; None if it wins one, or if that cannot be told."""
     urls: list[str] = []
     winners: dict[tuple[str, object], Match[object]] = {}

@@ -14,8 +14,8 @@ from scrapy_beans.routing.address import (
     view_of,
     without_session_id,
 )
-from scrapy_beans.routing.pattern import Parameter, Pattern, Piece
-from scrapy_beans.routing.template import CatchAll, PartsTemplate, RegexTemplate, Template
+from scrapy_beans.routing.pattern import Parameter, PartPattern, Piece
+from scrapy_beans.routing.template import CatchAll, PartsTemplate, RegexTemplate, UrlTemplate
 
 # Escapes and character classes are whole tokens, so that the braces in them are not counted.
 _REGEX_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|.", re.DOTALL)
@@ -23,7 +23,7 @@ _PLACEHOLDER = re.compile(r"\{(\d+)\}")
 _LEADING_FLAGS = re.compile(r"\(\?([aimsux]+)\)")
 
 
-def compile_template(url: str | re.Pattern[str]) -> Template:
+def compile_template(url: str | re.Pattern[str]) -> UrlTemplate:
     """Raises a DeclarationError that quotes the template."""
     if isinstance(url, re.Pattern) and isinstance(url.pattern, str):
         return RegexTemplate(url)
@@ -48,12 +48,12 @@ def _parse(source: str) -> PartsTemplate:
         parts = _PLACEHOLDER.split(text)
         return [parameters[int(part)] if index % 2 else decode(part) for index, part in enumerate(parts)]
 
-    def patterns(path: str, query: str) -> tuple[Pattern, list[tuple[str, Pattern]]]:
+    def patterns(path: str, query: str) -> tuple[PartPattern, list[tuple[str, PartPattern]]]:
         pairs = [pair.partition("=") for pair in query.split("&") if pair]
         if any("{" in name for name, _, _ in pairs):
             raise ValueError("has a parameter in a query name. Write ?name={value}")
-        values = [(decode_query(name), Pattern(pieces(value, decode_query))) for name, _, value in pairs]
-        return Pattern(pieces(path.removesuffix("/"), decode_path), "/"), values
+        values = [(decode_query(name), PartPattern(pieces(value, decode_query))) for name, _, value in pairs]
+        return PartPattern(pieces(path.removesuffix("/"), decode_path), "/"), values
 
     bare = without_session_id(outline)
     reads_session_id = len(_PLACEHOLDER.findall(bare)) < len(parameters)
@@ -70,8 +70,8 @@ def _parse(source: str) -> PartsTemplate:
             raise ValueError("has * in its host. Use a parameter, as in {sub}.shop.example")
         delimiter = "" if _PLACEHOLDER.fullmatch(host) else "."
         origin = (
-            Pattern(pieces(host.removesuffix("."), decode_host), delimiter, ignore_case=True),
-            Pattern(pieces(decode_port(port), str)),
+            PartPattern(pieces(host.removesuffix("."), decode_host), delimiter, ignore_case=True),
+            PartPattern(pieces(decode_port(port), str)),
         )
 
     view = None

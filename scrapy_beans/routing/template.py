@@ -18,7 +18,7 @@ from scrapy_beans.routing.address import (
     without_session_id,
 )
 from scrapy_beans.routing.charsets import MULTIBYTE
-from scrapy_beans.routing.pattern import END, Pattern
+from scrapy_beans.routing.pattern import END, PartPattern
 from scrapy_beans.routing.timed_regex import UrlRegex
 
 _ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
@@ -27,7 +27,7 @@ _CLASS_OR_COMMENT = re.compile(r"(?<!\\)\[(?:\\.|[^]\\])*\]|\(\?#")
 _RESERVED = re.compile(r"[^\w.~\-\x80-\udc7f\udd00-\U0010ffff]")
 
 
-class Template(ABC):
+class UrlTemplate(ABC):
     """A set of URLs, and the parameters to read from them."""
 
     source: str
@@ -52,15 +52,15 @@ class Template(ABC):
         return f"Template({self.source!r})"
 
 
-class PartsTemplate(Template):
+class PartsTemplate(UrlTemplate):
     """`origin` is the host and the port, or None to fit any. `view` is for the fragment, or None to fit any."""
 
     def __init__(
         self,
         source: str,
-        origin: tuple[Pattern, Pattern] | None,
-        path: Pattern,
-        query: list[tuple[str, Pattern]],
+        origin: tuple[PartPattern, PartPattern] | None,
+        path: PartPattern,
+        query: list[tuple[str, PartPattern]],
         *,
         reads_session_id: bool = False,
         view: "PartsTemplate | None" = None,
@@ -130,7 +130,7 @@ class PartsTemplate(Template):
         return values
 
 
-class RegexTemplate(Template):
+class RegexTemplate(UrlTemplate):
     def __init__(self, regex: re.Pattern[str]) -> None:
         self.source = regex.pattern
         self.names = frozenset(regex.groupindex)
@@ -158,7 +158,7 @@ class RegexTemplate(Template):
         }
 
 
-class CatchAll(Template):
+class CatchAll(UrlTemplate):
     source = "*"
     precedence = (2,)
 

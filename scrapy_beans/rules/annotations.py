@@ -8,7 +8,7 @@ from typing import Any, ForwardRef, Literal, Optional
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.rules.forms import Context
+from scrapy_beans.rules.forms import RuleContext
 
 TYPES: dict[str, Any] = {
     **{
@@ -29,7 +29,7 @@ def attribute_for(bean_name: str) -> str:
     return f"_bean_{bean_name}"
 
 
-def annotation_of(text: str, context: Context) -> Any:
+def annotation_of(text: str, context: RuleContext) -> Any:
     try:
         if len(text) <= _LONGEST:
             return _annotation(ast.parse(text.strip(), mode="eval").body, context, 0)
@@ -41,7 +41,7 @@ def annotation_of(text: str, context: Context) -> Any:
     )
 
 
-def _annotation(node: ast.expr, context: Context, depth: int) -> Any:
+def _annotation(node: ast.expr, context: RuleContext, depth: int) -> Any:
     def inner(part: ast.expr) -> Any:
         return _annotation(part, context, depth + 1)
 
@@ -74,7 +74,7 @@ def _choice(node: ast.expr) -> str | int:
     raise ValueError
 
 
-def _named(name: str, context: Context) -> Any:
+def _named(name: str, context: RuleContext) -> Any:
     if name in TYPES:
         return TYPES[name]
     if name in context.beans:

@@ -8,11 +8,11 @@ from typing import Any
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.faults import Fault, at
-from scrapy_beans.rules.forms import Context, Form, form_of, parameters_of, record, several
-from scrapy_beans.rules.nodes import Node, Table, is_null
+from scrapy_beans.rules.forms import RuleContext, Syntax, form_of, parameters_of, record, several
+from scrapy_beans.rules.nodes import MappingNode, Node, is_null
 
 
-def _no_argument(node: Node, _: Context) -> None:
+def _no_argument(node: Node, _: RuleContext) -> None:
     if not is_null(node) and not (scalars.is_boolean(node) and scalars.boolean(node)):
         raise Fault(node.line, "expected null or true, since this kind takes no argument.")
 
@@ -21,12 +21,12 @@ class Call:
     """`special` gives forms by annotation, `named` by parameter, and `shared` for the keys that `**options` takes."""
 
     def __init__(
-        self, kind: type, special: Mapping[Any, Form], named: Mapping[str, Form], shared: Mapping[str, Form]
+        self, kind: type, special: Mapping[Any, Syntax], named: Mapping[str, Syntax], shared: Mapping[str, Syntax]
     ) -> None:
         self.kind = kind
         self.key = re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower()
         self._parameters = {each.name if index else self.key: each for index, each in enumerate(parameters_of(kind))}
-        self.forms = {self.key: Form(_no_argument, {"enum": [None, True]})}
+        self.forms = {self.key: Syntax(_no_argument, {"enum": [None, True]})}
         required = [self.key]
         for key, parameter in self._parameters.items():
             form = named.get(parameter.name) or form_of(parameter.annotation, special)
@@ -37,7 +37,7 @@ class Call:
         self._record = record(f"`{self.key}`", self.forms, required)
         self.schema = {"description": (kind.__doc__ or "").partition("\n")[0], **self._record.schema}
 
-    def build(self, node: Table, context: Context) -> Any:
+    def build(self, node: MappingNode, context: RuleContext) -> Any:
         keywords = self._record.read(node, context)
         first = keywords.pop(self.key)
         positional = []
@@ -50,7 +50,7 @@ class Call:
             return self.kind(*positional, **keywords)
 
 
-def call_for(node: Table, calls: Mapping[str, Call], what: str) -> Call:
+def call_for(node: MappingNode, calls: Mapping[str, Call], what: str) -> Call:
     """The order of keys does not matter, since a tool may sort them: `json` beside `ajax` is the request's body."""
     named = [calls[key] for key in node.entries if key in calls]
     for call in named:

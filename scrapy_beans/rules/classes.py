@@ -17,12 +17,12 @@ from scrapy_beans.rules import scalars
 from scrapy_beans.rules.annotations import TYPES, attribute_for
 from scrapy_beans.rules.faults import Fault, at
 from scrapy_beans.rules.fields import read_field
-from scrapy_beans.rules.forms import Context, Form, record, ref
-from scrapy_beans.rules.nodes import Items, Node, Scalar, Table, is_null, table
+from scrapy_beans.rules.forms import RuleContext, Syntax, record, ref
+from scrapy_beans.rules.nodes import MappingNode, Node, ScalarNode, SequenceNode, is_null, table
 from scrapy_beans.rules.options import OPTIONS, unique_names
 
 
-def _hook(node: Node, context: Context) -> object:
+def _hook(node: Node, context: RuleContext) -> object:
     if not inspect.isfunction(function := context.registered(node)):
         raise Fault(node.line, f"{scalars.text(node)!r} becomes a method, so register a function made with def.")
     return function
@@ -31,16 +31,16 @@ def _hook(node: Node, context: Context) -> object:
 BEAN = record(
     "a bean",
     {
-        "fields": Form(lambda node, _: node, {"type": ["object", "null"], "additionalProperties": ref("field")}),
-        "extends": Form(lambda node, _: node, {"type": "string"}),
+        "fields": Syntax(lambda node, _: node, {"type": ["object", "null"], "additionalProperties": ref("field")}),
+        "extends": Syntax(lambda node, _: node, {"type": "string"}),
         **OPTIONS,
-        **dict.fromkeys(HOOKS, Form(_hook, ref("registered"))),
+        **dict.fromkeys(HOOKS, Syntax(_hook, ref("registered"))),
     },
 )
 
 
 class BeanBuilder:
-    def __init__(self, declared: Table, module: str, context: Context) -> None:
+    def __init__(self, declared: MappingNode, module: str, context: RuleContext) -> None:
         self._declared = declared
         self._module = module
         self._context = context
@@ -64,13 +64,13 @@ class BeanBuilder:
     def _generation(self, name: str) -> int:
         """Sorting by it puts each base before its heirs."""
         seen: set[str] = set()
-        while name not in seen and isinstance(node := self._declared.entries.get(name), Table):
+        while name not in seen and isinstance(node := self._declared.entries.get(name), MappingNode):
             seen.add(name)
-            if isinstance(base := node.entries.get("extends"), Scalar):
+            if isinstance(base := node.entries.get("extends"), ScalarNode):
                 name = base.text
         return len(seen)
 
-    def _bean(self, name: str, node: Table) -> type[Bean]:
+    def _bean(self, name: str, node: MappingNode) -> type[Bean]:
         options = BEAN.read(node, self._context)
         self._lines |= {f"{name}:{key}": line for key, line in node.lines.items()}
         base = self._base(options.pop("extends")) if "extends" in options else Bean
@@ -78,7 +78,7 @@ class BeanBuilder:
         for hook in filter(options.__contains__, HOOKS):
             body[hook] = classmethod(options.pop(hook)) if hook.endswith("_download") else options.pop(hook)
         given = options.pop("fields", None)
-        fields = Table(node.line) if given is None or is_null(given) else table(given, "a mapping for `fields`")
+        fields = MappingNode(node.line) if given is None or is_null(given) else table(given, "a mapping for `fields`")
         for field, value in fields.entries.items():
             line = self._lines[f"{name}.{field}"] = fields.lines[field]
             with at(line, f"{name}.{field}"):
@@ -102,8 +102,8 @@ class BeanBuilder:
 
     def _check_unique(self, bean: type[Bean], pipelines: Node | None) -> None:
         known = list(bean.__dataclass_fields__)
-        for node in pipelines.items if isinstance(pipelines, Items) else [pipelines]:
-            if isinstance(node, Table):
+        for node in pipelines.items if isinstance(pipelines, SequenceNode) else [pipelines]:
+            if isinstance(node, MappingNode):
                 for name in unique_names(node, self._context):
                     if name not in known:
                         raise Fault(node.line, f"`unique` names {name!r}, which is no field. {suggest(name, known)}")

@@ -12,13 +12,13 @@ from scrapy_beans.beans import Shape
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.faults import Fault
-from scrapy_beans.rules.nodes import Items, Node, Table, is_null, table
+from scrapy_beans.rules.nodes import MappingNode, Node, SequenceNode, is_null, table
 
 Schema = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Context:
+class RuleContext:
     """What a value may refer to. `shape` is the type of the field that is being read."""
 
     registry: Mapping[str, object]
@@ -34,8 +34,8 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Form:
-    read: Callable[[Node, Context], Any]
+class Syntax:
+    read: Callable[[Node, RuleContext], Any]
     schema: Schema
 
 
@@ -47,46 +47,46 @@ def any_of(*schemas: Schema) -> Schema:
     return {"anyOf": [inner for schema in schemas for inner in schema.get("anyOf", [schema])]}
 
 
-TEXT = Form(lambda node, _: scalars.text(node), {"type": ["string", "number", "boolean"]})
-BOOLEAN = Form(lambda node, _: scalars.boolean(node), any_of({"type": "boolean"}, ref("variable")))
-INTEGER = Form(lambda node, _: scalars.integer(node), any_of({"type": "integer"}, ref("variable")))
-NUMBER = Form(lambda node, _: scalars.number(node), any_of({"type": "number"}, ref("variable")))
-DATA = Form(lambda node, _: scalars.data(node), {})
-REGISTERED = Form(lambda node, context: context.registered(node), ref("registered"))
+TEXT = Syntax(lambda node, _: scalars.text(node), {"type": ["string", "number", "boolean"]})
+BOOLEAN = Syntax(lambda node, _: scalars.boolean(node), any_of({"type": "boolean"}, ref("variable")))
+INTEGER = Syntax(lambda node, _: scalars.integer(node), any_of({"type": "integer"}, ref("variable")))
+NUMBER = Syntax(lambda node, _: scalars.number(node), any_of({"type": "number"}, ref("variable")))
+DATA = Syntax(lambda node, _: scalars.data(node), {})
+REGISTERED = Syntax(lambda node, context: context.registered(node), ref("registered"))
 
 
-def optional(form: Form) -> Form:
-    return Form(
+def optional(form: Syntax) -> Syntax:
+    return Syntax(
         lambda node, context: None if is_null(node) else form.read(node, context), any_of(form.schema, {"type": "null"})
     )
 
 
-def either(test: Callable[[Node], bool], form: Form, other: Form) -> Form:
-    return Form(
+def either(test: Callable[[Node], bool], form: Syntax, other: Syntax) -> Syntax:
+    return Syntax(
         lambda node, context: (form if test(node) else other).read(node, context), any_of(form.schema, other.schema)
     )
 
 
-def several(form: Form) -> Form:
+def several(form: Syntax) -> Syntax:
     """A list, which may be written as its one element."""
 
-    def read(node: Node, context: Context) -> list[Any]:
-        return [form.read(each, context) for each in (node.items if isinstance(node, Items) else [node])]
+    def read(node: Node, context: RuleContext) -> list[Any]:
+        return [form.read(each, context) for each in (node.items if isinstance(node, SequenceNode) else [node])]
 
-    return Form(read, any_of(form.schema, {"type": "array", "items": form.schema}))
+    return Syntax(read, any_of(form.schema, {"type": "array", "items": form.schema}))
 
 
-def by_name(form: Form) -> Form:
-    return Form(
+def by_name(form: Syntax) -> Syntax:
+    return Syntax(
         lambda node, context: {key: form.read(value, context) for key, value in table(node).entries.items()},
         {"type": "object", "additionalProperties": form.schema},
     )
 
 
-def record(what: str, forms: Mapping[str, Form], required: Sequence[str] = ()) -> Form:
+def record(what: str, forms: Mapping[str, Syntax], required: Sequence[str] = ()) -> Syntax:
     """A mapping with known keys, read as a dict."""
 
-    def read(node: Node, context: Context) -> dict[str, Any]:
+    def read(node: Node, context: RuleContext) -> dict[str, Any]:
         given = table(node, f"a mapping for {what}")
         given.allow(list(forms), what)
         for key in required:
@@ -96,10 +96,10 @@ def record(what: str, forms: Mapping[str, Form], required: Sequence[str] = ()) -
 
     properties = {key: form.schema for key, form in forms.items()}
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
-    return Form(read, schema | ({"required": list(required)} if required else {}))
+    return Syntax(read, schema | ({"required": list(required)} if required else {}))
 
 
-def _read_key(key: str, form: Form, node: Node, context: Context) -> Any:
+def _read_key(key: str, form: Syntax, node: Node, context: RuleContext) -> Any:
     try:
         return form.read(node, context)
     except Fault as fault:
@@ -109,14 +109,14 @@ def _read_key(key: str, form: Form, node: Node, context: Context) -> Any:
 
 
 def is_list(node: Node) -> bool:
-    return isinstance(node, Items)
+    return isinstance(node, SequenceNode)
 
 
 def is_table(node: Node) -> bool:
-    return isinstance(node, Table)
+    return isinstance(node, MappingNode)
 
 
-def form_of(annotation: Any, special: Mapping[Any, Form]) -> Form:
+def form_of(annotation: Any, special: Mapping[Any, Syntax]) -> Syntax:
     """Raises TypeError, on import, for a parameter that Python has gained and that rules cannot yet express."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     simple = {str: TEXT, bool: BOOLEAN, int: INTEGER, float: NUMBER, Any: DATA, **special}
@@ -133,7 +133,7 @@ def form_of(annotation: Any, special: Mapping[Any, Form]) -> Form:
     raise TypeError(f"Rule files have no form for {annotation}.")
 
 
-def _union(members: list[Any], special: Mapping[Any, Form]) -> Form:
+def _union(members: list[Any], special: Mapping[Any, Syntax]) -> Syntax:
     first, rest = members[0], members[1:]
     if not rest:
         return form_of(first, special)

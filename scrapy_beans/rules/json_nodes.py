@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from scrapy_beans.rules.faults import Fault, at, place_of
-from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, Items, Node, Scalar, Table
+from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, MappingNode, Node, ScalarNode, SequenceNode
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.|(?!))*+"|[\[\]{}\n]|[^\s\[\]{}:,"]+')
 Token = tuple[int, str]
@@ -37,9 +37,9 @@ def _node(token: Token, rest: Iterator[Token], keys: list[str], depth: int) -> N
     if depth > MAX_DEPTH:
         raise Fault(line, TOO_DEEP)
     if text == "[":
-        return Items(line, [_node(each, rest, keys, depth + 1) for each in _until("]", rest)])
+        return SequenceNode(line, [_node(each, rest, keys, depth + 1) for each in _until("]", rest)])
     if text == "{":
-        table = Table(line)
+        table = MappingNode(line)
         for key_line, quoted in _until("}", rest):
             key = json.loads(quoted)
             value = _node(next(rest), rest, [*keys, key], depth + 1)
@@ -47,10 +47,10 @@ def _node(token: Token, rest: Iterator[Token], keys: list[str], depth: int) -> N
                 table.add(key, key_line, value)
         return table
     if text.startswith('"'):
-        return Scalar(line, json.loads(text))
+        return ScalarNode(line, json.loads(text))
     if text in ("NaN", "Infinity", "-Infinity"):
         raise Fault(line, f"JSON has no {text}. Write a number.", place_of(keys))
-    return Scalar(line, text, bare=True, in_json=True)
+    return ScalarNode(line, text, bare=True, in_json=True)
 
 
 def _until(end: str, tokens: Iterator[Token]) -> Iterator[Token]:

@@ -10,7 +10,7 @@ TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Move a part into 
 
 
 @dataclass(frozen=True, slots=True)
-class Scalar:
+class ScalarNode:
     line: int
     text: str
     bare: bool = False
@@ -23,13 +23,13 @@ class Scalar:
 
 
 @dataclass(frozen=True, slots=True)
-class Items:
+class SequenceNode:
     line: int
     items: list["Node"] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class MappingNode:
     line: int
     entries: dict[str, "Node"] = field(default_factory=dict)
     lines: dict[str, int] = field(default_factory=dict)
@@ -47,13 +47,13 @@ class Table:
                 raise Fault(self.lines[key], f"{what} has no key {key!r}. {suggest(key, known)}")
 
 
-Node = Scalar | Items | Table
+Node = ScalarNode | SequenceNode | MappingNode
 
 
 def is_null(node: Node) -> bool:
     """`text: #id` is not null: it is a selector that was lost."""
     return (
-        isinstance(node, Scalar)
+        isinstance(node, ScalarNode)
         and node.bare
         and not (node.filled or (node.cut and not node.text))
         and node.text in ("", "~", "null", "Null", "NULL")
@@ -62,12 +62,12 @@ def is_null(node: Node) -> bool:
 
 def describe(node: Node) -> str:
     """Never the text itself, which may be a password."""
-    if isinstance(node, Scalar):
+    if isinstance(node, ScalarNode):
         return "nothing" if is_null(node) else "text"
-    return "a list" if isinstance(node, Items) else "a mapping"
+    return "a list" if isinstance(node, SequenceNode) else "a mapping"
 
 
-def table(node: Node, expected: str = "a mapping of keys to values") -> Table:
-    if not isinstance(node, Table):
+def table(node: Node, expected: str = "a mapping of keys to values") -> MappingNode:
+    if not isinstance(node, MappingNode):
         raise Fault(node.line, f"expected {expected}, and found {describe(node)}.")
     return node

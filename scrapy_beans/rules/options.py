@@ -14,8 +14,8 @@ from scrapy_beans.rules.calls import Call, call_for
 from scrapy_beans.rules.faults import Fault, at
 from scrapy_beans.rules.forms import (
     TEXT,
-    Context,
-    Form,
+    RuleContext,
+    Syntax,
     any_of,
     either,
     form_of,
@@ -26,34 +26,36 @@ from scrapy_beans.rules.forms import (
     ref,
     several,
 )
-from scrapy_beans.rules.nodes import Node, Scalar, Table, table
+from scrapy_beans.rules.nodes import MappingNode, Node, ScalarNode, table
 
 ACTIONS = {call.key: call for call in (Call(kind, {}, {}, {}) for kind in get_args(Action))}
 _REGEX = record("a URL", {"regex": TEXT}, ["regex"])
 _UNIQUE = record("a pipeline", {"unique": several(TEXT)}, ["unique"])
 
 
-def _action(node: Node, context: Context) -> Any:
-    if isinstance(node, Scalar) and node.text == "scroll":
+def _action(node: Node, context: RuleContext) -> Any:
+    if isinstance(node, ScalarNode) and node.text == "scroll":
         return ACTIONS["scroll"].kind()
     given = table(node, "an action, such as {click: a.more}")
     return call_for(given, ACTIONS, "an action").build(given, context)
 
 
-def _object(what: str, kind: Callable[..., object]) -> Form:
+def _object(what: str, kind: Callable[..., object]) -> Syntax:
     parameters = parameters_of(kind)
-    forms = {each.name: form_of(each.annotation, {Action: Form(_action, ref("action"))}) for each in parameters}
+    forms = {each.name: form_of(each.annotation, {Action: Syntax(_action, ref("action"))}) for each in parameters}
     keys = record(what, forms, [each.name for each in parameters if each.default is each.empty])
 
-    def read(node: Node, context: Context) -> object:
+    def read(node: Node, context: RuleContext) -> object:
         with at(node.line):
             return kind(**keys.read(node, context))
 
-    return Form(read, keys.schema)
+    return Syntax(read, keys.schema)
 
 
-def _url(node: Node, context: Context) -> str | re.Pattern[str]:
-    is_regex = isinstance(node, Table) and any(value != Scalar(value.line, "", True) for value in node.entries.values())
+def _url(node: Node, context: RuleContext) -> str | re.Pattern[str]:
+    is_regex = isinstance(node, MappingNode) and any(
+        value != ScalarNode(value.line, "", True) for value in node.entries.values()
+    )
     try:
         url: str | re.Pattern[str] = re.compile(_REGEX.read(node, context)["regex"]) if is_regex else scalars.text(node)
     except (re.error, OverflowError, RecursionError) as error:
@@ -63,7 +65,7 @@ def _url(node: Node, context: Context) -> str | re.Pattern[str]:
     return url
 
 
-def _named_pipeline(node: Node, context: Context) -> object:
+def _named_pipeline(node: Node, context: RuleContext) -> object:
     name = scalars.text(node)
     if name not in context.registry and name in ("printer", "Printer"):
         return "scrapy_beans.Printer"
@@ -72,23 +74,23 @@ def _named_pipeline(node: Node, context: Context) -> object:
     return context.registered(node)
 
 
-def unique_names(node: Table, context: Context) -> list[str]:
-    spelt = Table(node.line)
+def unique_names(node: MappingNode, context: RuleContext) -> list[str]:
+    spelt = MappingNode(node.line)
     for key, value in node.entries.items():
         spelt.add("unique" if key == "Unique" else key, node.lines[key], value)
     names: list[str] = _UNIQUE.read(spelt, context)["unique"]
     return names
 
 
-def _unique(node: Node, context: Context) -> object:
+def _unique(node: Node, context: RuleContext) -> object:
     # Pipelines live above this floor, so like any bean's they are known here only by their dotted paths.
     with at(node.line):
         return resolve_name("scrapy_beans.Unique")(*unique_names(table(node), context))
 
 
-_PIPELINE = either(is_table, Form(_unique, _UNIQUE.schema), Form(_named_pipeline, ref("registered")))
+_PIPELINE = either(is_table, Syntax(_unique, _UNIQUE.schema), Syntax(_named_pipeline, ref("registered")))
 _OWN = {
-    "url": optional(several(Form(_url, any_of({"type": "string"}, _REGEX.schema)))),
+    "url": optional(several(Syntax(_url, any_of({"type": "string"}, _REGEX.schema)))),
     "pipelines": optional(several(_PIPELINE)),
 }
 _SPECIAL = {Browser: _object("`browser`", Browser)}

@@ -15,8 +15,8 @@ from scrapy_beans.rules.forms import (
     DATA,
     INTEGER,
     TEXT,
-    Context,
-    Form,
+    RuleContext,
+    Syntax,
     by_name,
     either,
     is_list,
@@ -25,7 +25,7 @@ from scrapy_beans.rules.forms import (
     record,
     several,
 )
-from scrapy_beans.rules.nodes import Node, Table, table
+from scrapy_beans.rules.nodes import MappingNode, Node, table
 from scrapy_beans.rules.options import LOGIN
 from scrapy_beans.rules.sinks import SINKS
 from scrapy_beans.rules.source import tree_of
@@ -47,19 +47,19 @@ class Rules:
     sinks: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
 
 
-def _start_url(node: Node, _: Context) -> str:
+def _start_url(node: Node, _: RuleContext) -> str:
     if not re.match(r"\s*[a-z][a-z0-9+.-]*://", url := scalars.text(node), re.I):
         raise Fault(node.line, f"{url!r:.200} is not an absolute URL. Write it as https://host/path.")
     return url
 
 
-def _domain(node: Node, _: Context) -> str:
+def _domain(node: Node, _: RuleContext) -> str:
     if not re.fullmatch(r"[^\s/,*]+", domain := scalars.text(node)):
         raise Fault(node.line, f"{domain!r:.200} is not one domain. Write each as shop.example, in a list.")
     return domain
 
 
-_URL = Form(_start_url, {"type": "string"})
+_URL = Syntax(_start_url, {"type": "string"})
 _PAIRS = either(is_table, by_name(either(is_list, several(TEXT), TEXT)), TEXT)
 START_KEYS = {"url": _URL, "method": TEXT, "json": DATA, "priority": INTEGER, "encoding": TEXT}
 START_KEYS |= dict.fromkeys(("headers", "cookies", "form"), _PAIRS)
@@ -67,7 +67,7 @@ SECTIONS = {
     "name": optional(TEXT),
     "start_urls": optional(several(either(is_table, record("a start", START_KEYS, ["url"]), _URL))),
     "start_file": optional(TEXT),
-    "allowed_domains": optional(several(Form(_domain, {"type": "string"}))),
+    "allowed_domains": optional(several(Syntax(_domain, {"type": "string"}))),
     "login": optional(several(LOGIN)),
     "sinks": optional(SINKS),
 }
@@ -80,7 +80,7 @@ def read_rules(source: bytes, filename: str, *, variables: Mapping[str, str], re
         _check_keys(root)
         root = with_variables(root, variables)
         declared = table(root.entries["beans"], "a mapping of names to beans under `beans`")
-        context = Context(registry, list(declared.entries))
+        context = RuleContext(registry, list(declared.entries))
         sections = {}
         for key in filter(root.entries.__contains__, SECTIONS):
             with at(root.lines[key], key):
@@ -91,7 +91,7 @@ def read_rules(source: bytes, filename: str, *, variables: Mapping[str, str], re
     return Rules(beans=beans, **{key: value for key, value in sections.items() if value is not None})
 
 
-def _check_keys(root: Table) -> None:
+def _check_keys(root: MappingNode) -> None:
     # The version first, since a newer file may well have keys that are unknown here.
     if node := root.entries.get("version"):
         with at(node.line, "version"):

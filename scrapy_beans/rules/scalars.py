@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from scrapy_beans.rules.faults import Fault
-from scrapy_beans.rules.nodes import Items, Node, Scalar, Table, describe, is_null
+from scrapy_beans.rules.nodes import MappingNode, Node, ScalarNode, SequenceNode, describe, is_null
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -14,7 +14,7 @@ _ESCAPED = re.compile("[\0\a\b\ud800-\udfff]")
 
 
 def text(node: Node) -> str:
-    if not isinstance(node, Scalar):
+    if not isinstance(node, ScalarNode):
         advice = "Put a value that begins with [ or { in quotes."
         raise Fault(node.line, f"expected text, and found {describe(node)}. {advice}")
     if node.cut:
@@ -30,7 +30,7 @@ def text(node: Node) -> str:
 
 def _unquoted(node: Node) -> str:
     """A variable has to be quoted in JSON and inside {...}, so its quotes do not count."""
-    return node.text if isinstance(node, Scalar) and (node.bare or node.filled) else ""
+    return node.text if isinstance(node, ScalarNode) and (node.bare or node.filled) else ""
 
 
 def is_boolean(node: Node) -> bool:
@@ -59,9 +59,9 @@ def integer(node: Node) -> int:
 
 def data(node: Node) -> Any:
     """JSON's values, for a place that takes any. A number must survive as it was written."""
-    if isinstance(node, Table):
+    if isinstance(node, MappingNode):
         return {key: data(value) for key, value in node.entries.items()}
-    if isinstance(node, Items):
+    if isinstance(node, SequenceNode):
         return [data(each) for each in node.items]
     if is_null(node):
         return None
@@ -75,4 +75,4 @@ def data(node: Node) -> Any:
 
 
 def _shown(node: Node) -> str:
-    return repr(node.text[:40]) if isinstance(node, Scalar) and not is_null(node) else describe(node)
+    return repr(node.text[:40]) if isinstance(node, ScalarNode) and not is_null(node) else describe(node)

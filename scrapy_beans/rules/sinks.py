@@ -14,15 +14,15 @@ from scrapy_beans.rules.forms import (
     NUMBER,
     REGISTERED,
     TEXT,
-    Context,
-    Form,
+    RuleContext,
+    Syntax,
     any_of,
     by_name,
     optional,
     record,
     several,
 )
-from scrapy_beans.rules.nodes import Items, Node, Table, is_null, table
+from scrapy_beans.rules.nodes import MappingNode, Node, SequenceNode, is_null, table
 
 _ELSEWHERE = "For anything else, use the project's BEANS_SINKS."
 _POSTGRESQL = "host port user password sslmode sslrootcert sslcert sslkey connect_timeout application_name"
@@ -52,7 +52,7 @@ _KAFKA = (
 _DATABASE_FILE = re.compile(r"sqlite:///[^?\0]*\.(?:db|sqlite3?)(?:\?.*)?", re.S)
 
 
-def _client(node: Node, context: Context) -> Any:
+def _client(node: Node, context: RuleContext) -> Any:
     given = table(node)
     for name in given.entries:
         if name not in _KAFKA.split():
@@ -63,7 +63,7 @@ def _client(node: Node, context: Context) -> Any:
 
 OPTIONS = {
     "sink": REGISTERED,
-    "client": Form(_client, record("", dict.fromkeys(_KAFKA.split(), TEXT)).schema),
+    "client": Syntax(_client, record("", dict.fromkeys(_KAFKA.split(), TEXT)).schema),
     "outage_limit": optional(NUMBER),
     "check": BOOLEAN,
     **dict.fromkeys(("beans", "children"), several(TEXT)),
@@ -75,21 +75,21 @@ OPTIONS = {
 _COMMON = ("sink", "beans", "names", "batch_size", "batch_delay", "outage_limit")
 
 
-def _sinks(node: Node, context: Context) -> dict[str, dict[str, Any]]:
-    entries = Table(node.line)
-    for each in node.items if isinstance(node, Items) else [node]:
-        if isinstance(each, Table):
+def _sinks(node: Node, context: RuleContext) -> dict[str, dict[str, Any]]:
+    entries = MappingNode(node.line)
+    for each in node.items if isinstance(node, SequenceNode) else [node]:
+        if isinstance(each, MappingNode):
             for url, options in each.entries.items():
                 entries.add(url, each.lines[url], options)
         else:
-            entries.add(scalars.text(each), each.line, Table(each.line))
+            entries.add(scalars.text(each), each.line, MappingNode(each.line))
     sinks = {url: {} if is_null(given) else _options(table(given), context) for url, given in entries.entries.items()}
     for url, chosen in sinks.items():
         _check_url(url, entries.lines[url], registered="sink" in chosen)
     return sinks
 
 
-def _options(given: Table, context: Context) -> dict[str, Any]:
+def _options(given: MappingNode, context: RuleContext) -> dict[str, Any]:
     forms = OPTIONS
     if "sink" in given.entries:
         sink = context.registered(given.entries["sink"])
@@ -120,4 +120,4 @@ def _check_url(url: str, line: int, *, registered: bool) -> None:
 
 _OWN_SINK = {"type": "object", "required": ["sink"], "properties": {"sink": REGISTERED.schema}}
 _BY_URL = {"type": "object", "additionalProperties": any_of(optional(record("", OPTIONS)).schema, _OWN_SINK)}
-SINKS = Form(_sinks, several(Form(_sinks, any_of({"type": "string"}, _BY_URL))).schema)
+SINKS = Syntax(_sinks, several(Syntax(_sinks, any_of({"type": "string"}, _BY_URL))).schema)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.rules.faults import Fault, at, place_of
-from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, Items, Node, Scalar, Table, is_null, table
+from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, MappingNode, Node, ScalarNode, SequenceNode, is_null, table
 from scrapy_beans.rules.scalars import text
 
 _USE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[^\W\d][\w-]*)(?:\|(?P<filter>url|raw))?\})?")
@@ -24,7 +24,7 @@ _OPEN_PLACEHOLDER = re.compile(r"(?<!\{)\{[\w.-]*\Z")
 _ORIGIN = re.compile(r"\s*(?:[\w+.-]+:)?//[^/?#]*")
 
 
-def with_variables(root: Table, given: Mapping[str, str]) -> Table:
+def with_variables(root: MappingNode, given: Mapping[str, str]) -> MappingNode:
     defaults: dict[str, str | None] = {}
     with at(root.line, "variables"):
         if (declared := root.entries.get("variables")) and not is_null(declared):
@@ -33,7 +33,7 @@ def with_variables(root: Table, given: Mapping[str, str]) -> Table:
                 if "${" in (defaults[name] or "").replace("$${", ""):
                     raise Fault(node.line, f"the default of {name} cannot use a variable. {_ESCAPE}")
     values = {name: value and value.replace("$${", "${") for name, value in defaults.items()}
-    rest = Table(root.line, {key: node for key, node in root.entries.items() if key != "variables"}, root.lines)
+    rest = MappingNode(root.line, {key: node for key, node in root.entries.items() if key != "variables"}, root.lines)
     filler = _Filler(values | {name: str(value) for name, value in given.items() if value is not None})
     return table(filler.fill(rest, [], 0, templated=False))
 
@@ -48,20 +48,22 @@ class _Filler:
         # Aliases can nest deeper than the text does.
         if depth > MAX_DEPTH:
             raise Fault(node.line, TOO_DEEP, place_of(keys))
-        if isinstance(node, Items):
-            return Items(node.line, [self.fill(each, keys, depth + 1, templated=templated) for each in node.items])
-        if isinstance(node, Scalar):
+        if isinstance(node, SequenceNode):
+            return SequenceNode(
+                node.line, [self.fill(each, keys, depth + 1, templated=templated) for each in node.items]
+            )
+        if isinstance(node, ScalarNode):
             return self._scalar(node, keys, _syntax_at(keys), templated=templated)
-        filled = Table(node.line)
+        filled = MappingNode(node.line)
         for key, value in node.entries.items():
             sent = keys[2:3] == ["fields"] and "ajax" in node.entries and key in ("ajax", "json", "form", "headers")
             inner = self.fill(value, [*keys, key], depth + 1, templated=templated or (sent and len(keys) > 3))
             syntax = "sink" if keys == ["sinks"] else None
-            name = self._scalar(Scalar(node.lines[key], key), keys, syntax, templated=templated)
+            name = self._scalar(ScalarNode(node.lines[key], key), keys, syntax, templated=templated)
             filled.add(name.text, name.line, inner)
         return filled
 
-    def _scalar(self, node: Scalar, keys: list[str], syntax: str | None, *, templated: bool) -> Scalar:
+    def _scalar(self, node: ScalarNode, keys: list[str], syntax: str | None, *, templated: bool) -> ScalarNode:
         if "${" not in node.text:
             return node
 

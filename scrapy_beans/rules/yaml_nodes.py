@@ -8,7 +8,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from scrapy_beans.rules.faults import Fault, at, place_of
-from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, Items, Node, Scalar, Table, table
+from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, MappingNode, Node, ScalarNode, SequenceNode, table
 
 MAX_NODES = 100_000
 _QUOTE = "If it is part of a value, put the value in quotes."
@@ -103,7 +103,7 @@ class _Composer:
         if isinstance(event, events.ScalarEvent):
             node = self._scalar(event, margin)
         elif isinstance(event, events.SequenceStartEvent):
-            node = Items(line)
+            node = SequenceNode(line)
             while not isinstance(inner := next(self._events), events.SequenceEndEvent):
                 column = (inner if event.flow_style else event).start_mark.column
                 node.items.append(self._node(inner, depth + 1, column))
@@ -115,12 +115,12 @@ class _Composer:
             self._unused[event.anchor] = Fault(line, message, place_of(self.keys))
         return node
 
-    def _scalar(self, event: Any, margin: int) -> Scalar:
+    def _scalar(self, event: Any, margin: int) -> ScalarNode:
         text = event.value
         if event.style in ("|", ">") and not _KEEPS_NEWLINE.match(self._text, event.start_mark.index):
             text = text.removesuffix("\n")
         cut = not event.style and self._is_cut(event.end_mark.index, margin)
-        return Scalar(self.line, text, bare=not event.style, cut=cut)
+        return ScalarNode(self.line, text, bare=not event.style, cut=cut)
 
     def _is_cut(self, index: int, margin: int) -> bool:
         below = _COMMENT_BELOW.match(self._text, index)
@@ -142,36 +142,36 @@ class _Composer:
                 "Use fewer aliases, or put starts in a start_file."
             )
 
-    def _table(self, line: int, depth: int, *, is_flow: bool) -> Table:
-        found = Table(line)
+    def _table(self, line: int, depth: int, *, is_flow: bool) -> MappingNode:
+        found = MappingNode(line)
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             key = self._node(event, depth + 1)
-            if not isinstance(key, Scalar):
+            if not isinstance(key, ScalarNode):
                 raise self._fault(f"YAML reads [...] or {{...}} here as a key. {_QUOTE}")
             self.keys.append(key.text)
             margin = event.start_mark.column
             value = self._node(next(self._events), depth + 1, margin)
-            if isinstance(value, Scalar) and value.bare and not value.text:
+            if isinstance(value, ScalarNode) and value.bare and not value.text:
                 colon = _COLON.match(self._text, event.end_mark.index)
                 if is_flow and not colon:
                     # The key is left out, since it may be the end of a password.
                     raise Fault(key.line, _NO_COLON, place_of(self.keys[:-1]))
                 # The parser places a missing value at whatever comes next.
-                value = Scalar(key.line, "", bare=True, cut=bool(colon and self._is_cut(colon.end(), margin)))
+                value = ScalarNode(key.line, "", bare=True, cut=bool(colon and self._is_cut(colon.end(), margin)))
             with at(key.line, place_of(self.keys)):
                 found.add(key.text, key.line, value)
             self.keys.pop()
         return _merged(found) if "<<" in found.entries else found
 
 
-def _merged(own: Table) -> Table:
+def _merged(own: MappingNode) -> MappingNode:
     """`<<: *base` brings in the keys that the mapping does not have itself."""
-    merged = Table(own.line)
+    merged = MappingNode(own.line)
     for key, value in own.entries.items():
         if key != "<<":
             merged.add(key, own.lines[key], value)
             continue
-        for base in (table(each) for each in (value.items if isinstance(value, Items) else [value])):
+        for base in (table(each) for each in (value.items if isinstance(value, SequenceNode) else [value])):
             for name, inherited in base.entries.items():
                 if name not in own.entries and name not in merged.entries:
                     merged.add(name, base.lines[name], inherited)

@@ -9,7 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from scrapy_beans import meta
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.interruption import Work, current_work
 from scrapy_beans.runtime.state import shared
 from scrapy_beans.runtime.stats import run_stats
@@ -90,7 +90,7 @@ class Account:
         """End the attempts that Scrapy has finished with, and that no scheduler of ours will end."""
         for request, attempt in list(self._open.items()):
             is_ours = self.has_store and not attempt.interrupted
-            if not is_ours and not EngineView(self._crawler).scraping(request):
+            if not is_ours and not EngineAdapter(self._crawler).scraping(request):
                 self.end(request)
 
     def set_failed(self, count: int) -> None:

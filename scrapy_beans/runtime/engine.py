@@ -11,7 +11,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 
-class EngineView:
+class EngineAdapter:
     """Where a request is, and the limits that it is under.
 
     Middlewares, errbacks and signals all speak before Scrapy has consumed a callback's output. Only these two

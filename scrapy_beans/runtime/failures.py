@@ -12,7 +12,7 @@ from twisted.python.failure import Failure
 
 from scrapy_beans.errors import describe
 from scrapy_beans.runtime.account import Account
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.masking import known_secrets, without_secrets_of
 from scrapy_beans.runtime.state import shared
 from scrapy_beans.runtime.stats import run_stats
@@ -63,7 +63,7 @@ class Failures:
         # Again, since this object may be built before the spider has its logins and beans.
         known_secrets(self._crawler)
         self._statuses = self._crawler.get_spider_middleware(HttpErrorMiddleware)
-        EngineView(self._crawler).watch_downloads(self._downloaded)
+        EngineAdapter(self._crawler).watch_downloads(self._downloaded)
 
     def _downloaded(self, result: Response | Failure, request: Request) -> None:
         reason = self._refused_status(result, request) if isinstance(result, Response) else _download_fault(result)

@@ -13,7 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from scrapy_beans import meta
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.retry_after import seconds_asked
 from scrapy_beans.runtime.state import shared
 
@@ -22,7 +22,7 @@ _place: ContextVar[list[str]] = ContextVar("beans_place")
 
 
 @dataclass(slots=True)
-class Room:
+class Capacity:
     """How many more downloads may begin: in all, on each host named, and on any other host."""
 
     total: int
@@ -41,7 +41,7 @@ class Room:
         self.hosts[host] += 1
 
 
-class Gate:
+class DownloadLimiter:
     """Lets a download begin only when its host, and the crawl, have room for it.
 
     Scrapy needs the help: `engine.download_async` ignores `CONCURRENT_REQUESTS`, and with no delay a download
@@ -50,14 +50,14 @@ class Gate:
     """
 
     @classmethod
-    def of(cls, crawler: Crawler) -> "Gate":
+    def of(cls, crawler: Crawler) -> "DownloadLimiter":
         return shared(crawler, cls, lambda: cls(crawler))
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._view = view = EngineView(crawler)
+        self._view = view = EngineAdapter(crawler)
         self._own_limits = view.host_limits
-        self._room = Room(view.total_limit or sys.maxsize, view.usual_host_limit, view.host_limits)
+        self._room = Capacity(view.total_limit or sys.maxsize, view.usual_host_limit, view.host_limits)
         self._inside: dict[Request, str] = {}
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
         self._holds: dict[str, asyncio.TimerHandle] = {}
@@ -66,11 +66,11 @@ class Gate:
         crawler.signals.connect(self.enter, signals.request_reached_downloader)
         crawler.signals.connect(self.leave, signals.request_left_downloader)
 
-    def room(self, promised: Iterable[str] = ()) -> Room:
+    def room(self, promised: Iterable[str] = ()) -> Capacity:
         """A copy of the room that is left, less one place on each promised host."""
         for host in list(self._room.hosts):
             self._follow_limit(host)
-        room = Room(self._room.total, self._room.per_host, dict(self._room.hosts))
+        room = Capacity(self._room.total, self._room.per_host, dict(self._room.hosts))
         for host in promised:
             if host not in self._holds:
                 room.take(host)
@@ -204,7 +204,7 @@ class Gate:
                 del self._waiting[host]
 
 
-class GateMiddleware:
+class LimiterMiddleware:
     """Keeps requests from a host that is held back, and within the limit of a slot that they have moved to."""
 
     @classmethod
@@ -215,7 +215,7 @@ class GateMiddleware:
         self._crawler = crawler
 
     async def process_request(self, request: Request) -> None:
-        gate = Gate.of(self._crawler)
+        gate = DownloadLimiter.of(self._crawler)
         if meta.AJAX not in request.meta:
             await gate.follow_slot(request)
             await gate.wait_out_hold(request)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from scrapy.crawler import Crawler
 
 from scrapy_beans.runtime.account import Account
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.stats import run_stats
 
 RATE_SECONDS = 10
@@ -35,7 +35,7 @@ class ProgressMeter:
     def __init__(self, crawler: Crawler) -> None:
         self._stats = run_stats(crawler)
         self._account = Account.of(crawler)
-        self._view = EngineView(crawler)
+        self._view = EngineAdapter(crawler)
         self._scheduler = self._view.scheduler
         self._began = time.monotonic()
         self._readings = deque([(self._began, self._account.pages())])

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from scrapy_beans.frontier.store import Done
 from scrapy_beans.runtime.outputs import Output
-from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.scheduling.pump import StoreSync
 
 
 class Acknowledger:
     """Pages that finish during one flush share the next, and the crawl goes on meanwhile."""
 
-    def __init__(self, outputs: Sequence[Output], pump: Pump) -> None:
+    def __init__(self, outputs: Sequence[Output], pump: StoreSync) -> None:
         self._outputs = outputs
         self._pump = pump
         self._waiting: list[Done] = []

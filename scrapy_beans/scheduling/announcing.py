@@ -6,7 +6,7 @@ from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans import signals
-from scrapy_beans.frontier.store import SET_ASIDE_AT, Reply
+from scrapy_beans.frontier.store import SET_ASIDE_AT, StoreReply
 from scrapy_beans.runtime.account import Account
 from scrapy_beans.runtime.outputs import Opening
 
@@ -26,7 +26,7 @@ def announce_opening(crawler: Crawler, opening: Opening) -> None:
         logger.log(level, _OPENINGS[opening], extra={"spider": crawler.spider})
 
 
-def announce_reply(crawler: Crawler, reply: Reply) -> None:
+def announce_reply(crawler: Crawler, reply: StoreReply) -> None:
     send, spider = crawler.signals.send_catch_log, crawler.spider
     Account.of(crawler).set_failed(reply.failed)
     for name, amount in (

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Lease, PageClaims, Store
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.interruption import current_work
-from scrapy_beans.scheduling.entries import Lineage
-from scrapy_beans.scheduling.in_flight import Flight, Flights
+from scrapy_beans.scheduling.entries import EntryFactory
+from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
 
 NO_PAGE = b"starts"
 
@@ -17,7 +17,12 @@ class Claims:
     """The store knows which page owns a key, so a page that is done again wins again, but only once per reading."""
 
     def __init__(
-        self, store: Store, flights: Flights, lineage: Lineage, view: EngineView, fail: Callable[[Exception], None]
+        self,
+        store: Store,
+        flights: InFlightRequests,
+        lineage: EntryFactory,
+        view: EngineAdapter,
+        fail: Callable[[Exception], None],
     ) -> None:
         self._store, self._flights, self._lineage, self._view, self._fail = store, flights, lineage, view, fail
         # `start()` may yield items, and is read again when a crawl resumes, so it counts as a page.
@@ -58,5 +63,5 @@ class Claims:
 
 def note_delivery(item: object) -> None:
     """Handles `item_scraped`. The item's keys stay taken even if its page fails for another item."""
-    if isinstance(flight := current_work.get(), Flight):
+    if isinstance(flight := current_work.get(), InFlightRequest):
         flight.lease.claims.undelivered.pop(id(item), None)

@@ -17,7 +17,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
 from scrapy_beans.frontier.codec.values import ValueCodec
-from scrapy_beans.frontier.store import Cookies, Reply
+from scrapy_beans.frontier.store import Cookies, StoreReply
 
 # The arguments of `Cookie` that are stored in a cookie's text. Its domain, path and name are in its key.
 _ATTRIBUTES = (
@@ -81,7 +81,7 @@ class StoredCookiesMiddleware:
             changed |= self._compare(jar, domain)
         return changed
 
-    def receive(self, reply: Reply, unsent: Cookies) -> None:
+    def receive(self, reply: StoreReply, unsent: Cookies) -> None:
         """Put the reply's cookies into the jars. Newer ones of this worker's win, and are added to `unsent`."""
         if reply.forgot and self._has_received:
             # The store has gone back to older cookies than the jars hold.

@@ -11,7 +11,7 @@ from scrapy.utils.datatypes import LocalCache
 
 from scrapy_beans import meta
 from scrapy_beans.frontier.store import Entry, Lease, Store
-from scrapy_beans.scheduling.entries import Lineage
+from scrapy_beans.scheduling.entries import EntryFactory
 
 _CLAIMS_AT_ONCE = 16
 
@@ -22,7 +22,7 @@ class Depths:
     The depth at which a page was first queued is kept in the store, as the owner of a claim.
     """
 
-    def __init__(self, limit: int, store: Store, lineage: Lineage, *, loop: bool) -> None:
+    def __init__(self, limit: int, store: Store, lineage: EntryFactory, *, loop: bool) -> None:
         self.limit = limit
         self._store, self._lineage, self._loop = store, lineage, loop
         self._least: LocalCache[bytes, int] = LocalCache(50_000)

@@ -5,22 +5,22 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from scrapy_beans import meta
-from scrapy_beans.frontier.store import Entry, Reply
+from scrapy_beans.frontier.store import Entry, StoreReply
 from scrapy_beans.scheduling.depth import Depths
-from scrapy_beans.scheduling.in_flight import Flight
-from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.scheduling.in_flight import InFlightRequest
+from scrapy_beans.scheduling.pump import StoreSync
 from scrapy_beans.scheduling.redirects import DuplicateRedirects
 
 
 class _Watched(NamedTuple):
     entry: Entry
-    parent: Flight | None
+    parent: InFlightRequest | None
 
 
 class Duplicates:
     """Only the store's reply tells a duplicate. Until then its parent keeps its lease, so a kill loses nothing."""
 
-    def __init__(self, pump: Pump, redirects: DuplicateRedirects, depths: Depths, *, loop: bool) -> None:
+    def __init__(self, pump: StoreSync, redirects: DuplicateRedirects, depths: Depths, *, loop: bool) -> None:
         self._pump, self._redirects, self._depths, self._loop = pump, redirects, depths, loop
         self._unsent: list[_Watched] = []
         self._sent: list[_Watched] = []
@@ -31,7 +31,7 @@ class Duplicates:
     def undecided(self) -> bool:
         return bool(self._unsent or self._sent or self._answered)
 
-    def watch(self, entry: Entry, parent: Flight | None) -> None:
+    def watch(self, entry: Entry, parent: InFlightRequest | None) -> None:
         if entry.key and (self._depths.limit or _is_redirect(entry)):
             self._unsent.append(_Watched(entry, parent))
             if parent:
@@ -40,7 +40,7 @@ class Duplicates:
     def before_exchange(self) -> None:
         self._sent, self._unsent = self._unsent, []
 
-    def after_exchange(self, reply: Reply) -> None:
+    def after_exchange(self, reply: StoreReply) -> None:
         if self._sent:
             duplicates = set(map(id, reply.duplicates))
             self._answered += [(each, id(each.entry) in duplicates) for each in self._sent]

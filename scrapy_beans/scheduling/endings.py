@@ -10,19 +10,21 @@ from scrapy.crawler import Crawler
 from scrapy_beans import meta
 from scrapy_beans.frontier.store import Done, Lease
 from scrapy_beans.runtime.account import COUNTED, Account
-from scrapy_beans.scheduling.in_flight import Flight
-from scrapy_beans.scheduling.serializer import Packer
+from scrapy_beans.scheduling.in_flight import InFlightRequest
+from scrapy_beans.scheduling.serializer import RequestSerializer
 
 logger = logging.getLogger(__name__)
 
 
 class Endings:
-    def __init__(self, crawler: Crawler, packer: Packer, key: Callable[[Request], bytes], *, loop: bool) -> None:
+    def __init__(
+        self, crawler: Crawler, packer: RequestSerializer, key: Callable[[Request], bytes], *, loop: bool
+    ) -> None:
         self._crawler, self._packer, self._key, self._loop = crawler, packer, key, loop
         self._account = Account.of(crawler)
         self._account.has_store = True
 
-    def done(self, flight: Flight) -> Done:
+    def done(self, flight: InFlightRequest) -> Done:
         request = flight.request
         # Only in a loop does a failed page come round again. Elsewhere, `dont_filter` twins must stay apart.
         key = self._key(flight.leased) if self._loop else b""

@@ -14,10 +14,10 @@ from scrapy_beans.frontier.store import Entry, Lease
 from scrapy_beans.routing import view_of, without_session_id
 from scrapy_beans.routing.same_site import origin_of
 from scrapy_beans.runtime.account import COUNTED
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.registry import catalog_for
-from scrapy_beans.scheduling.in_flight import Flight
-from scrapy_beans.scheduling.serializer import Packer
+from scrapy_beans.scheduling.in_flight import InFlightRequest
+from scrapy_beans.scheduling.serializer import RequestSerializer
 
 # The key of the request that this one, by redirects or other replacements, stands for.
 _STANDS_FOR = f"{meta.PREFIX}stands_for"
@@ -30,8 +30,8 @@ _OF_ONE_PAGE = (
 )
 
 
-class Lineage:
-    def __init__(self, crawler: Crawler, view: EngineView, packer: Packer) -> None:
+class EntryFactory:
+    def __init__(self, crawler: Crawler, view: EngineAdapter, packer: RequestSerializer) -> None:
         self._crawler = crawler
         self._fingerprinter = crawler.request_fingerprinter
         self._view = view
@@ -51,7 +51,7 @@ class Lineage:
             self._keep_cookies_apart(request)
         return self.entry(request, None, unique=_is_filtered(request))
 
-    def link(self, request: Request, parent: Flight) -> Entry:
+    def link(self, request: Request, parent: InFlightRequest) -> Entry:
         """A request from the parent's callback, errback or items."""
         for name in _OF_ONE_PAGE:
             request.meta.pop(name, None)
@@ -75,7 +75,7 @@ class Lineage:
         given = {name: value for name, value in request.cb_kwargs.items() if name not in injected}
         return self.entry(request.replace(cb_kwargs=given), lease, unique=not request.dont_filter)
 
-    def successor(self, request: Request, parent: Flight) -> Entry | None:
+    def successor(self, request: Request, parent: InFlightRequest) -> Entry | None:
         """A request that a downloader middleware returned; `None` if it simply stands in for the parent's."""
         try:
             return self._successor(request, parent)
@@ -83,7 +83,7 @@ class Lineage:
             # A middleware has put an object in its meta. Under the parent's lease it needs no storing.
             return None
 
-    def _successor(self, request: Request, parent: Flight) -> Entry | None:
+    def _successor(self, request: Request, parent: InFlightRequest) -> Entry | None:
         old = parent.request
         self._inherit(request, old)
         if request.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0):
@@ -103,7 +103,7 @@ class Lineage:
             return self.entry(request, parent.lease, unique=False)
         return None
 
-    def identity(self, flight: Flight) -> bytes:
+    def identity(self, flight: InFlightRequest) -> bytes:
         """The same each time that the page is done, even if it is redirected elsewhere."""
         return self.first_key(flight.leased)
 
@@ -111,7 +111,7 @@ class Lineage:
         """The key of the request that the page began as."""
         return bytes.fromhex(request.meta.get(_STANDS_FOR, "")) or self.key(request)
 
-    def chain(self, flight: Flight) -> list[bytes]:
+    def chain(self, flight: InFlightRequest) -> list[bytes]:
         """The keys of the redirects that led to the flight's request, and last its own."""
         return [*map(bytes.fromhex, flight.leased.meta.get(meta.CHAIN, ())), self.key(flight.leased)]
 

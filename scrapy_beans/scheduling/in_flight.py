@@ -10,9 +10,9 @@ from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
 from scrapy_beans.frontier.store import Lease
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.interruption import current_work
-from scrapy_beans.runtime.limiter import Gate, Room
+from scrapy_beans.runtime.limiter import Capacity, DownloadLimiter
 
 # While downloads run, a worker holds at most so many pages for each that it may have in flight, or else the least.
 PAGES_PER_DOWNLOAD = 8
@@ -20,7 +20,7 @@ LEAST_PAGES = 128
 
 
 @dataclass(slots=True, eq=False)
-class Flight:
+class InFlightRequest:
     lease: Lease
     leased: Request
     request: Request
@@ -36,7 +36,7 @@ class Flight:
 
 # Set as a request is handed out, so it follows all that Scrapy then does for that request. Request meta would
 # not do: it is lost when a middleware returns a fresh Request.
-_current: ContextVar[Flight | None] = ContextVar("beans_flight", default=None)
+_current: ContextVar[InFlightRequest | None] = ContextVar("beans_flight", default=None)
 
 
 class InterruptionMiddleware:
@@ -47,23 +47,23 @@ class InterruptionMiddleware:
             flight.interrupted = True
 
 
-class Flights:
-    def __init__(self, view: EngineView, gate: Gate) -> None:
+class InFlightRequests:
+    def __init__(self, view: EngineAdapter, gate: DownloadLimiter) -> None:
         self._view = view
         self._gate = gate
-        self._ready: deque[Flight] = deque()
-        self._out: dict[Flight, None] = {}
+        self._ready: deque[InFlightRequest] = deque()
+        self._out: dict[InFlightRequest, None] = {}
         downloads = view.total_limit or PAGES_PER_DOWNLOAD * view.usual_host_limit
         self._most = max(LEAST_PAGES, PAGES_PER_DOWNLOAD * downloads)
 
     def __len__(self) -> int:
         return len(self._ready) + len(self._out)
 
-    def __iter__(self) -> Iterator[Flight]:
+    def __iter__(self) -> Iterator[InFlightRequest]:
         yield from self._ready
         yield from self._out
 
-    def room(self, also_held: int = 0) -> Room:
+    def room(self, also_held: int = 0) -> Capacity:
         """Pages that wait for a field or a file use no download of their own, and would pile up without a limit.
 
         With no download to wait for, they are held by a pipeline, which may need more items to fill a batch.
@@ -75,7 +75,7 @@ class Flights:
         return room
 
     def receive(self, lease: Lease, request: Request) -> None:
-        self._ready.append(Flight(lease, request, request, lease.host))
+        self._ready.append(InFlightRequest(lease, request, request, lease.host))
 
     def hand_out(self) -> Request | None:
         """The first ready request that still fits: a field may have taken its place since it was leased."""
@@ -89,18 +89,18 @@ class Flights:
         self._gate.enter(flight.request)
         return flight.request
 
-    def current(self) -> Flight | None:
+    def current(self) -> InFlightRequest | None:
         """The flight on whose behalf the caller runs. A timer that outlives its flight has none."""
         flight = _current.get()
         return flight if flight in self._out else None
 
-    def replace(self, flight: Flight, request: Request) -> None:
+    def replace(self, flight: InFlightRequest, request: Request) -> None:
         """Go on with another request under the same lease, ahead of all that wait."""
         del self._out[flight]
         self._gate.leave(flight.request)
-        self._ready.appendleft(Flight(flight.lease, flight.leased, request, self._view.host(request)))
+        self._ready.appendleft(InFlightRequest(flight.lease, flight.leased, request, self._view.host(request)))
 
-    def sweep(self) -> list[Flight]:
+    def sweep(self) -> list[InFlightRequest]:
         """Remove and return the flights that are over, with all their output consumed."""
         over = []
         for flight in self._out:

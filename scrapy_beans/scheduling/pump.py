@@ -5,19 +5,19 @@ from collections.abc import Callable
 
 from scrapy import Request
 
-from scrapy_beans.frontier.store import Changes, Done, Reply, Store
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.store import Changes, Done, Store, StoreReply
+from scrapy_beans.runtime.limiter import Capacity
 
 TICK_SECONDS = 0.25
 
 
-class Pump:
+class StoreSync:
     """Scrapy calls a scheduler synchronously and a store may be far away, so changes gather here between exchanges.
 
     `prepare` is called before each exchange, and says how much may be leased. `deliver` gets the reply.
     """
 
-    def __init__(self, store: Store, prepare: Callable[[], Room], deliver: Callable[[Reply], None]) -> None:
+    def __init__(self, store: Store, prepare: Callable[[], Capacity], deliver: Callable[[StoreReply], None]) -> None:
         self._store = store
         self._prepare = prepare
         self._deliver = deliver
@@ -48,7 +48,7 @@ class Pump:
             changes, self.changes = self.changes, Changes()
             changes.done += self._deferred
             self._exchanging = True
-            reply = await self._store.exchange(changes, Room(0, 0) if last else room)
+            reply = await self._store.exchange(changes, Capacity(0, 0) if last else room)
             self._exchanging = False
             self._deferred = reply.deferred
             _reset_repeated_leases(reply)
@@ -63,7 +63,7 @@ class Pump:
             tick.cancel()
 
 
-def _reset_repeated_leases(reply: Reply) -> None:
+def _reset_repeated_leases(reply: StoreReply) -> None:
     """A page that is read again asks anew for the keys that it was refused. The items that it gave stay given."""
     for lease in reply.leases:
         if lease.claims.refused:

@@ -13,11 +13,11 @@ from scrapy.utils.datatypes import LocalCache
 
 from scrapy_beans import meta
 from scrapy_beans.config import Config
-from scrapy_beans.frontier.store import Done, Entry, Lease, Reply, Store
+from scrapy_beans.frontier.store import Done, Entry, Lease, Store, StoreReply
 from scrapy_beans.runtime.failures import Failures
-from scrapy_beans.scheduling.entries import Lineage
-from scrapy_beans.scheduling.in_flight import Flight, Flights
-from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.scheduling.entries import EntryFactory
+from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
+from scrapy_beans.scheduling.pump import StoreSync
 from scrapy_beans.secrets import hide_credentials
 
 _NOTES = "redirect_targets/"
@@ -43,10 +43,10 @@ class DuplicateRedirects:
         self,
         crawler: Crawler,
         store: Store,
-        pump: Pump,
-        flights: Flights,
-        lineage: Lineage,
-        done: Callable[[Flight], Done],
+        pump: StoreSync,
+        flights: InFlightRequests,
+        lineage: EntryFactory,
+        done: Callable[[InFlightRequest], Done],
     ) -> None:
         self._store, self._pump, self._flights, self._lineage, self._done = store, pump, flights, lineage, done
         config = Config.from_settings(crawler.settings)
@@ -60,14 +60,14 @@ class DuplicateRedirects:
         self._targets: LocalCache[bytes, bytes] = LocalCache(_REMEMBERED)
         # Checks that found no failure. Their targets may still be queued in another lane, or be another worker's.
         self._passed: deque[tuple[bytes, Entry]] = deque(maxlen=_REMEMBERED)
-        self.waiting: list[Flight] = []
+        self.waiting: list[InFlightRequest] = []
         """The checks that are leased."""
 
     @property
     def unsettled(self) -> bool:
         return bool(self.waiting) or self._is_review_due()
 
-    def after_exchange(self, reply: Reply) -> None:
+    def after_exchange(self, reply: StoreReply) -> None:
         """A change in the count of failed pages is the news that another worker's page may have failed."""
         self._news += reply.failed != self._failed
         self._failed, self._is_idle = reply.failed, not reply.lanes
@@ -82,7 +82,7 @@ class DuplicateRedirects:
         request.meta[meta.CHECK] = True
         self._pump.changes.added.append(replace(self._lineage.entry(request, duplicate.parent), priority=_LAST))
 
-    def page_ended(self, flight: Flight) -> None:
+    def page_ended(self, flight: InFlightRequest) -> None:
         """Call this before the flight's lease is reported done."""
         request = flight.request
         reason = self._failures.reason(request) or ("it fits no bean" if meta.UNROUTED in request.meta else "")
@@ -127,7 +127,7 @@ class DuplicateRedirects:
                 self._check_again(target, None)
         self._news_reviewed, self._next_review = news, time.monotonic() + _REVIEW_SECONDS
 
-    def _decide(self, flight: Flight, key: bytes, *, is_circle: bool) -> None:
+    def _decide(self, flight: InFlightRequest, key: bytes, *, is_circle: bool) -> None:
         request, result = flight.request, self._results.get(key)
         # A retry fetches the target itself, unless another page has done so since this one failed.
         if is_circle or (result and result.reason and result.time <= request.meta.get(meta.FAILED_AT, 0)):
@@ -144,7 +144,7 @@ class DuplicateRedirects:
             self._passed.append((key, replace(self._lineage.entry(request, None), request=None)))
             self._pump.changes.done.append(Done(flight.lease))
 
-    async def _closes_circle(self, flight: Flight, target: bytes) -> bool:
+    async def _closes_circle(self, flight: InFlightRequest, target: bytes) -> bool:
         """Whether the target was itself given up as a duplicate of this page. Then one of them must be followed."""
         sources = self._lineage.chain(flight)[:-1]
         path = [target]

@@ -15,11 +15,11 @@ from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.errors import FrontierError, SettingsError
 from scrapy_beans.frontier import build_store
-from scrapy_beans.frontier.store import Entry, Lease, Reply
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.frontier.store import Entry, Lease, StoreReply
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.journal import Journal
-from scrapy_beans.runtime.limiter import Gate, Room
+from scrapy_beans.runtime.limiter import Capacity, DownloadLimiter
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.scheduling.announcing import announce_reply
@@ -28,13 +28,13 @@ from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
 from scrapy_beans.scheduling.depth import Depths
 from scrapy_beans.scheduling.duplicates import Duplicates
 from scrapy_beans.scheduling.endings import Endings
-from scrapy_beans.scheduling.entries import Lineage
-from scrapy_beans.scheduling.in_flight import Flight, Flights
+from scrapy_beans.scheduling.entries import EntryFactory
+from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
 from scrapy_beans.scheduling.pushed import pushed_requests
 from scrapy_beans.scheduling.redirects import DuplicateRedirects
-from scrapy_beans.scheduling.serializer import Packer
-from scrapy_beans.scheduling.session import Shift
-from scrapy_beans.scheduling.starts import StartsMiddleware, StartValve, starts_digest
+from scrapy_beans.scheduling.serializer import RequestSerializer
+from scrapy_beans.scheduling.session import StoreSession
+from scrapy_beans.scheduling.starts import StartsMiddleware, StartThrottle, starts_digest
 
 logger = logging.getLogger(__name__)
 
@@ -54,15 +54,15 @@ class Scheduler(BaseScheduler):
         assert crawler.spider is not None
         self._crawler, self._spider = crawler, crawler.spider
         self._config = Config.from_settings(crawler.settings)
-        self._view = EngineView(crawler)
-        self._gate = Gate.of(crawler)
-        self._flights = Flights(self._view, self._gate)
+        self._view = EngineAdapter(crawler)
+        self._gate = DownloadLimiter.of(crawler)
+        self._flights = InFlightRequests(self._view, self._gate)
         self.store = build_store(self._config.frontier, crawler.settings, self._spider)
-        self.state = Reply()
-        self._packer = Packer(self._spider, durable=self.store.durable)
-        self._lineage = Lineage(crawler, self._view, self._packer)
+        self.state = StoreReply()
+        self._packer = RequestSerializer(self._spider, durable=self.store.durable)
+        self._lineage = EntryFactory(crawler, self._view, self._packer)
         self._endings = Endings(crawler, self._packer, self._lineage.first_key, loop=self._config.loop)
-        self._shift = Shift(crawler, self.store, self._prepare, self._deliver)
+        self._shift = StoreSession(crawler, self.store, self._prepare, self._deliver)
         self._pump = self._shift.pump
         self._redirects = DuplicateRedirects(
             crawler, self.store, self._pump, self._flights, self._lineage, self._endings.done
@@ -80,7 +80,7 @@ class Scheduler(BaseScheduler):
         self._start_hosts: set[str] = set()
         # A loop, and other workers, would wait for ever for the end of starts that broke off.
         is_alone = self._config.frontier != "redis" and not self._config.loop
-        self._valve = StartValve(self._pump, resumes_after_error=is_alone)
+        self._valve = StartThrottle(self._pump, resumes_after_error=is_alone)
         if middleware := crawler.get_spider_middleware(StartsMiddleware):
             middleware.valve = self._valve
 
@@ -173,7 +173,7 @@ class Scheduler(BaseScheduler):
             self._pump.poke()
         self._view.wake()
 
-    def _place(self, request: Request, parent: Flight | None) -> Entry | None:
+    def _place(self, request: Request, parent: InFlightRequest | None) -> Entry | None:
         """The request's entry, or `None` if it goes on under its parent's lease."""
         if parent is None:
             self._valve.count_start()
@@ -200,12 +200,12 @@ class Scheduler(BaseScheduler):
                     self._redirects.page_ended(flight)
             self._shift.acknowledger.add([self._endings.done(flight) for flight in over if not flight.interrupted])
 
-    def _watch_cookies(self, flight: Flight) -> None:
+    def _watch_cookies(self, flight: InFlightRequest) -> None:
         """A callback, or a middleware nearer the engine than ours, may have changed the jar after the response."""
         if self._cookies:
             self._cookies.watch(flight.request)
 
-    def _prepare(self) -> Room:
+    def _prepare(self) -> Capacity:
         self._sweep()
         self._departures = self._gate.departures
         self._duplicates.before_exchange()
@@ -215,10 +215,10 @@ class Scheduler(BaseScheduler):
         if self._cookies:
             self._pump.changes.cookies |= self._cookies.collect()
         if self._view.closing or self._view.paused or not self._view.opened:
-            return Room(0, 0)
+            return Capacity(0, 0)
         return self._flights.room(also_held=len(self._redirects.waiting))
 
-    def _deliver(self, reply: Reply) -> None:
+    def _deliver(self, reply: StoreReply) -> None:
         self.state = reply
         announce_reply(self._crawler, reply)
         if self._cookies:
@@ -243,7 +243,7 @@ class Scheduler(BaseScheduler):
             self._pump.changes.done.append(self._endings.unreadable(lease, str(error)))
             return
         if meta.CHECK in request.meta:
-            self._redirects.waiting.append(Flight(lease, request, request, lease.host))
+            self._redirects.waiting.append(InFlightRequest(lease, request, request, lease.host))
         else:
             self._flights.receive(lease, request)
 

@@ -8,14 +8,14 @@ from scrapy import Request, Spider
 from scrapy_beans import meta
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.codec import RequestCodec
-from scrapy_beans.frontier.store import Failure, Lease, Payload
+from scrapy_beans.frontier.store import FailedPage, Lease, Payload
 from scrapy_beans.runtime.account import COUNTED
 
 # What one attempt at a request leaves in its meta.
 _SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED, meta.UNROUTED, COUNTED)
 
 
-class Packer:
+class RequestSerializer:
     """Raises `FrontierError` for a request that cannot be stored, or read back."""
 
     def __init__(self, spider: Spider, *, durable: bool) -> None:
@@ -28,7 +28,7 @@ class Packer:
     def unpack(self, payload: Payload) -> Request:
         return self._codec.read(payload) if isinstance(payload, str) else payload
 
-    def failure(self, lease: Lease, key: bytes, reason: str, added_meta: dict[str, object]) -> Failure:
+    def failure(self, lease: Lease, key: bytes, reason: str, added_meta: dict[str, object]) -> FailedPage:
         """The lease's request as it was before any redirect, with all its retries again."""
         request, host = self.unpack(lease.payload), lease.host
         if meta.FIRST in request.meta:
@@ -39,12 +39,12 @@ class Packer:
         for name in _SPENT:
             request.meta.pop(name, None)
         request.meta.update(added_meta)
-        return Failure(key, request.url, host, self._text_if_possible(request), reason, now)
+        return FailedPage(key, request.url, host, self._text_if_possible(request), reason, now)
 
-    def unreadable(self, lease: Lease, reason: str) -> Failure:
+    def unreadable(self, lease: Lease, reason: str) -> FailedPage:
         """Kept as it is, so that it can be retried once the spider can read it again."""
         text = str(lease.payload)
-        return Failure(sha1(text.encode()).digest(), self._codec.url_of(text), lease.host, text, reason, time.time())
+        return FailedPage(sha1(text.encode()).digest(), self._codec.url_of(text), lease.host, text, reason, time.time())
 
     def _text_if_possible(self, request: Request) -> Payload:
         """Even the memory store can then move it out of memory."""

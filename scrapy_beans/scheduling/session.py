@@ -9,14 +9,14 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans.errors import BeansError, FrontierError
-from scrapy_beans.frontier.store import Reply, Store
-from scrapy_beans.runtime.admission import Admission
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.store import Store, StoreReply
+from scrapy_beans.runtime.admission import StartBarrier
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening, Outputs
 from scrapy_beans.scheduling.acknowledging import Acknowledger
 from scrapy_beans.scheduling.announcing import announce_opening
 from scrapy_beans.scheduling.claims import note_delivery
-from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.scheduling.pump import StoreSync
 from scrapy_beans.scheduling.unsaved import FAULT, UnsavedFeeds
 
 logger = logging.getLogger(__name__)
@@ -30,15 +30,15 @@ def _drop_traceback(record: logging.LogRecord) -> bool:
     return True
 
 
-class Shift:
+class StoreSession:
     def __init__(
-        self, crawler: Crawler, store: Store, prepare: Callable[[], Room], deliver: Callable[[Reply], None]
+        self, crawler: Crawler, store: Store, prepare: Callable[[], Capacity], deliver: Callable[[StoreReply], None]
     ) -> None:
         self._crawler = crawler
         self._store = store
         self._outputs = Outputs.of(crawler)
-        self._admission = Admission.of(crawler)
-        self.pump = Pump(store, prepare, deliver)
+        self._admission = StartBarrier.of(crawler)
+        self.pump = StoreSync(store, prepare, deliver)
         self.acknowledger = Acknowledger(self._outputs, self.pump)
         self.unsaved = UnsavedFeeds(crawler, store)
         self._loops: list[tuple[Callable[[], None], asyncio.Task[None]]] = []

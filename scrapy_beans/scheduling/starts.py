@@ -11,8 +11,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
 from scrapy_beans.frontier.store import READ_AHEAD
-from scrapy_beans.runtime.engine import EngineView
-from scrapy_beans.scheduling.pump import Pump
+from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.scheduling.pump import StoreSync
 
 RAISED = "beans/starts/raised"
 
@@ -26,10 +26,10 @@ def starts_digest(spider: Spider) -> str:
     return sha256(ascii([sorted(url for url in listed if isinstance(url, str)), named]).encode()).hexdigest()
 
 
-class StartValve:
+class StartThrottle:
     """Open while the FIFO of starts has room. Left alone, Scrapy reads every start before the first page."""
 
-    def __init__(self, pump: Pump, *, resumes_after_error: bool) -> None:
+    def __init__(self, pump: StoreSync, *, resumes_after_error: bool) -> None:
         self._resumes_after_error = resumes_after_error
         self._pump = pump
         self._waiting = 0
@@ -57,7 +57,7 @@ class StartValve:
             raise
         self._end()
 
-    async def read_again(self, view: EngineView, schedule: Callable[[Request], None]) -> None:
+    async def read_again(self, view: EngineAdapter, schedule: Callable[[Request], None]) -> None:
         async for output in await view.starts():
             if isinstance(output, Request):
                 schedule(output)
@@ -84,7 +84,7 @@ class StartsMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self.valve: StartValve | None = None
+        self.valve: StartThrottle | None = None
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         try:

@@ -14,7 +14,7 @@ from scrapy.exceptions import CloseSpider
 from scrapy_beans.config import Config
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Changes, Store
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Outputs
 from scrapy_beans.scheduling.pump import TICK_SECONDS
 
@@ -78,7 +78,7 @@ class UnsavedFeeds:
     async def _close(self) -> None:
         try:
             if notes := self.notes():
-                await self._store.exchange(Changes(notes=notes), Room(0, 0))
+                await self._store.exchange(Changes(notes=notes), Capacity(0, 0))
             # A worker that has just been killed passes for live until its lease runs out.
             deadline = time.monotonic() + Config.from_settings(self._crawler.settings).lease_seconds + 1
             while self._is_finished and await self.check() and time.monotonic() < deadline:

@@ -28,7 +28,7 @@ class Unsuitable(SettingsError):
     """The sink itself says that it cannot take these beans, so waiting would not help."""
 
 
-class Outlet:
+class SinkAdapter:
     """Every method blocks. A client's own exception is never chained, since it may quote the password."""
 
     def __init__(

@@ -12,7 +12,7 @@ from scrapy_beans.sinks.sink import Record
 BATCHES_HELD = 4
 
 
-class Parcel(NamedTuple):
+class PendingRecord(NamedTuple):
     record: Record
     comes_again: bool
     """Whether a resumed crawl would scrape it again, if it were not made safe."""
@@ -23,7 +23,7 @@ class Parcel(NamedTuple):
 class Backlog:
     def __init__(self, batch_size: int, batch_delay: float) -> None:
         self._size, self._delay = batch_size, batch_delay
-        self._parcels: deque[Parcel] = deque()
+        self._parcels: deque[PendingRecord] = deque()
         self._settled = 0
         self._wanted = 0
         self._arrived, self._due, self._progress = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -35,7 +35,7 @@ class Backlog:
     def is_full(self) -> bool:
         return len(self) >= BATCHES_HELD * self._size
 
-    def add(self, parcel: Parcel) -> None:
+    def add(self, parcel: PendingRecord) -> None:
         self._parcels.append(parcel)
         self._arrived.set()
         if len(self) >= self._size:
@@ -52,7 +52,7 @@ class Backlog:
         while self._settled < wanted:
             await self._progress.wait()
 
-    async def next_batch(self) -> list[Parcel]:
+    async def next_batch(self) -> list[PendingRecord]:
         """The oldest parcels, which stay here until they are settled. Each name in it has one bean class."""
         while not self._parcels:
             self._arrived.clear()

@@ -18,7 +18,7 @@ from scrapy_beans.sinks.sink import Record
 VERSION = 1
 
 
-class SetAside:
+class DeadLetterFile:
     """One file for each run, so that workers can share the folder. It is made with its first line."""
 
     def __init__(self, spider: str) -> None:

@@ -15,11 +15,11 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.current_bean import current_bean
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import Opening, Outputs
-from scrapy_beans.sinks.dead_letters import SetAside
+from scrapy_beans.sinks.dead_letters import DeadLetterFile
 from scrapy_beans.sinks.specs import Spec, read_specs
-from scrapy_beans.sinks.writer import Channel
+from scrapy_beans.sinks.writer import SinkWriter
 
 logger = logging.getLogger(__name__)
 
@@ -30,10 +30,10 @@ REJECTED = "beans_sink_rejected"
 def install(crawler: Crawler) -> None:
     if crawler.settings["BEANS_SINKS"] and _checked_specs(crawler):
         # Before the alarm, whose finish reason then wins over ours.
-        add_component(crawler.settings, "EXTENSIONS", Delivery, -1)
+        add_component(crawler.settings, "EXTENSIONS", SinksExtension, -1)
 
 
-class Delivery:
+class SinksExtension:
     """Only a frontier that outlives the process waits for commits. Any other crawl waits for them at its end."""
 
     @classmethod
@@ -42,7 +42,7 @@ class Delivery:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._channels: list[Channel] = []
+        self._channels: list[SinkWriter] = []
         self._draining: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
         frontier = Config.from_settings(crawler.settings).frontier if _has_our_scheduler(crawler) else "memory"
@@ -63,8 +63,8 @@ class Delivery:
     def _open(self) -> None:
         crawler = self._crawler
         assert crawler.spider is not None
-        set_aside = SetAside(crawler.spider.name)
-        channels = [Channel(crawler, spec, set_aside, self._stop_crawl) for spec in _checked_specs(crawler)]
+        set_aside = DeadLetterFile(crawler.spider.name)
+        channels = [SinkWriter(crawler, spec, set_aside, self._stop_crawl) for spec in _checked_specs(crawler)]
         try:
             for channel in channels:
                 channel.open(getattr(crawler.spider, "item_beans", ()))
@@ -112,10 +112,10 @@ class Delivery:
 
     async def _drain(self) -> None:
         await asyncio.gather(*(channel.backlog.drain() for channel in self._channels))
-        EngineView(self._crawler).wake()
+        EngineAdapter(self._crawler).wake()
 
     def _stop_crawl(self) -> None:
-        if not EngineView(self._crawler).closing:
+        if not EngineAdapter(self._crawler).closing:
             self._closing = self._closing or asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))
 
     async def _closed(self) -> None:

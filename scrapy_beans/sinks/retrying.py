@@ -11,8 +11,8 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import BeansError
-from scrapy_beans.runtime.engine import EngineView
-from scrapy_beans.sinks.adapter import Outage, Outlet, Unsuitable
+from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.sinks.adapter import Outage, SinkAdapter, Unsuitable
 from scrapy_beans.sinks.owners import source_of
 from scrapy_beans.sinks.records import outline
 from scrapy_beans.sinks.sink import Record
@@ -27,11 +27,11 @@ TICK_SECONDS = 0.1
 GRACE_SECONDS, GRACE_SECONDS_IN_OUTAGE = 10, 2
 
 
-class Courier:
+class RetryingWriter:
     def __init__(self, crawler: Crawler, spec: Spec) -> None:
         assert crawler.spider is not None
         self._crawler, self._spec = crawler, spec
-        self._outlet = Outlet(spec, crawler.spider.name, partial(source_of, spider=crawler.spider))
+        self._outlet = SinkAdapter(spec, crawler.spider.name, partial(source_of, spider=crawler.spider))
         self._worker = Worker(spec.passwords)
         self._places: dict[str, type[Bean]] = {}
         self._down_since: float | None = None
@@ -53,7 +53,7 @@ class Courier:
             raise BeansError(f"The sink {self._spec.label} does not answer. Try again when it is back.") from None
 
     async def carry(self, batch: Sequence[Record], refused: dict[int, str]) -> None:
-        """Fill `refused` as `Outlet.write` does. Raise `Outage` on giving up."""
+        """Fill `refused` as `SinkAdapter.write` does. Raise `Outage` on giving up."""
         settled, pause = 0, FIRST_PAUSE
         while True:
             found: dict[int, str] = {}
@@ -87,7 +87,7 @@ class Courier:
 
     @property
     def _is_stopping(self) -> bool:
-        return EngineView(self._crawler).closing
+        return EngineAdapter(self._crawler).closing
 
     def _open(self, places: Mapping[str, type[Bean]]) -> None:
         self._outlet.open(places)

@@ -13,23 +13,23 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.errors import BeansError, SettingsError
 from scrapy_beans.runtime.account import Account
 from scrapy_beans.sinks.adapter import Outage
-from scrapy_beans.sinks.backlog import Backlog, Parcel
-from scrapy_beans.sinks.dead_letters import SetAside
+from scrapy_beans.sinks.backlog import Backlog, PendingRecord
+from scrapy_beans.sinks.dead_letters import DeadLetterFile
 from scrapy_beans.sinks.failed_fields import with_broken_fields
 from scrapy_beans.sinks.records import keyless_reason, record_of
-from scrapy_beans.sinks.retrying import Courier
+from scrapy_beans.sinks.retrying import RetryingWriter
 from scrapy_beans.sinks.sink import Record
 from scrapy_beans.sinks.specs import Spec
 
 logger = logging.getLogger(__name__)
 
 
-class Channel:
-    def __init__(self, crawler: Crawler, spec: Spec, set_aside: SetAside, on_fault: Callable[[], None]) -> None:
+class SinkWriter:
+    def __init__(self, crawler: Crawler, spec: Spec, set_aside: DeadLetterFile, on_fault: Callable[[], None]) -> None:
         self._crawler, self._spec, self._set_aside, self._on_fault = crawler, spec, set_aside, on_fault
         self._account = Account.of(crawler)
         self.backlog = Backlog(spec.batch_size, spec.batch_delay)
-        self.courier = Courier(crawler, spec)
+        self.courier = RetryingWriter(crawler, spec)
         self._routes: dict[type[Bean], tuple[str, str | None]] = {}
         self._owners: dict[str, type[Bean]] = {}
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -60,7 +60,7 @@ class Channel:
             values = vars(item) if isinstance(item, Bean) else ItemAdapter(item)
             record = Record(bean, name, {str(field): repr(value) for field, value in values.items()}, None)
             flaw = f"It cannot be exported: {error!r}"
-        self.backlog.add(Parcel(record, comes_again, flaw))
+        self.backlog.add(PendingRecord(record, comes_again, flaw))
         self._task = self._task or asyncio.create_task(self._run())
 
     async def flush(self) -> None:
@@ -111,7 +111,7 @@ class Channel:
             await self._keep("undelivered", [(each.record, str(self.fault)) for each in left if not each.comes_again])
             self.backlog.settle(len(batch))
 
-    async def _deliver(self, parcels: list[Parcel]) -> list[Parcel]:
+    async def _deliver(self, parcels: list[PendingRecord]) -> list[PendingRecord]:
         """Returns those that it gave up on."""
         # The verdict may have found more fields broken while these waited.
         records = [with_broken_fields(parcel.record, self._account.broken_fields) for parcel in parcels]

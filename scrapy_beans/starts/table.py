@@ -20,7 +20,7 @@ _MEANT_AS_OPTION = re.compile(
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderRow:
     line: int
     delimiter: str
     names: list[str]
@@ -42,7 +42,7 @@ class Header:
                 )
 
 
-def find_header(lines: Iterable[str]) -> Header | None:
+def find_header(lines: Iterable[str]) -> HeaderRow | None:
     """The last row with a url column above the first URL. An earlier one is a title."""
     delimiters, header = ",;\t|", None
     for number, line in enumerate(lines, 1):
@@ -57,7 +57,7 @@ def find_header(lines: Iterable[str]) -> Header | None:
     return header
 
 
-def table_entries(lines: Iterable[str], header: Header) -> Iterator[tuple[int, object]]:
+def table_entries(lines: Iterable[str], header: HeaderRow) -> Iterator[tuple[int, object]]:
     for number, cells in _rows(islice(enumerate(lines, 1), header.line, None), header):
         if isinstance(cells, DeclarationError):
             yield number, cells
@@ -67,12 +67,12 @@ def table_entries(lines: Iterable[str], header: Header) -> Iterator[tuple[int, o
             yield number, {name: cell for name, cell in zip(header.names, cells, strict=False) if name in READERS}
 
 
-def _as_header(number: int, line: str, delimiters: str) -> Header | None:
+def _as_header(number: int, line: str, delimiters: str) -> HeaderRow | None:
     for delimiter in delimiters:
         names = _names(_loose_cells(line[:10_000], delimiter))
         if "url" in names:
             # With one column, a comma or semicolon can only be part of the URL.
-            return Header(number, delimiter if len(names) > 1 else "\t", names)
+            return HeaderRow(number, delimiter if len(names) > 1 else "\t", names)
     return None
 
 
@@ -85,7 +85,7 @@ def _loose_cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
 
 
-def _rows(lines: Iterator[tuple[int, str]], header: Header) -> Iterator[tuple[int, list[str] | DeclarationError]]:
+def _rows(lines: Iterator[tuple[int, str]], header: HeaderRow) -> Iterator[tuple[int, list[str] | DeclarationError]]:
     """A cell may span lines, but an unclosed quote costs only its own: the lines that it swallowed are read again."""
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pytest
 
-from scrapy_beans.conversion import Origin, converter
+from scrapy_beans.conversion import ValueContext, converter
 from scrapy_beans.errors import DeclarationError, ReadError
 
 
@@ -14,7 +14,7 @@ class Size(Enum):
     TWO = 2
 
 
-def convert(kind, value, origin=Origin.TEXT, lang=None, **options):
+def convert(kind, value, origin=ValueContext.TEXT, lang=None, **options):
     return converter(kind, **options)(value, origin, lang)
 
 
@@ -90,13 +90,13 @@ def test_what_is_not_certain_is_an_error(kind, values):
 
 def test_what_settles_a_lone_separator():
     assert convert(Decimal, "1.234", lang="en", decimal=",") == 1234
-    assert convert(Decimal, "1.234", Origin.ATTRIBUTE, "de") == Decimal("1.234")
+    assert convert(Decimal, "1.234", ValueContext.ATTRIBUTE, "de") == Decimal("1.234")
     assert convert(Decimal, "1.234", lang="de-DE") == 1234
     assert convert(Decimal, "1.234", lang="de-CH") == Decimal("1.234")
     with pytest.raises(ReadError, match=r'"1.234" could be 1234 or 1.234. Pass decimal='):
         convert(Decimal, "1.234")
     with pytest.raises(ReadError, match="whole"):
-        convert(int, "1.234", Origin.JSON)
+        convert(int, "1.234", ValueContext.JSON)
 
 
 def test_format_settles_the_order():

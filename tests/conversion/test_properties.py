@@ -8,7 +8,7 @@ from random import Random
 import pytest
 from babel import Locale, dates, numbers
 
-from scrapy_beans.conversion import Origin, converter
+from scrapy_beans.conversion import ValueContext, converter
 from scrapy_beans.errors import ReadError
 
 COMMON = "en_US en_GB en_IN de_DE fr_FR es_ES es_MX it_IT pt_BR pt_PT ru_RU pl_PL cs_CZ sv_SE fi_FI tr_TR ja_JP zh_CN"
@@ -21,7 +21,7 @@ LOCALES = f"{COMMON} {OTHER} en_ZA es_AR es_PE es_CO zh_TW bg_BG lt_LT hr_HR ms_
 def outcome(kind, text, locale):
     """The value, or None for a clear error."""
     try:
-        return converter(kind)(text, Origin.TEXT, locale)
+        return converter(kind)(text, ValueContext.TEXT, locale)
     except ReadError:
         return None
 
@@ -89,7 +89,7 @@ def test_noise_and_long_runs_give_a_value_or_a_clear_error(kind):
     texts += [text for piece in PIECES for text in (piece * 5000 + "5", "5" + piece * 5000, f"1{piece}" * 2500)]
     for text in texts:
         with suppress(ReadError):
-            assert type(convert(text, random.choice(list(Origin)), random.choice((None, "de", "en")))) is kind
+            assert type(convert(text, random.choice(list(ValueContext)), random.choice((None, "de", "en")))) is kind
 
 
 def test_the_shortcut_for_a_labelled_whole_number_changes_no_answer(monkeypatch):

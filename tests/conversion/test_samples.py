@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from scrapy_beans import Const, Custom, ExtractionError, Text
-from scrapy_beans.conversion import Origin, converter
+from scrapy_beans.conversion import ValueContext, converter
 from scrapy_beans.errors import DeclarationError, ReadError
 from tests.support.beans import read
 
@@ -19,7 +19,7 @@ TYPES = {"int": int, "float": float, "decimal": Decimal, "bool": bool, "date": d
 
 
 def convert(kind, text, lang=None, **options):
-    return converter(kind, **options)(text, Origin.TEXT, lang)
+    return converter(kind, **options)(text, ValueContext.TEXT, lang)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])

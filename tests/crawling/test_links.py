@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from scrapy_beans import Bean, Custom, DeclarationError, Link, Text
-from scrapy_beans.crawling.registry import Catalog
+from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.extraction import Page, read_page
 from tests.support.site import Crowd, Reply, redirect
 
@@ -45,7 +45,7 @@ def test_two_forced_beans_of_one_name_are_refused():
         two: str = Link("a", follow=make("h2"))
 
     with pytest.raises(DeclarationError, match="Part: two beans"):
-        Catalog("S", [Home])
+        BeanRegistry("S", [Home])
 
 
 def test_copied_meta_does_not_force_the_bean_on_another_page(serve, project):
@@ -155,7 +155,7 @@ def test_huge_links_are_routed_and_not_kept():
     class Item(Bean, url="/p/{id}"):
         title: str = Text("h1")
 
-    catalog, padding = Catalog("S", [Item]), "x" * 100_000
+    catalog, padding = BeanRegistry("S", [Item]), "x" * 100_000
     tracemalloc.start()
     try:
         ids = [catalog.routes(f"https://a.example/p/{number}?{padding}")[0].params["id"] for number in range(100)]

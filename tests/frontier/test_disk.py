@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.frontier.store import Failure
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.store import FailedPage
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from tests.scheduling.worker import Worker, entry, failed, names
 
@@ -150,7 +150,7 @@ def test_a_full_disk_leaves_the_crawl_as_the_last_good_exchange_did(worker, tmp_
         one.run(one.store.close())
     assert one.open() is Opening.RESUMED
     (a,) = one.exchange().leases
-    reply = one.exchange([entry(link.payload, a) for link in links], room=Room(0, 1))
+    reply = one.exchange([entry(link.payload, a) for link in links], room=Capacity(0, 1))
     assert (a.payload, reply.queued, reply.duplicates) == ("a", 3000, [])
 
 
@@ -176,10 +176,10 @@ def test_a_loop_that_is_resumed_without_looping_finishes(worker):
 def test_idle_exchanges_and_duplicates_write_nothing(worker, tmp_path):
     one = worker()
     (a,) = one.exchange([entry("a")], starts_ended=True).leases
-    one.exchange([entry("b", a)], room=Room(5, 5, {"h": 0}))
+    one.exchange([entry("b", a)], room=Capacity(5, 5, {"h": 0}))
     before = (tmp_path / "beans.sqlite3-wal").read_bytes()
-    one.exchange(room=Room(5, 5, {"h": 0}))
-    one.exchange([entry("a"), entry("b", a)], room=Room(0, 5))
+    one.exchange(room=Capacity(5, 5, {"h": 0}))
+    one.exchange([entry("a"), entry("b", a)], room=Capacity(0, 5))
     assert (tmp_path / "beans.sqlite3-wal").read_bytes() == before
 
 
@@ -196,10 +196,10 @@ def test_the_work_for_a_request_does_not_grow_with_the_queue(worker, monkeypatch
     one, costs = worker(), []
     (a,) = one.exchange([entry("a")]).leases
     for size in (20, 2000):
-        one.exchange([entry(f"{size}-{n}", a, host.format(n)) for n in range(size)], room=Room(0, 1))
+        one.exchange([entry(f"{size}-{n}", a, host.format(n)) for n in range(size)], room=Capacity(0, 1))
         steps.clear()
-        (lease,) = one.exchange([entry(f"next{size}", a)], room=Room(1, 1, {"full": 0})).leases
-        one.exchange(done=[lease], room=Room(0, 1))
+        (lease,) = one.exchange([entry(f"next{size}", a)], room=Capacity(1, 1, {"full": 0})).leases
+        one.exchange(done=[lease], room=Capacity(0, 1))
         costs.append(len(steps))
     assert 0 < costs[1] < costs[0] * 1.2
 
@@ -219,7 +219,7 @@ def test_a_crawl_stored_in_version_1_opens_whole(worker, file):
     one = worker(BEANS_LOOP=True, BEANS_LOOP_INTERVAL=500, BEANS_LANES=2)
     assert (one.opening, one.notes("")) == (Opening.RESUMED, {"feed": "é"})
     assert (one.claim(b"item", b"b"), one.claim(b"item", b"a")) == (False, True)
-    assert one.failures() == [Failure(b"broken", "http://h/broken", "h", "broken", "HTTP 500", 1000)]
+    assert one.failures() == [FailedPage(b"broken", "http://h/broken", "h", "broken", "HTTP 500", 1000)]
     reply = one.exchange(starts_ended=True)
     assert (names(reply), reply.hosts, reply.retry_in) == (["suspect"], ["h"], 500)
     assert (reply.starts, reply.lanes, reply.queued) == (1, 2, 5)

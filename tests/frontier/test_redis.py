@@ -13,12 +13,12 @@ import redis
 from scrapy_beans.errors import FrontierError, SettingsError
 from scrapy_beans.frontier.redis import RedisStore
 from scrapy_beans.frontier.store import Done
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from tests.scheduling.worker import Worker, entry, failed, names
 from tests.support.servers import free_port
 
-NO_ROOM = Room(0, 0)
+NO_ROOM = Capacity(0, 0)
 SAMPLE = Path(__file__).with_name("redis_version_1.json")
 
 
@@ -159,7 +159,7 @@ def test_any_key_that_is_evicted_is_mended_or_named(crew):
         (first,) = one.exchange(starts, hosts=["h"], notes={"n": "1"}, cookies={"c": "1"}).leases
         one.claim(b"safe", b"rests", first)
         (a,) = one.exchange(done=[Done(first, visited=[b"rests"], revisit=5)]).leases
-        bad, held = one.exchange([entry(name, a) for name in ("bad", "held", "queued")], [a], Room(2, 2)).leases
+        bad, held = one.exchange([entry(name, a) for name in ("bad", "held", "queued")], [a], Capacity(2, 2)).leases
         one.exchange(done=[failed(bad)], room=NO_ROOM)
         one.claim(b"pending", b"held", held)
         return one, held
@@ -357,7 +357,7 @@ def test_a_set_of_starts_is_taken_in_parts_and_only_if_the_settings_say_set(crew
 def test_batches_larger_than_luas_stack_pass(crew):
     one, hosts = crew.join(), [f"h{n}" for n in range(8500)]
     (a,) = one.exchange([entry("a")]).leases
-    reply = one.exchange([entry(host, a, host) for host in hosts], room=Room(9000, 1), hosts=hosts)
+    reply = one.exchange([entry(host, a, host) for host in hosts], room=Capacity(9000, 1), hosts=hosts)
     assert (names(reply), reply.hosts) == (hosts, hosts)
     one.exchange(done=[failed(lease, "bad \ud800") for lease in reply.leases[:1100]])
     assert [(each.host, each.reason) for each in one.failures()] == [(host, "bad \ud800") for host in hosts[:1100]]

@@ -10,7 +10,7 @@ import pytest
 
 from scrapy_beans.config import Config
 from scrapy_beans.frontier.store import LONGEST_READ_AHEAD, SET_ASIDE_AT, STALLED_AFTER, SUSPECT_AT, Done, OpenLane
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from tests.frontier.model import Model
 from tests.scheduling.worker import Worker, entry, failed, names
@@ -49,8 +49,8 @@ def worker(request, tmp_path):
 def test_an_overview_shows_lanes_starts_and_the_latest_failures(worker):
     one = worker(lanes=2)
     a, b = one.exchange([entry("a"), entry("b"), entry("c")]).leases
-    x, y, _ = one.exchange([entry(name, a) for name in "xyzw"], [a], Room(3, 3)).leases
-    one.exchange(done=[failed(x, "first", 1000.0), failed(y, "second", 1001.0)], room=Room(0, 0))
+    x, y, _ = one.exchange([entry(name, a) for name in "xyzw"], [a], Capacity(3, 3)).leases
+    one.exchange(done=[failed(x, "first", 1000.0), failed(y, "second", 1001.0)], room=Capacity(0, 0))
     overview = one.run(one.store.overview(failures=1))
     assert list(overview.lanes) == [OpenLane("http://h/a", 1, 1), OpenLane("http://h/b", 0, 1)]
     assert (overview.starts, overview.workers, overview.failed) == (1, 1, 2)
@@ -64,7 +64,7 @@ def test_an_overview_shows_lanes_starts_and_the_latest_failures(worker):
 def test_an_overview_from_outside_is_the_workers_own(worker):
     one = worker(lanes=1)
     (a,) = one.exchange([entry("a"), entry("b")], hosts=["h"]).leases
-    one.exchange([entry("x", a), entry("y", a)], room=Room(0, 0))
+    one.exchange([entry("x", a), entry("y", a)], room=Capacity(0, 0))
     outside = one.build()
     one.run(outside.attach())
     overview = one.run(outside.overview())
@@ -86,12 +86,12 @@ def test_a_full_host_is_skipped_and_keeps_its_order(worker):
     one = worker()
     (a,) = one.exchange([entry("a")]).leases
     links = [entry(name, a, host=name[0]) for name in ("x1", "x2", "y1", "x3", "y2")]
-    assert names(one.exchange(links, room=Room(10, 5, {"x": 1}))) == ["x1", "y1", "y2"]
+    assert names(one.exchange(links, room=Capacity(10, 5, {"x": 1}))) == ["x1", "y1", "y2"]
     assert names(one.exchange()) == ["x2", "x3"]
 
 
 def without(host):
-    return Room(100, 100, {host: 0})
+    return Capacity(100, 100, {host: 0})
 
 
 def test_lanes_that_a_host_has_stalled_make_way_for_the_starts_of_others(worker):
@@ -143,7 +143,7 @@ def test_a_stalled_lane_does_not_hold_up_the_next_round_of_another_host(worker):
 def test_a_share_that_was_idle_has_saved_up_no_turns(worker):
     one = worker()
     (a,) = one.exchange([entry("a")]).leases
-    one.exchange([entry(f"x{n}", a, share="x") for n in range(8)], room=Room(5, 5))
+    one.exchange([entry(f"x{n}", a, share="x") for n in range(8)], room=Capacity(5, 5))
     assert names(one.exchange([entry(f"y{n}", a, share="y") for n in range(3)])) == ["x5", "y0", "x6", "y1", "x7", "y2"]
 
 
@@ -227,9 +227,9 @@ def compare_with_model(worker, seed, stops):
         model.ended |= step == ends_at
         model.open_lanes(now)
         room = (rng.randrange(6), rng.randint(1, 3), {"h": rng.randrange(3)})
-        expected = list(model.lease_with_spare_lanes(Room(*room[:2], dict(room[2])), now))
+        expected = list(model.lease_with_spare_lanes(Capacity(*room[:2], dict(room[2])), now))
 
-        reply = store.exchange(added, done, Room(*room), starts_ended=step == ends_at)
+        reply = store.exchange(added, done, Capacity(*room), starts_ended=step == ends_at)
 
         assert [(each.host, each.payload) for each in reply.leases] == [
             (each.entry.host, each.entry.payload) for _, each in expected
@@ -286,7 +286,7 @@ def test_every_failure_is_counted_once_and_retried(worker):
     one = worker()
     (a,) = one.exchange([entry("a")]).leases
     links = [replace(entry(f"p{n}", a), key=None) for n in (*range(1200), 0, 1)]
-    *pages, again, mended = one.exchange(links, room=Room(2000, 2000)).leases
+    *pages, again, mended = one.exchange(links, room=Capacity(2000, 2000)).leases
     assert one.exchange(done=map(failed, pages)).failed == 1200
     assert one.exchange(done=[failed(again), Done(mended, key=b"p1")]).failed == 1199
     assert one.run(one.store.retry_failures()) == 1199
@@ -440,10 +440,10 @@ def test_a_failed_page_is_retried_with_the_cookies_of_its_finished_crawl(worker)
 def test_leases_given_back_keep_their_place_and_count_no_death(worker):
     one = worker()
     (a,) = one.exchange([entry("a")]).leases
-    one.exchange([entry(name, a) for name in "bcd"], done=[a], room=Room(2, 2))
+    one.exchange([entry(name, a) for name in "bcd"], done=[a], room=Capacity(2, 2))
     for _ in range(SET_ASIDE_AT + 1):
         assert one.reopen() is Opening.RESUMED
-        assert names(one.exchange(room=Room(2, 2))) == ["b", "c"]
+        assert names(one.exchange(room=Capacity(2, 2))) == ["b", "c"]
 
 
 @durable

@@ -11,7 +11,7 @@ from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
 from scrapy.statscollectors import StatsCollector
 
-from scrapy_beans.monitoring.alarm import Alarm
+from scrapy_beans.monitoring.alarm import HealthExtension
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.report import render
@@ -36,7 +36,7 @@ class Crawl:
         self.settings, self.signals = Settings(settings), SignalManager(self)
         self.stats = StatsCollector(self)
         self.spider = SimpleNamespace(name="s", catalog=SimpleNamespace(routes=lambda url, bean: "/p/" in url))
-        self.alarm = Alarm(self, SCHEMA)
+        self.alarm = HealthExtension(self, SCHEMA)
 
     def round(self, counts, stat="item_scraped_count"):
         start = Request("http://shop.example/", meta={"is_start_request": True})

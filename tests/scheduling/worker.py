@@ -4,8 +4,8 @@ from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
 from scrapy_beans.frontier import STORES
-from scrapy_beans.frontier.store import Changes, Done, Entry, Failure
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.store import Changes, Done, Entry, FailedPage
+from scrapy_beans.runtime.limiter import Capacity
 
 
 class Worker:
@@ -36,7 +36,7 @@ class Worker:
 
     def exchange(self, added=(), done=(), room=None, **others):
         done = [each if isinstance(each, Done) else Done(each) for each in done]
-        return self.run(self.store.exchange(Changes(list(added), done, **others), room or Room(100, 100)))
+        return self.run(self.store.exchange(Changes(list(added), done, **others), room or Capacity(100, 100)))
 
     def failures(self):
         async def listed():
@@ -60,7 +60,7 @@ def entry(name, parent=None, host="h", **options):
 
 def failed(lease, reason="HTTP 500", time=1000.0):
     name = lease.payload
-    failure = Failure(name.encode(), f"http://{lease.host}/{name}", lease.host, name, reason, time)
+    failure = FailedPage(name.encode(), f"http://{lease.host}/{name}", lease.host, name, reason, time)
     return Done(lease, failure.key, failure=failure)
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from scrapy_beans import Bean
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.sinks.adapter import Outlet
+from scrapy_beans.sinks.adapter import SinkAdapter
 from scrapy_beans.sinks.records import record_of
 from scrapy_beans.sinks.specs import read_specs
 from tests.support.project import wait_for
@@ -63,7 +63,7 @@ def target(request, tmp_path_factory):
 
 def outlet_for(url, options):
     (spec,) = read_specs({url: options})
-    return Outlet(spec, "s")
+    return SinkAdapter(spec, "s")
 
 
 @pytest.fixture

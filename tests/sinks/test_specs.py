@@ -7,7 +7,7 @@ import pytest
 
 from scrapy_beans import Bean, Rejected, SettingsError, Sink
 from scrapy_beans.secrets import Passwords
-from scrapy_beans.sinks.adapter import Outage, Outlet
+from scrapy_beans.sinks.adapter import Outage, SinkAdapter
 from scrapy_beans.sinks.records import record_of
 from scrapy_beans.sinks.specs import read_specs
 
@@ -133,7 +133,7 @@ def test_an_outage_among_the_halves_of_a_batch_says_how_far_it_got():
             if "down" in texts:
                 raise OSError("down")
 
-    outlet, refused = Outlet(*read_specs({"x://": {"sink": Fussy}}), "s"), {}
+    outlet, refused = SinkAdapter(*read_specs({"x://": {"sink": Fussy}}), "s"), {}
     outlet.open({})
     with pytest.raises(Outage) as outage:
         outlet.write([record_of(Pair(a=text), "n") for text in ("ok", "bad", "down", "ok")], refused)

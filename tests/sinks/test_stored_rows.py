@@ -11,7 +11,7 @@ import pytest
 
 from scrapy_beans import Bean, Custom, Nested, Text, extract
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.sinks.adapter import Outage, Outlet
+from scrapy_beans.sinks.adapter import Outage, SinkAdapter
 from scrapy_beans.sinks.failed_fields import with_broken_fields
 from scrapy_beans.sinks.records import keyless_reason, record_of
 from scrapy_beans.sinks.specs import read_specs
@@ -48,7 +48,7 @@ def target(request, tmp_path_factory):
 
 def opened(url, name, bean=Product, source="shop", **options):
     (spec,) = read_specs({url: options})
-    outlet = Outlet(spec, "s", lambda bean: source)
+    outlet = SinkAdapter(spec, "s", lambda bean: source)
     try:
         outlet.open({name: bean})
     except SettingsError:

@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from scrapy_beans.beans import Bean, Field, fields_of, inherited_url, options_of
-from scrapy_beans.commands.checking.finding import Finding
-from scrapy_beans.crawling.registry import Catalog
+from scrapy_beans.commands.checking.finding import CheckResult
+from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.extraction.bean_reader import nested_readers
 from scrapy_beans.fields.given import Carried, Param
 from scrapy_beans.fields.link import Link
@@ -22,14 +22,14 @@ class _Use(NamedTuple):
     is_vital: bool
 
 
-def check_names(catalog: Catalog) -> Iterator[Finding]:
+def check_names(catalog: BeanRegistry) -> Iterator[CheckResult]:
     uses = {bean: list(_uses(bean)) for bean in catalog.beans}
     links = [use.field for each in uses.values() for use in each if isinstance(use.field, Link)]
     for bean in catalog.beans:
         carried = {name for link in links if _may_lead_to(link, bean) for name in _carry(link)}
         for use in uses[bean]:
             if isinstance(use.field, Carried) and use.name not in carried:
-                yield Finding(
+                yield CheckResult(
                     "error" if use.is_vital else "warning",
                     f"{use.place}: no link to {bean.__name__} carries {use.name!r}. "
                     + (_guess(use.name, carried) or f'Add carry="{use.name}" to the Link that leads here.'),
@@ -37,7 +37,7 @@ def check_names(catalog: Catalog) -> Iterator[Finding]:
         yield from _check_params(bean, [use for use in uses[bean] if isinstance(use.field, Param)])
 
 
-def _check_params(bean: type[Bean], uses: list[_Use]) -> Iterator[Finding]:
+def _check_params(bean: type[Bean], uses: list[_Use]) -> Iterator[CheckResult]:
     """Any name may come in a query, so only other evidence makes it more than a note."""
     templates = [compile_template(url) for url in inherited_url(bean)]
     supplied = {name for each in templates for name in each.names | each.query_names}
@@ -47,11 +47,11 @@ def _check_params(bean: type[Bean], uses: list[_Use]) -> Iterator[Finding]:
             continue
         seen = f"{use.place}: no URL template of {bean.__name__} has {{{use.name}}}"
         if guess := _guess(use.name, supplied - {each.name for each in uses}):
-            yield Finding("error" if use.is_vital else "warning", f"{seen}. {guess}")
+            yield CheckResult("error" if use.is_vital else "warning", f"{seen}. {guess}")
         elif kept is not None:
-            yield Finding("warning", f"{seen}, and keep_query takes it out of links. Add it to one of them.")
+            yield CheckResult("warning", f"{seen}, and keep_query takes it out of links. Add it to one of them.")
         else:
-            yield Finding("warning" if use.is_vital else "note", f"{seen}, so only ?{use.name}= can supply it.")
+            yield CheckResult("warning" if use.is_vital else "note", f"{seen}, so only ?{use.name}= can supply it.")
 
 
 def _uses(root: type[Bean]) -> Iterator[_Use]:

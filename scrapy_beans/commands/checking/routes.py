@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.commands.checking.finding import Finding
-from scrapy_beans.crawling.registry import Catalog
+from scrapy_beans.commands.checking.finding import CheckResult
+from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.routing.shadows import shadow_of
 
 
-def routing_table(catalog: Catalog) -> list[str]:
+def routing_table(catalog: BeanRegistry) -> list[str]:
     """Routes that share a number all read the page."""
     groups = groupby(catalog.router.routes, lambda route: route[0].precedence)
     rows = [(str(rank), template.source, bean) for rank, (_, group) in enumerate(groups, 1) for template, bean in group]
@@ -20,7 +20,7 @@ def routing_table(catalog: Catalog) -> list[str]:
     return [f"{rank:>3}  {source:<{width}}  {_label(bean)}" for rank, source, bean in rows]
 
 
-def check_routes(catalog: Catalog) -> Iterator[Finding]:
+def check_routes(catalog: BeanRegistry) -> Iterator[CheckResult]:
     forced = {target for bean in catalog.beans for target in plan_of(bean).forced}
     for template, bean in catalog.router.routes:
         if (shadow := shadow_of(catalog.router, template)) is None:
@@ -29,10 +29,10 @@ def check_routes(catalog: Catalog) -> Iterator[Finding]:
         seen = f'{bean.__name__}: the route "{template.source}" can never win. Its URLs, such as {shadow.example}, '
         seen += f"go to {winners}."
         if bean in forced:
-            yield Finding("note", f"{seen} Only follow= leads here.")
+            yield CheckResult("note", f"{seen} Only follow= leads here.")
         else:
             is_harmless = all(each.target is bean for each in shadow.winners)
-            yield Finding("warning" if is_harmless else "error", f"{seen} Narrow the winner, or remove this route.")
+            yield CheckResult("warning" if is_harmless else "error", f"{seen} Narrow the winner, or remove this route.")
 
 
 def _name(target: object) -> str:

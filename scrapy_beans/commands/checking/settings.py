@@ -5,12 +5,12 @@ from urllib.parse import urlsplit
 
 from scrapy.crawler import Crawler
 
-from scrapy_beans.commands.checking.finding import Finding
+from scrapy_beans.commands.checking.finding import CheckResult
 from scrapy_beans.config import Config
 from scrapy_beans.frontier import build_store
 
 
-def check_settings(crawler: Crawler) -> Iterator[Finding]:
+def check_settings(crawler: Crawler) -> Iterator[CheckResult]:
     """Raises what the add-ons or the frontier's store would."""
     settings = crawler.settings
     crawler.addons.load_settings(settings)
@@ -19,7 +19,7 @@ def check_settings(crawler: Crawler) -> Iterator[Finding]:
     for uri, options in settings.getdict("FEEDS").items():
         if not formats.get(name := options.get("format")) and name is not None:
             known = ", ".join(sorted(each for each in formats if formats[each]))
-            yield Finding("error", f"FEEDS: there is no format {name!r}. Use one of {known}.")
+            yield CheckResult("error", f"FEEDS: there is no format {name!r}. Use one of {known}.")
         # One letter is a Windows drive.
         if len(scheme := urlsplit(str(uri)).scheme) > 1 and not schemes.get(scheme):
-            yield Finding("error", f"FEEDS: there is no storage for {scheme}:. Add one to FEED_STORAGES.")
+            yield CheckResult("error", f"FEEDS: there is no storage for {scheme}:. Add one to FEED_STORAGES.")

@@ -18,7 +18,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.runtime.atomic_write import write_whole
 
 
-class Sight(NamedTuple):
+class FileSnapshot(NamedTuple):
     """A file at one moment. `saved` is when it, or its egg, was last written, in nanoseconds."""
 
     source: bytes = b""
@@ -38,13 +38,13 @@ class RuleFile:
     def is_packed(self) -> bool:
         return not isinstance(self._place, Path)
 
-    def look(self) -> Sight:
+    def look(self) -> FileSnapshot:
         try:
             file = self._place.root.filename if isinstance(self._place, zipfile.Path) else self._place
             saved = Path(str(file)).stat().st_mtime_ns
-            return Sight(self._place.read_bytes(), saved)
+            return FileSnapshot(self._place.read_bytes(), saved)
         except OSError as error:
-            return Sight(fault=f"{self.label}: the rule file cannot be read ({error.strerror}).")
+            return FileSnapshot(fault=f"{self.label}: the rule file cannot be read ({error.strerror}).")
 
     def write(self, source: bytes) -> None:
         if not isinstance(self._place, Path):

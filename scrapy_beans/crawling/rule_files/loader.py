@@ -8,8 +8,8 @@ from typing import Any
 from scrapy import Spider
 
 from scrapy_beans.beans import Bean, fields_of, options_of
-from scrapy_beans.crawling.registry import Catalog
-from scrapy_beans.crawling.rule_files.files import Sight, find_rule_files
+from scrapy_beans.crawling.registry import BeanRegistry
+from scrapy_beans.crawling.rule_files.files import FileSnapshot, find_rule_files
 from scrapy_beans.crawling.rule_files.joining import changes_needing_restart, load_registry, refuse_loss_to_sinks
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.extraction import plan_of
@@ -23,10 +23,10 @@ logger = logging.getLogger(__name__)
 Updates = dict[str, type[Bean]]
 
 
-class Rulebook:
+class RuleLoader:
     """Files go by their base names. A change is taken whole, or raises `DeclarationError` and changes nothing."""
 
-    def __init__(self, spider: Spider, arguments: Mapping[str, Any], use: Callable[[Catalog], None]) -> None:
+    def __init__(self, spider: Spider, arguments: Mapping[str, Any], use: Callable[[BeanRegistry], None]) -> None:
         self._spider, self._use = spider, use
         self._variables = {
             name: str(value) for name, value in arguments.items() if isinstance(value, str | int | float)
@@ -58,7 +58,7 @@ class Rulebook:
         except NotText as fault:
             raise fault.in_file(self.files[name].label) from None
 
-    def preview(self, name: str, text: str) -> Catalog:
+    def preview(self, name: str, text: str) -> BeanRegistry:
         return self._draft(name, self._parse(name, _encode(text)), vetted=True)[0]
 
     async def save(self, name: str, text: str) -> None:
@@ -69,7 +69,7 @@ class Rulebook:
             self.seen[name] = (await asyncio.to_thread(file.look))._replace(source=source)
             self._take_edit(name, source, rules)
 
-    async def reload(self, name: str, sight: Sight) -> None:
+    async def reload(self, name: str, sight: FileSnapshot) -> None:
         async with self._changing:
             # A saving may have held the lock meanwhile.
             if sight == self.seen[name] or sight != await asyncio.to_thread(self.files[name].look):
@@ -121,7 +121,7 @@ class Rulebook:
         if self.is_live:
             await asyncio.to_thread(self._ask_outputs, self.files[name].label, catalog)
 
-    def _ask_outputs(self, place: str, catalog: Catalog) -> None:
+    def _ask_outputs(self, place: str, catalog: BeanRegistry) -> None:
         try:
             for check in Outputs.of(self._spider.crawler).bean_checks:
                 check([bean for bean in catalog.beans if options_of(bean).emit])
@@ -142,7 +142,7 @@ class Rulebook:
     def _parse(self, name: str, source: bytes) -> Rules:
         return read_rules(source, self.files[name].label, variables=self._variables, registry=self._registry)
 
-    def _draft(self, name: str, rules: Rules, *, vetted: bool) -> tuple[Catalog, Updates]:
+    def _draft(self, name: str, rules: Rules, *, vetted: bool) -> tuple[BeanRegistry, Updates]:
         # The later change wins, so the file takes back its beans from `update`.
         own = {bean.__name__ for bean in rules.beans}
         updates = {key: bean for key, bean in self._updates.items() if key not in own}
@@ -156,10 +156,10 @@ class Rulebook:
             raise DeclarationError(f"{self.files[name].label}: {error}") from None
         return catalog, updates
 
-    def _catalog(self, rules: Mapping[str, Rules], updates: Updates, new: Sequence[type[Bean]] = ()) -> Catalog:
+    def _catalog(self, rules: Mapping[str, Rules], updates: Updates, new: Sequence[type[Bean]] = ()) -> BeanRegistry:
         owner = type(self._spider).__name__
         found = [bean for each in rules.values() for bean in each.beans]
-        catalog = Catalog(owner, getattr(self._spider, "beans", ()), found=found, updates=updates)
+        catalog = BeanRegistry(owner, getattr(self._spider, "beans", ()), found=found, updates=updates)
         if not catalog.beans:
             place = ", ".join(file.label for file in self.files.values()) or f"{owner}.beans"
             raise DeclarationError(f"{place} has no bean with a URL template, so no page would be read.")
@@ -177,7 +177,7 @@ def _parts(rules: Rules) -> set[tuple[str, str]]:
     return {(bean.__name__, field) for bean in beans for field in ("", *fields_of(bean))}
 
 
-def _source(sight: Sight) -> bytes:
+def _source(sight: FileSnapshot) -> bytes:
     if sight.fault:
         raise DeclarationError(sight.fault)
     return sight.source

@@ -7,10 +7,10 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans.config import Config
-from scrapy_beans.crawling.rule_files.loader import Rulebook
+from scrapy_beans.crawling.rule_files.loader import RuleLoader
 from scrapy_beans.crawling.rule_files.sharing import Sharing
 from scrapy_beans.errors import BeansError
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.journal import Journal
 from scrapy_beans.runtime.trial import is_trial
 
@@ -22,7 +22,7 @@ TICK_SECONDS = 0.25
 class Reloader:
     """It polls, which also works for a file that is replaced, behind a link or on a network drive."""
 
-    def __init__(self, crawler: Crawler, book: Rulebook) -> None:
+    def __init__(self, crawler: Crawler, book: RuleLoader) -> None:
         self._crawler, self._book = crawler, book
         self._tasks: list[asyncio.Task[None]] = []
         if book.files:
@@ -64,7 +64,7 @@ class Reloader:
                 logger.exception("%s could not be reloaded. The old rules stay.", file.label)
 
     async def _follow(self, sharing: Sharing) -> None:
-        view, last_fault = EngineView(self._crawler), ""
+        view, last_fault = EngineAdapter(self._crawler), ""
         while True:
             await asyncio.sleep(TICK_SECONDS)
             if view.closing:

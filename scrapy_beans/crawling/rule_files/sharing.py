@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from uuid import uuid4
 
-from scrapy_beans.crawling.rule_files.loader import Rulebook
+from scrapy_beans.crawling.rule_files.loader import RuleLoader
 from scrapy_beans.crawling.rule_files.withholding import restore, withhold
 from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.journal import Journal
@@ -19,7 +19,7 @@ REMEMBERED = 100
 
 
 @dataclass(frozen=True, order=True)
-class Edition:
+class Revision:
     """The highest wins. No worker goes down the order, so workers cannot take turns."""
 
     number: int = 0
@@ -38,9 +38,9 @@ class Edition:
 
 
 class Sharing:
-    def __init__(self, book: Rulebook, journal: Journal) -> None:
+    def __init__(self, book: RuleLoader, journal: Journal) -> None:
         self._book, self._journal = book, journal
-        self._editions = dict.fromkeys(book.files, Edition())
+        self._editions = dict.fromkeys(book.files, Revision())
         self._unsent: set[str] = set()
         self._unreadable: set[str] = set()
         book.on_edit = self._publish
@@ -62,7 +62,7 @@ class Sharing:
                 self._editions[name] = shared
                 await self._adopt(name, shared)
 
-    def _is_newer(self, name: str, edition: Edition) -> bool:
+    def _is_newer(self, name: str, edition: Revision) -> bool:
         if {_digest(self._public(name)), _digest(self._book.sources[name])}.intersection(edition.history):
             return False
         own, (saved, shared) = self._saved(name), edition.times
@@ -75,7 +75,7 @@ class Sharing:
     def _saved(self, name: str) -> int:
         return max(self._book.seen[name].saved, 0)
 
-    async def _adopt(self, name: str, edition: Edition) -> None:
+    async def _adopt(self, name: str, edition: Revision) -> None:
         before = self._book.sources[name]
         try:
             source = restore(edition.text.encode("latin-1"), before, name)
@@ -92,7 +92,7 @@ class Sharing:
         last, source = self._editions[name], self._public(name)
         history = [*last.history, _digest(source)][-REMEMBERED:]
         lot = f"{self._saved(name):020}-{time.time_ns():020}-{uuid4().hex}"
-        self._editions[name] = Edition(last.number + 1, lot, source.decode("latin-1"), history)
+        self._editions[name] = Revision(last.number + 1, lot, source.decode("latin-1"), history)
         self._send(name)
 
     def _send(self, name: str) -> None:
@@ -103,18 +103,18 @@ class Sharing:
         names, self._unsent = self._unsent, set()
         return {PREFIX + name: json.dumps(asdict(self._editions[name])) for name in names}
 
-    async def _read(self) -> dict[str, Edition]:
+    async def _read(self) -> dict[str, Revision]:
         notes = await self._journal.read(PREFIX)
         return {name: self._edition(name, notes.get(PREFIX + name, "{}")) for name in self._editions}
 
-    def _edition(self, name: str, note: str) -> Edition:
+    def _edition(self, name: str, note: str) -> Revision:
         try:
-            return Edition(**json.loads(note))
+            return Revision(**json.loads(note))
         except (TypeError, ValueError) as error:
             if note not in self._unreadable:
                 self._unreadable.add(note)
                 logger.warning("%s: the crawl's copy of these rules cannot be read: %r", name, error)
-            return Edition()
+            return Revision()
 
 
 def _digest(source: bytes) -> str:

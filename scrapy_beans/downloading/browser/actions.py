@@ -8,7 +8,7 @@ from typing import Any
 from playwright.async_api import Error, Locator
 
 from scrapy_beans.beans.browser import Action, Click, Fill, Script, Scroll, Wait
-from scrapy_beans.downloading.browser.patience import Patience
+from scrapy_beans.downloading.browser.patience import Deadline
 from scrapy_beans.downloading.browser.tab import QUIET_SECONDS, RenderFailed, Tab
 from scrapy_beans.parsing.rendered import Rendered
 from scrapy_beans.runtime.failures import RequestFailed
@@ -121,7 +121,7 @@ def _extends(page: Counter[str], earlier: Counter[str], *, has_grown: bool) -> b
 
 async def _turn(tab: Tab, click: Click, content: list[str]) -> bool:
     """Whether there was another page."""
-    button, patience = _visible(tab, click.css), Patience(END_SECONDS)
+    button, patience = _visible(tab, click.css), Deadline(END_SECONDS)
     while not await _usable(button):
         if patience.spent:
             await tab.settle(0)
@@ -142,7 +142,7 @@ async def _usable(button: Locator) -> bool:
 
 async def _changes(tab: Tab, before: Any, probe: str, argument: object = None) -> bool:
     """Whether the page comes to rest in another state than `before`."""
-    patience, last = Patience(END_SECONDS), before
+    patience, last = Deadline(END_SECONDS), before
     while not patience.spent:
         await patience.wait(0.3)
         await tab.loads.finish()

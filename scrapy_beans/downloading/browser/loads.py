@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from playwright.async_api import CDPSession, Error, Page, Request
 
 from scrapy_beans.downloading.browser.losses import site_of
-from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Patience
+from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Deadline
 from scrapy_beans.downloading.browser.polls import Endpoint, LongPolls
 
 CONTENT = ("document", "script", "xhr", "fetch")
@@ -44,7 +44,7 @@ class _Answers:
     is_repeated: bool = False
 
 
-class Loads:
+class PendingRequests:
     def __init__(self, page: Page) -> None:
         self._page = page
         self._session: CDPSession
@@ -95,7 +95,7 @@ class Loads:
 
         `shown` tells what the page shows. Return the URL of the site's data if that did not come in time.
         """
-        patience, self._stirred, shown_early = Patience(seconds), time.monotonic(), None
+        patience, self._stirred, shown_early = Deadline(seconds), time.monotonic(), None
         try:
             while not patience.spent:
                 self._awaits_others = patience.used < min(OTHER_SITES_SECONDS, seconds / 2)

@@ -26,7 +26,7 @@ def network_fault(request: Request) -> str | None:
     return None
 
 
-class Losses:
+class FailedSubrequests:
     def __init__(self, page: Page) -> None:
         self._page = page
         self._faults: dict[tuple[str, str, bytes | None], str] = {}

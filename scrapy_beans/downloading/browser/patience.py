@@ -7,7 +7,7 @@ POLL_SECONDS = 0.03
 _LONGEST_POLL_SECONDS = 0.1
 
 
-class Patience:
+class Deadline:
     """It runs down only in `wait`, so the time that a busy page takes to answer a question is not counted either."""
 
     def __init__(self, seconds: float) -> None:

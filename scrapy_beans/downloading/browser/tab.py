@@ -9,9 +9,9 @@ from typing import Any
 
 from playwright.async_api import Error, Page, Request, Response
 
-from scrapy_beans.downloading.browser.loads import Loads
-from scrapy_beans.downloading.browser.losses import Losses, network_fault
-from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Patience
+from scrapy_beans.downloading.browser.loads import PendingRequests
+from scrapy_beans.downloading.browser.losses import FailedSubrequests, network_fault
+from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Deadline
 from scrapy_beans.errors import ReadError
 from scrapy_beans.fields.jsvar import declared_names
 from scrapy_beans.parsing.json import parse_json
@@ -56,13 +56,13 @@ class Tab:
         self._given_up: str | None = None
         self._crashed = False
         self._faults: list[str] = []
-        self._losses = Losses(page)
+        self._losses = FailedSubrequests(page)
         page.set_default_timeout(0)
         page.on("crash", self._crash)
         page.on("response", self._answered)
         page.on("requestfailed", self._failed)
         # It listens last, so that a request that has just failed is still in it for the listener above.
-        self.loads = Loads(page)
+        self.loads = PendingRequests(page)
 
     @property
     def unanswered(self) -> str | None:
@@ -113,7 +113,7 @@ class Tab:
         """A page that lacks its data or a script would be read with its placeholders."""
         if not self._losses.first():
             return
-        patience = Patience(REPEAT_SECONDS)
+        patience = Deadline(REPEAT_SECONDS)
         while self._losses.first() and not patience.spent:
             await patience.wait()
         async with self.step("Completing the page"):
@@ -150,7 +150,7 @@ class Tab:
 
     async def _expire(self, limit: asyncio.Timeout) -> None:
         """A dead page neither answers nor ends its requests, so there is no point in waiting for it."""
-        patience = Patience(self.seconds)
+        patience = Deadline(self.seconds)
         while not (patience.spent or self._gone()):
             await (asyncio.sleep(POLL_SECONDS) if self.loads.is_waiting else patience.wait())
         limit.reschedule(0)

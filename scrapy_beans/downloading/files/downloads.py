@@ -13,7 +13,7 @@ from scrapy_beans import meta
 from scrapy_beans.beans import options_of
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.downloading.files.block_pages import PATH, PICTURE, wants_picture
-from scrapy_beans.downloading.files.store import Store
+from scrapy_beans.downloading.files.store import FileStorage
 from scrapy_beans.extraction import Fetch, FetchRequest
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import current_work, interrupt
@@ -45,7 +45,7 @@ class _Download:
 class Downloads:
     """Fields that want one file at the same time share its download. After that, only the store remembers it."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: FileStorage) -> None:
         self._store = store
         self._running: dict[tuple[str, bool], _Download] = {}
 
@@ -78,7 +78,7 @@ class FilesMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._spider = crawler.spider
-        self._store = Store.of(crawler)
+        self._store = FileStorage.of(crawler)
 
     def process_request(self, request: Request) -> None:
         if meta.AJAX in request.meta and (path := request.headers.get(_PATH_HEADER)):

@@ -12,7 +12,7 @@ from scrapy.http import Response
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.downloading.files.downloads import Downloads
-from scrapy_beans.downloading.files.store import Store
+from scrapy_beans.downloading.files.store import FileStorage
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction.file_store import keeper
 
@@ -28,7 +28,7 @@ class StoringMiddleware:
         return cls(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
-        self._store = Store.of(crawler)
+        self._store = FileStorage.of(crawler)
         self._keep = Downloads(self._store).keep
         crawler.signals.connect(self._page_read, signals.page_read)
 

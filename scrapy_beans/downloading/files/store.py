@@ -24,11 +24,11 @@ logger = logging.getLogger(__name__)
 _DAY = 24 * 60 * 60
 
 
-class Store:
+class FileStorage:
     """Once a write has failed, `fault` says why, and no more pages are acknowledged."""
 
     @classmethod
-    def of(cls, crawler: Crawler) -> "Store":
+    def of(cls, crawler: Crawler) -> "FileStorage":
         return shared(crawler, cls, lambda: cls(crawler))
 
     def __init__(self, crawler: Crawler) -> None:

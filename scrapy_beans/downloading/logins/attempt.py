@@ -19,13 +19,13 @@ from scrapy_beans.downloading.proxies.routing import CHOSEN, chosen
 from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.extraction import Page
 from scrapy_beans.routing.same_site import is_downgrade, may_receive
-from scrapy_beans.runtime.engine import EngineView
-from scrapy_beans.runtime.limiter import Gate
+from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.limiter import DownloadLimiter
 from scrapy_beans.runtime.masking import given_to
 from scrapy_beans.secrets import Secrets
 
 
-class Attempt:
+class LoginAttempt:
     def __init__(self, crawler: Crawler, login: Login) -> None:
         self._crawler, self._login = crawler, login
 
@@ -66,12 +66,12 @@ class Attempt:
             )
 
     async def _download(self, url: str, meta: dict[str, Any], **options: Any) -> Response:
-        if EngineView(self._crawler).closing:
+        if EngineAdapter(self._crawler).closing:
             raise ReadError("the crawl is closing")
         # A cached reply would open no session, and the cache would keep the password.
         meta = {**meta, "allow_offsite": True, "dont_cache": True}
         request = Request(url, NO_CALLBACK, meta=meta, dont_filter=True, **options)
-        response = await Gate.of(self._crawler).download(request)
+        response = await DownloadLimiter.of(self._crawler).download(request)
         if not 200 <= response.status < 300:
             raise ReadError(
                 f"{bare_url(response.url)} answered with status {response.status}", "Check the URL and the credentials."

@@ -24,7 +24,7 @@ class Post(NamedTuple):
     body: bytes
 
 
-class Form:
+class LoginForm:
     def __init__(self, element: Selector, controls: list[Selector]) -> None:
         self.attributes = element.attrib
         self._controls = [each for each in controls if self._owns(element, each)]
@@ -106,10 +106,10 @@ def _parse(page: Page) -> Selector:
     return Selector(text=page.text if "<" in page.text[:1024] else f"<html>{page.text}", type="html")
 
 
-def _login_form(page: Page, given: Mapping[str, str]) -> Form:
+def _login_form(page: Page, given: Mapping[str, str]) -> LoginForm:
     document = _parse(page)
     controls = [each for each in document.xpath(_CONTROLS) if not each.xpath("ancestor::fieldset[@disabled]")]
-    forms = [Form(element, controls) for element in document.xpath("//form")]
+    forms = [LoginForm(element, controls) for element in document.xpath("//form")]
     best = min(forms, key=lambda form: form.misfit(given), default=None)
     if best is None:
         raise ReadError(f"{bare_url(page.url)} has no form", "If a script makes it, log in with actions=.")
@@ -143,7 +143,7 @@ def _values(control: Selector) -> Iterator[str]:
         yield attributes.get("value", "on")
 
 
-def _codec(page: Page, form: Form) -> str:
+def _codec(page: Page, form: LoginForm) -> str:
     for label in form.attributes.get("accept-charset", "").replace(",", " ").split():
         if codec := codec_of(label):
             return "utf-8" if codec.startswith("utf-16") else codec

@@ -9,10 +9,10 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans.login import logins_of
-from scrapy_beans.downloading.logins.attempt import Attempt
+from scrapy_beans.downloading.logins.attempt import LoginAttempt
 from scrapy_beans.errors import ReadError
-from scrapy_beans.runtime.admission import Admission
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.admission import StartBarrier
+from scrapy_beans.runtime.engine import EngineAdapter
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class LoginMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._admission = Admission.of(crawler)
+        self._admission = StartBarrier.of(crawler)
         self._admission.clear()
         self._closing: asyncio.Task[None] | None = None
         crawler.signals.connect(self._pause, signals.spider_opened)
@@ -40,7 +40,7 @@ class LoginMiddleware:
                 return
             self._admission.set()
             self._crawler.engine.unpause()
-            EngineView(self._crawler).wake()
+            EngineAdapter(self._crawler).wake()
         async for request_or_item in start:
             yield request_or_item
 
@@ -49,10 +49,10 @@ class LoginMiddleware:
         self._crawler.engine.pause()
 
     async def _log_in(self) -> bool:
-        crawler, view = self._crawler, EngineView(self._crawler)
+        crawler, view = self._crawler, EngineAdapter(self._crawler)
         for login in logins_of(crawler.spider):
             try:
-                await Attempt(crawler, login).run()
+                await LoginAttempt(crawler, login).run()
             except ReadError as error:
                 if not view.closing:
                     self._refuse(f"{login!r} failed: {error}")

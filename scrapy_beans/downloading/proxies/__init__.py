@@ -12,9 +12,9 @@ def install(crawler: Crawler) -> None:
         return
     from scrapy_beans.downloading.proxies.failover import ProxyFailoverMiddleware
     from scrapy_beans.downloading.proxies.routing import ProxyRoutingMiddleware, UnfinishedPageMiddleware
-    from scrapy_beans.downloading.proxies.supply import Supply
+    from scrapy_beans.downloading.proxies.supply import ProxyProvider
 
-    Supply.of(crawler)  # Refuses a bad list before the crawl starts.
+    ProxyProvider.of(crawler)  # Refuses a bad list before the crawl starts.
     add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", ProxyFailoverMiddleware, 570)
     add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", ProxyRoutingMiddleware, 940)
     add_component(crawler.settings, "SPIDER_MIDDLEWARES", UnfinishedPageMiddleware, 940)
@@ -22,9 +22,9 @@ def install(crawler: Crawler) -> None:
 
 def pool_state(crawler: Crawler) -> list[dict[str, Any]]:
     """Each proxy and its health by host, as plain data without credentials."""
-    from scrapy_beans.downloading.proxies.supply import Supply
+    from scrapy_beans.downloading.proxies.supply import ProxyProvider
 
-    return Supply.of(crawler).pool.state() if _wanted(crawler) else []
+    return ProxyProvider.of(crawler).pool.state() if _wanted(crawler) else []
 
 
 def _wanted(crawler: Crawler) -> bool:

@@ -15,7 +15,7 @@ from scrapy_beans.downloading.logins.password import sends_password
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST
 from scrapy_beans.downloading.proxies.portals import PORTAL_STATUS, UNCONFIRMED, asks_for_login
 from scrapy_beans.downloading.proxies.routing import TRIED, chosen, host_of, is_page
-from scrapy_beans.downloading.proxies.supply import Supply
+from scrapy_beans.downloading.proxies.supply import ProxyProvider
 from scrapy_beans.runtime.failures import RequestFailed
 
 MOST_PROXIES, MOST_PROVEN = 30, 3
@@ -68,7 +68,7 @@ class ProxyFailoverMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._supply = Supply.of(crawler)
+        self._supply = ProxyProvider.of(crawler)
         self._pool = self._supply.pool
 
     def process_response(self, request: Request, response: Response) -> Request | Response:

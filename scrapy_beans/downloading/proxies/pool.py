@@ -15,7 +15,7 @@ MOST_RECORDS = 50_000
 
 
 @dataclass(slots=True)
-class Health:
+class ProxyHealth:
     """With no strikes, the record says that the proxy has delivered a page of the host."""
 
     strikes: int = 0
@@ -33,7 +33,7 @@ class Pool:
         self.proxies: dict[str, Proxy] = {}
         self._clock = clock
         self._turns: OrderedDict[str, None] = OrderedDict()
-        self._health: OrderedDict[tuple[Proxy, str], Health] = OrderedDict()
+        self._health: OrderedDict[tuple[Proxy, str], ProxyHealth] = OrderedDict()
         self._starved: dict[str, float] = {}
 
     def update(self, proxies: Sequence[Proxy]) -> None:
@@ -118,13 +118,13 @@ class Pool:
                 best = rank, name
         return best[1]
 
-    def _struck(self, name: str, host: str) -> list[Health]:
+    def _struck(self, name: str, host: str) -> list[ProxyHealth]:
         records = (self._health.get((self.proxies[name], scope)) for scope in (EVERY_HOST, host))
         return [health for health in records if health and health.strikes]
 
-    def _record(self, name: str, host: str) -> Health:
+    def _record(self, name: str, host: str) -> ProxyHealth:
         key = self.proxies[name], host
-        health = self._health.setdefault(key, Health())
+        health = self._health.setdefault(key, ProxyHealth())
         self._health.move_to_end(key)
         if len(self._health) > MOST_RECORDS:
             self._health.popitem(last=False)

@@ -12,7 +12,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST
 from scrapy_beans.downloading.proxies.portals import PortalCheck, asks_for_login
-from scrapy_beans.downloading.proxies.supply import Supply
+from scrapy_beans.downloading.proxies.supply import ProxyProvider
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import is_interrupted
 
@@ -52,7 +52,7 @@ class ProxyRoutingMiddleware:
         return cls(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
-        self._supply = Supply.of(crawler)
+        self._supply = ProxyProvider.of(crawler)
         self._portals = PortalCheck(self._supply.pool)
         self._encoding = crawler.settings["HTTPPROXY_AUTH_ENCODING"]
         crawler.signals.connect(self._hide, signals.request_left_downloader)

@@ -21,7 +21,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 @dataclass(frozen=True)
-class Source:
+class ProxySource:
     name: str
     lines: Callable[[], Sequence[object]]
     """Blocks, and raises `OSError` with a message that is safe to log."""
@@ -29,21 +29,21 @@ class Source:
     remote: bool = False
 
 
-def source_of(value: object) -> Source:
+def source_of(value: object) -> ProxySource:
     if isinstance(value, str) and value.startswith(("redis://", "rediss://")):
         return _redis(value)
     if isinstance(value, os.PathLike) or (
         isinstance(value, str) and (os.path.exists(value) or not _HAS_PORT.search(value))
     ):
         path = Path(value).expanduser()
-        return Source(f"BEANS_PROXIES ({path})", lambda: _file_lines(path))
+        return ProxySource(f"BEANS_PROXIES ({path})", lambda: _file_lines(path))
     entries = _split(value) if isinstance(value, str) else value
     if not isinstance(entries, list | tuple | set | frozenset):
         raise SettingsError(f"BEANS_PROXIES is of type {type(value).__name__}. Give a list, a file or a redis:// URL.")
-    return Source("BEANS_PROXIES", lambda: list(entries), changes=False)
+    return ProxySource("BEANS_PROXIES", lambda: list(entries), changes=False)
 
 
-def first_proxies(source: Source, schemes: Sequence[str]) -> list[Proxy]:
+def first_proxies(source: ProxySource, schemes: Sequence[str]) -> list[Proxy]:
     """What a list or a file holds at the start, when a mistake is still cheap to mend."""
     if source.remote:
         return []
@@ -83,7 +83,7 @@ def _file_lines(path: Path) -> list[str]:
     return _LINE_END.split(read_text(path))
 
 
-def _redis(url: str) -> Source:
+def _redis(url: str) -> ProxySource:
     with needing("redis", "A Redis list in BEANS_PROXIES"):
         import redis
 
@@ -112,4 +112,4 @@ def _redis(url: str) -> Source:
         entries = sorted(members) if isinstance(listed, Exception) else listed
         return [entry.decode(errors="replace") for entry in entries]
 
-    return Source(f"BEANS_PROXIES (Redis key {key})", lines, remote=True)
+    return ProxySource(f"BEANS_PROXIES (Redis key {key})", lines, remote=True)

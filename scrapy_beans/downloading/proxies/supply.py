@@ -12,7 +12,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.downloading.proxies.lines import read_lines
 from scrapy_beans.downloading.proxies.pool import Pool
 from scrapy_beans.downloading.proxies.sources import first_proxies, has_asyncio_handler, source_of, usable_schemes
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.interruption import interrupt
 from scrapy_beans.runtime.state import shared
 
@@ -22,9 +22,9 @@ NO_PROXY = "beans_no_proxy"
 _READ_EVERY, _LOOK_EVERY = 1.0, 0.1
 
 
-class Supply:
+class ProxyProvider:
     @classmethod
-    def of(cls, crawler: Crawler) -> "Supply":
+    def of(cls, crawler: Crawler) -> "ProxyProvider":
         return shared(crawler, cls, lambda: cls(crawler))
 
     def __init__(self, crawler: Crawler) -> None:
@@ -49,7 +49,7 @@ class Supply:
             name = self.pool.choose(host, keep=keep, avoid=avoid, probe=probe)
             if name and self.pool.healthy(name, host):
                 return name
-            if EngineView(self._crawler).closing:
+            if EngineAdapter(self._crawler).closing:
                 break
             if self.pool.starved_for(host) > self._patience:
                 self._give_up(host)

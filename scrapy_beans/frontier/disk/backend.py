@@ -5,16 +5,16 @@ from collections import OrderedDict
 from itertools import count
 
 from scrapy_beans.frontier.backend import Lane
-from scrapy_beans.frontier.disk.database import Database
+from scrapy_beans.frontier.disk.database import FrontierDatabase
 from scrapy_beans.frontier.disk.starts import DiskStarts
-from scrapy_beans.frontier.store import Entry, Failure, Lease
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.store import Entry, FailedPage, Lease
+from scrapy_beans.runtime.limiter import Capacity
 
 
-class DiskLedger(DiskStarts):
+class DiskBackend(DiskStarts):
     """Gathers what it can into few statements, so a transaction must end with `flush`."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: FrontierDatabase) -> None:
         super().__init__(database)
         self._order: list[int] = json.loads(database.value("SELECT lanes FROM crawl"))
         self.lanes = OrderedDict((number, self._read_lane(number)) for number in self._order)
@@ -32,7 +32,7 @@ class DiskLedger(DiskStarts):
         self._turns[lane.id, "given", entry.priority, entry.share] = turn
         self._stuck_on.pop(lane.id, None)
 
-    def pop(self, lane: Lane, room: Room) -> Lease | None:
+    def pop(self, lane: Lane, room: Capacity) -> Lease | None:
         if lane.id in self._stuck_on and not any(map(room.fits, self._stuck_on[lane.id])):
             return None
         self._write_entries()
@@ -70,7 +70,7 @@ class DiskLedger(DiskStarts):
         self._db.run("DELETE FROM turns WHERE lane = ?", start)
         self._stuck_on.pop(start, None)
 
-    def fail(self, failure: Failure) -> None:
+    def fail(self, failure: FailedPage) -> None:
         self.forgive(failure.key)
         record_failure(self._db, failure)
         self.failed += 1
@@ -111,7 +111,7 @@ class DiskLedger(DiskStarts):
         return lane
 
 
-def record_failure(database: Database, failure: Failure) -> None:
+def record_failure(database: FrontierDatabase, failure: FailedPage) -> None:
     # A reason quotes whatever an exception said, which need not be valid Unicode.
     reason = failure.reason.encode(errors="backslashreplace").decode()
     sql = "REPLACE INTO failures (key, url, host, payload, reason, time) VALUES (?, ?, ?, ?, ?, ?)"

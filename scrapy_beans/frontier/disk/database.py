@@ -27,7 +27,7 @@ PRAGMAS = (
 DAMAGED = "Restore it from a copy, or delete it to crawl from the beginning."
 
 
-class Database:
+class FrontierDatabase:
     """To be used from one thread."""
 
     def __init__(self, folder: Path, spider: str) -> None:

@@ -1,8 +1,8 @@
 """A stored crawl at one moment."""
 
-from scrapy_beans.frontier.disk.backend import DiskLedger
-from scrapy_beans.frontier.disk.database import Database
-from scrapy_beans.frontier.store import Failure, OpenLane, Overview
+from scrapy_beans.frontier.disk.backend import DiskBackend
+from scrapy_beans.frontier.disk.database import FrontierDatabase
+from scrapy_beans.frontier.store import FailedPage, OpenLane, Overview
 
 LANES = """
 SELECT url,
@@ -13,7 +13,7 @@ FROM starts WHERE state = 'open' ORDER BY id
 FAILURES = "SELECT key, url, host, payload, reason, time FROM failures ORDER BY id DESC LIMIT ?"
 
 
-def read_overview(database: Database, ledger: DiskLedger | None, failures: int) -> Overview:
+def read_overview(database: FrontierDatabase, ledger: DiskBackend | None, failures: int) -> Overview:
     """Only the worker has a ledger. Others cannot tell if it is alive: trying its lock could turn it away."""
     with database.transaction():
         if ledger:
@@ -27,6 +27,6 @@ def read_overview(database: Database, ledger: DiskLedger | None, failures: int) 
             starts,
             workers=1 if ledger else None,
             failed=database.value("SELECT count(*) FROM failures"),
-            failures=[Failure(*row) for row in database.run(FAILURES, failures)],
+            failures=[FailedPage(*row) for row in database.run(FAILURES, failures)],
             hosts=[name for (name,) in database.run("SELECT name FROM hosts")],
         )

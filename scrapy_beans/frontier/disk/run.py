@@ -3,18 +3,18 @@
 from hashlib import sha256
 
 from scrapy_beans.config import Config
-from scrapy_beans.frontier.disk.backend import DiskLedger, record_failure
-from scrapy_beans.frontier.disk.database import Database
-from scrapy_beans.frontier.lane_policy import Rules
-from scrapy_beans.frontier.store import SET_ASIDE_AT, SUSPECT_AT, Changes, Cookies, Failure, Lease, Reply
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.disk.backend import DiskBackend, record_failure
+from scrapy_beans.frontier.disk.database import FrontierDatabase
+from scrapy_beans.frontier.lane_policy import LanePolicy
+from scrapy_beans.frontier.store import SET_ASIDE_AT, SUSPECT_AT, Changes, Cookies, FailedPage, Lease, StoreReply
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 
 
-class Run(Rules):
+class DiskSession(LanePolicy):
     """Each method, and the constructor, needs a transaction around it. If that fails, only `give_back` is safe."""
 
-    def __init__(self, config: Config, database: Database, now: float) -> None:
+    def __init__(self, config: Config, database: FrontierDatabase, now: float) -> None:
         self._db = database
         self.opening = Opening.RESUMED if self._is_unfinished() else Opening.FRESH
         self.holds_last_crawl = self.opening is Opening.FRESH
@@ -24,7 +24,7 @@ class Run(Rules):
             database.run("DELETE FROM starts WHERE state = 'resting'")
             database.run("UPDATE starts SET loops = 0 WHERE loops")
         self._set_aside = self._count_deaths(now)
-        self.ledger = DiskLedger(database)
+        self.ledger = DiskBackend(database)
         for lane in self.ledger.lanes.values():
             lane.served_at = now
         super().__init__(config, self.ledger)
@@ -33,7 +33,7 @@ class Run(Rules):
         self._suspects = self.ledger.suspects()
         self._on_trial: Lease | None = None
 
-    def exchange(self, changes: Changes, room: Room, now: float) -> Reply:
+    def exchange(self, changes: Changes, room: Capacity, now: float) -> StoreReply:
         if self.holds_last_crawl:
             self.forget_last_crawl()
         self.ledger.look_up({entry.key for entry in changes.added if entry.key is not None})
@@ -62,7 +62,7 @@ class Run(Rules):
             SUSPECT_AT,
         )
 
-    def _exchange_cookies(self, changed: Cookies, reply: Reply) -> None:
+    def _exchange_cookies(self, changed: Cookies, reply: StoreReply) -> None:
         self._db.run_for("REPLACE INTO cookies VALUES {}", [(key, text) for key, text in changed.items() if text])
         self._db.run_for("DELETE FROM cookies WHERE key IN ({})", [(key,) for key in changed if not changed[key]])
         reply.cookies = {key: text for key, text in self._cookies.items() if key not in changed}
@@ -78,25 +78,25 @@ class Run(Rules):
         rows = self._db.run(f"SELECT key, url, host, payload {hopeless}", SET_ASIDE_AT).fetchall()
         reason = f"set aside: {SET_ASIDE_AT} workers died while they held it"
         for key, url, host, payload in rows:
-            failure = Failure(key or sha256(payload.encode()).digest(), url, host, payload, reason, now)
+            failure = FailedPage(key or sha256(payload.encode()).digest(), url, host, payload, reason, now)
             record_failure(self._db, failure)
         self._db.run(f"DELETE {hopeless}", SET_ASIDE_AT)
         self.give_back()
         return [url for _, url, _, _ in rows]
 
-    def _open_lanes(self, reply: Reply, now: float) -> None:
+    def _open_lanes(self, reply: StoreReply, now: float) -> None:
         if not self._held:
             # A lane whose last entry was set aside has no `Done` to close it.
             for lane in list(self._lanes.values()):
                 self._close_if_empty(lane, reply, now)
         super()._open_lanes(reply, now)
 
-    def _open_spare_lanes(self, room: Room, reply: Reply, now: float) -> None:
+    def _open_spare_lanes(self, room: Capacity, reply: StoreReply, now: float) -> None:
         # Lanes that wait for a suspect are not stalled by their hosts.
         if not self._suspects and self._on_trial not in self._held:
             super()._open_spare_lanes(room, reply, now)
 
-    def _lease(self, room: Room, reply: Reply, now: float) -> None:
+    def _lease(self, room: Capacity, reply: StoreReply, now: float) -> None:
         if self._on_trial in self._held:
             return
         if not self._suspects:

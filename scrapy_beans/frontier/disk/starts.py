@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 
 from scrapy_beans.frontier.backend import Start
-from scrapy_beans.frontier.disk.database import Database
+from scrapy_beans.frontier.disk.database import FrontierDatabase
 from scrapy_beans.frontier.store import Entry
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 
 FIRST = "FROM starts WHERE state = ? ORDER BY due, place LIMIT 1"
 BY_HOST = "FROM starts INDEXED BY starts_by_host WHERE state = 'waiting' AND host {} ? ORDER BY host, place LIMIT 1"
 
 
 class DiskStarts:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: FrontierDatabase) -> None:
         self._db = database
         self.waiting_starts: int = database.value("SELECT count(*) FROM starts WHERE state = 'waiting'")
         self._places = count((database.value("SELECT max(place) FROM starts") or 0) + 1)
@@ -85,7 +85,7 @@ class DiskStarts:
         self.waiting_starts -= 1
         return self._open_first(FIRST, "waiting")
 
-    def take_start_that_fits(self, room: Room) -> Start | None:
+    def take_start_that_fits(self, room: Capacity) -> Start | None:
         host = self._db.value(f"SELECT host {BY_HOST.format('>=')}", "")
         while host is not None and not room.fits(host):
             host = self._db.value(f"SELECT host {BY_HOST.format('>')}", host)

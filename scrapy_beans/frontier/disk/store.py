@@ -14,12 +14,12 @@ from scrapy.settings import BaseSettings
 
 from scrapy_beans.config import Config
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.frontier.disk.database import Database
+from scrapy_beans.frontier.disk.database import FrontierDatabase
 from scrapy_beans.frontier.disk.overview import read_overview
-from scrapy_beans.frontier.disk.run import Run
+from scrapy_beans.frontier.disk.run import DiskSession
 from scrapy_beans.frontier.disk.starts import DiskStarts
-from scrapy_beans.frontier.store import Changes, Entry, Failure, Lease, Overview, Reply, Store
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.store import Changes, Entry, FailedPage, Lease, Overview, Store, StoreReply
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 
 logger = logging.getLogger(__name__)
@@ -32,12 +32,12 @@ class DiskStore(Store):
     @classmethod
     def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
         config = Config.from_settings(settings)
-        return cls(config, Database(Path(settings["JOBDIR"]), spider_name), clock or time.time)
+        return cls(config, FrontierDatabase(Path(settings["JOBDIR"]), spider_name), clock or time.time)
 
-    def __init__(self, config: Config, database: Database, clock: Callable[[], float]) -> None:
+    def __init__(self, config: Config, database: FrontierDatabase, clock: Callable[[], float]) -> None:
         self._config, self._db, self._clock = config, database, clock
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="beans-disk")
-        self._run: Run | None = None
+        self._run: DiskSession | None = None
         self._fault: FrontierError | None = None
         self._closed = False
 
@@ -47,19 +47,19 @@ class DiskStore(Store):
     async def attach(self) -> None:
         await self._call(self._db.attach)
 
-    async def exchange(self, changes: Changes, room: Room) -> Reply:
+    async def exchange(self, changes: Changes, room: Capacity) -> StoreReply:
         return await self._call(self._step, lambda run: run.exchange(changes, room, self._clock()))
 
     async def overview(self, failures: int = 0) -> Overview:
         return await self._call(read_overview, self._db, self._run and self._run.ledger, failures)
 
-    async def failures(self) -> AsyncIterator[Failure]:
+    async def failures(self) -> AsyncIterator[FailedPage]:
         sql = "SELECT id, key, url, host, payload, reason, time FROM failures WHERE id > ? ORDER BY id LIMIT 500"
         last = 0
         while rows := await self._call(self._read, sql, last):
             last = rows[-1][0]
             for row in rows:
-                yield Failure(*row[1:])
+                yield FailedPage(*row[1:])
 
     async def retry_failures(self) -> int:
         return await self._call(self._retry_failures)
@@ -100,11 +100,11 @@ class DiskStore(Store):
         self._db.open()
         _warn_of_scrapys_queue(self._db.path.parent)
         with self._db.transaction():
-            run = Run(self._config, self._db, self._clock())
+            run = DiskSession(self._config, self._db, self._clock())
         self._run = run
         return run.opening
 
-    def _step(self, work: Callable[[Run], T]) -> T:
+    def _step(self, work: Callable[[DiskSession], T]) -> T:
         if self._run is None or self._fault:
             raise self._fault or FrontierError(f"{self._db.path} is not open.")
         try:
@@ -119,7 +119,7 @@ class DiskStore(Store):
         if self._run is None:
             raise FrontierError(f"{self._db.path} is not open.")
         if self._run.holds_last_crawl:
-            self._step(Run.forget_last_crawl)
+            self._step(DiskSession.forget_last_crawl)
         return self._run.claim(key, owner, lease)
 
     def _read(self, sql: str, *values: object) -> list[Any]:

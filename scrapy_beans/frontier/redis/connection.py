@@ -13,7 +13,7 @@ from threading import Event, Thread
 from typing import Any
 
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.frontier.redis.server import OutageError, Server
+from scrapy_beans.frontier.redis.server import OutageError, RedisClient
 
 logger = logging.getLogger(__name__)
 
@@ -22,10 +22,10 @@ FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 1
 
 
-class Link:
+class RedisConnection:
     """`context` gives what every call says. `beat` is the longest that a worker may be silent."""
 
-    def __init__(self, server: Server, context: Callable[[], dict[str, Any]], beat: float) -> None:
+    def __init__(self, server: RedisClient, context: Callable[[], dict[str, Any]], beat: float) -> None:
         self._server = server
         self._context = context
         self._beat = beat

@@ -43,7 +43,7 @@ class OutageError(Exception):
         return isinstance(self.__cause__, exceptions.BusyLoadingError)
 
 
-class Server:
+class RedisClient:
     def __init__(self, settings: BaseSettings, prefix: str, pushed_key: str) -> None:
         try:
             self._client = get_redis_from_settings(settings)

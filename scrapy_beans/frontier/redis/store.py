@@ -10,8 +10,8 @@ from scrapy.utils.datatypes import LocalCache
 
 from scrapy_beans.config import Config
 from scrapy_beans.errors import FrontierError, SettingsError
-from scrapy_beans.frontier.redis.connection import Link
-from scrapy_beans.frontier.redis.server import Server
+from scrapy_beans.frontier.redis.connection import RedisConnection
+from scrapy_beans.frontier.redis.server import RedisClient
 from scrapy_beans.frontier.redis.wire import read_failure, read_overview, read_reply, write_changes
 from scrapy_beans.frontier.store import (
     LONGEST_READ_AHEAD,
@@ -21,13 +21,13 @@ from scrapy_beans.frontier.store import (
     SUSPECT_AT,
     Changes,
     Entry,
-    Failure,
+    FailedPage,
     Lease,
     Overview,
-    Reply,
     Store,
+    StoreReply,
 )
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.secrets import hide_credentials
 
@@ -44,10 +44,10 @@ class RedisStore(Store):
     @classmethod
     def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
         """With a `clock`, time is its and not Redis's, and only exchanges renew leases."""
-        server = Server(settings, f"{spider_name}:beans", _pushed_key(settings, spider_name))
+        server = RedisClient(settings, f"{spider_name}:beans", _pushed_key(settings, spider_name))
         return cls(server, Config.from_settings(settings), _pushed_type(settings), clock)
 
-    def __init__(self, server: Server, config: Config, pushed_as: str, clock: Callable[[], float] | None) -> None:
+    def __init__(self, server: RedisClient, config: Config, pushed_as: str, clock: Callable[[], float] | None) -> None:
         self._server = server
         self._clock = clock
         self._config = {
@@ -65,7 +65,7 @@ class RedisStore(Store):
             "suspect_at": SUSPECT_AT,
             "set_aside_at": SET_ASIDE_AT,
         }
-        self._link = Link(server, self._context, config.lease_seconds / BEATS_PER_LEASE)
+        self._link = RedisConnection(server, self._context, config.lease_seconds / BEATS_PER_LEASE)
         self._joined = self._late = self._forgotten = False
         self._sequence = self._last_lease = 0
         self._hosts: dict[str, None] = {}
@@ -86,10 +86,10 @@ class RedisStore(Store):
     async def attach(self) -> None:
         await self._link.call("count_failures", patient=False)
 
-    async def exchange(self, changes: Changes, room: Room) -> Reply:
+    async def exchange(self, changes: Changes, room: Capacity) -> StoreReply:
         if self._late:
             await self._refuse_new_starts(changes.added)
-            return Reply(finished=True)
+            return StoreReply(finished=True)
         self._sequence += 1
         ask = write_changes(changes, room) | self._hosts_and_notes(changes)
         answer = await self._link.call("exchange", sequence=self._sequence, last_lease=self._last_lease, **ask)
@@ -106,7 +106,7 @@ class RedisStore(Store):
     async def push(self, starts: list[str]) -> None:
         await self._link.call("push", patient=False, starts=starts)
 
-    async def failures(self) -> AsyncIterator[Failure]:
+    async def failures(self) -> AsyncIterator[FailedPage]:
         offset = 0
         while records := await self._read("failures", offset=offset, count=FAILURES_AT_ONCE):
             offset += len(records)

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from scrapy_beans.frontier.store import Changes, Done, Entry, Failure, Lease, OpenLane, Overview, Reply
-from scrapy_beans.runtime.limiter import Room
+from scrapy_beans.frontier.store import Changes, Done, Entry, FailedPage, Lease, OpenLane, Overview, StoreReply
+from scrapy_beans.runtime.limiter import Capacity
 
 
-def write_changes(changes: Changes, room: Room) -> dict[str, Any]:
+def write_changes(changes: Changes, room: Capacity) -> dict[str, Any]:
     return {
         "added": [_write_entry(entry) for entry in changes.added],
         "done": [_write_done(done) for done in changes.done],
@@ -17,9 +17,9 @@ def write_changes(changes: Changes, room: Room) -> dict[str, Any]:
     }
 
 
-def read_reply(answer: dict[str, Any], changes: Changes) -> Reply:
+def read_reply(answer: dict[str, Any], changes: Changes) -> StoreReply:
     # Lua writes an empty list as {}.
-    return Reply(
+    return StoreReply(
         leases=[changes.done[index - 1].lease for index in answer["again"]]
         + [Lease(*each) for each in answer["leases"]],
         deferred=[changes.done[index - 1] for index in answer["deferred"]],
@@ -42,9 +42,9 @@ def read_reply(answer: dict[str, Any], changes: Changes) -> Reply:
     )
 
 
-def read_failure(record: dict[str, str]) -> Failure:
+def read_failure(record: dict[str, str]) -> FailedPage:
     key, time = bytes.fromhex(record["key"]), float(record["time"])
-    return Failure(key, record["url"], record["host"], record["payload"], record["reason"], time)
+    return FailedPage(key, record["url"], record["host"], record["payload"], record["reason"], time)
 
 
 def _write_entry(entry: Entry) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def _write_done(done: Done) -> dict[str, Any]:
     }
 
 
-def _write_failure(failure: Failure) -> dict[str, Any]:
+def _write_failure(failure: FailedPage) -> dict[str, Any]:
     return {
         "key": failure.key.hex(),
         "url": failure.url,

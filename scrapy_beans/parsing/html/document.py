@@ -8,7 +8,7 @@ from typing import Protocol, TypeAlias
 from selectolax.lexbor import LexborNode
 
 from scrapy_beans.parsing.html.digits import NumberStyle, separated
-from scrapy_beans.parsing.html.lxml_tree import Mirror
+from scrapy_beans.parsing.html.lxml_tree import LxmlTree
 from scrapy_beans.parsing.html.row_index import RowIndex
 from scrapy_beans.parsing.html.templates import Templates
 from scrapy_beans.parsing.html.text import TextReader, whole_text
@@ -77,8 +77,8 @@ class Document:
         return (attributes.sget("lang") or attributes.sget("xml:lang")).strip() or None
 
     @cached_property
-    def mirror(self) -> Mirror:
-        return Mirror(self.root)
+    def mirror(self) -> LxmlTree:
+        return LxmlTree(self.root)
 
     @cached_property
     def _copies(self) -> dict[int, LexborNode]:

@@ -17,7 +17,7 @@ _NOT_XML_NAME = re.compile(r"[^\w:.@-]")
 Wanted: TypeAlias = frozenset[tuple[str, str]] | None
 
 
-class Mirror:
+class LxmlTree:
     """Attributes cost more to copy than all the rest, so it has only those that a query has asked for."""
 
     def __init__(self, root: LexborNode) -> None:

@@ -7,7 +7,7 @@ from lxml import etree
 
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.parsing.html.document import Document, Node, Query, TemplateQuery
-from scrapy_beans.parsing.html.lxml_tree import Mirror, Wanted
+from scrapy_beans.parsing.html.lxml_tree import LxmlTree, Wanted
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 _STRING = re.compile(r"""(?:"[^"]*"|'[^']*')""")
@@ -97,7 +97,7 @@ class _XPathQuery:
         if isinstance(scope, str):
             return []
         mirror = document.mirror
-        if isinstance(mirror, Mirror):
+        if isinstance(mirror, LxmlTree):
             mirror.copy_attributes(self._attributes)
         query = self._anywhere if scope is None and not document.is_fragment else self._below
         try:

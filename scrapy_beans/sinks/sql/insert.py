@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from scrapy_beans.sinks.sql.table import Table
+from scrapy_beans.sinks.sql.table import SqlTable
 from scrapy_beans.sinks.sql.values import ColumnType
 
 Row = tuple[Any, ...]
@@ -15,7 +15,7 @@ Row = tuple[Any, ...]
 class Insert:
     """Of rows that hold the fields' columns and then the sink's own. With a `key`, they replace what is not `kept`."""
 
-    def __init__(self, table: Table, key: Sequence[str] = (), kept: Collection[str] = ()) -> None:
+    def __init__(self, table: SqlTable, key: Sequence[str] = (), kept: Collection[str] = ()) -> None:
         database, quote = table.database, table.database.quote
         columns = [*(column.name for column in table.columns), *table.own_columns]
         names = [quote(name) for name in columns]

@@ -17,8 +17,8 @@ from scrapy_beans.sinks.sink import Record, Sink
 from scrapy_beans.sinks.sql.databases import Database, database_at
 from scrapy_beans.sinks.sql.families import Family, family_of_value
 from scrapy_beans.sinks.sql.layout import LAYOUTS, read_layouts
-from scrapy_beans.sinks.sql.table import Table
-from scrapy_beans.sinks.sql.writer import Rows, TableChanged, Writer
+from scrapy_beans.sinks.sql.table import SqlTable
+from scrapy_beans.sinks.sql.writer import Rows, TableChanged, TableWriter
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ class SqlSink(Sink):
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         super().__init__(url, options)
         self._database: Database | None = None
-        self._writers: dict[tuple[str, type[Bean]], Writer] = {}
-        self._latest: dict[str, Writer] = {}
+        self._writers: dict[tuple[str, type[Bean]], TableWriter] = {}
+        self._latest: dict[str, TableWriter] = {}
         self._beans: dict[str, type[Bean]] = {}
         self._extras: dict[str, dict[str, Family]] = {}
         self._unstorable: dict[tuple[str, str], str] = {}
@@ -52,9 +52,10 @@ class SqlSink(Sink):
             connection.detach()  # So that it really closes, which frees the lock.
             database.begin(connection)
             database.lock(connection)
-            find = partial(Table, database, sa.inspect(connection), read_layouts(connection))
+            find = partial(SqlTable, database, sa.inspect(connection), read_layouts(connection))
             writers = {
-                name: Writer(name, bean, children[name], find, extras.get(name, {})) for name, bean in beans.items()
+                name: TableWriter(name, bean, children[name], find, extras.get(name, {}))
+                for name, bean in beans.items()
             }
             for name in writers.keys() & self._claims.keys():
                 for table in writers[name].tables:
@@ -90,7 +91,7 @@ class SqlSink(Sink):
         assert self._database is not None
         self._add_extras(batch)
         refused: dict[int, str] = {}
-        accepted: dict[Writer, list[Rows]] = defaultdict(list)
+        accepted: dict[TableWriter, list[Rows]] = defaultdict(list)
         for index, record in enumerate(batch):
             try:
                 writer = self._writers.get((record.name, record.bean)) or self._latest[record.name]
@@ -125,7 +126,7 @@ class SqlSink(Sink):
                 else:
                     self._extras = extras
 
-    def _check_columns(self, record: Record, writer: Writer) -> None:
+    def _check_columns(self, record: Record, writer: TableWriter) -> None:
         if homeless := sorted(field for field in record.data.keys() - writer.fields if record.data[field] is not None):
             why = self._unstorable.get((record.name, homeless[0]), "")
             raise Rejected(
@@ -192,7 +193,7 @@ def _report_stray(entry: str, beans: Mapping[str, type[Bean]]) -> None:
     logger.warning("%s The entry is not used. The tables are %s.", fault, sorted(beans))
 
 
-def _check(tables: Sequence[Table]) -> None:
+def _check(tables: Sequence[SqlTable]) -> None:
     taken = {LAYOUTS.name}
     for table in tables:
         if table.name.lower() in taken:

@@ -14,13 +14,13 @@ from scrapy_beans.sinks.sql.values import ColumnType, Convert, converter, utc_of
 KEY, PARENT, POSITION = "_key", "_parent", "_position"
 
 
-class Column(NamedTuple):
+class SqlColumn(NamedTuple):
     name: str
     field: str
     convert: Convert
 
 
-class Table:
+class SqlTable:
     """Making one and adding fields only looks at the database. `apply` alters it."""
 
     def __init__(self, database: Database, inspector: sa.Inspector, layouts: Mapping[str, Layout], name: str) -> None:
@@ -29,7 +29,7 @@ class Table:
         self.recorded = layouts.get(self.name) if self.exists else None
         self.layout = Layout([], dict(self.recorded.families) if self.recorded else {})
         self.layout.owner = self.recorded.owner if self.recorded else None
-        self.columns: list[Column] = []
+        self.columns: list[SqlColumn] = []
         self.own_columns: list[str] = []
         self.primary_key: list[str] = []
         self.types: dict[str, ColumnType] = {}
@@ -71,11 +71,11 @@ class Table:
                 "Rename the field or the column, or use another table"
             )
         self.layout.families[name] = family
-        self.columns.append(Column(name, field, convert))
+        self.columns.append(SqlColumn(name, field, convert))
         if family is Family.DATETIME and self.database.dialect != "sqlite" and isinstance(kind, sa.DateTime):
             offset = self.column_for(f"_{field}_offset")
             self._claim(offset, sa.Integer())
-            self.columns.append(Column(offset, field, utc_offset))
+            self.columns.append(SqlColumn(offset, field, utc_offset))
 
     def check(self) -> None:
         """Refuse a table that would refuse every row, or could not take a batch back."""

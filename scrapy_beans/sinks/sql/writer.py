@@ -16,7 +16,7 @@ from scrapy_beans.errors import Rejected
 from scrapy_beans.sinks.sink import Record
 from scrapy_beans.sinks.sql.families import Family, family_of
 from scrapy_beans.sinks.sql.insert import Insert, Row
-from scrapy_beans.sinks.sql.table import KEY, PARENT, POSITION, Table
+from scrapy_beans.sinks.sql.table import KEY, PARENT, POSITION, SqlTable
 
 _key_text = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
 
 class Child:
-    def __init__(self, table: Table, field: str, shape: Shape) -> None:
+    def __init__(self, table: SqlTable, field: str, shape: Shape) -> None:
         self.table, self.field, self.shape = table, field, shape
         if shape.kind not in (Kind.LIST, Kind.BEAN):
             table.refuse(f"{field} is neither a list nor a bean. Take it out of the option `children`")
@@ -68,13 +68,13 @@ class Child:
         return element or {}
 
 
-class Writer:
+class TableWriter:
     def __init__(
         self,
         name: str,
         bean: type[Bean],
         children: Collection[str],
-        find: Callable[[str], Table],
+        find: Callable[[str], SqlTable],
         extras: Mapping[str, Family],
     ) -> None:
         """`extras` are the fields that pipelines have added to the bean's."""
@@ -174,7 +174,7 @@ def _canonical_key(record: Record) -> dict[str, Any]:
     return {field: record.key if isinstance(record.data[field], str) else json.loads(record.key)}
 
 
-def _row(table: Table, data: dict[str, Any], *own: object) -> Row:
+def _row(table: SqlTable, data: dict[str, Any], *own: object) -> Row:
     values = []
     for _, field, convert in table.columns:
         value = data.get(field)
