@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from scrapy_beans.crawling.rule_files.withholding import restore, withhold
+from scrapy_beans.crawling.rule_files.sharing import restore, withhold
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.secrets import Passwords, hide_credentials
 

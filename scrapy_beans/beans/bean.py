@@ -8,13 +8,33 @@ from dataclasses import MISSING, dataclass
 from typing import Any, ClassVar, Unpack, dataclass_transform
 
 from scrapy_beans.beans.field import Field
-from scrapy_beans.beans.hooks import HOOKS, check_hooks
-from scrapy_beans.beans.inheritance import keep_inherited_fields
-from scrapy_beans.beans.namespace import Namespace, is_shadowed
 from scrapy_beans.beans.options import OptionArguments, Options, UrlPattern, check_options, suggest
-from scrapy_beans.beans.shapes import Shape
-from scrapy_beans.beans.validation import check_plain_annotation, check_value, warn_of_options_in_body
+from scrapy_beans.beans.shapes import Namespace, Shape, is_shadowed
+from scrapy_beans.beans.validation import (
+    check_plain_annotation,
+    check_value,
+    keep_inherited_fields,
+    warn_of_options_in_body,
+)
 from scrapy_beans.errors import DeclarationError
+
+_DOWNLOAD_HOOKS = ("before_download", "after_download")
+HOOKS = ("clean", "more_requests", *_DOWNLOAD_HOOKS)
+
+
+def check_hooks(bean: type) -> None:
+    for name in HOOKS:
+        hook = inspect.getattr_static(bean, name, None)
+        if hook is None or name in getattr(bean, "__dataclass_fields__", ()):
+            continue
+        place = f"{bean.__name__}.{name}"
+        if name in _DOWNLOAD_HOOKS and not isinstance(hook, classmethod | staticmethod):
+            raise DeclarationError(f"{place}: it runs before there is an instance. Make it a @classmethod.")
+        if not callable(getattr(bean, name)):
+            raise DeclarationError(f"{place}: this name belongs to a method that beans may define. Rename it.")
+        if name == "clean" and (inspect.iscoroutinefunction(hook) or inspect.isgeneratorfunction(hook)):
+            raise DeclarationError(f"{place}: it must be a plain method. Use a Custom field for work that waits.")
+
 
 # The floors above add what only they can check, such as selectors. Each is called with every new bean class.
 CREATION_CHECKS: list[Callable[[type["Bean"]], None]] = []

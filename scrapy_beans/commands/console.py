@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 from scrapy.commands import ScrapyCommand
 from scrapy.utils.log import configure_logging
 
-from scrapy_beans.commands.arguments import add_spider, add_spider_arguments, read_pairs
-from scrapy_beans.commands.spiders import find_spider
+from scrapy_beans.commands.spiders import add_spider, add_spider_arguments, find_spider, read_pairs
 from scrapy_beans.extras import needing
 
 

@@ -8,8 +8,7 @@ from datetime import datetime
 
 from scrapy.commands import ScrapyCommand
 
-from scrapy_beans.commands.arguments import add_spider
-from scrapy_beans.commands.spiders import find_spider, spider_settings
+from scrapy_beans.commands.spiders import add_spider, find_spider, spider_settings
 from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError
 from scrapy_beans.frontier import build_store

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 
 from scrapy.commands import ScrapyCommand
 
-from scrapy_beans.commands.arguments import add_spider
-from scrapy_beans.commands.spiders import find_spider
+from scrapy_beans.commands.spiders import add_spider, find_spider
 from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.archive import Archive, daily_totals
-from scrapy_beans.monitoring.report import render
+from scrapy_beans.monitoring.run import render
 
 _TOTALS = ("pages", "items", "failed")
 

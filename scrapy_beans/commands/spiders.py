@@ -1,18 +1,88 @@
-"""Finding the spider that a subcommand is about."""
+"""The arguments that several subcommands take, and finding the spider or rule file that they name."""
 
 import traceback
+from argparse import ArgumentParser
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from scrapy import Spider
 from scrapy.addons import AddonManager
+from scrapy.exceptions import UsageError
 from scrapy.settings import BaseSettings, Settings
 from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.project import inside_project
 
-from scrapy_beans.commands.rule_spider import is_rule_file, rule_spider
+from scrapy_beans.crawling.rule_files.loader import load_registry
+from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, DeclarationError, describe
+from scrapy_beans.rules import read_rules
+from scrapy_beans.rules.nodes import Fault
+from scrapy_beans.rules.source import text_of
+
+
+def add_spider(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="SPIDER", nargs="?", help="or a rule file (default: the project's only spider)")
+
+
+def add_spider_arguments(parser: ArgumentParser) -> None:
+    add_pairs(parser, "-a", "arguments", "a spider argument")
+
+
+def add_pairs(parser: ArgumentParser, flag: str, name: str, meaning: str) -> None:
+    parser.add_argument(flag, dest=name, action="append", default=[], metavar="NAME=VALUE", help=meaning)
+
+
+def read_pairs(flag: str, given: list[str]) -> dict[str, str]:
+    for pair in given:
+        if "=" not in pair:
+            raise UsageError(f"{flag} takes NAME=VALUE, not {pair!r}")
+    return {name: value for name, _, value in (pair.partition("=") for pair in given)}
+
+
+WITHOUT_PROJECT = {
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 2,
+    "FEED_EXPORT_ENCODING": "utf-8",
+    "ROBOTSTXT_OBEY": True,
+    "TELNETCONSOLE_ENABLED": False,
+}
+
+
+def is_rule_file(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml", ".json"))
+
+
+def rule_spider(settings: BaseSettings, path: str, variables: Mapping[str, str] | None = None) -> type[BeanSpider]:
+    """With no `variables`, a bad file is not refused yet: its failed pages and reports need only its name."""
+    try:
+        source = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise BeansError(f"{path}: the rule file cannot be read ({error.strerror}).") from None
+    try:
+        name = read_rules(source, path, variables=variables or {}, registry=load_registry(settings)).name
+    except DeclarationError:
+        name = _written_name(source)
+        if variables is not None or "${" in name:
+            raise
+    members = {
+        "__module__": __name__,
+        "name": name or Path(path).stem,
+        "rule_files": [path],
+        "custom_settings": {} if inside_project() else WITHOUT_PROJECT,
+    }
+    return type("RuleSpider", (BeanSpider,), members)
+
+
+def _written_name(source: bytes) -> str:
+    # Nodes, not values, so that no alias is expanded.
+    with suppress(Fault, YAMLError, ValueError, TypeError, AttributeError, RecursionError):
+        for key, value in YAML(typ="safe", pure=True).compose(text_of(source)).value:
+            if key.value == "name" and isinstance(value.value, str):
+                return value.value
+    return ""
+
 
 NEEDS_PROJECT = "this needs a Scrapy project. Run it in a folder at or below scrapy.cfg."
 

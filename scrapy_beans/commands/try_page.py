@@ -10,8 +10,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 from scrapy.settings import SETTINGS_PRIORITIES
 
-from scrapy_beans.commands.arguments import add_pairs, add_spider_arguments, read_pairs
-from scrapy_beans.commands.spiders import find_spider
+from scrapy_beans.commands.spiders import add_pairs, add_spider_arguments, find_spider, read_pairs
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction.scope import is_web_url
 

@@ -17,11 +17,11 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.frontier import build_store
 from scrapy_beans.frontier.store import Overview, Store
 from scrapy_beans.monitoring.fields import Schema
-from scrapy_beans.monitoring.notes import PREFIX, parse_notes
+from scrapy_beans.monitoring.health import PREFIX, parse_notes
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Judge, verdict_of
 from scrapy_beans.runtime.progress import RATE_SECONDS
-from scrapy_beans.scheduling.pushed import CONFINED
+from scrapy_beans.scheduling.starts import CONFINED
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -10,13 +11,40 @@ from typing import Any
 from scrapy import Request, Spider
 
 from scrapy_beans.console.bounds import Bounds
-from scrapy_beans.console.history import History
 from scrapy_beans.frontier.store import Overview, Store
 from scrapy_beans.monitoring.archive import Archive, daily_totals
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Finding
+
+POINTS_KEPT = 900
+RECENT_POINTS = 300
+OLD_POINTS = 500
+SECONDS_BETWEEN_OLD_POINTS = 180
+
+
+class History:
+    """Oldest first. The points are running totals, so one that is dropped costs detail and no count."""
+
+    def __init__(self) -> None:
+        self._points: list[dict[str, Any]] = []
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self._points)
+
+    def append(self, point: dict[str, Any]) -> None:
+        self._points.append(point)
+        if len(self._points) > POINTS_KEPT:
+            self._thin()
+
+    def _thin(self) -> None:
+        old = self._points[:1]
+        for point in self._points[1:-RECENT_POINTS]:
+            if point["time"] - old[-1]["time"] >= SECONDS_BETWEEN_OLD_POINTS:
+                old.append(point)
+        self._points = old[-OLD_POINTS:] + self._points[-RECENT_POINTS:]
+
 
 Data = dict[str, Any]
 

@@ -14,7 +14,7 @@ from scrapy_beans.crawling.hooks import after_download
 from scrapy_beans.crawling.registry import BeanRegistry, Route
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.extraction import Outcome, Page, read_page
-from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.parsing.page import Rendered
 from scrapy_beans.runtime.failures import Failures
 
 

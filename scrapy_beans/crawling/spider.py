@@ -17,8 +17,7 @@ from scrapy_beans.beans.login import Login
 from scrapy_beans.crawling.reader import ResponseReader
 from scrapy_beans.crawling.registry import BeanRegistry, BeanSource, bean_id
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.crawling.rule_files.joining import join
-from scrapy_beans.crawling.rule_files.loader import RuleLoader
+from scrapy_beans.crawling.rule_files.loader import RuleLoader, join
 from scrapy_beans.crawling.rule_files.reloading import Reloader
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of

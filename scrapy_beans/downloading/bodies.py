@@ -16,7 +16,7 @@ from scrapy.responsetypes import responsetypes
 from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans import meta
-from scrapy_beans.downloading.files.block_pages import PATH
+from scrapy_beans.downloading.files.downloads import PATH
 from scrapy_beans.parsing.encoding import gzip_chunks
 from scrapy_beans.parsing.limits import MAX_PAGE_BYTES
 from scrapy_beans.runtime.failures import RequestFailed

@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.extraction import plan_of
-from scrapy_beans.extraction.page_reader import PageReader
+from scrapy_beans.extraction.plan import PageReader
 from scrapy_beans.routing.address import parse_address
 from scrapy_beans.routing.same_site import is_downgrade, is_private, may_receive, origin_of
 from scrapy_beans.routing.template import PartsTemplate

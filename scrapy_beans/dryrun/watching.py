@@ -9,9 +9,8 @@ from typing import Any
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.extraction import Page
-from scrapy_beans.extraction.bean_reader import nested_readers
+from scrapy_beans.extraction.bean_reader import Step, nested_readers
 from scrapy_beans.extraction.scope import Scope
-from scrapy_beans.extraction.steps import Step
 
 
 @dataclass

@@ -100,7 +100,7 @@ class Following(NamedTuple):
 
 
 # A nested list keeps the place of links that arrive later, so that their order never depends on the network.
-Links = list["tuple[str, Following, Draft] | Links"]
+Links = list["tuple[str, Following, PartialItem] | Links"]
 
 
 def found_links(links: Links) -> Iterator[FoundLink]:

@@ -12,8 +12,7 @@ from scrapy.exporters import CsvItemExporter
 from scrapy.extensions.feedexport import FileFeedStorage
 
 from scrapy_beans.errors import BeansError, SettingsError, describe
-from scrapy_beans.feeds.appending import continue_table
-from scrapy_beans.feeds.csv import CsvExporter
+from scrapy_beans.feeds.csv import CsvExporter, continue_table
 from scrapy_beans.feeds.destination import Destination
 from scrapy_beans.feeds.record_file import RecordFile
 

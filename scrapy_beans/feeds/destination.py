@@ -11,7 +11,7 @@ from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter
 from scrapy.extensions.feedexport import BlockingFeedStorage, FileFeedStorage, FTPFeedStorage, StdoutFeedStorage
 
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.feeds.records import RecordLayout
+from scrapy_beans.feeds.record_file import RecordLayout
 from scrapy_beans.feeds.stock import StockFeed, fill_uri
 
 _TIME = re.compile(r"%\((?:batch_)?time\)s")

@@ -13,8 +13,8 @@ from scrapy_beans.extraction.base_field import BaseField, CompileContext, select
 from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import Several, arrived, join, then
-from scrapy_beans.extraction.page_reader import PageReader
 from scrapy_beans.extraction.placeholders import Placeholders, as_json, as_word
+from scrapy_beans.extraction.plan import PageReader
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.fields.json import Json
 from scrapy_beans.parsing.page import FetchRequest, Page

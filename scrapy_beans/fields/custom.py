@@ -13,10 +13,9 @@ from scrapy_beans.beans.bean import holds_failure
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, Requirements
-from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.extraction.bean_reader import BeanReader, Step
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.scope import Reader, Scope
-from scrapy_beans.extraction.steps import Step
 from scrapy_beans.fields.given import value_reader
 from scrapy_beans.parsing.page import FetchRequest, Page
 

@@ -8,8 +8,7 @@ from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
-from scrapy_beans.extraction.matches import collector
-from scrapy_beans.extraction.refining import is_absent, refiner
+from scrapy_beans.extraction.matches import collector, is_absent, refiner
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.routing.address import as_value, parse_address
 

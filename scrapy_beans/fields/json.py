@@ -10,10 +10,9 @@ from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.base_field import CompileContext, selector_of
 from scrapy_beans.extraction.failure import FieldFailure
-from scrapy_beans.extraction.matches import collector, several
-from scrapy_beans.extraction.refining import as_text, refiner
+from scrapy_beans.extraction.matches import as_text, collector, refiner, several
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
-from scrapy_beans.fields.element import ElementField
+from scrapy_beans.fields.text import ElementField
 from scrapy_beans.parsing.json import compile_path, parse_json
 
 _STARTS_WITH_NAME = re.compile(r"""\$(?:\.[^.*]|\[\s*["'])""")

@@ -9,8 +9,7 @@ from scrapy_beans.extraction.base_field import BaseField, CompileContext, select
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.fields.json import path_reader
-from scrapy_beans.parsing.page import Page
-from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.parsing.page import Page, Rendered
 from scrapy_beans.parsing.script import check_name, evaluate, evaluate_async, evaluate_literals
 
 # Several beans may read one page, and none of them knows of the others.

@@ -15,10 +15,9 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import CompileContext
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.file_store import stored_file
-from scrapy_beans.extraction.matches import collector
-from scrapy_beans.extraction.refining import refiner
+from scrapy_beans.extraction.matches import collector, refiner
 from scrapy_beans.extraction.scope import Following, Reader, Refiner, Scope, is_web_url
-from scrapy_beans.fields.element import ElementField, names_in
+from scrapy_beans.fields.text import ElementField, names_in
 from scrapy_beans.parsing.html.links import absolute, is_srcset, largest_first
 from scrapy_beans.parsing.html.xpath import attribute_of
 

@@ -9,7 +9,7 @@ from scrapy_beans.extraction.base_field import CompileContext
 from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extraction.matches import collector
 from scrapy_beans.extraction.scope import Reader, Scope
-from scrapy_beans.fields.element import ElementField
+from scrapy_beans.fields.text import ElementField
 
 
 class Nested(ElementField):

@@ -6,8 +6,7 @@ from typing import Unpack
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.conversion import ValueContext
 from scrapy_beans.extraction.base_field import BaseField, CompileContext
-from scrapy_beans.extraction.matches import collector
-from scrapy_beans.extraction.refining import refiner
+from scrapy_beans.extraction.matches import collector, refiner
 from scrapy_beans.extraction.scope import Reader
 from scrapy_beans.parsing.patterns import Pattern
 

@@ -1,10 +1,11 @@
 """The two tiers, for a frontier that has one worker: what is a duplicate, when a lane opens, whose turn it is."""
 
-from collections import deque
-from dataclasses import dataclass
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from scrapy_beans.config import Config
-from scrapy_beans.frontier.backend import Backend, Lane, Start
 from scrapy_beans.frontier.store import (
     LONGEST_READ_AHEAD,
     READ_AHEAD,
@@ -12,10 +13,119 @@ from scrapy_beans.frontier.store import (
     Changes,
     Done,
     Entry,
+    FailedPage,
     Lease,
     StoreReply,
 )
 from scrapy_beans.runtime.limiter import Capacity
+
+
+@dataclass(slots=True)
+class FairQueue:
+    """Weighted fair queueing, apart for each priority: of the entries that wait, the lowest turn goes first.
+
+    A share's turns are `1 / weight` apart, so each share stays a FIFO. They count on from the last turn served,
+    so a share that had nothing waiting has saved up no credit.
+    """
+
+    served: dict[int, float] = field(default_factory=dict)
+    given: dict[tuple[int, str], float] = field(default_factory=dict)
+
+    def give(self, priority: int, share: str, weight: float) -> float:
+        turn = max(self.served.get(priority, 0), self.given.get((priority, share), 0)) + 1 / weight
+        self.given[priority, share] = turn
+        return turn
+
+    def serve(self, priority: int, turn: float) -> None:
+        self.served[priority] = max(self.served.get(priority, 0), turn)
+
+
+@dataclass(slots=True)
+class Start:
+    id: int
+    entry: Entry
+    loops: bool
+
+
+@dataclass(slots=True, eq=False)
+class Lane:
+    id: int
+    """That of its start, which is never in two lanes at once."""
+    url: str
+    loops: bool
+    turns: FairQueue = field(default_factory=FairQueue)
+    queued: int = 0
+    leased: int = 0
+    served_at: float = 0
+
+
+class Backend(Protocol):
+    lanes: OrderedDict[int, Lane]
+    """The open ones. The first has waited longest for a turn."""
+
+    @property
+    def waiting_starts(self) -> int: ...
+
+    @property
+    def failed(self) -> int: ...
+
+    def has_seen(self, key: bytes) -> bool: ...
+
+    def see(self, key: bytes, claimant: int | None) -> None:
+        """A key that a looping start claims is forgotten by `release_keys`."""
+
+    def visited_at(self, key: bytes) -> float | None: ...
+
+    def visit(self, keys: Sequence[bytes], now: float, expires: float) -> None: ...
+
+    def expire_visits(self, now: float) -> None: ...
+
+    def owner_of(self, key: bytes) -> bytes | None:
+        """Of a confirmed `Store.claim`."""
+
+    def own(self, owners: dict[bytes, bytes], claimant: int | None) -> None:
+        """Confirm or renew claims. Those of a looping start lapse at its second `release_keys` from now."""
+
+    def add_start(self, entry: Entry, *, loops: bool, due: float | None = None) -> None:
+        """To wait for its first turn or, with `due`, to rest."""
+
+    def renew_start(self, entry: Entry) -> bool:
+        """Whether a looping start has this key. If that has run, its next round carries this entry."""
+
+    def take_start(self) -> Start | None:
+        """The first of those that wait for their first turn."""
+
+    def take_start_that_fits(self, room: Capacity) -> Start | None:
+        """The first waiting start of the first host, by name, that has room."""
+
+    def queue_start(self, start: Start) -> None:
+        """Put a start that was woken behind those that wait."""
+
+    def next_due(self) -> float | None:
+        """When the first of the resting starts may run."""
+
+    def wake_start(self) -> Start:
+        """The first of the resting starts."""
+
+    def begin_round(self, start: Start) -> Entry:
+        """The entry of a looping start for this round."""
+
+    def release_keys(self, start: int) -> None:
+        """Forget the keys that a start has seen, but for those that are starts too, and age its owned keys."""
+
+    def retire(self, start: int, due: float | None) -> None:
+        """The start, and its lane if it has one, has ended. It rests until `due`, or is forgotten."""
+
+    def push(self, lane: Lane, entry: Entry, turn: float) -> None: ...
+
+    def pop(self, lane: Lane, room: Capacity) -> Lease | None:
+        """Lease the first entry whose host has room, and serve its turn."""
+
+    def settle(self, lease: Lease) -> None: ...
+
+    def fail(self, failure: FailedPage) -> None: ...
+
+    def forgive(self, key: bytes) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,26 +1,201 @@
 """The frontier in this process's memory."""
 
+import json
 import math
+import sqlite3
 import time
+import weakref
 from bisect import bisect_left, insort
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import replace
+from hashlib import blake2b
 from heapq import heappop, heappush
 from itertools import count
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from scrapy import Request
 from scrapy.settings import BaseSettings
 
 from scrapy_beans.config import Config
-from scrapy_beans.frontier.backend import Lane, Start
-from scrapy_beans.frontier.failure_log import FailureLog
-from scrapy_beans.frontier.host_queues import HostQueues, Waiting
-from scrapy_beans.frontier.key_set import KeySet
-from scrapy_beans.frontier.lane_policy import LanePolicy
-from scrapy_beans.frontier.store import Changes, Entry, FailedPage, Lease, OpenLane, Overview, Store, StoreReply
+from scrapy_beans.errors import FrontierError
+from scrapy_beans.frontier.lane_policy import Lane, LanePolicy, Start
+from scrapy_beans.frontier.store import (
+    Changes,
+    Entry,
+    FailedPage,
+    Lease,
+    OpenLane,
+    Overview,
+    Payload,
+    Store,
+    StoreReply,
+)
 from scrapy_beans.runtime.limiter import Capacity
+
+
+class FailureLog:
+    """A site can fail without end, so failures go to a temporary SQLite database.
+
+    That is in memory up to 2 MB, and beyond that in a private file with no name. Only a request that could not be
+    written as text stays in memory.
+    """
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, self._db.close)
+        self._run("CREATE TABLE failures (id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB UNIQUE, record TEXT)")
+        self._requests: dict[bytes, Request] = {}
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[FailedPage]:
+        """Oldest first. The log may change meanwhile."""
+        last = 0
+        while rows := self._run("SELECT id, key, record FROM failures WHERE id > ? ORDER BY id LIMIT 1", last):
+            last, key, record = rows[0]
+            yield self._read(key, record)
+
+    def latest(self, count: int) -> list[FailedPage]:
+        rows = self._run("SELECT key, record FROM failures ORDER BY id DESC LIMIT ?", count)
+        return [self._read(key, record) for key, record in rows]
+
+    def add(self, failure: FailedPage) -> None:
+        self.discard(failure.key)
+        if isinstance(failure.payload, Request):
+            self._requests[failure.key] = failure.payload
+        text = failure.payload if isinstance(failure.payload, str) else None
+        record = json.dumps([failure.url, failure.host, text, failure.reason, failure.time])
+        self._run("INSERT INTO failures (key, record) VALUES (?, ?)", failure.key, record)
+        self._count += 1
+
+    def discard(self, key: bytes) -> None:
+        if self._count and self._run("SELECT 1 FROM failures WHERE key = ?", key):
+            self._run("DELETE FROM failures WHERE key = ?", key)
+            self._requests.pop(key, None)
+            self._count -= 1
+
+    def _read(self, key: bytes, record: str) -> FailedPage:
+        url, host, text, reason, time = json.loads(record)
+        return FailedPage(key, url, host, self._requests.get(key, text), reason, time)
+
+    def _run(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._db.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise FrontierError(
+                f"The list of failed pages cannot be kept ({error}). Check that the temporary folder has room."
+            ) from error
+
+
+class Waiting(NamedTuple):
+    rank: int
+    turn: float
+    number: int
+    host: str
+    payload: Payload
+
+
+class HostQueues:
+    def __init__(self) -> None:
+        self._queues: dict[str, list[Waiting]] = {}
+        # The first of each host, and some that were first until a more urgent one came.
+        self._heads: list[Waiting] = []
+        self._listed: set[int] = set()
+
+    def push(self, waiting: Waiting) -> None:
+        queue = self._queues.setdefault(waiting.host, [])
+        heappush(queue, waiting)
+        self._list(queue[0])
+
+    def pop(self, room: Capacity) -> Waiting | None:
+        """The first entry whose host has room."""
+        passed = []
+        while self._heads and not room.fits(self._heads[0].host):
+            passed.append(heappop(self._heads))
+        first = heappop(self._heads) if self._heads else None
+        for head in passed:
+            if head is self._queues[head.host][0]:
+                heappush(self._heads, head)
+            else:
+                self._listed.remove(head.number)
+        if first:
+            self._listed.remove(first.number)
+            queue = self._queues[first.host]
+            heappop(queue)
+            if queue:
+                self._list(queue[0])
+            else:
+                del self._queues[first.host]
+        return first
+
+    def _list(self, head: Waiting) -> None:
+        if head.number not in self._listed:
+            self._listed.add(head.number)
+            heappush(self._heads, head)
+
+
+_SIZE = 16
+# So that buckets stay under 512 bytes, in Python's own pools. In malloc's heap, each would spoil a page-sized hole.
+_MOST_PER_BUCKET = 8
+
+
+class KeySet:
+    """A hash table whose buckets are digests laid end to end.
+
+    Keys are hashed again, as a custom fingerprint may have any length or pattern. A match across two neighbouring
+    digests is then as unlikely as a collision.
+    """
+
+    def __init__(self) -> None:
+        self._buckets = [bytearray()]
+        self._count = 0
+
+    def __contains__(self, key: bytes) -> bool:
+        digest = _digest(key)
+        return digest in self._bucket(digest)
+
+    def add(self, key: bytes) -> None:
+        digest = _digest(key)
+        bucket = self._bucket(digest)
+        if digest not in bucket:
+            bucket += digest
+            self._count += 1
+            if self._count > _MOST_PER_BUCKET * len(self._buckets):
+                self._split()
+
+    def discard(self, key: bytes) -> None:
+        digest = _digest(key)
+        bucket = self._bucket(digest)
+        if (position := bucket.find(digest)) >= 0:
+            del bucket[position : position + _SIZE]
+            self._count -= 1
+
+    def _bucket(self, digest: bytes | bytearray) -> bytearray:
+        count = len(self._buckets)
+        number = int.from_bytes(digest[:8]) % (2 * _half(count))
+        return self._buckets[number if number < count else number - _half(count)]
+
+    def _split(self) -> None:
+        """Linear hashing: one more bucket takes its share of one old one, so the crawl never waits for a rehash."""
+        count = len(self._buckets)
+        old = count - _half(count)
+        digests, self._buckets[old] = self._buckets[old], bytearray()
+        self._buckets.append(bytearray())
+        for start in range(0, len(digests), _SIZE):
+            digest = digests[start : start + _SIZE]
+            self._bucket(digest).extend(digest)
+
+
+def _digest(key: bytes) -> bytes:
+    return blake2b(key, digest_size=_SIZE).digest()
+
+
+def _half(count: int) -> int:
+    """The largest power of two up to `count`: how far a new bucket is from the one that it splits."""
+    return 1 << (count.bit_length() - 1)
 
 
 class MemoryStore(Store):

@@ -14,11 +14,10 @@ from scrapy_beans import signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError
-from scrapy_beans.monitoring.baseline import covers, excuse, renew
+from scrapy_beans.monitoring.archive import covers, excuse, renew
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.health import Health
-from scrapy_beans.monitoring.report import render
-from scrapy_beans.monitoring.run import Run
+from scrapy_beans.monitoring.run import Run, render
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding
 from scrapy_beans.monitoring.watch import Watch

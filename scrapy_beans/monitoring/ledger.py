@@ -6,8 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 from scrapy_beans.monitoring.fields import Schema
-from scrapy_beans.monitoring.tally import Tally, whole_numbers
-from scrapy_beans.monitoring.window import SLICES
+from scrapy_beans.monitoring.tally import SLICES, Tally, whole_numbers
 
 _FROM_STATS = {
     "items": ("item_scraped_count", "item_dropped_count"),

@@ -1,4 +1,4 @@
-"""The record of one worker's run: all that a report, a command or a console shows."""
+"""The record of one worker's run, and that run in words."""
 
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -44,3 +44,43 @@ class Run:
 
     def data(self) -> dict[str, Any]:
         return asdict(self)
+
+
+IN_FULL = 5
+IN_BRIEF = 8
+HOSTS = 3
+_HEADLINES = {"broken": "is BROKEN", "healthy": "is healthy", "none": "has no verdict"}
+
+
+def render(run: Run) -> str:
+    totals = ", ".join(f"{name} {count:,}" for name, count in run.totals.items())
+    lines = [f"Crawl {run.spider!r} {_HEADLINES[run.verdict]} ({run.reason}, {run.seconds:,} s): {totals}"]
+    if run.beans:
+        lines.append("  Pages by bean: " + ", ".join(f"{bean} {count:,}" for bean, count in run.beans.items()))
+    worst_first = sorted(run.hosts.items(), key=lambda host: host[1].get("successes", 0) - sum(host[1].values()))
+    lines += [f"  Host {host}: {_host(counts)}" for host, counts in worst_first[:HOSTS]]
+    for place, finding in enumerate(run.findings[: IN_FULL + IN_BRIEF]):
+        lines += _finding(finding)[: None if place < IN_FULL else 1]
+    if (hidden := len(run.findings) - IN_FULL - IN_BRIEF) > 0:
+        lines.append(f"  {hidden} more are in `scrapy beans report {run.spider} --json`.")
+    if run.remark:
+        lines.append(f"  {run.remark}")
+    return "\n".join(lines)
+
+
+def _host(counts: dict[str, int]) -> str:
+    labels = {"successes": "successes", "http_errors": "HTTP errors", "exceptions": "exceptions"}
+    return ", ".join(f"{label} {counts.get(kind, 0):,}" for kind, label in labels.items())
+
+
+def _finding(finding: Finding) -> list[str]:
+    selector = f' ("{finding.selector}")' if finding.selector else ""
+    lines = [f"  {'BROKEN ' if finding.broken else 'Warning'}  {finding.subject}{selector}: {finding.text}"]
+    shown = None if finding.broken or finding.subject == "requests" else 1
+    for url, seen in finding.examples[:shown]:
+        # A problem's message repeats the field, the selector and the URL.
+        seen = seen.removeprefix(f"{finding.subject}: ").replace(f' ("{finding.selector}" at {url})', "")
+        lines.append(f"           {url}  {seen}".rstrip())
+    if finding.saved:
+        lines.append(f"           Saved page: {finding.saved}")
+    return lines

@@ -1,6 +1,6 @@
 """A crawl's counts, as plain data that can be added up and stored."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import date
@@ -130,3 +130,29 @@ def _field_names(bean: type[Bean]) -> list[tuple[str, str]]:
 
 def whole_numbers(data: dict[str, Any]) -> Counter[str]:
     return Counter({name: int(count) for name, count in data.items()})
+
+
+SLICES = 10
+
+
+class Window:
+    def __init__(self) -> None:
+        self._slices: deque[Tally] = deque()
+        self.healthy_past = Tally()
+        """What left the window while all was well. It does the job of a baseline."""
+
+    def add(self, latest: Tally, *, is_healthy: bool) -> None:
+        self._slices.append(latest)
+        if len(self._slices) > SLICES:
+            oldest = self._slices.popleft()
+            if is_healthy:
+                self.healthy_past.add(Tally(oldest.counts, values=oldest.values))
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._slices) == SLICES
+
+    @property
+    def tally(self) -> Tally:
+        """With the newest examples."""
+        return Tally.sum(*reversed(self._slices))

@@ -3,12 +3,11 @@
 import time
 
 from scrapy_beans.config import Config
-from scrapy_beans.monitoring.baseline import as_baseline, seed
+from scrapy_beans.monitoring.archive import as_baseline, seed
 from scrapy_beans.monitoring.health import Health
 from scrapy_beans.monitoring.run import Run
-from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.monitoring.tally import SLICES, Tally, Window
 from scrapy_beans.monitoring.verdict import Extent, Finding
-from scrapy_beans.monitoring.window import SLICES, Window
 
 SECONDS_PER_SLICE = 60
 

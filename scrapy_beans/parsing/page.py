@@ -6,7 +6,7 @@ import asyncio
 import logging
 import re
 from codecs import BOM_UTF8
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -22,9 +22,22 @@ from scrapy_beans.parsing.html.formatting import check_formatting
 from scrapy_beans.parsing.html.links import absolute
 from scrapy_beans.parsing.json import parse_json
 from scrapy_beans.parsing.limits import check_attributes, check_depth, check_size
-from scrapy_beans.parsing.rendered import Rendered
 from scrapy_beans.routing.charsets import codec_of
 from scrapy_beans.routing.same_site import is_private, may_receive, origin_of
+
+
+class Rendered(bytes):
+    """The markup as UTF-8, with what else the browser saw. As the body, it outlives `response.replace`."""
+
+    variables: Mapping[str, Any]
+    """Each `JsVar` name in the live page: JSON data, None or a `ReadError`."""
+    later: Sequence[tuple[str, Rendered]] = ()
+    """The URL and body of each further page of a pager."""
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        """The browser has decoded the page already, so a charset declared for its source no longer applies."""
+        return super().decode()
+
 
 logger = logging.getLogger(__name__)
 

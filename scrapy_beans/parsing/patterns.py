@@ -6,8 +6,7 @@ from itertools import islice
 
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.parsing import limits
-from scrapy_beans.routing.backtracking import harmless_length
-from scrapy_beans.routing.timed_regex import interruptible
+from scrapy_beans.routing.timed_regex import harmless_length, interruptible
 
 
 class Pattern:

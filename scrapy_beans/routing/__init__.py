@@ -9,7 +9,7 @@ from scrapy_beans.routing.template import UrlTemplate
 __all__ = [
     "Match",
     "Router",
-    "Template",
+    "UrlTemplate",
     "compile_template",
     "expand_ranges",
     "keep_query",

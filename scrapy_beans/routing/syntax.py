@@ -14,8 +14,15 @@ from scrapy_beans.routing.address import (
     view_of,
     without_session_id,
 )
-from scrapy_beans.routing.pattern import Parameter, PartPattern, Piece
-from scrapy_beans.routing.template import CatchAll, PartsTemplate, RegexTemplate, UrlTemplate
+from scrapy_beans.routing.template import (
+    CatchAll,
+    Parameter,
+    PartPattern,
+    PartsTemplate,
+    Piece,
+    RegexTemplate,
+    UrlTemplate,
+)
 
 # Escapes and character classes are whole tokens, so that the braces in them are not counted.
 _REGEX_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|.", re.DOTALL)

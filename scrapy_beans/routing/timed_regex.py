@@ -1,6 +1,6 @@
-"""Python's regular expressions, run by an engine that can be given a time limit.
+r"""Python's regular expressions, run by an engine that can be given a time limit.
 
-`re` cannot be interrupted. The `regex` package can, but reads some patterns differently (`\\w`, `\\s`, `[[:a:]]`,
+`re` cannot be interrupted. The `regex` package can, but reads some patterns differently (`\w`, `\s`, `[[:a:]]`,
 `x{e}`). So `re` parses the pattern, and its tree is written out again in terms that leave no room for difference.
 """
 
@@ -8,17 +8,48 @@ import logging
 import re
 from collections.abc import Iterable
 from importlib import import_module
+from math import inf, prod
 from typing import Any
 
 import regex
 
-from scrapy_beans.routing.backtracking import harmless_length
+_PARSER = import_module("re._parser")
+_MOST_STEPS = 20_000_000
+
+
+def harmless_length(pattern: re.Pattern[str]) -> int:
+    """A length of text up to which even the worst search is over in a moment; -1 if there is none."""
+    tree = _PARSER.parse(pattern.pattern, pattern.flags)
+    return next((length for length in (2000, 250, 60) if length * _ways(tree, length) <= _MOST_STEPS), -1)
+
+
+def _ways(tree: Any, length: int) -> float:
+    """An upper bound on the paths that the engine may try from one position."""
+    return prod(_ways_of_node(str(kind), value, length) for kind, value in tree)
+
+
+def _ways_of_node(kind: str, value: Any, length: int) -> float:
+    match kind:
+        case "LITERAL" | "NOT_LITERAL" | "IN" | "ANY" | "AT":
+            return 1.0
+        case "SUBPATTERN" | "ASSERT" | "ASSERT_NOT":
+            return _ways(value[-1], length)
+        case "ATOMIC_GROUP":
+            return _ways(value, length)
+        case "BRANCH":
+            return sum(_ways(branch, length) for branch in value[1])
+        case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
+            least, most, inner = value[0], value[1], _ways(value[2], length)
+            if most <= 1:
+                return inner + 1
+            return float(min(most - least, length) + 1) if inner == 1 else inf
+    return inf
+
 
 logger = logging.getLogger(__name__)
 
 URL_SECONDS = 0.25
 
-_PARSER = import_module("re._parser")
 _UNICODE = {"DIGIT": r"\p{Nd}", "WORD": r"\p{L}\p{N}_", "SPACE": r"\s\x1c-\x1f"}
 _ASCII = {"DIGIT": "0-9", "WORD": "a-zA-Z0-9_", "SPACE": r"\t-\r\x20"}
 _GREED = {"MAX_REPEAT": "", "MIN_REPEAT": "?", "POSSESSIVE_REPEAT": "+"}

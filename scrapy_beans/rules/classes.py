@@ -9,16 +9,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from scrapy_beans.beans import Bean, fields_of, options_of
-from scrapy_beans.beans.hooks import HOOKS
+from scrapy_beans.beans.bean import HOOKS
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.rules import scalars
-from scrapy_beans.rules.annotations import TYPES, attribute_for
-from scrapy_beans.rules.faults import Fault, at
-from scrapy_beans.rules.fields import read_field
+from scrapy_beans.rules.fields import TYPES, attribute_for, read_field
 from scrapy_beans.rules.forms import RuleContext, Syntax, record, ref
-from scrapy_beans.rules.nodes import MappingNode, Node, ScalarNode, SequenceNode, is_null, table
+from scrapy_beans.rules.nodes import Fault, MappingNode, Node, ScalarNode, SequenceNode, at, is_null, table
 from scrapy_beans.rules.options import OPTIONS, unique_names
 
 

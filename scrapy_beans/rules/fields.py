@@ -1,13 +1,17 @@
 """Fields, with the keys that their classes' signatures give them."""
 
+import ast
+import datetime as dt
 from dataclasses import replace
-from typing import Any, ForwardRef
+from decimal import Decimal
+from typing import Any, ForwardRef, Literal, Optional
 
 from scrapy_beans.beans import Bean, Field, Kind, Shape
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.options import suggest
+from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.conversion import ValueContext, converter
-from scrapy_beans.errors import ReadError
+from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.custom import Custom
 from scrapy_beans.fields.first import First
@@ -19,11 +23,96 @@ from scrapy_beans.fields.nested import Nested
 from scrapy_beans.fields.regex import Regex
 from scrapy_beans.fields.text import Attr, Exists, Html, Text
 from scrapy_beans.rules import scalars
-from scrapy_beans.rules.annotations import annotation_of, attribute_for
-from scrapy_beans.rules.calls import Call, call_for
-from scrapy_beans.rules.faults import Fault, at
-from scrapy_beans.rules.forms import BOOLEAN, TEXT, RuleContext, Syntax, by_name, either, form_of, is_list, ref, several
-from scrapy_beans.rules.nodes import MappingNode, Node, ScalarNode, SequenceNode, is_null, table
+from scrapy_beans.rules.forms import (
+    BOOLEAN,
+    TEXT,
+    Call,
+    RuleContext,
+    Syntax,
+    by_name,
+    call_for,
+    either,
+    form_of,
+    is_list,
+    ref,
+    several,
+)
+from scrapy_beans.rules.nodes import Fault, MappingNode, Node, ScalarNode, SequenceNode, at, is_null, table
+
+TYPES: dict[str, Any] = {
+    **{
+        each.__name__: each for each in (str, int, float, bool, dt.date, dt.datetime, dt.time, dt.timedelta, list, dict)
+    },
+    "decimal": Decimal,
+    "Decimal": Decimal,
+    "any": Any,
+    "Any": Any,
+    "StoredFile": StoredFile,
+}
+_LONGEST = 4000
+_DEEPEST = 10
+
+
+def attribute_for(bean_name: str) -> str:
+    """Beans find each other as class attributes, under names that no builtin, local or field can have."""
+    return f"_bean_{bean_name}"
+
+
+def annotation_of(text: str, context: RuleContext) -> Any:
+    try:
+        if len(text) <= _LONGEST:
+            return _annotation(ast.parse(text.strip(), mode="eval").body, context, 0)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        pass
+    raise DeclarationError(
+        f"{text[:60]!r} is not a type. Write one such as int, str | None, list[str], dict[str, int] or "
+        "Literal['new', 'used']."
+    )
+
+
+def _annotation(node: ast.expr, context: RuleContext, depth: int) -> Any:
+    def inner(part: ast.expr) -> Any:
+        return _annotation(part, context, depth + 1)
+
+    match node if depth < _DEEPEST else None:
+        case ast.Name(name):
+            return _named(name, context)
+        case (
+            ast.BinOp(part, ast.BitOr(), ast.Constant(None) | ast.Name("null"))
+            | ast.BinOp(ast.Constant(None) | ast.Name("null"), ast.BitOr(), part)
+            | ast.Subscript(ast.Name("Optional"), part)
+        ):
+            return Optional[inner(part)]  # noqa: UP045
+        case ast.Subscript(ast.Name("list"), element):
+            return TYPES["list"][inner(element)]
+        case ast.Subscript(ast.Name("dict"), ast.Tuple([key, value])):
+            return TYPES["dict"][inner(key), inner(value)]
+        case ast.Subscript(ast.Name("Literal"), ast.Tuple([_, *_] as choices)):
+            return Literal[tuple(map(_choice, choices))]
+        case ast.Subscript(ast.Name("Literal"), choice):
+            return Literal[_choice(choice)]
+    raise ValueError
+
+
+def _choice(node: ast.expr) -> str | int:
+    match node:
+        case ast.Constant(str() | int() as value):
+            return value
+        case ast.UnaryOp(ast.USub(), ast.Constant(int() as value)):
+            return -value
+    raise ValueError
+
+
+def _named(name: str, context: RuleContext) -> Any:
+    if name in TYPES:
+        return TYPES[name]
+    if name in context.beans:
+        return ForwardRef(attribute_for(name))
+    classes = {key: value for key, value in context.registry.items() if isinstance(value, type)}
+    if name not in classes:
+        raise DeclarationError(f"there is no type {name!r}. {suggest(name, [*TYPES, *context.beans, *classes])}")
+    return classes[name]
+
 
 KINDS = (Text, Html, Attr, Exists, Link, Image, File, Nested, Regex, Json, JsVar, Ajax, First, Custom)
 GIVEN = (Param, Carried, Url, CurrentRequest, Trail, Const)

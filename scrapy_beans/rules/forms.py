@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from difflib import get_close_matches
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
 from scrapy_beans.beans import Shape
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.rules import scalars
-from scrapy_beans.rules.faults import Fault
-from scrapy_beans.rules.nodes import MappingNode, Node, SequenceNode, is_null, table
+from scrapy_beans.rules.nodes import Fault, MappingNode, Node, SequenceNode, at, is_null, table
 
 Schema = dict[str, Any]
 
@@ -150,3 +150,57 @@ def _union(members: list[Any], special: Mapping[Any, Syntax]) -> Syntax:
 
 def parameters_of(kind: Callable[..., object]) -> list[inspect.Parameter]:
     return [each for each in inspect.signature(kind).parameters.values() if each.kind is not each.VAR_KEYWORD]
+
+
+def _no_argument(node: Node, _: RuleContext) -> None:
+    if not is_null(node) and not (scalars.is_boolean(node) and scalars.boolean(node)):
+        raise Fault(node.line, "expected null or true, since this kind takes no argument.")
+
+
+class Call:
+    """`special` gives forms by annotation, `named` by parameter, and `shared` for the keys that `**options` takes."""
+
+    def __init__(
+        self, kind: type, special: Mapping[Any, Syntax], named: Mapping[str, Syntax], shared: Mapping[str, Syntax]
+    ) -> None:
+        self.kind = kind
+        self.key = re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower()
+        self._parameters = {each.name if index else self.key: each for index, each in enumerate(parameters_of(kind))}
+        self.forms = {self.key: Syntax(_no_argument, {"enum": [None, True]})}
+        required = [self.key]
+        for key, parameter in self._parameters.items():
+            form = named.get(parameter.name) or form_of(parameter.annotation, special)
+            self.forms[key] = several(form) if parameter.kind is parameter.VAR_POSITIONAL else form
+            if key != self.key and parameter.default is parameter.empty and parameter.kind != parameter.VAR_POSITIONAL:
+                required.append(key)
+        self.forms |= shared
+        self._record = record(f"`{self.key}`", self.forms, required)
+        self.schema = {"description": (kind.__doc__ or "").partition("\n")[0], **self._record.schema}
+
+    def build(self, node: MappingNode, context: RuleContext) -> Any:
+        keywords = self._record.read(node, context)
+        first = keywords.pop(self.key)
+        positional = []
+        for key, parameter in self._parameters.items():
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                positional += first if key == self.key else keywords.pop(key, [])
+            elif key == self.key:
+                positional.append(first)
+        with at(node.line):
+            return self.kind(*positional, **keywords)
+
+
+def call_for(node: MappingNode, calls: Mapping[str, Call], what: str) -> Call:
+    """The order of keys does not matter, since a tool may sort them: `json` beside `ajax` is the request's body."""
+    named = [calls[key] for key in node.entries if key in calls]
+    for call in named:
+        if all(other.key in call.forms for other in named):
+            return call
+    if named:
+        raise Fault(node.line, f"{what} has one kind, and this has {' and '.join(f'`{c.key}`' for c in named)}.")
+    for key in node.entries:
+        is_option = any(key in call.forms for call in calls.values())
+        if not is_option and get_close_matches(key.lower(), list(calls)):
+            raise Fault(node.lines[key], f"{key!r} is no kind of {what[2:].strip()}. {suggest(key.lower(), [*calls])}")
+    advice = "For XPath, write {text: null, xpath: ...}." if "xpath" in node.entries else suggest("", list(calls))
+    raise Fault(node.line, f"{what} needs a key that says its kind. {advice}")

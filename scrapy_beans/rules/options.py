@@ -10,13 +10,13 @@ from scrapy_beans.beans.login import Login
 from scrapy_beans.beans.options import OptionArguments
 from scrapy_beans.routing import compile_template
 from scrapy_beans.rules import scalars
-from scrapy_beans.rules.calls import Call, call_for
-from scrapy_beans.rules.faults import Fault, at
 from scrapy_beans.rules.forms import (
     TEXT,
+    Call,
     RuleContext,
     Syntax,
     any_of,
+    call_for,
     either,
     form_of,
     is_table,
@@ -26,7 +26,7 @@ from scrapy_beans.rules.forms import (
     ref,
     several,
 )
-from scrapy_beans.rules.nodes import MappingNode, Node, ScalarNode, table
+from scrapy_beans.rules.nodes import Fault, MappingNode, Node, ScalarNode, at, table
 
 ACTIONS = {call.key: call for call in (Call(kind, {}, {}, {}) for kind in get_args(Action))}
 _REGEX = record("a URL", {"regex": TEXT}, ["regex"])

@@ -10,7 +10,6 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.beans.login import Login
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.classes import BeanBuilder
-from scrapy_beans.rules.faults import Fault, at
 from scrapy_beans.rules.forms import (
     DATA,
     INTEGER,
@@ -25,7 +24,7 @@ from scrapy_beans.rules.forms import (
     record,
     several,
 )
-from scrapy_beans.rules.nodes import MappingNode, Node, table
+from scrapy_beans.rules.nodes import Fault, MappingNode, Node, at, table
 from scrapy_beans.rules.options import LOGIN
 from scrapy_beans.rules.sinks import SINKS
 from scrapy_beans.rules.source import tree_of

@@ -4,8 +4,7 @@ import math
 import re
 from typing import Any
 
-from scrapy_beans.rules.faults import Fault
-from scrapy_beans.rules.nodes import MappingNode, Node, ScalarNode, SequenceNode, describe, is_null
+from scrapy_beans.rules.nodes import Fault, MappingNode, Node, ScalarNode, SequenceNode, describe, is_null
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")

@@ -6,7 +6,6 @@ from urllib.parse import unquote_plus
 
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.rules import scalars
-from scrapy_beans.rules.faults import Fault
 from scrapy_beans.rules.forms import (
     BOOLEAN,
     DATA,
@@ -22,7 +21,7 @@ from scrapy_beans.rules.forms import (
     record,
     several,
 )
-from scrapy_beans.rules.nodes import MappingNode, Node, SequenceNode, is_null, table
+from scrapy_beans.rules.nodes import Fault, MappingNode, Node, SequenceNode, is_null, table
 
 _ELSEWHERE = "For anything else, use the project's BEANS_SINKS."
 _POSTGRESQL = "host port user password sslmode sslrootcert sslcert sslkey connect_timeout application_name"

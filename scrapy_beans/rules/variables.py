@@ -7,8 +7,19 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from scrapy_beans.beans.options import suggest
-from scrapy_beans.rules.faults import Fault, at, place_of
-from scrapy_beans.rules.nodes import MAX_DEPTH, TOO_DEEP, MappingNode, Node, ScalarNode, SequenceNode, is_null, table
+from scrapy_beans.rules.nodes import (
+    MAX_DEPTH,
+    TOO_DEEP,
+    Fault,
+    MappingNode,
+    Node,
+    ScalarNode,
+    SequenceNode,
+    at,
+    is_null,
+    place_of,
+    table,
+)
 from scrapy_beans.rules.scalars import text
 
 _USE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[^\W\d][\w-]*)(?:\|(?P<filter>url|raw))?\})?")

@@ -1,11 +1,52 @@
 """Telling the store that a page is done, but only once its items are safe."""
 
 import asyncio
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
+from uuid import uuid4
 
-from scrapy_beans.frontier.store import Done
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+from scrapy_beans import meta
+from scrapy_beans.frontier.store import Done, Lease
+from scrapy_beans.runtime.account import COUNTED, Account
 from scrapy_beans.runtime.outputs import Output
-from scrapy_beans.scheduling.pump import StoreSync
+from scrapy_beans.scheduling.in_flight import InFlightRequest
+from scrapy_beans.scheduling.serializer import RequestSerializer
+from scrapy_beans.scheduling.store_sync import StoreSync
+
+logger = logging.getLogger(__name__)
+
+
+class Endings:
+    def __init__(
+        self, crawler: Crawler, packer: RequestSerializer, key: Callable[[Request], bytes], *, loop: bool
+    ) -> None:
+        self._crawler, self._packer, self._key, self._loop = crawler, packer, key, loop
+        self._account = Account.of(crawler)
+        self._account.has_store = True
+
+    def done(self, flight: InFlightRequest) -> Done:
+        request = flight.request
+        # Only in a loop does a failed page come round again. Elsewhere, `dont_filter` twins must stay apart.
+        key = self._key(flight.leased) if self._loop else b""
+        attempt = self._account.end(request)
+        if attempt and attempt.reason:
+            counted: dict[str, object] = {COUNTED: attempt.counted} if attempt.counted else {}
+            failure = self._packer.failure(flight.lease, key or uuid4().bytes, attempt.reason, counted)
+            return Done(flight.lease, failure=failure)
+        done = Done(flight.lease, key)
+        if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
+            done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
+            done.revisit = request.meta[meta.REVISIT]
+        return done
+
+    def unreadable(self, lease: Lease, reason: str) -> Done:
+        """A stored request that this spider cannot read is a failed page."""
+        failure = self._packer.unreadable(lease, reason)
+        logger.error("%s: %s", failure.url, reason, extra={"spider": self._crawler.spider})
+        return Done(lease, failure=failure)
 
 
 class Acknowledger:

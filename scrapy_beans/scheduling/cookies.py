@@ -16,7 +16,7 @@ from scrapy.http.cookies import potential_domain_matches
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
-from scrapy_beans.frontier.codec.values import ValueCodec
+from scrapy_beans.frontier.codec import ValueCodec
 from scrapy_beans.frontier.store import Cookies, StoreReply
 
 # The arguments of `Cookie` that are stored in a cookie's text. Its domain, path and name are in its key.

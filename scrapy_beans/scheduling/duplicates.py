@@ -1,15 +1,183 @@
 """Following up the duplicates that may not simply be dropped: redirects, and shorter paths to a page."""
 
 import asyncio
+import json
+import time
+from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
+from hashlib import sha1
 from typing import NamedTuple
 
+from scrapy.crawler import Crawler
+from scrapy.utils.datatypes import LocalCache
+
 from scrapy_beans import meta
-from scrapy_beans.frontier.store import Entry, StoreReply
+from scrapy_beans.config import Config
+from scrapy_beans.frontier.store import Done, Entry, Lease, Store, StoreReply
+from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.scheduling.depth import Depths
-from scrapy_beans.scheduling.in_flight import InFlightRequest
-from scrapy_beans.scheduling.pump import StoreSync
-from scrapy_beans.scheduling.redirects import DuplicateRedirects
+from scrapy_beans.scheduling.entries import EntryFactory
+from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
+from scrapy_beans.scheduling.store_sync import StoreSync
+from scrapy_beans.secrets import hide_credentials
+
+_NOTES = "redirect_targets/"
+_REMEMBERED = 5000
+_LAST = -1_000_000
+_REVIEW_SECONDS = 30
+
+
+class _Result(NamedTuple):
+    time: float
+    reason: str
+    """Why the page failed. It is empty for a page that failed earlier and has now been read."""
+
+
+class DuplicateRedirects:
+    """Such a page is a duplicate only if its target is read. If the target fails, as a login wall does, so does it.
+
+    The redirect is queued again at the end of its lane, as a check that is not downloaded. A durable store keeps a
+    note of each failed page, so that a resumed crawl and other workers know of it too.
+    """
+
+    def __init__(
+        self,
+        crawler: Crawler,
+        store: Store,
+        pump: StoreSync,
+        flights: InFlightRequests,
+        lineage: EntryFactory,
+        done: Callable[[InFlightRequest], Done],
+    ) -> None:
+        self._store, self._pump, self._flights, self._lineage, self._done = store, pump, flights, lineage, done
+        config = Config.from_settings(crawler.settings)
+        self._loop = config.loop
+        # A loop meets the redirect again in its next round.
+        self._reviews = config.frontier == "redis" and not config.loop
+        self._failed = self._news = self._news_reviewed = 0
+        self._is_idle, self._next_review = False, 0.0
+        self._failures = Failures.of(crawler)
+        self._results: LocalCache[bytes, _Result] = LocalCache(_REMEMBERED)
+        self._targets: LocalCache[bytes, bytes] = LocalCache(_REMEMBERED)
+        # Checks that found no failure. Their targets may still be queued in another lane, or be another worker's.
+        self._passed: deque[tuple[bytes, Entry]] = deque(maxlen=_REMEMBERED)
+        self.waiting: list[InFlightRequest] = []
+        """The checks that are leased."""
+
+    @property
+    def unsettled(self) -> bool:
+        return bool(self.waiting) or self._is_review_due()
+
+    def after_exchange(self, reply: StoreReply) -> None:
+        """A change in the count of failed pages is the news that another worker's page may have failed."""
+        self._news += reply.failed != self._failed
+        self._failed, self._is_idle = reply.failed, not reply.lanes
+
+    async def load_results(self) -> None:
+        """A loop reads a failed page again unasked, and must then know that there is a note to correct."""
+        await self._read_notes("")
+
+    def queue_check(self, duplicate: Entry) -> None:
+        assert duplicate.request is not None
+        request = duplicate.request.copy()
+        request.meta[meta.CHECK] = True
+        self._pump.changes.added.append(replace(self._lineage.entry(request, duplicate.parent), priority=_LAST))
+
+    def page_ended(self, flight: InFlightRequest) -> None:
+        """Call this before the flight's lease is reported done."""
+        request = flight.request
+        reason = self._failures.reason(request) or ("it fits no bean" if meta.UNROUTED in request.meta else "")
+        is_retry = meta.FAILED_AT in request.meta
+        if not reason and (flight.has_successor or not (is_retry or self._results)):
+            return
+        for key in self._lineage.chain(flight):
+            if reason or is_retry or key in self._results:
+                self._record(key, _Result(time.time(), reason[:300]))
+            if reason:
+                self._check_again(key, flight.lease)
+
+    async def settle(self) -> None:
+        """Decide each check whose target is not being fetched or read right now."""
+        busy = self._busy_keys()
+        due = [(flight, key) for flight in self.waiting if (key := self._lineage.key(flight.request)) not in busy]
+        for key in {key for _, key in due}:
+            await self._read_notes(key.hex())
+        for flight, key in due:
+            is_circle = await self._closes_circle(flight, key)
+            if is_circle or key not in self._busy_keys():
+                self.waiting.remove(flight)
+                self._decide(flight, key, is_circle=is_circle)
+        if self._is_review_due():
+            await self._review_passed()
+
+    def _record(self, key: bytes, result: _Result) -> None:
+        self._results[key] = result
+        if self._store.durable:
+            self._pump.changes.notes[_NOTES + key.hex()] = json.dumps(result)
+
+    def _is_review_due(self) -> bool:
+        has_news = self._reviews and bool(self._passed) and self._news != self._news_reviewed
+        return has_news and (self._is_idle or time.monotonic() >= self._next_review)
+
+    async def _review_passed(self) -> None:
+        """Check again, as starts, the pages whose targets have since failed in another worker."""
+        news = self._news
+        for target in {key for key, _ in self._passed}:
+            await self._read_notes(target.hex())
+            if (result := self._results.get(target)) and result.reason:
+                self._check_again(target, None)
+        self._news_reviewed, self._next_review = news, time.monotonic() + _REVIEW_SECONDS
+
+    def _decide(self, flight: InFlightRequest, key: bytes, *, is_circle: bool) -> None:
+        request, result = flight.request, self._results.get(key)
+        # A retry fetches the target itself, unless another page has done so since this one failed.
+        if is_circle or (result and result.reason and result.time <= request.meta.get(meta.FAILED_AT, 0)):
+            del request.meta[meta.CHECK]
+            self._flights.receive(flight.lease, request)
+        elif result and result.reason:
+            self._failures.note(request, f"Redirected to {hide_credentials(request.url)}: {result.reason}")
+            self._check_again(key, flight.lease)
+            for source in self._lineage.chain(flight)[:-1]:
+                self._record(source, result)
+                self._check_again(source, flight.lease)
+            self._pump.changes.done.append(self._done(flight))
+        else:
+            self._passed.append((key, replace(self._lineage.entry(request, None), request=None)))
+            self._pump.changes.done.append(Done(flight.lease))
+
+    async def _closes_circle(self, flight: InFlightRequest, target: bytes) -> bool:
+        """Whether the target was itself given up as a duplicate of this page. Then one of them must be followed."""
+        sources = self._lineage.chain(flight)[:-1]
+        path = [target]
+        while (step := self._targets.get(path[-1])) and step not in path:
+            if step in sources:
+                for key in path:
+                    del self._targets[key]
+                return True
+            path.append(step)
+        if self._store.durable and not self._loop and sources and meta.FAILED_AT not in flight.request.meta:
+            # The other page of a pair may have been another worker's.
+            pair = sha1(b"redirect" + b"".join(sorted([sources[-1], target]))).digest()
+            if not await self._store.claim(pair, target):
+                return True
+        for key in sources:
+            self._targets[key] = target
+        return False
+
+    def _check_again(self, target: bytes, parent: Lease | None) -> None:
+        if again := [entry for key, entry in self._passed if key == target]:
+            self._passed = deque((each for each in self._passed if each[0] != target), maxlen=_REMEMBERED)
+            self._pump.changes.added.extend(replace(entry, parent=parent) for entry in again)
+
+    def _busy_keys(self) -> set[bytes]:
+        return {key for flight in self._flights for key in self._lineage.chain(flight)}
+
+    async def _read_notes(self, key_prefix: str) -> None:
+        if self._store.durable:
+            for name, text in (await self._store.notes(_NOTES + key_prefix)).items():
+                key, result = bytes.fromhex(name.removeprefix(_NOTES)), _Result(*json.loads(text))
+                self._results[key] = max(result, self._results.get(key, result))
 
 
 class _Watched(NamedTuple):

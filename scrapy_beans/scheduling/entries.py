@@ -9,7 +9,7 @@ from w3lib.url import canonicalize_url
 
 from scrapy_beans import meta
 from scrapy_beans.errors import FrontierError
-from scrapy_beans.frontier.key_set import KeySet
+from scrapy_beans.frontier.memory import KeySet
 from scrapy_beans.frontier.store import Entry, Lease
 from scrapy_beans.routing import view_of, without_session_id
 from scrapy_beans.routing.same_site import origin_of

@@ -22,19 +22,17 @@ from scrapy_beans.runtime.journal import Journal
 from scrapy_beans.runtime.limiter import Capacity, DownloadLimiter
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.requests import host_of
-from scrapy_beans.scheduling.announcing import announce_reply
+from scrapy_beans.scheduling.acknowledging import Endings
 from scrapy_beans.scheduling.claims import Claims
 from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
 from scrapy_beans.scheduling.depth import Depths
-from scrapy_beans.scheduling.duplicates import Duplicates
-from scrapy_beans.scheduling.endings import Endings
+from scrapy_beans.scheduling.duplicates import DuplicateRedirects, Duplicates
 from scrapy_beans.scheduling.entries import EntryFactory
 from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
-from scrapy_beans.scheduling.pushed import pushed_requests
-from scrapy_beans.scheduling.redirects import DuplicateRedirects
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.session import StoreSession
-from scrapy_beans.scheduling.starts import StartsMiddleware, StartThrottle, starts_digest
+from scrapy_beans.scheduling.starts import StartsMiddleware, StartThrottle, pushed_requests, starts_digest
+from scrapy_beans.scheduling.store_sync import announce_reply
 
 logger = logging.getLogger(__name__)
 

@@ -14,9 +14,8 @@ from scrapy_beans.runtime.admission import StartBarrier
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening, Outputs
 from scrapy_beans.scheduling.acknowledging import Acknowledger
-from scrapy_beans.scheduling.announcing import announce_opening
 from scrapy_beans.scheduling.claims import note_delivery
-from scrapy_beans.scheduling.pump import StoreSync
+from scrapy_beans.scheduling.store_sync import StoreSync, announce_opening
 from scrapy_beans.scheduling.unsaved import FAULT, UnsavedFeeds
 
 logger = logging.getLogger(__name__)

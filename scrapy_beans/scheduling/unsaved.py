@@ -16,7 +16,7 @@ from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Changes, Store
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Outputs
-from scrapy_beans.scheduling.pump import TICK_SECONDS
+from scrapy_beans.scheduling.store_sync import TICK_SECONDS
 
 logger = logging.getLogger(__name__)
 

@@ -1,25 +1,147 @@
-"""Getting one batch into one sink, however long that takes."""
+"""Getting one batch into one sink: retrying through outages, and narrowing a refusal down to its records."""
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from queue import SimpleQueue
 
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.errors import BeansError
+from scrapy_beans.errors import BeansError, Rejected, SettingsError, describe
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.sinks.adapter import Outage, SinkAdapter, Unsuitable
-from scrapy_beans.sinks.owners import source_of
+from scrapy_beans.secrets import Passwords
+from scrapy_beans.sinks.owners import Claim, source_of
 from scrapy_beans.sinks.records import outline
-from scrapy_beans.sinks.sink import Record
+from scrapy_beans.sinks.sink import Record, Sink
 from scrapy_beans.sinks.specs import Spec
-from scrapy_beans.sinks.worker import Worker
 
 logger = logging.getLogger(__name__)
+
+LONGEST_REASON = 500
+
+
+class Outage(BeansError):
+    """The first `settled` records of the batch were committed or refused before it began."""
+
+    def __init__(self, reason: str, settled: int, *, is_final: bool = False) -> None:
+        super().__init__(reason)
+        self.settled = settled
+        self.is_final = is_final
+        """Whether the sink says that waiting would not help."""
+
+
+class Unsuitable(SettingsError):
+    """The sink itself says that it cannot take these beans, so waiting would not help."""
+
+
+class SinkAdapter:
+    """Every method blocks. A client's own exception is never chained, since it may quote the password."""
+
+    def __init__(
+        self, spec: Spec, spider: str, source_of: Callable[[type[Bean]], str] = lambda bean: bean.__module__
+    ) -> None:
+        self._spec, self._spider, self._source_of = spec, spider, source_of
+        self._sink: Sink | None = None
+
+    def open(self, places: Mapping[str, type[Bean]]) -> None:
+        spec = self._spec
+        try:
+            if self._sink is None:
+                spider = {"spider": self._spider} if "spider" in spec.sink.options else {}
+                self._sink = spec.sink(spec.url, spider | spec.options)
+            claims = {
+                name: Claim(bean.__name__, self._source_of(bean), bean.__name__ in spec.names)
+                for name, bean in places.items()
+            }
+            # A bean that a live edit moves to another file is still the same bean.
+            self._sink._claims = {**claims, **self._sink._claims}
+            self._sink.open(places)
+        except Exception as error:
+            kind = Unsuitable if isinstance(error, SettingsError) else SettingsError
+            raise kind(f"Cannot open the sink {spec.label}: {self._describe(error)}") from None
+
+    def write(self, batch: Sequence[Record], refused: dict[int, str]) -> None:
+        """Put the reason for each refusal in `refused`, by index. They stand even if an `Outage` follows."""
+        assert self._sink is not None
+        spans = [(0, len(batch))]
+        while spans:
+            start, end = spans.pop()
+            try:
+                reasons = self._sink.write(batch[start:end]) or {}
+                refused.update({range(start, end)[index]: self._tidy(str(why)) for index, why in reasons.items()})
+            except Rejected as error:
+                if end - start == 1:
+                    refused[start] = self._describe(error)
+                else:
+                    middle = (start + end) // 2
+                    spans += [(middle, end), (start, middle)]
+            except Exception as error:
+                raise Outage(self._describe(error), start, is_final=isinstance(error, SettingsError)) from None
+
+    def close(self) -> None:
+        sink, self._sink = self._sink, None
+        try:
+            if sink is not None:
+                sink.close()
+        except Exception as error:
+            logger.warning("Cannot close the sink %s: %s", self._spec.label, self._describe(error))
+
+    def _describe(self, error: Exception) -> str:
+        is_plain = isinstance(error, BeansError) and str(error)
+        return self._tidy(str(error) if is_plain else describe(error, self._spec.passwords.hide))
+
+    def _tidy(self, reason: str) -> str:
+        return " ".join(self._spec.passwords.hide(reason).split())[:LONGEST_REASON]
+
+
+class Worker(logging.Filter):
+    """A daemon, unlike an executor's thread, so that a call that hangs cannot keep a stopped crawl alive."""
+
+    def __init__(self, passwords: Passwords) -> None:
+        super().__init__()
+        self._passwords = passwords
+        self._calls: SimpleQueue[tuple[Callable[[], None], Future[None]] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="beans-sink", daemon=True)
+        self._thread.start()
+
+    def submit(self, call: Callable[[], None]) -> Future[None]:
+        future: Future[None] = Future()
+        self._calls.put((call, future))
+        return future
+
+    def stop(self) -> None:
+        self._calls.put(None)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        """Clients log their URLs."""
+        if record.thread == self._thread.ident:
+            record.msg, record.args = self._passwords.hide(record.getMessage()), None
+            if record.exc_info:
+                record.exc_text = self._passwords.hide(logging.Formatter().formatException(record.exc_info))
+        return True
+
+    def _run(self) -> None:
+        for call, future in iter(self._calls.get, None):
+            if not future.set_running_or_notify_cancel():
+                continue
+            # Each time, since Scrapy replaces its handler as a crawl starts.
+            for handler in logging.root.handlers:
+                handler.addFilter(self)
+            try:
+                call()
+            except BaseException as error:
+                future.set_exception(error)
+            else:
+                future.set_result(None)
+        for handler in logging.root.handlers:
+            handler.removeFilter(self)
+
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 15
 TICK_SECONDS = 0.1

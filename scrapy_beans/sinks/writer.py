@@ -12,12 +12,10 @@ from scrapy.crawler import Crawler
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import BeansError, SettingsError
 from scrapy_beans.runtime.account import Account
-from scrapy_beans.sinks.adapter import Outage
 from scrapy_beans.sinks.backlog import Backlog, PendingRecord
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
-from scrapy_beans.sinks.failed_fields import with_broken_fields
-from scrapy_beans.sinks.records import keyless_reason, record_of
-from scrapy_beans.sinks.retrying import RetryingWriter
+from scrapy_beans.sinks.records import keyless_reason, record_of, with_broken_fields
+from scrapy_beans.sinks.retrying import Outage, RetryingWriter
 from scrapy_beans.sinks.sink import Record
 from scrapy_beans.sinks.specs import Spec
 

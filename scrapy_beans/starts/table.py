@@ -9,8 +9,8 @@ from difflib import get_close_matches
 from itertools import islice
 
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.starts.entry import READERS, option_name
 from scrapy_beans.starts.lines import is_filler
-from scrapy_beans.starts.options import READERS, option_name
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.I)
 _URL_COLUMN = re.compile(r"(?:start[ _]?)?urls?")

@@ -12,7 +12,7 @@ import pytest
 from scrapy_beans.dryrun.text import printable
 from scrapy_beans.errors import BeansError
 from scrapy_beans.testing.folder import load, load_expected
-from scrapy_beans.testing.replay import replay
+from scrapy_beans.testing.recording import replay
 
 Result = dict[str, list[Any]]
 

@@ -10,8 +10,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy_beans import Bean, BeanSpider, DeclarationError, File, Image, SettingsError, extract
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.downloading.files import install
-from scrapy_beans.downloading.files.block_pages import is_page
-from scrapy_beans.downloading.files.downloads import Downloads
+from scrapy_beans.downloading.files.downloads import Downloads, is_page
 from scrapy_beans.extraction import FetchRequest
 from scrapy_beans.runtime.interruption import current_work, interrupt
 from scrapy_beans.runtime.trial import mark_trial

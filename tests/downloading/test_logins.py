@@ -6,7 +6,7 @@ from scrapy import Request
 from scrapy.http.cookies import CookieJar
 
 from scrapy_beans import DeclarationError, Login, Page
-from scrapy_beans.downloading.logins.cookies import preset
+from scrapy_beans.downloading.logins.attempt import preset
 from scrapy_beans.downloading.logins.forms import fill_in
 from scrapy_beans.downloading.logins.password import SUBMITS, PasswordRedirectMiddleware
 from scrapy_beans.errors import ReadError

@@ -1,8 +1,7 @@
 import pytest
 
 from scrapy_beans.downloading.proxies import pool as pools
-from scrapy_beans.downloading.proxies.lines import Proxy
-from scrapy_beans.downloading.proxies.sources import first_proxies, source_of
+from scrapy_beans.downloading.proxies.sources import Proxy, first_proxies, source_of
 from scrapy_beans.errors import SettingsError
 
 

@@ -1,6 +1,6 @@
 from random import Random
 
-from scrapy_beans.frontier.key_set import KeySet
+from scrapy_beans.frontier.memory import KeySet
 
 
 def test_it_agrees_with_a_set_while_it_grows_and_shrinks():

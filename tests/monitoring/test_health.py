@@ -14,7 +14,7 @@ from scrapy.statscollectors import StatsCollector
 from scrapy_beans.monitoring.alarm import HealthExtension
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema, Watched
-from scrapy_beans.monitoring.report import render
+from scrapy_beans.monitoring.run import render
 from scrapy_beans.runtime.account import Account
 from scrapy_beans.secrets import hide_credentials, public_url
 

@@ -7,7 +7,7 @@ from collections import Counter
 from benchmarks import alarms
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema, Watched
-from scrapy_beans.monitoring.notes import parse_notes
+from scrapy_beans.monitoring.health import parse_notes
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Judge
 

@@ -2,8 +2,7 @@ from collections import Counter
 
 import pytest
 
-from scrapy_beans.monitoring.archive import Archive, daily_totals
-from scrapy_beans.monitoring.baseline import as_baseline
+from scrapy_beans.monitoring.archive import Archive, as_baseline, daily_totals
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Judge

@@ -7,8 +7,7 @@ from scrapy.exporters import JsonLinesItemExporter
 
 from scrapy_beans import Bean, Text
 from scrapy_beans.feeds.csv import CsvExporter
-from scrapy_beans.feeds.json import JsonLinesExporter
-from scrapy_beans.feeds.xml import XmlExporter
+from scrapy_beans.feeds.exporters import JsonLinesExporter, XmlExporter
 
 
 class Step(Bean):

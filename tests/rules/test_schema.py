@@ -13,9 +13,8 @@ import scrapy_beans
 from scrapy_beans.beans import Field, Options
 from scrapy_beans.rules import fields, options, reading, sinks
 from scrapy_beans.rules.schema import schema
-from scrapy_beans.sinks.schemes import SINKS
-from scrapy_beans.sinks.specs import COMMON
-from scrapy_beans.starts.options import READERS
+from scrapy_beans.sinks.specs import COMMON, SINKS
+from scrapy_beans.starts.entry import READERS
 from tests.rules.reading import SAMPLE, read, refusal, with_field
 
 SHIPPED = json.loads(files("scrapy_beans.rules").joinpath("schema.json").read_text())

@@ -1,7 +1,7 @@
 import pytest
 
 from scrapy_beans.beans import fields_of
-from scrapy_beans.rules.yaml_nodes import yaml_tree
+from scrapy_beans.rules.source import yaml_tree
 from tests.rules.reading import read, refusal, with_field
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from scrapy_beans import Bean
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.sinks.adapter import SinkAdapter
 from scrapy_beans.sinks.records import record_of
+from scrapy_beans.sinks.retrying import SinkAdapter
 from scrapy_beans.sinks.specs import read_specs
 from tests.support.project import wait_for
 

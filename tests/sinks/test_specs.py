@@ -7,8 +7,8 @@ import pytest
 
 from scrapy_beans import Bean, Rejected, SettingsError, Sink
 from scrapy_beans.secrets import Passwords
-from scrapy_beans.sinks.adapter import Outage, SinkAdapter
 from scrapy_beans.sinks.records import record_of
+from scrapy_beans.sinks.retrying import Outage, SinkAdapter
 from scrapy_beans.sinks.specs import read_specs
 
 URL = "postgresql://me:hunter2@db/shop"

@@ -11,9 +11,8 @@ import pytest
 
 from scrapy_beans import Bean, Custom, Nested, Text, extract
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.sinks.adapter import Outage, SinkAdapter
-from scrapy_beans.sinks.failed_fields import with_broken_fields
-from scrapy_beans.sinks.records import keyless_reason, record_of
+from scrapy_beans.sinks.records import keyless_reason, record_of, with_broken_fields
+from scrapy_beans.sinks.retrying import Outage, SinkAdapter
 from scrapy_beans.sinks.specs import read_specs
 
 TARGETS = ["sqlite", "postgresql", "mariadb", "mongodb", "elasticsearch"]

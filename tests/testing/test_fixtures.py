@@ -9,7 +9,7 @@ import pytest
 from scrapy_beans.errors import BeansError
 from scrapy_beans.secrets import public_url
 from scrapy_beans.testing.folder import load, save
-from scrapy_beans.testing.replay import replay
+from scrapy_beans.testing.recording import replay
 from tests.support.site import Reply
 
 SAMPLE = Path(__file__).parent / "version_1/sample"

@@ -1,16 +1,148 @@
-"""Keeping the workers of a Redis crawl to one text of each rule file."""
+"""Keeping the workers of a Redis crawl to one text of each rule file, which is shared without its secrets."""
 
 import json
 import logging
+import re
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from hashlib import sha256
+from functools import lru_cache
+from hashlib import pbkdf2_hmac, sha256
+from typing import Any
 from uuid import uuid4
 
+from ruamel.yaml import YAML
+from ruamel.yaml.nodes import MappingNode, SequenceNode
+
 from scrapy_beans.crawling.rule_files.loader import RuleLoader
-from scrapy_beans.crawling.rule_files.withholding import restore, withhold
-from scrapy_beans.errors import BeansError
+from scrapy_beans.errors import BeansError, DeclarationError
+from scrapy_beans.rules.source import text_of
 from scrapy_beans.runtime.journal import Journal
+from scrapy_beans.secrets import REDACTED, SECRET_HEADER, SECRET_NAME, hide_credentials, is_secret_cookie, secret_spans
+
+Keys = tuple[str, ...]
+
+# A secret that beans use is marked by its VALUE, so a worker never reads pages with another one unawares.
+# Any other is marked by its PLACE, since each worker has its own login, starts and sinks.
+_MARK = re.compile(r'"WITHHELD_(?:VALUE|PLACE)_[0-9a-f]{16}_WHOLE"|WITHHELD_(?:VALUE|PLACE)_[0-9a-f]{16}')
+_VARIABLE = re.compile(r"\$\{([\w-]+)")
+_ONLY_PLACEHOLDERS = re.compile(r"(?:(?:Bearer|Basic|Token) )?(?:\$?\{[^{}\"]*\})*", re.I)
+_NOT_YAML = re.compile(r"[\t\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_ANCHOR = re.compile(r"(?:&\S+\s+)?")
+
+
+@lru_cache(maxsize=16)
+def withhold(source: bytes, name: str) -> tuple[bytes, dict[str, str]]:
+    """A valid rule file with a mark for each secret, and the text that each mark stands for."""
+    text = text_of(source).lstrip("\ufeff").removesuffix("\x1a")
+    # JSON is YAML, but for these characters. A space keeps the positions.
+    root = YAML(typ="safe", pure=True).compose(_NOT_YAML.sub(" ", text) if name.lower().endswith(".json") else text)
+    scalars = sorted(_scalars(root, ()), key=lambda pair: (pair[1].start_mark.index, not _is_secret(*pair)))
+    in_beans = {use for keys, node in scalars if keys[0] == "beans" for use in _VARIABLE.findall(node.value)}
+    in_secrets = {use for keys, node in scalars if _is_secret(keys, node) for use in _VARIABLE.findall(node.value)}
+    for _, node in scalars:
+        in_secrets |= {use for span in secret_spans(node.value) for use in _VARIABLE.findall(node.value[slice(*span)])}
+    pieces, secrets, position = [], {}, 0
+    for keys, node in scalars:
+        if node.start_mark.index < position:
+            continue
+        raw = text[node.start_mark.index : node.end_mark.index].rstrip()
+        raw = raw[len(anchor := _ANCHOR.findall(raw)[0]) :]
+        start = node.start_mark.index + len(anchor)
+        pieces.append(re.sub("#.*", _public_comment, text[position:start]))
+        position = start
+        variable = keys[1] if keys[0] == "variables" and len(keys) == 2 else None
+        by_value = keys[0] == "beans" or variable in in_beans
+        is_whole = (_is_secret(keys, node) or variable in in_secrets) and raw not in ("", "~", "null")
+        for number, (begin, end) in enumerate([(0, len(raw))] if is_whole else sorted(secret_spans(raw))):
+            value = node.value if is_whole else raw[begin:end]
+            if start + begin < position or _ONLY_PLACEHOLDERS.fullmatch(value):
+                continue
+            mark = _mark_of_value(value, name) if by_value else _mark_of_place((*keys, str(number)))
+            if is_whole:
+                mark = f'"{mark}_WHOLE"'
+                value = value.removesuffix("\n") if node.style in ("|", ">") else value
+                value = raw if re.fullmatch(r"[\w.+-]+", raw) else json.dumps(value, ensure_ascii=False)
+            pieces += [text[position : start + begin], mark]
+            secrets[mark], position = value, start + end
+        pieces.append(text[position : (position := start + len(raw))])
+    public = "".join(pieces) + re.sub("#.*", _public_comment, text[position:])
+    return source if public == text else public.encode(), secrets
+
+
+def restore(shared: bytes, own: bytes, name: str) -> bytes:
+    """Another worker's text, with the secrets of this worker's."""
+    public, secrets = withhold(own, name)
+    if shared == public:
+        return own
+    if b"WITHHELD_" not in shared:
+        return shared
+
+    def secret(mark: re.Match[str]) -> str:
+        if mark[0] not in secrets and "_VALUE_" in mark[0]:
+            line = mark.string.count("\n", 0, mark.start()) + 1
+            raise DeclarationError(
+                f"{name}, line {line}: the beans use a secret that this worker's file lacks, and secrets are not "
+                "shared. Copy the new file to this worker."
+            )
+        return secrets.get(mark[0], f'"{REDACTED}"' if mark[0].startswith('"') else REDACTED)
+
+    return _MARK.sub(secret, shared.decode()).encode()
+
+
+def _scalars(node: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
+    """Every scalar with the keys above it. A key is a scalar too, since a sink's URL is one."""
+    if isinstance(node, MappingNode):
+        filled = next((value.value for key, value in node.value if key.value == "fill"), None)
+        for key, value in node.value:
+            name = hide_credentials(key.value) if "://" in key.value else key.value
+            if isinstance(filled, str) and name == "text":
+                # What is typed into an input goes by the input's selector.
+                name = f"fill {filled}"
+            yield (*keys, name, ""), key
+            yield from _scalars(value, (*keys, name))
+    elif isinstance(node, SequenceNode):
+        for number, inner in enumerate(node.value):
+            yield from _scalars(inner, (*keys, str(number)))
+    else:
+        yield keys, node
+
+
+def _is_secret(keys: Keys, node: Any) -> bool:
+    section, *inner = keys
+    if not keys[-1]:
+        return False
+    if section == "login":
+        return not {"url", "expect", "reject"}.intersection([key for key in inner if not key.isdigit()][:1])
+    if section in ("sinks", "variables"):
+        return any(map(SECRET_NAME.fullmatch, inner))
+    for at, key in enumerate(inner):
+        # A field may have one of these names too.
+        if key in ("headers", "cookies", "form", "json") and keys[at] != "fields":
+            names = inner[at + 1 :]
+            if section == "start_urls" and key != "json" and (key == "cookies" or not names):
+                return True
+            if key == "cookies":
+                return is_secret_cookie("".join(names), node.value)
+            return any(map(SECRET_HEADER.search if key == "headers" else SECRET_NAME.fullmatch, names))
+    return keys[-1].startswith("fill ") and bool(SECRET_HEADER.search(keys[-1]))
+
+
+def _public_comment(comment: re.Match[str]) -> str:
+    """A line that was commented out may hold a secret."""
+    names = re.findall(r"(?<![\w.-])([\w.-]+)\s*[:=]", comment[0])
+    return "#" if secret_spans(comment[0]) or any(map(SECRET_NAME.fullmatch, names)) else comment[0]
+
+
+@lru_cache(maxsize=256)
+def _mark_of_value(value: str, name: str) -> str:
+    # A slow hash, so that guessing the value from its mark is costly.
+    return "WITHHELD_VALUE_" + pbkdf2_hmac("sha256", value.encode(errors="replace"), name.encode(), 100_000).hex()[:16]
+
+
+def _mark_of_place(keys: Keys) -> str:
+    return "WITHHELD_PLACE_" + sha256(json.dumps(keys).encode()).hexdigest()[:16]
+
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import Any
 from playwright.async_api import Error, Locator
 
 from scrapy_beans.beans.browser import Action, Click, Fill, Script, Scroll, Wait
-from scrapy_beans.downloading.browser.patience import Deadline
+from scrapy_beans.downloading.browser.pending_requests import Deadline
 from scrapy_beans.downloading.browser.tab import QUIET_SECONDS, RenderFailed, Tab
-from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.parsing.page import Rendered
 from scrapy_beans.runtime.failures import RequestFailed
 
 MOST_SCROLLS = 200

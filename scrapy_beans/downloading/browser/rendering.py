@@ -27,7 +27,7 @@ from scrapy_beans.downloading.browser.chromium import Chromium, Download
 from scrapy_beans.downloading.browser.cookies import CookieSync
 from scrapy_beans.downloading.browser.navigation import Navigation, headers_of
 from scrapy_beans.downloading.browser.tab import RenderFailed, Tab, first_line
-from scrapy_beans.downloading.faults import page_fault
+from scrapy_beans.downloading.checks import page_fault
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.registry import readers_of
 from scrapy_beans.runtime.stats import run_stats

@@ -9,13 +9,17 @@ from typing import Any
 
 from playwright.async_api import Error, Page, Request, Response
 
-from scrapy_beans.downloading.browser.loads import PendingRequests
-from scrapy_beans.downloading.browser.losses import FailedSubrequests, network_fault
-from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Deadline
+from scrapy_beans.downloading.browser.pending_requests import (
+    POLL_SECONDS,
+    Deadline,
+    FailedSubrequests,
+    PendingRequests,
+    network_fault,
+)
 from scrapy_beans.errors import ReadError
 from scrapy_beans.fields.jsvar import declared_names
 from scrapy_beans.parsing.json import parse_json
-from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.parsing.page import Rendered
 
 QUIET_SECONDS = 0.25
 # How long a page has to repeat a request that failed.

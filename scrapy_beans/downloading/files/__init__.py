@@ -22,4 +22,4 @@ def install(crawler: Crawler) -> None:
     if not settings["FILES_STORE"]:
         raise SettingsError(f'{min(users)}, but FILES_STORE is not set. Set it to a folder or "s3://bucket/prefix/".')
     add_component(settings, "DOWNLOADER_MIDDLEWARES", f"{__name__}.downloads.FilesMiddleware", 40)
-    add_component(settings, "SPIDER_MIDDLEWARES", f"{__name__}.reading.StoringMiddleware", 990)
+    add_component(settings, "SPIDER_MIDDLEWARES", f"{__name__}.downloads.StoringMiddleware", 990)

@@ -1,22 +1,90 @@
 """A file's way from a field to the store."""
 
 import asyncio
-from collections.abc import Awaitable
+import mimetypes
+import re
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import replace
-from typing import Self
+from pathlib import PurePosixPath
+from typing import Any, Self
+from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
-from scrapy_beans import meta
-from scrapy_beans.beans import options_of
+from scrapy_beans import meta, signals
+from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.stored_file import StoredFile
-from scrapy_beans.downloading.files.block_pages import PATH, PICTURE, wants_picture
 from scrapy_beans.downloading.files.store import FileStorage
+from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import Fetch, FetchRequest
+from scrapy_beans.extraction.file_store import keeper
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import current_work, interrupt
+from scrapy_beans.runtime.requests import first_url
+
+PATH = "beans_file_path"
+"""On a file's request: where in the store its body goes."""
+
+PICTURE = "beans_file_picture"
+"""On a file's request: whether its body has to be a picture."""
+
+_FIRST_TAG = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?(?:\w+:)?(\w+)", re.IGNORECASE | re.DOTALL
+)
+_HTML_TAGS = frozenset(
+    b"html head body meta script noscript style link title div p h1 h2 h3 h4 center iframe form br hr b strong span "
+    b"font pre img main".split()
+)
+_JSON_OBJECT = re.compile(rb'\s*\{\s*"')
+_DOCUMENTS = (".pdf", ".docx")
+_NEVER_TEXT = (*_DOCUMENTS, ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".zip", ".7z", ".rar", ".mp3", ".mp4")
+_WEB_PAGES = (".html", ".htm", ".xhtml", ".shtml")
+
+
+def wants_picture(wanted: FetchRequest, path: str) -> bool:
+    kinds = wanted.headers.get("Accept"), mimetypes.guess_type(path)[0]
+    return any(kind and kind.startswith("image/") for kind in kinds)
+
+
+def is_page(body: bytes) -> bool:
+    """Any markup but SVG. `Content-Type` is no guide: sites get it wrong both ways."""
+    tag = _FIRST_TAG.match(body)
+    return tag is not None and tag[1].lower() != b"svg"
+
+
+def file_fault(request: Request, response: Response) -> str | None:
+    """Why the reply to a file's request is not that file, or `None`."""
+    body, extension = response.body, _extension(first_url(request))
+    if request.meta[PICTURE] or extension in _NEVER_TEXT:
+        kind = "a picture" if request.meta[PICTURE] else f"a {extension} file"
+        if _JSON_OBJECT.match(body):
+            return f"it is JSON, not {kind}"
+        return f"it is a web page, not {kind}" if is_page(body) else None
+    tag = _FIRST_TAG.match(body)
+    if tag is None or tag[1].lower() not in _HTML_TAGS or extension in _WEB_PAGES:
+        return None
+    # Sites export tables as HTML under the names of Excel and Word, and then say that it is a file.
+    is_attached = (response.headers.get("Content-Disposition") or b"").lower().startswith(b"attachment")
+    is_export = (response.headers.get("Content-Type") or b"").startswith(
+        (b"application/vnd.ms-", b"application/msword")
+    )
+    return None if is_attached or is_export else "it is a web page, not a file"
+
+
+def is_page_for_document(request: Request, response: Response) -> bool:
+    """Whether a PDF or DOCX was asked for by name, and a web page came."""
+    url = first_url(request).lower()
+    return (".pdf" in url or ".docx" in url) and _extension(url) in _DOCUMENTS and is_page(response.body)
+
+
+def _extension(url: str) -> str:
+    return PurePosixPath(urlsplit(url).path).suffix.lower()
+
 
 # A `fetch` takes headers but no meta. The middleware moves these there, so they are never sent.
 _PATH_HEADER = "X-Beans-File-Path"
@@ -106,3 +174,49 @@ def _check(response: Response) -> None:
         raise RequestFailed("it is empty")
     if "dataloss" in response.flags:
         raise RequestFailed("it is cut short")
+
+
+_END = object()
+_unsaved: ContextVar[list[Response]] = ContextVar("beans_unsaved")
+
+
+class StoringMiddleware:
+    """Nothing leaves a page before its source is saved, nor after the store has failed."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._store = FileStorage.of(crawler)
+        self._keep = Downloads(self._store).keep
+        crawler.signals.connect(self._page_read, signals.page_read)
+
+    async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        saved = False
+        while True:
+            output, unsaved = await self._next(result)
+            if unsaved and not saved:
+                saved = True
+                # The store keeps the fault.
+                with suppress(BeansError):
+                    await self._store.save_page(response.request, response.url, response.body)
+            if self._store.fault:
+                raise CloseSpider("beans_storage_error")
+            if output is _END:
+                return
+            yield output
+
+    async def _next(self, result: AsyncIterator[Any]) -> tuple[Any, list[Response]]:
+        # Scrapy may ask for each output from another task, so the variables are set for each.
+        unsaved: list[Response] = []
+        keeping, saving = keeper.set(self._keep), _unsaved.set(unsaved)
+        try:
+            return await anext(result, _END), unsaved
+        finally:
+            keeper.reset(keeping)
+            _unsaved.reset(saving)
+
+    def _page_read(self, bean: type[Bean], response: Response) -> None:
+        if options_of(bean).save_page:
+            _unsaved.get().append(response)

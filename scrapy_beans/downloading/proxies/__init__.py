@@ -11,8 +11,8 @@ def install(crawler: Crawler) -> None:
     if not _wanted(crawler):
         return
     from scrapy_beans.downloading.proxies.failover import ProxyFailoverMiddleware
+    from scrapy_beans.downloading.proxies.pool import ProxyProvider
     from scrapy_beans.downloading.proxies.routing import ProxyRoutingMiddleware, UnfinishedPageMiddleware
-    from scrapy_beans.downloading.proxies.supply import ProxyProvider
 
     ProxyProvider.of(crawler)  # Refuses a bad list before the crawl starts.
     add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", ProxyFailoverMiddleware, 570)
@@ -22,7 +22,7 @@ def install(crawler: Crawler) -> None:
 
 def pool_state(crawler: Crawler) -> list[dict[str, Any]]:
     """Each proxy and its health by host, as plain data without credentials."""
-    from scrapy_beans.downloading.proxies.supply import ProxyProvider
+    from scrapy_beans.downloading.proxies.pool import ProxyProvider
 
     return ProxyProvider.of(crawler).pool.state() if _wanted(crawler) else []
 

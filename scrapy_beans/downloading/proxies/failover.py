@@ -12,10 +12,9 @@ from twisted.internet.error import ConnectError
 
 from scrapy_beans.downloading import checks
 from scrapy_beans.downloading.logins.password import sends_password
-from scrapy_beans.downloading.proxies.pool import EVERY_HOST
+from scrapy_beans.downloading.proxies.pool import EVERY_HOST, ProxyProvider
 from scrapy_beans.downloading.proxies.portals import PORTAL_STATUS, UNCONFIRMED, asks_for_login
 from scrapy_beans.downloading.proxies.routing import TRIED, chosen, host_of, is_page
-from scrapy_beans.downloading.proxies.supply import ProxyProvider
 from scrapy_beans.runtime.failures import RequestFailed
 
 MOST_PROXIES, MOST_PROVEN = 30, 3

@@ -10,9 +10,8 @@ from scrapy.http.request import NO_CALLBACK
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
-from scrapy_beans.downloading.proxies.pool import EVERY_HOST
+from scrapy_beans.downloading.proxies.pool import EVERY_HOST, ProxyProvider
 from scrapy_beans.downloading.proxies.portals import PortalCheck, asks_for_login
-from scrapy_beans.downloading.proxies.supply import ProxyProvider
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import is_interrupted
 

@@ -5,13 +5,12 @@ from typing import cast
 from selectolax.lexbor import LexborNode, SelectolaxError
 
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.parsing.html.conditions import in_long_list
 from scrapy_beans.parsing.html.dialect import Translation
-from scrapy_beans.parsing.html.document import Document, Node, Query, TemplateQuery
+from scrapy_beans.parsing.html.document import Document, Node, Query, RowIndex, TemplateQuery
 from scrapy_beans.parsing.html.marking import while_marked
 from scrapy_beans.parsing.html.names import HtmlNames, XmlNames
-from scrapy_beans.parsing.html.row_index import RowIndex
 from scrapy_beans.parsing.html.selector import alternatives, anchored, chain_head
-from scrapy_beans.parsing.html.siblings import in_long_list
 
 # Lexbor lets the row and its ancestors satisfy a selector, and has no :scope, so the row is marked during a search.
 _MARK = "scrapy-beans-row"

@@ -8,7 +8,7 @@ from typing import Any
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.parsing.json import steps
 from scrapy_beans.parsing.json.filters import compile_filter
-from scrapy_beans.parsing.json.literals import STRING, unquoted
+from scrapy_beans.parsing.json.steps import STRING, unquoted
 
 # Wider than the RFC's names, for `$.list-price` and `$.@type`.
 _SEGMENT = re.compile(r"\s*(?:(\.\.?)(\*|[\w@$#:\-\x80-\U0010ffff]+)|(\.\.?)?\[)")

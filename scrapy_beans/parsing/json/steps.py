@@ -1,7 +1,21 @@
 """The steps of a JSONPath. Each takes the nodes so far and the root, and gives the next nodes."""
 
+import json
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
+
+STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+
+
+def unquoted(text: str) -> str:
+    """Raises `ValueError` for a bad escape."""
+    escaped = re.sub(r'\\.|"', lambda found: {"\\'": "'", '"': '\\"'}.get(found[0], found[0]), text[1:-1])
+    value = str(json.loads(f'"{escaped}"'))
+    if re.search("[\ud800-\udfff]", value):
+        raise ValueError(f"{text!r} holds half of a surrogate pair")
+    return value
+
 
 Step: TypeAlias = Callable[[list[Any], Any], list[Any]]
 Selector: TypeAlias = Step | str | int

@@ -11,8 +11,7 @@ from sqlalchemy.dialects import mysql, postgresql
 
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
-from scrapy_beans.sinks.sql.families import Family
-from scrapy_beans.sinks.sql.values import ColumnType
+from scrapy_beans.sinks.sql.values import ColumnType, Family
 
 _LONGEST_NAME = 63
 _NUMBERS: dict[Family, ColumnType] = {

@@ -15,9 +15,8 @@ from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.errors import Rejected, SettingsError
 from scrapy_beans.sinks.sink import Record, Sink
 from scrapy_beans.sinks.sql.databases import Database, database_at
-from scrapy_beans.sinks.sql.families import Family, family_of_value
-from scrapy_beans.sinks.sql.layout import LAYOUTS, read_layouts
-from scrapy_beans.sinks.sql.table import SqlTable
+from scrapy_beans.sinks.sql.table import LAYOUTS, SqlTable, read_layouts
+from scrapy_beans.sinks.sql.values import Family, family_of_value
 from scrapy_beans.sinks.sql.writer import Rows, TableChanged, TableWriter
 
 logger = logging.getLogger(__name__)

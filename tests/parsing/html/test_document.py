@@ -2,7 +2,7 @@ import pytest
 
 from scrapy_beans import Bean, Text, extract
 from scrapy_beans.parsing.html import compile_css, parse_document, parse_fragment
-from scrapy_beans.parsing.rendered import Rendered
+from scrapy_beans.parsing.page import Rendered
 
 
 def first(html, css="#x"):

@@ -1,21 +1,175 @@
-"""The documents, scripts and data that a page is still loading.
+"""What a page is still loading, how long to wait for it, and which of its requests failed.
 
 Playwright reports an intercepted request only once it has been let through, which a busy crawl can delay for any
 length of time. So the page's own announcements are followed too, and a clock alone never proves that all is quiet.
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
-from playwright.async_api import CDPSession, Error, Page, Request
+from playwright.async_api import CDPSession, Error, Page, Request, Response
+from tldextract import TLDExtract
 
-from scrapy_beans.downloading.browser.losses import site_of
-from scrapy_beans.downloading.browser.patience import POLL_SECONDS, Deadline
-from scrapy_beans.downloading.browser.polls import Endpoint, LongPolls
+# With no URLs, it uses the list of public suffixes that it was installed with.
+_split_host = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+
+
+def site_of(url: str) -> str:
+    """The registered domain, which a site's API shares on whatever subdomain or port."""
+    host = _split_host(url)
+    if host.suffix or host.ipv4 or host.ipv6:
+        return f"{host.domain}.{host.suffix}"
+    # An ending that is not public, such as .internal, is taken for a suffix of one label.
+    return f"{host.subdomain.rpartition('.')[2]}.{host.domain}"
+
+
+def network_fault(request: Request) -> str | None:
+    """Why a failed request failed, unless it was blocked or the page cancelled it."""
+    failure = request.failure or ""
+    if failure.startswith("net::") and not failure.startswith(("net::ERR_ABORTED", "net::ERR_BLOCKED")):
+        return f"{request.url} failed with {failure}"
+    return None
+
+
+class FailedSubrequests:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._faults: dict[tuple[str, str, bytes | None], str] = {}
+        page.on("response", self._answered)
+        page.on("requestfailed", self._failed)
+
+    def first(self) -> str | None:
+        site = site_of(self._page.url)
+        return next((fault for (url, *_), fault in self._faults.items() if site_of(url) == site), None)
+
+    def _answered(self, response: Response) -> None:
+        request = response.request
+        if request.is_navigation_request() and request.frame == self._page.main_frame:
+            self._faults.clear()
+        elif (response.status >= 500 or response.status in (408, 429)) and self._is_readable(response):
+            self._note(request, f"{request.url} gave HTTP {response.status}")
+        elif self._faults and (response.ok or response.status == 304):
+            self._faults.pop(_asked(request), None)
+
+    def _is_readable(self, response: Response) -> bool:
+        """A page cannot read another origin's reply without CORS. If it tries, the request is reported as failed."""
+        return (
+            response.request.resource_type == "script"
+            or urlsplit(response.url)[:2] == urlsplit(self._page.url)[:2]
+            or "access-control-allow-origin" in response.headers
+        )
+
+    def _failed(self, request: Request) -> None:
+        if fault := network_fault(request):
+            self._note(request, fault)
+        elif request.resource_type == "script" and request.failure == "net::ERR_BLOCKED_BY_ORB":
+            # Chromium hides the error page that another origin sends in place of a script.
+            self._note(request, f"{request.url} gave no script")
+
+    def _note(self, request: Request, fault: str) -> None:
+        if request.resource_type in ("script", "xhr", "fetch"):
+            self._faults[_asked(request)] = fault
+
+
+def _asked(request: Request) -> tuple[str, str, bytes | None]:
+    """What the page asked for, before any redirect."""
+    while request.redirected_from:
+        request = request.redirected_from
+    return request.url, request.method, request.post_data_buffer
+
+
+# The parts of a request that may differ each time it is made: ids, cursors, and parameters that defeat caches.
+_VARYING = re.compile(r"(?<=[?&]t=)[^&\s]*|(?<=[?&]_=)[^&\s]*|(?<=[?&]sid=)[^&\s]*|(?<![\w-])[\w-]*?\d[\w-]*")
+_WORD = re.compile(r"[\w-]+")
+
+
+class Endpoint(NamedTuple):
+    shape: int
+    """A hash of the method, URL and body without their varying parts."""
+    subject: frozenset[str]
+    """The varying parts that the page's own URL has too, such as a product's id."""
+
+    @classmethod
+    def of(cls, method: str, url: str, body: str, page_url: str) -> "Endpoint":
+        *origin, target = url.split("/", 3)
+        text = f"{target} {body}"
+        words = _WORD.findall(page_url.split("/", 3)[-1])
+        shape = hash((method, *origin, _VARYING.sub("*", text)))
+        return cls(shape, frozenset(_VARYING.findall(text)).intersection(words))
+
+
+class LongPolls:
+    """The endpoints that kept a page busy for the whole of its timeout, and those that are known to answer."""
+
+    def __init__(self) -> None:
+        self._subjects: dict[int, set[frozenset[str]]] = {}
+        self._answering_first: set[int] = set()
+        self._data: set[int] = set()
+
+    @staticmethod
+    def of(page: Page) -> "LongPolls":
+        return _BY_BROWSER.setdefault(page.context.browser or page.context, LongPolls())
+
+    def add(self, endpoint: Endpoint, *, answers_first: bool) -> None:
+        """With `answers_first`, a page's first request to it brings data, and only the later ones are polls."""
+        subjects = self._subjects.setdefault(endpoint.shape, set())
+        if len(subjects) < 2:
+            subjects.add(endpoint.subject)
+        if answers_first:
+            self._answering_first.add(endpoint.shape)
+
+    def add_data(self, endpoint: Endpoint) -> None:
+        """It answered, and the page came to rest without asking again."""
+        if len(self._data) < _MOST_ENDPOINTS or endpoint.shape in self._subjects:
+            self._data.add(endpoint.shape)
+
+    def is_data(self, endpoint: Endpoint) -> bool:
+        return endpoint.shape in self._data
+
+    def is_poll(self, endpoint: Endpoint, *, is_repeat: bool) -> bool:
+        if self.is_data(endpoint) or (endpoint.shape in self._answering_first and not is_repeat):
+            return False
+        # That one product's request hung says little about another's, so it takes two.
+        subjects = self._subjects.get(endpoint.shape, ())
+        return endpoint.subject in subjects or len(subjects) > 1
+
+
+_MOST_ENDPOINTS = 10_000
+_BY_BROWSER: WeakKeyDictionary[object, LongPolls] = WeakKeyDictionary()
+
+
+POLL_SECONDS = 0.03
+_LONGEST_POLL_SECONDS = 0.1
+
+
+class Deadline:
+    """It runs down only in `wait`, so the time that a busy page takes to answer a question is not counted either."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = self._left = seconds
+
+    @property
+    def used(self) -> float:
+        return self._seconds - self._left
+
+    @property
+    def spent(self) -> bool:
+        return self._left <= 0
+
+    async def wait(self, seconds: float = POLL_SECONDS) -> None:
+        until = self._left - seconds
+        while self._left > until:
+            start = time.monotonic()
+            await asyncio.sleep(POLL_SECONDS)
+            self._left -= min(time.monotonic() - start, _LONGEST_POLL_SECONDS)
+
 
 CONTENT = ("document", "script", "xhr", "fetch")
 OTHER_SITES_SECONDS = 10.0

@@ -1,15 +1,68 @@
-"""XML feeds, in Scrapy's layout, that are well formed whatever a page held."""
+"""JSON, JSON Lines and XML feeds, and a feed's `fields` option."""
 
+import codecs
+import json
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
-from scrapy.exporters import XmlItemExporter
+from scrapy.exporters import BaseItemExporter, JsonItemExporter, JsonLinesItemExporter, XmlItemExporter
 
-from scrapy_beans.feeds.fields import chosen_data
-from scrapy_beans.pipelines.data import holds_bean
+from scrapy_beans.pipelines.data import holds_bean, json_data
+
+
+def chosen_fields(exporter: BaseItemExporter) -> dict[str, str]:
+    """The title of each field that the feed asks for; empty if it does not choose."""
+    fields = exporter.fields_to_export or ()
+    return dict(fields) if isinstance(fields, Mapping) else {name: name for name in fields}
+
+
+def chosen_data(exporter: BaseItemExporter, item: object) -> dict[str, Any]:
+    """The item as JSON data, with the fields and titles that the feed asks for."""
+    data: dict[str, Any] = json_data(item)
+    if exporter.fields_to_export is None:
+        return data
+    fields = chosen_fields(exporter).items()
+    return {title: data.get(name) for name, title in fields if name in data or exporter.export_empty_fields}
+
+
+_ESCAPE = "scrapy_beans.json_escape"
+
+
+def _escape(error: UnicodeError) -> tuple[str, int]:
+    """Write what the encoding cannot hold, such as a lone surrogate, as JSON's own escapes."""
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+
+codecs.register_error(_ESCAPE, _escape)
+
+
+def _encode(text: str, encoding: str | None) -> bytes:
+    # utf-8-sig, which people set for the sake of CSV, would put a BOM before every item.
+    return text.encode(encoding or "utf-8", _ESCAPE).removeprefix(codecs.BOM_UTF8)
+
+
+class JsonLinesExporter(JsonLinesItemExporter):
+    def export_item(self, item: Any) -> None:
+        if holds_bean(item):
+            self.file.write(_encode(self.encoder.encode(chosen_data(self, item)) + "\n", self.encoding))
+        else:
+            super().export_item(item)
+
+
+class JsonExporter(JsonItemExporter):
+    def export_item(self, item: Any) -> None:
+        if holds_bean(item):
+            data = _encode(self.encoder.encode(chosen_data(self, item)), self.encoding)
+            self._add_comma_after_first()
+            self.file.write(data)
+        else:
+            super().export_item(item)
+
 
 # XML 1.0 forbids these even as character references.
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

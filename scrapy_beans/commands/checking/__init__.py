@@ -1,1 +1,0 @@
-"""What `scrapy beans check` looks for."""
