@@ -29,8 +29,7 @@ from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.monitoring.alarm import HealthExtension
 from scrapy_beans.monitoring.archive import Archive
-from scrapy_beans.runtime.account import Account
-from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.state import CrawlState
 
 SITE = "https://shop.example"
 SIZES = (20, 100, 500)
@@ -163,7 +162,7 @@ async def crawl(shop: Shop) -> str:
     """The verdict."""
     catalog = BeanRegistry("shop", [Listing, Product])
     crawler: Any = _Crawler(catalog)
-    alarm, account = HealthExtension.from_crawler(crawler), Account.of(crawler)
+    alarm, account = HealthExtension.from_crawler(crawler), CrawlState.of(crawler).account
     reader = ResponseReader(crawler, catalog, RequestMaker(crawler, catalog))
     queue = [Request(f"{SITE}/c/0/0", meta={"is_start_request": True})]
     crawler.signals.send_catch_log(signals.request_scheduled, request=queue[0])
@@ -175,7 +174,7 @@ async def crawl(shop: Shop) -> str:
         response = HtmlResponse(request.url, status=200 if html else 404, body=(html or "").encode(), request=request)
         account.begin(request, response).download_failed = html is None
         if html is None:
-            Failures.of(crawler).note(request, "HTTP 404")
+            CrawlState.of(crawler).failures.note(request, "HTTP 404")
         else:
             outputs = [output async for output in reader.read(response)]
             crawler.stats.inc_value("item_scraped_count", sum(isinstance(each, Bean) for each in outputs))

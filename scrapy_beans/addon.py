@@ -36,7 +36,7 @@ START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
 STRICT_REFERRER = "scrapy.spidermiddlewares.referer.StrictOriginWhenCrossOriginPolicy"
 COMPONENTS = {
     "EXTENSIONS": {
-        "scrapy_beans.runtime.failures.Failures": 0,
+        "scrapy_beans.runtime.state.CrawlState": 0,
         "scrapy_beans.monitoring.problems.ProblemLog": 0,
         "scrapy_beans.monitoring.alarm.HealthExtension": 0,
         "scrapy_beans.feeds.durability.DurableFeeds": 10,
@@ -48,7 +48,7 @@ COMPONENTS = {
     "DOWNLOADER_MIDDLEWARES": {
         "scrapy_beans.downloading.credentials.OwnOriginMiddleware": 55,
         "scrapy_beans.crawling.hooks.BeforeDownloadMiddleware": 60,
-        "scrapy_beans.runtime.limiter.LimiterMiddleware": 990,
+        "scrapy_beans.downloading.limits.LimiterMiddleware": 990,
     },
 }
 
@@ -79,7 +79,7 @@ class Addon:
         for name, components in COMPONENTS.items():
             for path, order in components.items():
                 add_component(settings, name, path, order)
-        if config.frontier != "memory":
+        if config.is_durable:
             # It sees a response just after Scrapy's cookie middleware, and before a redirect takes its place.
             add_component(settings, "DOWNLOADER_MIDDLEWARES", STORED_COOKIES, 695)
         for feed_format, exporter in EXPORTERS.items():
@@ -125,7 +125,7 @@ def _warn_of_unread_key(crawler: Crawler, config: Config) -> None:
     # A spider of scrapy-redis reads its key by itself.
     spider = crawler.spider
     needs_frontier = isinstance(spider, BeanSpider) and not hasattr(spider, "setup_redis")
-    if needs_frontier and config.frontier != "redis" and getattr(spider, "redis_key", None):
+    if needs_frontier and not config.is_shared and getattr(spider, "redis_key", None):
         logger.warning('The spider has a redis_key, which is read only with BEANS_FRONTIER = "redis".')
 
 

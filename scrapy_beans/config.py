@@ -55,6 +55,16 @@ class Config:
     window: int = 200
     proxy_wait: float = 300
 
+    @property
+    def is_durable(self) -> bool:
+        """Whether the frontier outlives the process."""
+        return self.frontier != "memory"
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether several workers use the frontier at once, and others can push starts to it."""
+        return self.frontier == "redis"
+
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> Self:
         """Raises `SettingsError`, naming the setting, for any that cannot work."""

@@ -79,3 +79,68 @@ AJAX = "beans_ajax"
 
 AJAX_BEAN = "beans_ajax_bean"
 """On a field's request, which is never stored: the class of the bean that reads the whole reply, if one does."""
+
+CONSOLE_TRIED = "beans_tried"
+
+BROKEN_STREAM = "beans_broken_stream"
+"""The flag of a response whose packed body was cut short or damaged. The body has been emptied."""
+
+MAXSIZE_LENT = "beans_maxsize_lent"
+
+BROWSER = "beans_browser"
+"""On a request that is never stored: the `Browser` that renders it, whatever its beans."""
+
+BROWSER_JOB = "beans_browser_job"
+
+FILE_PATH = "beans_file_path"
+"""On a file's request: where in the store its body goes."""
+
+FILE_PICTURE = "beans_file_picture"
+"""On a file's request: whether its body has to be a picture."""
+
+LOGIN_SUBMITS = "beans_login_submits"
+"""On the request that submits a login, and on its redirects."""
+
+LENT = "beans_lent"
+"""While a request is downloading: the names of the headers that its beans have added."""
+
+UNCONFIRMED = "beans_unconfirmed"
+"""The flag of a response that stands for a redirect which another proxy has yet to confirm."""
+
+# On a request: the host that each proxy so far has redirected it to.
+PROXY_TARGETS = "beans_proxy_targets"
+
+# The proxies through which the request has failed, while it is not known whose fault that was.
+PROXIES_TRIED = "beans_proxies_tried"
+
+HOOK_COUNTS = "beans_hook_counts"
+
+COUNTED = "beans_counted"
+"""On a failed page's stored request: what its last attempt added to the counts, for a retry to take back out."""
+
+PREVIEW = "beans_preview"
+"""On a request that is never stored: the catalog to try it with, in place of the spider's."""
+
+HOME = "beans_home"
+"""The origin of the start that led to this request."""
+
+ASKER = "beans_asker"
+"""On a field's request, which is never stored: the `Page` that asks for it."""
+
+AGENT = "beans_agent"
+"""The User-Agent that the request was given for want of its own."""
+
+ACCEPTED = "beans_accepted"
+"""True once `accept_status` has exempted the response from Scrapy's retries and filters."""
+
+# The key of the request that this one, by redirects or other replacements, stands for.
+STANDS_FOR = "beans_stands_for"
+
+# True on a plain spider's start with `dont_filter`. As in Scrapy, it is no duplicate of a link, nor a link of it.
+OWN_START = "beans_own_start"
+
+CONFINED = "beans_confined"
+"""In the meta of a start that must keep to the known hosts, wherever it is redirected.
+
+It lists those that let the start in, since a crawl that begins afresh has forgotten them.
+"""

@@ -15,7 +15,7 @@ from twisted.internet.defer import Deferred
 
 from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.stats import run_stats
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.starts import RAISED, StartsMiddleware
 
 BROKEN = 3
@@ -59,7 +59,7 @@ class ExitStatus:
         """Raises what kept the crawl from starting, or a `BeansError` for the fault that it ended in."""
         if self._error:
             raise self._error
-        stats = run_stats(self._crawler) if self._crawler.spider else {}
+        stats = CrawlState.of(self._crawler).stats if self._crawler.spider else {}
         fault = self._feed_fault(stats)
         if not fault and (stats.get("beans/verdict") == "broken" or stats.get("finish_reason") == "beans_broken"):
             return BROKEN
@@ -111,7 +111,7 @@ class ExitStatus:
 
     def _watch_stats(self) -> None:
         """Without the add-on, nothing else has begun to copy them."""
-        run_stats(self._crawler)
+        _ = CrawlState.of(self._crawler).stats
 
     def _watch_starts(self) -> None:
         """A spider without the add-on has nothing that notes an error in its starts."""

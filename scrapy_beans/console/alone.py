@@ -21,7 +21,7 @@ async def serve_stored(spider: type[Spider], settings: Settings, arguments: Mapp
     crawler = Crawler(spider, settings)
     crawler.stats = MemoryStatsCollector(crawler)
     crawler.spider = spider.from_crawler(crawler, **arguments)
-    if Config.from_settings(crawler.settings).frontier == "memory":
+    if not Config.from_settings(crawler.settings).is_durable:
         raise BeansError(
             "only a disk or Redis frontier can be seen from outside its crawl. "
             "Add the crawl's -s JOBDIR=FOLDER, or run the crawl with -s BEANS_CONSOLE_PORT=0."

@@ -7,13 +7,12 @@ from scrapy import Request, Spider
 from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.httpobj import urlparse_cached
 
+from scrapy_beans import meta
 from scrapy_beans.crawling.offsite import KnownHostsMiddleware
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.runtime.requests import ASKER
 from scrapy_beans.starts import entry_requests
 
 MOST_STARTS = 10_000
-_TRIED = "beans_tried"
 
 trying: ContextVar["Bounds | None"] = ContextVar("beans_console_trying", default=None)
 
@@ -54,8 +53,8 @@ class TrialBoundsMiddleware:
         if (bounds := trying.get()) is None:
             return
         if request.meta.pop("is_start_request", False):
-            request.meta[_TRIED] = True
-        if _TRIED in request.meta or ASKER in request.meta:
+            request.meta[meta.CONSOLE_TRIED] = True
+        if meta.CONSOLE_TRIED in request.meta or meta.ASKER in request.meta:
             try:
                 bounds.check(request)
             except DeclarationError as error:

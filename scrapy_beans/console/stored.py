@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from scrapy import Request, Spider
 from scrapy.utils.httpobj import urlparse_cached
 
+from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
 from scrapy_beans.console.subject import Assessment, CrawlView, Data
@@ -21,7 +22,6 @@ from scrapy_beans.monitoring.health import PREFIX, parse_notes
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Judge, verdict_of
 from scrapy_beans.runtime.progress import RATE_SECONDS
-from scrapy_beans.scheduling.starts import CONFINED
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class StoredCrawl(CrawlView):
 
     def can(self) -> list[str]:
         # A spider with its own reader of pushed starts has its own format for them.
-        takes_starts = self._config.frontier == "redis" and not hasattr(self.spider, "make_request_from_data")
+        takes_starts = self._config.is_shared and not hasattr(self.spider, "make_request_from_data")
         optional = {"starts": takes_starts, "rules": rule_names(self.spider)}
         return ["retry", *(name for name, has in optional.items() if has)]
 
@@ -90,7 +90,7 @@ class StoredCrawl(CrawlView):
             raise DeclarationError("Only plain URLs can be added here. For options, use the console of a worker.")
         host = f".{urlparse_cached(request).hostname}"
         known = [each for each in getattr(self.spider, "start_hosts", ()) if host.endswith(f".{each}")]
-        return json.dumps({"url": request.url, "meta": {CONFINED: known}})
+        return json.dumps({"url": request.url, "meta": {meta.CONFINED: known}})
 
     async def _read(self) -> _Reading:
         async with self.store() as store:

@@ -12,8 +12,7 @@ from scrapy_beans.crawling.hooks import after_download, before_download
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Fetch, FetchRequest, Page
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.limiter import DownloadLimiter
-from scrapy_beans.runtime.requests import AGENT, ASKER
+from scrapy_beans.runtime.state import CrawlState
 
 # What makes a request come from the same visitor as the page that asks for it.
 VISITOR_META = (
@@ -28,7 +27,7 @@ def fetcher(crawler: Crawler) -> Fetch:
     async def fetch(wanted: FetchRequest) -> Page:
         request = await before_download(wanted.bean, _request(crawler, wanted))
         try:
-            response = await DownloadLimiter.of(crawler).download(request)
+            response = await CrawlState.of(crawler).limiter.download(request)
         except RequestFailed as failure:
             crawler.signals.send_catch_log(signals.ajax_failed, request=request)
             raise ReadError(str(failure)) from failure
@@ -49,7 +48,7 @@ def _request(crawler: Crawler, wanted: FetchRequest) -> Request:
     page = wanted.referer
     if page is None:
         return request
-    request.meta[ASKER] = page
+    request.meta[meta.ASKER] = page
     if isinstance(page.request, Request):
         origin = page.request
         # With `FAILED_AT`, the calls of a page that is retried get past the HTTP cache, as the page does.
@@ -60,7 +59,7 @@ def _request(crawler: Crawler, wanted: FetchRequest) -> Request:
             request.headers["Proxy-Authorization"] = credentials
         if "User-Agent" not in request.headers and (agent := origin.headers.get("User-Agent")):
             request.headers["User-Agent"] = agent
-            request.meta[AGENT] = agent.decode("latin-1")
+            request.meta[meta.AGENT] = agent.decode("latin-1")
     if page.url and (referer := crawler.get_spider_middleware(RefererMiddleware)):
         policy = {name: value for name, value in page.headers.items() if name.lower() == "referrer-policy"}
         referer.get_processed_request(request, Response(page.url, headers=policy))

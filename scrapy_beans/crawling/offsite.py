@@ -14,10 +14,10 @@ from twisted.python.failure import Failure
 from scrapy_beans import meta, signals
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.interruption import current_work
 from scrapy_beans.runtime.registry import catalog_for
 from scrapy_beans.runtime.requests import asker_of, host_of
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
 
 
@@ -58,7 +58,7 @@ class StrayRedirects:
 
     def _fail_if_stray(self, request: Request) -> None:
         if reason := stray_reason(self._crawler, request):
-            Failures.of(self._crawler).note(request, reason)
+            CrawlState.of(self._crawler).failures.note(request, reason)
 
 
 class KnownHostsMiddleware(OffsiteMiddleware):
@@ -78,7 +78,7 @@ class KnownHostsMiddleware(OffsiteMiddleware):
             page = getattr(current_work.get(None), "request", None)
             is_its_redirect = page and page.url in request.meta.get("redirect_urls", ())
             if is_its_redirect and (reason := stray_reason(self.crawler, request)):
-                Failures.of(self.crawler).note(page, reason)
+                CrawlState.of(self.crawler).failures.note(page, reason)
             raise
 
     def should_follow(self, request: Request, spider: Spider) -> bool:

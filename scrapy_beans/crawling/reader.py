@@ -15,7 +15,7 @@ from scrapy_beans.crawling.registry import BeanRegistry, Route
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.extraction import Outcome, Page, read_page
 from scrapy_beans.parsing.page import Rendered
-from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.state import CrawlState
 
 
 class ResponseReader:
@@ -27,7 +27,7 @@ class ResponseReader:
         self._earlier = earlier
         self._maker = maker
         self._fetch = fetcher(crawler)
-        self._failures = Failures.of(crawler)
+        self._failures = CrawlState.of(crawler).failures
 
     async def read(self, response: Response) -> AsyncIterator[Bean | Request]:
         """Yields each bean's requests, then its items. A hook that raises costs only what depends on it."""

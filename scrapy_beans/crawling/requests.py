@@ -17,7 +17,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import FoundLink, plan_of
 from scrapy_beans.parsing.html.links import absolute
 from scrapy_beans.routing import keep_query
-from scrapy_beans.runtime.requests import ACCEPTED, HOME, home_of
+from scrapy_beans.runtime.requests import home_of
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class RequestMaker:
         source = f"{type(bean).__name__}.more_requests"
         async for derived in _iterate(bean.more_requests(response)):  # type: ignore[attr-defined]
             if isinstance(derived, Request):
-                exemptions = ("dont_retry", "handle_httpstatus_list") if derived.meta.pop(ACCEPTED, False) else ()
+                exemptions = ("dont_retry", "handle_httpstatus_list") if derived.meta.pop(meta.ACCEPTED, False) else ()
                 for name in (*_OF_ONE_REQUEST, *exemptions):
                     derived.meta.pop(name, None)
                 for name, value in self._lineage(response).items():
@@ -99,7 +99,7 @@ class RequestMaker:
         """What a link keeps of the page that it is on."""
         values = {"cookiejar": response.meta["cookiejar"]} if "cookiejar" in response.meta else {}
         if self._has_secrets and response.request:
-            values[HOME] = home_of(response.request)
+            values[meta.HOME] = home_of(response.request)
         if self._catalog.wants_trail:
             values[meta.TRAIL] = [*response.meta.get(meta.TRAIL, ()), response.url]
         return values

@@ -13,13 +13,13 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.defaultheaders import DefaultHeadersMiddleware
 from scrapy.http import Headers
 
+from scrapy_beans import meta
 from scrapy_beans.beans import options_of
 from scrapy_beans.downloading.text_files import read_text
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.registry import all_beans, readers_of
-from scrapy_beans.runtime.requests import AGENT
 
 SETTING = "BEANS_USER_AGENTS"
 # The library also lists mail clients and the web views of apps.
@@ -72,14 +72,14 @@ class AgentMiddleware:
 
     def process_request(self, request: Request) -> None:
         current = request.headers.get("User-Agent")
-        if current and current != self._default and current.decode("latin-1") != request.meta.get(AGENT):
+        if current and current != self._default and current.decode("latin-1") != request.meta.get(meta.AGENT):
             return
         agent = self._agent_of_beans(request)
         if agent is None and self._pool and "User-Agent" not in request.headers:
             agent = random.choice(self._pool)
         if agent is not None:
             request.headers["User-Agent"] = sent = agent.encode()
-            request.meta[AGENT] = sent.decode("latin-1")
+            request.meta[meta.AGENT] = sent.decode("latin-1")
         elif self._sets_default and self._crawler.get_downloader_middleware(DefaultHeadersMiddleware) is not None:
             request.headers.setdefault("User-Agent", self._default)
 

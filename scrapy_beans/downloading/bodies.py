@@ -16,7 +16,6 @@ from scrapy.responsetypes import responsetypes
 from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans import meta
-from scrapy_beans.downloading.files.downloads import PATH
 from scrapy_beans.parsing.encoding import gzip_chunks
 from scrapy_beans.parsing.limits import MAX_PAGE_BYTES
 from scrapy_beans.runtime.failures import RequestFailed
@@ -27,11 +26,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-BROKEN = "beans_broken_stream"
-"""The flag of a response whose packed body was cut short or damaged. The body has been emptied."""
 
 _MAXSIZE = "download_maxsize"
-_LENT = "beans_maxsize_lent"
 _CHUNK = 1 << 16
 # Text packs to about a tenth of its size, and a bomb to a thousandth.
 _MOST_FILE_GROWTH = 100
@@ -45,7 +41,7 @@ def _is_ours(crawler: Crawler, request: Request) -> bool:
 
 
 def _users_limit(crawler: Crawler, request: Request) -> int | None:
-    if _MAXSIZE in request.meta and _LENT not in request.meta:
+    if _MAXSIZE in request.meta and meta.MAXSIZE_LENT not in request.meta:
         return int(request.meta[_MAXSIZE])
     setting = crawler.settings.getint("DOWNLOAD_MAXSIZE") if crawler.settings.getpriority("DOWNLOAD_MAXSIZE") else None
     return getattr(crawler.spider, _MAXSIZE, setting)
@@ -55,14 +51,14 @@ def _limit(crawler: Crawler, request: Request, packed_size: int | None = None) -
     """The most bytes that the body may have, or that `packed_size` bytes may unpack to. 0 is no limit."""
     if (limit := _users_limit(crawler, request)) is not None:
         return limit
-    if PATH not in request.meta:
+    if meta.FILE_PATH not in request.meta:
         return MAX_PAGE_BYTES
     limit = crawler.settings.getint("DOWNLOAD_MAXSIZE")
     return limit if packed_size is None else min(limit, max(MAX_PAGE_BYTES, packed_size * _MOST_FILE_GROWTH))
 
 
 def _too_large(crawler: Crawler, request: Request, verb: str, limit: int) -> RequestFailed:
-    is_page_limit = PATH not in request.meta and _users_limit(crawler, request) is None
+    is_page_limit = meta.FILE_PATH not in request.meta and _users_limit(crawler, request) is None
     name = "the limit for a page" if is_page_limit else "see DOWNLOAD_MAXSIZE"
     return RequestFailed(f"too large: the body {verb} more than {limit:,} bytes ({name})")
 
@@ -79,9 +75,9 @@ class SizeLimitMiddleware:
 
     def process_request(self, request: Request) -> None:
         self._take_back(request)
-        is_page = PATH not in request.meta and _is_ours(self._crawler, request)
+        is_page = meta.FILE_PATH not in request.meta and _is_ours(self._crawler, request)
         if is_page and _users_limit(self._crawler, request) is None:
-            request.meta.update({_MAXSIZE: MAX_PAGE_BYTES, _LENT: True})
+            request.meta.update({_MAXSIZE: MAX_PAGE_BYTES, meta.MAXSIZE_LENT: True})
 
     def process_response(self, request: Request, response: Response) -> Response:
         self._take_back(request)
@@ -91,7 +87,7 @@ class SizeLimitMiddleware:
         self._take_back(request)
 
     def _take_back(self, request: Request) -> None:
-        if request.meta.pop(_LENT, None):
+        if request.meta.pop(meta.MAXSIZE_LENT, None):
             request.meta.pop(_MAXSIZE, None)
 
 
@@ -114,7 +110,7 @@ class BodyMiddleware:
         if self._unpacks and is_packed and _is_ours(self._crawler, request):
             response = self._unpacked(request, response)
         # A higher DOWNLOAD_MAXSIZE lets it in, but no bean can read it.
-        is_over = len(response.body) > MAX_PAGE_BYTES and PATH not in request.meta
+        is_over = len(response.body) > MAX_PAGE_BYTES and meta.FILE_PATH not in request.meta
         if is_over and (meta.AJAX in request.meta or readers_of(self._crawler, request)):
             raise RequestFailed(f"too large: the body has more than {MAX_PAGE_BYTES:,} bytes (the limit for a page)")
         return response
@@ -136,7 +132,7 @@ class BodyMiddleware:
                     raise _too_large(self._crawler, request, "unpacks to", limit)
                 body = unpacked
         except (EOFError, BadGzipFile, zlib.error, brotli.error, zstd.ZstdError):
-            body, encodings, flags = b"", [], [*flags, BROKEN]
+            body, encodings, flags = b"", [], [*flags, meta.BROKEN_STREAM]
         del headers["Content-Encoding"]
         if encodings:
             # Scrapy's middleware warns of these.

@@ -16,9 +16,9 @@ from scrapy.http import Response
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.downloading.bodies import BROKEN, BodyMiddleware, SizeLimitMiddleware
+from scrapy_beans.downloading.bodies import BodyMiddleware, SizeLimitMiddleware
 from scrapy_beans.downloading.browser.choice import browser_for
-from scrapy_beans.downloading.files.downloads import PATH, file_fault, is_page_for_document
+from scrapy_beans.downloading.files.downloads import file_fault, is_page_for_document
 from scrapy_beans.downloading.options import hiding_lent
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
@@ -26,7 +26,6 @@ from scrapy_beans.parsing.encoding import GZIP_START, gunzip
 from scrapy_beans.runtime.components import add_component, replace_component
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.registry import all_beans, readers_of
-from scrapy_beans.runtime.requests import ACCEPTED, ASKER
 
 _BODILESS = (204, 205)
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\[/"])+')
@@ -36,7 +35,7 @@ _HTML_END = re.compile(rb"</(?:body|html)\s*>", re.I)
 
 def page_fault(crawler: Crawler, request: Request, response: Response) -> str | None:
     """Why a page with a good status is not the one that was wanted, or `None`."""
-    if BROKEN in response.flags and (200 <= response.status < 300 or ACCEPTED in request.meta):
+    if meta.BROKEN_STREAM in response.flags and (200 <= response.status < 300 or meta.ACCEPTED in request.meta):
         return "truncated body: its compressed stream is cut short or damaged"
     if not 200 <= response.status < 300 or request.method == "HEAD":
         return None
@@ -44,7 +43,7 @@ def page_fault(crawler: Crawler, request: Request, response: Response) -> str | 
     beans = readers_of(crawler, request)
     if cut and (beans or meta.AJAX in request.meta):
         return f"truncated body: the connection ended after {len(response.body):,} bytes"
-    if PATH in request.meta:
+    if meta.FILE_PATH in request.meta:
         return file_fault(request, response)
     if (beans or meta.AJAX in request.meta) and (fault := _format_fault(beans, request, response)):
         return fault
@@ -104,7 +103,7 @@ def _ends_early(text: str) -> bool:
 
 def _text(bean: type[Bean], request: Request, response: Response) -> str:
     """The text as the bean will read it."""
-    asker = request.meta.get(ASKER)
+    asker = request.meta.get(meta.ASKER)
     page = Page.of(response, encoding=request.meta.get(meta.ENCODING))
     return page._decoded_as(options_of(bean).encoding, asker and asker._url_encoding)._text_and_codec[0]
 

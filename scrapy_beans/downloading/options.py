@@ -12,6 +12,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 from scrapy.utils.httpobj import urlparse_cached
 
+from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.cookies import parse_cookies
 from scrapy_beans.downloading.agents import add_agent_middleware
@@ -21,12 +22,10 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.routing.same_site import is_private, may_receive
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.registry import all_beans, check_new_beans, has_rule_files, readers_of, refuse_new_beans
-from scrapy_beans.runtime.requests import ACCEPTED, asker_of
+from scrapy_beans.runtime.requests import asker_of
 
 logger = logging.getLogger(__name__)
 
-LENT = "beans_lent"
-"""While a request is downloading: the names of the headers that its beans have added."""
 
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~\[\]-]+", re.A)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -52,7 +51,7 @@ def _has_options(bean: type[Bean]) -> bool:
 @contextmanager
 def hiding_lent(request: Request) -> Iterator[None]:
     """For storing a request in mid-download. A copy would not do: its fingerprint may differ."""
-    lent = {name: request.headers.pop(name) for name in request.meta.get(LENT, ()) if name in request.headers}
+    lent = {name: request.headers.pop(name) for name in request.meta.get(meta.LENT, ()) if name in request.headers}
     try:
         yield
     finally:
@@ -98,12 +97,12 @@ class OptionsMiddleware:
         crawler.signals.connect(self._lend_curl_timeout, signals.request_reached_downloader)
 
     def process_request(self, request: Request) -> None:
-        if lent := request.meta.pop(LENT, None):
+        if lent := request.meta.pop(meta.LENT, None):
             # A copy that a middleware nearer the network made. Its Cookie header is the jar's, written anew.
             for name in set(lent) - {"Cookie"}:
                 request.headers.pop(name, None)
         beans = self._beans(request)
-        request.meta[LENT] = []
+        request.meta[meta.LENT] = []
         cookies: list[tuple[str, str]] = []
         for bean in beans:
             cookies = _without(self._lend(bean, request), dict(cookies)) + cookies
@@ -112,13 +111,13 @@ class OptionsMiddleware:
         timeouts = [timeout for bean in beans if (timeout := options_of(bean).timeout)]
         if timeouts and request.meta.get("download_timeout", self._timeout) == self._timeout:
             request.meta["download_timeout"] = max(timeouts)
-            request.meta[LENT].append("download_timeout")
+            request.meta[meta.LENT].append("download_timeout")
 
     def process_response(self, request: Request, response: Response) -> Response:
         self._take_back(request)
         beans = readers_of(self._crawler, request) if response.status >= 300 else []
         if beans and all(response.status in options_of(bean).accept_status for bean in beans):
-            request.meta.update({ACCEPTED: True, "dont_retry": True, "handle_httpstatus_list": [response.status]})
+            request.meta.update({meta.ACCEPTED: True, "dont_retry": True, "handle_httpstatus_list": [response.status]})
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
@@ -140,9 +139,9 @@ class OptionsMiddleware:
         for name, value in headers.items():
             if (name := name.title()) == "Cookie":
                 in_header += parse_cookies(value)
-            elif name not in ("User-Agent", *request.meta[LENT]) and not self._is_explicit(request, name):
+            elif name not in ("User-Agent", *request.meta[meta.LENT]) and not self._is_explicit(request, name):
                 request.headers[name] = value
-                request.meta[LENT].append(name)
+                request.meta[meta.LENT].append(name)
         return _without(in_header, cookies) + list(cookies.items())
 
     def _is_explicit(self, request: Request, name: str) -> bool:
@@ -152,22 +151,22 @@ class OptionsMiddleware:
     def _lend_cookies(self, request: Request, cookies: list[tuple[str, str]]) -> None:
         self._cookies_before[request] = request.headers.getlist("Cookie")
         add_cookies(request, cookies, keep=own_cookie_names(request))
-        request.meta[LENT].append("Cookie")
+        request.meta[meta.LENT].append("Cookie")
 
     def _lend_curl_timeout(self, request: Request) -> None:
         """scrapy-impersonate ignores `download_timeout`. Any middleware may turn it on, so this runs after them all."""
-        meta = request.meta
-        if meta.get("impersonate") and "download_timeout" in meta.get(LENT, ()):
-            arguments = meta.get("impersonate_args", {})
+        given = request.meta
+        if given.get("impersonate") and "download_timeout" in given.get(meta.LENT, ()):
+            arguments = given.get("impersonate_args", {})
             if "timeout" not in arguments:
-                meta["impersonate_args"] = {**arguments, "timeout": meta["download_timeout"]}
+                given["impersonate_args"] = {**arguments, "timeout": given["download_timeout"]}
                 self._given_curl_timeout.add(request)
 
     def _take_back(self, request: Request) -> None:
         if request in self._given_curl_timeout:
             self._given_curl_timeout.remove(request)
             request.meta.get("impersonate_args", {}).pop("timeout", None)
-        for name in request.meta.pop(LENT, ()):
+        for name in request.meta.pop(meta.LENT, ()):
             (request.meta if name == "download_timeout" else request.headers).pop(name, None)
         if before := self._cookies_before.pop(request, None):
             request.headers["Cookie"] = before

@@ -12,7 +12,7 @@ from scrapy_beans.addon import COMPONENTS
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.reading import Target, Trial, try_page
 from scrapy_beans.errors import BeansError
-from scrapy_beans.runtime.admission import StartBarrier
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.runtime.trial import ABOVE_COMMAND_LINE, NO_FRONTIER, NO_OUTPUTS, mark_trial
 
 _NO_TRACE: dict[str, Any] = {
@@ -77,7 +77,7 @@ def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapp
         crawl.addErrback(lambda failure: results.append(failure.value))
     process.start()
     if not results:
-        raise BeansError(StartBarrier.of(crawler).refusal or "the spider closed before the page was read.")
+        raise BeansError(CrawlState.of(crawler).start_barrier.refusal or "the spider closed before the page was read.")
     if isinstance(results[0], BaseException):
         raise results[0]
     return results[0]

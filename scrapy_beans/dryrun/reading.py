@@ -19,8 +19,8 @@ from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.watching import Sighting, current_attempt, watching
 from scrapy_beans.errors import BeansError, ReadError, describe
 from scrapy_beans.extraction import Fetch, FetchRequest, Outcome, Page, read_page
-from scrapy_beans.runtime.masking import known_secrets, secrets_of
-from scrapy_beans.runtime.registry import PREVIEW
+from scrapy_beans.runtime.masking import secrets_of
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import Secrets, hide_credentials, secrets_in_headers, secrets_in_url
 
 
@@ -76,7 +76,7 @@ async def try_page(crawler: Crawler, target: Target, catalog: BeanRegistry | Non
         spider.start_hosts.add(host)
     routes = catalog.routes(routed_url(response), forced)
     beans = [await _read(crawler, catalog, route, response, target) for route in routes]
-    secrets = known_secrets(crawler)
+    secrets = CrawlState.of(crawler).known_secrets()
     secrets.add(secrets_of(response.request, response))
     for exchange in (exchange for each in beans for exchange in each.exchanges):
         secrets.add([*secrets_in_url(exchange.request.url), *secrets_in_headers(exchange.request.headers.items())])
@@ -96,7 +96,7 @@ def _forced(catalog: BeanRegistry, target: Target) -> type[Bean] | None:
 
 
 async def _response(crawler: Crawler, catalog: BeanRegistry, target: Target, forced: type[Bean] | None) -> Response:
-    values = {"is_start_request": True, meta.CARRIED: dict(target.carried), PREVIEW: catalog}
+    values = {"is_start_request": True, meta.CARRIED: dict(target.carried), meta.PREVIEW: catalog}
     if forced:
         values[meta.BEAN] = bean_id(forced)
     try:

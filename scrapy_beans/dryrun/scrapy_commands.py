@@ -10,8 +10,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.http.request import NO_CALLBACK
 
-from scrapy_beans.runtime.admission import StartBarrier
 from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.state import CrawlState
 
 
 class CommandPageMiddleware:
@@ -41,7 +41,7 @@ class ShellStarts:
 
     async def _log_in(self, spider: Spider) -> None:
         """Logins run when the first start is asked for, so this reads an empty list of starts."""
-        admission = StartBarrier.of(self._crawler)
+        admission = CrawlState.of(self._crawler).start_barrier
         if admission.is_set():
             return
         # The signal's other handlers set up the middlewares that a login goes through.

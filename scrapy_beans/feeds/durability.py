@@ -15,11 +15,9 @@ from scrapy_beans.feeds.batch import Batch, DocumentBatch, DurableBatch, Pending
 from scrapy_beans.feeds.destination import Destination
 from scrapy_beans.feeds.record_file import RecordFile
 from scrapy_beans.feeds.stock import StockFeed
-from scrapy_beans.runtime.admission import StartBarrier
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.failures import Failures
-from scrapy_beans.runtime.outputs import Opening, Outputs
-from scrapy_beans.runtime.stats import run_stats
+from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
@@ -34,14 +32,14 @@ class DurableFeeds:
         if not (crawler.settings["FEEDS"] or crawler.settings["FEED_URI"]):
             raise NotConfigured
         feeds = cls(crawler)
-        if Config.from_settings(crawler.settings).frontier != "memory":
-            Outputs.of(crawler).append(feeds)
-        Outputs.of(crawler).closings.append(feeds._are_complete)
+        if Config.from_settings(crawler.settings).is_durable:
+            CrawlState.of(crawler).outputs.append(feeds)
+        CrawlState.of(crawler).outputs.closings.append(feeds._are_complete)
         return feeds
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._ledger = PendingItems(unsaved=Outputs.of(crawler).unsaved)
+        self._ledger = PendingItems(unsaved=CrawlState.of(crawler).outputs.unsaved)
         self._is_durable = False
         self._unchecked: list[StockFeed] = []
         self._stored = asyncio.Event()
@@ -123,14 +121,14 @@ class DurableFeeds:
                 self._ledger.fault = f"Scrapy could not open the feed {feed.name}, as it logged at the start"
         if (reason := self._ledger.rejected.pop(id(item), None)) is not None:
             self._crawler.stats.inc_value("beans/feeds/rejected")
-            Failures.of(self._crawler).note(getattr(response, "request", None), reason)
+            CrawlState.of(self._crawler).failures.note(getattr(response, "request", None), reason)
         # A durable frontier stops the crawl itself, when `flush` raises.
         if self._ledger.fault and not self._is_durable:
             self._stop_crawl()
 
     def _batch_stored(self, slot: Any) -> None:
         """Scrapy tells of a failed upload only in its log and its stats."""
-        if any(name.startswith("feedexport/failed_count/") for name in run_stats(self._crawler)):
+        if any(name.startswith("feedexport/failed_count/") for name in CrawlState.of(self._crawler).stats):
             self._ledger.fault = self._ledger.fault or "Scrapy failed to close or upload a feed"
         else:
             self._ledger.unsaved.pop(slot.storage, None)
@@ -142,7 +140,7 @@ class DurableFeeds:
             self._crawler.stats.set_value("beans/feeds/fault", self._ledger.fault)
             logger.error("%s. The feed lacks items, so the run has failed.", self._ledger.fault)
             if not EngineAdapter(self._crawler).closing:
-                self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))
+                CrawlState.of(self._crawler).stop(FAULT)
 
     def _idle(self) -> None:
         if self._ledger.fault:
@@ -153,7 +151,7 @@ class DurableFeeds:
     def _closed(self, reason: str) -> None:
         """Scrapy stores its feeds in tasks, which begin only after every handler of this signal has."""
         failed = reason.startswith("beans_") or reason == "start_error" or self._crawler.stats.get_value(_STARTS_RAISED)
-        if failed or reason == "shutdown" or not StartBarrier.of(self._crawler).is_set():
+        if failed or reason == "shutdown" or not CrawlState.of(self._crawler).start_barrier.is_set():
             for feed in StockFeed.all(self._crawler):
                 feed.keep_if_empty()
 

@@ -22,7 +22,7 @@ from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding
 from scrapy_beans.monitoring.watch import Watch
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.outputs import Outputs
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.runtime.trial import is_trial
 
 logger = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class HealthExtension:
 
     def _opened(self) -> None:
         self._tasks.append(asyncio.create_task(self._keep_watch()))
-        if self._config.frontier != "memory" and self._opening != "late":
+        if self._config.is_durable and self._opening != "late":
             self._tasks.append(asyncio.create_task(self._follow_notes()))
 
     async def _keep_watch(self) -> None:
@@ -105,7 +105,7 @@ class HealthExtension:
         """The last moment at which the store is open and the finish reason can be chosen."""
         if self._opening == "late" or self.watch.is_endless:
             return
-        if self._config.frontier != "memory" and not self._notes_are_fresh:
+        if self._config.is_durable and not self._notes_are_fresh:
             self._tasks = [task for task in self._tasks if not task.done()]
             self._tasks.append(asyncio.create_task(self._read_notes()))
             raise DontCloseSpider
@@ -135,7 +135,7 @@ class HealthExtension:
         # Other handlers of `spider_closed`, such as Spidermon's, read the stats while the outputs are still closing.
         self.health.publish()
         self._crawler.stats.set_value("beans/verdict", self._verdict_if_saved(reason))
-        self._closed(reason, is_saved=await Outputs.of(self._crawler).are_complete())
+        self._closed(reason, is_saved=await CrawlState.of(self._crawler).outputs.are_complete())
 
     def _verdict_if_saved(self, reason: str) -> str:
         if self._opening == "late":

@@ -18,7 +18,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.monitoring.links import LINKS_REMEMBERED
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.registry import all_beans
-from scrapy_beans.runtime.state import shared
+from scrapy_beans.runtime.shared import shared
 
 
 def install(crawler: Crawler) -> None:

@@ -20,9 +20,8 @@ from scrapy_beans.monitoring.recorder import Recorder
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding, Judge, verdict_of
-from scrapy_beans.runtime.account import Account
 from scrapy_beans.runtime.journal import Journal
-from scrapy_beans.runtime.stats import run_stats
+from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
@@ -87,15 +86,15 @@ def _without_failures(tally: Tally) -> Tally:
 class Health:
     def __init__(self, crawler: Crawler, schema: Schema) -> None:
         assert crawler.spider is not None
-        self._stats, self.account = crawler.stats, Account.of(crawler)
+        self._stats, self.account = crawler.stats, CrawlState.of(crawler).account
         self._rate = Config.from_settings(crawler.settings).broken_rate
         given = getattr(crawler.spider, "_arguments", {})
         # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
         arguments = {name: value for name, value in given.items() if isinstance(value, str | int) and name[0] != "_"}
         self._circumstances = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
-        self.ledger = RunCounts(run_stats(crawler), schema)
+        self.ledger = RunCounts(CrawlState.of(crawler).stats, schema)
         self.recorder = Recorder(crawler, self.ledger)
-        self.notes = Notes(Journal.of(crawler), self.ledger.id, self.ledger.parts)
+        self.notes = Notes(CrawlState.of(crawler).journal, self.ledger.id, self.ledger.parts)
         self.archive = Archive.of(crawler.spider.name)
         self._load_baseline = lru_cache(maxsize=2)(self.archive.baseline)
         self._dated: Counter[str] = Counter()
@@ -105,7 +104,7 @@ class Health:
         self.account.pages = lambda: self.own().pages
         self.recorder.links.baseline = self.running_baseline
         # So a kill loses few counts, and never those of a page that the store already has as failed.
-        self.recorder.on_news.append(Journal.of(crawler).hurry)
+        self.recorder.on_news.append(CrawlState.of(crawler).journal.hurry)
 
     @property
     def schema(self) -> Schema:

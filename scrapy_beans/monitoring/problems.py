@@ -14,7 +14,7 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.routing import UrlTemplate
 from scrapy_beans.runtime.masking import without_secrets_of
-from scrapy_beans.runtime.stats import run_stats
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class ProblemLog:
 
     def _watch_for_items(self, bean: type[Bean], outcome: Outcome, response: Response) -> None:
         """Warn of a crawl that goes on and on with nothing to show, as in a calendar that has no last month."""
-        items = run_stats(self._crawler).get("item_scraped_count", 0)
+        items = CrawlState.of(self._crawler).stats.get("item_scraped_count", 0)
         if items != self._items or (outcome.beans and options_of(bean).emit):
             self._items, self._warn_at = items, PAGES_WITHOUT_AN_ITEM
             self._since_an_item.clear()

@@ -26,15 +26,14 @@ from scrapy_beans.monitoring.ledger import RunCounts
 from scrapy_beans.monitoring.links import LinkCheck
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
-from scrapy_beans.runtime.account import COUNTED, Account, Attempt
+from scrapy_beans.runtime.account import Attempt
 from scrapy_beans.runtime.current_bean import current_bean
-from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.runtime.requests import host_of
+from scrapy_beans.runtime.state import CrawlState
 
 LARGEST_PAGE = 2_000_000
 FIRST_STARTS = 20
-_HOOK_COUNTS = f"{meta.PREFIX}hook_counts"
 
 
 @dataclass(slots=True)
@@ -56,8 +55,12 @@ class Recorder:
     def __init__(self, crawler: Crawler, ledger: RunCounts) -> None:
         config = Config.from_settings(crawler.settings)
         self._spider: Any = crawler.spider
-        self._account, self._failures, self._ledger = Account.of(crawler), Failures.of(crawler), ledger
-        self._resumes = config.frontier != "memory"
+        self._account, self._failures, self._ledger = (
+            CrawlState.of(crawler).account,
+            CrawlState.of(crawler).failures,
+            ledger,
+        )
+        self._resumes = config.is_durable
         self._pending: WeakKeyDictionary[Attempt, _PageCounts] = WeakKeyDictionary()
         self._schemas: WeakKeyDictionary[type[Bean], Schema] = WeakKeyDictionary()
         # A loop makes the same starts in every round.
@@ -147,7 +150,7 @@ class Recorder:
         name = f"{bean.__name__}.{hook}"
         # A hook that runs before the download raises before there is an attempt.
         page = self._page(request)
-        counts = page.counts if page else request.meta.setdefault(_HOOK_COUNTS, {})
+        counts = page.counts if page else request.meta.setdefault(meta.HOOK_COUNTS, {})
         counts[f"code/{name}/failed"] = counts.get(f"code/{name}/failed", 0) + 1
         self._ledger.tally.example(name, request.url, without_secrets_of(request, repr(error)))
 
@@ -181,7 +184,7 @@ class Recorder:
         if attempt.interrupted and (self._resumes or attempt.ignored):
             return
         request, counts = attempt.request, page.counts
-        counts.update(request.meta.pop(_HOOK_COUNTS, {}))
+        counts.update(request.meta.pop(meta.HOOK_COUNTS, {}))
         if attempt.earlier:
             self._ledger.take_back(attempt.earlier)
         if meta.LINKS_ONLY in request.meta and not attempt.reason:
@@ -265,7 +268,7 @@ class Recorder:
     def _request_dropped(self, request: Request | None) -> None:
         if request is None:
             return
-        if earlier := request.meta.pop(COUNTED, None):
+        if earlier := request.meta.pop(meta.COUNTED, None):
             self._ledger.take_back(earlier)
         if sources := request.meta.get("redirect_urls"):
             tally = self._ledger.tally

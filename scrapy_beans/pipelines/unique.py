@@ -14,7 +14,7 @@ from scrapy.exceptions import DropItem
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.pipelines.data import json_data
-from scrapy_beans.runtime.journal import Journal
+from scrapy_beans.runtime.state import CrawlState
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Unique:
         if all(value in (None, "", [], {}) for value in values.values()):
             return item
         text = json.dumps([type(item).__name__, values], sort_keys=True)
-        if await Journal.of(spider.crawler).claim(blake2b(text.encode(), digest_size=16).digest(), item):
+        if await CrawlState.of(spider.crawler).journal.claim(blake2b(text.encode(), digest_size=16).digest(), item):
             return item
         spider.crawler.stats.inc_value("beans/unique/dropped")
         raise DropItem(f"An earlier {type(item).__name__} had the same {', '.join(self._fields)}", log_level="DEBUG")

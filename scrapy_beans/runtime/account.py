@@ -11,11 +11,6 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.interruption import Work, current_work
-from scrapy_beans.runtime.state import shared
-from scrapy_beans.runtime.stats import run_stats
-
-COUNTED = f"{meta.PREFIX}counted"
-"""On a failed page's stored request: what its last attempt added to the counts, for a retry to take back out."""
 
 FAILED_STAT = "beans/frontier/failed"
 
@@ -45,11 +40,7 @@ class Attempt:
 class Account:
     """Ends each attempt exactly once, under any scheduler. `Failures` tells it of downloads and reasons."""
 
-    @classmethod
-    def of(cls, crawler: Crawler) -> "Account":
-        return shared(crawler, cls, lambda: cls(crawler))
-
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, stats: Callable[[], dict[str, Any]]) -> None:
         self._crawler = crawler
         self._open: dict[Request, Attempt] = {}
         self.reason: Callable[[Request], str | None] = lambda request: None
@@ -58,7 +49,7 @@ class Account:
         """Whether our scheduler ends the attempts, and its store keeps the failed pages."""
         self.failed = 0
         """How many pages are failed now. With a store, these are the ones that it lists."""
-        self.pages: Callable[[], int] = lambda: int(run_stats(crawler).get("response_received_count", 0))
+        self.pages: Callable[[], int] = lambda: int(stats().get("response_received_count", 0))
         """How many pages this run has read. Without beans, every response is one."""
         self.broken_fields: frozenset[str] = frozenset()
         """Each "Bean.field" that the running verdict finds broken right now."""
@@ -66,7 +57,9 @@ class Account:
     def begin(self, request: Request, response: Response | None) -> Attempt:
         self.settle()
         # Popped, or a callback that passes its meta on would hand the counts to another page.
-        attempt = self._open[request] = Attempt(request, response, current_work.get(), request.meta.pop(COUNTED, None))
+        attempt = self._open[request] = Attempt(
+            request, response, current_work.get(), request.meta.pop(meta.COUNTED, None)
+        )
         return attempt
 
     def attempt(self, request: Request | None) -> Attempt | None:
@@ -77,7 +70,7 @@ class Account:
         attempt = self._open.pop(request, None)
         reason = self.reason(request)
         if attempt is None and reason:
-            attempt = Attempt(request, earlier=request.meta.pop(COUNTED, None))
+            attempt = Attempt(request, earlier=request.meta.pop(meta.COUNTED, None))
         if attempt is not None:
             attempt.reason = None if attempt.interrupted else reason
             if attempt.reason and not self.has_store:

@@ -2,20 +2,12 @@
 
 import asyncio
 
-from scrapy.crawler import Crawler
-
-from scrapy_beans.runtime.state import shared
-
 
 class StartBarrier(asyncio.Event):
     """Set, unless a component cleared it as it was built. Until then the frontier is neither read nor written."""
 
     refusal: str | None = None
     """Why it will never be set."""
-
-    @classmethod
-    def of(cls, crawler: Crawler) -> "StartBarrier":
-        return shared(crawler, cls, cls)
 
     def __init__(self) -> None:
         super().__init__()

@@ -13,9 +13,7 @@ from twisted.python.failure import Failure
 from scrapy_beans.errors import describe
 from scrapy_beans.runtime.account import Account
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.masking import known_secrets, without_secrets_of
-from scrapy_beans.runtime.state import shared
-from scrapy_beans.runtime.stats import run_stats
+from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.secrets import hide_credentials
 
 
@@ -28,24 +26,13 @@ class RequestFailed(IgnoreRequest):
 
 
 class Failures:
-    """The first reason noted for each request. As an extension, it notes those that Scrapy knows of."""
+    """The first reason noted for each request. It notes by itself those that Scrapy knows of."""
 
-    @classmethod
-    def of(cls, crawler: Crawler) -> "Failures":
-        return shared(crawler, cls, lambda: cls(crawler))
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> "Failures":
-        # Extensions are built before anything is counted, so the run's stats miss nothing.
-        run_stats(crawler)
-        return cls.of(crawler)
-
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, account: Account) -> None:
         self._crawler = crawler
-        known_secrets(crawler)
         self._reasons: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
         self._statuses: HttpErrorMiddleware | None = None
-        self._account = Account.of(crawler)
+        self._account = account
         self._account.reason = self.reason
         crawler.signals.connect(self._account.settle, scrapy_signals.spider_closed)
         crawler.signals.connect(self._watch, scrapy_signals.spider_opened)
@@ -60,8 +47,6 @@ class Failures:
         return self._reasons.get(request)
 
     def _watch(self) -> None:
-        # Again, since this object may be built before the spider has its logins and beans.
-        known_secrets(self._crawler)
         self._statuses = self._crawler.get_spider_middleware(HttpErrorMiddleware)
         EngineAdapter(self._crawler).watch_downloads(self._downloaded)
 

@@ -4,19 +4,11 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 
-from scrapy.crawler import Crawler
-
-from scrapy_beans.runtime.state import shared
-
 _SECONDS_BETWEEN_WRITES = 1
 
 
 class Journal:
     """With the memory store, or under another scheduler, no note is written or read, and claims are in memory."""
-
-    @classmethod
-    def of(cls, crawler: Crawler) -> "Journal":
-        return shared(crawler, cls, cls)
 
     def __init__(self) -> None:
         self.sources: list[Callable[[], dict[str, str]]] = []

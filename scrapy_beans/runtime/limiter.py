@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -15,10 +14,9 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.retry_after import seconds_asked
-from scrapy_beans.runtime.state import shared
 
 # The host, if any, on which the field's request that is being downloaded holds a place.
-_place: ContextVar[list[str]] = ContextVar("beans_place")
+held_place: ContextVar[list[str]] = ContextVar("beansheld_place")
 
 
 @dataclass(slots=True)
@@ -48,10 +46,6 @@ class DownloadLimiter:
     slot starts its whole backlog at once. A freed place goes to a waiting field before a new page, so that
     pages which are half read finish first.
     """
-
-    @classmethod
-    def of(cls, crawler: Crawler) -> "DownloadLimiter":
-        return shared(crawler, cls, lambda: cls(crawler))
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -129,19 +123,19 @@ class DownloadLimiter:
         """Wait for room, then download. The one place serves the request's retries and redirects too."""
         request.meta[meta.AJAX] = True
         place: list[str] = []
-        token = _place.set(place)
+        token = held_place.set(place)
         try:
             await self.move(request)
             return await self._crawler.engine.download_async(request)
         finally:
-            _place.reset(token)
+            held_place.reset(token)
             if place:
                 self._release(place.pop())
 
     async def move(self, request: Request) -> None:
         """Have a field's request hold a place on its host, which a redirect may have changed."""
         self._view.rehome(request)
-        place, host = _place.get(), self._view.host(request)
+        place, host = held_place.get(), self._view.host(request)
         if place != [host] or host in self._holds:
             if place:
                 self._release(place.pop())
@@ -202,23 +196,3 @@ class DownloadLimiter:
                     turn.set_result(None)
             if not turns:
                 del self._waiting[host]
-
-
-class LimiterMiddleware:
-    """Keeps requests from a host that is held back, and within the limit of a slot that they have moved to."""
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-
-    async def process_request(self, request: Request) -> None:
-        gate = DownloadLimiter.of(self._crawler)
-        if meta.AJAX not in request.meta:
-            await gate.follow_slot(request)
-            await gate.wait_out_hold(request)
-            return
-        if _place.get(None) is not None:
-            await gate.move(request)

@@ -15,7 +15,6 @@ from scrapy_beans.beans import options_of
 from scrapy_beans.beans.browser import Fill
 from scrapy_beans.beans.login import Login
 from scrapy_beans.extraction import Page
-from scrapy_beans.runtime.state import shared
 from scrapy_beans.secrets import (
     Secrets,
     hide_credentials,
@@ -31,19 +30,18 @@ _URL_SETTINGS = ("BEANS_SINKS", "BEANS_PROXIES", "REDIS_URL")
 _ITEM = "%(item)s"
 
 
-def known_secrets(crawler: Crawler) -> Secrets:
-    """The crawl's secrets so far. From the first call on, they and those in URLs are hidden in every log record."""
+def mask_logs() -> Secrets:
+    """Return a new set of secrets. From now on, they and those in URLs are hidden in every log record."""
+    secrets = Secrets(shortest=SHORTEST)
+    secrets.hide_everywhere()
+    if not isinstance(factory := logging.getLogRecordFactory(), _MaskingFactory):
+        logging.setLogRecordFactory(_MaskingFactory(factory))
+    return secrets
 
-    def build() -> Secrets:
-        secrets = Secrets(shortest=SHORTEST)
-        secrets.hide_everywhere()
-        if not isinstance(factory := logging.getLogRecordFactory(), _MaskingFactory):
-            logging.setLogRecordFactory(_MaskingFactory(factory))
-        return secrets
 
-    known = shared(crawler, Secrets, build)
-    known.add([*_of_settings(crawler), *_of_spider(crawler.spider)])
-    return known
+def secrets_of_crawl(crawler: Crawler) -> list[str]:
+    """The secrets in the crawl's settings and spider."""
+    return [*_of_settings(crawler), *_of_spider(crawler.spider)]
 
 
 def secrets_of(request: Request | None, response: Response | None = None) -> Iterator[str]:

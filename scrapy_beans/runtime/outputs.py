@@ -4,10 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from enum import Enum, auto
 from typing import Protocol
 
-from scrapy.crawler import Crawler
-
 from scrapy_beans.beans import Bean
-from scrapy_beans.runtime.state import shared
 
 
 class Opening(Enum):
@@ -33,10 +30,6 @@ class Output(Protocol):
 
 class Outputs(list[Output]):
     """A component adds itself when it is built."""
-
-    @classmethod
-    def of(cls, crawler: Crawler) -> "Outputs":
-        return shared(crawler, cls, cls)
 
     def __init__(self) -> None:
         self.bean_checks: list[Callable[[Sequence[type[Bean]]], None]] = []

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from scrapy.crawler import Crawler
 
-from scrapy_beans.runtime.account import Account
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.stats import run_stats
+from scrapy_beans.runtime.state import CrawlState
 
 RATE_SECONDS = 10
 
@@ -33,8 +32,8 @@ class ProgressMeter:
     """Make it once the spider is open, and read it in the crawl's own thread."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._stats = run_stats(crawler)
-        self._account = Account.of(crawler)
+        self._stats = CrawlState.of(crawler).stats
+        self._account = CrawlState.of(crawler).account
         self._view = EngineAdapter(crawler)
         self._scheduler = self._view.scheduler
         self._began = time.monotonic()

@@ -11,16 +11,9 @@ from scrapy_beans import meta
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
-from scrapy_beans.runtime.state import shared
-
-PREVIEW = "beans_preview"
-"""On a request that is never stored: the catalog to try it with, in place of the spider's."""
+from scrapy_beans.runtime.state import CrawlState
 
 _pinned: WeakKeyDictionary[Request, Any] = WeakKeyDictionary()
-
-
-class _Checks(list[Callable[[type[Bean]], object]]):
-    pass
 
 
 def all_beans(crawler: Crawler) -> set[type[Bean]]:
@@ -38,7 +31,7 @@ def readers_of(crawler: Crawler, request: Request) -> list[type[Bean]]:
 
 def catalog_for(crawler: Crawler, request: Request) -> Any:
     """The catalog that was in force when the request's download began."""
-    return request.meta.get(PREVIEW) or _pinned.get(request) or getattr(crawler.spider, "catalog", None)
+    return request.meta.get(meta.PREVIEW) or _pinned.get(request) or getattr(crawler.spider, "catalog", None)
 
 
 def pin_catalog(crawler: Crawler, request: Request) -> None:
@@ -52,7 +45,7 @@ def has_rule_files(crawler: Crawler) -> bool:
 
 def check_new_beans(crawler: Crawler, check: Callable[[type[Bean]], object]) -> None:
     """Have `check` see each bean of a change. It raises `DeclarationError` to refuse the change."""
-    shared(crawler, _Checks, _Checks).append(check)
+    CrawlState.of(crawler).bean_checks.append(check)
 
 
 def refuse_new_beans(crawler: Crawler, asks: Callable[[type[Bean]], object], what: str) -> None:
@@ -69,7 +62,7 @@ def refuse_new_beans(crawler: Crawler, asks: Callable[[type[Bean]], object], wha
 
 def vet(crawler: Crawler, beans: Iterable[type[Bean]]) -> None:
     for bean in sorted(_reachable(beans), key=lambda bean: bean.__name__):
-        for check in shared(crawler, _Checks, _Checks):
+        for check in CrawlState.of(crawler).bean_checks:
             check(bean)
 
 

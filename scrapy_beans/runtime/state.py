@@ -1,16 +1,100 @@
-"""Objects that the components of one crawler have in common, whichever is built first."""
+"""What the components of one crawl have in common, and the one way to stop it."""
 
+import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
+from scrapy import signals
 from scrapy.crawler import Crawler
 
-T = TypeVar("T")
+from scrapy_beans.beans import Bean
+from scrapy_beans.runtime.account import Account
+from scrapy_beans.runtime.admission import StartBarrier
+from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.journal import Journal
+from scrapy_beans.runtime.limiter import DownloadLimiter
+from scrapy_beans.runtime.masking import mask_logs, secrets_of_crawl
+from scrapy_beans.runtime.outputs import Opening, Outputs
+from scrapy_beans.runtime.stats import watch_stats
+from scrapy_beans.secrets import Secrets
 
 
-def shared(crawler: Crawler, kind: type[T], build: Callable[[], T]) -> T:
-    objects: dict[type, Any] = vars(crawler).setdefault("_beans_shared", {})
-    if kind not in objects:
-        objects[kind] = build()
-    found: T = objects[kind]
-    return found
+class CrawlState:
+    """One for each crawler. Components get it with `CrawlState.of(crawler)`, whichever of them is built first."""
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> "CrawlState":
+        state: CrawlState | None = vars(crawler).get("beans_state")
+        if state is None:
+            state = vars(crawler)["beans_state"] = cls(crawler)
+        return state
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> "CrawlState":
+        """It is also the first extension, so that it sees every stat, secret and failure from the beginning."""
+        state = cls.of(crawler)
+        _ = state.stats, state.known_secrets(), state.failures
+        # The spider may have its logins and beans only by then.
+        crawler.signals.connect(state.known_secrets, signals.spider_opened)
+        return state
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._closing: asyncio.Task[None] | None = None
+        self.start_barrier = StartBarrier()
+        self.outputs = Outputs()
+        self.journal = Journal()
+        self.bean_checks: list[Callable[[type[Bean]], object]] = []
+        """Each sees every bean of a live edit, and raises `DeclarationError` to refuse the edit."""
+        self.opening: Opening | None = None
+        """How this worker found the crawl. None until the frontier is open, and under another scheduler."""
+        self.errors: dict[str, str] = {}
+        """What went wrong, by close reason. The first error of each reason is kept, and any of them fails the run."""
+        self.starts_raised = False
+        """Whether reading the spider's starts ended in an exception."""
+        self.bad_starts = 0
+        """How many starts could not be requested."""
+        self.is_broken = False
+        """Whether the final verdict is that the crawl is broken."""
+
+    @cached_property
+    def stats(self) -> dict[str, Any]:
+        """This run's stats, for showing them. Our components decide by this object's fields, never by our stats."""
+        return watch_stats(self._crawler)
+
+    @cached_property
+    def account(self) -> Account:
+        return Account(self._crawler, lambda: self.stats)
+
+    @cached_property
+    def failures(self) -> Failures:
+        return Failures(self._crawler, self.account)
+
+    @cached_property
+    def limiter(self) -> DownloadLimiter:
+        return DownloadLimiter(self._crawler)
+
+    @cached_property
+    def _secrets(self) -> Secrets:
+        return mask_logs()
+
+    def known_secrets(self) -> Secrets:
+        """The crawl's secrets so far. From the first call on, they are hidden in every log record."""
+        self._secrets.add(secrets_of_crawl(self._crawler))
+        return self._secrets
+
+    def fail(self, reason: str, error: str) -> None:
+        """Record an error that fails the run, and let the crawl go on. `error` is a clause for the exit message."""
+        self.errors.setdefault(reason, error)
+
+    def stop(self, reason: str, error: str | None = None) -> None:
+        """Close the crawl with that `finish_reason`, unless it is closing already. An `error` also fails the run.
+
+        It returns at once, since closing waits for the tasks that call this.
+        """
+        if error is not None:
+            self.fail(reason, error)
+        if self._closing is None and not EngineAdapter(self._crawler).closing:
+            self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason=reason))

@@ -6,18 +6,16 @@ from typing import Any
 from scrapy.crawler import Crawler
 from scrapy.statscollectors import MemoryStatsCollector, StatsCollector
 
-from scrapy_beans.runtime.state import shared
 
-
-def run_stats(crawler: Crawler) -> dict[str, Any]:
-    """The values that this process has set or counted, kept up to date. Read stats from here, and write as usual.
+def watch_stats(crawler: Crawler) -> dict[str, Any]:
+    """The values that this process has set or counted, kept up to date. Call it once for a crawler.
 
     A collector may keep nothing, add up several workers, or clear itself at the end. Yet Scrapy reports some
     events, such as a failed upload of a feed, only as a stat. So what is written to such a collector is copied.
     """
     if type(crawler.stats) in (MemoryStatsCollector, StatsCollector):
         return crawler.stats.get_stats()
-    return shared(crawler, _StatsCopy, lambda: _StatsCopy(crawler.stats))
+    return _StatsCopy(crawler.stats)
 
 
 class _StatsCopy(dict[str, Any]):

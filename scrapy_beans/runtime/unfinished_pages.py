@@ -10,7 +10,7 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans.errors import describe
 from scrapy_beans.runtime.components import add_component
-from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.state import CrawlState
 
 
 def install(crawler: Crawler) -> None:
@@ -39,7 +39,9 @@ class SpentRetryMiddleware:
         limits = (getattr(exception, "max_retries", None), response.meta.get("max_retry_times"))
         limit = next((each for each in limits if each is not None), self._crawler.settings.getint("RETRY_TIMES"))
         if response.meta.get("retry_times", 0) >= limit:
-            Failures.of(self._crawler).note(response.request, f"A page object ran out of tries: {describe(exception)}")
+            CrawlState.of(self._crawler).failures.note(
+                response.request, f"A page object ran out of tries: {describe(exception)}"
+            )
 
 
 class FailedPageKeyMiddleware:
@@ -50,7 +52,7 @@ class FailedPageKeyMiddleware:
         return cls(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
-        self._failures = Failures.of(crawler)
+        self._failures = CrawlState.of(crawler).failures
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
         page = response.request

@@ -10,8 +10,8 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans import meta
 from scrapy_beans.frontier.store import Done, Lease
-from scrapy_beans.runtime.account import COUNTED, Account
 from scrapy_beans.runtime.outputs import Output
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.in_flight import InFlightRequest
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.store_sync import StoreSync
@@ -24,7 +24,7 @@ class Endings:
         self, crawler: Crawler, packer: RequestSerializer, key: Callable[[Request], bytes], *, loop: bool
     ) -> None:
         self._crawler, self._packer, self._key, self._loop = crawler, packer, key, loop
-        self._account = Account.of(crawler)
+        self._account = CrawlState.of(crawler).account
         self._account.has_store = True
 
     def done(self, flight: InFlightRequest) -> Done:
@@ -33,7 +33,7 @@ class Endings:
         key = self._key(flight.leased) if self._loop else b""
         attempt = self._account.end(request)
         if attempt and attempt.reason:
-            counted: dict[str, object] = {COUNTED: attempt.counted} if attempt.counted else {}
+            counted: dict[str, object] = {meta.COUNTED: attempt.counted} if attempt.counted else {}
             failure = self._packer.failure(flight.lease, key or uuid4().bytes, attempt.reason, counted)
             return Done(flight.lease, failure=failure)
         done = Done(flight.lease, key)

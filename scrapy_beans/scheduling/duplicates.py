@@ -15,7 +15,7 @@ from scrapy.utils.datatypes import LocalCache
 from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.frontier.store import Done, Entry, Lease, Store, StoreReply
-from scrapy_beans.runtime.failures import Failures
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.depth import Depths
 from scrapy_beans.scheduling.entries import EntryFactory
 from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
@@ -54,10 +54,10 @@ class DuplicateRedirects:
         config = Config.from_settings(crawler.settings)
         self._loop = config.loop
         # A loop meets the redirect again in its next round.
-        self._reviews = config.frontier == "redis" and not config.loop
+        self._reviews = config.is_shared and not config.loop
         self._failed = self._news = self._news_reviewed = 0
         self._is_idle, self._next_review = False, 0.0
-        self._failures = Failures.of(crawler)
+        self._failures = CrawlState.of(crawler).failures
         self._results: LocalCache[bytes, _Result] = LocalCache(_REMEMBERED)
         self._targets: LocalCache[bytes, bytes] = LocalCache(_REMEMBERED)
         # Checks that found no failure. Their targets may still be queued in another lane, or be another worker's.

@@ -13,19 +13,14 @@ from scrapy_beans.frontier.memory import KeySet
 from scrapy_beans.frontier.store import Entry, Lease
 from scrapy_beans.routing import view_of, without_session_id
 from scrapy_beans.routing.same_site import origin_of
-from scrapy_beans.runtime.account import COUNTED
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.registry import catalog_for
 from scrapy_beans.scheduling.in_flight import InFlightRequest
 from scrapy_beans.scheduling.serializer import RequestSerializer
 
-# The key of the request that this one, by redirects or other replacements, stands for.
-_STANDS_FOR = f"{meta.PREFIX}stands_for"
-# True on a plain spider's start with `dont_filter`. As in Scrapy, it is no duplicate of a link, nor a link of it.
-_OWN_START = f"{meta.PREFIX}own_start"
 # What `meta=response.meta` copies to a link, where it would be untrue.
 _OF_ONE_PAGE = (
-    *(_STANDS_FOR, _OWN_START, meta.FIRST, meta.CHAIN, meta.FAILED_AT, COUNTED),
+    *(meta.STANDS_FOR, meta.OWN_START, meta.FIRST, meta.CHAIN, meta.FAILED_AT, meta.COUNTED),
     *(meta.UNROUTED, meta.LINKS_ONLY, meta.FOLLOWED, meta.VARIANT, "is_start_request"),
 )
 
@@ -46,7 +41,7 @@ class EntryFactory:
     def start(self, request: Request) -> Entry:
         if request.meta.get("is_start_request"):
             if request.dont_filter and self.keeps_starts_apart:
-                request.meta[_OWN_START] = True
+                request.meta[meta.OWN_START] = True
             self._mark_variant(request)
             self._keep_cookies_apart(request)
         return self.entry(request, None, unique=_is_filtered(request))
@@ -90,7 +85,7 @@ class EntryFactory:
             self._view.rehome(request)
             request.meta.setdefault(meta.FIRST, [parent.lease.payload, parent.lease.host])
             request.meta[meta.CHAIN] = [key.hex() for key in self.chain(parent)]
-            unique = _is_filtered(request) and _OWN_START not in request.meta and not _circles_back(request)
+            unique = _is_filtered(request) and meta.OWN_START not in request.meta and not _circles_back(request)
             return self.entry(request, parent.lease, unique=unique)
         # Once only, or a middleware that always returns an equal request would never be stopped.
         same = old is parent.leased and self._fingerprint(request) == self._fingerprint(old)
@@ -109,7 +104,7 @@ class EntryFactory:
 
     def first_key(self, request: Request) -> bytes:
         """The key of the request that the page began as."""
-        return bytes.fromhex(request.meta.get(_STANDS_FOR, "")) or self.key(request)
+        return bytes.fromhex(request.meta.get(meta.STANDS_FOR, "")) or self.key(request)
 
     def chain(self, flight: InFlightRequest) -> list[bytes]:
         """The keys of the redirects that led to the flight's request, and last its own."""
@@ -158,13 +153,13 @@ class EntryFactory:
         """Scrapy's fingerprint leaves out the fragment. As in Scrapy, a plain spider still gets each of its starts."""
         if self._has_beans:
             return bool(catalog_for(self._crawler, request).reads_view(request))
-        return _OWN_START in request.meta
+        return meta.OWN_START in request.meta
 
     def key(self, request: Request) -> bytes:
         key = self._fingerprint(request)
         if meta.APART in request.meta:
             key = sha1(key + request.meta[meta.BEAN].encode()).digest()
-        for name in (_OWN_START, meta.VARIANT, meta.LINKS_ONLY):
+        for name in (meta.OWN_START, meta.VARIANT, meta.LINKS_ONLY):
             if name in request.meta:
                 key = sha1(key + f"{name}={request.meta[name]}".encode()).digest()
         return key
@@ -175,7 +170,7 @@ class EntryFactory:
                 request.meta.setdefault(name, value)
         if self._fingerprint(request) == self._fingerprint(old):
             return
-        request.meta.setdefault(_STANDS_FOR, self.key(old).hex())
+        request.meta.setdefault(meta.STANDS_FOR, self.key(old).hex())
         if meta.REVISIT in old.meta:
             request.meta[meta.ALIASES] = [*old.meta.get(meta.ALIASES, ()), self.key(old).hex(), self.key(request).hex()]
 

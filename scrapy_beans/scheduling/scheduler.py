@@ -17,11 +17,10 @@ from scrapy_beans.errors import FrontierError, SettingsError
 from scrapy_beans.frontier import build_store
 from scrapy_beans.frontier.store import Entry, Lease, StoreReply
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.failures import Failures
-from scrapy_beans.runtime.journal import Journal
-from scrapy_beans.runtime.limiter import Capacity, DownloadLimiter
+from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.requests import host_of
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.acknowledging import Endings
 from scrapy_beans.scheduling.claims import Claims
 from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
@@ -53,7 +52,7 @@ class Scheduler(BaseScheduler):
         self._crawler, self._spider = crawler, crawler.spider
         self._config = Config.from_settings(crawler.settings)
         self._view = EngineAdapter(crawler)
-        self._gate = DownloadLimiter.of(crawler)
+        self._gate = CrawlState.of(crawler).limiter
         self._flights = InFlightRequests(self._view, self._gate)
         self.store = build_store(self._config.frontier, crawler.settings, self._spider)
         self.state = StoreReply()
@@ -67,7 +66,7 @@ class Scheduler(BaseScheduler):
         )
         depths = Depths(crawler.settings.getint("DEPTH_LIMIT"), self.store, self._lineage, loop=self._config.loop)
         self._duplicates = Duplicates(self._pump, self._redirects, depths, loop=self._config.loop)
-        self._journal = Journal.of(crawler)
+        self._journal = CrawlState.of(crawler).journal
         self._journal.read = self.store.notes
         self._journal.claim = Claims(self.store, self._flights, self._lineage, self._view, self._shift.fail).claim
         cookies = crawler.get_downloader_middleware(StoredCookiesMiddleware)
@@ -77,7 +76,7 @@ class Scheduler(BaseScheduler):
         self._last_active = time.monotonic()
         self._start_hosts: set[str] = set()
         # A loop, and other workers, would wait for ever for the end of starts that broke off.
-        is_alone = self._config.frontier != "redis" and not self._config.loop
+        is_alone = not self._config.is_shared and not self._config.loop
         self._valve = StartThrottle(self._pump, resumes_after_error=is_alone)
         if middleware := crawler.get_spider_middleware(StartsMiddleware):
             middleware.valve = self._valve
@@ -118,7 +117,7 @@ class Scheduler(BaseScheduler):
                 self._shift.fail(error)
             else:
                 logger.error("%s", error, extra={"spider": self._spider})
-                Failures.of(self._crawler).note(parent.request, str(error))
+                CrawlState.of(self._crawler).failures.note(parent.request, str(error))
             return False
         if entry is not None:
             self._pump.changes.added.append(entry)
@@ -145,7 +144,7 @@ class Scheduler(BaseScheduler):
         return count
 
     async def _open(self) -> None:
-        if self._config.frontier == "redis":
+        if self._config.is_shared:
             self.store.starts_digest = starts_digest(self._spider)
         opening = await self._shift.begin()
         self._valve.is_late = opening is Opening.LATE

@@ -9,10 +9,9 @@ from scrapy_beans import meta
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.codec import RequestCodec
 from scrapy_beans.frontier.store import FailedPage, Lease, Payload
-from scrapy_beans.runtime.account import COUNTED
 
 # What one attempt at a request leaves in its meta.
-_SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED, meta.UNROUTED, COUNTED)
+_SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED, meta.UNROUTED, meta.COUNTED)
 
 
 class RequestSerializer:

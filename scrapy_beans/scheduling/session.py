@@ -10,9 +10,9 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.errors import BeansError, FrontierError
 from scrapy_beans.frontier.store import Store, StoreReply
-from scrapy_beans.runtime.admission import StartBarrier
 from scrapy_beans.runtime.limiter import Capacity
-from scrapy_beans.runtime.outputs import Opening, Outputs
+from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.acknowledging import Acknowledger
 from scrapy_beans.scheduling.claims import note_delivery
 from scrapy_beans.scheduling.store_sync import StoreSync, announce_opening
@@ -35,8 +35,8 @@ class StoreSession:
     ) -> None:
         self._crawler = crawler
         self._store = store
-        self._outputs = Outputs.of(crawler)
-        self._admission = StartBarrier.of(crawler)
+        self._outputs = CrawlState.of(crawler).outputs
+        self._admission = CrawlState.of(crawler).start_barrier
         self.pump = StoreSync(store, prepare, deliver)
         self.acknowledger = Acknowledger(self._outputs, self.pump)
         self.unsaved = UnsavedFeeds(crawler, store)
@@ -105,4 +105,6 @@ class StoreSession:
             extra={"spider": self._crawler.spider},
         )
         # Not awaited: closing the spider waits for this shift's tasks.
-        self._closing = self._closing or asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))
+        CrawlState.of(self._crawler).stop(
+            FAULT, f"the frontier or an output could not be written ({str(error).rstrip('.')})"
+        )

@@ -14,18 +14,13 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.utils.spider import iterate_spider_output
 
-from scrapy_beans import signals
+from scrapy_beans import meta, signals
 from scrapy_beans.frontier.store import READ_AHEAD
 from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.store_sync import StoreSync
 
 logger = logging.getLogger(__name__)
-
-CONFINED = "beans_confined"
-"""In the meta of a start that must keep to the known hosts, wherever it is redirected.
-
-It lists those that let the start in, since a crawl that begins afresh has forgotten them.
-"""
 
 
 def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
@@ -34,11 +29,12 @@ def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
         own = getattr(spider, "make_request_from_data", None)
         requests: list[Request] = list(iterate_spider_output(own(raw))) if own else [_request(spider, raw)]
         for request in requests:
-            if CONFINED in request.meta:
-                spider.crawler.signals.send_catch_log(signals.hosts_learned, hosts=request.meta.pop(CONFINED))
+            if meta.CONFINED in request.meta:
+                spider.crawler.signals.send_catch_log(signals.hosts_learned, hosts=request.meta.pop(meta.CONFINED))
             else:
                 request.meta["is_start_request"] = True
     except Exception as error:
+        CrawlState.of(spider.crawler).bad_starts += 1
         spider.crawler.stats.inc_value("beans/starts/bad")
         logger.error("The pushed start %r cannot be used: %s", raw, error, extra={"spider": spider})
         return []
@@ -137,5 +133,6 @@ class StartsMiddleware:
         except Exception as error:
             # Scrapy 2.16 only logs it.
             if not isinstance(error, CloseSpider):
+                CrawlState.of(self._crawler).starts_raised = True
                 self._crawler.stats.set_value(RAISED, 1)
             raise

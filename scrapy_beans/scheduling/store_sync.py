@@ -10,9 +10,9 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans import signals
 from scrapy_beans.frontier.store import SET_ASIDE_AT, Changes, Done, Store, StoreReply
-from scrapy_beans.runtime.account import Account
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.state import CrawlState
 
 TICK_SECONDS = 0.25
 
@@ -88,6 +88,7 @@ _OPENINGS = {
 
 
 def announce_opening(crawler: Crawler, opening: Opening) -> None:
+    CrawlState.of(crawler).opening = opening
     crawler.stats.set_value("beans/frontier/opening", opening.name.lower())
     if opening in _OPENINGS:
         level = logging.WARNING if opening is Opening.LATE else logging.INFO
@@ -96,7 +97,7 @@ def announce_opening(crawler: Crawler, opening: Opening) -> None:
 
 def announce_reply(crawler: Crawler, reply: StoreReply) -> None:
     send, spider = crawler.signals.send_catch_log, crawler.spider
-    Account.of(crawler).set_failed(reply.failed)
+    CrawlState.of(crawler).account.set_failed(reply.failed)
     for name, amount in (
         ("beans/lanes/opened", reply.opened),
         ("beans/lanes/closed", len(reply.closed)),

@@ -15,7 +15,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Changes, Store
 from scrapy_beans.runtime.limiter import Capacity
-from scrapy_beans.runtime.outputs import Outputs
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.store_sync import TICK_SECONDS
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class UnsavedFeeds:
     def __init__(self, crawler: Crawler, store: Store) -> None:
         self._crawler = crawler
         self._store = store
-        self._outputs = Outputs.of(crawler)
+        self._outputs = CrawlState.of(crawler).outputs
         self._noted = ""
         self._is_lost = False
         self._is_finished = False

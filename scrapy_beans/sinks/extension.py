@@ -16,7 +16,8 @@ from scrapy_beans.config import Config
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.current_bean import current_bean
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.outputs import Opening, Outputs
+from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
 from scrapy_beans.sinks.specs import Spec, read_specs
 from scrapy_beans.sinks.writer import SinkWriter
@@ -48,7 +49,7 @@ class SinksExtension:
         frontier = Config.from_settings(crawler.settings).frontier if _has_our_scheduler(crawler) else "memory"
         self._is_durable = frontier != "memory"
         if self._is_durable:
-            Outputs.of(crawler).append(self)
+            CrawlState.of(crawler).outputs.append(self)
         # Only Redis can tell whether this worker is late. Elsewhere a bad sink need not touch the frontier.
         if frontier != "redis":
             self._open()
@@ -73,8 +74,8 @@ class SinksExtension:
                 channel.courier.close_now()
             raise
         self._channels = channels
-        Outputs.of(crawler).bean_checks.extend(channel.admit for channel in channels)
-        Outputs.of(crawler).closings.append(self._are_complete)
+        CrawlState.of(crawler).outputs.bean_checks.extend(channel.admit for channel in channels)
+        CrawlState.of(crawler).outputs.closings.append(self._are_complete)
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -116,7 +117,7 @@ class SinksExtension:
 
     def _stop_crawl(self) -> None:
         if not EngineAdapter(self._crawler).closing:
-            self._closing = self._closing or asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAULT))
+            CrawlState.of(self._crawler).stop(FAULT)
 
     async def _closed(self) -> None:
         await asyncio.gather(*(channel.close() for channel in self._channels))

@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import BeansError, SettingsError
-from scrapy_beans.runtime.account import Account
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.backlog import Backlog, PendingRecord
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
 from scrapy_beans.sinks.records import keyless_reason, record_of, with_broken_fields
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 class SinkWriter:
     def __init__(self, crawler: Crawler, spec: Spec, set_aside: DeadLetterFile, on_fault: Callable[[], None]) -> None:
         self._crawler, self._spec, self._set_aside, self._on_fault = crawler, spec, set_aside, on_fault
-        self._account = Account.of(crawler)
+        self._account = CrawlState.of(crawler).account
         self.backlog = Backlog(spec.batch_size, spec.batch_delay)
         self.courier = RetryingWriter(crawler, spec)
         self._routes: dict[type[Bean], tuple[str, str | None]] = {}

@@ -4,6 +4,8 @@ import logging
 
 from scrapy import Spider
 
+from scrapy_beans.runtime.state import CrawlState
+
 logger = logging.getLogger(__name__)
 
 SHOWN_IN_FULL = 100
@@ -17,6 +19,7 @@ class BadStarts:
     def report(self, message: str) -> None:
         self.count += 1
         if self._spider:
+            CrawlState.of(self._spider.crawler).bad_starts += 1
             self._spider.crawler.stats.inc_value("beans/starts/bad")
         if self.count < SHOWN_IN_FULL:
             self._log(message)

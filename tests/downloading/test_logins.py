@@ -5,10 +5,10 @@ import pytest
 from scrapy import Request
 from scrapy.http.cookies import CookieJar
 
-from scrapy_beans import DeclarationError, Login, Page
+from scrapy_beans import DeclarationError, Login, Page, meta
 from scrapy_beans.downloading.logins.attempt import preset
 from scrapy_beans.downloading.logins.forms import fill_in
-from scrapy_beans.downloading.logins.password import SUBMITS, PasswordRedirectMiddleware
+from scrapy_beans.downloading.logins.password import PasswordRedirectMiddleware
 from scrapy_beans.errors import ReadError
 from tests.support.proxy import ForwardingProxy
 from tests.support.site import Reply, redirect
@@ -167,7 +167,7 @@ def test_password_follows_a_redirect_only_within_its_origin(site, project, serve
 
 def test_password_may_move_to_https_but_not_back_nor_to_another_host():
     def follow(source, target, method="POST"):
-        request = Request(target, method=method, meta={SUBMITS: True, "redirect_urls": [source]})
+        request = Request(target, method=method, meta={meta.LOGIN_SUBMITS: True, "redirect_urls": [source]})
         return PasswordRedirectMiddleware().process_request(request)
 
     assert follow("http://shop.example/", "https://shop.example/") is None

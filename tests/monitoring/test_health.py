@@ -15,7 +15,7 @@ from scrapy_beans.monitoring.alarm import HealthExtension
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.run import render
-from scrapy_beans.runtime.account import Account
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials, public_url
 
 SCHEMA = Schema(
@@ -41,7 +41,7 @@ class Crawl:
     def round(self, counts, stat="item_scraped_count"):
         start = Request("http://shop.example/", meta={"is_start_request": True})
         self.signals.send_catch_log(scrapy_signals.request_scheduled, request=start)
-        Account.of(self).set_failed(counts.get("requests/failed", 0))
+        CrawlState.of(self).account.set_failed(counts.get("requests/failed", 0))
         self.alarm.health.ledger.latest.counts.update(counts)
         self.stats.inc_value(stat, counts.get("reads/P", 0))
         return self

@@ -19,8 +19,8 @@ from scrapy_beans.errors import BeansError, DeclarationError, SettingsError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.rules import Rules, read_rules
 from scrapy_beans.rules.source import NotText, text_of
-from scrapy_beans.runtime.outputs import Outputs
 from scrapy_beans.runtime.registry import vet
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.starts.sources import start_entries
 
 _READ_ONCE = ("name", "start_urls", "start_file", "allowed_domains", "sinks")
@@ -197,7 +197,7 @@ class RuleLoader:
 
     def _ask_outputs(self, place: str, catalog: BeanRegistry) -> None:
         try:
-            for check in Outputs.of(self._spider.crawler).bean_checks:
+            for check in CrawlState.of(self._spider.crawler).outputs.bean_checks:
                 check([bean for bean in catalog.beans if options_of(bean).emit])
         except BeansError as error:
             raise DeclarationError(f"{place}: a sink cannot take this change. {error}") from None

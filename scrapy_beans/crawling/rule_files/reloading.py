@@ -11,7 +11,7 @@ from scrapy_beans.crawling.rule_files.loader import RuleLoader
 from scrapy_beans.crawling.rule_files.sharing import Sharing
 from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.journal import Journal
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.runtime.trial import is_trial
 
 logger = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ class Reloader:
             return
         self._book.is_live = True
         watched = [name for name, file in self._book.files.items() if not file.is_packed]
-        if opening and Config.from_settings(crawler.settings).frontier == "redis":
-            sharing = Sharing(self._book, Journal.of(crawler))
+        if opening and Config.from_settings(crawler.settings).is_shared:
+            sharing = Sharing(self._book, CrawlState.of(crawler).journal)
             # Awaited, so that not even the first page is read with rules that the crawl has left behind.
             await sharing.begin()
             self._tasks.append(asyncio.create_task(self._follow(sharing)))

@@ -5,13 +5,12 @@ from scrapy.settings import SETTINGS_PRIORITIES
 
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.browser import Click
-from scrapy_beans.downloading.browser.choice import BROWSER
 from scrapy_beans.errors import DeclarationError, SettingsError
 from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extras import needing
 from scrapy_beans.runtime.registry import all_beans, check_new_beans, refuse_new_beans
 
-__all__ = ["BROWSER", "enable", "install"]
+__all__ = ["enable", "install"]
 
 
 def install(crawler: Crawler) -> None:

@@ -3,19 +3,17 @@
 from scrapy import Request
 from scrapy.crawler import Crawler
 
+from scrapy_beans import meta
 from scrapy_beans.beans import options_of
 from scrapy_beans.beans.browser import Browser
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.registry import readers_of
 
-BROWSER = "beans_browser"
-"""On a request that is never stored: the `Browser` that renders it, whatever its beans."""
-
 
 def browser_for(crawler: Crawler, request: Request) -> Browser | None:
     """Beans that share a page share one rendering, which blocks only what they all block."""
-    if BROWSER in request.meta:
-        own: Browser | None = request.meta[BROWSER]
+    if meta.BROWSER in request.meta:
+        own: Browser | None = request.meta[meta.BROWSER]
         return own
     wanted = {bean.__name__: browser for bean in readers_of(crawler, request) if (browser := options_of(bean).browser)}
     if not wanted:

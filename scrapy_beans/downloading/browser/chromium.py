@@ -16,16 +16,16 @@ from scrapy.http import Response
 from scrapy_playwright._loop import _ThreadedLoopAdapter
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
+from scrapy_beans import meta
 from scrapy_beans.downloading.browser.tab import RenderFailed, first_line
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.state import shared
+from scrapy_beans.runtime.shared import shared
 
 Download = Callable[[Request], Awaitable[Response]]
 Job = Callable[[Download], Awaitable[Response]]
 """It runs in Playwright's event loop, which on Windows has its own thread, and may download one request."""
 
 ANSWER_SECONDS = 10
-_JOB = "beans_browser_job"
 _CONTEXT = "scrapy-beans-"
 _LOST = "The browser or its driver died or froze, and is replaced."
 # WebRTC would otherwise go round a proxy.
@@ -64,7 +64,9 @@ class Chromium:
         handler = self._handler
         handler.jobs += 1
         try:
-            response: Response = await handler.download_request(Request(url, meta={"playwright": True, _JOB: job}))
+            response: Response = await handler.download_request(
+                Request(url, meta={"playwright": True, meta.BROWSER_JOB: job})
+            )
             return response
         finally:
             handler.jobs -= 1
@@ -138,7 +140,7 @@ class _Handler(ScrapyPlaywrightDownloadHandler, _WithoutHttp):  # type: ignore[m
         if not await self._is_alive():
             raise _LostEarlier(_LOST)
         name, download = f"{_CONTEXT}{next(self._numbers)}", super()._download_request
-        job: Job = request.meta[_JOB]
+        job: Job = request.meta[meta.BROWSER_JOB]
         try:
             return await job(lambda page: download(page.replace(meta={**page.meta, "playwright_context": name})))
         except Exception:

@@ -30,7 +30,7 @@ from scrapy_beans.downloading.browser.tab import RenderFailed, Tab, first_line
 from scrapy_beans.downloading.checks import page_fault
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.registry import readers_of
-from scrapy_beans.runtime.stats import run_stats
+from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
@@ -194,7 +194,7 @@ class _Rendering:
 
 def _warn_unsettled(crawler: Crawler, response: Response, unanswered: str) -> None:
     crawler.stats.inc_value("beans/browser/unsettled")
-    if run_stats(crawler).get("beans/browser/unsettled") == 1:
+    if CrawlState.of(crawler).stats.get("beans/browser/unsettled") == 1:
         logger.warning(
             "%s was read while its request for %s was still open. If the page needs that answer, Wait for what it "
             "brings; if not, block it with PLAYWRIGHT_ABORT_REQUEST. beans/browser/unsettled counts such pages.",

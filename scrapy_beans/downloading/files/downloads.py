@@ -27,12 +27,6 @@ from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import current_work, interrupt
 from scrapy_beans.runtime.requests import first_url
 
-PATH = "beans_file_path"
-"""On a file's request: where in the store its body goes."""
-
-PICTURE = "beans_file_picture"
-"""On a file's request: whether its body has to be a picture."""
-
 _FIRST_TAG = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?(?:\w+:)?(\w+)", re.IGNORECASE | re.DOTALL
 )
@@ -60,8 +54,8 @@ def is_page(body: bytes) -> bool:
 def file_fault(request: Request, response: Response) -> str | None:
     """Why the reply to a file's request is not that file, or `None`."""
     body, extension = response.body, _extension(first_url(request))
-    if request.meta[PICTURE] or extension in _NEVER_TEXT:
-        kind = "a picture" if request.meta[PICTURE] else f"a {extension} file"
+    if request.meta[meta.FILE_PICTURE] or extension in _NEVER_TEXT:
+        kind = "a picture" if request.meta[meta.FILE_PICTURE] else f"a {extension} file"
         if _JSON_OBJECT.match(body):
             return f"it is JSON, not {kind}"
         return f"it is a web page, not {kind}" if is_page(body) else None
@@ -150,15 +144,15 @@ class FilesMiddleware:
 
     def process_request(self, request: Request) -> None:
         if meta.AJAX in request.meta and (path := request.headers.get(_PATH_HEADER)):
-            request.meta[PICTURE] = request.headers.get(_PICTURE_HEADER) == b"True"
+            request.meta[meta.FILE_PICTURE] = request.headers.get(_PICTURE_HEADER) == b"True"
             del request.headers[_PATH_HEADER], request.headers[_PICTURE_HEADER]
-            request.meta[PATH] = path.decode()
+            request.meta[meta.FILE_PATH] = path.decode()
             request.meta["allow_offsite"] = getattr(self._spider, "allowed_domains", None) is None
 
     async def process_response(self, request: Request, response: Response) -> Response:
-        if PATH in request.meta:
+        if meta.FILE_PATH in request.meta:
             _check(response)
-            checksum = await self._store.save_file(request.meta[PATH], response.body)
+            checksum = await self._store.save_file(request.meta[meta.FILE_PATH], response.body)
             headers = {"Content-Type": "text/plain"}
             return Response(response.url, headers=headers, body=checksum.encode(), request=request)
         bean = request.meta.get(meta.AJAX_BEAN)

@@ -16,8 +16,9 @@ from scrapy.utils.defer import ensure_awaitable
 
 from scrapy_beans.errors import BeansError, SettingsError, describe
 from scrapy_beans.runtime.atomic_write import write_whole
-from scrapy_beans.runtime.outputs import Opening, Outputs
-from scrapy_beans.runtime.state import shared
+from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.shared import shared
+from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class FileStorage:
         self._info = FilesPipeline.SpiderInfo(crawler.spider)  # type: ignore[arg-type]
         self._stats = crawler.stats
         self.fault: str | None = None
-        Outputs.of(crawler).append(self)
+        CrawlState.of(crawler).outputs.append(self)
 
     def prepare(self, opening: Opening) -> None:
         """Files stay from one run to the next, however the crawl opens."""

@@ -13,18 +13,16 @@ from scrapy.http.cookies import CookieJar
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.url import url_is_from_any_domain
 
-from scrapy_beans import signals
+from scrapy_beans import meta, signals
 from scrapy_beans.beans.login import Login, bare_url
-from scrapy_beans.downloading.browser import BROWSER
 from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in
-from scrapy_beans.downloading.logins.password import SUBMITS
 from scrapy_beans.downloading.proxies.routing import CHOSEN, chosen
 from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.extraction import Page
 from scrapy_beans.routing.same_site import is_downgrade, may_receive, origin_of
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.limiter import DownloadLimiter
 from scrapy_beans.runtime.masking import given_to
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import Secrets
 
 _HOME = "beans-home"
@@ -77,18 +75,20 @@ class LoginAttempt:
         login = self._login
         preset(jar_of(self._crawler), login.url, login.cookies)
         self._crawler.signals.send_catch_log(signals.hosts_learned, hosts=[urlsplit(login.url).hostname])
-        response = await self._download(login.url, {BROWSER: login.browser, SUBMITS: True} if login.browser else {})
+        response = await self._download(
+            login.url, {meta.BROWSER: login.browser, meta.LOGIN_SUBMITS: True} if login.browser else {}
+        )
         if not login.form:
             return response
         self._check_origin(response.url)
         post = fill_in(Page.of(response), login.form)
         if response.request and (agent := response.request.headers.get("User-Agent")):
             post.headers["User-Agent"] = agent.decode("latin-1")
-        meta: dict[str, Any] = {SUBMITS: True}
+        given: dict[str, Any] = {meta.LOGIN_SUBMITS: True}
         if response.request and chosen(response.request):
             # The post gets no second proxy, so it takes the one that is known to work.
-            meta |= {key: response.request.meta[key] for key in ("proxy", CHOSEN)}
-        return await self._download(post.url, meta, method="POST", headers=post.headers, body=post.body)
+            given |= {key: response.request.meta[key] for key in ("proxy", CHOSEN)}
+        return await self._download(post.url, given, method="POST", headers=post.headers, body=post.body)
 
     def _check_origin(self, url: str) -> None:
         """A redirect alone does not choose who is given the password."""
@@ -99,13 +99,13 @@ class LoginAttempt:
                 "If that address is to have it, give it as the URL, or list its host in allowed_domains.",
             )
 
-    async def _download(self, url: str, meta: dict[str, Any], **options: Any) -> Response:
+    async def _download(self, url: str, given: dict[str, Any], **options: Any) -> Response:
         if EngineAdapter(self._crawler).closing:
             raise ReadError("the crawl is closing")
         # A cached reply would open no session, and the cache would keep the password.
-        meta = {**meta, "allow_offsite": True, "dont_cache": True}
-        request = Request(url, NO_CALLBACK, meta=meta, dont_filter=True, **options)
-        response = await DownloadLimiter.of(self._crawler).download(request)
+        given = {**given, "allow_offsite": True, "dont_cache": True}
+        request = Request(url, NO_CALLBACK, meta=given, dont_filter=True, **options)
+        response = await CrawlState.of(self._crawler).limiter.download(request)
         if not 200 <= response.status < 300:
             raise ReadError(
                 f"{bare_url(response.url)} answered with status {response.status}", "Check the URL and the credentials."

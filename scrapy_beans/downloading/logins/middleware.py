@@ -11,8 +11,8 @@ from scrapy.crawler import Crawler
 from scrapy_beans.beans.login import logins_of
 from scrapy_beans.downloading.logins.attempt import LoginAttempt
 from scrapy_beans.errors import ReadError
-from scrapy_beans.runtime.admission import StartBarrier
 from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class LoginMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._admission = StartBarrier.of(crawler)
+        self._admission = CrawlState.of(crawler).start_barrier
         self._admission.clear()
         self._closing: asyncio.Task[None] | None = None
         crawler.signals.connect(self._pause, signals.spider_opened)
@@ -66,4 +66,4 @@ class LoginMiddleware:
         self._crawler.stats.set_value("beans/login/fault", reason)
         logger.error("%s", reason, extra={"spider": self._crawler.spider})
         # Not awaited: closing cancels the reading of starts, which this is a part of.
-        self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason=FAILED))
+        CrawlState.of(self._crawler).stop(FAILED)

@@ -4,18 +4,15 @@ from urllib.parse import urlsplit
 
 from scrapy import Request
 
+from scrapy_beans import meta
 from scrapy_beans.beans.login import bare_url
-from scrapy_beans.downloading.browser import BROWSER
 from scrapy_beans.errors import ReadError
 from scrapy_beans.routing.same_site import may_receive
-
-SUBMITS = "beans_login_submits"
-"""On the request that submits a login, and on its redirects."""
 
 
 def sends_password(request: Request) -> bool:
     """A redirect that turns the post into a GET has dropped the password."""
-    return SUBMITS in request.meta and (request.method == "POST" or BROWSER in request.meta)
+    return meta.LOGIN_SUBMITS in request.meta and (request.method == "POST" or meta.BROWSER in request.meta)
 
 
 class PasswordRedirectMiddleware:

@@ -10,11 +10,12 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.internet.error import ConnectError
 
+from scrapy_beans import meta
 from scrapy_beans.downloading import checks
 from scrapy_beans.downloading.logins.password import sends_password
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST, ProxyProvider
-from scrapy_beans.downloading.proxies.portals import PORTAL_STATUS, UNCONFIRMED, asks_for_login
-from scrapy_beans.downloading.proxies.routing import TRIED, chosen, host_of, is_page
+from scrapy_beans.downloading.proxies.portals import PORTAL_STATUS, asks_for_login
+from scrapy_beans.downloading.proxies.routing import chosen, host_of, is_page
 from scrapy_beans.runtime.failures import RequestFailed
 
 MOST_PROXIES, MOST_PROVEN = 30, 3
@@ -76,13 +77,13 @@ class ProxyFailoverMiddleware:
             return response
         if self._wants_login(name, request, response):
             return self._dead(name, request, f"it refused the login (HTTP {response.status})")
-        if UNCONFIRMED in response.flags:
-            request.meta[TRIED] = [*request.meta.get(TRIED, ()), name]
+        if meta.UNCONFIRMED in response.flags:
+            request.meta[meta.PROXIES_TRIED] = [*request.meta.get(meta.PROXIES_TRIED, ()), name]
             return self._again(request)
         if response.status == PORTAL_STATUS:
             if again := self._doubt(name, request):
                 return again
-            request.meta.pop(TRIED, None)
+            request.meta.pop(meta.PROXIES_TRIED, None)
             raise RequestFailed(f"proxy portal: {name} answered with a page of its own")
         if self._is_doubtful(request, response):
             if "Retry-After" in response.headers:
@@ -90,7 +91,7 @@ class ProxyFailoverMiddleware:
             return self._doubt(name, request) or response
         host, delivered = host_of(request), response.status < 300
         self._pool.clear(name, host, proven=delivered and is_page(request))
-        tried = request.meta.pop(TRIED, ())
+        tried = request.meta.pop(meta.PROXIES_TRIED, ())
         for other in tried if delivered else ():
             if other != name:
                 self._supply.strike(other, host, "it failed on a page that another proxy delivered")
@@ -125,14 +126,14 @@ class ProxyFailoverMiddleware:
 
     def _doubt(self, name: str, request: Request) -> Request | None:
         """Another attempt, or `None` once the fault looks like the page's, which then has its usual retries."""
-        host, tried = host_of(request), request.meta.get(TRIED, [])
+        host, tried = host_of(request), request.meta.get(meta.PROXIES_TRIED, [])
         # A proxy that was down may be back, and only the host bad.
         self._pool.clear(name, EVERY_HOST)
         if sends_password(request):
             # A wrong one, tried through every proxy, can lock the account.
             return None
         if name not in tried:
-            tried = request.meta[TRIED] = [*tried, name]
+            tried = request.meta[meta.PROXIES_TRIED] = [*tried, name]
             if len(tried) < MOST_PROXIES and not self._pool.healthy(name, host):
                 return self._again(request)
         if len(tried) >= MOST_PROXIES or sum(self._pool.proven(other, host) for other in tried) >= MOST_PROVEN:

@@ -24,7 +24,7 @@ from scrapy_beans.downloading.proxies.sources import (
 )
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.interruption import interrupt
-from scrapy_beans.runtime.state import shared
+from scrapy_beans.runtime.shared import shared
 
 EVERY_HOST = "*"
 FIRST_REST, LONGEST_REST = 2.0, 120.0

@@ -7,17 +7,14 @@ from scrapy import Request
 from scrapy.http import HtmlResponse, Response
 from scrapy.utils.response import get_meta_refresh
 
+from scrapy_beans import meta
 from scrapy_beans.downloading.proxies.pool import Pool
 from scrapy_beans.routing.same_site import may_receive
 
 PORTAL_STATUS = 511
 """Network Authentication Required: what a portal should answer with, and what its other answers are turned into."""
 
-UNCONFIRMED = "beans_unconfirmed"
-"""The flag of a response that stands for a redirect which another proxy has yet to confirm."""
 
-# On a request: the host that each proxy so far has redirected it to.
-_TARGETS = "beans_proxy_targets"
 _MOST_ASKED, _MOST_CONFIRMED, _LONGEST_REFRESH_PAGE = 3, 10_000, 4096
 
 
@@ -39,7 +36,7 @@ class PortalCheck:
         target = _other_site(request, response)
         if target and _is_proxy(target, name, request):
             return refused
-        targets = request.meta.get(_TARGETS, {})
+        targets = request.meta.get(meta.PROXY_TARGETS, {})
         if target and request.method == "GET" and (host, target) not in self._confirmed:
             asked = {**targets, name: target}
             if list(asked.values()).count(target) > 1:
@@ -49,10 +46,10 @@ class PortalCheck:
             elif len(asked) < _MOST_ASKED and any(
                 self._pool.healthy(p, host) for p in self._pool.proxies.keys() - asked
             ):
-                request.meta[_TARGETS] = asked
-                return refused if name in targets else refused.replace(flags=[UNCONFIRMED])
+                request.meta[meta.PROXY_TARGETS] = asked
+                return refused if name in targets else refused.replace(flags=[meta.UNCONFIRMED])
         if response.status < 400:
-            request.meta.pop(_TARGETS, None)
+            request.meta.pop(meta.PROXY_TARGETS, None)
         return response
 
 

@@ -12,14 +12,13 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.downloading.proxies.pool import EVERY_HOST, ProxyProvider
 from scrapy_beans.downloading.proxies.portals import PortalCheck, asks_for_login
+from scrapy_beans.meta import PROXIES_TRIED
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import is_interrupted
 
 # Scrapy's mark on a proxy that the user did not choose: `True` for one from the environment. We put the proxy's
 # name there, as redirects and Ajax calls already carry the mark along with meta["proxy"].
 CHOSEN = "_scheme_proxy"
-# The proxies through which the request has failed, while it is not known whose fault that was.
-TRIED = "beans_proxies_tried"
 
 _LOGIN = re.compile(r"(?<=://).*@")
 
@@ -63,7 +62,9 @@ class ProxyRoutingMiddleware:
         if scheme not in ("http", "https", "s3"):
             raise RequestFailed(f'{scheme}: URLs cannot go through a proxy. Set meta["proxy"] = None to go direct.')
         keep = "" if meta.get("retry_times") else last
-        name = await self._supply.take(host_of(request), keep=keep, avoid=meta.get(TRIED, ()), probe=is_page(request))
+        name = await self._supply.take(
+            host_of(request), keep=keep, avoid=meta.get(PROXIES_TRIED, ()), probe=is_page(request)
+        )
         proxy = self._supply.pool.proxies[name]
         meta.update({"proxy": proxy.address, CHOSEN: name})
         meta.pop("_auth_proxy", None)
@@ -87,8 +88,8 @@ class ProxyRoutingMiddleware:
         if 300 <= response.status < 400:
             # The failover middleware never sees a redirect.
             self._supply.pool.clear(name, host_of(request))
-            if TRIED in request.meta:
-                request.meta[TRIED] = []
+            if PROXIES_TRIED in request.meta:
+                request.meta[PROXIES_TRIED] = []
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
