@@ -10,6 +10,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.stat_names import can_be_written
+
 SETTINGS = """
 SPIDER_MODULES = ["spiders"]
 LOG_LEVEL = "INFO"
@@ -97,9 +99,10 @@ class Run:
         return [json.loads(line) for line in self.feed.read_bytes().splitlines()]
 
     def stat(self, name):
-        """A count from the stats that Scrapy logs at the end; 0 if it is not there."""
+        """A count from the stats that Scrapy logs at the end. It is 0 if it was never counted, but could be."""
         assert "Dumping Scrapy stats" in self.log, self.log[-3000:]
         _, found, rest = self.log.rpartition(f"'{name}': ")
+        assert found or can_be_written(name, self.log_file.parent), f"nothing writes a stat named {name!r}"
         return int(rest.split("\n")[0].rstrip(",}")) if found else 0
 
 
