@@ -4,6 +4,7 @@ Such a page is skipped on purpose. Uncounted, it would look to the verdict like 
 """
 
 from collections.abc import AsyncIterator
+from functools import cached_property
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,6 @@ from scrapy_beans.config import Config
 from scrapy_beans.monitoring.links import LINKS_REMEMBERED
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.registry import all_beans
-from scrapy_beans.runtime.shared import shared
 
 
 def install(crawler: Crawler) -> None:
@@ -35,10 +35,6 @@ def install(crawler: Crawler) -> None:
 
 class OfferedLinksMiddleware:
     """Notes a page's requests before the project's middlewares see them."""
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return shared(crawler, cls, cls)
 
     def __init__(self) -> None:
         self.offered: WeakKeyDictionary[Response, list[Request]] = WeakKeyDictionary()
@@ -60,12 +56,17 @@ class FilteredLinksMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         config = Config.from_settings(crawler.settings)
-        self._send = crawler.signals.send_catch_log
-        self._offered = OfferedLinksMiddleware.from_crawler(crawler).offered
+        self._crawler = crawler
         self._met: set[int] = set()
         # A crawl without an end skips the same pages in every round.
-        self._room = 0 if config.loop or config.wait_for_starts else LINKS_REMEMBERED
+        self._most_remembered = 0 if config.loop or config.wait_for_starts else LINKS_REMEMBERED
         crawler.signals.connect(self._remember, scrapy_signals.request_scheduled)
+
+    @cached_property
+    def _offered(self) -> WeakKeyDictionary[Response, list[Request]]:
+        """Looked up at the first page, because the other middleware is built after this one."""
+        other = self._crawler.get_spider_middleware(OfferedLinksMiddleware)
+        return other.offered if other else WeakKeyDictionary()
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
         passed: list[str] = []
@@ -79,8 +80,8 @@ class FilteredLinksMiddleware:
         for request in missing[: max(0, len(offered) - len(passed))]:
             if hash(request.url) not in self._met:
                 self._remember(request)
-                self._send(signals.link_filtered, request=request, response=response)
+                self._crawler.signals.send_catch_log(signals.link_filtered, request=request, response=response)
 
     def _remember(self, request: Request) -> None:
-        if len(self._met) < self._room:
+        if len(self._met) < self._most_remembered:
             self._met.add(hash(request.url))

@@ -13,6 +13,7 @@ from scrapy_beans import signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.routing import UrlTemplate
+from scrapy_beans.runtime.log_throttle import LogThrottle
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
@@ -37,7 +38,7 @@ class ProblemLog:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._counts: Counter[str] = Counter()
+        self._throttle = LogThrottle(SHOWN_IN_FULL)
         self._items = 0
         self._since_an_item: Counter[type[Bean]] = Counter()
         self._warn_at = PAGES_WITHOUT_AN_ITEM
@@ -82,19 +83,17 @@ class ProblemLog:
         self._log(f"{place} raised", f"{place} raised {error!r} at {request.url}", request, error)
 
     def _log(self, kind: str, message: str, request: Request | None, error: Exception | None = None) -> None:
-        self._counts[kind] += 1
-        count = self._counts[kind]
+        if not self._throttle.allows(kind):
+            return
+        count = self._throttle.counts[kind]
         if count == SHOWN_IN_FULL:
             message += " (Further ones are counted, and shown only now and then.)"
         elif count > SHOWN_IN_FULL:
-            if str(count).rstrip("0") != "1":
-                return
             message += f" ({count:,} times so far.)"
         message = without_secrets_of(request, message)
         level = logging.ERROR if error else logging.WARNING
         logger.log(level, "%s", hide_credentials(message), exc_info=error, extra={"spider": self._crawler.spider})
 
     def _summarise(self) -> None:
-        for kind, count in self._counts.most_common():
-            if count > SHOWN_IN_FULL:
-                logger.warning("%s %s times in all.", kind, f"{count:,}", extra={"spider": self._crawler.spider})
+        for kind, count in self._throttle.totals():
+            logger.warning("%s %s times in all.", kind, f"{count:,}", extra={"spider": self._crawler.spider})
