@@ -1,10 +1,10 @@
 """The contract of the parts of Scrapy's engine that have no stable API."""
 
 SPIDER = """
-from scrapy_beans.runtime.engine import EngineView
+from scrapy_beans.runtime.engine import EngineAdapter
 
 def note(crawler, stage, request):
-    view = EngineView(crawler)
+    view = EngineAdapter(crawler)
     crawler.spider.seen[stage] = [view.downloading(request), view.scraping(request)]
 
 class Probe:
@@ -36,7 +36,7 @@ class S(scrapy.Spider):
             await asyncio.sleep(0.05)
         await asyncio.sleep(0.1)
         note(self.crawler, "after", self.first)
-        view, asked = EngineView(self.crawler), asyncio.Event()
+        view, asked = EngineAdapter(self.crawler), asyncio.Event()
         def scheduler_empty():
             asked.set()
         self.crawler.signals.connect(scheduler_empty, scrapy.signals.scheduler_empty)
