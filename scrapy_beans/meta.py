@@ -1,146 +1,194 @@
-"""The keys of `Request.meta` through which the parts of a crawl speak to each other.
+"""The keys of `Request.meta` through which the components of a crawl pass values, each with its lifetime.
 
-They are stored with queued requests, so a key is never renamed or given another meaning.
+Frontiers store them with queued requests, so a key is never renamed or given another meaning.
 """
 
+from enum import Enum, auto
+from typing import Literal
+
 PREFIX = "beans_"
+"""Every key has it. The scheduler copies such keys when a downloader middleware replaces a request."""
 
-BEAN = "beans_bean"
-"""The id of the bean that must read the response, whatever its URL."""
 
-APART = "beans_apart"
-"""True if the URL's route would not give the forced bean, so that a plain link to the page is no duplicate."""
+class Lifetime(Enum):
+    """How long a key's value stays true. Every key passes through redirects and Scrapy's own retries."""
 
-CARRIED = "beans_carried"
+    INHERITED = auto()
+    """Stored, and kept when a failed page is retried. A link may have it from its page."""
+    PAGE = auto()
+    """Stored, and kept when a failed page is retried. It is removed from a link that has copied its page's meta."""
+    ATTEMPT = auto()
+    """Like `PAGE`, but also removed when a failed page is retried."""
+    STEP = auto()
+    """Stored if the request is queued meanwhile. The component that reads it also removes it."""
+    UNSTORED = auto()
+    """Only on requests that never reach a stored frontier, so its value may be any object."""
+
+
+Component = Literal["spider", "scheduler"]
+_DECLARED: dict[str, tuple[Lifetime, Component | None]] = {}
+
+
+def _key(name: str, lifetime: Lifetime, cleared_by: Component | None = None) -> str:
+    """Declare a key. For `PAGE` and `ATTEMPT`, `cleared_by` is the component that removes it from links.
+
+    The spider clears the keys that it sets on a link, since the scheduler could not tell those from copies.
+    """
+    _DECLARED[name] = lifetime, cleared_by
+    return name
+
+
+def keys_with(lifetime: Lifetime) -> tuple[str, ...]:
+    return tuple(name for name, (own, _) in _DECLARED.items() if own is lifetime)
+
+
+def keys_cleared_by(component: Component) -> tuple[str, ...]:
+    """What `meta=response.meta` wrongly copies to a link, and that component removes. One key is Scrapy's own."""
+    return (*(name for name, (_, own) in _DECLARED.items() if own == component), "is_start_request")
+
+
+CARRIED = _key("beans_carried", Lifetime.INHERITED)
 """The values that the linking bean passed on, by name."""
 
-CARRIED_FAILED = "beans_carried_failed"
+CARRIED_FAILED = _key("beans_carried_failed", Lifetime.INHERITED)
 """The names that the linking bean was to pass on and failed to read."""
 
-TRAIL = "beans_trail"
-"""The URLs that led to this request, start first."""
-
-ENCODING = "beans_encoding"
+ENCODING = _key("beans_encoding", Lifetime.INHERITED)
 """The encoding that a start declared for its page."""
 
-START = "beans_start"
-"""True on a link that opens a lane of its own."""
-
-PRIORITY = "beans_priority"
-"""The bean's priority, once it has been added to the request's."""
-
-SHARE = "beans_share"
-"""`[bean id, weight]`: whose turns the request takes within its lane."""
-
-REVISIT = "beans_revisit"
-"""For how many seconds a visit keeps the page from being fetched again."""
-
-ALIASES = "beans_aliases"
-"""The fingerprints, in hex, of the requests that redirected here. A visit counts for them too."""
-
-FIRST = "beans_first"
-"""On a redirect: `[payload, host]` of the request that the page began as, from which a failed page is retried."""
-
-CHAIN = "beans_chain"
-"""The keys, in hex, of the requests that redirected here, first one first."""
-
-CHECK = "beans_check"
-"""True on a redirect that was a duplicate, and is queued only to learn whether its target failed."""
-
-FAILED_AT = "beans_failed_at"
-"""On a failed page that is retried: when it failed."""
-
-UNROUTED = "beans_unrouted"
-"""True once the response has turned out to fit no bean."""
-
-LINKS_ONLY = "beans_links_only"
-"""The depth of a page that is read again for its links, because a shorter path has reached it."""
-
-FOLLOWED = "beans_followed"
-"""With `LINKS_ONLY`: how many levels of links below the page the earlier reading could follow."""
-
-VARIANT = "beans_variant"
-"""What tells a start from an earlier one for the same URL. Requests are duplicates only within one variant."""
-
-COOKIES = "beans_cookies"
+COOKIES = _key("beans_cookies", Lifetime.INHERITED)
 """`[origin, {name: value}]`: the cookies of the start that led to this request."""
 
-CHECKED_REDIRECTS = "beans_checked_redirects"
+HOME = _key("beans_home", Lifetime.INHERITED)
+"""The origin of the start that led to this request."""
+
+AGENT = _key("beans_agent", Lifetime.INHERITED)
+"""The User-Agent that the request was given for want of its own."""
+
+CHECKED_REDIRECTS = _key("beans_checked_redirects", Lifetime.INHERITED)
 """How many of the request's redirects have been checked for taking its secrets to another origin."""
 
-PREPARED = "beans_prepared"
+BEAN = _key("beans_bean", Lifetime.PAGE, "spider")
+"""The id of the bean that must read the response, whatever its URL."""
+
+APART = _key("beans_apart", Lifetime.PAGE, "spider")
+"""True if the URL's route would not give the forced bean, so that a plain link to the page is no duplicate."""
+
+TRAIL = _key("beans_trail", Lifetime.PAGE, "spider")
+"""The URLs that led to this request, start first."""
+
+PRIORITY = _key("beans_priority", Lifetime.PAGE, "spider")
+"""The bean's priority, once it has been added to the request's."""
+
+SHARE = _key("beans_share", Lifetime.PAGE, "spider")
+"""`[bean id, weight]`: the bean whose share of the lane's turns the request uses."""
+
+REVISIT = _key("beans_revisit", Lifetime.PAGE, "spider")
+"""For how many seconds a visit keeps the page from being fetched again."""
+
+ALIASES = _key("beans_aliases", Lifetime.PAGE, "spider")
+"""The fingerprints, in hex, of the requests that redirected here. A visit counts for them too."""
+
+STANDS_FOR = _key("beans_stands_for", Lifetime.PAGE, "scheduler")
+"""The key of the request that this one, by redirects or other replacements, stands for."""
+
+OWN_START = _key("beans_own_start", Lifetime.PAGE, "scheduler")
+"""True on a plain spider's start with `dont_filter`. As in Scrapy, it is no duplicate of a link, nor a link of it."""
+
+FIRST = _key("beans_first", Lifetime.PAGE, "scheduler")
+"""On a redirect: `[payload, host]` of the request that the page began as, from which a failed page is retried."""
+
+CHAIN = _key("beans_chain", Lifetime.PAGE, "scheduler")
+"""The keys, in hex, of the requests that redirected here, first one first."""
+
+FAILED_AT = _key("beans_failed_at", Lifetime.PAGE, "scheduler")
+"""On a failed page that is retried: when it failed."""
+
+LINKS_ONLY = _key("beans_links_only", Lifetime.PAGE, "scheduler")
+"""The depth of a page that is read again for its links, because a shorter path has reached it."""
+
+FOLLOWED = _key("beans_followed", Lifetime.PAGE, "scheduler")
+"""With `LINKS_ONLY`: how many levels of links below the page the earlier reading could follow."""
+
+VARIANT = _key("beans_variant", Lifetime.PAGE, "scheduler")
+"""What tells a start from an earlier one for the same URL. Requests are duplicates only within one variant."""
+
+PREPARED = _key("beans_prepared", Lifetime.ATTEMPT, "spider")
 """`[redirects so far, bean id]` for each time that a `before_download` has seen this request."""
 
-VISITED = "beans_visited"
+VISITED = _key("beans_visited", Lifetime.ATTEMPT, "spider")
 """True once the page has been read."""
 
-AJAX = "beans_ajax"
+UNROUTED = _key("beans_unrouted", Lifetime.ATTEMPT, "scheduler")
+"""True once the response has turned out to fit no bean."""
+
+COUNTED = _key("beans_counted", Lifetime.ATTEMPT, "scheduler")
+"""On a failed page's stored request: what its last attempt added to the counts. A retry subtracts it."""
+
+START = _key("beans_start", Lifetime.STEP)
+"""True on a link that opens a lane of its own."""
+
+CONFINED = _key("beans_confined", Lifetime.STEP)
+"""On a pushed start that must keep to the known hosts, wherever it is redirected.
+
+It lists the hosts that let the start in, since a crawl that begins afresh has forgotten them.
+"""
+
+CHECK = _key("beans_check", Lifetime.STEP)
+"""True on a redirect that was a duplicate, and is queued only to learn whether its target failed."""
+
+ACCEPTED = _key("beans_accepted", Lifetime.STEP)
+"""True once `accept_status` has exempted the response from Scrapy's retries and filters."""
+
+LENT = _key("beans_lent", Lifetime.STEP)
+"""While a request is downloading: the names of the headers that its beans have added."""
+
+MAXSIZE_LENT = _key("beans_maxsize_lent", Lifetime.STEP)
+"""True while `download_maxsize` is our default for a page, and not the user's own."""
+
+PROXY_TARGETS = _key("beans_proxy_targets", Lifetime.STEP)
+"""The host that each proxy so far has redirected the request to."""
+
+PROXIES_TRIED = _key("beans_proxies_tried", Lifetime.STEP)
+"""The proxies through which the request has failed, while it is not known whose fault that was."""
+
+HOOK_COUNTS = _key("beans_hook_counts", Lifetime.STEP)
+"""What the bean's hooks have counted for the request, until its page is recorded."""
+
+AJAX = _key("beans_ajax", Lifetime.UNSTORED)
 """True on a field's request, which bypasses the scheduler."""
 
-AJAX_BEAN = "beans_ajax_bean"
-"""On a field's request, which is never stored: the class of the bean that reads the whole reply, if one does."""
+AJAX_BEAN = _key("beans_ajax_bean", Lifetime.UNSTORED)
+"""On a field's request: the class of the bean that reads the whole reply, if one does."""
 
-CONSOLE_TRIED = "beans_tried"
+ASKER = _key("beans_asker", Lifetime.UNSTORED)
+"""On a field's request: the `Page` that asks for it."""
+
+FILE_PATH = _key("beans_file_path", Lifetime.UNSTORED)
+"""On a file's request: where in the store its body goes."""
+
+FILE_PICTURE = _key("beans_file_picture", Lifetime.UNSTORED)
+"""On a file's request: whether its body has to be a picture."""
+
+LOGIN_SUBMITS = _key("beans_login_submits", Lifetime.UNSTORED)
+"""On the request that submits a login, and on its redirects."""
+
+BROWSER = _key("beans_browser", Lifetime.UNSTORED)
+"""The `Browser` that renders the request, whatever its beans."""
+
+BROWSER_JOB = _key("beans_browser_job", Lifetime.UNSTORED)
+"""The rendering job that the request stands for."""
+
+PREVIEW = _key("beans_preview", Lifetime.UNSTORED)
+"""The `BeanRegistry` to try the request with, in place of the spider's."""
+
+CONSOLE_TRIED = _key("beans_tried", Lifetime.UNSTORED)
+"""True on a request that the console makes to try a page."""
+
+# These two go in `Response.flags`, not in meta.
 
 BROKEN_STREAM = "beans_broken_stream"
 """The flag of a response whose packed body was cut short or damaged. The body has been emptied."""
 
-MAXSIZE_LENT = "beans_maxsize_lent"
-
-BROWSER = "beans_browser"
-"""On a request that is never stored: the `Browser` that renders it, whatever its beans."""
-
-BROWSER_JOB = "beans_browser_job"
-
-FILE_PATH = "beans_file_path"
-"""On a file's request: where in the store its body goes."""
-
-FILE_PICTURE = "beans_file_picture"
-"""On a file's request: whether its body has to be a picture."""
-
-LOGIN_SUBMITS = "beans_login_submits"
-"""On the request that submits a login, and on its redirects."""
-
-LENT = "beans_lent"
-"""While a request is downloading: the names of the headers that its beans have added."""
-
 UNCONFIRMED = "beans_unconfirmed"
 """The flag of a response that stands for a redirect which another proxy has yet to confirm."""
-
-# On a request: the host that each proxy so far has redirected it to.
-PROXY_TARGETS = "beans_proxy_targets"
-
-# The proxies through which the request has failed, while it is not known whose fault that was.
-PROXIES_TRIED = "beans_proxies_tried"
-
-HOOK_COUNTS = "beans_hook_counts"
-
-COUNTED = "beans_counted"
-"""On a failed page's stored request: what its last attempt added to the counts, for a retry to take back out."""
-
-PREVIEW = "beans_preview"
-"""On a request that is never stored: the catalog to try it with, in place of the spider's."""
-
-HOME = "beans_home"
-"""The origin of the start that led to this request."""
-
-ASKER = "beans_asker"
-"""On a field's request, which is never stored: the `Page` that asks for it."""
-
-AGENT = "beans_agent"
-"""The User-Agent that the request was given for want of its own."""
-
-ACCEPTED = "beans_accepted"
-"""True once `accept_status` has exempted the response from Scrapy's retries and filters."""
-
-# The key of the request that this one, by redirects or other replacements, stands for.
-STANDS_FOR = "beans_stands_for"
-
-# True on a plain spider's start with `dont_filter`. As in Scrapy, it is no duplicate of a link, nor a link of it.
-OWN_START = "beans_own_start"
-
-CONFINED = "beans_confined"
-"""In the meta of a start that must keep to the known hosts, wherever it is redirected.
-
-It lists those that let the start in, since a crawl that begins afresh has forgotten them.
-"""

@@ -21,11 +21,7 @@ from scrapy_beans.runtime.requests import home_of
 
 logger = logging.getLogger(__name__)
 
-# What `meta=response.meta` copies to a request for another page, where it would be untrue.
-_OF_ONE_REQUEST = (
-    *(meta.BEAN, meta.APART, meta.TRAIL, meta.PRIORITY, meta.SHARE, meta.REVISIT),
-    *(meta.ALIASES, meta.PREPARED, meta.VISITED, "is_start_request"),
-)
+_NOT_INHERITED = meta.keys_cleared_by("spider")
 
 
 class RequestMaker:
@@ -50,7 +46,7 @@ class RequestMaker:
         async for derived in _iterate(bean.more_requests(response)):  # type: ignore[attr-defined]
             if isinstance(derived, Request):
                 exemptions = ("dont_retry", "handle_httpstatus_list") if derived.meta.pop(meta.ACCEPTED, False) else ()
-                for name in (*_OF_ONE_REQUEST, *exemptions):
+                for name in (*_NOT_INHERITED, *exemptions):
                     derived.meta.pop(name, None)
                 for name, value in self._lineage(response).items():
                     derived.meta.setdefault(name, value)

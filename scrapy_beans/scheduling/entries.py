@@ -18,11 +18,7 @@ from scrapy_beans.runtime.registry import catalog_for
 from scrapy_beans.scheduling.in_flight import InFlightRequest
 from scrapy_beans.scheduling.serializer import RequestSerializer
 
-# What `meta=response.meta` copies to a link, where it would be untrue.
-_OF_ONE_PAGE = (
-    *(meta.STANDS_FOR, meta.OWN_START, meta.FIRST, meta.CHAIN, meta.FAILED_AT, meta.COUNTED),
-    *(meta.UNROUTED, meta.LINKS_ONLY, meta.FOLLOWED, meta.VARIANT, "is_start_request"),
-)
+_NOT_INHERITED = meta.keys_cleared_by("scheduler")
 
 
 class EntryFactory:
@@ -48,7 +44,7 @@ class EntryFactory:
 
     def link(self, request: Request, parent: InFlightRequest) -> Entry:
         """A request from the parent's callback, errback or items."""
-        for name in _OF_ONE_PAGE:
+        for name in _NOT_INHERITED:
             request.meta.pop(name, None)
         old = parent.request.meta
         if meta.COOKIES in old and request.meta.get("cookiejar") in (None, old.get("cookiejar")):

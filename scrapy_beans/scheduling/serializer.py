@@ -10,8 +10,7 @@ from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.codec import RequestCodec
 from scrapy_beans.frontier.store import FailedPage, Lease, Payload
 
-# What one attempt at a request leaves in its meta.
-_SPENT = ("retry_times", "redirect_times", "redirect_ttl", meta.PREPARED, meta.VISITED, meta.UNROUTED, meta.COUNTED)
+_OF_ONE_ATTEMPT = ("retry_times", "redirect_times", "redirect_ttl", *meta.keys_with(meta.Lifetime.ATTEMPT))
 
 
 class RequestSerializer:
@@ -35,7 +34,7 @@ class RequestSerializer:
             request = self.unpack(payload)
         request = request.copy()
         request.meta[meta.FAILED_AT] = now = time.time()
-        for name in _SPENT:
+        for name in _OF_ONE_ATTEMPT:
             request.meta.pop(name, None)
         request.meta.update(added_meta)
         return FailedPage(key, request.url, host, self._text_if_possible(request), reason, now)
