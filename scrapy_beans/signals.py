@@ -1,10 +1,46 @@
 """Signals, to connect with `crawler.signals.connect` like Scrapy's own."""
 
 lane_closed = object()
-"""All that a start led to is finished. Arguments: `url` (the start's), `spider`."""
+"""Sent when all that a start led to is finished.
+
+Args:
+    url (str): The start's URL.
+    spider (scrapy.Spider): The spider.
+
+Example:
+    ```python
+    from scrapy_beans import lane_closed
+
+
+    def on_lane_closed(url, spider):
+        spider.logger.info("Finished %s", url)
+
+
+    def connect(crawler):
+        crawler.signals.connect(on_lane_closed, lane_closed)
+    ```
+"""
 
 crawl_broken = object()
-"""The crawl is found to be broken, at its end or while it runs. Arguments: `report` (text), `spider`."""
+"""Sent when the crawl is found to be broken, at its end or while it runs.
+
+Args:
+    report (str): What is wrong, as text for people.
+    spider (scrapy.Spider): The spider.
+
+Example:
+    ```python
+    from scrapy_beans import crawl_broken
+
+
+    def on_crawl_broken(report, spider):
+        print(f"{spider.name} is broken: {report}")
+
+
+    def connect(crawler):
+        crawler.signals.connect(on_crawl_broken, crawl_broken)
+    ```
+"""
 
 ajax_failed = object()
 """Internal. A field's download has ended in an exception. Argument: `request`."""
@@ -25,7 +61,7 @@ hosts_learned = object()
 """Internal. Starts of this crawl, in any worker or run, have led to these hosts. Argument: `hosts`."""
 
 beans_changed = object()
-"""Internal. The spider has a new catalog. Argument: `beans` (those that read whole pages)."""
+"""Internal. The spider has a new set of beans. Argument: `beans` (those that read whole pages)."""
 
 cookies_changed = object()
 """Internal. The browser has set or deleted cookies. Arguments: `jar` (the `cookiejar` key), `hosts`."""

@@ -54,7 +54,64 @@ class Declaration:
 
 @dataclass_transform(kw_only_default=True)
 class Bean:
-    """What a page, or a part of one, holds. A subclass is a keyword-only dataclass and a Scrapy item."""
+    """What a page, or a part of one, holds. A subclass is a keyword-only dataclass and a Scrapy item.
+
+    Each field says where its value is, and its annotation says what the value becomes. `T` is required, so the bean is
+    dropped without it. `T | None` is optional, and `list[T]` takes every match.
+
+    Class options go in the class statement. A subclass inherits all but `url`, and None restores an option's default.
+
+    | Class option | Meaning |
+    |---|---|
+    | `url` | The URL templates or compiled regexes of the pages that the bean reads |
+    | `each` | A selector or a JSONPath. The bean is read once for each match |
+    | `emit` | If False, the bean's links are followed and it is not an item |
+    | `key` | The field or fields that identify an item |
+    | `require_any` | Drop the bean if none of these fields has a value |
+    | `encoding` | Decode the page with this, whatever the page says |
+    | `decimal`, `locale` | The decimal separator, and the language of numbers and dates, for all fields |
+    | `pipelines` | Scrapy pipelines for this bean's items only |
+    | `keep_query` | The query parameters to keep in links to its pages |
+    | `priority`, `weight` | The order of its pages within a lane |
+    | `revisit` | The least time between two visits to one of its pages |
+    | `headers`, `cookies`, `timeout` | How its pages are requested |
+    | `accept_status` | The HTTP statuses, besides 2xx, whose pages are read |
+    | `expect`, `reject` | Strings that its pages must hold, and must not hold |
+    | `save_page` | Keep the source of its pages |
+    | `browser` | True, or a `Browser`, to render its pages |
+
+    Every field takes these options. A match goes through `re`, and then through `parse` or conversion to its type.
+
+    | Field option | Meaning |
+    |---|---|
+    | `default` | The value if there is none. It makes the field optional |
+    | `required` | True drops the bean if there is no value, even for a list. False makes the field optional |
+    | `re` | A regex. Group 1, or else the whole match, is kept |
+    | `parse` | A function of one match, whose result is the value |
+    | `export` | If False, the field stays on the bean and out of feeds |
+    | `decimal` | The decimal separator, `"."` or `","` |
+    | `locale` | The language of numbers and dates, in place of the page's |
+    | `format` | A `strptime` format, `"unix"`, `"unix_ms"`, or the unit of a duration |
+
+    A bean may define the methods `clean(self)` and `more_requests(self, response)`, and the class methods
+    `before_download(cls, request)` and `after_download(cls, response)`.
+
+    Example:
+        ```python
+        from decimal import Decimal
+
+        from scrapy_beans import Bean, Text, extract
+
+
+        class Product(Bean, url="https://shop.example/p/{sku}"):
+            name: str = Text("h1")
+            price: Decimal | None = Text(".price", decimal=",")
+
+
+        page = '<h1>Kettle</h1><p class="price">19,90 €</p>'
+        assert extract(Product, page) == Product(name="Kettle", price=Decimal("19.90"))
+        ```
+    """
 
     # A slot, so that copies have it and `vars(item)` does not.
     __slots__ = ("__dict__", "__failures__", "__weakref__")

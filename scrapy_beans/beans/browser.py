@@ -16,9 +16,21 @@ def _check_text(action: object, name: str, expected: str = "a CSS selector") -> 
 
 @dataclass(frozen=True)
 class Click:
-    """Click the first visible match. With `repeat`, the bean reads the page before the first click and after each.
+    """Click the first visible match of a selector.
 
-    `repeat=True` clicks until the element is gone or disabled, and a number is the most clicks.
+    Args:
+        css: A CSS selector for the element.
+        repeat: Page through a list: the bean reads the page before the first click and after each one. `True` clicks
+            until the element is gone or disabled, and a number is the most clicks.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Browser, Click, Text
+
+
+        class Hit(Bean, each=".hit", browser=Browser([Click("button.next", repeat=True)])):
+            name: str = Text("h2")
+        ```
     """
 
     css: str
@@ -32,7 +44,21 @@ class Click:
 
 @dataclass(frozen=True)
 class Fill:
-    """Put text into an input. It may be a password, so it is never shown."""
+    """Put text into an input.
+
+    Args:
+        css: A CSS selector for the input.
+        text: What to put in it. It may be a password, so it is never shown.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Browser, Click, Fill, Text
+
+
+        class Product(Bean, browser=Browser([Fill("#postcode", "10115"), Click("#apply")])):
+            name: str = Text("h1")
+        ```
+    """
 
     css: str
     text: str = field(repr=False)
@@ -45,7 +71,20 @@ class Fill:
 
 @dataclass(frozen=True)
 class Wait:
-    """Wait until the page has a match."""
+    """Wait until the page has a match of a selector.
+
+    Args:
+        css: A CSS selector for the element to wait for.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Browser, Text, Wait
+
+
+        class Product(Bean, browser=Browser([Wait("h1")])):
+            name: str = Text("h1")
+        ```
+    """
 
     css: str
 
@@ -55,7 +94,20 @@ class Wait:
 
 @dataclass(frozen=True)
 class Scroll:
-    """Scroll until nothing new loads. A page that never ends fails, unless `times` says where to stop."""
+    """Scroll down until nothing new loads.
+
+    Args:
+        times: The most times to scroll. Without it, a page that never ends fails.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Browser, Scroll, Text
+
+
+        class Post(Bean, each="article", browser=Browser([Scroll(times=5)])):
+            title: str = Text("h2")
+        ```
+    """
 
     times: int | None = None
 
@@ -66,7 +118,20 @@ class Scroll:
 
 @dataclass(frozen=True)
 class Script:
-    """Run JavaScript in the page. A function is called, and a promise is awaited."""
+    """Run JavaScript in the page.
+
+    Args:
+        js: The source. If its value is a function, that is called, and a promise is awaited.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Browser, Script, Text
+
+
+        class Product(Bean, browser=Browser([Script("document.querySelector('dialog').close()")])):
+            name: str = Text("h1")
+        ```
+    """
 
     js: str
 
@@ -79,7 +144,22 @@ Action = Click | Fill | Wait | Scroll | Script
 
 @dataclass(frozen=True)
 class Browser:
-    """Render the page, and run `actions` in order. `block` names the kinds of resource that are not loaded."""
+    """How to render a bean's pages in a browser. `browser=True` is short for `browser=Browser()`.
+
+    Args:
+        actions: What to do before the page is read, in order: `Click`, `Fill`, `Wait`, `Scroll` and `Script`.
+        block: The kinds of resource not to load: `"image"`, `"media"`, `"font"`, `"stylesheet"`, `"script"`, `"xhr"`,
+            `"fetch"`, `"texttrack"`, `"eventsource"` or `"other"`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Browser, Text, Wait
+
+
+        class Product(Bean, browser=Browser(actions=[Wait("h1")], block=["image", "font"])):
+            name: str = Text("h1")
+        ```
+    """
 
     actions: Sequence[Action] = ()
     block: Sequence[str] = ()

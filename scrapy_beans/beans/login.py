@@ -9,10 +9,28 @@ from scrapy_beans.errors import DeclarationError
 
 
 class Login:
-    """Preset `cookies`, then a `form` to post or `actions` to take in a browser. Any one of the three is enough.
+    """How a spider logs in: with cookies, by posting a form, or by actions in a browser.
 
-    The page that it ends on must hold every string of `expect`, and none of `reject`.
-    No error or repr shows a value, since any may be a secret.
+    Give at least one of the three. `cookies` are set first, and can go with either `form` or `actions`. No error or
+    repr shows a value, since any may be a secret.
+
+    Args:
+        url: The login page, as a whole http or https URL.
+        cookies: Cookies to set, as a dict or as the text of a `Cookie` header.
+        form: The values to fill into the page's form, by the names of its inputs.
+        actions: What to do on the page in a browser, such as `Fill` and `Click`.
+        expect: A string, or several, that the last page must hold for the login to count.
+        reject: A string, or several, that the last page must not hold.
+
+    Example:
+        ```python
+        from scrapy_beans import BeanSpider, Login
+
+
+        class Shop(BeanSpider):
+            name = "shop"
+            login = Login("https://shop.example/login", form={"user": "ann", "password": "secret"}, expect="Log out")
+        ```
     """
 
     def __init__(

@@ -42,7 +42,27 @@ class _WatchedValues(Mapping[str, Any]):
 
 
 class Context:
-    """What the function of a `Custom` field is given."""
+    """What the function of a `Custom` field is given: the page, the bean's other values, and ways to read more.
+
+    You never create one yourself.
+
+    Example:
+        ```python
+        from scrapy_beans import Attr, Bean, Context, Custom, extract
+
+
+        def mean_stars(context: Context) -> float | None:
+            stars = context.read(Attr("li", "data-stars"), list[int])
+            return sum(stars) / len(stars) if stars else None
+
+
+        class Product(Bean):
+            rating: float | None = Custom(mean_stars)
+
+
+        assert extract(Product, '<li data-stars="5"><li data-stars="3">').rating == 4.0
+        ```
+    """
 
     def __init__(self, scope: Scope, slot: CompileContext) -> None:
         self._scope = scope
@@ -50,6 +70,7 @@ class Context:
 
     @property
     def url(self) -> str:
+        """The page's URL, after redirects."""
         return self._scope.page.url
 
     @property
@@ -59,15 +80,24 @@ class Context:
 
     @property
     def params(self) -> Mapping[str, str]:
+        """The parameters of the URL's template and query."""
         return MappingProxyType(self._scope.reading.params)
 
     @property
     def values(self) -> Mapping[str, Any]:
-        """The bean's fields, but for `Custom` ones and those that wait for one."""
+        """The values of the bean's other fields, except `Custom` fields and those that wait for one."""
         return _WatchedValues({name: self._scope.values[name] for name in self._step.after}, self._note_input)
 
     def read(self, field: Field, annotation: Any = Any) -> Any:
-        """Read a field here, as if it had that annotation; None if it is absent. Await the result of an `Ajax`."""
+        """Read a field at the current place in the page.
+
+        Args:
+            field: Any field, such as `Text("h1")`. For an `Ajax`, await the result.
+            annotation: The type to read it as, such as `list[int]`.
+
+        Returns:
+            The value. If there is none: the field's default, or else `[]` for a list and None for any other type.
+        """
         slot = CompileContext(self._slot.bean, self._slot.place, Shape.of(annotation), Requirements())
         read = slot.compile(field)
         for name in slot.needs.placeholders:
@@ -87,7 +117,11 @@ class Context:
         return later() if slot.needs.ajax_urls or inspect.iscoroutine(value) else or_default(value)
 
     async def fetch(self, request: FetchRequest | str) -> Page:
-        """Fetch a URL, which may be relative, or a `FetchRequest`. A status outside 2xx raises."""
+        """Download another page. A status outside 2xx raises.
+
+        Args:
+            request: A URL, which may be relative, or a `FetchRequest`.
+        """
         request, page = FetchRequest(request) if isinstance(request, str) else request, self._scope.page
         url, home = urljoin(page._base_url, request.url), urljoin(page.url, request.url)
         request = replace(request, referer=request.referer or page)._sent_to(url, home)
@@ -105,7 +139,25 @@ class Context:
 
 
 class Custom(BaseField):
-    """What `function(context)` returns. The function may be `async`."""
+    """What a function of your own returns, converted to the field's type.
+
+    Args:
+        function: Takes a `Context` and returns the value, or None if there is none. It may be `async`.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Custom, extract
+
+
+        class Product(Bean):
+            size: int = Custom(lambda context: len(context.text))
+
+
+        page = "<h1>Kettle</h1>"
+        assert extract(Product, page).size == 15
+        ```
+    """
 
     reads_json = True
 

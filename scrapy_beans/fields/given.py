@@ -46,7 +46,27 @@ class NamedField(BaseField):
 
 
 class Param(NamedField):
-    """A parameter of the URL template or of the query, percent-decoded. By default, the one named as the field."""
+    """A parameter of the URL template or of the query, percent-decoded.
+
+    A list gets every value of `?tag=a&tag=b`.
+
+    Args:
+        name: The parameter's name. By default, the field's own name.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Param, extract
+
+
+        class Product(Bean, url="https://shop.example/p/{sku}"):
+            sku: str = Param()
+            colour: str = Param("c")
+
+
+        assert extract(Product, "", url="https://shop.example/p/k1?c=red") == Product(sku="k1", colour="red")
+        ```
+    """
 
     def compile(self, slot: CompileContext) -> Reader:
         name, read = self._name(slot), value_reader(slot, ValueContext.ATTRIBUTE)
@@ -66,7 +86,27 @@ def _repeated(name: str, scope: Scope) -> list[str | None]:
 
 
 class Carried(NamedField):
-    """A value that the linking bean named in `carry`. By default, the one named as the field."""
+    """A value that the linking bean sent along with `Link(carry=...)`.
+
+    Args:
+        name: The name in `carry`. By default, the field's own name.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Carried, Link, Text
+
+
+        class Product(Bean):
+            name: str = Text("h1")
+            rank: int = Carried()
+
+
+        class Hit(Bean, url="https://shop.example/top", each=".hit", emit=False):
+            rank: int = Text(".rank")
+            link: str = Link("a", follow=Product, carry=("rank",))
+        ```
+    """
 
     def compile(self, slot: CompileContext) -> Reader:
         name, read = self._name(slot), value_reader(slot)
@@ -84,7 +124,24 @@ class Carried(NamedField):
 
 
 class Url(BaseField):
-    """The page's final URL."""
+    """The page's URL, after redirects.
+
+    Args:
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Url, extract
+
+
+        class Product(Bean):
+            source: str = Url()
+
+
+        page = "<h1>Kettle</h1>"
+        assert extract(Product, page, url="https://shop.example/p/k1").source == "https://shop.example/p/k1"
+        ```
+    """
 
     def compile(self, slot: CompileContext) -> Reader:
         read = value_reader(slot, ValueContext.ATTRIBUTE)
@@ -92,7 +149,23 @@ class Url(BaseField):
 
 
 class CurrentRequest(BaseField):
-    """The request that fetched the page. It is never exported."""
+    """The Scrapy request that fetched the page. It is never exported.
+
+    Args:
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy import Request
+
+        from scrapy_beans import Bean, CurrentRequest, Text
+
+
+        class Product(Bean):
+            name: str = Text("h1")
+            request: Request = CurrentRequest()
+        ```
+    """
 
     def __init__(self, **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)
@@ -104,7 +177,21 @@ class CurrentRequest(BaseField):
 
 
 class Trail(BaseField):
-    """The URLs that led to this page, start first."""
+    """The URLs that led to this page, start first. Annotate the field as `list[str]`.
+
+    Args:
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Text, Trail
+
+
+        class Product(Bean, url="https://shop.example/p/{sku}"):
+            name: str = Text("h1")
+            found_through: list[str] = Trail()
+        ```
+    """
 
     def compile(self, slot: CompileContext) -> Reader:
         slot.needs.trail = True
@@ -115,7 +202,25 @@ class Trail(BaseField):
 
 
 class Const(BaseField):
-    """A fixed value."""
+    """A fixed value.
+
+    Args:
+        value: The value. It is converted to the field's type, and each bean gets its own copy of a list or dict.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Const, extract
+
+
+        class Product(Bean):
+            currency: str = Const("EUR")
+
+
+        page = "<h1>Kettle</h1>"
+        assert extract(Product, page).currency == "EUR"
+        ```
+    """
 
     def __init__(self, value: Any, **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)

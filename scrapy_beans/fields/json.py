@@ -22,9 +22,30 @@ _NG_TAKES_STRING = re.compile(r"\s*(?:(?:[$@]\.)?`(?!this`|keys`|sorted`)|(?:[$@
 
 
 class Json(ElementField):
-    """A JSONPath into the page, or into the elements that `css` matches. `read` is a field applied to the value.
+    """A JSONPath into the page, or into the JSON that an element holds.
 
-    The path follows RFC 9535. With `dialect="ng"` it is in jsonpath-ng's extended language.
+    The page may be JSON or JSONP. In a bean that is read from a JSON value, `$` is that value.
+
+    Args:
+        path: A JSONPath, as RFC 9535 defines it.
+        read: A field to apply to each match, such as a `Text` for HTML inside a string.
+        css: A CSS selector for the elements whose text is the JSON.
+        xpath: An XPath, in place of `css`.
+        dialect: `"ng"` if the path is in jsonpath-ng's extended language.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Json, extract
+
+
+        class Product(Bean):
+            colours: list[str] = Json("$.product.colours")
+
+
+        page = '{"product": {"colours": ["red", "steel"]}}'
+        assert extract(Product, page).colours == ["red", "steel"]
+        ```
     """
 
     reads_json = True

@@ -17,9 +17,27 @@ _DECLARED: set[str] = set()
 
 
 class JsVar(BaseField):
-    """A global or dotted name after the page's inline scripts have run, and then a JSONPath into it.
+    """A JavaScript variable, as it is after the page's inline scripts have run.
 
     On a bean with `browser=`, it is read from the live page.
+
+    Args:
+        name: A global or dotted name, such as `"app.config"`.
+        path: A JSONPath into the variable's value.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, JsVar, extract
+
+
+        class Product(Bean):
+            vendor: int = JsVar("config", "$.vendor.id")
+
+
+        page = '<script>var config = {"vendor": {"id": 7}};</script>'
+        assert extract(Product, page).vendor == 7
+        ```
     """
 
     def __init__(self, name: str, path: str = "$", **options: Unpack[FieldOptions]) -> None:

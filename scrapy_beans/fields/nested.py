@@ -13,7 +13,32 @@ from scrapy_beans.fields.text import ElementField
 
 
 class Nested(ElementField):
-    """A bean, or a list of beans, read from each match."""
+    """A bean, or a list of beans, read from each match.
+
+    The field's annotation names the inner bean. That bean's selectors look only inside the matched element.
+
+    Args:
+        css: A CSS selector, or None for the current element.
+        xpath: An XPath, in place of `css`.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Nested, Text, extract
+
+
+        class Review(Bean):
+            author: str = Text("b")
+
+
+        class Product(Bean):
+            reviews: list[Review] = Nested("li")
+
+
+        page = "<li><b>Ann</b></li><li><b>Bo</b></li>"
+        assert extract(Product, page).reviews == [Review(author="Ann"), Review(author="Bo")]
+        ```
+    """
 
     def compile(self, slot: CompileContext) -> Reader:
         element = slot.shape.element

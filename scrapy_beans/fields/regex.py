@@ -12,7 +12,25 @@ from scrapy_beans.parsing.patterns import Pattern
 
 
 class Regex(BaseField):
-    """Group 1, or else the whole match, in the page's source."""
+    """Group 1, or else the whole match, in the page's source.
+
+    Args:
+        pattern: A Python regular expression, as text or compiled.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Regex, extract
+
+
+        class Product(Bean):
+            id: int = Regex("product-id: ([0-9]+)")
+
+
+        page = "<!-- product-id: 42 -->"
+        assert extract(Product, page).id == 42
+        ```
+    """
 
     def __init__(self, pattern: str | re.Pattern[str], **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)

@@ -99,7 +99,28 @@ def _origin_of(attribute: str) -> ValueContext:
 
 
 class Text(ElementField):
-    """An element's text. `own=True` leaves its child elements out, and `visible=True` those that the markup hides."""
+    """An element's text, with its white space collapsed.
+
+    Args:
+        css: A CSS selector, or None for the current element.
+        own: Leave out the text of child elements.
+        visible: Leave out the elements that the markup hides.
+        xpath: An XPath, in place of `css`.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Text, extract
+
+
+        class Product(Bean):
+            name: str = Text("h1", own=True)
+
+
+        page = "<h1>Kettle <small>new</small></h1>"
+        assert extract(Product, page).name == "Kettle"
+        ```
+    """
 
     def __init__(
         self,
@@ -147,7 +168,27 @@ class Text(ElementField):
 
 
 class Html(ElementField):
-    """An element's inner HTML, or its outer HTML."""
+    """An element's inner HTML, or its outer HTML.
+
+    Args:
+        css: A CSS selector, or None for the current element.
+        outer: Include the element's own tags.
+        xpath: An XPath, in place of `css`.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Html, extract
+
+
+        class Product(Bean):
+            description: str = Html("p")
+
+
+        page = "<p>Boils <b>fast</b></p>"
+        assert extract(Product, page).description == "Boils <b>fast</b>"
+        ```
+    """
 
     def __init__(
         self, css: str | None = None, outer: bool = False, *, xpath: str | None = None, **options: Unpack[FieldOptions]
@@ -168,7 +209,27 @@ class Html(ElementField):
 
 
 class Attr(ElementField):
-    """The first of the named attributes that is not empty."""
+    """The first of the named attributes that is not empty.
+
+    Args:
+        css: A CSS selector, or None for the current element.
+        *names: The attributes to try, in order.
+        xpath: An XPath, in place of `css`. If it ends with `/@name`, no names are needed.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Attr, Bean, extract
+
+
+        class Product(Bean):
+            stars: int = Attr(".rating", "data-stars")
+
+
+        page = '<p class="rating" data-stars="4"></p>'
+        assert extract(Product, page).stars == 4
+        ```
+    """
 
     def __init__(
         self, css: str | None = None, *names: str, xpath: str | None = None, **options: Unpack[FieldOptions]
@@ -201,7 +262,26 @@ class Attr(ElementField):
 
 
 class Exists(ElementField):
-    """Whether anything matches. With `re=`, whether the text of any match fits it."""
+    """Whether anything matches. With `re=`, whether the text of any match fits it.
+
+    Args:
+        css: A CSS selector, or None for the current element.
+        xpath: An XPath, in place of `css`.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Exists, extract
+
+
+        class Product(Bean):
+            sold_out: bool = Exists(".sold-out")
+
+
+        page = "<h1>Kettle</h1>"
+        assert extract(Product, page).sold_out is False
+        ```
+    """
 
     def compile(self, slot: CompileContext) -> Reader:
         parsed = any(field.parse for field in slot.fields)

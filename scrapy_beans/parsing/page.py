@@ -45,7 +45,29 @@ _JSON_OR_JSONP = re.compile(r"\s*(?:[\[{\"]|[^<]{0,200}\(\s*[\[{])")
 
 
 class Page:
-    """A page's body and address. It is decoded and parsed on first use, once, however many beans read it."""
+    """A page's body and address. It is decoded and parsed on first use, once, however many beans read it.
+
+    Args:
+        body: The source, as text or as the bytes that were downloaded.
+        url: The page's address. Relative links and `Param` fields need it.
+        status: The HTTP status.
+        headers: The response's headers. `Content-Type` may give the encoding.
+        encoding: Decode the body with this, whatever the page says.
+        request: What a `CurrentRequest` field gives.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Link, Page, extract
+
+
+        class Product(Bean):
+            brand: str = Link("a")
+
+
+        page = Page(b'<a href="/acme">Acme</a>', "https://shop.example/p/k1")
+        assert extract(Product, page).brand == "https://shop.example/acme"
+        ```
+    """
 
     def __init__(
         self,
@@ -73,7 +95,12 @@ class Page:
 
     @classmethod
     def of(cls, response: Any, *, encoding: str | None = None) -> Page:
-        """The page in a Scrapy response."""
+        """The page in a Scrapy response.
+
+        Args:
+            response: The response.
+            encoding: Decode the body with this, whatever the response says.
+        """
         content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
         # Scrapy keeps there the encoding that a response was built with, as from a str. Its public `encoding`
         # may be a guess, which would then pass for a label.
@@ -97,6 +124,7 @@ class Page:
 
     @cached_property
     def text(self) -> str:
+        """The decoded source. For a PDF or DOCX document, the HTML that it was converted to."""
         check_size(self.body)
         return self._text_and_codec[0]
 
@@ -265,7 +293,30 @@ class Fragment(Page):
 
 @dataclass(frozen=True)
 class FetchRequest:
-    """A request that a field makes. `referer` is the page that asks; `bean` will read the whole reply, if any does."""
+    """A request that a field makes. The `fetch` function of `extract_async` gets one, and `Context.fetch` takes one.
+
+    Args:
+        url: The address. For `Context.fetch` it may be relative.
+        method: The HTTP method.
+        headers: The headers to send.
+        body: The body to send.
+        referer: The page that asks. It is filled in for you.
+        bean: The bean class that will read the whole reply, if there is one. A crawl runs its download hooks.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Context, Custom, FetchRequest
+
+
+        async def read_stock(context: Context) -> str:
+            reply = await context.fetch(FetchRequest("/api/stock", method="POST", body=b"sku=k1"))
+            return reply.text
+
+
+        class Product(Bean):
+            stock: int = Custom(read_stock)
+        ```
+    """
 
     url: str
     method: str = "GET"
