@@ -1,17 +1,35 @@
 PYTHON ?= python3
+OLDEST_SCRAPY := $(shell sed -n 's/^ *scrapy>=\([0-9.]*\).*/\1/p' setup.cfg)
+OLDEST_FOLDER := .venv/scrapy-$(OLDEST_SCRAPY)
+CORE_TESTS := tests/runtime tests/test_addon.py tests/crawling/test_spider.py tests/crawling/test_hooks.py \
+	tests/scheduling/test_order.py tests/scheduling/test_recovery.py tests/downloading/test_files.py \
+	tests/feeds/test_feeds_in_a_crawl.py tests/feeds/test_feeds_after_a_kill.py
 
-.PHONY: help demo test bench
+.PHONY: help demo test test-oldest docs bench
 
 help:
-	@echo "make demo   crawl the bundled shop into example_project/products.jsonl"
-	@echo "make test   run the tests"
-	@echo "make bench  compare speed with other ways to crawl; ONLY=reading runs one table"
+	@echo "make demo         crawl the bundled shop into example_project/products.jsonl"
+	@echo "make test         run the tests"
+	@echo "make test-oldest  run the core tests on the oldest Scrapy that setup.cfg allows"
+	@echo "make docs         build the manual into build/site; a warning is an error"
+	@echo "make bench        compare speed with other ways to crawl; ONLY=reading runs one table"
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python example_project/demo.py
 
 test: .venv/installed
 	.venv/bin/python -m pytest -n auto --dist loadgroup
+
+test-oldest: export PYTHONPATH := $(CURDIR)/$(OLDEST_FOLDER)
+test-oldest: .venv/installed | $(OLDEST_FOLDER)
+	.venv/bin/python -c 'import scrapy; from packaging.version import Version; \
+		assert Version(scrapy.__version__) == Version("$(OLDEST_SCRAPY)"), scrapy.__version__'
+	.venv/bin/python -m pytest -n auto --dist loadgroup $(CORE_TESTS)
+
+docs: .venv/installed
+	rm -rf build/site
+	.venv/bin/python -m sphinx --quiet --fail-on-warning --conf-dir docs . build/site
+	@echo "Open build/site/index.html"
 
 bench: .venv-bench/installed
 	@.venv-bench/bin/python -m benchmarks $(ONLY)
@@ -27,6 +45,9 @@ bench: .venv-bench/installed
 .venv/installed: setup.cfg pyproject.toml | .venv/bin/pip
 	.venv/bin/pip install --quiet --disable-pip-version-check -e ".[dev]"
 	@touch $@
+
+$(OLDEST_FOLDER): | .venv/installed
+	.venv/bin/pip install --quiet --disable-pip-version-check --no-deps --target $@ scrapy==$(OLDEST_SCRAPY)
 
 .venv/bin/pip .venv-demo/bin/pip .venv-bench/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

@@ -1,5 +1,7 @@
 """The README and the pages under docs/ run as written, and their links lead somewhere."""
 
+import json
+import os
 import re
 import subprocess
 import sys
@@ -16,6 +18,7 @@ MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "example_project/README.md", *MANUAL]
 # A closed list, so that "py", "python skip" or no label cannot take an example out of the run.
 LANGUAGES = {"python", "sh", "console", "text", "html", "xml", "json", "jsonl", "csv", "yaml", "toml", "ini", "sql"}
+AUTODOC = "{eval-rst}"
 
 
 def tokens(page):
@@ -65,7 +68,8 @@ def test_examples_run_as_one_script(page, project):
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_every_block_names_a_known_language(page):
     blocks = [token for token in tokens(page) if token.type in ("fence", "code_block")]
-    assert [(block.map[0] + 1, block.info) for block in blocks if block.info not in LANGUAGES] == []
+    known = {AUTODOC} if page.name == "api.md" else LANGUAGES
+    assert [(block.map[0] + 1, block.info) for block in blocks if block.info not in known] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
@@ -77,8 +81,9 @@ def test_relative_links_resolve(page):
             assert unquote(link.fragment) in anchors(target), link.geturl()
 
 
-def test_readme_lists_every_page():
-    assert set(MANUAL) - {ROOT / link.path for link in links(ROOT / "README.md")} == set()
+def test_index_lists_every_page():
+    index = ROOT / "docs/index.md"
+    assert set(MANUAL) - {index.parent / link.path for link in links(index)} == {index}
 
 
 def test_settings_page_has_every_setting_with_its_default():
@@ -88,14 +93,60 @@ def test_settings_page_has_every_setting_with_its_default():
     assert {name: shown[name].partition(",")[0] for name in fixed} == fixed
 
 
-def test_readme_example_crawls_the_demo_shop(project, monkeypatch):
+@pytest.fixture
+def shop(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "example_project")
     from demo_shop import DemoShop
 
     with DemoShop() as shop:
-        project.write(shop, "")
-        (project.root / "spiders.py").write_text(script(ROOT / "README.md").replace("https://shop.example", shop.url))
-        items = {item["sku"]: item for item in project.crawl(("crawl", "shop")).items}
+        yield shop
+
+
+def save(block, folder):
+    """Save a tutorial's file as its first line says: `# PATH`, or `# PATH, in place of CLASS` for the last class."""
+    path, replaced = re.match(r"# (\S+?)(?:, in place of (\w+))?\n", block).groups()
+    file = folder / path
+    kept = file.read_text(encoding="utf-8").partition(f"class {replaced}(")[0] if replaced else ""
+    file.write_text(kept + block, encoding="utf-8")
+
+
+def shows(output, excerpt):
+    """Whether the output has the excerpt, in which `...` stands for any text."""
+    parts = [re.escape(part) for part in re.split(r"(?m)^\.\.\.\n|\.\.\.", excerpt)]
+    return re.search(".*?".join(filter(None, parts)), output, re.S) is not None
+
+
+def test_tutorial_gives_the_output_that_it_shows(project, shop):
+    (project.root / "scrapy.cfg").unlink()
+    env = {**project.env, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{project.env['PATH']}"}
+    folder, status = project.root, 0
+    for token in tokens(ROOT / "docs/tutorial.md"):
+        block = token.content.replace("http://127.0.0.1:8765", shop.url)
+        if token.info in ("python", "yaml"):
+            save(block, folder)
+        elif token.info == "console":
+            for step in re.split(r"(?m)^\$ ", block)[1:]:
+                command, _, shown = step.partition("\n")
+                if command.startswith("cd "):
+                    folder /= command.removeprefix("cd ")
+                    continue
+                line = f"exec 2>&1; {command.replace('$?', str(status))}"
+                run = subprocess.run(line, shell=True, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+                status = run.returncode
+                assert shows(run.stdout, shown), f"$ {command}\n{run.stdout}"
+
+    from_python, from_rules = (
+        {item["sku"]: item for item in map(json.loads, (folder / feed).read_bytes().splitlines())}
+        for feed in ("teas.jsonl", "from-rules.jsonl")
+    )
+    assert len(from_python) == 6
+    assert from_rules == from_python
+
+
+def test_readme_example_crawls_the_demo_shop(project, shop):
+    project.write(shop, "")
+    (project.root / "spiders.py").write_text(script(ROOT / "README.md").replace("https://shop.example", shop.url))
+    items = {item["sku"]: item for item in project.crawl(("crawl", "shop")).items}
     assert len(items) == 7
     assert items["lapsang"] == {
         "sku": "lapsang",
