@@ -1,6 +1,7 @@
 PYTHON ?= python3
 OLDEST_SCRAPY := $(shell sed -n 's/^ *scrapy>=\([0-9.]*\).*/\1/p' setup.cfg)
 OLDEST_FOLDER := .venv/scrapy-$(OLDEST_SCRAPY)
+OLDEST_PYTHON := PYTHONPATH="$(CURDIR)/$(OLDEST_FOLDER)" .venv/bin/python
 CORE_TESTS := tests/runtime tests/test_addon.py tests/crawling/test_spider.py tests/crawling/test_hooks.py \
 	tests/scheduling/test_order.py tests/scheduling/test_recovery.py tests/downloading/test_files.py \
 	tests/feeds/test_feeds_in_a_crawl.py tests/feeds/test_feeds_after_a_kill.py
@@ -20,11 +21,10 @@ demo: .venv-demo/installed
 test: .venv/installed
 	.venv/bin/python -m pytest -n auto --dist loadgroup
 
-test-oldest: export PYTHONPATH := $(CURDIR)/$(OLDEST_FOLDER)
 test-oldest: .venv/installed | $(OLDEST_FOLDER)
-	.venv/bin/python -c 'import scrapy; from packaging.version import Version; \
+	$(OLDEST_PYTHON) -c 'import scrapy; from packaging.version import Version; \
 		assert Version(scrapy.__version__) == Version("$(OLDEST_SCRAPY)"), scrapy.__version__'
-	.venv/bin/python -m pytest -n auto --dist loadgroup $(CORE_TESTS)
+	$(OLDEST_PYTHON) -m pytest -n auto --dist loadgroup $(CORE_TESTS)
 
 docs: .venv/installed
 	rm -rf build/site
