@@ -4,9 +4,10 @@ import math
 import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
 
 from scrapy_beans.errors import SettingsError
 
@@ -33,14 +34,31 @@ DEFAULTS: dict[str, Any] = {
     "BEANS_WAIT_FOR_STARTS": False,
     "BEANS_WINDOW": 200,
 }
-FRONTIERS = ("memory", "disk", "redis")
+STORES = {
+    "memory": "scrapy_beans.frontier.memory.MemoryStore",
+    "disk": "scrapy_beans.frontier.disk.DiskStore",
+    "redis": "scrapy_beans.frontier.redis.RedisStore",
+}
+"""The short names that `BEANS_FRONTIER` takes in place of a dotted path."""
 LANES_WITH_UNLIMITED_CONCURRENCY = 100
 SPARE_LANES_PER_LANE = 3
 
 
+class StoreClass(Protocol):
+    """What the settings need to know of a subclass of `scrapy_beans.frontier.Store`."""
+
+    durable: ClassVar[bool]
+    shared: ClassVar[bool]
+
+    @classmethod
+    def check_settings(cls, settings: BaseSettings) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Config:
-    frontier: str = "memory"
+    store: type[StoreClass]
+    frontier: str
+    """The store's short name or dotted path. It is only for showing: ask `is_durable` and `is_shared`."""
     lanes: int = 16
     spare_lanes: int = 0
     """How many more lanes may open in place of those that a slow host has stalled. A set `BEANS_LANES` allows none."""
@@ -58,25 +76,25 @@ class Config:
     @property
     def is_durable(self) -> bool:
         """Whether the frontier outlives the process."""
-        return self.frontier != "memory"
+        return self.store.durable
 
     @property
     def is_shared(self) -> bool:
         """Whether several workers use the frontier at once, and others can push starts to it."""
-        return self.frontier == "redis"
+        return self.store.shared
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> Self:
         """Raises `SettingsError`, naming the setting, for any that cannot work."""
         _refuse_misspellings(settings)
-        read = _Reader(settings)
+        read = _SettingsReader(settings)
         read.flag("BEANS_CSV_ESCAPE_FORMULAS")
         read.count("CONCURRENT_REQUESTS_PER_DOMAIN", least=1, unset=1)
         concurrency = settings.getint("CONCURRENT_REQUESTS") or LANES_WITH_UNLIMITED_CONCURRENCY
-        frontier = read.choice("BEANS_FRONTIER", FRONTIERS, unset="disk" if settings["JOBDIR"] else "memory")
-        if frontier == "disk" and not settings["JOBDIR"]:
-            raise SettingsError('BEANS_FRONTIER = "disk" needs a folder. Set JOBDIR, one for each spider.')
+        frontier, store = read.store("BEANS_FRONTIER", unset="disk" if settings["JOBDIR"] else "memory")
+        store.check_settings(settings)
         return cls(
+            store=store,
             frontier=frontier,
             lanes=read.count("BEANS_LANES", least=1, unset=concurrency),
             spare_lanes=SPARE_LANES_PER_LANE * concurrency if settings["BEANS_LANES"] is None else 0,
@@ -122,7 +140,7 @@ def _refuse_misspellings(settings: BaseSettings) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class _Reader:
+class _SettingsReader:
     settings: BaseSettings
 
     def flag(self, name: str) -> bool:
@@ -131,11 +149,20 @@ class _Reader:
         except (TypeError, ValueError):
             raise self._error(name, "True or False") from None
 
-    def choice(self, name: str, choices: tuple[str, ...], *, unset: str) -> str:
-        value = self.settings.get(name, unset)
-        if value not in choices:
-            raise self._error(name, "one of " + ", ".join(map(repr, choices)))
-        return str(value)
+    def store(self, name: str, *, unset: str) -> tuple[str, type[StoreClass]]:
+        """The store's name for showing, and its class."""
+        expected = f"one of {', '.join(map(repr, STORES))}, or a subclass of scrapy_beans.frontier.Store or its path"
+        found = given = self.settings.get(name, unset)
+        if isinstance(given, str) and given in STORES:
+            found = load_object(STORES[given])
+        elif isinstance(given, str) and "." in given:
+            try:
+                found = load_object(given)
+            except (ImportError, NameError, TypeError, ValueError) as error:
+                raise SettingsError(f"{name}: cannot import {given!r} ({error}).") from error
+        if not (isinstance(found, type) and all(hasattr(found, each) for each in ("durable", "check_settings"))):
+            raise self._error(name, expected)
+        return given if isinstance(given, str) else f"{found.__module__}.{found.__qualname__}", found
 
     def count(self, name: str, *, least: int = 0, unset: int | None = None) -> int:
         value = str(self.settings.get(name, DEFAULTS[name] if unset is None else unset))

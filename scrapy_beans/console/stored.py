@@ -1,4 +1,4 @@
-"""A disk or Redis crawl, seen from a process that does not work on it."""
+"""A crawl in a durable store, seen from a process that does not work on it."""
 
 import json
 import time
@@ -25,7 +25,7 @@ from scrapy_beans.runtime.progress import RATE_SECONDS
 
 
 @dataclass(frozen=True, slots=True)
-class _Reading:
+class _Snapshot:
     overview: Overview
     tally: Tally | None
     """A plain spider leaves no counts."""
@@ -44,7 +44,7 @@ class StoredCrawl(CrawlView):
 
     @asynccontextmanager
     async def store(self) -> AsyncIterator[Store]:
-        """For a moment only: a retry locks a JOBDIR, and the next run must find it free."""
+        """Attach only briefly, since a retry locks a JOBDIR and the next run must find it free."""
         store = build_store(self._config.frontier, self.spider.settings, self.spider)
         try:
             await store.attach()
@@ -53,15 +53,15 @@ class StoredCrawl(CrawlView):
             await store.close()
 
     async def status(self) -> Data:
-        reading = await self._read()
-        overview, counts = reading.overview, _counts(reading)
+        snapshot = await self._read()
+        overview, counts = snapshot.overview, _counts(snapshot)
         return counts | {
             "spider": self.spider.name,
-            "state": "running" if self._is_running(reading) else "stopped",
+            "state": "running" if self._is_running(snapshot) else "stopped",
             "frontier": self._config.frontier,
             "live": False,
             "can": self.can(),
-            "verdict": (await self._assess(reading)).verdict,
+            "verdict": (await self._assess(snapshot)).verdict,
             "seconds": None,
             "errors": None,
             "pages_per_second": self._rate(counts["pages"]),
@@ -89,32 +89,33 @@ class StoredCrawl(CrawlView):
         if request.method != "GET" or request.headers or request.cookies or request.priority or request.meta:
             raise DeclarationError("Only plain URLs can be added here. For options, use the console of a worker.")
         host = f".{urlparse_cached(request).hostname}"
-        known = [each for each in getattr(self.spider, "start_hosts", ()) if host.endswith(f".{each}")]
+        start_hosts = self.spider.start_hosts if isinstance(self.spider, BeanSpider) else ()
+        known = [each for each in start_hosts if host.endswith(f".{each}")]
         return json.dumps({"url": request.url, "meta": {meta.CONFINED: known}})
 
-    async def _read(self) -> _Reading:
+    async def _read(self) -> _Snapshot:
         async with self.store() as store:
             overview, notes = await store.overview(), await store.notes(PREFIX)
         if not isinstance(self.spider, BeanSpider):
-            return _Reading(overview, None)
+            return _Snapshot(overview, None)
         parts = (part for parts in parse_notes(notes).values() for part in parts)
-        return _Reading(overview, Schema.of(self.spider.catalog.beans).total(parts))
+        return _Snapshot(overview, Schema.of(self.spider.catalog.beans).total(parts))
 
-    async def _assess(self, reading: _Reading) -> Assessment:
-        if reading.tally is None or not isinstance(self.spider, BeanSpider):
+    async def _assess(self, snapshot: _Snapshot) -> Assessment:
+        if snapshot.tally is None or not isinstance(self.spider, BeanSpider):
             return Assessment()
-        schema, tally = Schema.of(self.spider.catalog.beans), reading.tally
+        schema, tally = Schema.of(self.spider.catalog.beans), snapshot.tally
         # Only the run that ended this crawl has compared it with the baseline.
         for run in (await self.runs())[-1:]:
             if run.verdict != "none" and run.totals.get("pages") == tally.pages:
                 return Assessment(schema, tally, run.findings, run.verdict)
         findings = Judge(schema, self._config.broken_rate, tally, Extent.CUT_SHORT).findings()
-        verdict = verdict_of(schema, tally, findings, cut_short=not self._is_running(reading))
+        verdict = verdict_of(schema, tally, findings, cut_short=not self._is_running(snapshot))
         return Assessment(schema, tally, findings, verdict)
 
-    def _is_running(self, reading: _Reading) -> bool:
-        workers = reading.overview.workers
-        return bool(self._rate(_counts(reading)["pages"]) if workers is None else workers)
+    def _is_running(self, snapshot: _Snapshot) -> bool:
+        workers = snapshot.overview.workers
+        return bool(self._rate(_counts(snapshot)["pages"]) if workers is None else workers)
 
     def _rate(self, pages: int | None) -> float | None:
         now = time.time()
@@ -124,8 +125,8 @@ class StoredCrawl(CrawlView):
         return float(max(0, pages - first["pages"]) / (now - first["time"]))
 
 
-def _counts(reading: _Reading) -> Data:
-    overview, tally = reading.overview, reading.tally
+def _counts(snapshot: _Snapshot) -> Data:
+    overview, tally = snapshot.overview, snapshot.tally
     return {
         "pages": tally.pages if tally else None,
         "items": tally.counts["items/scraped"] if tally else None,

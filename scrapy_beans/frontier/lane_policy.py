@@ -1,7 +1,7 @@
-"""The two tiers, for a frontier that has one worker: what is a duplicate, when a lane opens, whose turn it is."""
+"""The scheduling rules of a frontier with one worker, and the `Backend` that holds the data for them."""
 
 from collections import OrderedDict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -50,7 +50,7 @@ class Start:
 @dataclass(slots=True, eq=False)
 class Lane:
     id: int
-    """That of its start, which is never in two lanes at once."""
+    """The id of its start. A start has at most one open lane."""
     url: str
     loops: bool
     turns: FairQueue = field(default_factory=FairQueue)
@@ -60,72 +60,90 @@ class Lane:
 
 
 class Backend(Protocol):
+    """The data of one crawl. It keeps what `LanePolicy` gives it, and decides nothing.
+
+    A start is waiting for a lane, open as a lane, or resting until its next round of a loop.
+    """
+
     lanes: OrderedDict[int, Lane]
-    """The open ones. The first has waited longest for a turn."""
+    """The open lanes by id, which `LanePolicy` changes in place. The first has waited longest for a turn."""
 
     @property
-    def waiting_starts(self) -> int: ...
+    def waiting_starts(self) -> int:
+        """How many starts are waiting."""
 
     @property
-    def failed(self) -> int: ...
+    def failed(self) -> int:
+        """How many failed pages are kept."""
 
-    def has_seen(self, key: bytes) -> bool: ...
+    def has_seen(self, key: bytes) -> bool:
+        """Whether `see` was called with this key of an entry."""
 
     def see(self, key: bytes, claimant: int | None) -> None:
-        """A key that a looping start claims is forgotten by `release_keys`."""
+        """Remember a key. In a loop, `claimant` is the start whose `release_keys` will forget it."""
 
-    def visited_at(self, key: bytes) -> float | None: ...
+    def visited_at(self, key: bytes) -> float | None:
+        """The time of the key's last `visit`, if it is still remembered."""
 
-    def visit(self, keys: Sequence[bytes], now: float, expires: float) -> None: ...
+    def visit(self, keys: Sequence[bytes], now: float, expires: float) -> None:
+        """Remember that these keys were visited now, until the time `expires`."""
 
-    def expire_visits(self, now: float) -> None: ...
+    def expire_visits(self, now: float) -> None:
+        """Forget the visits that expire now or earlier."""
 
     def owner_of(self, key: bytes) -> bytes | None:
-        """Of a confirmed `Store.claim`."""
+        """The owner that `own` gave this key of a `Store.claim`."""
 
     def own(self, owners: dict[bytes, bytes], claimant: int | None) -> None:
-        """Confirm or renew claims. Those of a looping start lapse at its second `release_keys` from now."""
+        """Set the owners of these keys. With a `claimant`, its second `release_keys` from now forgets them."""
 
     def add_start(self, entry: Entry, *, loops: bool, due: float | None = None) -> None:
-        """To wait for its first turn or, with `due`, to rest."""
+        """Add a start with a new id above 0. It waits behind the others or, with `due`, rests until then."""
 
     def renew_start(self, entry: Entry) -> bool:
-        """Whether a looping start has this key. If that has run, its next round carries this entry."""
+        """Return whether a looping start has this entry's key. If that start has run, replace its entry."""
 
     def take_start(self) -> Start | None:
-        """The first of those that wait for their first turn."""
+        """Take the first waiting start."""
 
-    def take_start_that_fits(self, room: Capacity) -> Start | None:
-        """The first waiting start of the first host, by name, that has room."""
+    def take_start_that_fits(self, capacity: Capacity) -> Start | None:
+        """Take the first waiting start of the alphabetically first host that has capacity."""
 
     def queue_start(self, start: Start) -> None:
-        """Put a start that was woken behind those that wait."""
+        """Put a start from `wake_start` behind those that wait."""
 
     def next_due(self) -> float | None:
-        """When the first of the resting starts may run."""
+        """The earliest time at which a resting start is due."""
 
     def wake_start(self) -> Start:
-        """The first of the resting starts."""
+        """Take the resting start that is due first. In a tie, take the one that has rested longest."""
 
     def begin_round(self, start: Start) -> Entry:
-        """The entry of a looping start for this round."""
+        """Note that a looping start has run, and return its entry for this round."""
 
     def release_keys(self, start: int) -> None:
-        """Forget the keys that a start has seen, but for those that are starts too, and age its owned keys."""
+        """Forget the seen keys of this claimant, except the keys of looping starts. See also `own`."""
 
     def retire(self, start: int, due: float | None) -> None:
-        """The start, and its lane if it has one, has ended. It rests until `due`, or is forgotten."""
+        """The start, and its lane if it had one, has ended. Let it rest until `due`, or forget it if that is None."""
 
-    def push(self, lane: Lane, entry: Entry, turn: float) -> None: ...
+    def push(self, lane: Lane, entry: Entry, turn: float) -> None:
+        """Queue an entry in a lane. The order is by highest priority, then lowest turn, then arrival."""
 
-    def pop(self, lane: Lane, room: Capacity) -> Lease | None:
-        """Lease the first entry whose host has room, and serve its turn."""
+    def pop(self, lane: Lane, capacity: Capacity) -> Lease | None:
+        """Lease the lane's first entry whose host has capacity, and call `lane.turns.serve` with its turn."""
 
-    def settle(self, lease: Lease) -> None: ...
+    def mark_leased(self, number: int) -> None:
+        """Note that the entry with this lease id, one of the policy's `suspects`, is leased."""
 
-    def fail(self, failure: FailedPage) -> None: ...
+    def settle(self, lease: Lease) -> None:
+        """Forget a leased entry, which is done."""
 
-    def forgive(self, key: bytes) -> None: ...
+    def fail(self, failure: FailedPage) -> None:
+        """Keep a failed page as the newest, in place of any with the same key."""
+
+    def forget_failure(self, key: bytes) -> None:
+        """Forget the failed page with this key, if there is one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,29 +153,37 @@ class _PendingClaim:
 
 
 class LanePolicy:
-    def __init__(self, config: Config, ledger: Backend) -> None:
+    """Decides what is a duplicate, when a lane opens and whose turn it is. A store delegates two methods to it.
+
+    It leaves the notes, hosts and cookies of `Changes` to the store. `suspects` are the waiting entries that
+    `SUSPECT_AT` or more workers have died holding. They are leased first, one at a time.
+    """
+
+    def __init__(self, config: Config, backend: Backend, suspects: Iterable[Lease] = ()) -> None:
+        self._suspects = list(suspects)
+        self._leased_suspect: Lease | None = None
         self._config = config
-        self._ledger = ledger
-        self._lanes = ledger.lanes
+        self._backend = backend
+        self._lanes = backend.lanes
         self._held: set[Lease] = set()
         self._pending: dict[bytes, _PendingClaim] = {}
         self._starts_ended = False
 
     def claim(self, key: bytes, owner: bytes, lease: Lease | None) -> bool:
-        if (confirmed := self._ledger.owner_of(key)) is not None:
+        if (confirmed := self._backend.owner_of(key)) is not None:
             return confirmed == owner
         if pending := self._pending.get(key):
             return pending.owner == owner
         if lease is None:
-            self._ledger.own({key: owner}, None)
+            self._backend.own({key: owner}, None)
         elif lease in self._held:
             self._pending[key] = _PendingClaim(owner, lease)
         return True
 
-    def exchange(self, changes: Changes, room: Capacity, now: float) -> StoreReply:
+    def exchange(self, changes: Changes, capacity: Capacity, now: float) -> StoreReply:
         reply = StoreReply()
         self._starts_ended |= changes.starts_ended
-        self._ledger.expire_visits(now)
+        self._backend.expire_visits(now)
         for entry in changes.added:
             if entry.parent is None:
                 self._add_start(entry, reply, now)
@@ -171,13 +197,14 @@ class LanePolicy:
             if done.lease in self._held and self._may_finish(done, reply):
                 self._finish(done, reply, now)
         self._open_lanes(reply, now)
-        self._lease(room, reply, now)
-        if self._config.spare_lanes:
-            self._open_spare_lanes(room, reply, now)
-        due = self._ledger.next_due()
-        reply.starts, reply.lanes = self._ledger.waiting_starts, len(self._lanes)
+        self._lease(capacity, reply, now)
+        # Lanes that wait for a suspect are not stalled by their hosts.
+        if self._config.spare_lanes and not self._suspects and self._leased_suspect not in self._held:
+            self._open_spare_lanes(capacity, reply, now)
+        due = self._backend.next_due()
+        reply.starts, reply.lanes = self._backend.waiting_starts, len(self._lanes)
         reply.queued = sum(lane.queued for lane in self._lanes.values())
-        reply.failed = self._ledger.failed
+        reply.failed = self._backend.failed
         reply.finished = not (reply.starts or reply.lanes) and due is None
         if due is not None and due > now:
             reply.retry_in = due - now
@@ -185,32 +212,32 @@ class LanePolicy:
 
     def _add_start(self, entry: Entry, reply: StoreReply, now: float) -> None:
         loop = self._config.loop
-        if entry.key is None or not self._ledger.has_seen(entry.key):
-            self._ledger.add_start(entry, loops=loop)
+        if entry.key is None or not self._backend.has_seen(entry.key):
+            self._backend.add_start(entry, loops=loop)
             if entry.key is not None:
-                self._ledger.see(entry.key, None)
+                self._backend.see(entry.key, None)
             return
         reply.duplicates.append(entry)
-        if loop and not self._ledger.renew_start(entry):
+        if loop and not self._backend.renew_start(entry):
             # A link got there first this time round. The start must not depend on that link for ever.
-            self._ledger.add_start(entry, loops=True, due=now + self._config.loop_interval)
+            self._backend.add_start(entry, loops=True, due=now + self._config.loop_interval)
 
     def _add_link(self, lane: Lane, entry: Entry, reply: StoreReply, now: float) -> None:
-        if entry.key is not None and self._ledger.has_seen(entry.key):
+        if entry.key is not None and self._backend.has_seen(entry.key):
             reply.duplicates.append(entry)
         elif self._fresh_until(entry) > now:
             reply.skipped += 1
         else:
             if entry.key is not None:
-                self._ledger.see(entry.key, lane.id if self._config.loop else None)
+                self._backend.see(entry.key, lane.id if self._config.loop else None)
             self._enqueue(lane, entry)
 
     def _enqueue(self, lane: Lane, entry: Entry) -> None:
-        self._ledger.push(lane, entry, lane.turns.give(entry.priority, entry.share, entry.weight))
+        self._backend.push(lane, entry, lane.turns.give(entry.priority, entry.share, entry.weight))
         lane.queued += 1
 
     def _fresh_until(self, entry: Entry) -> float:
-        if entry.revisit and entry.key is not None and (visited := self._ledger.visited_at(entry.key)) is not None:
+        if entry.revisit and entry.key is not None and (visited := self._backend.visited_at(entry.key)) is not None:
             return visited + entry.revisit
         return float("-inf")
 
@@ -225,16 +252,16 @@ class LanePolicy:
                 del self._pending[key]
                 if key not in lost:
                     owners[key] = pending.owner
-            elif lane.loops and (owner := self._ledger.owner_of(key)) is not None:
+            elif lane.loops and (owner := self._backend.owner_of(key)) is not None:
                 owners[key] = owner
-        self._ledger.own(owners, lane.id if lane.loops else None)
+        self._backend.own(owners, lane.id if lane.loops else None)
 
     def _may_finish(self, done: Done, reply: StoreReply) -> bool:
         """A page is not done until the first copies of the items that it dropped are safe."""
         refused = () if done.failure else done.lease.claims.refused
         if any(key in self._pending for key in refused):
             reply.deferred.append(done)
-        elif any(self._ledger.owner_of(key) is None for key in refused):
+        elif any(self._backend.owner_of(key) is None for key in refused):
             reply.leases.append(done.lease)
         else:
             return True
@@ -242,13 +269,13 @@ class LanePolicy:
 
     def _finish(self, done: Done, reply: StoreReply, now: float) -> None:
         self._held.remove(done.lease)
-        self._ledger.settle(done.lease)
+        self._backend.settle(done.lease)
         if done.visited:
-            self._ledger.visit(done.visited, now, now + done.revisit)
+            self._backend.visit(done.visited, now, now + done.revisit)
         if done.failure:
-            self._ledger.fail(done.failure)
+            self._backend.fail(done.failure)
         elif done.key:
-            self._ledger.forgive(done.key)
+            self._backend.forget_failure(done.key)
         lane = self._lanes[done.lease.lane]
         lane.leased -= 1
         self._close_if_empty(lane, reply, now)
@@ -259,50 +286,54 @@ class LanePolicy:
             reply.closed.append(lane.url)
             if self._config.loop and not lane.loops:
                 # What a retried page led to must be fetched in later rounds too.
-                self._ledger.release_keys(lane.id)
-            self._ledger.retire(lane.id, now + self._config.loop_interval if lane.loops else None)
+                self._backend.release_keys(lane.id)
+            self._backend.retire(lane.id, now + self._config.loop_interval if lane.loops else None)
 
     def _next_start(self, now: float) -> Start | None:
-        if start := self._ledger.take_start():
+        if start := self._backend.take_start():
             return start
         return self._wake_start(now)
 
     def _wake_start(self, now: float) -> Start | None:
-        if self._starts_ended and (due := self._ledger.next_due()) is not None and due <= now:
-            return self._ledger.wake_start()
+        if self._starts_ended and (due := self._backend.next_due()) is not None and due <= now:
+            return self._backend.wake_start()
         return None
 
     def _open_lanes(self, reply: StoreReply, now: float) -> None:
+        if not self._held:
+            # A lane whose last entry was set aside has no `Done` to close it.
+            for lane in list(self._lanes.values()):
+                self._close_if_empty(lane, reply, now)
         while len(self._lanes) < self._config.lanes and (start := self._next_start(now)):
             self._open_lane(start, reply, now)
 
     def _open_lane(self, start: Start, reply: StoreReply, now: float) -> None:
         if (until := self._fresh_until(start.entry)) > now:
             reply.skipped += 1
-            self._ledger.retire(start.id, until if start.loops else None)
+            self._backend.retire(start.id, until if start.loops else None)
             return
         if start.loops:
-            self._ledger.release_keys(start.id)
+            self._backend.release_keys(start.id)
         lane = self._lanes[start.id] = Lane(start.id, start.entry.url, start.loops, served_at=now)
-        self._enqueue(lane, self._ledger.begin_round(start) if start.loops else start.entry)
+        self._enqueue(lane, self._backend.begin_round(start) if start.loops else start.entry)
         reply.opened += 1
 
-    def _open_spare_lanes(self, room: Capacity, reply: StoreReply, now: float) -> None:
-        """Give the room that stalled lanes cannot use to the starts of other hosts."""
+    def _open_spare_lanes(self, capacity: Capacity, reply: StoreReply, now: float) -> None:
+        """Give the capacity that stalled lanes cannot use to the starts of other hosts."""
         stalled = sum(self._can_lease(lane) and lane.served_at <= now - STALLED_AFTER for lane in self._lanes.values())
         most = self._config.lanes + min(stalled, self._config.spare_lanes)
-        while stalled and room.total > 0 and len(self._lanes) < most:
-            if start := self._ledger.take_start_that_fits(room):
+        while stalled and capacity.total > 0 and len(self._lanes) < most:
+            if start := self._backend.take_start_that_fits(capacity):
                 self._open_lane(start, reply, now)
-                self._lease(room, reply, now)
+                self._lease(capacity, reply, now)
             elif not self._queue_due_starts(now):
-                reply.wants_starts = self._ledger.waiting_starts < LONGEST_READ_AHEAD
+                reply.wants_starts = self._backend.waiting_starts < LONGEST_READ_AHEAD
                 return
 
     def _queue_due_starts(self, now: float) -> int:
         queued = 0
         while queued < READ_AHEAD and (start := self._wake_start(now)):
-            self._ledger.queue_start(start)
+            self._backend.queue_start(start)
             queued += 1
         return queued
 
@@ -310,17 +341,29 @@ class LanePolicy:
         most = self._config.lane_concurrency
         return lane.queued > 0 and (not most or lane.leased < most)
 
-    def _lease(self, room: Capacity, reply: StoreReply, now: float) -> None:
+    def _lease(self, capacity: Capacity, reply: StoreReply, now: float) -> None:
+        if self._leased_suspect in self._held:
+            return
+        if self._suspects:
+            self._lease_suspect(capacity, reply, now)
+            return
         waiting = deque(lane for lane in self._lanes.values() if lane.queued)
-        while waiting and room.total > 0:
+        while waiting and capacity.total > 0:
             lane = waiting.popleft()
-            if self._can_lease(lane) and (lease := self._ledger.pop(lane, room)):
-                self._hand_out(lease, room, reply, now)
+            if self._can_lease(lane) and (lease := self._backend.pop(lane, capacity)):
+                self._hand_out(lease, capacity, reply, now)
                 if lane.queued:
                     waiting.append(lane)
 
-    def _hand_out(self, lease: Lease, room: Capacity, reply: StoreReply, now: float) -> None:
-        room.take(lease.host)
+    def _lease_suspect(self, capacity: Capacity, reply: StoreReply, now: float) -> None:
+        if suspect := next((each for each in self._suspects if capacity.fits(each.host)), None):
+            self._suspects.remove(suspect)
+            self._leased_suspect = suspect
+            self._backend.mark_leased(suspect.id)
+            self._hand_out(suspect, capacity, reply, now)
+
+    def _hand_out(self, lease: Lease, capacity: Capacity, reply: StoreReply, now: float) -> None:
+        capacity.take(lease.host)
         reply.leases.append(lease)
         self._held.add(lease)
         lane = self._lanes[lease.lane]

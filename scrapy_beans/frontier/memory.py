@@ -110,10 +110,10 @@ class HostQueues:
         heappush(queue, waiting)
         self._list(queue[0])
 
-    def pop(self, room: Capacity) -> Waiting | None:
-        """The first entry whose host has room."""
+    def pop(self, capacity: Capacity) -> Waiting | None:
+        """The first entry whose host has capacity."""
         passed = []
-        while self._heads and not room.fits(self._heads[0].host):
+        while self._heads and not capacity.fits(self._heads[0].host):
             passed.append(heappop(self._heads))
         first = heappop(self._heads) if self._heads else None
         for head in passed:
@@ -205,36 +205,36 @@ class MemoryStore(Store):
 
     def __init__(self, config: Config, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._ledger = _MemoryBackend()
-        self._rules = LanePolicy(config, self._ledger)
+        self._backend = _MemoryBackend()
+        self._policy = LanePolicy(config, self._backend)
         self._notes: dict[str, str] = {}
 
-    async def exchange(self, changes: Changes, room: Capacity) -> StoreReply:
+    async def exchange(self, changes: Changes, capacity: Capacity) -> StoreReply:
         self._notes.update(changes.notes)
-        reply = self._rules.exchange(changes, room, self._clock())
+        reply = self._policy.exchange(changes, capacity, self._clock())
         reply.hosts = list(changes.hosts)
         return reply
 
     async def overview(self, failures: int = 0) -> Overview:
-        ledger = self._ledger
-        lanes = [OpenLane(lane.url, lane.queued, lane.leased) for _, lane in sorted(ledger.lanes.items())]
-        return Overview(lanes, ledger.waiting_starts, 1, len(ledger.failures), ledger.failures.latest(failures))
+        backend = self._backend
+        lanes = [OpenLane(lane.url, lane.queued, lane.leased) for _, lane in sorted(backend.lanes.items())]
+        return Overview(lanes, backend.waiting_starts, 1, len(backend.failures), backend.failures.latest(failures))
 
     async def failures(self) -> AsyncIterator[FailedPage]:
-        for failure in self._ledger.failures:
+        for failure in self._backend.failures:
             yield failure
 
     async def retry_failures(self) -> int:
-        failures, self._ledger.failures = self._ledger.failures, FailureLog()
+        failures, self._backend.failures = self._backend.failures, FailureLog()
         for failure in failures:
-            self._ledger.add_start(Entry(failure.url, failure.payload, failure.host, None), loops=False)
+            self._backend.add_start(Entry(failure.url, failure.payload, failure.host, None), loops=False)
         return len(failures)
 
     async def notes(self, prefix: str) -> dict[str, str]:
         return {name: text for name, text in self._notes.items() if name.startswith(prefix)}
 
     async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
-        return self._rules.claim(key, owner, lease)
+        return self._policy.claim(key, owner, lease)
 
 
 class _WaitingStarts:
@@ -258,8 +258,8 @@ class _WaitingStarts:
     def take_first(self) -> Start | None:
         return self._take(next(iter(self._hosts_in_order.values()), None))
 
-    def take_that_fits(self, room: Capacity) -> Start | None:
-        return self._take(next(filter(room.fits, self._hosts_by_name), None))
+    def take_that_fits(self, capacity: Capacity) -> Start | None:
+        return self._take(next(filter(capacity.fits, self._hosts_by_name), None))
 
     def _take(self, host: str | None) -> Start | None:
         if host is None:
@@ -283,7 +283,7 @@ class _MemoryBackend:
         self._expiries: list[tuple[float, bytes]] = []
         self._owners: dict[bytes, bytes] = {}
         self._last_asked: dict[bytes, int] = {}
-        """For an owned key in a loop, the start that asked for it in this round, or minus that of the round before."""
+        """For an owned key in a loop, the id of the start that asked for it. Negative if that was a round ago."""
         self._asked_by: defaultdict[int, set[bytes]] = defaultdict(set)
         self._waiting = _WaitingStarts()
         self._resting: list[tuple[float, int, Start]] = []
@@ -352,8 +352,8 @@ class _MemoryBackend:
     def take_start(self) -> Start | None:
         return self._waiting.take_first()
 
-    def take_start_that_fits(self, room: Capacity) -> Start | None:
-        return self._waiting.take_that_fits(room)
+    def take_start_that_fits(self, capacity: Capacity) -> Start | None:
+        return self._waiting.take_that_fits(capacity)
 
     def queue_start(self, start: Start) -> None:
         self._waiting.append(start)
@@ -389,11 +389,14 @@ class _MemoryBackend:
     def push(self, lane: Lane, entry: Entry, turn: float) -> None:
         self._queues[lane.id].push(Waiting(-entry.priority, turn, next(self._numbers), entry.host, entry.payload))
 
-    def pop(self, lane: Lane, room: Capacity) -> Lease | None:
-        if not (first := self._queues[lane.id].pop(room)):
+    def pop(self, lane: Lane, capacity: Capacity) -> Lease | None:
+        if not (first := self._queues[lane.id].pop(capacity)):
             return None
         lane.turns.serve(-first.rank, first.turn)
         return Lease(first.number, lane.id, first.host, first.payload)
+
+    def mark_leased(self, number: int) -> None:
+        """There are no suspects, since the frontier dies with its worker."""
 
     def settle(self, lease: Lease) -> None:
         """Nothing is kept of an entry that is leased."""
@@ -401,5 +404,5 @@ class _MemoryBackend:
     def fail(self, failure: FailedPage) -> None:
         self.failures.add(failure)
 
-    def forgive(self, key: bytes) -> None:
+    def forget_failure(self, key: bytes) -> None:
         self.failures.discard(key)

@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 from uuid import uuid4
 
 from scrapy import Request
+from scrapy.settings import BaseSettings
 
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.runtime.limiter import Capacity
@@ -27,7 +28,7 @@ LONGEST_READ_AHEAD = 10_000
 """The limit in place of `READ_AHEAD` while lanes are stalled, so that the starts of other hosts are reached."""
 
 STALLED_AFTER = 1
-"""A lane is stalled if it has had no turn for this many seconds, and all its entries wait for hosts with no room."""
+"""A lane is stalled if it has had no turn for this many seconds, and all its entries wait for hosts that are full."""
 
 SUSPECT_AT = 2
 """A request that this many workers have died holding is from then on leased alone, to spare its companions."""
@@ -153,7 +154,7 @@ class StoreReply:
     """In the first reply the crawl's cookies, and then the changes of other workers. A key that this exchange wrote
     is left out."""
     pushed: list[bytes] = field(default_factory=list)
-    """Starts in scrapy-redis's format, taken only if `room.total` is above 0. They are leased until the next
+    """Starts in scrapy-redis's format, taken only if `capacity.total` is above 0. They are leased until the next
     exchange, which must add them."""
     forgot: bool = False
     """The store has lost writes that it had confirmed, so this worker must give its starts again."""
@@ -204,8 +205,23 @@ class Store(ABC):
     """
 
     durable: ClassVar[bool] = False
+    """Whether the crawl outlives the process. Payloads are then JSON text."""
+    shared: ClassVar[bool] = False
+    """Whether several workers use one crawl at once. Such a store is durable, and has `push` and `live_workers`."""
     starts_digest = ""
-    """Set before `open`. A shared store tells a new run from a late worker by it."""
+    """A digest of the spider's starts, set before `open`. With it a shared store tells a new run from a late worker."""
+
+    @classmethod  # noqa: B027
+    def check_settings(cls, settings: BaseSettings) -> None:
+        """Raise `SettingsError` if the store cannot work with these settings. It is called often, so do no I/O."""
+
+    @classmethod
+    @abstractmethod
+    def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
+        """Build the store, but leave connecting to `open` or `attach`.
+
+        `clock` is for tests. If it is given, take all times from it, and do nothing in the background.
+        """
 
     async def open(self) -> Opening:
         """Join the crawl as a worker. If it had finished, begin another, which inherits only the visits.
@@ -219,8 +235,8 @@ class Store(ABC):
         """In place of `open`, for a command: reach a stored crawl, finished or running, and change nothing."""
 
     @abstractmethod
-    async def exchange(self, changes: Changes, room: Capacity) -> StoreReply:
-        """In one atomic step: add, then finish, then close and open lanes, then lease as much as `room` fits.
+    async def exchange(self, changes: Changes, capacity: Capacity) -> StoreReply:
+        """In one atomic step: add, then finish, then close and open lanes, then lease as much as fits in `capacity`.
 
         One call per turn, however much has happened, keeps a remote store to one round trip, and a page's
         links can never arrive after the page is done. It renews the worker's leases, and comes several times a second.
@@ -247,11 +263,11 @@ class Store(ABC):
 
     @abstractmethod
     async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
-        """In one atomic step: give the key to `owner` if it has none, and say whether it is now this one's.
+        """In one atomic step, give the key to `owner` unless it has an owner. Return whether `owner` now has it.
 
-        A claim made under a lease is pending: it lapses with the lease, unless a `Done` confirms it by
-        `Lease.claims`. These keys are apart from those of entries. They are kept until the crawl begins afresh or,
-        in a loop, until a whole round of the lane that last asked for them has not asked again.
+        A claim made under a lease is pending. A `Done` confirms it through `Lease.claims`, and otherwise it ends
+        with the lease. These keys never collide with the keys of entries. They are kept until the crawl begins
+        afresh. In a loop, a key is also forgotten once its lane has run a whole round without asking for it.
         """
 
     @cached_property
@@ -260,14 +276,19 @@ class Store(ABC):
         return uuid4().hex
 
     async def live_workers(self) -> set[str]:
+        """The `worker` names of those that work on the crawl now."""
         return {self.worker}
 
     async def push(self, starts: list[str]) -> None:
         """Add starts in scrapy-redis's format, for any worker to take."""
-        raise FrontierError("Only a Redis frontier takes starts from outside its crawl.")
+        raise FrontierError("Only a shared frontier, such as Redis, takes starts from outside its crawl.")
 
     def give_up(self) -> None:  # noqa: B027
         """The crawl is closing: from now on, a call waits out an outage for a few seconds only."""
 
     async def close(self) -> None:  # noqa: B027
         """Give back this worker's leases, with no death counted. Safe to call after any fault, also in `open`."""
+
+    async def abandon(self) -> None:
+        """For the tests of a durable store: free its resources as a killed process would, and give no lease back."""
+        raise NotImplementedError

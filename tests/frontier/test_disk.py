@@ -14,11 +14,11 @@ from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import FailedPage
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
-from tests.scheduling.worker import Worker, entry, failed, names
+from scrapy_beans.testing.store_contract import Worker, entry, failed, names
 
 HOLDER = """
 import asyncio, sys
-from tests.scheduling.worker import Worker, entry
+from scrapy_beans.testing.store_contract import Worker, entry
 worker = Worker(asyncio.Runner(), {"BEANS_FRONTIER": "disk", "JOBDIR": sys.argv[1]})
 print(len(worker.exchange([entry("a")]).leases), flush=True)
 input()
@@ -132,7 +132,7 @@ def test_a_queue_of_scrapys_own_gets_a_warning(stopped, tmp_path, caplog):
     (tmp_path / "requests.queue").mkdir()
     (tmp_path / "requests.queue" / "active.json").write_text("[]")
     stopped.reopen()
-    assert "own scheduler" not in caplog.text
+    assert caplog.records == []
     (tmp_path / "requests.queue" / "0").mkdir()
     stopped.reopen()
     assert "holds requests queued by Scrapy's own scheduler" in caplog.text
@@ -150,7 +150,7 @@ def test_a_full_disk_leaves_the_crawl_as_the_last_good_exchange_did(worker, tmp_
         one.run(one.store.close())
     assert one.open() is Opening.RESUMED
     (a,) = one.exchange().leases
-    reply = one.exchange([entry(link.payload, a) for link in links], room=Capacity(0, 1))
+    reply = one.exchange([entry(link.payload, a) for link in links], capacity=Capacity(0, 1))
     assert (a.payload, reply.queued, reply.duplicates) == ("a", 3000, [])
 
 
@@ -176,10 +176,10 @@ def test_a_loop_that_is_resumed_without_looping_finishes(worker):
 def test_idle_exchanges_and_duplicates_write_nothing(worker, tmp_path):
     one = worker()
     (a,) = one.exchange([entry("a")], starts_ended=True).leases
-    one.exchange([entry("b", a)], room=Capacity(5, 5, {"h": 0}))
+    one.exchange([entry("b", a)], capacity=Capacity(5, 5, {"h": 0}))
     before = (tmp_path / "beans.sqlite3-wal").read_bytes()
-    one.exchange(room=Capacity(5, 5, {"h": 0}))
-    one.exchange([entry("a"), entry("b", a)], room=Capacity(0, 5))
+    one.exchange(capacity=Capacity(5, 5, {"h": 0}))
+    one.exchange([entry("a"), entry("b", a)], capacity=Capacity(0, 5))
     assert (tmp_path / "beans.sqlite3-wal").read_bytes() == before
 
 
@@ -196,10 +196,10 @@ def test_the_work_for_a_request_does_not_grow_with_the_queue(worker, monkeypatch
     one, costs = worker(), []
     (a,) = one.exchange([entry("a")]).leases
     for size in (20, 2000):
-        one.exchange([entry(f"{size}-{n}", a, host.format(n)) for n in range(size)], room=Capacity(0, 1))
+        one.exchange([entry(f"{size}-{n}", a, host.format(n)) for n in range(size)], capacity=Capacity(0, 1))
         steps.clear()
-        (lease,) = one.exchange([entry(f"next{size}", a)], room=Capacity(1, 1, {"full": 0})).leases
-        one.exchange(done=[lease], room=Capacity(0, 1))
+        (lease,) = one.exchange([entry(f"next{size}", a)], capacity=Capacity(1, 1, {"full": 0})).leases
+        one.exchange(done=[lease], capacity=Capacity(0, 1))
         costs.append(len(steps))
     assert 0 < costs[1] < costs[0] * 1.2
 

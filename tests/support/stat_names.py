@@ -19,6 +19,11 @@ def _library_strings():
     return {text for file in files for text in _STRING.findall(file.read_text(encoding="utf-8"))}
 
 
+def _is_specific(template):
+    """`beans/{name}` and `{folder}/{file}` would match almost anything."""
+    return "/" in template and bool(set(re.findall(r"\w{3,}", _PLACEHOLDER.sub("", template))) - {"beans", "total"})
+
+
 def can_be_written(name, project):
     """Whether a string in Scrapy, the package or the project in that folder spells this stat.
 
@@ -30,7 +35,7 @@ def can_be_written(name, project):
     words = strings | set(re.findall(r"\w+", source))
     # The health counts get their prefix as they are published.
     health_count = re.sub(r"^beans/(total/)?", "", name)
-    for template in (text for text in strings if "/" in text.partition("{")[0]):
+    for template in (text for text in strings if _is_specific(text)):
         pattern = "([^/]+)".join(map(re.escape, _PLACEHOLDER.split(template)))
         match = re.fullmatch(pattern, name) or ("{" in template and re.fullmatch(pattern, health_count))
         if match and all(part in words or part.isdigit() for each in match.groups() for part in each.split(".")):

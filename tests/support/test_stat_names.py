@@ -23,7 +23,7 @@ def test_a_stat_that_could_have_been_written_is_zero(run, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["owm", "retry/counts", "beans/failed_pages", "beans/sinks/writen", "beans/fields/Row.prise/missing"]
+    "name", ["owm", "retry/counts", "beans/failed", "beans/sinks/writen", "beans/fields/Row.prise/missing"]
 )
 def test_a_stat_that_nothing_writes_is_an_error(run, name):
     with pytest.raises(AssertionError, match="nothing writes a stat named"):

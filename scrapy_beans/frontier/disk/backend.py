@@ -87,9 +87,9 @@ class DiskStarts:
         self.waiting_starts -= 1
         return self._open_first(FIRST, "waiting")
 
-    def take_start_that_fits(self, room: Capacity) -> Start | None:
+    def take_start_that_fits(self, capacity: Capacity) -> Start | None:
         host = self._db.value(f"SELECT host {BY_HOST.format('>=')}", "")
-        while host is not None and not room.fits(host):
+        while host is not None and not capacity.fits(host):
             host = self._db.value(f"SELECT host {BY_HOST.format('>')}", host)
         if host is None:
             return None
@@ -170,8 +170,8 @@ class DiskBackend(DiskStarts):
         self._turns[lane.id, "given", entry.priority, entry.share] = turn
         self._stuck_on.pop(lane.id, None)
 
-    def pop(self, lane: Lane, room: Capacity) -> Lease | None:
-        if lane.id in self._stuck_on and not any(map(room.fits, self._stuck_on[lane.id])):
+    def pop(self, lane: Lane, capacity: Capacity) -> Lease | None:
+        if lane.id in self._stuck_on and not any(map(capacity.fits, self._stuck_on[lane.id])):
             return None
         self._write_entries()
         passed = []
@@ -181,7 +181,7 @@ class DiskBackend(DiskStarts):
             lane.id,
         )
         for number, host, rank, turn, payload in heads:
-            if room.fits(host):
+            if capacity.fits(host):
                 heads.close()
                 self._stuck_on.pop(lane.id, None)
                 lane.turns.serve(-rank, turn)
@@ -209,11 +209,11 @@ class DiskBackend(DiskStarts):
         self._stuck_on.pop(start, None)
 
     def fail(self, failure: FailedPage) -> None:
-        self.forgive(failure.key)
+        self.forget_failure(failure.key)
         record_failure(self._db, failure)
         self.failed += 1
 
-    def forgive(self, key: bytes) -> None:
+    def forget_failure(self, key: bytes) -> None:
         if self.failed:
             self.failed -= self._db.run("DELETE FROM failures WHERE key = ?", key).rowcount
 

@@ -10,6 +10,8 @@ from typing import Any
 
 from scrapy_beans.errors import FrontierError
 
+logger = logging.getLogger(__name__)
+
 VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Bean")
 
@@ -48,7 +50,7 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_in_order ON entries (state, lane, host, rank, turn);
 
--- The first waiting entry of each host in each lane, so that a host with no room is passed over in one step.
+-- The first waiting entry of each host in each lane, so that a host with no capacity is passed over in one step.
 CREATE TABLE heads (
     lane INTEGER, host TEXT, rank INTEGER NOT NULL, turn REAL NOT NULL, id INTEGER NOT NULL, PRIMARY KEY (lane, host)
 ) WITHOUT ROWID;
@@ -80,9 +82,6 @@ CREATE TABLE hosts (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE notes (name TEXT PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE owners (key BLOB PRIMARY KEY, owner BLOB NOT NULL) WITHOUT ROWID;
 """
-
-
-logger = logging.getLogger(__name__)
 
 FILE_NAME = "beans.sqlite3"
 OWNER_ONLY = 0o600

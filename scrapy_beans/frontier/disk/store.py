@@ -1,4 +1,4 @@
-"""The disk store as the event loop sees it: every call goes to the one thread that has the database."""
+"""The disk store. `DiskStore` passes each call to one thread, on which `DiskSession` does the work."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 from scrapy.settings import BaseSettings
 
 from scrapy_beans.config import Config
-from scrapy_beans.errors import FrontierError
+from scrapy_beans.errors import FrontierError, SettingsError
 from scrapy_beans.frontier.disk.backend import DiskBackend, DiskStarts, record_failure
 from scrapy_beans.frontier.disk.database import FrontierDatabase
 from scrapy_beans.frontier.lane_policy import LanePolicy
@@ -34,9 +34,15 @@ from scrapy_beans.frontier.store import (
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
 
 class DiskSession(LanePolicy):
-    """Each method, and the constructor, needs a transaction around it. If that fails, only `give_back` is safe."""
+    """One run of the crawl on the database.
+
+    Each method, and the constructor, needs a transaction around it. If that fails, only `give_back` is safe.
+    """
 
     def __init__(self, config: Config, database: FrontierDatabase, now: float) -> None:
         self._db = database
@@ -48,21 +54,19 @@ class DiskSession(LanePolicy):
             database.run("DELETE FROM starts WHERE state = 'resting'")
             database.run("UPDATE starts SET loops = 0 WHERE loops")
         self._set_aside = self._count_deaths(now)
-        self.ledger = DiskBackend(database)
-        for lane in self.ledger.lanes.values():
+        self.backend = DiskBackend(database)
+        for lane in self.backend.lanes.values():
             lane.served_at = now
-        super().__init__(config, self.ledger)
+        super().__init__(config, self.backend, self.backend.suspects())
         self._hosts = [] if self.holds_last_crawl else [name for (name,) in database.run("SELECT name FROM hosts")]
         self._cookies: Cookies = {} if self.holds_last_crawl else dict(database.run("SELECT key, text FROM cookies"))
-        self._suspects = self.ledger.suspects()
-        self._on_trial: Lease | None = None
 
-    def exchange(self, changes: Changes, room: Capacity, now: float) -> StoreReply:
+    def exchange(self, changes: Changes, capacity: Capacity, now: float) -> StoreReply:
         if self.holds_last_crawl:
             self.forget_last_crawl()
-        self.ledger.look_up({entry.key for entry in changes.added if entry.key is not None})
-        reply = super().exchange(changes, room, now)
-        self.ledger.flush()
+        self.backend.look_up({entry.key for entry in changes.added if entry.key is not None})
+        reply = super().exchange(changes, capacity, now)
+        self.backend.flush()
         self._db.run_for("INSERT OR IGNORE INTO hosts VALUES {}", [(host,) for host in changes.hosts])
         self._db.run_for("REPLACE INTO notes VALUES {}", list(changes.notes.items()))
         self._exchange_cookies(changes.cookies, reply)
@@ -77,7 +81,7 @@ class DiskSession(LanePolicy):
     def forget_last_crawl(self) -> None:
         for table in ("seen", "failures", "hosts", "notes", "owners", "cookies"):
             self._db.run(f"DELETE FROM {table}")
-        self.ledger.failed = 0
+        self.backend.failed = 0
         self.holds_last_crawl = False
 
     def give_back(self) -> None:
@@ -98,38 +102,15 @@ class DiskSession(LanePolicy):
     def _count_deaths(self, now: float) -> list[str]:
         """Whatever is leased now was held by a process that died. Returns the URLs that are set aside."""
         self._db.run("UPDATE entries SET deaths = deaths + 1 WHERE state = 'leased'")
-        hopeless = "FROM entries WHERE state = 'leased' AND deaths >= ?"
-        rows = self._db.run(f"SELECT key, url, host, payload {hopeless}", SET_ASIDE_AT).fetchall()
+        to_set_aside = "FROM entries WHERE state = 'leased' AND deaths >= ?"
+        rows = self._db.run(f"SELECT key, url, host, payload {to_set_aside}", SET_ASIDE_AT).fetchall()
         reason = f"set aside: {SET_ASIDE_AT} workers died while they held it"
         for key, url, host, payload in rows:
             failure = FailedPage(key or sha256(payload.encode()).digest(), url, host, payload, reason, now)
             record_failure(self._db, failure)
-        self._db.run(f"DELETE {hopeless}", SET_ASIDE_AT)
+        self._db.run(f"DELETE {to_set_aside}", SET_ASIDE_AT)
         self.give_back()
         return [url for _, url, _, _ in rows]
-
-    def _open_lanes(self, reply: StoreReply, now: float) -> None:
-        if not self._held:
-            # A lane whose last entry was set aside has no `Done` to close it.
-            for lane in list(self._lanes.values()):
-                self._close_if_empty(lane, reply, now)
-        super()._open_lanes(reply, now)
-
-    def _open_spare_lanes(self, room: Capacity, reply: StoreReply, now: float) -> None:
-        # Lanes that wait for a suspect are not stalled by their hosts.
-        if not self._suspects and self._on_trial not in self._held:
-            super()._open_spare_lanes(room, reply, now)
-
-    def _lease(self, room: Capacity, reply: StoreReply, now: float) -> None:
-        if self._on_trial in self._held:
-            return
-        if not self._suspects:
-            super()._lease(room, reply, now)
-        elif suspect := next((each for each in self._suspects if room.fits(each.host)), None):
-            self._suspects.remove(suspect)
-            self._on_trial = suspect
-            self.ledger.mark_leased(suspect.id)
-            self._hand_out(suspect, room, reply, now)
 
 
 LANES = """
@@ -141,31 +122,32 @@ FROM starts WHERE state = 'open' ORDER BY id
 FAILURES = "SELECT key, url, host, payload, reason, time FROM failures ORDER BY id DESC LIMIT ?"
 
 
-def read_overview(database: FrontierDatabase, ledger: DiskBackend | None, failures: int) -> Overview:
-    """Only the worker has a ledger. Others cannot tell if it is alive: trying its lock could turn it away."""
+def read_overview(database: FrontierDatabase, backend: DiskBackend | None, failures: int) -> Overview:
+    """Only the worker passes a `backend`. Others do not test its lock, since that could keep it from starting."""
     with database.transaction():
-        if ledger:
-            lanes = [OpenLane(lane.url, lane.queued, lane.leased) for _, lane in sorted(ledger.lanes.items())]
-            starts = ledger.waiting_starts
+        if backend:
+            lanes = [OpenLane(lane.url, lane.queued, lane.leased) for _, lane in sorted(backend.lanes.items())]
+            starts = backend.waiting_starts
         else:
             lanes = [OpenLane(*row) for row in database.run(LANES)]
             starts = database.value("SELECT count(*) FROM starts WHERE state = 'waiting'")
         return Overview(
             lanes,
             starts,
-            workers=1 if ledger else None,
+            workers=1 if backend else None,
             failed=database.value("SELECT count(*) FROM failures"),
             failures=[FailedPage(*row) for row in database.run(FAILURES, failures)],
             hosts=[name for (name,) in database.run("SELECT name FROM hosts")],
         )
 
 
-logger = logging.getLogger(__name__)
-T = TypeVar("T")
-
-
 class DiskStore(Store):
     durable = True
+
+    @classmethod
+    def check_settings(cls, settings: BaseSettings) -> None:
+        if not settings["JOBDIR"]:
+            raise SettingsError('BEANS_FRONTIER = "disk" needs a folder. Set JOBDIR, one for each spider.')
 
     @classmethod
     def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
@@ -175,7 +157,7 @@ class DiskStore(Store):
     def __init__(self, config: Config, database: FrontierDatabase, clock: Callable[[], float]) -> None:
         self._config, self._db, self._clock = config, database, clock
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="beans-disk")
-        self._run: DiskSession | None = None
+        self._session: DiskSession | None = None
         self._fault: FrontierError | None = None
         self._closed = False
 
@@ -185,11 +167,13 @@ class DiskStore(Store):
     async def attach(self) -> None:
         await self._call(self._db.attach)
 
-    async def exchange(self, changes: Changes, room: Capacity) -> StoreReply:
-        return await self._call(self._step, lambda run: run.exchange(changes, room, self._clock()))
+    async def exchange(self, changes: Changes, capacity: Capacity) -> StoreReply:
+        return await self._call(
+            self._in_transaction, lambda session: session.exchange(changes, capacity, self._clock())
+        )
 
     async def overview(self, failures: int = 0) -> Overview:
-        return await self._call(read_overview, self._db, self._run and self._run.ledger, failures)
+        return await self._call(read_overview, self._db, self._session and self._session.backend, failures)
 
     async def failures(self) -> AsyncIterator[FailedPage]:
         sql = "SELECT id, key, url, host, payload, reason, time FROM failures WHERE id > ? ORDER BY id LIMIT 500"
@@ -203,7 +187,7 @@ class DiskStore(Store):
         return await self._call(self._retry_failures)
 
     async def notes(self, prefix: str) -> dict[str, str]:
-        if self._run and self._run.holds_last_crawl:
+        if self._session and self._session.holds_last_crawl:
             return {}
         sql = "SELECT name, text FROM notes WHERE name BETWEEN ? AND ?"
         return dict(await self._call(self._read, sql, prefix, prefix + chr(sys.maxunicode)))
@@ -215,7 +199,6 @@ class DiskStore(Store):
         await self._leave(give_back=True)
 
     async def abandon(self) -> None:
-        """Leave as a killed process does, for tests."""
         await self._leave(give_back=False)
 
     async def _leave(self, *, give_back: bool) -> None:
@@ -238,27 +221,27 @@ class DiskStore(Store):
         self._db.open()
         _warn_of_scrapys_queue(self._db.path.parent)
         with self._db.transaction():
-            run = DiskSession(self._config, self._db, self._clock())
-        self._run = run
-        return run.opening
+            session = DiskSession(self._config, self._db, self._clock())
+        self._session = session
+        return session.opening
 
-    def _step(self, work: Callable[[DiskSession], T]) -> T:
-        if self._run is None or self._fault:
+    def _in_transaction(self, work: Callable[[DiskSession], T]) -> T:
+        if self._session is None or self._fault:
             raise self._fault or FrontierError(f"{self._db.path} is not open.")
         try:
             with self._db.transaction():
-                return work(self._run)
+                return work(self._session)
         except Exception as error:
             # The file was rolled back and the counts in memory were not, so this run cannot go on.
             self._fault = self._db.explain(error)
             raise
 
     def _claim(self, key: bytes, owner: bytes, lease: Lease | None) -> bool:
-        if self._run is None:
+        if self._session is None:
             raise FrontierError(f"{self._db.path} is not open.")
-        if self._run.holds_last_crawl:
-            self._step(DiskSession.forget_last_crawl)
-        return self._run.claim(key, owner, lease)
+        if self._session.holds_last_crawl:
+            self._in_transaction(DiskSession.forget_last_crawl)
+        return self._session.claim(key, owner, lease)
 
     def _read(self, sql: str, *values: object) -> list[Any]:
         return self._db.run(sql, *values).fetchall()
@@ -266,18 +249,18 @@ class DiskStore(Store):
     def _retry_failures(self) -> int:
         self._db.lock()
         with self._db.transaction():
-            starts = self._run.ledger if self._run else DiskStarts(self._db)
+            starts = self._session.backend if self._session else DiskStarts(self._db)
             for url, payload, host in self._db.run("SELECT url, payload, host FROM failures ORDER BY id"):
                 starts.add_start(Entry(url, payload, host, None), loops=False)
             retried = self._db.run("DELETE FROM failures").rowcount
-        if self._run:
-            self._run.ledger.failed = 0
+        if self._session:
+            self._session.backend.failed = 0
         return retried
 
     def _close(self, give_back: bool) -> None:
         try:
-            if self._run and give_back:
-                self._run.give_back()
+            if self._session and give_back:
+                self._session.give_back()
         except sqlite3.Error as error:
             logger.warning("Could not give back the requests in hand (%s). The next run will take them over.", error)
         finally:

@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 _PARTS = ("state", "queue", "starts", "failures", "claims", "leases", "pushed", "workers", "exchange", "jobs")
 _SCRIPT = b"\n".join((files(__package__) / "lua" / f"{part}.lua").read_bytes() for part in _PARTS)
 _DIGEST = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
-_PASSING = re.compile(r"(^|-)(OOM|MISCONF|READONLY|BUSY|LOADING|MASTERDOWN|NOREPLICAS) ")
+_TRANSIENT = re.compile(r"(^|-)(OOM|MISCONF|READONLY|BUSY|LOADING|MASTERDOWN|NOREPLICAS) ")
 # The client drops the code from the text of an error for which it has a class.
 _OUTAGES = (
     exceptions.ConnectionError,
@@ -84,7 +84,7 @@ class RedisClient:
                 raise FrontierError(
                     f"{self.name} is part of a Redis Cluster, which is not supported. Use a single server."
                 ) from error
-            if isinstance(error, (*_OUTAGES, OSError)) or _PASSING.search(str(error)):
+            if isinstance(error, (*_OUTAGES, OSError)) or _TRANSIENT.search(str(error)):
                 # After a failover, only a new connection reaches the new primary.
                 self.disconnect()
                 raise OutageError(str(error)) from error
@@ -120,12 +120,15 @@ LONGEST_PAUSE_SECONDS = 1
 
 
 class RedisConnection:
-    """`context` gives what every call says. `beat` is the longest that a worker may be silent."""
+    """Runs the script on a thread of its own, and retries through outages.
 
-    def __init__(self, server: RedisClient, context: Callable[[], dict[str, Any]], beat: float) -> None:
+    `context` gives the arguments of every call. After `renew_after` idle seconds it renews the worker's leases.
+    """
+
+    def __init__(self, server: RedisClient, context: Callable[[], dict[str, Any]], renew_after: float) -> None:
         self._server = server
         self._context = context
-        self._beat = beat
+        self._renew_after = renew_after
         self._tasks: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         # A daemon, so that a socket which hangs cannot hold up the exit.
         self._thread = Thread(target=self._serve, name="scrapy-beans-redis", daemon=True)
@@ -134,9 +137,9 @@ class RedisConnection:
         self._cut_off = False
         self.renewing = False
 
-    async def call(self, job: str, *, patient: bool = True, **ask: Any) -> Any:
-        """Run a job of jobs.lua. Unless `patient`, an outage is an error."""
-        return await self.on_thread(lambda: self._persist({"job": job, **ask}, patient))
+    async def call(self, job: str, *, wait_out_outage: bool = True, **ask: Any) -> Any:
+        """Run a job of jobs.lua. An outage is an error, unless `wait_out_outage` is set."""
+        return await self.on_thread(lambda: self._run_with_retries({"job": job, **ask}, wait_out_outage))
 
     async def on_thread(self, task: Callable[[], Any]) -> Any:
         if self._stopped.is_set():
@@ -182,7 +185,7 @@ class RedisConnection:
         """Renews the leases meanwhile: a worker whose event loop is held up by a slow callback is not dead."""
         while True:
             try:
-                return self._tasks.get(timeout=self._beat)
+                return self._tasks.get(timeout=self._renew_after)
             except Empty:
                 if self.renewing:
                     # The next exchange meets the same fault, and has a caller to tell.
@@ -194,15 +197,15 @@ class RedisConnection:
         # Lua's JSON reader refuses the escape of a lone surrogate, but passes its bytes through.
         return json.loads(self._server.run(json.dumps(whole, ensure_ascii=False).encode(errors="surrogatepass")))
 
-    def _persist(self, ask: dict[str, Any], patient: bool) -> Any:
+    def _run_with_retries(self, ask: dict[str, Any], wait_out_outage: bool) -> Any:
         pause = FIRST_PAUSE_SECONDS
         while not self._stopped.is_set():
             try:
                 answer = self._run(ask)
             except OutageError as outage:
-                self._note_outage(outage, patient)
+                self._note_outage(outage, wait_out_outage)
                 self._stopped.wait(pause)
-                pause = min(2 * pause, self._beat, LONGEST_PAUSE_SECONDS)
+                pause = min(2 * pause, self._renew_after, LONGEST_PAUSE_SECONDS)
             else:
                 if self._cut_off:
                     logger.info("%s is back.", self._server.name)
@@ -210,8 +213,8 @@ class RedisConnection:
                 return answer
         raise self._given_up()
 
-    def _note_outage(self, outage: OutageError, patient: bool) -> None:
-        if not (patient or outage.loading):
+    def _note_outage(self, outage: OutageError, wait_out_outage: bool) -> None:
+        if not (wait_out_outage or outage.loading):
             raise FrontierError(
                 f"Cannot use {self._server.name}. Check that it runs, and the REDIS_* settings. The fault: {outage}"
             ) from outage

@@ -32,14 +32,20 @@ from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.secrets import hide_credentials
 
+logger = logging.getLogger(__name__)
 
-def write_changes(changes: Changes, room: Capacity) -> dict[str, Any]:
+RENEWALS_PER_LEASE = 5
+FAILURES_AT_ONCE = 500
+NOTES_KEPT_OF_A_KIND = 1000
+
+
+def write_changes(changes: Changes, capacity: Capacity) -> dict[str, Any]:
     return {
         "added": [_write_entry(entry) for entry in changes.added],
         "done": [_write_done(done) for done in changes.done],
         "starts_ended": changes.starts_ended,
         "cookies": {key: text or False for key, text in changes.cookies.items()},
-        "room": {"total": room.total, "per_host": room.per_host, "hosts": dict(room.hosts)},
+        "capacity": {"total": capacity.total, "per_host": capacity.per_host, "hosts": dict(capacity.hosts)},
     }
 
 
@@ -120,19 +126,13 @@ def read_overview(answer: dict[str, Any]) -> Overview:
     return Overview(lanes, answer["starts"], answer["workers"], answer["failed"], failures, list(answer["hosts"]))
 
 
-logger = logging.getLogger(__name__)
-
-BEATS_PER_LEASE = 5
-FAILURES_AT_ONCE = 500
-NOTES_KEPT_OF_A_KIND = 1000
-
-
 class RedisStore(Store):
     durable = True
+    shared = True
 
     @classmethod
     def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
-        """With a `clock`, time is its and not Redis's, and only exchanges renew leases."""
+        """`clock` is for tests: it replaces Redis's time and turns off background lease renewal."""
         server = RedisClient(settings, f"{spider_name}:beans", _pushed_key(settings, spider_name))
         return cls(server, Config.from_settings(settings), _pushed_type(settings), clock)
 
@@ -154,7 +154,7 @@ class RedisStore(Store):
             "suspect_at": SUSPECT_AT,
             "set_aside_at": SET_ASIDE_AT,
         }
-        self._link = RedisConnection(server, self._context, config.lease_seconds / BEATS_PER_LEASE)
+        self._connection = RedisConnection(server, self._context, config.lease_seconds / RENEWALS_PER_LEASE)
         self._joined = self._late = self._forgotten = False
         self._sequence = self._last_lease = 0
         self._hosts: dict[str, None] = {}
@@ -162,26 +162,28 @@ class RedisStore(Store):
         self._notes: defaultdict[str, LocalCache[str, str]] = defaultdict(lambda: LocalCache(NOTES_KEPT_OF_A_KIND))
 
     async def open(self) -> Opening:
-        answer = await self._link.call("join", patient=False, sequence=0, given=f"starts:{self.starts_digest}")
+        answer = await self._connection.call(
+            "join", wait_out_outage=False, sequence=0, given=f"starts:{self.starts_digest}"
+        )
         opening = Opening[answer["opening"]]
         if not answer["sees_pushed"]:
             logger.warning("This Redis user may not read %s, so it takes no pushed starts.", self._server.pushed_key)
         self._late = opening is Opening.LATE
         self._joined = not self._late
-        self._link.renewing = self._joined and self._clock is None
-        await self._link.on_thread(self._server.warn_if_forgetful)
+        self._connection.renewing = self._joined and self._clock is None
+        await self._connection.on_thread(self._server.warn_if_forgetful)
         return opening
 
     async def attach(self) -> None:
-        await self._link.call("count_failures", patient=False)
+        await self._connection.call("count_failures", wait_out_outage=False)
 
-    async def exchange(self, changes: Changes, room: Capacity) -> StoreReply:
+    async def exchange(self, changes: Changes, capacity: Capacity) -> StoreReply:
         if self._late:
             await self._refuse_new_starts(changes.added)
             return StoreReply(finished=True)
         self._sequence += 1
-        ask = write_changes(changes, room) | self._hosts_and_notes(changes)
-        answer = await self._link.call("exchange", sequence=self._sequence, last_lease=self._last_lease, **ask)
+        ask = write_changes(changes, capacity) | self._hosts_and_notes(changes)
+        answer = await self._connection.call("exchange", sequence=self._sequence, last_lease=self._last_lease, **ask)
         reply = read_reply(answer, changes)
         self._last_lease = max([self._last_lease, *(lease.id for lease in reply.leases)])
         self._forgotten = reply.forgot
@@ -190,10 +192,10 @@ class RedisStore(Store):
         return reply
 
     async def overview(self, failures: int = 0) -> Overview:
-        return read_overview(await self._link.call("overview", patient=False, count=failures))
+        return read_overview(await self._connection.call("overview", wait_out_outage=False, count=failures))
 
     async def push(self, starts: list[str]) -> None:
-        await self._link.call("push", patient=False, starts=starts)
+        await self._connection.call("push", wait_out_outage=False, starts=starts)
 
     async def failures(self) -> AsyncIterator[FailedPage]:
         offset = 0
@@ -205,7 +207,9 @@ class RedisStore(Store):
     async def retry_failures(self) -> int:
         total: int = await self._read("count_failures")
         for retried in range(0, total, FAILURES_AT_ONCE):
-            await self._link.call("retry_failures", patient=self._joined, count=min(FAILURES_AT_ONCE, total - retried))
+            await self._connection.call(
+                "retry_failures", wait_out_outage=self._joined, count=min(FAILURES_AT_ONCE, total - retried)
+            )
         return total
 
     async def notes(self, prefix: str) -> dict[str, str]:
@@ -216,7 +220,7 @@ class RedisStore(Store):
 
     async def claim(self, key: bytes, owner: bytes, lease: Lease | None = None) -> bool:
         return bool(
-            await self._link.call("claim", key=key.hex(), owner=owner.hex(), lease=lease is not None and lease.id)
+            await self._connection.call("claim", key=key.hex(), owner=owner.hex(), lease=lease is not None and lease.id)
         )
 
     async def close(self) -> None:
@@ -224,39 +228,39 @@ class RedisStore(Store):
         self.give_up()
         try:
             if joined:
-                await self._link.call("leave")
+                await self._connection.call("leave")
         except FrontierError as error:
             logger.warning("This worker's requests will return only when its lease runs out. %s", error)
         finally:
-            self._link.stop()
+            self._connection.stop()
 
     def give_up(self) -> None:
         """From now on, a call that Redis does not answer within seconds raises `FrontierError`. Thread-safe."""
-        self._link.give_up()
+        self._connection.give_up()
 
     async def abandon(self) -> None:
         """Drop the connection and give nothing back, as a killed worker does."""
         self._joined = False
-        self._link.stop()
+        self._connection.stop()
 
     async def _refuse_new_starts(self, starts: list[Entry]) -> None:
         """A late worker has opened no feed or sink, so it cannot crawl a start that turns out to be new."""
         keys = [start.key is not None and start.key.hex() for start in starts]
-        if keys and (place := await self._link.call("find_new_start", keys=keys)):
+        if keys and (place := await self._connection.call("find_new_start", keys=keys)):
             raise FrontierError(
                 f"This run began just after a crawl had finished, which did not have its start "
                 f"{hide_credentials(starts[place - 1].url)}. Run it again now, and it will begin a new crawl."
             )
 
     async def _read(self, job: str, **ask: Any) -> Any:
-        return await self._link.call(job, patient=self._joined, **ask)
+        return await self._connection.call(job, wait_out_outage=self._joined, **ask)
 
     def _context(self) -> dict[str, Any]:
         now = self._clock is not None and self._clock()
         return {"worker": self.worker, "config": self._config, "now": now, "renews": self._clock is None}
 
     def _hosts_and_notes(self, changes: Changes) -> dict[str, Any]:
-        """The scheduler says each only once, so they are kept here for a Redis that forgets."""
+        """The scheduler sends each host and note once. A copy is kept here, to send again if Redis loses its data."""
         self._hosts.update(dict.fromkeys(changes.hosts))
         for name, text in changes.notes.items():
             self._notes[name.partition("/")[0]][name] = text

@@ -113,7 +113,7 @@ local function exchange(worker)
   end
   hear_from_worker()
   dismiss_the_dead()
-  local takes_pushed = room.total > 0 and pushed_wait()
+  local takes_pushed = capacity.total > 0 and pushed_wait()
   if takes_pushed and crawl.finished then
     forget_seen()
   end

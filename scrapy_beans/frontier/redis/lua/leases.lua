@@ -1,9 +1,9 @@
 -- Handing entries to a worker, and what becomes of them.
 
-local room, HELD = ask.room, held_by(ask.worker)
+local capacity, HELD = ask.capacity, held_by(ask.worker)
 
 local function fits(host)
-  return room.total > 0 and (room.hosts[host] or room.per_host) > 0
+  return capacity.total > 0 and (capacity.hosts[host] or capacity.per_host) > 0
 end
 
 local function below_its_limit(lane)
@@ -16,13 +16,13 @@ local function lease(lane, id, entry)
   call('HSET', HELD, number, id)
   serve_turn(lane, entry)
   lane.leased, lane.served, lane.served_at = lane.leased + 1, number, now
-  room.total, room.hosts[entry.host] = room.total - 1, (room.hosts[entry.host] or room.per_host) - 1
+  capacity.total, capacity.hosts[entry.host] = capacity.total - 1, (capacity.hosts[entry.host] or capacity.per_host) - 1
   append(reply.leases, {number, tonumber(lane.id, 16), entry.host, entry.payload})
 end
 
 local function lease_in_turn()
   local line, at = call('ZRANGE', READY, 0, -1), 1
-  while line[at] and room.total > 0 do
+  while line[at] and capacity.total > 0 do
     local lane = loaded_lanes[line[at]] or read(LANES, line[at])
     local id = lane.waiting > 0 and below_its_limit(lane) and dequeue(lane, fits)
     if id then
@@ -52,7 +52,7 @@ end
 local function lease_to(worker)
   local idle = call('EXISTS', HELD) == 0
   worker.has_suspect = worker.has_suspect and not idle
-  if room.total <= 0 or worker.has_suspect then
+  if capacity.total <= 0 or worker.has_suspect then
     return
   elseif call('EXISTS', SUSPECTS) == 0 then
     lease_in_turn()
@@ -72,15 +72,15 @@ local function count_stalled_lanes()
   return stalled
 end
 
--- Gives the room that stalled lanes cannot use to the starts of other hosts.
+-- Gives the capacity that stalled lanes cannot use to the starts of other hosts.
 local function open_spare_lanes(worker, workers)
   -- Lanes that wait for a suspect are not stalled by their hosts.
-  if config.spare_lanes == 0 or room.total <= 0 or worker.has_suspect or call('EXISTS', SUSPECTS) == 1 then
+  if config.spare_lanes == 0 or capacity.total <= 0 or worker.has_suspect or call('EXISTS', SUSPECTS) == 1 then
     return
   end
   local stalled = count_stalled_lanes()
   local most = config.lanes * workers + math.min(stalled, config.spare_lanes * workers)
-  while stalled > 0 and room.total > 0 and call('HLEN', LANES) < most do
+  while stalled > 0 and capacity.total > 0 and call('HLEN', LANES) < most do
     local id = take_start_that_fits(fits)
     if id then
       open_lane(id)

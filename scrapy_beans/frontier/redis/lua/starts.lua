@@ -36,7 +36,7 @@ local function expire_visits()
   end
 end
 
--- As `Ledger.release_keys`.
+-- As `Backend.release_keys`.
 local function release_keys(id)
   local number = tonumber(id, 16)
   for _, request_key in ipairs(call('ZRANGEBYSCORE', SEEN_BY, number, number)) do
