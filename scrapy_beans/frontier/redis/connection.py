@@ -8,17 +8,16 @@ import math
 import re
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from importlib.resources import files
-from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Event
 from typing import Any
 
 from scrapy.settings import BaseSettings
 
 from scrapy_beans.errors import FrontierError, SettingsError
 from scrapy_beans.extras import needing
+from scrapy_beans.runtime.blocking import CallThread, backoff
 
 with needing("redis", 'BEANS_FRONTIER = "redis"'):
     from redis import exceptions
@@ -129,9 +128,7 @@ class RedisConnection:
         self._server = server
         self._context = context
         self._renew_after = renew_after
-        self._tasks: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
-        # A daemon, so that a socket which hangs cannot hold up the exit.
-        self._thread = Thread(target=self._serve, name="scrapy-beans-redis", daemon=True)
+        self._thread = CallThread("scrapy-beans-redis", idle_seconds=renew_after, on_idle=self._renew_leases)
         self._stopped = Event()
         self._gave_up_at = math.inf
         self._cut_off = False
@@ -144,10 +141,7 @@ class RedisConnection:
     async def on_thread(self, task: Callable[[], Any]) -> Any:
         if self._stopped.is_set():
             raise FrontierError(f"The connection to {self._server.name} is closed.")
-        if self._thread.ident is None:
-            self._thread.start()
-        outcome: Future[Any] = Future()
-        self._tasks.put((task, outcome))
+        outcome = self._thread.submit(task)
         began, answer = time.monotonic(), asyncio.wrap_future(outcome)
         try:
             while not (await asyncio.wait([answer], timeout=0.5))[0]:
@@ -163,34 +157,22 @@ class RedisConnection:
 
     def stop(self) -> None:
         self.renewing = False
-        self._stopped.set()
-        self._tasks.put(None)
+        if not self._stopped.is_set():
+            self._stopped.set()
+            self._thread.submit(self._server.disconnect)
+            self._thread.stop()
 
     def _given_up(self) -> FrontierError:
         return FrontierError(
             f"Stopped waiting for {self._server.name}. Once it is back, run the crawl again to resume it."
         )
 
-    def _serve(self) -> None:
-        while work := self._next_task():
-            task, outcome = work
-            if outcome.set_running_or_notify_cancel():
-                try:
-                    outcome.set_result(task())
-                except Exception as error:
-                    outcome.set_exception(error)
-        self._server.disconnect()
-
-    def _next_task(self) -> tuple[Callable[[], Any], Future[Any]] | None:
-        """Renews the leases meanwhile: a worker whose event loop is held up by a slow callback is not dead."""
-        while True:
-            try:
-                return self._tasks.get(timeout=self._renew_after)
-            except Empty:
-                if self.renewing:
-                    # The next exchange meets the same fault, and has a caller to tell.
-                    with suppress(OutageError, FrontierError):
-                        self._run({"job": "renew"})
+    def _renew_leases(self) -> None:
+        """A worker whose event loop is held up by a slow callback must not count as dead."""
+        if self.renewing:
+            # The next exchange meets the same fault, and has a caller to tell.
+            with suppress(OutageError, FrontierError):
+                self._run({"job": "renew"})
 
     def _run(self, ask: dict[str, Any]) -> Any:
         whole = {**ask, **self._context(), "was_cut_off": self._cut_off}
@@ -198,14 +180,13 @@ class RedisConnection:
         return json.loads(self._server.run(json.dumps(whole, ensure_ascii=False).encode(errors="surrogatepass")))
 
     def _run_with_retries(self, ask: dict[str, Any], wait_out_outage: bool) -> Any:
-        pause = FIRST_PAUSE_SECONDS
+        pauses = backoff(FIRST_PAUSE_SECONDS, min(self._renew_after, LONGEST_PAUSE_SECONDS))
         while not self._stopped.is_set():
             try:
                 answer = self._run(ask)
             except OutageError as outage:
                 self._note_outage(outage, wait_out_outage)
-                self._stopped.wait(pause)
-                pause = min(2 * pause, self._renew_after, LONGEST_PAUSE_SECONDS)
+                self._stopped.wait(next(pauses))
             else:
                 if self._cut_off:
                     logger.info("%s is back.", self._server.name)
