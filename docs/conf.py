@@ -18,11 +18,8 @@ include_patterns = ["docs/**.md", "CHANGELOG.md", "example_project/README.md"]
 exclude_patterns = [".*", "build"]
 
 myst_heading_anchors = 4
-smartquotes = False  # It would turn --option into a dash.
 autodoc_member_order = "bysource"
-autodoc_typehints = "signature"
 autodoc_inherit_docstrings = False
-autodoc_preserve_defaults = True
 napoleon_use_ivar = True
 python_use_unqualified_type_names = True
 maximum_signature_line_length = 90
@@ -31,6 +28,7 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"  # It uses the system's fonts, and loads nothing from other hosts.
 html_copy_source = False
 html_show_copyright = False
+html_show_search_summary = False  # Summaries need a web server, and the site is also opened from disk.
 
 
 def add_navigation(app, name, source):
@@ -43,18 +41,29 @@ def add_navigation(app, name, source):
         source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{pages}\n```\n"
 
 
+MARKDOWN = re.compile(
+    r"^(?P<indent> *)```(?P<language>\w*)\n(?P<code>(?s:.*?))^ *```$"
+    r"|(?P<table>^\|.*\n\|[-| :]+(?:\n\|.*)+)"
+    r"|(?<!`)`(?P<inline>[^`]+)`(?!`)(?=(?P<suffix>[\w(\[=])?)",
+    re.MULTILINE,
+)
+
+
+def to_rst(match):
+    if match["inline"]:
+        return f"``{match['inline']}``" + ("\\ " if match["suffix"] else "")
+    if match["table"]:
+        header, _, *body = match["table"].splitlines()
+        rows = ("\n     -".join(re.split(r"(?<!\\)\|", row)[1:-1]).replace("\\|", "|") for row in (header, *body))
+        cells = "".join(f"   * -{MARKDOWN.sub(to_rst, row)}\n" for row in rows)
+        return f".. list-table::\n   :header-rows: 1\n\n{cells}"
+    code = textwrap.indent(match["code"], "    ")
+    return f"\n{match['indent']}.. code-block:: {match['language'] or 'text'}\n\n{code}"
+
+
 def convert_docstring(app, what, name, obj, options, lines):
-    """Rewrite a docstring's Markdown code, fenced or inline, as the reStructuredText that autodoc expects."""
-
-    def convert(match):
-        if match["inline"]:
-            return f"``{match['inline']}``" + ("\\ " if match["suffix"] else "")
-        indent, code = match["indent"], textwrap.indent(match["code"], "    ")
-        return f"\n{indent}.. code-block:: {match['language'] or 'text'}\n\n{code}"
-
-    fenced = r"^(?P<indent> *)```(?P<language>\w*)\n(?P<code>.*?)^ *```$"
-    inline = r"(?<!`)`(?P<inline>[^`]+)`(?!`)(?=(?P<suffix>[\w(\[=])?)"
-    lines[:] = re.sub(f"{fenced}|{inline}", convert, "\n".join(lines), flags=re.M | re.S).split("\n")
+    """Rewrite a docstring's Markdown code and tables as the reStructuredText that autodoc expects."""
+    lines[:] = MARKDOWN.sub(to_rst, "\n".join(lines)).split("\n")
 
 
 def add_front_page(app, error):
