@@ -25,12 +25,14 @@ _NOT_INHERITED = meta.keys_cleared_by("spider")
 
 
 class RequestMaker:
-    def __init__(self, crawler: Crawler, catalog: BeanRegistry) -> None:
+    """Makes the requests for a page's links and `more_requests`, with the meta that their beans need."""
+
+    def __init__(self, crawler: Crawler, registry: BeanRegistry) -> None:
         self._crawler = crawler
-        self._catalog = catalog
-        options = [options_of(bean) for bean in catalog.beans]
+        self._registry = registry
+        options = [options_of(bean) for bean in registry.beans]
         self.places_requests = any(each.priority or each.weight or each.revisit for each in options)
-        reachable = [options_of(inner) for bean in catalog.beans for inner in plan_of(bean).reachable]
+        reachable = [options_of(inner) for bean in registry.beans for inner in plan_of(bean).reachable]
         self._has_secrets = any(each.headers or each.cookies for each in reachable)
 
     def follow(self, links: Iterable[FoundLink], response: Response) -> list[Request]:
@@ -48,7 +50,7 @@ class RequestMaker:
                 exemptions = ("dont_retry", "handle_httpstatus_list") if derived.meta.pop(meta.ACCEPTED, False) else ()
                 for name in (*_NOT_INHERITED, *exemptions):
                     derived.meta.pop(name, None)
-                for name, value in self._lineage(response).items():
+                for name, value in self._inherited_meta(response).items():
                     derived.meta.setdefault(name, value)
                 yield derived
             elif isinstance(derived, str) and (url := absolute(response.url, derived)):
@@ -62,18 +64,18 @@ class RequestMaker:
         if self.places_requests:
             # A request for a bean that is gone fails when its turn comes.
             with suppress(DeclarationError):
-                self._place(request, self._catalog.routes_of(request))
+                self._apply_options(request, self._registry.routes_of(request))
 
     def _follow(self, link: FoundLink, response: Response) -> Request | None:
-        routes = self._catalog.routes(link.url, link.bean)
+        routes = self._registry.routes(link.url, link.bean)
         if not routes:
             self._crawler.stats.inc_value("beans/links/unrouted")
             logger.debug("%s: no bean fits %s", link.source, link.url)
             return None
-        values = self._lineage(response)
+        values = self._inherited_meta(response)
         if link.bean:
             values[meta.BEAN] = bean_id(routes[0].bean)
-            if [route.bean for route in self._catalog.routes(link.url)] != [routes[0].bean]:
+            if [route.bean for route in self._registry.routes(link.url)] != [routes[0].bean]:
                 values[meta.APART] = True
         if link.carried:
             values[meta.CARRIED] = link.carried
@@ -88,20 +90,20 @@ class RequestMaker:
             logger.debug("%s: cannot request %s (%s)", link.source, link.url, error)
             return None
         if self.places_requests:
-            self._place(request, routes)
+            self._apply_options(request, routes)
         return request
 
-    def _lineage(self, response: Response) -> dict[str, Any]:
+    def _inherited_meta(self, response: Response) -> dict[str, Any]:
         """What a link keeps of the page that it is on."""
         values = {"cookiejar": response.meta["cookiejar"]} if "cookiejar" in response.meta else {}
         if self._has_secrets and response.request:
             values[meta.HOME] = home_of(response.request)
-        if self._catalog.wants_trail:
+        if self._registry.wants_trail:
             values[meta.TRAIL] = [*response.meta.get(meta.TRAIL, ()), response.url]
         return values
 
     @staticmethod
-    def _place(request: Request, routes: list[Route]) -> None:
+    def _apply_options(request: Request, routes: list[Route]) -> None:
         if not routes:
             return
         options = {route.bean: options_of(route.bean) for route in routes}
@@ -111,7 +113,7 @@ class RequestMaker:
         if weights := [(each.weight, bean_id(bean)) for bean, each in options.items() if each.weight]:
             weight, share = max(weights)
             request.meta[meta.SHARE] = [share, weight]
-        # The page is fetched once for all its beans, so the most eager of them decides.
+        # The page is fetched once for all its beans, so the shortest `revisit` applies.
         if revisit := min(each.revisit or 0 for each in options.values()):
             request.meta[meta.REVISIT] = revisit
 

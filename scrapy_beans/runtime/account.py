@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -43,7 +44,8 @@ class Account:
     def __init__(self, crawler: Crawler, stats: Callable[[], dict[str, Any]]) -> None:
         self._crawler = crawler
         self._open: dict[Request, Attempt] = {}
-        self.reason: Callable[[Request], str | None] = lambda request: None
+        self.reasons: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
+        """Why each request failed. Write to it through `Failures.note`, which hides secrets."""
         self.listeners: list[Callable[[Attempt], None]] = []
         self.has_store = False
         """Whether our scheduler ends the attempts, and its store keeps the failed pages."""
@@ -66,9 +68,9 @@ class Account:
         return self._open.get(request) if request is not None else None
 
     def end(self, request: Request) -> Attempt | None:
-        """None if the request was only a step on the way to another, as a redirect is."""
+        """Tell the listeners how the request ended. Return None if it only led to another, as a redirect does."""
         attempt = self._open.pop(request, None)
-        reason = self.reason(request)
+        reason = self.reasons.get(request)
         if attempt is None and reason:
             attempt = Attempt(request, earlier=request.meta.pop(meta.COUNTED, None))
         if attempt is not None:
@@ -80,7 +82,7 @@ class Account:
         return attempt
 
     def settle(self) -> None:
-        """End the attempts that Scrapy has finished with, and that no scheduler of ours will end."""
+        """End the attempts that Scrapy has finished with, except those that our scheduler will end."""
         for request, attempt in list(self._open.items()):
             is_ours = self.has_store and not attempt.interrupted
             if not is_ours and not EngineAdapter(self._crawler).scraping(request):

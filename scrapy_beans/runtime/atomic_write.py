@@ -14,18 +14,18 @@ def open_private(path: str, flags: int) -> int:
 
 def write_whole(path: Path, content: bytes, *, keep_mode: bool = False, private: bool = False) -> None:
     """A `private` file is readable by its owner only."""
-    draft = path.with_name(f".{uuid4().hex}.part")
+    temporary = path.with_name(f".{uuid4().hex}.part")
     try:
-        with open(draft, "xb", opener=open_private if private else None) as file:
+        with open(temporary, "xb", opener=open_private if private else None) as file:
             if keep_mode:
                 # Before the content, which may be secret.
                 with suppress(FileNotFoundError):
-                    shutil.copymode(path, draft)
+                    shutil.copymode(path, temporary)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     except BaseException:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
         raise

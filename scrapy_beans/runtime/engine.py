@@ -2,23 +2,28 @@
 
 import time
 from collections.abc import AsyncIterator, Callable
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
+from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 from twisted.python.failure import Failure
 
 
 class EngineAdapter:
-    """Where a request is, and the limits that it is under.
+    """Tells which stage of the engine a request is in, and which download limits apply to it.
 
-    Middlewares, errbacks and signals all speak before Scrapy has consumed a callback's output. Only these two
-    sets tell when a request is over: it passes from the first to the second with no turn of the loop between.
+    Middlewares, errbacks and signals all run before Scrapy has consumed a callback's output, so none of them can
+    tell that a request is finished. It is finished once it is neither `downloading` nor `scraping`: Scrapy moves it
+    from the first stage to the second within one turn of the event loop.
     """
 
     def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
         self._engine = crawler.engine
         self._downloader = crawler.engine.downloader
 
@@ -64,6 +69,25 @@ class EngineAdapter:
 
         scraper.enqueue_scrape = watch  # type: ignore[method-assign]
 
+    def refuses_status(self, response: Response, request: Request) -> bool:
+        """Whether Scrapy will keep the response from its callback because of its status."""
+        if not 200 <= response.status < 300 and self._http_errors:
+            # The middleware reads the request's meta, and Scrapy has not attached it to every response yet.
+            response.request = response.request or request
+            try:
+                self._http_errors.process_spider_input(response)
+            except HttpError:
+                return True
+        return False
+
+    @cached_property
+    def _http_errors(self) -> HttpErrorMiddleware | None:
+        return self._crawler.get_spider_middleware(HttpErrorMiddleware)
+
+    def abandon_opening(self) -> None:
+        """Keep Scrapy from closing a spider that failed to open, which would bury the error under more tracebacks."""
+        self._engine.spider = None
+
     async def starts(self) -> AsyncIterator[Any]:
         """The spider's starts from the beginning, through its middlewares."""
         starts = await self._engine.scraper.spidermw.process_start()
@@ -84,13 +108,13 @@ class EngineAdapter:
         """The download slot whose limit and delay the request shares."""
         return self._downloader.get_slot_key(request)
 
-    def put_off(self, host: str, seconds: float) -> None:
+    def delay_slot(self, host: str, seconds: float) -> None:
         """Begin the slot's next delay only after these seconds."""
         if slot := self._downloader.slots.get(host):
             slot.lastseen = time.monotonic() + seconds
 
     def rehome(self, redirect: Request) -> None:
-        """Scrapy would keep a redirect in the slot of the host that sent it, past its own host's limit and delay."""
+        """Move a redirect to its own host's slot. Scrapy leaves it in the slot of the host that sent it."""
         slot, earlier = self._downloader.DOWNLOAD_SLOT, redirect.meta.get("redirect_urls")
         if earlier and slot in redirect.meta and redirect.meta[slot] == urlsplit(earlier[-1]).hostname:
             del redirect.meta[slot]
@@ -116,3 +140,8 @@ class EngineAdapter:
         """The hosts that `DOWNLOAD_SLOTS` gives a limit of their own."""
         slots = self._downloader.per_slot_settings
         return {host: options["concurrency"] for host, options in slots.items() if "concurrency" in options}
+
+
+def is_redirect_limit(error: BaseException | None) -> bool:
+    """Whether Scrapy gave up after `REDIRECT_MAX_TIMES`. Only the text tells this from other ignored requests."""
+    return isinstance(error, IgnoreRequest) and "max redirections" in str(error)

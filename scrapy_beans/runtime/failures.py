@@ -1,24 +1,21 @@
 """Why a request, or its page, was given up."""
 
-from weakref import WeakKeyDictionary
-
 from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
-from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 from twisted.python.failure import Failure
 
 from scrapy_beans.errors import describe
 from scrapy_beans.runtime.account import Account
-from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.engine import EngineAdapter, is_redirect_limit
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.secrets import hide_credentials
 
 
 class RequestFailed(IgnoreRequest):
-    """Ends a request as a failure, and with no traceback. A plain `IgnoreRequest`, as from robots.txt, is a choice."""
+    """Fails a request without a traceback. A plain `IgnoreRequest`, as from robots.txt, only skips it."""
 
     def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
@@ -26,14 +23,12 @@ class RequestFailed(IgnoreRequest):
 
 
 class Failures:
-    """The first reason noted for each request. It notes by itself those that Scrapy knows of."""
+    """Keeps the first reason that is noted for each request. Failed downloads and exceptions are noted unasked."""
 
     def __init__(self, crawler: Crawler, account: Account) -> None:
         self._crawler = crawler
-        self._reasons: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
-        self._statuses: HttpErrorMiddleware | None = None
         self._account = account
-        self._account.reason = self.reason
+        self._reasons = account.reasons
         crawler.signals.connect(self._account.settle, scrapy_signals.spider_closed)
         crawler.signals.connect(self._watch, scrapy_signals.spider_opened)
         crawler.signals.connect(self._callback_raised, scrapy_signals.spider_error)
@@ -47,25 +42,19 @@ class Failures:
         return self._reasons.get(request)
 
     def _watch(self) -> None:
-        self._statuses = self._crawler.get_spider_middleware(HttpErrorMiddleware)
-        EngineAdapter(self._crawler).watch_downloads(self._downloaded)
+        self._engine = EngineAdapter(self._crawler)
+        self._engine.watch_downloads(self._downloaded)
 
     def _downloaded(self, result: Response | Failure, request: Request) -> None:
-        reason = self._refused_status(result, request) if isinstance(result, Response) else _download_fault(result)
+        if isinstance(result, Response):
+            reason = f"HTTP {result.status}" if self._engine.refuses_status(result, request) else None
+        else:
+            reason = _download_fault(result)
         attempt = self._account.begin(request, result if isinstance(result, Response) else None)
         attempt.download_failed = bool(reason)
         attempt.ignored = not reason and attempt.response is None
         if reason:
             self.note(request, reason)
-
-    def _refused_status(self, response: Response, request: Request) -> str | None:
-        if not 200 <= response.status < 300 and self._statuses:
-            response.request = response.request or request
-            try:
-                self._statuses.process_spider_input(response)
-            except HttpError:
-                return f"HTTP {response.status}"
-        return None
 
     def _callback_raised(self, failure: Failure, response: Response | Failure | None) -> None:
         self.note(getattr(response, "request", None), f"The callback raised {_describe(failure)}")
@@ -76,7 +65,7 @@ class Failures:
 
 def _download_fault(failure: Failure) -> str | None:
     error = failure.value
-    if isinstance(error, RequestFailed) or (isinstance(error, IgnoreRequest) and "max redirections" in str(error)):
+    if isinstance(error, RequestFailed) or is_redirect_limit(error):
         return str(error)
     return None if isinstance(error, IgnoreRequest) else _describe(failure)
 

@@ -5,15 +5,19 @@ from typing import Protocol
 
 
 class Work(Protocol):
+    """A leased page, or a file download that several pages wait for."""
+
     interrupted: bool
 
 
-# The scheduler sets it as it hands out a page, so it covers the page's Ajax calls and files too.
+# The scheduler sets it as it gives a request to the engine, so it covers all that Scrapy then does for that page.
+# It cannot be an argument, since Scrapy calls `enqueue_request` with no word of the page that caused the request.
+# Nor can it be in the request's meta, which is lost when a middleware returns a fresh Request.
 current_work: ContextVar[Work | None] = ContextVar("beans_work", default=None)
 
 
 def interrupt() -> None:
-    """Keep the page on whose behalf the caller runs from being acknowledged."""
+    """Keep the current page from being acknowledged as done."""
     if work := current_work.get():
         work.interrupted = True
 

@@ -2,40 +2,65 @@
 
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from typing import Protocol
 
 _SECONDS_BETWEEN_WRITES = 1
 
 
-class Journal:
-    """With the memory store, or under another scheduler, no note is written or read, and claims are in memory."""
+class JournalBackend(Protocol):
+    """Where the notes and claims are kept. The scheduler provides one over the frontier's store."""
+
+    async def read(self, prefix: str) -> dict[str, str]: ...
+
+    async def claim(self, key: bytes, item: object) -> bool: ...
+
+
+class _NoFrontier:
+    """The backend under another scheduler: it has no notes, and keeps claims in memory."""
 
     def __init__(self) -> None:
+        self._claimed: set[bytes] = set()
+
+    async def read(self, prefix: str) -> dict[str, str]:
+        return {}
+
+    async def claim(self, key: bytes, item: object) -> bool:
+        is_new = key not in self._claimed
+        self._claimed.add(key)
+        return is_new
+
+
+class Journal:
+    """Lets components use the frontier without depending on the scheduler. Only a durable store keeps notes."""
+
+    def __init__(self) -> None:
+        self.backend: JournalBackend = _NoFrontier()
         self.sources: list[Callable[[], dict[str, str]]] = []
         """Each gives the notes, by name, that have changed since it was last asked."""
-        self.read: Callable[[str], Awaitable[dict[str, str]]] = _nothing
-        """The crawl's notes whose names have a prefix. The store is open from `spider_opened` to `spider_idle`."""
-        self.claim: Callable[[bytes, object], Awaitable[bool]] = self._claim_here
-        """Claim a key for an item of the current page. False if another page has it, or this one has asked before."""
-        self._claimed: set[bytes] = set()
         self._written = 0.0
 
+    async def read(self, prefix: str) -> dict[str, str]:
+        """The notes whose names have this prefix. The store is open from `spider_opened` to `spider_idle`."""
+        return await self.backend.read(prefix)
+
+    async def claim(self, key: bytes, item: object) -> bool:
+        """Claim `key` for an item of the current page.
+
+        Return False if another page owns it, or if this page has already claimed it.
+        """
+        return await self.backend.claim(key, item)
+
     def collect(self, *, at_once: bool) -> dict[str, str]:
-        """The scheduler asks at once with a worker's last acknowledgement, so a finished crawl has all its notes."""
+        """The changed notes, at most once a second unless `at_once`.
+
+        The scheduler passes `at_once` with a worker's last acknowledgement, so a finished crawl has all its notes.
+        """
         if not at_once and time.monotonic() - self._written < _SECONDS_BETWEEN_WRITES:
             return {}
         self._written = time.monotonic()
         return {name: text for source in self.sources for name, text in source().items()}
 
     def hurry(self) -> None:
-        """Have the notes collected for the next exchange."""
+        """Have the notes written in the next exchange with the store, however recently they were last written."""
         self._written = -math.inf
-
-    async def _claim_here(self, key: bytes, item: object) -> bool:
-        is_new = key not in self._claimed
-        self._claimed.add(key)
-        return is_new
-
-
-async def _nothing(prefix: str) -> dict[str, str]:
-    return {}

@@ -10,7 +10,6 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.runtime.account import Account
-from scrapy_beans.runtime.admission import StartBarrier
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.journal import Journal
@@ -19,6 +18,20 @@ from scrapy_beans.runtime.masking import mask_logs, secrets_of_crawl
 from scrapy_beans.runtime.outputs import Opening, Outputs
 from scrapy_beans.runtime.stats import watch_stats
 from scrapy_beans.secrets import Secrets
+
+
+class StartBarrier(asyncio.Event):
+    """Holds back the crawl while a component, such as the login, finishes something first.
+
+    It is set unless a component clears it as it is built. While it is clear, the frontier is neither read nor written.
+    """
+
+    refusal: str | None = None
+    """Why it will never be set."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.set()
 
 
 class CrawlState:

@@ -1,1 +1,1 @@
-"""The two-tier scheduler: a FIFO of starts, and a lane for all that each start leads to."""
+"""The scheduler: a queue of starts, and a lane for all that each start leads to. Begin with `scheduler.py`."""

@@ -19,24 +19,27 @@ from scrapy_beans.scheduling.store_sync import StoreSync
 logger = logging.getLogger(__name__)
 
 
-class Endings:
+class DoneFactory:
+    """Builds the `Done` that tells the store how a page ended."""
+
     def __init__(
-        self, crawler: Crawler, packer: RequestSerializer, key: Callable[[Request], bytes], *, loop: bool
+        self, crawler: Crawler, serializer: RequestSerializer, key: Callable[[Request], bytes], *, loop: bool
     ) -> None:
-        self._crawler, self._packer, self._key, self._loop = crawler, packer, key, loop
+        self._crawler, self._serializer, self._key, self._loop = crawler, serializer, key, loop
         self._account = CrawlState.of(crawler).account
         self._account.has_store = True
 
-    def done(self, flight: InFlightRequest) -> Done:
-        request = flight.request
-        # Only in a loop does a failed page come round again. Elsewhere, `dont_filter` twins must stay apart.
-        key = self._key(flight.leased) if self._loop else b""
+    def done(self, page: InFlightRequest) -> Done:
+        request = page.request
+        # In a loop, a page's next result replaces its failure, so both need the same key. Elsewhere each failure gets
+        # a random key, so that equal `dont_filter` requests are listed separately.
+        key = self._key(page.leased) if self._loop else b""
         attempt = self._account.end(request)
         if attempt and attempt.reason:
             counted: dict[str, object] = {meta.COUNTED: attempt.counted} if attempt.counted else {}
-            failure = self._packer.failure(flight.lease, key or uuid4().bytes, attempt.reason, counted)
-            return Done(flight.lease, failure=failure)
-        done = Done(flight.lease, key)
+            failure = self._serializer.failure(page.lease, key or uuid4().bytes, attempt.reason, counted)
+            return Done(page.lease, failure=failure)
+        done = Done(page.lease, key)
         if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
             done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
             done.revisit = request.meta[meta.REVISIT]
@@ -44,19 +47,19 @@ class Endings:
 
     def unreadable(self, lease: Lease, reason: str) -> Done:
         """A stored request that this spider cannot read is a failed page."""
-        failure = self._packer.unreadable(lease, reason)
+        failure = self._serializer.unreadable(lease, reason)
         logger.error("%s: %s", failure.url, reason, extra={"spider": self._crawler.spider})
         return Done(lease, failure=failure)
 
 
 class Acknowledger:
-    """Pages that finish during one flush share the next, and the crawl goes on meanwhile."""
+    """Flushes the outputs, then reports the pages done. Pages that finish during a flush wait for the next one."""
 
-    def __init__(self, outputs: Sequence[Output], pump: StoreSync) -> None:
+    def __init__(self, outputs: Sequence[Output], sync: StoreSync) -> None:
         self._outputs = outputs
-        self._pump = pump
+        self._sync = sync
         self._waiting: list[Done] = []
-        self._poked = asyncio.Event()
+        self._wanted = asyncio.Event()
         self._stopping = False
 
     @property
@@ -65,23 +68,23 @@ class Acknowledger:
 
     def add(self, finished: list[Done]) -> None:
         if not self._outputs:
-            self._pump.changes.done.extend(finished)
+            self._sync.changes.done.extend(finished)
         elif finished:
             self._waiting.extend(finished)
-            self._poked.set()
+            self._wanted.set()
 
     def stop(self) -> None:
         """Have `run` return once nothing waits."""
         self._stopping = True
-        self._poked.set()
+        self._wanted.set()
 
     async def run(self) -> None:
         while self._waiting or not self._stopping:
-            self._poked.clear()
+            self._wanted.clear()
             if count := len(self._waiting):
                 await asyncio.gather(*(output.flush() for output in self._outputs))
-                self._pump.changes.done.extend(self._waiting[:count])
+                self._sync.changes.done.extend(self._waiting[:count])
                 del self._waiting[:count]
-                self._pump.poke()
+                self._sync.request_exchange()
             else:
-                await self._poked.wait()
+                await self._wanted.wait()

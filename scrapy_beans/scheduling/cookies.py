@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from http.cookiejar import Cookie
@@ -12,12 +11,12 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
-from scrapy.http.cookies import potential_domain_matches
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
 from scrapy_beans.frontier.codec import ValueCodec
 from scrapy_beans.frontier.store import Cookies, StoreReply
+from scrapy_beans.runtime.jar_index import cookies_of_domain, domains_of, has_standard_jars, other_attributes
 
 # The arguments of `Cookie` that are stored in a cookie's text. Its domain, path and name are in its key.
 _ATTRIBUTES = (
@@ -45,7 +44,7 @@ class StoredCookiesMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._values = ValueCodec(lambda name: None)
-        self._owner: Any = None
+        self._middleware: Any = None
         self._hosts_to_compare: set[tuple[Hashable, str]] = set()
         # By jar and domain, then by path and name: the cookies as they were at the last comparison.
         self._known: dict[tuple[Hashable, str], dict[tuple[str, str], Cookie]] = {}
@@ -55,9 +54,9 @@ class StoredCookiesMiddleware:
     def connect(self) -> bool:
         """Find the jars. Return False if the project has none, or has a middleware that keeps cookies otherwise."""
         middleware = self._crawler.get_downloader_middleware(CookiesMiddleware)
-        if not isinstance(getattr(middleware, "jars", None), defaultdict):
+        if not has_standard_jars(middleware):
             return False
-        self._owner = middleware
+        self._middleware = middleware
         self._crawler.signals.connect(self._watch_hosts, signals.cookies_changed)
         return True
 
@@ -67,7 +66,7 @@ class StoredCookiesMiddleware:
 
     def watch(self, request: Request) -> None:
         """Have the next `collect` look at the cookies of the request's host."""
-        if self._owner is not None and not request.meta.get("dont_merge_cookies"):
+        if self._middleware is not None and not request.meta.get("dont_merge_cookies"):
             self._watch_hosts(request.meta.get("cookiejar"), [urlparse_cached(request).hostname or ""])
 
     def collect(self) -> Cookies:
@@ -77,7 +76,7 @@ class StoredCookiesMiddleware:
             self._note_login()
         hosts, self._hosts_to_compare = self._hosts_to_compare, set()
         changed: Cookies = {}
-        for jar, domain in {(jar, domain) for jar, host in hosts for domain in _domains_of(host)}:
+        for jar, domain in {(jar, domain) for jar, host in hosts for domain in domains_of(host)}:
             changed |= self._compare(jar, domain)
         return changed
 
@@ -104,20 +103,18 @@ class StoredCookiesMiddleware:
             self._hosts_to_compare.update((jar, host) for host in hosts)
 
     def _note_login(self) -> None:
-        for jar, cookies in self._owner.jars.items():
+        for jar, cookies in self._middleware.jars.items():
             for cookie in cookies:
                 self._from_login.setdefault((jar, cookie.name), []).append(cookie)
                 self._known.setdefault((jar, cookie.domain), {})[cookie.path, cookie.name] = cookie
 
     def _login_cookie(self, jar: Hashable, domain: str, name: str) -> Cookie | None:
         """The login's cookie that has this name on this site. A page may set it again for another path or domain."""
-        rivals = self._from_login.get((jar, name), ())
-        return next((each for each in rivals if _overlap(each.domain, domain)), None)
+        same_name = self._from_login.get((jar, name), ())
+        return next((each for each in same_name if _overlap(each.domain, domain)), None)
 
     def _compare(self, jar: Hashable, domain: str) -> Cookies:
-        # Only this private index gives one domain's cookies without reading all the others.
-        paths = getattr(self._owner.jars.get(jar), "_cookies", {}).get(domain, {})
-        now = {(path, name): cookie for path, cookies in paths.items() for name, cookie in cookies.items()}
+        now = cookies_of_domain(self._middleware.jars.get(jar), domain)
         before = self._known.pop((jar, domain), {})
         if now:
             self._known[jar, domain] = now
@@ -140,7 +137,7 @@ class StoredCookiesMiddleware:
         }
 
     def _text(self, jar: Hashable, cookie: Cookie) -> str:
-        data = {name: getattr(cookie, name) for name in _ATTRIBUTES} | {"rest": vars(cookie)["_rest"]}
+        data = {name: getattr(cookie, name) for name in _ATTRIBUTES} | {"rest": other_attributes(cookie)}
         if first := self._login_cookie(jar, cookie.domain, cookie.name):
             data["at_login"] = first.value
         return json.dumps(data, separators=(",", ":"))
@@ -161,16 +158,11 @@ class StoredCookiesMiddleware:
             return
         if text:
             cookie = Cookie(domain=domain, path=path, name=name, **data)
-            self._owner.jars[jar].set_cookie(cookie)
+            self._middleware.jars[jar].set_cookie(cookie)
             self._known.setdefault((jar, domain), {})[path, name] = cookie
         elif self._known.get((jar, domain), {}).pop((path, name), None):
             with suppress(KeyError):
-                self._owner.jars[jar].clear(domain, path, name)
-
-
-def _domains_of(host: str) -> list[str]:
-    """The domains under which a jar files the cookies that this host can set. A host with no dot gains `.local`."""
-    return potential_domain_matches(host) + ([] if "." in host else potential_domain_matches(f"{host}.local"))
+                self._middleware.jars[jar].clear(domain, path, name)
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -16,22 +16,22 @@ from scrapy_beans.scheduling.entries import EntryFactory
 _CLAIMS_AT_ONCE = 16
 
 
-class Depths:
+class DepthTracker:
     """A duplicate that is nearer to a start than the page was at first is fetched again, for its links alone.
 
     The depth at which a page was first queued is kept in the store, as the owner of a claim.
     """
 
-    def __init__(self, limit: int, store: Store, lineage: EntryFactory, *, loop: bool) -> None:
+    def __init__(self, limit: int, store: Store, entries: EntryFactory, *, loop: bool) -> None:
         self.limit = limit
-        self._store, self._lineage, self._loop = store, lineage, loop
-        self._least: LocalCache[bytes, int] = LocalCache(50_000)
+        self._store, self._entries, self._loop = store, entries, loop
+        self._shortest: LocalCache[bytes, int] = LocalCache(50_000)
 
     async def record(self, accepted: Iterable[Entry]) -> None:
         deep = []
         for entry in accepted:
             if entry.key and entry.request and meta.LINKS_ONLY not in entry.request.meta:
-                self._least[entry.key] = depth = entry.request.meta.get("depth", 0)
+                self._shortest[entry.key] = depth = entry.request.meta.get("depth", 0)
                 if depth:
                     deep.append((entry.key, depth, entry.parent))
         for first in range(0, len(deep), _CLAIMS_AT_ONCE):
@@ -42,18 +42,18 @@ class Depths:
         if key is None or request is None or meta.LINKS_ONLY in request.meta:
             return None
         depth = request.meta.get("depth", 0)
-        if depth >= self._least.get(key, self.limit):
+        if depth >= self._shortest.get(key, self.limit):
             return None
-        earlier = self._least[key] if key in self._least else await self._first_depth(key, duplicate.parent)
-        self._least[key] = min(depth, earlier)
+        earlier = self._shortest[key] if key in self._shortest else await self._first_depth(key, duplicate.parent)
+        self._shortest[key] = min(depth, earlier)
         if earlier <= depth:
             return None
         request = request.copy()
         request.meta.update({meta.LINKS_ONLY: depth, meta.FOLLOWED: self.limit - earlier})
-        return self._lineage.entry(request, duplicate.parent, unique=True)
+        return self._entries.entry(request, duplicate.parent, unique=True)
 
     async def _first_depth(self, key: bytes, parent: Lease | None) -> int:
-        """Only its owner wins a claim. A start has made none, and so has depth 0."""
+        """Find the stored depth by claiming with each in turn, as only the owner wins. A start has no claim: 0."""
         for depth in range(self.limit):
             if await self._claim(key, depth, parent):
                 return depth

@@ -22,11 +22,13 @@ _NOT_INHERITED = meta.keys_cleared_by("scheduler")
 
 
 class EntryFactory:
-    def __init__(self, crawler: Crawler, view: EngineAdapter, packer: RequestSerializer) -> None:
+    """Gives each new request its lane and its duplicate key, as a start, a link, or a page's successor."""
+
+    def __init__(self, crawler: Crawler, engine: EngineAdapter, serializer: RequestSerializer) -> None:
         self._crawler = crawler
         self._fingerprinter = crawler.request_fingerprinter
-        self._view = view
-        self._packer = packer
+        self._engine = engine
+        self._serializer = serializer
         self._has_beans = hasattr(crawler.spider, "catalog")
         self._has_login = bool(getattr(crawler.spider, "login", None))
         self._sends_cookies = crawler.settings.getbool("COOKIES_ENABLED")
@@ -61,7 +63,7 @@ class EntryFactory:
             if request.url != parent.request.url or request.meta.get("retry_times", 0) <= old.get("retry_times", 0):
                 raise
         # A retry is a copy of its page's request, into which scrapy-poet has put page objects. It will do so again.
-        stored = self._packer.unpack(parent.lease.payload)
+        stored = self._serializer.unpack(parent.lease.payload)
         injected = parent.request.cb_kwargs.keys() - stored.cb_kwargs.keys()
         given = {name: value for name, value in request.cb_kwargs.items() if name not in injected}
         return self.entry(request.replace(cb_kwargs=given), lease, unique=not request.dont_filter)
@@ -78,7 +80,7 @@ class EntryFactory:
         old = parent.request
         self._inherit(request, old)
         if request.meta.get("redirect_times", 0) > old.meta.get("redirect_times", 0):
-            self._view.rehome(request)
+            self._engine.rehome(request)
             request.meta.setdefault(meta.FIRST, [parent.lease.payload, parent.lease.host])
             request.meta[meta.CHAIN] = [key.hex() for key in self.chain(parent)]
             unique = _is_filtered(request) and meta.OWN_START not in request.meta and not _circles_back(request)
@@ -94,20 +96,23 @@ class EntryFactory:
             return self.entry(request, parent.lease, unique=False)
         return None
 
-    def identity(self, flight: InFlightRequest) -> bytes:
-        """The same each time that the page is done, even if it is redirected elsewhere."""
-        return self.first_key(flight.leased)
+    def identity(self, page: InFlightRequest) -> bytes:
+        """A key that is the same each time the page is read, even if it is redirected elsewhere."""
+        return self.first_key(page.leased)
 
     def first_key(self, request: Request) -> bytes:
         """The key of the request that the page began as."""
         return bytes.fromhex(request.meta.get(meta.STANDS_FOR, "")) or self.key(request)
 
-    def chain(self, flight: InFlightRequest) -> list[bytes]:
-        """The keys of the redirects that led to the flight's request, and last its own."""
-        return [*map(bytes.fromhex, flight.leased.meta.get(meta.CHAIN, ())), self.key(flight.leased)]
+    def chain(self, page: InFlightRequest) -> list[bytes]:
+        """The keys of the redirects that led to the page's request, and last its own."""
+        return [*map(bytes.fromhex, page.leased.meta.get(meta.CHAIN, ())), self.key(page.leased)]
 
     def _mark_variant(self, request: Request) -> None:
-        """The first start for a URL keeps the URL's key, so a token that changes between runs makes no new start."""
+        """Give a start a key of its own if it differs from an earlier start for its URL.
+
+        The first start keeps the URL's plain key, so a token that changes between runs does not make it a new start.
+        """
         cookies = sorted(request.cookies.items()) if isinstance(request.cookies, dict) else request.cookies
         callback = getattr(request.callback, "__name__", None)
         values = request.meta.get("cookiejar") if self._has_beans else request.meta
@@ -121,7 +126,7 @@ class EntryFactory:
             request.meta[meta.VARIANT] = sha1(repr(traits).encode()).hexdigest()
 
     def _keep_cookies_apart(self, request: Request) -> None:
-        """In one jar, each start's cookies would replace another's. A start that names its jar is left to Scrapy."""
+        """Keep one start's cookies from replacing another's in the jar, unless it names a jar itself."""
         if not (request.cookies and self._has_beans and self._sends_cookies) or "cookiejar" in request.meta:
             return
         given: list[object]
@@ -146,7 +151,7 @@ class EntryFactory:
         return key
 
     def _reads_view(self, request: Request) -> bool:
-        """Scrapy's fingerprint leaves out the fragment. As in Scrapy, a plain spider still gets each of its starts."""
+        """Whether the URL's fragment, which Scrapy's fingerprint leaves out, makes this another page."""
         if self._has_beans:
             return bool(catalog_for(self._crawler, request).reads_view(request))
         return meta.OWN_START in request.meta
@@ -173,7 +178,11 @@ class EntryFactory:
     def entry(self, request: Request, parent: Lease | None, *, unique: bool = False) -> Entry:
         share, weight = request.meta.get(meta.SHARE, ("", 1))
         key = self.key(request) if unique else None
-        payload, host, revisit = self._packer.pack(request), self._view.host(request), request.meta.get(meta.REVISIT, 0)
+        payload, host, revisit = (
+            self._serializer.pack(request),
+            self._engine.host(request),
+            request.meta.get(meta.REVISIT, 0),
+        )
         return Entry(request.url, payload, host, key, parent, request.priority, share, weight, revisit, request)
 
 

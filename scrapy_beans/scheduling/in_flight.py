@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextvars import ContextVar
 from dataclasses import dataclass
 
 from scrapy import Request
@@ -11,16 +10,18 @@ from scrapy.http import Response
 
 from scrapy_beans.frontier.store import Lease
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.interruption import current_work
+from scrapy_beans.runtime.interruption import current_work, interrupt
 from scrapy_beans.runtime.limiter import Capacity, DownloadLimiter
 
-# While downloads run, a worker holds at most so many pages for each that it may have in flight, or else the least.
+# While downloads run, a worker holds at most this many pages for each of CONCURRENT_REQUESTS, or the minimum.
 PAGES_PER_DOWNLOAD = 8
-LEAST_PAGES = 128
+MIN_PAGE_LIMIT = 128
 
 
 @dataclass(slots=True, eq=False)
 class InFlightRequest:
+    """One leased page."""
+
     lease: Lease
     leased: Request
     request: Request
@@ -31,84 +32,81 @@ class InFlightRequest:
     has_successor: bool = False
     """A redirect or a retry goes on with the page."""
     undecided: int = 0
-    """How many of its new requests may yet need its lease, should they turn out to be duplicates."""
-
-
-# Set as a request is handed out, so it follows all that Scrapy then does for that request. Request meta would
-# not do: it is lost when a middleware returns a fresh Request.
-_current: ContextVar[InFlightRequest | None] = ContextVar("beans_flight", default=None)
+    """How many of its new requests await the store's duplicate check. It keeps its lease until none does."""
 
 
 class InterruptionMiddleware:
-    """Scrapy sends no signal for a callback that raises `CloseSpider`."""
+    """Leaves a page unfinished if its callback raises `CloseSpider`, for which Scrapy sends no signal."""
 
     def process_spider_exception(self, response: Response, exception: Exception) -> None:
-        if isinstance(exception, CloseSpider) and (flight := _current.get()):
-            flight.interrupted = True
+        if isinstance(exception, CloseSpider):
+            interrupt()
 
 
 class InFlightRequests:
-    def __init__(self, view: EngineAdapter, gate: DownloadLimiter) -> None:
-        self._view = view
-        self._gate = gate
+    """Pages are "ready" until the engine takes them, and then "active" until it has consumed their output."""
+
+    def __init__(self, engine: EngineAdapter, limiter: DownloadLimiter) -> None:
+        self._engine = engine
+        self._limiter = limiter
         self._ready: deque[InFlightRequest] = deque()
-        self._out: dict[InFlightRequest, None] = {}
-        downloads = view.total_limit or PAGES_PER_DOWNLOAD * view.usual_host_limit
-        self._most = max(LEAST_PAGES, PAGES_PER_DOWNLOAD * downloads)
+        self._active: dict[InFlightRequest, None] = {}
+        downloads = engine.total_limit or PAGES_PER_DOWNLOAD * engine.usual_host_limit
+        self._max_pages = max(MIN_PAGE_LIMIT, PAGES_PER_DOWNLOAD * downloads)
 
     def __len__(self) -> int:
-        return len(self._ready) + len(self._out)
+        return len(self._ready) + len(self._active)
 
     def __iter__(self) -> Iterator[InFlightRequest]:
         yield from self._ready
-        yield from self._out
+        yield from self._active
 
-    def room(self, also_held: int = 0) -> Capacity:
-        """Pages that wait for a field or a file use no download of their own, and would pile up without a limit.
+    def capacity(self, also_held: int = 0) -> Capacity:
+        """How many more pages may be leased.
 
-        With no download to wait for, they are held by a pipeline, which may need more items to fill a batch.
-        Only Scrapy's limit on the size of such pages applies then.
+        A page that waits for a field or a file uses no download of its own, so such pages need a limit of their own.
+        It is lifted when nothing is downloading: the pages are then held by a pipeline, which may need more items to
+        fill a batch. Only Scrapy's limit on their total size applies then.
         """
-        room = self._gate.room(promised=(flight.host for flight in self._ready))
-        if self._gate.busy:
-            room.total = min(room.total, max(0, self._most - len(self) - also_held))
-        return room
+        capacity = self._limiter.capacity(reserved=(page.host for page in self._ready))
+        if self._limiter.busy:
+            capacity.total = min(capacity.total, max(0, self._max_pages - len(self) - also_held))
+        return capacity
 
     def receive(self, lease: Lease, request: Request) -> None:
         self._ready.append(InFlightRequest(lease, request, request, lease.host))
 
-    def hand_out(self) -> Request | None:
-        """The first ready request that still fits: a field may have taken its place since it was leased."""
-        flight = next((flight for flight in self._ready if self._gate.fits(flight.host)), None)
-        _current.set(flight)
-        current_work.set(flight)
-        if flight is None:
+    def next_request(self) -> Request | None:
+        """The first ready request that the limits still allow. A field may have begun a download since the lease."""
+        page = next((page for page in self._ready if self._limiter.fits(page.host)), None)
+        current_work.set(page)
+        if page is None:
             return None
-        self._ready.remove(flight)
-        self._out[flight] = None
-        self._gate.enter(flight.request)
-        return flight.request
+        self._ready.remove(page)
+        self._active[page] = None
+        self._limiter.enter(page.request)
+        return page.request
 
     def current(self) -> InFlightRequest | None:
-        """The flight on whose behalf the caller runs. A timer that outlives its flight has none."""
-        flight = _current.get()
-        return flight if flight in self._out else None
+        """The page that the caller runs for. None if it has finished, as it may have when a timer fires."""
+        page = current_work.get()
+        return page if isinstance(page, InFlightRequest) and page in self._active else None
 
-    def replace(self, flight: InFlightRequest, request: Request) -> None:
+    def replace(self, page: InFlightRequest, request: Request) -> None:
         """Go on with another request under the same lease, ahead of all that wait."""
-        del self._out[flight]
-        self._gate.leave(flight.request)
-        self._ready.appendleft(InFlightRequest(flight.lease, flight.leased, request, self._view.host(request)))
+        del self._active[page]
+        self._limiter.leave(page.request)
+        self._ready.appendleft(InFlightRequest(page.lease, page.leased, request, self._engine.host(request)))
 
-    def sweep(self) -> list[InFlightRequest]:
-        """Remove and return the flights that are over, with all their output consumed."""
-        over = []
-        for flight in self._out:
-            if not self._view.downloading(flight.request):
-                # A request that a middleware answered or refused never told the gate that it left.
-                self._gate.leave(flight.request)
-                if not (flight.undecided or self._view.scraping(flight.request)):
-                    over.append(flight)
-        for flight in over:
-            del self._out[flight]
-        return over
+    def remove_finished(self) -> list[InFlightRequest]:
+        """Remove and return the pages whose output Scrapy has fully consumed."""
+        finished = []
+        for page in self._active:
+            if not self._engine.downloading(page.request):
+                # A request that a middleware answered or refused never told the limiter that it left.
+                self._limiter.leave(page.request)
+                if not (page.undecided or self._engine.scraping(page.request)):
+                    finished.append(page)
+        for page in finished:
+            del self._active[page]
+        return finished

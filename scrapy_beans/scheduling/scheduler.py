@@ -21,16 +21,16 @@ from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.scheduling.acknowledging import Endings
-from scrapy_beans.scheduling.claims import Claims
+from scrapy_beans.scheduling.acknowledging import DoneFactory
 from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
-from scrapy_beans.scheduling.depth import Depths
-from scrapy_beans.scheduling.duplicates import DuplicateRedirects, Duplicates
+from scrapy_beans.scheduling.depth import DepthTracker
+from scrapy_beans.scheduling.duplicates import DuplicateRedirects, DuplicateTracker
 from scrapy_beans.scheduling.entries import EntryFactory
 from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.session import StoreSession
 from scrapy_beans.scheduling.starts import StartsMiddleware, StartThrottle, pushed_requests, starts_digest
+from scrapy_beans.scheduling.store_journal import StoreJournal
 from scrapy_beans.scheduling.store_sync import announce_reply
 
 logger = logging.getLogger(__name__)
@@ -39,8 +39,12 @@ logger = logging.getLogger(__name__)
 class Scheduler(BaseScheduler):
     """Finishes what each start leads to before it opens more.
 
-    It leases from the store only what can be downloaded at once, so the store's order is the crawl's order.
-    Only the store knows a duplicate, so `enqueue_request` accepts all, and `request_dropped` is sent later.
+    Scrapy calls a scheduler synchronously, and a store is asynchronous. So `enqueue_request` only adds an entry to
+    the changes that `StoreSync` sends in its next exchange, and `next_request` gives out what earlier replies leased.
+    A page that Scrapy has finished goes to the `Acknowledger`, which reports it done once its items are safe.
+
+    It leases only what can be downloaded at once, so the store's order is the crawl's order. Only the store can tell
+    a duplicate, so `enqueue_request` accepts every request, and `request_dropped` is sent later.
     """
 
     @classmethod
@@ -51,35 +55,37 @@ class Scheduler(BaseScheduler):
         assert crawler.spider is not None
         self._crawler, self._spider = crawler, crawler.spider
         self._config = Config.from_settings(crawler.settings)
-        self._view = EngineAdapter(crawler)
-        self._gate = CrawlState.of(crawler).limiter
-        self._flights = InFlightRequests(self._view, self._gate)
+        self._engine = EngineAdapter(crawler)
+        self._limiter = CrawlState.of(crawler).limiter
+        self._in_flight = InFlightRequests(self._engine, self._limiter)
         self.store = build_store(self._config.frontier, crawler.settings, self._spider)
         self.state = StoreReply()
-        self._packer = RequestSerializer(self._spider, durable=self.store.durable)
-        self._lineage = EntryFactory(crawler, self._view, self._packer)
-        self._endings = Endings(crawler, self._packer, self._lineage.first_key, loop=self._config.loop)
-        self._shift = StoreSession(crawler, self.store, self._prepare, self._deliver)
-        self._pump = self._shift.pump
+        self._serializer = RequestSerializer(self._spider, durable=self.store.durable)
+        self._entries = EntryFactory(crawler, self._engine, self._serializer)
+        self._done_factory = DoneFactory(crawler, self._serializer, self._entries.first_key, loop=self._config.loop)
+        self._session = StoreSession(crawler, self.store, self._prepare, self._deliver)
+        self._sync = self._session.sync
         self._redirects = DuplicateRedirects(
-            crawler, self.store, self._pump, self._flights, self._lineage, self._endings.done
+            crawler, self.store, self._sync, self._in_flight, self._entries, self._done_factory.done
         )
-        depths = Depths(crawler.settings.getint("DEPTH_LIMIT"), self.store, self._lineage, loop=self._config.loop)
-        self._duplicates = Duplicates(self._pump, self._redirects, depths, loop=self._config.loop)
+        depths = DepthTracker(crawler.settings.getint("DEPTH_LIMIT"), self.store, self._entries, loop=self._config.loop)
+        self._duplicates = DuplicateTracker(self._sync, self._redirects, depths, loop=self._config.loop)
         self._journal = CrawlState.of(crawler).journal
-        self._journal.read = self.store.notes
-        self._journal.claim = Claims(self.store, self._flights, self._lineage, self._view, self._shift.fail).claim
+        self._journal.backend = StoreJournal(
+            self.store, self._in_flight, self._entries, self._engine, self._session.fail
+        )
         cookies = crawler.get_downloader_middleware(StoredCookiesMiddleware)
         self._cookies = cookies if cookies and cookies.connect() else None
-        self._departures = 0
+        self._releases = 0
         self._max_idle_time = _max_idle_time(self._spider) if self._config.wait_for_starts else 0
         self._last_active = time.monotonic()
         self._start_hosts: set[str] = set()
-        # A loop, and other workers, would wait for ever for the end of starts that broke off.
+        # If reading the starts raises, a lone worker leaves them unfinished, to be read again when the crawl resumes.
+        # A loop, or other workers, would wait for ever for them to end.
         is_alone = not self._config.is_shared and not self._config.loop
-        self._valve = StartThrottle(self._pump, resumes_after_error=is_alone)
+        self._throttle = StartThrottle(self._sync, resumes_after_error=is_alone)
         if middleware := crawler.get_spider_middleware(StartsMiddleware):
-            middleware.valve = self._valve
+            middleware.throttle = self._throttle
 
     def open(self, spider: Spider) -> Deferred[None]:
         return deferred_from_coro(self._open())
@@ -88,39 +94,39 @@ class Scheduler(BaseScheduler):
         return deferred_from_coro(self._close())
 
     def __len__(self) -> int:
-        return self.state.starts + self.state.queued + len(self._pump.changes.added)
+        return self.state.starts + self.state.queued + len(self._sync.changes.added)
 
     def has_pending_requests(self) -> bool:
-        self._sweep()
-        if self._pump.changes:
-            self._pump.poke()
+        self._finish_pages()
+        if self._sync.changes:
+            self._sync.request_exchange()
         unfinished = (
-            self._flights
+            self._in_flight
             or self._duplicates.undecided
             or self._redirects.unsettled
-            or self._valve.reading
+            or self._throttle.reading
             or not self.state.finished
         )
         if unfinished:
             self._last_active = time.monotonic()
-        return self._shift.busy or bool(unfinished) or time.monotonic() - self._last_active < self._max_idle_time
+        return self._session.busy or bool(unfinished) or time.monotonic() - self._last_active < self._max_idle_time
 
     def enqueue_request(self, request: Request) -> bool:
-        parent = self._flights.current()
+        parent = self._in_flight.current()
         if parent:
             self._watch_cookies(parent)
         try:
-            entry = self._place(request, parent)
+            entry = self._entry_for(request, parent)
         except FrontierError as error:
             self._crawler.stats.inc_value("beans/frontier/unstorable")
             if parent is None:
-                self._shift.fail(error)
+                self._session.fail(error)
             else:
                 logger.error("%s", error, extra={"spider": self._spider})
                 CrawlState.of(self._crawler).failures.note(parent.request, str(error))
             return False
         if entry is not None:
-            self._pump.changes.added.append(entry)
+            self._sync.changes.added.append(entry)
             self._duplicates.watch(entry, parent)
             self._crawler.stats.inc_value("scheduler/enqueued")
         if self.store.durable and "is_start_request" in request.meta:
@@ -128,125 +134,127 @@ class Scheduler(BaseScheduler):
         return True
 
     def next_request(self) -> Request | None:
-        self._sweep()
-        request = self._flights.hand_out()
+        self._finish_pages()
+        request = self._in_flight.next_request()
         if request is not None:
             self._crawler.stats.inc_value("scheduler/dequeued")
-        elif self._pump.changes or (self.state.queued and self._departures != self._gate.departures):
-            self._pump.poke()
+        elif self._sync.changes or (self.state.queued and self._releases != self._limiter.releases):
+            self._sync.request_exchange()
         return request
 
     async def retry_failures(self) -> int:
         if count := await self.store.retry_failures():
             # Until the next reply, the crawl might think that it has nothing left.
             self.state.finished = False
-            self._pump.poke()
+            self._sync.request_exchange()
         return count
 
     async def _open(self) -> None:
         if self._config.is_shared:
             self.store.starts_digest = starts_digest(self._spider)
-        opening = await self._shift.begin()
-        self._valve.is_late = opening is Opening.LATE
-        if self._valve.is_late:
+        opening = await self._session.begin()
+        self._throttle.is_late = opening is Opening.LATE
+        if self._throttle.is_late:
             return
         if self._config.loop:
             await self._redirects.load_results()
-        self._shift.run(self._duplicates.run(self._go_on))
-        if self.store.durable and self._lineage.keeps_starts_apart:
-            # A crawl that was begun with no such claim gave its starts the keys of links.
+        self._session.run(self._duplicates.run(self._after_duplicates))
+        if self.store.durable and self._entries.keeps_starts_apart:
+            # A stored crawl keeps the way that it began. One that lacks this claim gave its starts the keys of links.
             apart = opening is Opening.FRESH
             agreed = await self.store.claim(b"start keys", b"apart" if apart else b"shared")
-            self._lineage.keeps_starts_apart = apart == agreed
+            self._entries.keeps_starts_apart = apart == agreed
 
     async def _close(self) -> None:
         await self._duplicates.finish()
-        self._sweep()
-        await self._shift.end(is_finished=self.state.finished and not self._valve.is_late)
+        self._finish_pages()
+        await self._session.end(is_finished=self.state.finished and not self._throttle.is_late)
 
-    def _go_on(self) -> None:
-        self._sweep()
-        if self._pump.changes:
-            self._pump.poke()
-        self._view.wake()
+    def _after_duplicates(self) -> None:
+        self._finish_pages()
+        if self._sync.changes:
+            self._sync.request_exchange()
+        self._engine.wake()
 
-    def _place(self, request: Request, parent: InFlightRequest | None) -> Entry | None:
+    def _entry_for(self, request: Request, parent: InFlightRequest | None) -> Entry | None:
         """The request's entry, or `None` if it goes on under its parent's lease."""
         if parent is None:
-            self._valve.count_start()
-            return self._lineage.start(request)
-        if self._view.scraping(parent.request) or self._view.downloading(parent.request):
-            return self._lineage.link(request, parent)
-        entry = self._lineage.successor(request, parent)
+            self._throttle.count_start()
+            return self._entries.start(request)
+        if self._engine.scraping(parent.request) or self._engine.downloading(parent.request):
+            return self._entries.link(request, parent)
+        entry = self._entries.successor(request, parent)
         if entry is None:
-            self._flights.replace(parent, request)
+            self._in_flight.replace(parent, request)
         parent.has_successor = True
         return entry
 
     def _share_host(self, host: str) -> None:
         if host not in self._start_hosts:
             self._start_hosts.add(host)
-            self._pump.changes.hosts.append(host)
+            self._sync.changes.hosts.append(host)
 
-    def _sweep(self) -> None:
-        if over := self._flights.sweep():
+    def _finish_pages(self) -> None:
+        if finished := self._in_flight.remove_finished():
             self._last_active = time.monotonic()
-            for flight in over:
-                self._watch_cookies(flight)
-                if not flight.interrupted:
-                    self._redirects.page_ended(flight)
-            self._shift.acknowledger.add([self._endings.done(flight) for flight in over if not flight.interrupted])
+            for page in finished:
+                self._watch_cookies(page)
+                if not page.interrupted:
+                    self._redirects.page_ended(page)
+            self._session.acknowledger.add([self._done_factory.done(page) for page in finished if not page.interrupted])
 
-    def _watch_cookies(self, flight: InFlightRequest) -> None:
+    def _watch_cookies(self, page: InFlightRequest) -> None:
         """A callback, or a middleware nearer the engine than ours, may have changed the jar after the response."""
         if self._cookies:
-            self._cookies.watch(flight.request)
+            self._cookies.watch(page.request)
 
     def _prepare(self) -> Capacity:
-        self._sweep()
-        self._departures = self._gate.departures
+        """Complete the changes for the next exchange, and return how much it may lease."""
+        self._finish_pages()
+        self._releases = self._limiter.releases
         self._duplicates.before_exchange()
         if self.store.durable:
-            may_be_last = self._view.closing or (bool(self._pump.changes.done) and not self._flights)
-            self._pump.changes.notes.update(self._journal.collect(at_once=may_be_last) | self._shift.unsaved.notes())
+            may_be_last = self._engine.closing or (bool(self._sync.changes.done) and not self._in_flight)
+            self._sync.changes.notes.update(self._journal.collect(at_once=may_be_last) | self._session.unsaved.notes())
         if self._cookies:
-            self._pump.changes.cookies |= self._cookies.collect()
-        if self._view.closing or self._view.paused or not self._view.opened:
+            self._sync.changes.cookies |= self._cookies.collect()
+        if self._engine.closing or self._engine.paused or not self._engine.opened:
             return Capacity(0, 0)
-        return self._flights.room(also_held=len(self._redirects.waiting))
+        return self._in_flight.capacity(also_held=len(self._redirects.waiting))
 
     def _deliver(self, reply: StoreReply) -> None:
+        """Act on the reply to an exchange."""
         self.state = reply
         announce_reply(self._crawler, reply)
         if self._cookies:
-            self._cookies.receive(reply, self._pump.changes.cookies)
+            self._cookies.receive(reply, self._sync.changes.cookies)
         for lease in reply.leases:
             self._receive(lease)
         self._duplicates.after_exchange(reply)
         for raw in reply.pushed:
             for request in pushed_requests(self._spider, raw):
                 self._crawler.engine.crawl(request)
-        if reply.forgot and not self._view.closing:
+        if reply.forgot and not self._engine.closing:
             self._start_hosts.clear()
-            self._shift.run(self._valve.read_again(self._view, self._crawler.engine.crawl))
-        self._valve.report(waiting=0 if reply.wants_starts else reply.starts)
+            self._session.run(self._throttle.read_again(self._engine, self._crawler.engine.crawl))
+        self._throttle.report(waiting=0 if reply.wants_starts else reply.starts)
         if reply.leases or reply.finished:
-            self._view.wake()
+            self._engine.wake()
 
     def _receive(self, lease: Lease) -> None:
         try:
-            request = self._packer.unpack(lease.payload)
+            request = self._serializer.unpack(lease.payload)
         except FrontierError as error:
-            self._pump.changes.done.append(self._endings.unreadable(lease, str(error)))
+            self._sync.changes.done.append(self._done_factory.unreadable(lease, str(error)))
             return
         if meta.CHECK in request.meta:
             self._redirects.waiting.append(InFlightRequest(lease, request, request, lease.host))
         else:
-            self._flights.receive(lease, request)
+            self._in_flight.receive(lease, request)
 
 
 def _max_idle_time(spider: Spider) -> float:
-    """The wait for starts. As in scrapy-redis, the attribute wins over the setting, and 0 is no limit."""
+    """How long to wait for starts. As in scrapy-redis, the attribute wins over the setting, and 0 is no limit."""
     given = getattr(spider, "max_idle_time", None)
     if given is None:
         given = spider.settings.get("MAX_IDLE_TIME_BEFORE_CLOSE", 0)

@@ -45,7 +45,7 @@ class RequestSerializer:
         return FailedPage(sha1(text.encode()).digest(), self._codec.url_of(text), lease.host, text, reason, time.time())
 
     def _text_if_possible(self, request: Request) -> Payload:
-        """Even the memory store can then move it out of memory."""
+        """Text lets even the memory store move a failed page to disk."""
         try:
             return self._codec.write(request)
         except FrontierError:

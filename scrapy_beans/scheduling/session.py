@@ -10,19 +10,20 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.errors import BeansError, FrontierError
 from scrapy_beans.frontier.store import Store, StoreReply
+from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.acknowledging import Acknowledger
-from scrapy_beans.scheduling.claims import note_delivery
+from scrapy_beans.scheduling.store_journal import note_delivery
 from scrapy_beans.scheduling.store_sync import StoreSync, announce_opening
-from scrapy_beans.scheduling.unsaved import FAULT, UnsavedFeeds
+from scrapy_beans.scheduling.unsaved import STORAGE_ERROR, UnsavedFeeds
 
 logger = logging.getLogger(__name__)
 
 
 def _drop_traceback(record: logging.LogRecord) -> bool:
-    """`scrapy crawl` leaves it to asyncio to log what kept the crawl from starting. A `FrontierError` says enough."""
+    """Shorten asyncio's log of a `FrontierError` that kept the crawl from starting: its message says enough."""
     if record.exc_info and isinstance(error := record.exc_info[1], FrontierError):
         record.msg, record.args = "Not started. FrontierError: %s", (error,)
         record.exc_info = record.exc_text = None
@@ -30,24 +31,25 @@ def _drop_traceback(record: logging.LogRecord) -> bool:
 
 
 class StoreSession:
+    """Opens and closes the store. An error in any of its background tasks stops the crawl."""
+
     def __init__(
         self, crawler: Crawler, store: Store, prepare: Callable[[], Capacity], deliver: Callable[[StoreReply], None]
     ) -> None:
         self._crawler = crawler
         self._store = store
         self._outputs = CrawlState.of(crawler).outputs
-        self._admission = CrawlState.of(crawler).start_barrier
-        self.pump = StoreSync(store, prepare, deliver)
-        self.acknowledger = Acknowledger(self._outputs, self.pump)
+        self._start_barrier = CrawlState.of(crawler).start_barrier
+        self.sync = StoreSync(store, prepare, deliver)
+        self.acknowledger = Acknowledger(self._outputs, self.sync)
         self.unsaved = UnsavedFeeds(crawler, store)
         self._loops: list[tuple[Callable[[], None], asyncio.Task[None]]] = []
         self._tasks: list[asyncio.Task[None]] = []
-        self._closing: asyncio.Task[None] | None = None
         crawler.signals.connect(note_delivery, signals.item_scraped)
 
     @property
     def busy(self) -> bool:
-        return self.pump.busy or self.acknowledger.busy
+        return self.sync.busy or self.acknowledger.busy
 
     async def begin(self) -> Opening:
         try:
@@ -57,20 +59,19 @@ class StoreSession:
             if opening is Opening.RESUMED:
                 await self.unsaved.check()
         except BaseException:
-            # Scrapy would close a spider that it has not opened, and bury this error under tracebacks of its own.
-            self._crawler.engine.spider = None
+            EngineAdapter(self._crawler).abandon_opening()
             logging.getLogger("asyncio").addFilter(_drop_traceback)
             await self._store.close()
             raise
         announce_opening(self._crawler, opening)
-        if opening is Opening.LATE or self._admission.is_set():
+        if opening is Opening.LATE or self._start_barrier.is_set():
             self._start_loops()
         else:
-            self.run(self._start_when_admitted())
+            self.run(self._start_after_barrier())
         return opening
 
     def run(self, work: Coroutine[Any, Any, None]) -> None:
-        """Do the work in the background, until the shift ends at the latest."""
+        """Do the work in the background, until the session ends at the latest."""
         self._tasks.append(asyncio.create_task(self._guard(work)))
 
     async def end(self, *, is_finished: bool) -> None:
@@ -82,12 +83,12 @@ class StoreSession:
             await task
         await self.unsaved.close_store(is_finished=is_finished)
 
-    async def _start_when_admitted(self) -> None:
-        await self._admission.wait()
+    async def _start_after_barrier(self) -> None:
+        await self._start_barrier.wait()
         self._start_loops()
 
     def _start_loops(self) -> None:
-        for loop in (self.acknowledger, self.pump):
+        for loop in (self.acknowledger, self.sync):
             self._loops.append((loop.stop, asyncio.create_task(self._guard(loop.run()))))
 
     async def _guard(self, work: Coroutine[Any, Any, None]) -> None:
@@ -104,7 +105,6 @@ class StoreSession:
             exc_info=None if isinstance(error, BeansError | OSError) else error,
             extra={"spider": self._crawler.spider},
         )
-        # Not awaited: closing the spider waits for this shift's tasks.
         CrawlState.of(self._crawler).stop(
-            FAULT, f"the frontier or an output could not be written ({str(error).rstrip('.')})"
+            STORAGE_ERROR, f"the frontier or an output could not be written ({str(error).rstrip('.')})"
         )

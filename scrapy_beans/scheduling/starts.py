@@ -22,9 +22,14 @@ from scrapy_beans.scheduling.store_sync import StoreSync
 
 logger = logging.getLogger(__name__)
 
+RAISED = "beans/starts/raised"
+
 
 def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
-    """A bad entry is logged whole, and gives none."""
+    """The requests for a start that was pushed to the store. A bad start is logged, and gives none.
+
+    Any spider may have scrapy-redis's `make_request_from_data` and `redis_encoding`, so they are looked up by name.
+    """
     try:
         own = getattr(spider, "make_request_from_data", None)
         requests: list[Request] = list(iterate_spider_output(own(raw))) if own else [_request(spider, raw)]
@@ -45,16 +50,13 @@ def _request(spider: Spider, raw: bytes) -> Request:
     encoding = getattr(spider, "redis_encoding", None) or spider.settings.get("REDIS_ENCODING") or "utf-8"
     text = raw.decode(encoding).strip()
     form: dict[str, Any] = json.loads(text) if text.startswith("{") else {"url": text}
-    url, method, meta = form.pop("url", None), form.pop("method", "GET").upper(), form.pop("meta", None)
+    url, method, values = form.pop("url", None), form.pop("method", "GET").upper(), form.pop("meta", None)
     if not isinstance(url, str) or urlsplit(url).scheme not in ("http", "https"):
         raise ValueError('it needs an http or https URL, alone or as {"url": ...}.')
     fields = urlencode(form, doseq=True)
     if fields and method == "POST":
-        return Request(url, None, method, {"Content-Type": "application/x-www-form-urlencoded"}, fields, meta=meta)
-    return Request(urlsplit(url)._replace(query=fields).geturl() if fields else url, None, method, meta=meta)
-
-
-RAISED = "beans/starts/raised"
+        return Request(url, None, method, {"Content-Type": "application/x-www-form-urlencoded"}, fields, meta=values)
+    return Request(urlsplit(url)._replace(query=fields).geturl() if fields else url, None, method, meta=values)
 
 
 def starts_digest(spider: Spider) -> str:
@@ -67,14 +69,14 @@ def starts_digest(spider: Spider) -> str:
 
 
 class StartThrottle:
-    """Open while the FIFO of starts has room. Left alone, Scrapy reads every start before the first page."""
+    """Pauses the spider's starts while enough are waiting. Scrapy would read them all before the first page."""
 
-    def __init__(self, pump: StoreSync, *, resumes_after_error: bool) -> None:
+    def __init__(self, sync: StoreSync, *, resumes_after_error: bool) -> None:
         self._resumes_after_error = resumes_after_error
-        self._pump = pump
+        self._sync = sync
         self._waiting = 0
-        self._open = asyncio.Event()
-        self._open.set()
+        self._may_read = asyncio.Event()
+        self._may_read.set()
         self.reading = 0
         self.is_late = False
         """Whether the starts are read only to see that none is new. Items among them are then left out."""
@@ -83,7 +85,7 @@ class StartThrottle:
         self._set(self._waiting + 1)
 
     def report(self, waiting: int) -> None:
-        self._set(waiting + sum(entry.parent is None for entry in self._pump.changes.added))
+        self._set(waiting + sum(entry.parent is None for entry in self._sync.changes.added))
 
     async def throttle(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         self.reading += 1
@@ -91,32 +93,32 @@ class StartThrottle:
             async for request_or_item in start:
                 if isinstance(request_or_item, Request) or not self.is_late:
                     yield request_or_item
-                await self._open.wait()
+                await self._may_read.wait()
         except Exception:
             self._end(is_final=not self._resumes_after_error)
             raise
         self._end()
 
-    async def read_again(self, view: EngineAdapter, schedule: Callable[[Request], None]) -> None:
-        async for output in await view.starts():
+    async def read_again(self, engine: EngineAdapter, schedule: Callable[[Request], None]) -> None:
+        async for output in await engine.starts():
             if isinstance(output, Request):
                 schedule(output)
 
     def _set(self, waiting: int) -> None:
         self._waiting = waiting
         if waiting < READ_AHEAD:
-            self._open.set()
+            self._may_read.set()
         else:
-            self._open.clear()
+            self._may_read.clear()
 
     def _end(self, *, is_final: bool = True) -> None:
         self.reading -= 1
-        self._pump.changes.starts_ended = is_final and not self.reading
-        self._pump.poke()
+        self._sync.changes.starts_ended = is_final and not self.reading
+        self._sync.request_exchange()
 
 
 class StartsMiddleware:
-    """Passes the starts through the scheduler's valve. Under another scheduler there is none."""
+    """Passes the starts through the scheduler's throttle. Under another scheduler there is none."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -124,11 +126,11 @@ class StartsMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self.valve: StartThrottle | None = None
+        self.throttle: StartThrottle | None = None
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         try:
-            async for request_or_item in self.valve.throttle(start) if self.valve else start:
+            async for request_or_item in self.throttle.throttle(start) if self.throttle else start:
                 yield request_or_item
         except Exception as error:
             # Scrapy 2.16 only logs it.

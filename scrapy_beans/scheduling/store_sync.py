@@ -14,6 +14,8 @@ from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.state import CrawlState
 
+logger = logging.getLogger(__name__)
+
 TICK_SECONDS = 0.25
 
 
@@ -27,7 +29,7 @@ class StoreSync:
         self._store = store
         self._prepare = prepare
         self._deliver = deliver
-        self._poked = asyncio.Event()
+        self._wanted = asyncio.Event()
         self._exchanging = False
         self._stopping = False
         self._deferred: list[Done] = []
@@ -38,23 +40,23 @@ class StoreSync:
         """Whether the last reply is out of date."""
         return self._exchanging or bool(self.changes)
 
-    def poke(self) -> None:
-        self._poked.set()
+    def request_exchange(self) -> None:
+        self._wanted.set()
 
     def stop(self) -> None:
         """Have `run` return once the store has all the changes."""
         self._stopping = True
-        self.poke()
+        self.request_exchange()
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
         while True:
-            self._poked.clear()
-            room, last = self._prepare(), self._stopping
+            self._wanted.clear()
+            capacity, last = self._prepare(), self._stopping
             changes, self.changes = self.changes, Changes()
             changes.done += self._deferred
             self._exchanging = True
-            reply = await self._store.exchange(changes, Capacity(0, 0) if last else room)
+            reply = await self._store.exchange(changes, Capacity(0, 0) if last else capacity)
             self._exchanging = False
             self._deferred = reply.deferred
             _reset_repeated_leases(reply)
@@ -62,23 +64,21 @@ class StoreSync:
             if last:
                 return
             if self.changes.done or reply.pushed:
-                self.poke()
+                self.request_exchange()
             # The engine asks for nothing while it is paused or overloaded, but requests still finish then.
-            tick = loop.call_later(min(TICK_SECONDS, reply.retry_in or TICK_SECONDS), self.poke)
-            await self._poked.wait()
+            tick = loop.call_later(min(TICK_SECONDS, reply.retry_in or TICK_SECONDS), self.request_exchange)
+            await self._wanted.wait()
             tick.cancel()
 
 
 def _reset_repeated_leases(reply: StoreReply) -> None:
-    """A page that is read again asks anew for the keys that it was refused. The items that it gave stay given."""
+    """Let a page that is read again ask once more for the keys that it was refused. It keeps those that it won."""
     for lease in reply.leases:
         if lease.claims.refused:
             lease.claims.refused.clear()
             if isinstance(lease.payload, Request):
                 lease.payload = lease.payload.copy()
 
-
-logger = logging.getLogger(__name__)
 
 _OPENINGS = {
     Opening.RESUMED: "Going on with an unfinished crawl. Starts that it has already seen are skipped.",
@@ -96,6 +96,7 @@ def announce_opening(crawler: Crawler, opening: Opening) -> None:
 
 
 def announce_reply(crawler: Crawler, reply: StoreReply) -> None:
+    """Turn a reply into stats, signals and log lines."""
     send, spider = crawler.signals.send_catch_log, crawler.spider
     CrawlState.of(crawler).account.set_failed(reply.failed)
     for name, amount in (

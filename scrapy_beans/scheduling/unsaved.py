@@ -20,7 +20,7 @@ from scrapy_beans.scheduling.store_sync import TICK_SECONDS
 
 logger = logging.getLogger(__name__)
 
-FAULT = "beans_storage_error"
+STORAGE_ERROR = "beans_storage_error"
 _PREFIX = "unsaved/"
 
 
@@ -59,6 +59,7 @@ class UnsavedFeeds:
                 "the items of pages that count as done"
             )
             self._crawler.stats.set_value("beans/feeds/fault", fault)
+            CrawlState.of(self._crawler).fail(STORAGE_ERROR, f"a feed could not be stored ({fault})")
             logger.error(
                 "%s. So this run fails. To get every item, delete the crawl's JOBDIR or Redis keys and run it again. "
                 "A local JSON Lines or CSV feed loses nothing in a kill.",
@@ -94,8 +95,9 @@ class UnsavedFeeds:
         return {worker: names for worker, names in notes.items() if names and worker != self._store.worker}
 
     def _idle(self) -> None:
+        """The crawl runs to its end. Raising here is Scrapy's way to give it another reason than "finished"."""
         if self._is_lost:
-            raise CloseSpider(FAULT)
+            raise CloseSpider(STORAGE_ERROR)
 
     async def _is_complete(self) -> bool:
         await self._closed.wait()

@@ -1,5 +1,7 @@
 """The contract of the parts of Scrapy's engine that have no stable API."""
 
+from tests.support.site import Reply, redirect
+
 SPIDER = """
 from scrapy_beans.runtime.engine import EngineAdapter
 
@@ -71,3 +73,73 @@ def test_the_engine_shows_where_a_request_is_and_can_be_woken(serve, project):
         "after": [False, False],
     }
     assert item["limits"] == ["127.0.0.1", 5, 3, {"slow.example": 1}]
+
+
+RESULTS = """
+from scrapy_beans.runtime.engine import EngineAdapter, is_redirect_limit
+
+class S(scrapy.Spider):
+    name = "s"
+    results = {}
+
+    async def start(self):
+        self.adapter = EngineAdapter(self.crawler)
+        self.adapter.watch_downloads(self.downloaded)
+        for path in ("/ok", "/gone", "/circle", "/ignored"):
+            yield scrapy.Request(SITE + path, dont_filter=True)
+        yield scrapy.Request(SITE + "/gone?allowed", meta={"handle_httpstatus_list": [404]})
+        while len(self.results) < 5:
+            await asyncio.sleep(0.02)
+        yield self.results
+
+    def downloaded(self, result, request):
+        if isinstance(result, scrapy.http.Response):
+            text = "refused" if self.adapter.refuses_status(result, request) else "accepted"
+        else:
+            text = "redirect limit" if is_redirect_limit(result.value) else "other error"
+        self.results[request.url.removeprefix(SITE)] = text
+
+    def parse(self, response):
+        pass
+
+class Ignore:
+    def process_request(self, request):
+        if request.url.endswith("/ignored"):
+            raise scrapy.exceptions.IgnoreRequest("not wanted")
+"""
+
+
+def test_each_download_s_last_result_is_seen_and_told_apart(serve, project):
+    site = serve(lambda hit: {"/ok": "x", "/circle": redirect("/circle")}.get(hit.path, Reply(status=404)))
+    project.write(site, RESULTS, 'DOWNLOADER_MIDDLEWARES = {"spiders.Ignore": 1}')
+    assert project.crawl(REDIRECT_MAX_TIMES=2).items == [
+        {
+            "/ok": "accepted",
+            "/gone": "refused",
+            "/gone?allowed": "accepted",
+            "/circle": "redirect limit",
+            "/ignored": "other error",
+        }
+    ]
+
+
+UNOPENED = """
+from scrapy.core.scheduler import Scheduler
+from scrapy_beans.runtime.engine import EngineAdapter
+
+class Refusing(Scheduler):
+    def open(self, spider):
+        EngineAdapter(spider.crawler).abandon_opening()
+        raise OSError("cannot open")
+
+class S(scrapy.Spider):
+    name = "s"
+"""
+
+
+def test_a_spider_whose_opening_is_abandoned_is_not_closed(serve, project):
+    site = serve(lambda hit: "x")
+    abandoned = project.write(site, UNOPENED).crawl(SCHEDULER="spiders.Refusing").log
+    left = project.write(site, UNOPENED.replace(".abandon_opening()", "")).crawl(SCHEDULER="spiders.Refusing").log
+    assert "OSError: cannot open" in abandoned
+    assert ("Closing spider" in abandoned, "Closing spider" in left) == (False, True)
