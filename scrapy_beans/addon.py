@@ -1,26 +1,29 @@
-"""The add-on that wires scrapy-beans into a crawler."""
+"""The add-on that wires scrapy-beans into a crawler, and decides what a dry run goes without."""
 
+import inspect
 import logging
-from typing import Self
+from argparse import Namespace
+from typing import Any, Self
 
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware
 from scrapy.exceptions import NotConfigured
 from scrapy.extensions.spiderstate import SpiderState
-from scrapy.settings import SETTINGS_PRIORITIES, Settings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
+from scrapy.utils.conf import feed_process_params_from_cli
 from scrapy.utils.misc import load_object
 
 from scrapy_beans.config import DEFAULTS, Config, ConsoleConfig
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.downloading import PIECES
+from scrapy_beans.downloading import PIECES, files
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds import EXPORTERS
 from scrapy_beans.monitoring import filtered_links
 from scrapy_beans.pipelines import per_bean
 from scrapy_beans.runtime import unfinished_pages
 from scrapy_beans.runtime.components import add_component, replace_component
-from scrapy_beans.runtime.trial import is_shell_starting, is_trial, isolate, mark_trial, trial_command
+from scrapy_beans.runtime.trial import is_shell_starting, mark_trial, trial_command
 from scrapy_beans.sinks import extension as delivery
 
 logger = logging.getLogger(__name__)
@@ -31,14 +34,17 @@ KNOWN_HOSTS = "scrapy_beans.crawling.offsite.KnownHostsMiddleware"
 QUICK_META_REFRESH = "scrapy_beans.crawling.meta_refresh.QuickMetaRefreshMiddleware"
 COMMAND_PAGE = "scrapy_beans.dryrun.scrapy_commands.CommandPageMiddleware"
 SHELL_STARTS = "scrapy_beans.dryrun.scrapy_commands.ShellStarts"
+LAZY_PIPELINES = "scrapy_beans.dryrun.scrapy_commands.LazyBeanPipelines"
+PROBLEM_LOG = "scrapy_beans.monitoring.problems.ProblemLog"
+HEALTH = "scrapy_beans.monitoring.alarm.HealthExtension"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
 STRICT_REFERRER = "scrapy.spidermiddlewares.referer.StrictOriginWhenCrossOriginPolicy"
 COMPONENTS = {
     "EXTENSIONS": {
         "scrapy_beans.runtime.state.CrawlState": 0,
-        "scrapy_beans.monitoring.problems.ProblemLog": 0,
-        "scrapy_beans.monitoring.alarm.HealthExtension": 0,
+        PROBLEM_LOG: 0,
+        HEALTH: 0,
         "scrapy_beans.feeds.durability.DurableFeeds": 10,
     },
     "SPIDER_MIDDLEWARES": {
@@ -52,9 +58,44 @@ COMPONENTS = {
     },
 }
 
+ABOVE_COMMAND_LINE = SETTINGS_PRIORITIES["cmdline"] + 1
+BELOW_COMMAND_LINE = SETTINGS_PRIORITIES["cmdline"] - 1
+_NOT_IN_DRY_RUNS = (files.install, per_bean.install)
+_NO_FRONTIER: dict[str, Any] = {
+    "BEANS_FRONTIER": "memory",
+    "BEANS_LOOP": False,
+    "BEANS_WAIT_FOR_STARTS": False,
+    "JOBDIR": None,
+    "SCHEDULER": SCHEDULER,
+}
+_NO_OUTPUTS: dict[str, Any] = {"BEANS_SINKS": None, "FEEDS": {}, "FEED_URI": None}
+_NO_DUPLICATE_FILTER = {
+    "DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter",
+    "SCHEDULER": "scrapy.core.scheduler.Scheduler",
+}
+_NO_TRACE: dict[str, Any] = {
+    **_NO_FRONTIER,
+    **_NO_OUTPUTS,
+    "ITEM_PIPELINES": {},
+    "REMOTE_CONTROL_ENABLED": False,
+    "TELNETCONSOLE_ENABLED": False,
+}
+
 
 class Addon:
-    """A `BeanSpider` turns it on for itself. List it in `ADDONS` to give plain spiders the scheduler too."""
+    """The Scrapy add-on that installs the scheduler, middlewares and extensions of scrapy-beans.
+
+    A `BeanSpider` turns it on for itself. List it in `ADDONS` to give plain spiders the scheduler too.
+
+    Args:
+        crawler: The crawler to set up. Scrapy passes it.
+
+    Example:
+        ```python
+        # settings.py
+        ADDONS = {"scrapy_beans.Addon": 0}
+        ```
+    """
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -71,7 +112,7 @@ class Addon:
         if self._crawler.spider is None and is_shell_starting():
             _prepare_shell(self._crawler)
         if command := trial_command(self._crawler):
-            isolate(self._crawler)
+            _isolate(self._crawler, command)
         config = Config.from_settings(settings)
         if not command:
             _install_scheduler(settings)
@@ -98,10 +139,50 @@ class Addon:
             if command:
                 add_component(settings, "DOWNLOADER_MIDDLEWARES", COMMAND_PAGE, 0)
         for install in (*PIECES, filtered_links.install, unfinished_pages.install, per_bean.install, delivery.install):
-            install(self._crawler)
-        if ConsoleConfig.from_settings(settings).port is not None and not is_trial(self._crawler):
+            if not (command and install in _NOT_IN_DRY_RUNS):
+                install(self._crawler)
+        if ConsoleConfig.from_settings(settings).port is not None and not command:
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)
-            add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.TrialBoundsMiddleware", 40)
+            add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.DryRunBoundsMiddleware", 40)
+
+
+class NoTraceAddon:
+    """For `scrapy beans try`. It is the last add-on, so that it also takes out the outputs that others put in."""
+
+    @classmethod
+    def turn_on(cls, settings: BaseSettings) -> None:
+        cls().update_settings(settings)
+        settings["ADDONS"].set(cls, 10**9, ABOVE_COMMAND_LINE)
+
+    def update_settings(self, settings: BaseSettings) -> None:
+        settings.setdict(_NO_TRACE, ABOVE_COMMAND_LINE)
+
+
+def _isolate(crawler: Crawler, command: str) -> None:
+    """Keep a dry run from the stored frontier, the baseline, and every output that its command line does not name."""
+    settings = crawler.settings
+    if settings["JOBDIR"] and crawler.spider:
+        # The spider may count on the `state` that it has with a JOBDIR.
+        vars(crawler.spider).setdefault("state", {})
+    if command == "parse":
+        _keep_named_feeds(settings, inspect.getclosurevars(crawler.spidercls.start).nonlocals["opts"])
+        add_component(settings, "ITEM_PIPELINES", LAZY_PIPELINES, per_bean.ORDER)
+    settings.setdict(_NO_FRONTIER, ABOVE_COMMAND_LINE)
+    settings.setdict(_NO_OUTPUTS, BELOW_COMMAND_LINE)
+    # `try` shows the problems itself.
+    for extension in (HEALTH, PROBLEM_LOG) if command == "try" else (HEALTH,):
+        settings.set_in_component_priority_dict("EXTENSIONS", load_object(extension), None)
+    if command in ("shell", "check"):
+        # Each request must be answered, even if its URL has been fetched before.
+        settings.setdict(_NO_DUPLICATE_FILTER, ABOVE_COMMAND_LINE)
+
+
+def _keep_named_feeds(settings: Settings, opts: Namespace) -> None:
+    """Scrapy has merged the project's feeds with those of `-o` and `-O`."""
+    if (opts.output or opts.overwrite_output) and not any(each.startswith("FEEDS=") for each in opts.set):
+        formats = Settings({"FEED_EXPORTERS": settings.getdict("FEED_EXPORTERS")})
+        named = feed_process_params_from_cli(formats, opts.output, overwrite_output=opts.overwrite_output)
+        settings.set("FEEDS", {uri: feed for uri, feed in settings.getdict("FEEDS").items() if uri in named}, "cmdline")
 
 
 def _require_asyncio(crawler: Crawler) -> None:

@@ -46,20 +46,18 @@ class FixtureCommand(PageCommand):
         from scrapy_beans.dryrun.text import printable
         from scrapy_beans.testing.recording import default_name, record
 
-        trial = self._try(opts)
-        if found := faults(trial):
+        run = self._try(opts)
+        if found := faults(run):
             fault = hide_credentials(found[0])
             raise BeansError(printable(f"nothing was saved. {fault} `scrapy beans try` shows more."))
-        for each in trial.beans:
-            name = opts.name or default_name(
-                each, trial.secrets.hide(trial.target.url or Path(opts.page).stem, REDACTED)
-            )
-            if opts.name and len(trial.beans) > 1:
+        for each in run.beans:
+            name = opts.name or default_name(each, run.secrets.hide(run.target.url or Path(opts.page).stem, REDACTED))
+            if opts.name and len(run.beans) > 1:
                 name += f"-{each.route.bean.__name__.lower()}"
             if not each.outcome.beans and (each.faults or each.outcome.fatal):
                 _warn(f"{each.route.bean.__name__} gave no item, and has no fixture.")
                 continue
-            if not record(each, trial.target, root / name, trial.secrets, replace=opts.replace):
+            if not record(each, run.target, root / name, run.secrets, replace=opts.replace):
                 _warn("the saved pages give other items than the live ones did, as when a field reads a credential.")
             for problem in each.outcome.problems:
                 _warn(printable(problem.message))

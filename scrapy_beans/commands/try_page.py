@@ -15,7 +15,7 @@ from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction.scope import is_web_url
 
 if TYPE_CHECKING:
-    from scrapy_beans.dryrun.reading import Trial
+    from scrapy_beans.dryrun.reading import DryRun
 
 
 class PageCommand(ScrapyCommand):
@@ -38,7 +38,7 @@ class PageCommand(ScrapyCommand):
         assert self.settings is not None
         self.settings.setdict({"LOG_LEVEL": "WARNING", "LOG_FILE": None}, SETTINGS_PRIORITIES["cmdline"] - 1)
 
-    def _try(self, opts: Namespace) -> "Trial":
+    def _try(self, opts: Namespace) -> "DryRun":
         from scrapy_beans.dryrun.alone import try_alone
         from scrapy_beans.dryrun.reading import Target
 

@@ -1,6 +1,5 @@
 """Keeping the URLs that are given to the console within the spider's hosts."""
 
-from contextvars import ContextVar
 from itertools import islice
 
 from scrapy import Request, Spider
@@ -13,8 +12,6 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.starts import entry_requests
 
 MOST_STARTS = 10_000
-
-trying: ContextVar["Bounds | None"] = ContextVar("beans_console_trying", default=None)
 
 
 class Bounds:
@@ -46,16 +43,19 @@ class Bounds:
         return requests
 
 
-class TrialBoundsMiddleware:
-    """A trial's page is a start, and Scrapy lets a retried request be redirected anywhere. Here neither holds."""
+class DryRunBoundsMiddleware:
+    """Checks each request of a dry run, and each redirect, against the `Bounds` that the console put in its meta.
+
+    Without it the page would count as a start, which makes its host a known one. Scrapy would also let a request that
+    has been retried be redirected anywhere.
+    """
 
     def process_request(self, request: Request) -> None:
-        if (bounds := trying.get()) is None:
+        bounds: Bounds | None = request.meta.get(meta.CONSOLE_TRIED)
+        if bounds is None:
             return
-        if request.meta.pop("is_start_request", False):
-            request.meta[meta.CONSOLE_TRIED] = True
-        if meta.CONSOLE_TRIED in request.meta or meta.ASKER in request.meta:
-            try:
-                bounds.check(request)
-            except DeclarationError as error:
-                raise IgnoreRequest(str(error).rstrip(".")) from None
+        request.meta.pop("is_start_request", None)
+        try:
+            bounds.check(request)
+        except DeclarationError as error:
+            raise IgnoreRequest(str(error).rstrip(".")) from None

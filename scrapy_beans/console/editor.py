@@ -6,16 +6,18 @@ from typing import Any
 
 from scrapy import Request, Spider
 
-from scrapy_beans.console.bounds import Bounds, trying
+from scrapy_beans import meta
+from scrapy_beans.console.bounds import Bounds
 from scrapy_beans.console.wire import ApiError
+from scrapy_beans.crawling.rule_files.loader import RuleLoader
+from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.explaining import explain
 from scrapy_beans.dryrun.reading import Target, try_page
 from scrapy_beans.errors import BeansError, DeclarationError
 
 
 def rule_names(spider: Spider) -> list[str]:
-    rulebook = getattr(spider, "rulebook", None)
-    return rulebook.names() if rulebook else []
+    return spider.rulebook.names() if isinstance(spider, BeanSpider) else []
 
 
 class Editor:
@@ -26,14 +28,14 @@ class Editor:
         self._saving = asyncio.Lock()
 
     def read(self, name: str) -> dict[str, str]:
-        text = self._rulebook(name).read(name)
+        text = self._loader_of(name).read(name)
         return {"name": name, "text": text, "version": sha256(text.encode()).hexdigest()[:16]}
 
     async def save(self, name: str, text: str, version: str) -> dict[str, str]:
         async with self._saving:
             if self.read(name)["version"] != version:
                 raise ApiError(409, f"{name} has changed since it was read. Read it again, and repeat the edit.")
-            await self._rulebook(name).save(name, text)
+            await self._loader_of(name).save(name, text)
             return {"name": name, "version": self.read(name)["version"]}
 
     async def try_url(self, url: str, draft: tuple[str, str] | None) -> dict[str, Any]:
@@ -42,16 +44,16 @@ class Editor:
             self._bounds.check(Request(url))
         except ValueError as error:
             raise DeclarationError(f"{url!r:.200} cannot be requested ({error}).") from None
-        catalog = self._rulebook(draft[0]).preview(*draft) if draft else None
-        token = trying.set(self._bounds)
+        registry = self._loader_of(draft[0]).preview(*draft) if draft else None
         try:
-            return explain(await try_page(self._spider.crawler, Target(url), catalog))
+            return explain(
+                await try_page(self._spider.crawler, Target(url), registry, {meta.CONSOLE_TRIED: self._bounds})
+            )
         except BeansError as error:
             raise ApiError(502, str(error)) from error
-        finally:
-            trying.reset(token)
 
-    def _rulebook(self, name: str) -> Any:
+    def _loader_of(self, name: str) -> RuleLoader:
         if name not in (names := rule_names(self._spider)):
             raise ApiError(404, f"The spider has no rule file {name!r:.200}. It has: {', '.join(names) or 'none'}.")
-        return getattr(self._spider, "rulebook")  # noqa: B009
+        assert isinstance(self._spider, BeanSpider)
+        return self._spider.rulebook

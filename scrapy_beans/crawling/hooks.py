@@ -1,6 +1,7 @@
 """Running a bean's `before_download` and `after_download`."""
 
 import logging
+from collections.abc import Sequence
 from inspect import isawaitable
 from typing import Self, TypeVar
 
@@ -11,10 +12,18 @@ from scrapy.http import Response
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
-from scrapy_beans.crawling.registry import BeanRegistry, Route, bean_id
+from scrapy_beans.crawling.registry import bean_id
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.registry import all_beans, catalog_for, has_rule_files, pin_catalog, refuse_new_beans
+from scrapy_beans.runtime.registry import (
+    RouteProtocol,
+    all_beans,
+    catalog_for,
+    has_rule_files,
+    pin_registry,
+    refuse_new_beans,
+    registry_of,
+)
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
@@ -58,9 +67,9 @@ class BeforeDownloadMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if not isinstance(catalog := getattr(crawler.spider, "catalog", None), BeanRegistry):
+        if (registry := registry_of(crawler)) is None:
             raise NotConfigured
-        if not has_rule_files(crawler) and not any(map(_has_hook, catalog.beans)):
+        if not has_rule_files(crawler) and not any(map(_has_hook, registry.beans)):
             # An Ajax bean's hook is run by its fetch.
             known = all_beans(crawler)
             refuse_new_beans(crawler, lambda bean: bean not in known and _has_hook(bean), "before_download")
@@ -86,12 +95,11 @@ class BeforeDownloadMiddleware:
         result.dont_filter = True
         return result
 
-    def _routes(self, request: Request) -> list[Route]:
+    def _routes(self, request: Request) -> Sequence[RouteProtocol]:
         """From here on, the page stays with these beans, whatever is edited."""
-        pin_catalog(self._crawler, request)
-        catalog: BeanRegistry = catalog_for(self._crawler, request)
+        pin_registry(self._crawler, request)
         try:
-            return catalog.routes_of(request)
+            return catalog_for(self._crawler, request).routes_of(request)
         except DeclarationError as error:
             logger.warning("Gave up %s: %s", hide_credentials(request.url), error)
             raise RequestFailed(str(error)) from None

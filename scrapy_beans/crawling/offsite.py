@@ -26,8 +26,8 @@ def stray_reason(crawler: Crawler, request: Request) -> str | None:
     earlier = request.meta.get("redirect_urls")
     if not earlier or meta.BEAN in request.meta:
         return None
-    catalog = catalog_for(crawler, request)
-    if catalog.routes(request.url) or not any(catalog.routes_of(request.replace(url=url)) for url in earlier):
+    registry = catalog_for(crawler, request)
+    if registry.routes(request.url) or not any(registry.routes_of(request.replace(url=url)) for url in earlier):
         return None
     return f"Redirected to {hide_credentials(request.url)}, which fits no bean."
 
@@ -93,4 +93,4 @@ class KnownHostsMiddleware(OffsiteMiddleware):
                 return True
             domain = domain.partition(".")[2]
         page = asker_of(request) or request
-        return bool(catalog_for(self.crawler, page).names_host(host)) or spider._has_named(host)
+        return catalog_for(self.crawler, page).names_host(host) or spider._has_named(host)

@@ -1,6 +1,7 @@
-"""Reading one response with every bean that it is routed to."""
+"""Reading one response with the beans that it is routed to. Crawls and dry runs both read through this module."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -9,92 +10,157 @@ from scrapy.http import Response
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.crawling.fetching import fetcher
+from scrapy_beans.crawling.fetching import fetcher, page_of
 from scrapy_beans.crawling.hooks import after_download
 from scrapy_beans.crawling.registry import BeanRegistry, Route
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.extraction import Outcome, Page, read_page
+from scrapy_beans.extraction import Fetch, FieldObserver, Outcome, Page, read_page
 from scrapy_beans.parsing.page import Rendered
 from scrapy_beans.runtime.state import CrawlState
 
 
-class ResponseReader:
-    def __init__(
-        self, crawler: Crawler, catalog: BeanRegistry, maker: RequestMaker, earlier: Sequence[BeanRegistry] = ()
-    ) -> None:
+class ReadResult(NamedTuple):
+    """What one bean made of a response. `response` and `page` are as its `after_download` left them."""
+
+    bean: type[Bean]
+    response: Response
+    page: Page
+    params: dict[str, str]
+    outcome: Outcome
+
+
+class ReadObserver(Protocol):
+    """Is told how the reading goes. In both methods, `response` is the one that was downloaded."""
+
+    @property
+    def fields(self) -> FieldObserver | None:
+        """What sees each field being read, if anything does."""
+
+    def page_read(self, result: ReadResult, response: Response) -> None:
+        """A bean has read the page. Its `more_requests` has not run yet."""
+
+    def hook_raised(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> None:
+        """The reading goes on without what depends on the hook, unless this raises."""
+
+
+class CrawlObserver:
+    """Tells the crawl: it sends the signals that monitoring listens to, and records the pages that failed."""
+
+    fields = None
+
+    def __init__(self, crawler: Crawler) -> None:
         self._send = crawler.signals.send_catch_log
-        self._catalog = catalog
-        self._earlier = earlier
-        self._maker = maker
-        self._fetch = fetcher(crawler)
         self._failures = CrawlState.of(crawler).failures
 
-    async def read(self, response: Response) -> AsyncIterator[Bean | Request]:
-        """Yields each bean's requests, then its items. A hook that raises costs only what depends on it."""
-        routes = self._catalog.routes_of(response)
-        if not routes:
-            self._unrouted(response)
-            return
-        for shown in _pages_in(response):
-            async for output in self._read_routes(routes, shown):
-                yield output
-        response.meta[meta.VISITED] = True
+    def page_read(self, result: ReadResult, response: Response) -> None:
+        bean, outcome = result.bean, result.outcome
+        self._send(signals.page_read, bean=bean, outcome=outcome, response=result.response, request=response.request)
+        # The problems of a page that is read again for its links were recorded at its first reading.
+        for problem in () if meta.LINKS_ONLY in response.meta else outcome.problems:
+            if problem.cause == "download" or (problem.dropped and problem.bean == bean.__name__):
+                self._failures.note(response.request, problem.message)
 
-    def _unrouted(self, response: Response) -> None:
-        """The page is a failure, so that it can be retried once a bean fits it, or by a worker that has one."""
-        self._send(signals.page_unrouted, response=response, nearest=self._catalog.router.nearest(response.url))
-        reason = "The URL"
-        for catalog in reversed(self._earlier):
-            if routes := catalog.routes(response.url):
-                reason = f"The URL fitted {routes[0].bean.__name__} before the beans changed, and now"
-                break
-        self._failures.note(response.request, f"{reason} fits no bean.")
-
-    async def _read_routes(self, routes: list[Route], response: Response) -> AsyncIterator[Bean | Request]:
-        page = _page(response)
-        for route in routes:
-            try:
-                own = await after_download(route.bean, response)
-            except Exception as error:
-                self._hook_raised(route.bean, "after_download", response, error)
-                continue
-            outcome = await self._read(route, page if own is response else _page(own), response)
-            self._send(signals.page_read, bean=route.bean, outcome=outcome, response=own, request=response.request)
-            # A page that is read again for its links has already answered for its items.
-            for problem in () if meta.LINKS_ONLY in response.meta else outcome.problems:
-                if problem.cause == "download" or (problem.dropped and problem.bean == route.bean.__name__):
-                    self._failures.note(response.request, problem.message)
-            for request in self._maker.follow(outcome.links, response):
-                yield request
-            for built in outcome.built:
-                try:
-                    async for request in self._maker.derive(built, own):
-                        yield request
-                except Exception as error:
-                    self._hook_raised(type(built), "more_requests", response, error)
-            if options_of(route.bean).emit:
-                for item in outcome.beans:
-                    yield item
-            if outcome.stop is not None:
-                raise outcome.stop
-
-    async def _read(self, route: Route, page: Page, response: Response) -> Outcome:
-        return await read_page(
-            route.bean,
-            page,
-            fetch=self._fetch,
-            params=self._catalog.params(route, response, page),
-            carried=response.meta.get(meta.CARRIED, {}),
-            carried_failed=response.meta.get(meta.CARRIED_FAILED, ()),
-            trail=response.meta.get(meta.TRAIL, ()),
-        )
-
-    def _hook_raised(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> None:
+    def hook_raised(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> None:
         if isinstance(error, CloseSpider):
             raise error
         if not isinstance(error, DropItem | IgnoreRequest):
             self._send(signals.hook_failed, bean=bean, hook=hook, request=response.request, error=error)
             self._failures.note(response.request, f"{bean.__name__}.{hook} raised {error!r}")
+
+
+class ResponseReader:
+    """`read` is the crawl's callback. Its two steps, `read_route` and `more_requests`, report only to the observer.
+
+    `earlier` are the registries from before the beans were edited. `fetch` and `observer` default to the crawl's.
+    """
+
+    def __init__(
+        self,
+        crawler: Crawler,
+        registry: BeanRegistry,
+        maker: RequestMaker,
+        earlier: Sequence[BeanRegistry] = (),
+        *,
+        fetch: Fetch | None = None,
+        observer: ReadObserver | None = None,
+    ) -> None:
+        self._crawler = crawler
+        self._registry = registry
+        self._maker = maker
+        self._earlier = earlier
+        self._fetch = fetch or fetcher(crawler)
+        self._observer: ReadObserver = observer or CrawlObserver(crawler)
+
+    async def read(self, response: Response) -> AsyncIterator[Bean | Request]:
+        """Yield each bean's requests, then its items."""
+        routes = self._registry.routes_of(response)
+        if not routes:
+            self._fail_unrouted(response)
+            return
+        for shown in _pages_in(response):
+            page = page_of(shown)
+            for route in routes:
+                if (result := await self.read_route(route, shown, page)) is None:
+                    continue
+                outcome = result.outcome
+                for request in self._maker.follow(outcome.links, shown):
+                    yield request
+                if outcome.built:
+                    async for request in self.more_requests(result, shown):
+                        yield request
+                if options_of(route.bean).emit:
+                    for item in outcome.beans:
+                        yield item
+                if outcome.stop is not None:
+                    raise outcome.stop
+        response.meta[meta.VISITED] = True
+
+    async def read_route(self, route: Route, response: Response, page: Page) -> ReadResult | None:
+        """Read with one bean, or return None if its `after_download` raises.
+
+        `page` is `page_of(response)`. Beans share it, so that it is parsed only once.
+        """
+        try:
+            own = await after_download(route.bean, response)
+        except Exception as error:
+            self._observer.hook_raised(route.bean, "after_download", response, error)
+            return None
+        if own is not response:
+            page = page_of(own)
+        params = self._registry.params(route, response, page)
+        outcome = await read_page(
+            route.bean,
+            page,
+            fetch=self._fetch,
+            params=params,
+            carried=response.meta.get(meta.CARRIED, {}),
+            carried_failed=response.meta.get(meta.CARRIED_FAILED, ()),
+            trail=response.meta.get(meta.TRAIL, ()),
+            observer=self._observer.fields,
+        )
+        result = ReadResult(route.bean, own, page, params, outcome)
+        self._observer.page_read(result, response)
+        return result
+
+    async def more_requests(self, result: ReadResult, response: Response) -> AsyncIterator[Request]:
+        """Run the `more_requests` hook of every bean that was built, at any depth."""
+        for built in result.outcome.built:
+            try:
+                async for request in self._maker.derive(built, result.response):
+                    yield request
+            except Exception as error:
+                self._observer.hook_raised(type(built), "more_requests", response, error)
+
+    def _fail_unrouted(self, response: Response) -> None:
+        """The page is a failure, so that it can be retried once a bean fits it, or by a worker that has one."""
+        nearest = self._registry.router.nearest(response.url)
+        self._crawler.signals.send_catch_log(signals.page_unrouted, response=response, nearest=nearest)
+        reason = "The URL"
+        for registry in reversed(self._earlier):
+            if routes := registry.routes(response.url):
+                reason = f"The URL fitted {routes[0].bean.__name__} before the beans changed, and now"
+                break
+        CrawlState.of(self._crawler).failures.note(response.request, f"{reason} fits no bean.")
 
 
 def _pages_in(response: Response) -> Iterator[Response]:
@@ -103,7 +169,3 @@ def _pages_in(response: Response) -> Iterator[Response]:
     if isinstance(response.body, Rendered):
         for url, body in response.body.later:
             yield response.replace(url=url, body=body)
-
-
-def _page(response: Response) -> Page:
-    return Page.of(response, encoding=response.meta.get(meta.ENCODING))

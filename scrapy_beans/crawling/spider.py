@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from os import PathLike
 from typing import Any, Self
 
-from scrapy import Request, Spider
+from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -21,7 +21,7 @@ from scrapy_beans.crawling.rule_files.loader import RuleLoader, join
 from scrapy_beans.crawling.rule_files.reloading import Reloader
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
-from scrapy_beans.runtime.registry import catalog_for
+from scrapy_beans.runtime.registry import RegistryProtocol, SpiderWithBeans, catalog_for
 from scrapy_beans.runtime.trial import is_shell_starting, is_trial
 from scrapy_beans.starts import StartFile
 from scrapy_beans.starts.sources import check_starts, open_start_file, start_requests
@@ -29,7 +29,7 @@ from scrapy_beans.starts.sources import check_starts, open_start_file, start_req
 ADDON = "scrapy_beans.Addon"
 
 
-class BeanSpider(Spider):
+class BeanSpider(SpiderWithBeans):
     """Routes each response to the beans whose URL template it fits, and follows their links."""
 
     beans: Sequence[BeanSource] = ()
@@ -49,7 +49,6 @@ class BeanSpider(Spider):
 
     catalog: BeanRegistry
     rulebook: RuleLoader
-    start_hosts: set[str]
     _arguments: dict[str, Any]
 
     @classmethod
@@ -91,42 +90,45 @@ class BeanSpider(Spider):
             yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
-        catalog = catalog_for(self.crawler, response.request) if response.request else self.catalog
-        async for output in self._readers[catalog].read(response):
+        registry = catalog_for(self.crawler, response.request) if response.request else self.catalog
+        async for output in self._readers[registry].read(response):
             yield output
 
     def _set_up(self, crawler: Crawler) -> None:
         self.start_hosts = set()
-        self._readers: dict[BeanRegistry, ResponseReader] = {}
+        self._readers: dict[RegistryProtocol, ResponseReader] = {}
+        self._registries: list[BeanRegistry] = []
         self.rulebook = RuleLoader(self, self._arguments, self._use)
-        self._reloader = Reloader(crawler, self.rulebook)
         join(self, list(self.rulebook.first.values()), self._arguments)
         check_starts(self)
-        self._start_files = self._open_start_files()
+        self._start_files: list[StartFile] = []
+        # The add-on isolates the rest of a dry run, but it is loaded only after the spider is made.
+        if not is_trial(crawler):
+            self._reloader = Reloader(crawler, self.rulebook)
+            self._start_files = self._open_start_files()
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
 
     def _open_start_files(self) -> list[StartFile]:
-        if is_trial(self.crawler):
-            return []
         paths = [self.start_file]
         if "start_file" not in self._arguments:
-            book = self.rulebook
+            loader = self.rulebook
             paths += [
-                book.files[name].neighbour(each.start_file) for name, each in book.first.items() if each.start_file
+                loader.files[name].neighbour(each.start_file) for name, each in loader.first.items() if each.start_file
             ]
         return [file for path in paths if (file := open_start_file(self, path, self.start_file_encoding))]
 
-    def _use(self, catalog: BeanRegistry) -> None:
-        """Earlier catalogs are kept, for the pages in flight and the hosts and routes of queued requests."""
-        self.catalog = catalog
-        self._maker = RequestMaker(self.crawler, catalog)
+    def _use(self, registry: BeanRegistry) -> None:
+        """Earlier registries are kept, for the pages in flight and the hosts and routes of queued requests."""
+        self.catalog = registry
+        self._maker = RequestMaker(self.crawler, registry)
         if self._maker.places_requests:
             self.crawler.signals.connect(self._place, scrapy_signals.request_scheduled)
-        self._readers[catalog] = ResponseReader(self.crawler, catalog, self._maker, earlier=list(self._readers))
-        self.crawler.signals.send_catch_log(signals.beans_changed, beans=catalog.beans)
+        self._readers[registry] = ResponseReader(self.crawler, registry, self._maker, earlier=list(self._registries))
+        self._registries.append(registry)
+        self.crawler.signals.send_catch_log(signals.beans_changed, beans=registry.beans)
 
     def _has_named(self, host: str) -> bool:
-        return any(catalog.names_host(host) for catalog in self._readers)
+        return any(registry.names_host(host) for registry in self._registries)
 
     def _place(self, request: Request) -> None:
         self._maker.place(request)

@@ -6,45 +6,22 @@ from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import Crawler, CrawlerProcessBase
-from scrapy.settings import BaseSettings
 
-from scrapy_beans.addon import COMPONENTS
+from scrapy_beans.addon import NoTraceAddon
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.dryrun.reading import Target, Trial, try_page
+from scrapy_beans.dryrun.reading import DryRun, Target, try_page
 from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.runtime.trial import ABOVE_COMMAND_LINE, NO_FRONTIER, NO_OUTPUTS, mark_trial
-
-_NO_TRACE: dict[str, Any] = {
-    **NO_FRONTIER,
-    **NO_OUTPUTS,
-    "ITEM_PIPELINES": {},
-    "REMOTE_CONTROL_ENABLED": False,
-    "TELNETCONSOLE_ENABLED": False,
-}
+from scrapy_beans.runtime.trial import mark_trial
 
 
-class Isolation:
-    """The last add-on, which takes out what the others put in."""
-
-    def update_settings(self, settings: BaseSettings) -> None:
-        settings.setdict(_NO_TRACE, ABOVE_COMMAND_LINE)
-
-
-def _isolate(settings: BaseSettings) -> None:
-    settings.setdict(_NO_TRACE, ABOVE_COMMAND_LINE)
-    settings["ADDONS"].set(Isolation, 10**9, ABOVE_COMMAND_LINE)
-    for name, components in COMPONENTS.items():
-        for path in components:
-            if path.startswith("scrapy_beans.monitoring."):
-                settings[name].set(path, None, ABOVE_COMMAND_LINE)
-
-
-def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapping[str, Any], target: Target) -> Trial:
+def try_alone(
+    process: CrawlerProcessBase, spider: type[Spider], arguments: Mapping[str, Any], target: Target
+) -> DryRun:
     """Starts the process, and returns when it has stopped."""
     if not issubclass(spider, BeanSpider):
         raise BeansError(f"the spider {spider.name!r} is not a BeanSpider, so it has no beans to try.")
-    results: list[Trial | BaseException] = []
+    results: list[DryRun | BaseException] = []
 
     async def start(self: BeanSpider) -> AsyncIterator[Any]:
         try:
@@ -62,7 +39,7 @@ def try_alone(process: CrawlerProcessBase, spider: type[Spider], arguments: Mapp
     def from_crawler(cls: Any, crawler: Crawler, /, *args: Any, **kwargs: Any) -> Any:
         made = super(cls, cls).from_crawler(crawler, *args, **kwargs)
         # Any earlier, and Scrapy would discard the edits of dictionaries.
-        _isolate(crawler.settings)
+        NoTraceAddon.turn_on(crawler.settings)
         if not target.url:
             made.login = None
         return made

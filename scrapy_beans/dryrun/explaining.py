@@ -1,4 +1,4 @@
-"""A trial as plain JSON data."""
+"""A dry run as plain JSON data, with hints on the selectors that found nothing."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,8 +7,8 @@ from scrapy_beans import meta
 from scrapy_beans.beans import fields_of, options_of
 from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.requests import _trim_query
-from scrapy_beans.dryrun.reading import BeanTrial, Trial
-from scrapy_beans.dryrun.watching import Sighting
+from scrapy_beans.dryrun.attempts import BeanAttempt
+from scrapy_beans.dryrun.reading import BeanReport, DryRun
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import FoundLink, Page
 from scrapy_beans.extraction.scope import PartialItem, Scope
@@ -93,17 +93,17 @@ def _is_closed(prefix: str) -> bool:
 Data = dict[str, Any]
 
 
-def explain(trial: Trial) -> Data:
+def explain(run: DryRun) -> Data:
     """`faults` says why the page gave no item; it is empty if it gave one, or was meant to give none."""
-    response = trial.response
-    nearest = None if trial.beans else trial.catalog.router.nearest(response.url)
+    response = run.response
+    nearest = None if run.beans else run.registry.router.nearest(response.url)
     explanation = {
         "url": response.url,
         "status": response.status,
         "redirects": list(response.meta.get("redirect_urls", ())),
         "nearest_template": nearest.source if nearest else None,
-        "beans": [_bean(each, trial.catalog, forced=meta.BEAN in response.meta) for each in trial.beans],
-        "faults": faults(trial),
+        "beans": [_bean(each, run.registry, forced=meta.BEAN in response.meta) for each in run.beans],
+        "faults": faults(run),
     }
     return {name: _shown(value) for name, value in explanation.items()}
 
@@ -119,48 +119,48 @@ def _shown(data: Any, *, is_value: bool = False) -> Any:
     return data
 
 
-def faults(trial: Trial) -> list[str]:
-    if not 200 <= trial.response.status < 300:
-        return [f"The page answered with status {trial.response.status}."]
-    if not trial.beans:
+def faults(run: DryRun) -> list[str]:
+    if not 200 <= run.response.status < 300:
+        return [f"The page answered with status {run.response.status}."]
+    if not run.beans:
         return ["No bean's template fits the URL."]
-    if any(each.outcome.beans and options_of(each.route.bean).emit for each in trial.beans):
+    if any(each.outcome.beans and options_of(each.route.bean).emit for each in run.beans):
         return []
-    return [fault for each in trial.beans if not each.outcome.beans for fault in _faults(each)]
+    return [fault for each in run.beans if not each.outcome.beans for fault in _faults(each)]
 
 
-def _faults(trial: BeanTrial) -> list[str]:
-    outcome = trial.outcome
-    found = trial.faults + [problem.message for problem in outcome.problems if problem.dropped]
+def _faults(report: BeanReport) -> list[str]:
+    outcome = report.outcome
+    found = report.faults + [problem.message for problem in outcome.problems if problem.dropped]
     if found or outcome.discarded:
         return list(dict.fromkeys(found))
-    return [f'{trial.route.bean.__name__}.each: "{options_of(trial.route.bean).each}" matched nothing.']
+    return [f'{report.route.bean.__name__}.each: "{options_of(report.route.bean).each}" matched nothing.']
 
 
-def _bean(trial: BeanTrial, catalog: BeanRegistry, *, forced: bool) -> Data:
-    bean, template, _ = trial.route
-    options, outcome = options_of(bean), trial.outcome
-    links = [_link(link, catalog) for link in outcome.links]
-    for request in trial.requests:
-        beans = [route.bean.__name__ for route in catalog.routes_of(request)]
+def _bean(report: BeanReport, registry: BeanRegistry, *, forced: bool) -> Data:
+    bean, template, _ = report.route
+    options, outcome = options_of(bean), report.outcome
+    links = [_link(link, registry) for link in outcome.links]
+    for request in report.requests:
+        beans = [route.bean.__name__ for route in registry.routes_of(request)]
         links.append({"url": request.url, "source": "more_requests", "beans": beans, "carried": {}})
     return {
         "bean": bean.__name__,
         "forced": forced,
         "template": template.source if template else None,
-        "params": {name: MASK if SECRET_NAME.fullmatch(name) else value for name, value in trial.params.items()},
-        "each_hints": each_hints(options.each, trial.page) if options.each and not trial.sightings else [],
-        "rows": [_row(sighting) for sighting in trial.sightings],
+        "params": {name: MASK if SECRET_NAME.fullmatch(name) else value for name, value in report.params.items()},
+        "each_hints": each_hints(options.each, report.page) if options.each and not report.fields.attempts else [],
+        "rows": [_row(row) for row in report.fields.attempts],
         "emit": options.emit,
         "items": json_data(outcome.beans) if options.emit else [],
         "discarded": outcome.discarded,
-        "problems": [problem.message for problem in outcome.problems] + trial.faults,
+        "problems": [problem.message for problem in outcome.problems] + report.faults,
         "links": links,
     }
 
 
-def _link(link: FoundLink, catalog: BeanRegistry) -> Data:
-    routes = catalog.routes(link.url, link.bean)
+def _link(link: FoundLink, registry: BeanRegistry) -> Data:
+    routes = registry.routes(link.url, link.bean)
     return {
         "url": _trim_query(link.url, routes) if routes else link.url,
         "source": link.source,
@@ -169,23 +169,23 @@ def _link(link: FoundLink, catalog: BeanRegistry) -> Data:
     }
 
 
-def _row(sighting: Sighting) -> Data:
-    fault = sighting.scope.values.fault
+def _row(row: BeanAttempt) -> Data:
+    fault = row.scope.values.fault
     return {
-        "bean": sighting.bean.__name__,
+        "bean": row.bean.__name__,
         "dropped": fault.message if fault else None,
-        "fields": [_field(sighting, name) for name in fields_of(sighting.bean)],
+        "fields": [_field(row, name) for name in fields_of(row.bean)],
     }
 
 
-def _field(sighting: Sighting, name: str) -> Data:
-    value = json_data(sighting.scope.values.get(name))
+def _field(row: BeanAttempt, name: str) -> Data:
+    value = json_data(row.scope.values.get(name))
     data = {"name": name, "state": "skipped", "value": value, "error": None, "hints": []}
-    if (attempt := sighting.attempts.get(name)) is None:
+    if (attempt := row.fields.get(name)) is None:
         return data
     if attempt.error is not None:
         return {**data, "state": "failed", "error": attempt.step.place.problem(attempt.error, "").message}
     if attempt.found:
         return {**data, "state": "found"}
     state = "missing" if attempt.step.default is None else "default"
-    return {**data, "state": state, "hints": hints(fields_of(sighting.bean)[name], attempt.scope, attempt.reply)}
+    return {**data, "state": state, "hints": hints(fields_of(row.bean)[name], attempt.scope, attempt.reply)}

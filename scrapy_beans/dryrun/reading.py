@@ -1,7 +1,8 @@
-"""Fetching and reading one page with a crawler's middlewares, and telling no other part of the crawl."""
+"""A dry run: one page goes through the crawl's downloader and reader, and the results are only recorded."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -11,14 +12,14 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean
-from scrapy_beans.crawling.fetching import fetcher
-from scrapy_beans.crawling.hooks import after_download
+from scrapy_beans.crawling.fetching import Fetcher, download_page, page_of
+from scrapy_beans.crawling.reader import ReadResult, ResponseReader
 from scrapy_beans.crawling.registry import BeanRegistry, Route, bean_id, routed_url
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.dryrun.watching import Sighting, current_attempt, watching
+from scrapy_beans.dryrun.attempts import AttemptRecorder
 from scrapy_beans.errors import BeansError, ReadError, describe
-from scrapy_beans.extraction import Fetch, FetchRequest, Outcome, Page, read_page
+from scrapy_beans.extraction import FetchRequest, Outcome, Page
 from scrapy_beans.runtime.masking import secrets_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import Secrets, hide_credentials, secrets_in_headers, secrets_in_url
@@ -36,112 +37,112 @@ class Target:
 
 @dataclass
 class Exchange:
+    """A request that a field made, and its reply if one came."""
+
     request: FetchRequest
     reply: Page | None = None
 
 
 @dataclass
-class BeanTrial:
-    """What one bean made of the page. `faults` are those of its hooks."""
+class BeanReport:
+    """What one bean made of the page. It is filled in as the reader's `ReadObserver`."""
 
     route: Route
     page: Page
     params: dict[str, str] = field(default_factory=dict)
     outcome: Outcome = field(default_factory=Outcome)
-    sightings: list[Sighting] = field(default_factory=list)
+    fields: AttemptRecorder = field(default_factory=AttemptRecorder)
     exchanges: list[Exchange] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
+    """Those of `more_requests`. The links are in `outcome`."""
     faults: list[str] = field(default_factory=list)
+    """What its hooks raised."""
+
+    def page_read(self, result: ReadResult, response: Response) -> None:
+        self.page, self.params, self.outcome = result.page, result.params, result.outcome
+
+    def hook_raised(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> None:
+        self.faults.append(f"{bean.__name__}.{hook} raised {describe(error)}")
 
 
 @dataclass
-class Trial:
+class DryRun:
     target: Target
-    catalog: BeanRegistry
+    registry: BeanRegistry
     response: Response
-    beans: list[BeanTrial]
+    beans: list[BeanReport]
     secrets: Secrets
-    """The crawl's, and those that this trial's requests carried."""
+    """The crawl's, and those that this dry run's requests carried."""
 
 
-async def try_page(crawler: Crawler, target: Target, catalog: BeanRegistry | None = None) -> Trial:
-    """The crawler must be running a `BeanSpider`, whose catalog is the default. Raises `BeansError` for no page."""
+async def try_page(
+    crawler: Crawler, target: Target, registry: BeanRegistry | None = None, extra_meta: Mapping[str, Any] | None = None
+) -> DryRun:
+    """Get the page, and read it with each of its beans. Raises `BeansError` if there is no page to read.
+
+    The crawler must be running a `BeanSpider`, whose beans are the default. `extra_meta` goes on every request.
+    """
     spider = crawler.spider
     assert isinstance(spider, BeanSpider)
-    catalog = catalog or spider.catalog
-    forced = _forced(catalog, target)
-    response = await _response(crawler, catalog, target, forced)
-    # A saved file stands for a start that was never downloaded, so nothing else admits its host for Ajax fields.
-    if target.body is not None and (host := urlparse_cached(response).hostname):
-        spider.start_hosts.add(host)
-    routes = catalog.routes(routed_url(response), forced)
-    beans = [await _read(crawler, catalog, route, response, target) for route in routes]
+    registry = registry or spider.catalog
+    forced = _forced(registry, target)
+    page_meta = {meta.CARRIED: dict(target.carried), **(extra_meta or {})}
+    if target.body is None:
+        response = await download_page(crawler, target.url, registry, forced, page_meta)
+    else:
+        response = _saved_response(target.url, target.body, {**page_meta, meta.PREVIEW: registry}, forced)
+        # A saved file stands for a start that was never downloaded, so nothing else admits its host for Ajax fields.
+        if host := urlparse_cached(response).hostname:
+            spider.start_hosts.add(host)
+    routes = registry.routes(routed_url(response), forced)
+    beans = [await try_bean(crawler, registry, route, response, extra_meta) for route in routes]
     secrets = CrawlState.of(crawler).known_secrets()
     secrets.add(secrets_of(response.request, response))
     for exchange in (exchange for each in beans for exchange in each.exchanges):
         secrets.add([*secrets_in_url(exchange.request.url), *secrets_in_headers(exchange.request.headers.items())])
         if exchange.reply and isinstance(exchange.reply.request, Request):
             secrets.add(secrets_of(exchange.reply.request))
-    return Trial(target, catalog, response, beans, secrets)
+    return DryRun(target, registry, response, beans, secrets)
 
 
-def _forced(catalog: BeanRegistry, target: Target) -> type[Bean] | None:
-    if target.bean is None and (target.url or len(catalog.beans) == 1):
-        return None if target.url else catalog.beans[0]
-    named = [bean for bean in catalog.beans if target.bean in (bean.__name__, bean_id(bean))]
+async def try_bean(
+    crawler: Crawler,
+    registry: BeanRegistry,
+    route: Route,
+    response: Response,
+    extra_meta: Mapping[str, Any] | None = None,
+) -> BeanReport:
+    """Read a response with one bean, its hooks and its `Ajax` fields. No link is followed, and no file is stored."""
+    report = BeanReport(route, page_of(response))
+
+    async def fetch(request: FetchRequest) -> Page:
+        report.exchanges.append(exchange := Exchange(request))
+        if not response.url:
+            raise ReadError("nothing is fetched for a file", "Pass --url with the address of the page.")
+        exchange.reply = await Fetcher(crawler)(request, extra_meta or {})
+        return exchange.reply
+
+    reader = ResponseReader(crawler, registry, RequestMaker(crawler, registry), fetch=fetch, observer=report)
+    if result := await reader.read_route(route, response, report.page):
+        report.requests = [request async for request in reader.more_requests(result, response)]
+    return report
+
+
+def _forced(registry: BeanRegistry, target: Target) -> type[Bean] | None:
+    if target.bean is None and (target.url or len(registry.beans) == 1):
+        return None if target.url else registry.beans[0]
+    named = [bean for bean in registry.beans if target.bean in (bean.__name__, bean_id(bean))]
     if len(named) == 1:
         return named[0]
     fault = f"{target.bean!r} does not name one bean" if target.bean else "a file needs --url or --bean to find a bean"
-    raise BeansError(f"{fault}. The spider has: {', '.join(map(bean_id, catalog.beans))}.")
+    raise BeansError(f"{fault}. The spider has: {', '.join(map(bean_id, registry.beans))}.")
 
 
-async def _response(crawler: Crawler, catalog: BeanRegistry, target: Target, forced: type[Bean] | None) -> Response:
-    values = {"is_start_request": True, meta.CARRIED: dict(target.carried), meta.PREVIEW: catalog}
+def _saved_response(url: str, body: bytes, values: dict[str, Any], forced: type[Bean] | None) -> Response:
     if forced:
         values[meta.BEAN] = bean_id(forced)
     try:
-        request = Request(target.url or "about:blank", meta=values)
-        if target.body is None:
-            return await crawler.engine.download_async(request)
-    except Exception as error:
-        raise BeansError(hide_credentials(f"{target.url} was not fetched: {describe(error)}.")) from error
-    return responsetypes.from_body(target.body)(request.url if target.url else "", body=target.body, request=request)
-
-
-async def _read(crawler: Crawler, catalog: BeanRegistry, route: Route, response: Response, target: Target) -> BeanTrial:
-    trial = BeanTrial(route, Page.of(response))
-    try:
-        own = await after_download(route.bean, response)
-    except Exception as error:
-        trial.faults.append(f"{route.bean.__name__}.after_download raised {describe(error)}")
-        return trial
-    trial.page = Page.of(own, encoding=response.meta.get(meta.ENCODING))
-    trial.params = catalog.params(route, response, trial.page)
-    fetch = _recording(fetcher(crawler) if target.url else _refuse, trial.exchanges)
-    with watching(route.bean) as sightings:
-        trial.outcome = await read_page(
-            route.bean, trial.page, fetch=fetch, params=trial.params, carried=target.carried
-        )
-    trial.sightings = list(sightings.values())
-    for built in trial.outcome.built:
-        try:
-            async for request in RequestMaker(crawler, catalog).derive(built, own):
-                trial.requests.append(request)
-        except Exception as error:
-            trial.faults.append(f"{type(built).__name__}.more_requests raised {describe(error)}")
-    return trial
-
-
-async def _refuse(request: FetchRequest) -> Page:
-    raise ReadError("nothing is fetched for a file", "Pass --url with the address of the page.")
-
-
-def _recording(fetch: Fetch, exchanges: list[Exchange]) -> Fetch:
-    async def record(request: FetchRequest) -> Page:
-        exchanges.append(exchange := Exchange(request))
-        exchange.reply = reply = await fetch(request)
-        if (attempt := current_attempt.get()) and attempt.reply is None:
-            attempt.reply = reply
-        return reply
-
-    return record
+        request = Request(url or "about:blank", meta={"is_start_request": True, **values})
+    except ValueError as error:
+        raise BeansError(hide_credentials(f"{url} was not fetched: {describe(error)}.")) from error
+    return responsetypes.from_body(body)(request.url if url else "", body=body, request=request)

@@ -10,6 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.http.request import NO_CALLBACK
 
+from scrapy_beans.pipelines.per_bean import BeanPipelines
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.state import CrawlState
 
@@ -27,6 +28,13 @@ class CommandPageMiddleware:
             request.callback = callback
 
 
+class LazyBeanPipelines(BeanPipelines):
+    """For `scrapy parse`, which sends items to pipelines only if it is asked to."""
+
+    async def open_spider(self) -> None:
+        """Opening a pipeline may empty its file, so each one is opened by its first item."""
+
+
 class ShellStarts:
     """The shell reads no starts. This logs in before its first fetch, and has each fetch count as a start."""
 
@@ -41,8 +49,8 @@ class ShellStarts:
 
     async def _log_in(self, spider: Spider) -> None:
         """Logins run when the first start is asked for, so this reads an empty list of starts."""
-        admission = CrawlState.of(self._crawler).start_barrier
-        if admission.is_set():
+        barrier = CrawlState.of(self._crawler).start_barrier
+        if barrier.is_set():
             return
         # The signal's other handlers set up the middlewares that a login goes through.
         await asyncio.sleep(0)
@@ -52,8 +60,8 @@ class ShellStarts:
                 pass
         finally:
             del vars(spider)["start"]
-        if admission.refusal:
-            raise CloseSpider(admission.refusal)
+        if barrier.refusal:
+            raise CloseSpider(barrier.refusal)
 
     def _mark_as_start(self, request: Request) -> None:
         request.meta.setdefault("is_start_request", True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from copy import copy, deepcopy
-from dataclasses import MISSING, dataclass
-from functools import cached_property
+from dataclasses import MISSING, dataclass, replace
+from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from types import CoroutineType
 from typing import Any
@@ -18,7 +18,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import CompileContext, Requirements, selector_of
 from scrapy_beans.extraction.failure import FieldFailure, FieldRef, describe, is_scrapys
 from scrapy_beans.extraction.outcome import Problem
-from scrapy_beans.extraction.scope import PartialItem, Reader, Scope
+from scrapy_beans.extraction.scope import FieldObserver, PartialItem, Reader, Scope
 
 
 @dataclass(slots=True)
@@ -167,6 +167,13 @@ class BeanReader:
         late = [step for step in self.steps if step.needs.ajax_urls or step.needs.all_values]
         return [step for step in self.steps if step not in late], late
 
+    def _observed_phases(self, observer: FieldObserver) -> list[list[Step]]:
+        """Copies of the steps that read through the observer. The steps themselves are shared by every reading."""
+        return [
+            [replace(step, read=partial(observer.read_field, self.bean, step)) for step in phase]
+            for phase in self._phases
+        ]
+
     def read(self, scope: Scope) -> Any:
         """The bean; None if `clean` discarded it; or a coroutine. The scope must be new, for this bean alone."""
         outcome, name = scope.reading.outcome, self.bean.__name__
@@ -175,7 +182,8 @@ class BeanReader:
         outcome.reads[name] = outcome.reads.get(name, 0) + 1
         outcome.problems_seen = len(outcome.problems)
         scope.values = values = PartialItem()
-        early, late = self._phases
+        observer = scope.reading.observer
+        early, late = self._phases if observer is None else self._observed_phases(observer)
         pending: list[tuple[Step, Any]] = []
         for step in early:
             try:

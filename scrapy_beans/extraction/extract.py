@@ -11,6 +11,7 @@ from w3lib.url import canonicalize_url
 
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import ExtractionError, ReadError
+from scrapy_beans.extraction.file_store import store_file_of
 from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.outcome import Outcome, Problem
 from scrapy_beans.extraction.plan import plan_of, unknown_placeholder
@@ -85,7 +86,10 @@ def _start(bean: type[Bean], page: Page, fetch: Fetch, *, may_block: bool) -> An
         for place, name in plan.parameters:
             if name not in params:
                 raise unknown_placeholder(place, name, [*bean.__bean__.fields, *params])
-    return plan.start(Reading(page, fetch, params, {}, (), plan.variable_names, may_block, encoding))
+    reading = Reading(page, fetch, params, {}, (), plan.variable_names, may_block, encoding)
+    if not may_block:
+        reading.store_file = store_file_of(fetch)
+    return plan.start(reading)
 
 
 def _read(bean: type[Bean], page: Page, responses: Responses | None) -> Outcome:

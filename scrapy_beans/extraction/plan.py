@@ -17,9 +17,10 @@ from scrapy_beans.beans.shapes import UnresolvedName
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.bean_reader import BeanReader, nested_readers
 from scrapy_beans.extraction.failure import FieldFailure, FieldRef
+from scrapy_beans.extraction.file_store import store_file_of
 from scrapy_beans.extraction.matches import arrived, every, is_absent, then
 from scrapy_beans.extraction.outcome import Outcome
-from scrapy_beans.extraction.scope import PartialItem, Reader, Reading, Scope, found_links
+from scrapy_beans.extraction.scope import FieldObserver, PartialItem, Reader, Reading, Scope, found_links
 from scrapy_beans.parsing.encoding import check_encoding
 from scrapy_beans.parsing.html import compile_css
 from scrapy_beans.parsing.json import compile_path
@@ -158,6 +159,7 @@ async def read_page(
     carried: Mapping[str, Any] = MappingProxyType({}),
     carried_failed: Collection[str] = (),
     trail: Sequence[str] = (),
+    observer: FieldObserver | None = None,
 ) -> Outcome:
     """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome."""
     plan = plan_of(bean)
@@ -165,8 +167,18 @@ async def read_page(
     encoding = page._encoding_of(page.url)
     if plan.reader.templates and not options_of(bean).url:
         params = {**params, **(plan.reader.match(page.url, encoding) or {})}
-    fetch, names = partial(_fetch_converted, fetch), plan.variable_names
-    reading = Reading(page, fetch, params, carried, trail, names, url_encoding=encoding, carried_failed=carried_failed)
+    reading = Reading(
+        page,
+        partial(_fetch_converted, fetch),
+        params,
+        carried,
+        trail,
+        plan.variable_names,
+        url_encoding=encoding,
+        carried_failed=carried_failed,
+        store_file=store_file_of(fetch),
+        observer=observer,
+    )
     outcome: Outcome = await arrived(plan.start(reading))
     return outcome
 

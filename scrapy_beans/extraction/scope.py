@@ -4,19 +4,35 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.bean import holds_failure
+from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction.failure import DownloadError, FieldRef, describe, is_scrapys, kind_of_fetch_error
 from scrapy_beans.extraction.outcome import FoundLink, Outcome, Problem
 from scrapy_beans.parsing.page import Fetch, FetchRequest, Fragment, Page
 
+if TYPE_CHECKING:
+    from scrapy_beans.extraction.bean_reader import Step
+
 _TAG = re.compile("<[a-zA-Z]")
+
+StoreFile = Callable[[FetchRequest], Awaitable[StoredFile]]
+
+
+class FieldObserver(Protocol):
+    """Sees each field of one reading, at any depth."""
+
+    def read_field(self, bean: type[Bean], step: Step, scope: Scope) -> Any:
+        """Called in place of `step.read(scope)`. It must call that, and return or raise what that does."""
+
+    def reply_received(self, name: str, scope: Scope, reply: Page) -> None:
+        """The field `name` of the scope's bean is about to read an `Ajax` reply."""
 
 
 @dataclass(slots=True)
@@ -35,6 +51,9 @@ class Reading:
     url_encoding: str | None = None
     # The names that the linking bean would have carried, or carried in part, but failed to read.
     carried_failed: Collection[str] = ()
+    store_file: StoreFile | None = None
+    observer: FieldObserver | None = None
+    # The `Ajax` requests that led to this reply, by which a loop is noticed.
     chain: tuple[object, ...] = ()
     outcome: Outcome = field(default_factory=Outcome)
     replies: dict[object, asyncio.Future[Page]] = field(default_factory=dict)

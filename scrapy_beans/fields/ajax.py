@@ -201,6 +201,8 @@ async def _open(request: FetchRequest, scope: Scope, slot: CompileContext) -> Sc
     if step in reading.chain or len(reading.chain) >= _MAX_DEPTH:
         raise ReadError(f"the reply of {request.url} leads to requests without end", "Use a followed Link instead.")
     page = await reading.download(request)
+    if reading.observer is not None:
+        reading.observer.reply_received(slot.place.field, scope, page)
     declared = options_of(request.bean).encoding if request.bean else None
     page = page._decoded_as(declared, reading.url_encoding or scope.page._url_encoding)
     encoding = declared or reading.url_encoding or (page._url_encoding if "%" in page.url else None)

@@ -1,46 +1,98 @@
 """The spider's beans, for the parts of the crawl that act on their options."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
+from scrapy.http import Response
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
+from scrapy_beans.routing import Router, UrlTemplate
 from scrapy_beans.runtime.state import CrawlState
 
-_pinned: WeakKeyDictionary[Request, Any] = WeakKeyDictionary()
+
+class RouteProtocol(Protocol):
+    """A bean that reads a URL, and the template that fitted, unless the bean was forced."""
+
+    @property
+    def bean(self) -> type[Bean]: ...
+
+    @property
+    def template(self) -> UrlTemplate | None: ...
+
+
+class RegistryProtocol(Protocol):
+    """What any component may ask of `crawling.registry.BeanRegistry`, which documents these members."""
+
+    beans: list[type[Bean]]
+    router: Router[type[Bean]]
+
+    def routes(self, url: str, forced: type[Bean] | None = None) -> Sequence[RouteProtocol]: ...
+
+    def routes_of(self, message: Request | Response) -> Sequence[RouteProtocol]: ...
+
+    def reads_view(self, request: Request) -> bool: ...
+
+    def names_host(self, host: str) -> bool: ...
+
+
+class SpiderWithBeans(Spider):
+    """The part of `BeanSpider` that components in other folders may rely on.
+
+    It is a base class and not a `Protocol`, because `isinstance` is asked several times for each request.
+    """
+
+    catalog: RegistryProtocol
+    rule_files: Sequence[str | PathLike[str]]
+    start_hosts: set[str]
+
+
+_pinned: WeakKeyDictionary[Request, RegistryProtocol] = WeakKeyDictionary()
+
+
+def registry_of(crawler: Crawler) -> RegistryProtocol | None:
+    """The spider's beans as they are now, or None for a plain spider."""
+    return crawler.spider.catalog if isinstance(crawler.spider, SpiderWithBeans) else None
 
 
 def all_beans(crawler: Crawler) -> set[type[Bean]]:
     """Every bean that the crawl can reach, at any depth. A plain spider has none."""
-    return _reachable(getattr(getattr(crawler.spider, "catalog", None), "beans", ()))
+    registry = registry_of(crawler)
+    return _reachable(registry.beans if registry else ())
 
 
 def readers_of(crawler: Crawler, request: Request) -> list[type[Bean]]:
     """The beans that will read the whole reply, if it comes from the request's URL."""
-    if meta.AJAX in request.meta:
+    # A dry run's page bypasses the scheduler as a field's request does, but is routed like any other page.
+    if meta.AJAX in request.meta and meta.PREVIEW not in request.meta:
         return [bean] if (bean := request.meta.get(meta.AJAX_BEAN)) else []
-    catalog = catalog_for(crawler, request)
-    return [route.bean for route in catalog.routes_of(request)] if catalog else []
+    if not isinstance(crawler.spider, SpiderWithBeans):
+        return []
+    return [route.bean for route in catalog_for(crawler, request).routes_of(request)]
 
 
-def catalog_for(crawler: Crawler, request: Request) -> Any:
-    """The catalog that was in force when the request's download began."""
-    return request.meta.get(meta.PREVIEW) or _pinned.get(request) or getattr(crawler.spider, "catalog", None)
+def catalog_for(crawler: Crawler, request: Request) -> RegistryProtocol:
+    """The registry that was in force when the request's download began. The spider must have beans."""
+    registry = request.meta.get(meta.PREVIEW) or _pinned.get(request) or registry_of(crawler)
+    assert registry is not None
+    return registry
 
 
-def pin_catalog(crawler: Crawler, request: Request) -> None:
-    _pinned[request] = getattr(crawler.spider, "catalog", None)
+def pin_registry(crawler: Crawler, request: Request) -> None:
+    """Keep the request with today's beans, even if they are edited before its response is read."""
+    if registry := registry_of(crawler):
+        _pinned[request] = registry
 
 
 def has_rule_files(crawler: Crawler) -> bool:
     """Such a crawl gets the cheap components that an edit could ask for."""
-    return bool(getattr(crawler.spider, "rule_files", None))
+    return isinstance(crawler.spider, SpiderWithBeans) and bool(crawler.spider.rule_files)
 
 
 def check_new_beans(crawler: Crawler, check: Callable[[type[Bean]], object]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.dryrun.reading import BeanTrial, Target
+from scrapy_beans.dryrun.reading import BeanReport, Target
 from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import FetchRequest, Outcome, Page, plan_of, read_page
 from scrapy_beans.pipelines.data import json_data
@@ -89,15 +89,15 @@ def _import(name: str, folder: Path) -> type[Bean]:
     return bean
 
 
-def default_name(trial: BeanTrial, source: str) -> str:
+def default_name(report: BeanReport, source: str) -> str:
     parts = urlsplit(public_url(source))
     words = re.findall(r"\w+", unquote(f"{parts.path} {parts.query}"))
-    return "-".join([trial.route.bean.__name__, *words]).lower()[:60]
+    return "-".join([report.route.bean.__name__, *words]).lower()[:60]
 
 
-def record(trial: BeanTrial, target: Target, folder: Path, secrets: Secrets, *, replace: bool) -> bool:
+def record(report: BeanReport, target: Target, folder: Path, secrets: Secrets, *, replace: bool) -> bool:
     """Whether the saved pages give the items that the live ones gave. A fixture that cannot replay is not saved."""
-    bean = trial.route.bean
+    bean = report.route.bean
     if bean.__module__.startswith("rules.") and bean.__module__ not in sys.modules:
         raise BeansError(
             f"{bean.__name__} is from a rule file, and a fixture can replay only a bean written in Python."
@@ -107,7 +107,7 @@ def record(trial: BeanTrial, target: Target, folder: Path, secrets: Secrets, *, 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         draft = Path(scratch)
-        save(draft, _fixture(trial, target, secrets))
+        save(draft, _fixture(report, target, secrets))
         expected = replay(load(draft), folder)
         write_json(draft / EXPECTED, expected)
         folder.mkdir(exist_ok=True)
@@ -115,7 +115,7 @@ def record(trial: BeanTrial, target: Target, folder: Path, secrets: Secrets, *, 
             old.unlink()
         for new in own_files(draft):
             new.replace(folder / new.name)
-    return expected["items"] == summary(trial.outcome)["items"]
+    return expected["items"] == summary(report.outcome)["items"]
 
 
 def update(folder: Path) -> bool:
@@ -126,10 +126,10 @@ def update(folder: Path) -> bool:
     return path.read_bytes() != before
 
 
-def _fixture(trial: BeanTrial, target: Target, secrets: Secrets) -> Fixture:
-    bean = trial.route.bean
+def _fixture(report: BeanReport, target: Target, secrets: Secrets) -> Fixture:
+    bean = report.route.bean
     replies = []
-    for exchange in trial.exchanges:
+    for exchange in report.exchanges:
         request = exchange.request
         if exchange.reply is None:
             advice = "Try again when it answers." if target.url else "Pass --url with the address of the page."
@@ -142,11 +142,11 @@ def _fixture(trial: BeanTrial, target: Target, secrets: Secrets) -> Fixture:
             replies.append(Reply(request.method, public_url(url), each, page))
     params, carried = (
         {name: _public_value(name, value, secrets) for name, value in values.items()}
-        for values in (trial.params, target.carried)
+        for values in (report.params, target.carried)
     )
-    routed = trial.route.template is not None and bool(target.url) and target.bean is None
+    routed = report.route.template is not None and bool(target.url) and target.bean is None
     return Fixture(
-        f"{bean.__module__}:{bean.__qualname__}", _public_page(trial.page, secrets), params, carried, replies, routed
+        f"{bean.__module__}:{bean.__qualname__}", _public_page(report.page, secrets), params, carried, replies, routed
     )
 
 

@@ -7,10 +7,9 @@ import pytest
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 
-from scrapy_beans import Bean, BeanSpider, DeclarationError, File, Image, SettingsError, extract
+from scrapy_beans import Addon, Bean, BeanSpider, DeclarationError, File, Image, SettingsError, extract
 from scrapy_beans.beans.stored_file import StoredFile
-from scrapy_beans.downloading.files import install
-from scrapy_beans.downloading.files.downloads import Downloads, is_page
+from scrapy_beans.downloading.files.downloads import FileDownloads, is_page
 from scrapy_beans.extraction import FetchRequest
 from scrapy_beans.runtime.interruption import current_work, interrupt
 from scrapy_beans.runtime.trial import mark_trial
@@ -69,7 +68,7 @@ def test_files_are_stored_at_any_depth_and_failures_follow_the_rule_for_fields(s
     assert (item["lost"], len(item["rows"]), files[3]["url"]) == (None, 1, site.url + "/moved")
     assert f"Product.lost: the file {site.url}/gone was not stored" in run.log
     (hit,) = [hit for hit in site.hits if hit.path == "/a/m.pdf"]
-    assert (hit.headers["Referer"], hit.headers["X-Beans-File-Path"]) == (site.url + "/p", None)
+    assert (hit.headers["Referer"], hit.headers["Accept"]) == (site.url + "/p", "*/*")
     assert (store / saved(site.url + "/p")).read_text() == page
     assert (store / saved(site.url + "/api")).read_text() == '{"url": "/sheet"}'
 
@@ -90,17 +89,17 @@ def test_another_host_is_used_politely_unless_allowed_domains_forbids_it(serve, 
     assert crowd.peak <= 2
 
 
-def test_a_crawl_needs_a_store_but_a_trial_does_not(serve, project):
+def test_a_crawl_needs_a_store_but_a_dry_run_does_not(serve, project):
     site = serve(shop('<a href="/m.pdf">x</a>'))
     run = project.write(site, spider()).crawl()
     assert "FILES_STORE is not set" in run.log
     assert (run.code, site.hits) == (1, [])
-    trial = project.scrapy("beans", "try", site.url + "/p", "--spider", "s").wait()
-    assert (trial.code, site.paths()) == (0, ["/p"])
-    assert site.url + "/m.pdf" in trial.log
+    dry = project.scrapy("beans", "try", site.url + "/p", "--spider", "s").wait()
+    assert (dry.code, site.paths()) == (0, ["/p"])
+    assert site.url + "/m.pdf" in dry.log
 
 
-def test_only_the_mark_makes_a_crawl_a_trial():
+def test_only_the_mark_makes_a_crawl_a_dry_run():
     class Photo(Bean, url="https://shop.example/p"):
         file: StoredFile = Image("img", download=True)
 
@@ -108,14 +107,14 @@ def test_only_the_mark_makes_a_crawl_a_trial():
         name = "photos"
         beans = (Photo,)
 
-    trial, crawl = Crawler(Photos), Crawler(Photos)
-    trial.spider, crawl.spider = Photos.from_crawler(trial), Photos.from_crawler(crawl)
-    mark_trial(trial)
-    install(trial)
-    assert dict(trial.settings["DOWNLOADER_MIDDLEWARES"]) == {}
+    dry, crawl = Crawler(Photos), Crawler(Photos)
+    dry.spider, crawl.spider = Photos.from_crawler(dry), Photos.from_crawler(crawl)
+    mark_trial(dry)
+    Addon(dry).update_settings(dry.settings)
+    assert FileDownloads not in dry.settings["EXTENSIONS"]
     crawl.settings.set("JOBDIR", "job", 100)
     with pytest.raises(SettingsError, match="FILES_STORE is not set"):
-        install(crawl)
+        Addon(crawl).update_settings(crawl.settings)
 
 
 def test_a_block_page_is_not_stored_as_a_picture_and_the_next_crawl_asks_again(serve, project):
@@ -130,7 +129,6 @@ def test_a_block_page_is_not_stored_as_a_picture_and_the_next_crawl_asks_again(s
     assert item["photo"] is None
     assert "it is a web page, not a picture" in run.log
     assert list((store / "full").iterdir()) == [store / item["files"][0]["path"]]
-    assert {hit.headers["X-Beans-File-Picture"] for hit in site.hits} == {None}
 
     replies["/i"] = Reply(b"\x89PNG")
     (item,) = project.crawl(FILES_STORE="store").items
@@ -155,18 +153,20 @@ def test_any_markup_but_svg_is_a_page(body, expected):
 def test_an_interrupted_download_interrupts_every_page_that_waits_for_it_and_no_other():
     asked = []
 
-    async def fetch(wanted):
+    async def fetch(wanted, values):
         asked.append(wanted.url)
         if wanted.url == "/starved":
             interrupt()
         raise IgnoreRequest
 
-    downloads = Downloads(SimpleNamespace(path_of=str, fresh_checksum=lambda path: asyncio.sleep(0)))
+    downloads = FileDownloads(
+        SimpleNamespace(path_of=str, fresh_checksum=lambda path: asyncio.sleep(0)), allow_offsite=True
+    )
 
     async def page(url):
         current_work.set(work := SimpleNamespace(interrupted=False))
         with pytest.raises(IgnoreRequest):
-            await downloads.keep(FetchRequest(url), fetch)
+            await downloads.store(FetchRequest(url), fetch)
         return work.interrupted
 
     async def pages():

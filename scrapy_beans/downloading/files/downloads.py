@@ -1,19 +1,18 @@
-"""A file's way from a field to the store."""
+"""Downloading the files that fields ask for, checking them, and saving them and the sources of pages."""
 
 import asyncio
 import mimetypes
 import re
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, Self
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
 from scrapy_beans import meta, signals
@@ -21,8 +20,8 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.downloading.files.store import FileStorage
 from scrapy_beans.errors import BeansError
-from scrapy_beans.extraction import Fetch, FetchRequest
-from scrapy_beans.extraction.file_store import keeper
+from scrapy_beans.extraction import FetchRequest
+from scrapy_beans.extraction.file_store import FetchWithMeta, FileStore
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import current_work, interrupt
 from scrapy_beans.runtime.requests import first_url
@@ -80,13 +79,8 @@ def _extension(url: str) -> str:
     return PurePosixPath(urlsplit(url).path).suffix.lower()
 
 
-# A `fetch` takes headers but no meta. The middleware moves these there, so they are never sent.
-_PATH_HEADER = "X-Beans-File-Path"
-_PICTURE_HEADER = "X-Beans-File-Picture"
-
-
 class _Download:
-    """Work of its own, since it belongs to no single one of the pages that wait for it."""
+    """A download that several pages may wait for. If it is interrupted, so is each of them."""
 
     def __init__(self, checksum: Awaitable[str]) -> None:
         self.interrupted = False
@@ -104,34 +98,46 @@ class _Download:
                 interrupt()
 
 
-class Downloads:
-    """Fields that want one file at the same time share its download. After that, only the store remembers it."""
+class FileDownloads(FileStore):
+    """The extension that owns the storage. Fields that want one file at the same time share its download."""
 
-    def __init__(self, store: FileStorage) -> None:
-        self._store = store
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        # Files are often on a CDN that no bean names, so only the user's own `allowed_domains` limits their hosts.
+        return cls(FileStorage(crawler), allow_offsite=getattr(crawler.spider, "allowed_domains", None) is None)
+
+    def __init__(self, storage: FileStorage, *, allow_offsite: bool) -> None:
+        self.storage = storage
+        self._allow_offsite = allow_offsite
         self._running: dict[tuple[str, bool], _Download] = {}
 
-    async def keep(self, wanted: FetchRequest, fetch: Fetch) -> StoredFile:
-        path = self._store.path_of(wanted.url)
+    async def store(self, wanted: FetchRequest, fetch: FetchWithMeta) -> StoredFile:
+        path = self.storage.path_of(wanted.url)
         picture = wants_picture(wanted, path)
         if (path, picture) not in self._running:
             self._running[path, picture] = _Download(self._checksum(path, picture, wanted, fetch))
         return StoredFile(wanted.url, path, await self._running[path, picture].wait())
 
-    async def _checksum(self, path: str, picture: bool, wanted: FetchRequest, fetch: Fetch) -> str:
-        headers = {_PATH_HEADER: path, _PICTURE_HEADER: str(picture), "Accept": "*/*"}
+    async def _checksum(self, path: str, picture: bool, wanted: FetchRequest, fetch: FetchWithMeta) -> str:
+        values = {meta.FILE_PATH: path, meta.FILE_PICTURE: picture, "allow_offsite": self._allow_offsite}
         try:
-            if checksum := await self._store.fresh_checksum(path):
+            if checksum := await self.storage.fresh_checksum(path):
                 return checksum
-            return (await fetch(replace(wanted, headers=headers))).text
+            return (await fetch(replace(wanted, headers={"Accept": "*/*"}), values)).text
         finally:
             del self._running[path, picture]
+
+
+def _storage_of(crawler: Crawler) -> FileStorage:
+    downloads = crawler.get_extension(FileDownloads)
+    assert downloads is not None
+    return downloads.storage
 
 
 class FilesMiddleware:
     """Stores a file's body, and answers with its checksum instead.
 
-    The request holds its place at the gate until then, so a slow store slows the downloads, and no bodies pile up.
+    The download limiter counts the request until then, so a slow store slows the downloads, and no bodies pile up.
     """
 
     @classmethod
@@ -139,15 +145,7 @@ class FilesMiddleware:
         return cls(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
-        self._spider = crawler.spider
-        self._store = FileStorage.of(crawler)
-
-    def process_request(self, request: Request) -> None:
-        if meta.AJAX in request.meta and (path := request.headers.get(_PATH_HEADER)):
-            request.meta[meta.FILE_PICTURE] = request.headers.get(_PICTURE_HEADER) == b"True"
-            del request.headers[_PATH_HEADER], request.headers[_PICTURE_HEADER]
-            request.meta[meta.FILE_PATH] = path.decode()
-            request.meta["allow_offsite"] = getattr(self._spider, "allowed_domains", None) is None
+        self._store = _storage_of(crawler)
 
     async def process_response(self, request: Request, response: Response) -> Response:
         if meta.FILE_PATH in request.meta:
@@ -171,46 +169,36 @@ def _check(response: Response) -> None:
 
 
 _END = object()
-_unsaved: ContextVar[list[Response]] = ContextVar("beans_unsaved")
 
 
 class StoringMiddleware:
-    """Nothing leaves a page before its source is saved, nor after the store has failed."""
+    """Holds back a page's items and links until its source is saved, and drops them once the store has failed."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
-        self._store = FileStorage.of(crawler)
-        self._keep = Downloads(self._store).keep
+        self._store = _storage_of(crawler)
+        self._to_save: WeakSet[Request] = WeakSet()
         crawler.signals.connect(self._page_read, signals.page_read)
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Any]:
         saved = False
         while True:
-            output, unsaved = await self._next(result)
-            if unsaved and not saved:
+            output = await anext(result, _END)
+            if not saved and response.request in self._to_save:
                 saved = True
                 # The store keeps the fault.
                 with suppress(BeansError):
                     await self._store.save_page(response.request, response.url, response.body)
             if self._store.fault:
-                raise CloseSpider("beans_storage_error")
+                interrupt()
+                return
             if output is _END:
                 return
             yield output
 
-    async def _next(self, result: AsyncIterator[Any]) -> tuple[Any, list[Response]]:
-        # Scrapy may ask for each output from another task, so the variables are set for each.
-        unsaved: list[Response] = []
-        keeping, saving = keeper.set(self._keep), _unsaved.set(unsaved)
-        try:
-            return await anext(result, _END), unsaved
-        finally:
-            keeper.reset(keeping)
-            _unsaved.reset(saving)
-
-    def _page_read(self, bean: type[Bean], response: Response) -> None:
+    def _page_read(self, bean: type[Bean], request: Request) -> None:
         if options_of(bean).save_page:
-            _unsaved.get().append(response)
+            self._to_save.add(request)

@@ -17,7 +17,6 @@ from scrapy.utils.defer import ensure_awaitable
 from scrapy_beans.errors import BeansError, SettingsError, describe
 from scrapy_beans.runtime.atomic_write import write_whole
 from scrapy_beans.runtime.outputs import Opening
-from scrapy_beans.runtime.shared import shared
 from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
@@ -26,11 +25,7 @@ _DAY = 24 * 60 * 60
 
 
 class FileStorage:
-    """Once a write has failed, `fault` says why, and no more pages are acknowledged."""
-
-    @classmethod
-    def of(cls, crawler: Crawler) -> "FileStorage":
-        return shared(crawler, cls, lambda: cls(crawler))
+    """A write that fails stops the crawl. From then on `fault` says why, and no more pages are acknowledged."""
 
     def __init__(self, crawler: Crawler) -> None:
         # The pipeline is not installed: it would remember every file, and does not wait for a bean's fields.
@@ -45,7 +40,8 @@ class FileStorage:
         self._info = FilesPipeline.SpiderInfo(crawler.spider)  # type: ignore[arg-type]
         self._stats = crawler.stats
         self.fault: str | None = None
-        CrawlState.of(crawler).outputs.append(self)
+        self._state = CrawlState.of(crawler)
+        self._state.outputs.append(self)
 
     def prepare(self, opening: Opening) -> None:
         """Files stay from one run to the next, however the crawl opens."""
@@ -115,6 +111,7 @@ class FileStorage:
             if self.fault is None:
                 self.fault = fault
                 logger.error("%s", fault)
+                self._state.stop("beans_storage_error", f"FILES_STORE could not be written ({describe(error)})")
             raise BeansError(fault) from error
 
 
