@@ -40,6 +40,10 @@ HEALTH = "scrapy_beans.monitoring.alarm.HealthExtension"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
 STRICT_REFERRER = "scrapy.spidermiddlewares.referer.StrictOriginWhenCrossOriginPolicy"
+UNUSED_DUPEFILTER = (
+    "DUPEFILTER_CLASS is not used: the frontier finds duplicates itself. "
+    "Set REQUEST_FINGERPRINTER_CLASS to change what counts as one."
+)
 COMPONENTS = {
     "EXTENSIONS": {
         "scrapy_beans.runtime.state.CrawlState": 0,
@@ -229,7 +233,4 @@ def _install_scheduler(settings: Settings) -> None:
             settings["SCHEDULER"],
         )
     elif (settings.getpriority("DUPEFILTER_CLASS") or 0) > SETTINGS_PRIORITIES["default"]:
-        logger.warning(
-            "DUPEFILTER_CLASS is not used: the frontier finds duplicates itself. "
-            "Set REQUEST_FINGERPRINTER_CLASS to change what counts as one."
-        )
+        logger.warning(UNUSED_DUPEFILTER)

@@ -91,10 +91,10 @@ class _Use(NamedTuple):
     is_vital: bool
 
 
-def check_names(catalog: BeanRegistry) -> Iterator[CheckResult]:
-    uses = {bean: list(_uses(bean)) for bean in catalog.beans}
+def check_names(registry: BeanRegistry) -> Iterator[CheckResult]:
+    uses = {bean: list(_uses(bean)) for bean in registry.beans}
     links = [use.field for each in uses.values() for use in each if isinstance(use.field, Link)]
-    for bean in catalog.beans:
+    for bean in registry.beans:
         carried = {name for link in links if _may_lead_to(link, bean) for name in _carry(link)}
         for use in uses[bean]:
             if isinstance(use.field, Carried) and use.name not in carried:
@@ -155,20 +155,20 @@ def _guess(name: str, known: set[str]) -> str:
     return "".join(f"Did you mean {meant!r}?" for meant in get_close_matches(name, sorted(known), n=1))
 
 
-def routing_table(catalog: BeanRegistry) -> list[str]:
+def routing_table(registry: BeanRegistry) -> list[str]:
     """Routes that share a number all read the page."""
-    groups = groupby(catalog.router.routes, lambda route: route[0].precedence)
+    groups = groupby(registry.router.routes, lambda route: route[0].precedence)
     rows = [(str(rank), template.source, bean) for rank, (_, group) in enumerate(groups, 1) for template, bean in group]
     routed = {bean for _, _, bean in rows}
-    rows += [("-", "(by follow=)", bean) for bean in catalog.beans if bean not in routed]
+    rows += [("-", "(by follow=)", bean) for bean in registry.beans if bean not in routed]
     width = min(60, max(len(source) for _, source, _ in rows))
     return [f"{rank:>3}  {source:<{width}}  {_label(bean)}" for rank, source, bean in rows]
 
 
-def check_routes(catalog: BeanRegistry) -> Iterator[CheckResult]:
-    forced = {target for bean in catalog.beans for target in plan_of(bean).forced}
-    for template, bean in catalog.router.routes:
-        if (shadow := shadow_of(catalog.router, template)) is None:
+def check_routes(registry: BeanRegistry) -> Iterator[CheckResult]:
+    forced = {target for bean in registry.beans for target in plan_of(bean).forced}
+    for template, bean in registry.router.routes:
+        if (shadow := shadow_of(registry.router, template)) is None:
             continue
         winners = " or ".join(f'"{each.template.source}" ({_name(each.target)})' for each in shadow.winners)
         seen = f'{bean.__name__}: the route "{template.source}" can never win. Its URLs, such as {shadow.example}, '
@@ -311,8 +311,8 @@ class CheckCommand(ScrapyCommand):
         return crawler
 
     def _inspect(self, crawler: Crawler, spider: BeanSpider) -> None:
-        catalog = spider.catalog
-        for findings in (check_settings(crawler), check_routes(catalog), check_names(catalog), check_starts(spider)):
+        registry = spider.catalog
+        for findings in (check_settings(crawler), check_routes(registry), check_names(registry), check_starts(spider)):
             for finding in dict.fromkeys(_despite_errors(findings)):
                 self._say(finding)
 

@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler, Middleware
 from scrapy.settings import BaseSettings
 
 from scrapy_beans.config import ConsoleConfig
-from scrapy_beans.console.wire import ApiError, answer
+from scrapy_beans.console.json_api import ApiError, answer
 from scrapy_beans.errors import BeansError, FrontierError, SettingsError, describe
 
 _HOST_HEADER = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?")

@@ -8,7 +8,7 @@ from scrapy import Request, Spider
 
 from scrapy_beans import meta
 from scrapy_beans.console.bounds import Bounds
-from scrapy_beans.console.wire import ApiError
+from scrapy_beans.console.json_api import ApiError
 from scrapy_beans.crawling.rule_files.loader import RuleLoader
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.explaining import explain

@@ -23,6 +23,7 @@ from scrapy_beans.monitoring.alarm import HealthExtension
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.progress import ProgressMeter
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.scheduler import Scheduler
 
 logger = logging.getLogger(__name__)
@@ -38,12 +39,12 @@ class LiveCrawl(CrawlView):
         assert crawler.spider is not None
         super().__init__(crawler.spider)
         self._crawler, self._config = crawler, Config.from_settings(crawler.settings)
-        self._view, self._meter = EngineAdapter(crawler), ProgressMeter(crawler)
-        self._alarm = crawler.get_extension(HealthExtension)
-        scheduler = self._view.scheduler
+        self._engine, self._meter = EngineAdapter(crawler), ProgressMeter(crawler)
+        self._health = crawler.get_extension(HealthExtension)
+        scheduler = self._engine.scheduler
         self._scheduler = scheduler if isinstance(scheduler, Scheduler) else None
         self._items: deque[tuple[float, Any, str | None]] = deque(maxlen=ITEMS_KEPT)
-        self._stopping: asyncio.Task[None] | None = None
+        self._stopping = False
         crawler.signals.connect(self._scraped, signals.item_scraped)
 
     def can(self) -> list[str]:
@@ -96,19 +97,19 @@ class LiveCrawl(CrawlView):
         return {"pages": progress.pages, "items": progress.items, "failed": progress.failed_pages, "queued": queued}
 
     async def assess(self) -> Assessment:
-        if self._alarm is None:
+        if self._health is None:
             return Assessment()
-        health, watch = self._alarm.health, self._alarm.watch
+        health, watch = self._health.health, self._health.watch
         watch.update()
         run = watch.state()
         return Assessment(health.schema, health.own(), run.findings, run.verdict)
 
     async def runs(self) -> list[Run]:
         runs = await self._archived()
-        if self._alarm is None:
+        if self._health is None:
             return runs
-        self._alarm.health.publish()
-        own = self._alarm.state()
+        self._health.health.publish()
+        own = self._health.state()
         return [*(run for run in runs if run.id != own.id), own]
 
     async def items(self) -> list[Data]:
@@ -133,16 +134,17 @@ class LiveCrawl(CrawlView):
     def resume(self) -> None:
         logger.info("Resumed from the console.")
         self._crawler.engine.unpause()
-        self._view.wake()
+        self._engine.wake()
 
     def stop(self) -> None:
         logger.info("Stopped from the console.")
         # Not awaited: closing the spider waits for the console's answers.
-        self._stopping = asyncio.create_task(self._crawler.engine.close_spider_async(reason="shutdown"))
+        self._stopping = True
+        CrawlState.of(self._crawler).stop("shutdown")
 
     @property
     def _state(self) -> str:
-        return "closing" if self._stopping or self._view.closing else "paused" if self._view.paused else "running"
+        return "closing" if self._stopping or self._engine.closing else "paused" if self._engine.paused else "running"
 
     def _scraped(self, item: Any, response: object) -> None:
         self._items.appendleft((time.time(), item, getattr(response, "url", None)))

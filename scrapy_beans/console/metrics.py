@@ -29,12 +29,12 @@ GAUGES = {
 def exposition(status: Data, assessment: Assessment) -> bytes:
     # Not the global registry, which the project and the other crawls of this process share.
     registry = CollectorRegistry()
-    registry.register(_Reading(status, assessment))
+    registry.register(_CrawlCollector(status, assessment))
     return generate_latest(registry)
 
 
 @dataclass(eq=False)
-class _Reading(Collector):
+class _CrawlCollector(Collector):
     status: Data
     assessment: Assessment
 

@@ -12,8 +12,8 @@ from aiohttp.typedefs import Handler
 from scrapy_beans.console import metrics
 from scrapy_beans.console.access import BODY_LIMIT, Access, guard
 from scrapy_beans.console.editor import Editor, rule_names
+from scrapy_beans.console.json_api import ApiError, answer, member, read_body
 from scrapy_beans.console.subject import CrawlView
-from scrapy_beans.console.wire import ApiError, answer, member, read_body
 from scrapy_beans.errors import FrontierError
 
 STATIC = Path(__file__).with_name("static")
@@ -22,12 +22,12 @@ TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".s
 
 
 class Routes:
-    def __init__(self, subject: CrawlView) -> None:
-        self._subject = subject
-        self._editor = Editor(subject.spider, subject.bounds)
+    def __init__(self, crawl: CrawlView) -> None:
+        self._crawl = crawl
+        self._editor = Editor(crawl.spider, crawl.bounds)
 
     def table(self) -> list[web.RouteDef]:
-        crawl = self._subject
+        crawl = self._crawl
         views = crawl.status, crawl.lanes, crawl.hosts, crawl.proxies, crawl.health, crawl.items, crawl.failures
         return [
             web.get("/", _file, name="page"),
@@ -45,31 +45,31 @@ class Routes:
         ]
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        body = metrics.exposition(await self._subject.status(), await self._subject.assess())
+        body = metrics.exposition(await self._crawl.status(), await self._crawl.assess())
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     async def _history(self, request: web.Request) -> web.Response:
-        return web.json_response(list(self._subject.history))
+        return web.json_response(list(self._crawl.history))
 
     async def _control(self, request: web.Request) -> web.Response:
         self._require(action := request.match_info["action"])
-        getattr(self._subject, action)()
-        return answer(await self._subject.status())
+        getattr(self._crawl, action)()
+        return answer(await self._crawl.status())
 
     async def _starts(self, request: web.Request) -> web.Response:
         entries = member(await read_body(request), "starts", list)
-        await self._subject.learn_hosts()
+        await self._crawl.learn_hosts()
         self._require("starts")
-        requests = self._subject.bounds.starts(entries)
-        await self._subject.add_starts(requests)
+        requests = self._crawl.bounds.starts(entries)
+        await self._crawl.add_starts(requests)
         return answer({"added": len(requests)})
 
     async def _retry(self, request: web.Request) -> web.Response:
         self._require("retry")
-        return answer({"queued": await self._subject.retry()})
+        return answer({"queued": await self._crawl.retry()})
 
     async def _rules(self, request: web.Request) -> web.Response:
-        return answer([{"name": name} for name in rule_names(self._subject.spider)])
+        return answer([{"name": name} for name in rule_names(self._crawl.spider)])
 
     async def _read_rules(self, request: web.Request) -> web.Response:
         # Nothing is hidden here, or saving the text would write stars into the file.
@@ -87,7 +87,7 @@ class Routes:
         return answer(await self._editor.try_url(member(body, "url", str).strip(), draft))
 
     def _require(self, action: str) -> None:
-        if action not in (can := self._subject.can()):
+        if action not in (can := self._crawl.can()):
             raise ApiError(409, f'"{action}" is not possible here and now. These are: {", ".join(can) or "none"}.')
 
 
@@ -114,10 +114,10 @@ _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
 class Server:
-    def __init__(self, access: Access, subject: CrawlView) -> None:
-        self._access, self._subject = access, subject
+    def __init__(self, access: Access, crawl: CrawlView) -> None:
+        self._access, self._crawl = access, crawl
         app = web.Application(middlewares=[guard(access)], client_max_size=BODY_LIMIT)
-        app.add_routes(Routes(subject).table())
+        app.add_routes(Routes(crawl).table())
         self._runner = web.AppRunner(app, access_log=None, logger=_SILENT, shutdown_timeout=SECONDS_TO_FINISH)
         self._sampling: asyncio.Task[None] | None = None
 
@@ -135,5 +135,5 @@ class Server:
     async def _sample(self) -> None:
         while True:
             with suppress(FrontierError):
-                await self._subject.sample()
+                await self._crawl.sample()
             await asyncio.sleep(SECONDS_BETWEEN_POINTS)

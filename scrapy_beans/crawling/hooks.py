@@ -96,7 +96,7 @@ class BeforeDownloadMiddleware:
         return result
 
     def _routes(self, request: Request) -> Sequence[RouteProtocol]:
-        """From here on, the page stays with these beans, whatever is edited."""
+        """Also pins the registry, so that these beans read the page even if they are edited meanwhile."""
         pin_registry(self._crawler, request)
         try:
             return catalog_for(self._crawler, request).routes_of(request)

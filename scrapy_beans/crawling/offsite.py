@@ -22,7 +22,7 @@ from scrapy_beans.secrets import hide_credentials
 
 
 def stray_reason(crawler: Crawler, request: Request) -> str | None:
-    """The reason to fail the page, if this request is such a redirect."""
+    """The reason to fail the page, if this request is a redirect from a bean's URL to one that fits no bean."""
     earlier = request.meta.get("redirect_urls")
     if not earlier or meta.BEAN in request.meta:
         return None
@@ -33,7 +33,7 @@ def stray_reason(crawler: Crawler, request: Request) -> str | None:
 
 
 class StrayRedirects:
-    """The page fails whether the URL was fetched or, as by robots.txt, refused."""
+    """Fails a page that was redirected to a URL that fits no bean, even if robots.txt then refused that URL."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

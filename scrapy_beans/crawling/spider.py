@@ -30,7 +30,22 @@ ADDON = "scrapy_beans.Addon"
 
 
 class BeanSpider(SpiderWithBeans):
-    """Routes each response to the beans whose URL template it fits, and follows their links."""
+    """A spider that reads each response with the beans whose URL template it fits, and follows their links.
+
+    Set `beans` or `rule_files`, and `start_urls` or `start_file`. It needs no callback.
+
+    Args:
+        name: The spider's name, if the class does not set one.
+        **kwargs: Spider arguments, as from `-a`. Each becomes an attribute, as in any Scrapy spider.
+
+    Example:
+        ```python
+        class Shop(BeanSpider):
+            name = "shop"
+            beans = [Category, Product]
+            start_urls = ["https://shop.example/c/tea"]
+        ```
+    """
 
     beans: Sequence[BeanSource] = ()
     """Bean classes, and modules or dotted package names to scan for them."""

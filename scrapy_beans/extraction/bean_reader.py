@@ -51,7 +51,7 @@ class Step:
         if self.in_require_any:
             values.unfilled |= {self.name}
         if error is not None:
-            # A dropped row speaks for its list, but nothing else would say that a lone nested bean became None.
+            # A dropped row is already reported. A single nested bean that becomes None needs a problem of its own.
             if isinstance(error, FieldFailure) and not self.many:
                 error.reported = False
             scope.report(self.place, error)
@@ -146,7 +146,7 @@ def _sorted(steps: dict[str, Step]) -> list[str]:
 
 
 class BeanReader:
-    """It exists before its fields compile, which is what lets beans refer to themselves and to each other."""
+    """Reads one bean class. Its fields compile on first use, so that beans can refer to themselves and each other."""
 
     def __init__(self, bean: type[Bean]) -> None:
         self.bean = bean

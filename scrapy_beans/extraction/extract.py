@@ -28,13 +28,47 @@ _URL_ALONE = re.compile(r"\s*+((?:[a-z]++://|www\.)[^\s<]++)\s*+", re.I)
 
 
 def extract(bean: type[B], page: Any, *, url: str = "", responses: Responses | None = None) -> B:
-    """Read one bean from `str`, `bytes` or a Scrapy response. `responses` maps URLs to bodies for `Ajax` fields."""
+    """Read one bean from a page. Nothing is downloaded.
+
+    Args:
+        bean: The bean class.
+        page: The page, as `str`, `bytes`, a `Page` or a Scrapy response.
+        url: The page's address, for relative links and URL parameters. A response brings its own.
+        responses: The replies for `Ajax` fields, by URL.
+
+    Raises:
+        ExtractionError: If the page gives no bean, as when a required field is missing.
+
+    Example:
+        ```python
+        class Product(Bean):
+            title: str = Text("h1")
+
+        assert extract(Product, "<h1>Tea</h1>").title == "Tea"
+        ```
+    """
     page = _given_page(bean, page, url)
     return _one(bean, page, _read(bean, page, responses))
 
 
 def extract_all(bean: type[B], page: Any, *, url: str = "", responses: Responses | None = None) -> list[B]:
-    """Read a bean for each match of its `each` option. A row that is dropped is logged and left out."""
+    """Read a bean for each match of its `each` option. A row that is dropped is logged and left out.
+
+    Args:
+        bean: The bean class.
+        page: The page, as `str`, `bytes`, a `Page` or a Scrapy response.
+        url: The page's address, for relative links and URL parameters. A response brings its own.
+        responses: The replies for `Ajax` fields, by URL.
+
+    Example:
+        ```python
+        class Row(Bean, each="li"):
+            name: str = Text("b")
+
+        rows = extract_all(Row, "<li><b>Tea</b></li><li><b>Cup</b></li>")
+        assert [row.name for row in rows] == ["Tea", "Cup"]
+        ```
+    """
     outcome = _read(bean, _given_page(bean, page, url), responses)
     has_rows = options_of(bean).each is not None
     fatal = outcome.fatal
@@ -43,7 +77,23 @@ def extract_all(bean: type[B], page: Any, *, url: str = "", responses: Responses
 
 
 async def extract_async(bean: type[B], page: Any, *, fetch: Fetch, url: str = "") -> B:
-    """Read one bean, making its requests through `fetch`."""
+    """Read one bean from a page, and make the requests of its `Ajax` fields.
+
+    Args:
+        bean: The bean class.
+        page: The page, as `str`, `bytes`, a `Page` or a Scrapy response.
+        url: The page's address, for relative links and URL parameters. A response brings its own.
+        fetch: An async function from a `FetchRequest` to a `Page`. In a spider, use `fetcher(self.crawler)`.
+
+    Raises:
+        ExtractionError: If the page gives no bean, as when a required field is missing.
+
+    Example:
+        ```python
+        async def parse(self, response):
+            yield await extract_async(Product, response, fetch=fetcher(self.crawler))
+        ```
+    """
     page = _given_page(bean, page, url)
     return _one(bean, page, await arrived(_start(bean, page, fetch, may_block=False)))
 

@@ -46,7 +46,7 @@ class FieldFailure(ReadError):
 
 
 def is_scrapys(error: Exception, name: str) -> bool:
-    """By name, since nothing on this floor may import Scrapy."""
+    """Whether the error is Scrapy's exception of that name. This layer may not import Scrapy."""
     return any(base.__name__ == name for base in type(error).__mro__)
 
 

@@ -64,7 +64,7 @@ class Outcome:
     # How often each bean was read, by name. A field had a value every time but for its gaps.
     reads: dict[str, int] = field(default_factory=dict)
     gaps: list[tuple[FieldRef, Gap, Page]] = field(default_factory=list)
-    # The fields that failed in whole or in part, by the `id` of the draft of each bean that is still being read.
+    # The fields that failed in whole or in part, by the `id` of the `PartialItem` of each bean that is still being read.
     failed: dict[int, set[str]] = field(default_factory=dict)
     # How many of the problems a field has already looked through for its own.
     problems_seen: int = 0
@@ -73,5 +73,5 @@ class Outcome:
     # The `CloseSpider` that a user's code raised. It is kept until the requests in flight have ended.
     stop: Exception | None = None
 
-    def note_failed(self, draft: object, name: str) -> None:
-        self.failed.setdefault(id(draft), set()).add(name)
+    def note_failed(self, values: object, name: str) -> None:
+        self.failed.setdefault(id(values), set()).add(name)

@@ -228,7 +228,7 @@ def _parameters(bean: type[Bean], seen: set[type[Bean]]) -> Iterator[tuple[type[
     for step in BeanReader.of(bean).steps:
         yield from ((bean, step.place, name) for name in step.needs.placeholders if name not in fields_of(bean))
         for nested in step.needs.nested:
-            # One with templates of its own answers for its names itself.
+            # A nested bean with URL templates takes its parameters from those.
             if nested not in seen and not inherited_url(nested):
                 yield from _parameters(nested, seen)
 

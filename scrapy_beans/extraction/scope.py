@@ -154,7 +154,7 @@ class Scope:
 
     @property
     def lang(self) -> str | None:
-        # A reply has no <html lang> of its own, and is written for the page that asked.
+        # An Ajax reply usually has no <html lang>, so it takes that of the page that asked for it.
         return self.page._lang or self.reading.page._lang
 
     def at_data(self, data: Any) -> Scope:

@@ -27,7 +27,28 @@ _MAX_DEPTH = 100
 
 
 class Ajax(BaseField):
-    """A second request, read by `read` or by the field's bean type. `next` gives the URL of the next page."""
+    """A value that is read from a second request.
+
+    A `{name}` in the URL, body or headers is filled from another field or from the page's URL template.
+    If one of them has no value, no request is made and the field is missing.
+
+    Args:
+        url: Where to send the request. It may be relative to the page.
+        read: The field that reads the reply. Without it, the field's bean type reads it, or it is taken as JSON.
+        method: The HTTP method. The default is POST with a body, and GET without.
+        json: Data to send as a JSON body.
+        form: Values to send as a form.
+        headers: Headers to add to the request.
+        next: A field that finds the next page's URL in each reply. The lists of all the pages are joined.
+        max_pages: The most pages to read with `next`.
+        **options: The options that every field takes, such as `default=`, `re=` and `parse=`.
+
+    Example:
+        ```python
+        class Product(Bean, url="https://shop.example/p/{sku}"):
+            price: Decimal = Ajax("/api/price?sku={sku}", Json("$.amount"))
+        ```
+    """
 
     def __init__(
         self,

@@ -14,7 +14,20 @@ from scrapy_beans.extraction.scope import Reader, Scope
 
 
 class First(BaseField):
-    """The first alternative that has a value. One that fails is reported, and the next is tried."""
+    """The value of the first alternative that has one, for pages that come in several layouts.
+
+    An alternative that fails is reported, and the next is tried.
+
+    Args:
+        *fields: The alternatives, in the order in which to try them.
+        **options: The options that every field takes, such as `default=`, `re=` and `parse=`.
+
+    Example:
+        ```python
+        class Product(Bean):
+            price: Decimal = First(Text(".sale-price"), Text(".price"))
+        ```
+    """
 
     def __init__(self, *fields: Field, **options: Unpack[FieldOptions]) -> None:
         super().__init__(**options)

@@ -80,7 +80,24 @@ def _resolved(href: str, scope: Scope) -> str | None:
 
 
 class Link(UrlField):
-    """An absolute URL. `follow` crawls it, by routing or with the bean given; `carry` names fields to pass along."""
+    """The absolute URL of a link, which the crawl can also follow.
+
+    Args:
+        css: A CSS selector. Without a selector, the bean's own element is read.
+        attrs: The attributes that may hold the URL. The first that has one is used.
+        follow: True to crawl the link with the beans whose template it fits; or the bean to read it with, or its name.
+        carry: The names of fields of this bean, for the linked page to read with `Carried`.
+        start: Whether to follow the link as a start, in a lane of its own.
+        xpath: An XPath expression, in place of `css`.
+        **options: The options that every field takes, such as `default=`, `re=` and `parse=`.
+
+    Example:
+        ```python
+        class Category(Bean, url="https://shop.example/c/{name}"):
+            title: str = Text("h1")
+            products: list[str] = Link("a.product", follow=True, carry="title")
+        ```
+    """
 
     def __init__(
         self,
@@ -137,7 +154,21 @@ class Link(UrlField):
 
 
 class File(UrlField):
-    """The absolute URL of a file; or with `download`, a `StoredFile`."""
+    """The absolute URL of a file, or the stored file itself.
+
+    Args:
+        css: A CSS selector. Without a selector, the bean's own element is read.
+        attrs: The attributes that may hold the URL. The first that has one is used.
+        download: Whether a crawl stores it in `FILES_STORE`. The field's type is then `StoredFile`.
+        xpath: An XPath expression, in place of `css`.
+        **options: The options that every field takes, such as `default=`, `re=` and `parse=`.
+
+    Example:
+        ```python
+        class Product(Bean):
+            manual: StoredFile = File("a.manual", download=True)
+        ```
+    """
 
     def __init__(
         self,
@@ -173,7 +204,22 @@ class File(UrlField):
 
 
 class Image(File):
-    """The absolute URL of an image, past any placeholder; or with `download`, a `StoredFile`."""
+    """The absolute URL of an image, or the stored image itself.
+
+    Args:
+        css: A CSS selector. Without a selector, the bean's own element is read.
+        attrs: The attributes that may hold the URL. By default those of lazy loading, such as `data-src`, come
+            before `src`, which may be a placeholder. From a `srcset`, the largest image is taken.
+        download: Whether a crawl stores it in `FILES_STORE`. The field's type is then `StoredFile`.
+        xpath: An XPath expression, in place of `css`.
+        **options: The options that every field takes, such as `default=`, `re=` and `parse=`.
+
+    Example:
+        ```python
+        class Product(Bean):
+            photos: list[str] = Image(".gallery img")
+        ```
+    """
 
     def __init__(
         self,

@@ -142,7 +142,7 @@ def test_a_rule_file_is_tried_and_saved(serve, project):
     assert (run.wait().items, path.read_text()) == ([{"title": "one"}, {"title": "two"}], edited)
 
 
-def test_a_taken_port_stops_a_crawl_but_not_a_trial(serve, project):
+def test_a_taken_port_stops_a_crawl_but_not_a_dry_run(serve, project):
     site = serve(lambda hit: PAGE)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

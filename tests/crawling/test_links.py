@@ -155,10 +155,10 @@ def test_huge_links_are_routed_and_not_kept():
     class Item(Bean, url="/p/{id}"):
         title: str = Text("h1")
 
-    catalog, padding = BeanRegistry("S", [Item]), "x" * 100_000
+    registry, padding = BeanRegistry("S", [Item]), "x" * 100_000
     tracemalloc.start()
     try:
-        ids = [catalog.routes(f"https://a.example/p/{number}?{padding}")[0].params["id"] for number in range(100)]
+        ids = [registry.routes(f"https://a.example/p/{number}?{padding}")[0].params["id"] for number in range(100)]
         kept = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()

@@ -1,5 +1,8 @@
 import pytest
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 
+from scrapy_beans.runtime.registry import all_beans, readers_of
 from tests.support import shop, tree
 from tests.support.site import Reply, redirect
 from tests.support.tree import links
@@ -194,3 +197,9 @@ def test_escapes_in_a_url_are_read_in_the_beans_encoding(serve, project):
         name, beans, start_urls = "s", [Search], [SITE + "/s/%B2%E8?q=%B1%AD"]
     """
     assert project.write(serve(lambda hit: "x"), source).crawl().items == [{"word": "茶", "q": "杯"}]
+
+
+def test_a_plain_spider_with_a_catalog_of_its_own_has_no_beans():
+    crawler = Crawler(Spider)
+    crawler.spider = Spider("s", catalog="books")
+    assert (all_beans(crawler), readers_of(crawler, Request("https://shop.example/"))) == (set(), [])

@@ -3,7 +3,7 @@
 import { get, send } from "./api.js";
 import { act, ask, byId, el, note } from "./dom.js";
 import * as editor from "./editor.js";
-import { drawTrial } from "./trial.js";
+import { drawDryRun } from "./dry-run.js";
 
 /** The open file as it was last read or saved. */
 let file = null;
@@ -52,12 +52,12 @@ async function save(version) {
 async function tryPage() {
   const draft = file ? { name: file.name, text: editor.text() } : {};
   // Values from an earlier try must not pass for those of this one.
-  byId("trial").replaceChildren();
+  byId("dry-run").replaceChildren();
   note("try-note", "Fetching…");
   note("rule-note");
   editor.mark();
   try {
-    byId("trial").replaceChildren(drawTrial(await send("try", { url: byId("try-url").value, ...draft })));
+    byId("dry-run").replaceChildren(drawDryRun(await send("try", { url: byId("try-url").value, ...draft })));
     note("try-note");
   } catch (error) {
     if (error.line == null) throw error;

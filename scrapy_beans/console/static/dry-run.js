@@ -32,22 +32,22 @@ function links(found) {
   return fold(true, plural(found.length, "link"), table(["URL", "From", "Read by"], rows), rest(found, MOST_LINKS));
 }
 
-function bean(trial, faults) {
-  const told = [...faults, ...trial.rows.flatMap((each) => [each.dropped, ...each.fields.map(({ error }) => error)])];
+function bean(report, faults) {
+  const told = [...faults, ...report.rows.flatMap((each) => [each.dropped, ...each.fields.map(({ error }) => error)])];
   return el(
     "section",
     {},
-    el("h3", {}, trial.bean, " ", trial.template && el("code", {}, trial.template), " ", muted(plural(trial.items.length, "item"))),
-    trial.each_hints.map(hint),
-    trial.rows.slice(0, MOST_ROWS).map(row),
-    rest(trial.rows, MOST_ROWS),
-    trial.problems.filter((text) => !told.includes(text)).map((text) => fault(text, "warn")),
-    trial.links.length > 0 && links(trial.links),
-    trial.items.length > 0 && fold(false, "Items as JSON", json(trial.items)),
+    el("h3", {}, report.bean, " ", report.template && el("code", {}, report.template), " ", muted(plural(report.items.length, "item"))),
+    report.each_hints.map(hint),
+    report.rows.slice(0, MOST_ROWS).map(row),
+    rest(report.rows, MOST_ROWS),
+    report.problems.filter((text) => !told.includes(text)).map((text) => fault(text, "warn")),
+    report.links.length > 0 && links(report.links),
+    report.items.length > 0 && fold(false, "Items as JSON", json(report.items)),
   );
 }
 
-export function drawTrial({ url, status, redirects, nearest_template: nearest, beans, faults }) {
+export function drawDryRun({ url, status, redirects, nearest_template: nearest, beans, faults }) {
   return el(
     "div",
     {},

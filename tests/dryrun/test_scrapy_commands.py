@@ -3,6 +3,7 @@
 import pytest
 import redis
 
+from scrapy_beans.addon import UNUSED_DUPEFILTER
 from tests.support.browser import QUIET
 from tests.support.servers import program
 from tests.support.site import Reply, redirect
@@ -103,7 +104,7 @@ def test_the_shell_fetches_a_page_again(project, serve, settings):
     site = serve(pages)
     code = f"[fetch(scrapy.Request('{site.url}/p/1')), fetch(scrapy.Request('{site.url}/p/1')), response.status]"
     result = write(project, site, settings).scrapy("shell", "--spider", "s", "-c", code).wait(30)
-    assert "[None, None, 200]" in result.log and "DUPEFILTER_CLASS is not used" not in result.log, result.log
+    assert "[None, None, 200]" in result.log and UNUSED_DUPEFILTER not in result.log, result.log
     assert [hit.headers["X-Key"] for hit in site.hits] == ["1", "1"]
 
 
