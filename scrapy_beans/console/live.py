@@ -138,7 +138,6 @@ class LiveCrawl(CrawlView):
 
     def stop(self) -> None:
         logger.info("Stopped from the console.")
-        # Not awaited: closing the spider waits for the console's answers.
         self._stopping = True
         CrawlState.of(self._crawler).stop("shutdown")
 

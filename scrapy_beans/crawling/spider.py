@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from os import PathLike
 from typing import Any, Self
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -21,7 +21,7 @@ from scrapy_beans.crawling.rule_files.loader import RuleLoader, join
 from scrapy_beans.crawling.rule_files.reloading import Reloader
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
-from scrapy_beans.runtime.registry import RegistryProtocol, SpiderWithBeans, catalog_for
+from scrapy_beans.runtime.registry import RegistryProtocol, catalog_for
 from scrapy_beans.runtime.trial import is_shell_starting, is_trial
 from scrapy_beans.starts import StartFile
 from scrapy_beans.starts.sources import check_starts, open_start_file, start_requests
@@ -29,7 +29,7 @@ from scrapy_beans.starts.sources import check_starts, open_start_file, start_req
 ADDON = "scrapy_beans.Addon"
 
 
-class BeanSpider(SpiderWithBeans):
+class BeanSpider(Spider):
     """A spider that reads each response with the beans whose URL template it fits, and follows their links.
 
     Set `beans` or `rule_files`, and `start_urls` or `start_file`. It needs no callback.
@@ -64,6 +64,7 @@ class BeanSpider(SpiderWithBeans):
 
     catalog: BeanRegistry
     rulebook: RuleLoader
+    start_hosts: set[str]
     _arguments: dict[str, Any]
 
     @classmethod

@@ -64,7 +64,7 @@ class Outcome:
     # How often each bean was read, by name. A field had a value every time but for its gaps.
     reads: dict[str, int] = field(default_factory=dict)
     gaps: list[tuple[FieldRef, Gap, Page]] = field(default_factory=list)
-    # The fields that failed in whole or in part, by the `id` of the `PartialItem` of each bean that is still being read.
+    # The fields that failed in whole or in part, by the `id` of the values of each bean that is still being read.
     failed: dict[int, set[str]] = field(default_factory=dict)
     # How many of the problems a field has already looked through for its own.
     problems_seen: int = 0

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
-from typing import Protocol
+from typing import Protocol, TypeGuard
 from weakref import WeakKeyDictionary
 
-from scrapy import Request, Spider
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
@@ -42,15 +42,19 @@ class RegistryProtocol(Protocol):
     def names_host(self, host: str) -> bool: ...
 
 
-class SpiderWithBeans(Spider):
-    """The part of `BeanSpider` that components in other folders may rely on.
+class SpiderWithBeans(Protocol):
+    """The part of `BeanSpider` that components in other folders may rely on, once `has_beans` has said so."""
 
-    It is a base class and not a `Protocol`, because `isinstance` is asked several times for each request.
-    """
-
-    catalog: RegistryProtocol
     rule_files: Sequence[str | PathLike[str]]
     start_hosts: set[str]
+
+    @property
+    def catalog(self) -> RegistryProtocol: ...
+
+
+def has_beans(spider: object) -> TypeGuard[SpiderWithBeans]:
+    """The one test for the protocol. It runs several times for each request, which `isinstance` is too slow for."""
+    return hasattr(getattr(spider, "catalog", None), "beans")
 
 
 _pinned: WeakKeyDictionary[Request, RegistryProtocol] = WeakKeyDictionary()
@@ -58,7 +62,7 @@ _pinned: WeakKeyDictionary[Request, RegistryProtocol] = WeakKeyDictionary()
 
 def registry_of(crawler: Crawler) -> RegistryProtocol | None:
     """The spider's beans as they are now, or None for a plain spider."""
-    return crawler.spider.catalog if isinstance(crawler.spider, SpiderWithBeans) else None
+    return crawler.spider.catalog if has_beans(crawler.spider) else None
 
 
 def all_beans(crawler: Crawler) -> set[type[Bean]]:
@@ -72,7 +76,7 @@ def readers_of(crawler: Crawler, request: Request) -> list[type[Bean]]:
     # A dry run's page bypasses the scheduler as a field's request does, but is routed like any other page.
     if meta.AJAX in request.meta and meta.PREVIEW not in request.meta:
         return [bean] if (bean := request.meta.get(meta.AJAX_BEAN)) else []
-    if not isinstance(crawler.spider, SpiderWithBeans):
+    if not has_beans(crawler.spider):
         return []
     return [route.bean for route in catalog_for(crawler, request).routes_of(request)]
 
@@ -92,7 +96,7 @@ def pin_registry(crawler: Crawler, request: Request) -> None:
 
 def has_rule_files(crawler: Crawler) -> bool:
     """Such a crawl gets the cheap components that an edit could ask for."""
-    return isinstance(crawler.spider, SpiderWithBeans) and bool(crawler.spider.rule_files)
+    return has_beans(crawler.spider) and bool(crawler.spider.rule_files)
 
 
 def check_new_beans(crawler: Crawler, check: Callable[[type[Bean]], object]) -> None:
