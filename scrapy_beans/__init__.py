@@ -17,9 +17,7 @@ from scrapy_beans.fields.given import Carried, Const, CurrentRequest, Param, Tra
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.jsvar import JsVar
 from scrapy_beans.fields.link import File, Image, Link
-from scrapy_beans.fields.nested import Nested
-from scrapy_beans.fields.regex import Regex
-from scrapy_beans.fields.text import Attr, Exists, Html, Text
+from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Regex, Text
 from scrapy_beans.pipelines.printer import Printer
 from scrapy_beans.pipelines.unique import Unique
 from scrapy_beans.signals import crawl_broken, lane_closed

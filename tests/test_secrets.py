@@ -60,7 +60,7 @@ def test_the_log_and_the_failed_pages_hold_no_secret_but_items_keep_their_values
         assert "/p/down?pass=***" in listed and "hush-" not in listed
 
 
-def test_a_trial_and_a_fixture_hide_a_cookie_that_pages_repeat(serve, project):
+def test_a_dry_run_and_a_fixture_hide_a_cookie_that_pages_repeat(serve, project):
     site = serve(answer)
     project.write(site, SPIDER)
     for command in ("try", "fixture"):

@@ -36,13 +36,13 @@ def check_hooks(bean: type) -> None:
             raise DeclarationError(f"{place}: it must be a plain method. Use a Custom field for work that waits.")
 
 
-# The floors above add what only they can check, such as selectors. Each is called with every new bean class.
+# Each is called with every new bean class. `extraction` adds the check that compiles the fields.
 CREATION_CHECKS: list[Callable[[type["Bean"]], None]] = []
 
 
 @dataclass
 class Declaration:
-    """What a class statement said. `compiled` is a cache for the floors above, and goes when the class does."""
+    """What a class statement said. `compiled` caches its readers, so that they are freed with the class."""
 
     own_options: dict[str, Any]
     options: Options

@@ -27,7 +27,7 @@ class FieldOptions(TypedDict, total=False):
 
 
 class Field(_AnyValue):
-    """Where a value comes from. A constructor only records: faults wait until the bean and field can be named."""
+    """Where a value comes from. Arguments are checked later, when an error can name the bean and the field."""
 
     def __init__(self, **options: Unpack[FieldOptions]) -> None:
         self.default = options.get("default", MISSING)

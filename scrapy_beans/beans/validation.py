@@ -38,7 +38,7 @@ _OPTIONS = frozenset(option.name for option in dataclasses.fields(Options))
 
 
 def check_value(place: str, value: object, annotation: Any) -> None:
-    """Refuse what holds a field, or was made of one, and is none."""
+    """Refuse a value that looks like a field and is not one, such as `Text` with no call or a list of fields."""
     if isinstance(value, Operation):
         raise DeclarationError(
             f"{place}: a field takes no `|` or `[...]`. Use First(...) for alternatives, default= for a fallback, "

@@ -108,7 +108,7 @@ def _check_only_month(name: str, rest: str, words: Vocabulary) -> None:
 
 
 def _check_era(year: int, before: str, after: str, year_first: bool, words: Vocabulary) -> None:
-    """Beside a year of our time, an era counts only if it touches the date, since "Victoria, BC" is a place."""
+    """Beside a recent year, an era counts only if it touches the date, since "Victoria, BC" is a place."""
     if year_first and before == "-":
         raise ValueError("its year is negative")
     is_recent = 1900 <= year < 2100

@@ -50,7 +50,7 @@ _ADVICE = "Use re= to pick out one duration, or parse= to convert it."
 
 
 class _UnclearError(ValueError):
-    """Takes the reason, and the way out."""
+    """A duration has no certain reading. The arguments are the reason and the advice."""
 
 
 def duration_converter(format: str | None, decimal: str | None) -> Converter:
@@ -134,7 +134,7 @@ def _in_words(text: str, format: str | None, words: Vocabulary, number: Callable
 
 @lru_cache(maxsize=256)
 def _patterns(words: Vocabulary) -> tuple[Any, Any, Any]:
-    """What finds each number with its unit, tells what may stand between two, and finds a unit with no number."""
+    """The patterns for a number with its unit, for the text between two of those, and for a unit with no number."""
     unit = rf"{words.units.pattern}(?!{LETTER})"
     part = (
         r"(?:(?P<first>\d+)(?P<sixtieths>(?::[0-5]\d){1,2}(?:[.,]\d+)?)(?![\d:])"

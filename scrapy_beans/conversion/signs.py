@@ -21,7 +21,7 @@ _DOUBT_AFTER = re.compile(rf" ?(?:(?:%|{CURRENCY}) ?)?-|- ?(?:%|{CURRENCY})")
 _OPENS = re.compile(rf"(?:{CURRENCY} ?)?\( ?(?:{CURRENCY} ?)?")
 _CLOSES = re.compile(rf"[kKM]? ?(?:{CURRENCY} ?)?\)(?: ?{CURRENCY})?")
 _HAS_LETTER = re.compile(r"[^\W\d]")
-_HAS_CURRENCY = re.compile(CURRENCY)
+CURRENCY_REGEX = re.compile(CURRENCY)
 _CENTS = re.compile(r"[.,][0-9]{2}$")
 _REACH = 24
 
@@ -57,22 +57,22 @@ _ACCOUNT = rf"""
     \0[kKM]?\ ?(?:{CURRENCY}\ ?)?\(?(?:[CD][Rr]|OD|(?i:debit|overdrawn|in\ the\ red))\.?\)?$
     |\b[CD][Rr]\.?(?:\ |\ ?{CURRENCY}\ ?)\0
 """
-_TURNING_WORD = "|".join((_COMPASS, _ERA, _BELOW_ZERO, _ACCOUNT))
+_NEGATING_WORD = "|".join((_COMPASS, _ERA, _BELOW_ZERO, _ACCOUNT))
 # These are watts or a size, unless the number is as exact as a coordinate.
 _COMPASS_LETTER = re.compile(r"\0 ?[SW]\b(?![/$])|\b[SW] ?\0$")
 _is_coordinate = re.compile(r"(?:1[0-7][0-9]|[0-9]{1,2})[.,][0-9]{2,}").fullmatch
 
 
 @lru_cache(maxsize=1024)
-def _has_turning_word(text: str) -> bool:
+def _has_negating_word(text: str) -> bool:
     """Cached, since a field has the same words around its number on every page."""
-    return bool(_HAS_LETTER.search(text) and re.search(_TURNING_WORD, text, re.X))
+    return bool(_HAS_LETTER.search(text) and re.search(_NEGATING_WORD, text, re.X))
 
 
 def is_negative(before: str, digits: str, after: str) -> bool:
     """Takes text with single spaces. Raises `ValueError` for a mark or word that may stand for a minus sign."""
     text = f"{before[-2 * _REACH :]}\0{after[: 2 * _REACH]}"
-    if _has_turning_word(text) or (_COMPASS_LETTER.search(text) and _is_coordinate(digits)):
+    if _has_negating_word(text) or (_COMPASS_LETTER.search(text) and _is_coordinate(digits)):
         raise ValueError("a word that may stand for a minus sign")
     if _MINUS.search(before, max(0, len(before) - _REACH)):
         if before.endswith("-") and _CENTS.match(digits):
@@ -82,6 +82,6 @@ def is_negative(before: str, digits: str, after: str) -> bool:
         raise ValueError("a mark that may be a minus sign")
     # Accounts write a negative amount in brackets; shops write a count or a rating so.
     is_bracketed = _OPENS.fullmatch(before) and _CLOSES.fullmatch(after)
-    if is_bracketed and (_CENTS.search(digits) or _HAS_CURRENCY.search(before + after)):
+    if is_bracketed and (_CENTS.search(digits) or CURRENCY_REGEX.search(before + after)):
         raise ValueError("brackets that may be a minus sign")
     return False

@@ -12,7 +12,7 @@ from scrapy_beans.fields.json import path_reader
 from scrapy_beans.parsing.page import Page, Rendered
 from scrapy_beans.parsing.script import check_name, evaluate, evaluate_async, evaluate_literals
 
-# Several beans may read one page, and none of them knows of the others.
+# The name of every JsVar so far. Several beans may read one page, and its scripts should run once for them all.
 _DECLARED: set[str] = set()
 
 
@@ -77,13 +77,11 @@ class JsVar(BaseField):
             if isinstance(page.body, Rendered) and name in page.body.variables:
                 page._variables[name] = page.body.variables[name]
             if name not in page._variables:
-                page._variables |= evaluate_literals(page._document.scripts(), [name])
+                page._variables |= evaluate_literals(page._document.scripts, [name])
             if name not in page._variables:
                 if not scope.reading.may_block:
                     return read_later(scope.for_later())
-                page._variables |= evaluate(
-                    page._document.scripts(), _wanted(name, scope), page._document.markup_names()
-                )
+                page._variables |= evaluate(page._document.scripts, _wanted(name, scope), page._document.markup_names())
             return read_evaluated(scope)
 
         return read
@@ -95,7 +93,7 @@ def declared_names() -> list[str]:
 
 def _wanted(name: str, scope: Scope) -> list[str]:
     """The scripts run once for all the names that any field may ask for."""
-    source = "\n".join(scope.page._document.scripts())
+    source = "\n".join(scope.page._document.scripts)
     others = [each for each in declared_names() if each.removeprefix("window.").partition(".")[0] in source]
     return [
         each
@@ -105,5 +103,5 @@ def _wanted(name: str, scope: Scope) -> list[str]:
 
 
 async def _evaluate(page: Page, names: list[str]) -> None:
-    values = await evaluate_async(page._document.scripts(), names, page._document.markup_names())
+    values = await evaluate_async(page._document.scripts, names, page._document.markup_names())
     page._variables |= {name: values[name] for name in names}

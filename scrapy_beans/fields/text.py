@@ -1,4 +1,4 @@
-"""What elements hold: `Text`, `Html`, `Attr` and `Exists`."""
+"""The fields that read a page's markup: `Text`, `Html`, `Attr`, `Exists`, `Nested` and `Regex`."""
 
 import re
 from collections.abc import Iterator
@@ -12,10 +12,12 @@ from typing import Any, Unpack
 from scrapy_beans.beans import Kind
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.conversion import ValueContext
+from scrapy_beans.conversion.signs import CURRENCY_REGEX
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
+from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extraction.failure import FieldFailure
-from scrapy_beans.extraction.matches import every, first, first_later, refiner
+from scrapy_beans.extraction.matches import collector, every, first, first_later, refiner
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.parsing.html import Query, compile_css, compile_xpath
 from scrapy_beans.parsing.html.digits import NumberStyle
@@ -94,7 +96,7 @@ _FOR_PEOPLE = re.compile(
 )
 
 
-def _origin_of(attribute: str) -> ValueContext:
+def _value_context(attribute: str) -> ValueContext:
     return ValueContext.TEXT if _FOR_PEOPLE.fullmatch(attribute) else ValueContext.ATTRIBUTE
 
 
@@ -137,7 +139,7 @@ class Text(ElementField):
 
     def compile(self, slot: CompileContext) -> Reader:
         attribute = attribute_of(self.xpath)
-        refine = refiner(slot, _origin_of(attribute) if attribute else ValueContext.TEXT)
+        refine = refiner(slot, _value_context(attribute) if attribute else ValueContext.TEXT)
         deep, visible = not self.own, self.visible
         if not isinstance(self.own, bool):
             raise DeclarationError(f"own={self.own!r} should be True or False. For a second selector, use First(...).")
@@ -154,7 +156,9 @@ class Text(ElementField):
 
             return self._reader(slot, read)
         has_pattern = any(field.re is not None for field in slot.fields)
-        style = NumberStyle(type_ not in (float, Decimal), type_ in _DATES, raises_powers=not has_pattern)
+        style = NumberStyle(
+            type_ not in (float, Decimal), type_ in _DATES, raises_powers=not has_pattern, currency=CURRENCY_REGEX
+        )
 
         def read_digits(node: Any, scope: Scope) -> Any:
             text = scope.page._document.number_text(node, deep, visible, style)
@@ -245,7 +249,7 @@ class Attr(ElementField):
         if not names and self.xpath is None:
             raise DeclarationError('Attr names no attribute. Write Attr("a", "href"), or Attr(None, "href").')
         selected = attribute_of(self.xpath)
-        refiners = {name: refiner(slot, _origin_of(name)) for name in (*names, selected)}
+        refiners = {name: refiner(slot, _value_context(name)) for name in (*names, selected)}
 
         def read(node: Any, scope: Scope) -> Any:
             if isinstance(node, str):
@@ -304,3 +308,85 @@ class Exists(ElementField):
             return any(pattern.first(document.text(node)) for node in nodes)
 
         return lambda scope: refine(exists(scope), scope)
+
+
+class Nested(ElementField):
+    """A bean, or a list of beans, read from each match.
+
+    The field's annotation names the inner bean. That bean's selectors look only inside the matched element.
+
+    Args:
+        css: A CSS selector, or None for the current element.
+        xpath: An XPath, in place of `css`.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Nested, Text, extract
+
+
+        class Review(Bean):
+            author: str = Text("b")
+
+
+        class Product(Bean):
+            reviews: list[Review] = Nested("li")
+
+
+        page = "<li><b>Ann</b></li><li><b>Bo</b></li>"
+        assert extract(Product, page).reviews == [Review(author="Ann"), Review(author="Bo")]
+        ```
+    """
+
+    def compile(self, slot: CompileContext) -> Reader:
+        element = slot.shape.element
+        if element.kind is not Kind.BEAN:
+            raise DeclarationError(f"Nested reads beans, and {element} is not one. Use Text(...) for plain values.")
+        if any(field.re is not None or field.parse is not None for field in slot.fields):
+            raise DeclarationError("re= and parse= work on text, and Nested gives beans. Put them on its fields.")
+        slot.needs.nested.append(element.type)
+        read = BeanReader.of(element.type).read
+
+        def read_row(node: Any, scope: Scope) -> Any:
+            return read(scope.at_node(node))
+
+        if self.css is not None or self.xpath is not None:
+            return self._reader(slot, read_row)
+        if element.type is slot.bean and len(slot.fields) == 1:
+            raise DeclarationError("the bean would contain itself without end. Give Nested a selector.")
+        collect = collector(slot, lambda here, scope: read(here))
+        return lambda scope: collect((replace(scope),), scope)
+
+
+class Regex(BaseField):
+    """Group 1, or else the whole match, in the page's source.
+
+    Args:
+        pattern: A Python regular expression, as text or compiled.
+        **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
+
+    Example:
+        ```python
+        from scrapy_beans import Bean, Regex, extract
+
+
+        class Product(Bean):
+            id: int = Regex("product-id: ([0-9]+)")
+
+
+        page = "<!-- product-id: 42 -->"
+        assert extract(Product, page).id == 42
+        ```
+    """
+
+    def __init__(self, pattern: str | re.Pattern[str], **options: Unpack[FieldOptions]) -> None:
+        super().__init__(**options)
+        self.pattern = pattern
+
+    @property
+    def selector(self) -> str:
+        return str(getattr(self.pattern, "pattern", self.pattern))
+
+    def compile(self, slot: CompileContext) -> Reader:
+        pattern, collect = Pattern(self.pattern), collector(slot, refiner(slot, ValueContext.TEXT))
+        return lambda scope: collect(pattern.all(scope.page.text), scope)

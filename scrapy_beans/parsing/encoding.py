@@ -10,13 +10,14 @@ from io import BytesIO
 from w3lib.encoding import html_body_declared_encoding, html_encoding, html_to_unicode, http_content_type_encoding
 
 from scrapy_beans.errors import DeclarationError, ReadError
+from scrapy_beans.parsing.html.parsing import FEED_ROOTS
 from scrapy_beans.parsing.limits import LONGEST_WARNING, MAX_PAGE_BYTES
 from scrapy_beans.routing.charsets import codec_of, is_utf8
 
 GZIP_START = b"\x1f\x8b"
 # w3lib looks for an XML declaration only at the very start, where a server may have printed a warning.
 _FEED_DECLARATION = re.compile(
-    rb"<\?xml\s[^<>]*>(?=(?:\s*+<[?!][^<>]*>){0,8}\s*+<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>])"
+    rb"<\?xml\s[^<>]*>(?=(?:\s*+<[?!][^<>]*>){0,8}\s*+<(?:%b)[\s>])" % "|".join(FEED_ROOTS).encode()
 )
 
 

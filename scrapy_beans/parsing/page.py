@@ -13,7 +13,6 @@ from typing import Any
 
 from w3lib.encoding import html_body_declared_encoding
 
-from scrapy_beans.beans import Bean
 from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.documents import THREADS, format_of, to_html
 from scrapy_beans.parsing.encoding import GZIP_START, gunzip, text_and_codec
@@ -102,8 +101,8 @@ class Page:
             encoding: Decode the body with this, whatever the response says.
         """
         content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
-        # Scrapy keeps there the encoding that a response was built with, as from a str. Its public `encoding`
-        # may be a guess, which would then pass for a label.
+        # `_encoding` is what the response was built with, if anything. The public `encoding` does not say whether
+        # it is that or a guess, and guessing is slow. tests/parsing/test_page.py checks that Scrapy still has it.
         if built_with := getattr(response, "_encoding", None):
             content_type = f"{content_type.partition(';')[0] or 'text/html'}; charset={built_with}"
         headers = {
@@ -323,7 +322,7 @@ class FetchRequest:
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
     referer: Page | None = None
-    bean: type[Bean] | None = None
+    bean: type[Any] | None = None
 
     def _sent_to(self, url: str, home: str) -> FetchRequest:
         """This request for a URL that a page chose. Its body and private headers were written for `home`."""

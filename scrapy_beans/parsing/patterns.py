@@ -32,7 +32,7 @@ class Pattern:
         return values[0] if values else None
 
     def all(self, text: str) -> Iterator[str]:
-        # Most callers want only the first. The rest are found at once, or the caller's time would count as ours.
+        # Most callers want only the first. The rest are found in one go, so the caller's time is not in the limit.
         if first := self._values(text, 1):
             yield first[0]
             yield from self._values(text, None)[1:]

@@ -157,7 +157,7 @@ class Router(Generic[T]):
 
 
 def _once_each(routes: Iterable[tuple[UrlTemplate, T]]) -> list[tuple[UrlTemplate, T]]:
-    """One route for each target. Of two spellings the alphabet chooses, so that their order does not."""
+    """One route for each target. Of two spellings, the alphabetically first is kept, whatever their order."""
     kept: list[tuple[UrlTemplate, T]] = []
     for template, target in routes:
         earlier = next((index for index, (_, other) in enumerate(kept) if other == target), None)

@@ -24,7 +24,7 @@ def may_receive(home: str, url: str) -> bool:
 
 
 def is_downgrade(home: str, url: str) -> bool:
-    """For a host that the user has named as another place for the secret. `home` may be a URL template."""
+    """Whether going from `home`, which may be a URL template, to `url` drops from https to http."""
     return home.lower().startswith("https:") and not url.lower().startswith("https:")
 
 

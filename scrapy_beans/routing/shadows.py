@@ -18,15 +18,15 @@ _HOST = r"[a-z]{1,8}\.example"
 
 
 def sample_urls(template: UrlTemplate, attempts: int) -> Iterator[str]:
-    """The same URLs every time. An intricate regex may get none."""
-    writer = _Writer()
+    """URLs that fit the template, the same on every call. An intricate regex may get none."""
+    writer = _UrlSampler()
     for _ in range(attempts):
         url = writer.parts_url(template) if isinstance(template, PartsTemplate) else writer.searched_url(template)
         if re.match(r"https?://[^/?#]", url) and template.match(url) is not None:
             yield url
 
 
-class _Writer:
+class _UrlSampler:
     def __init__(self) -> None:
         self._random = Random(0)
 
@@ -101,7 +101,7 @@ def _members(kind: Any, value: Any) -> str:
 T = TypeVar("T")
 
 _ATTEMPTS = 1000
-# Such a regex leaves out URLs that chance would never hit on.
+# Such a regex excludes particular URLs, which random samples would never find.
 _EXCLUSION = re.compile(r"\(\?<?!")
 
 

@@ -1,7 +1,7 @@
 r"""Python's regular expressions, run by an engine that can be given a time limit.
 
 `re` cannot be interrupted. The `regex` package can, but reads some patterns differently (`\w`, `\s`, `[[:a:]]`,
-`x{e}`). So `re` parses the pattern, and its tree is written out again in terms that leave no room for difference.
+`x{e}`). So `re` parses the pattern, and its tree is written out again in terms that both engines read alike.
 """
 
 import logging
@@ -58,7 +58,7 @@ _GREED = {"MAX_REPEAT": "", "MIN_REPEAT": "?", "POSSESSIVE_REPEAT": "+"}
 def interruptible(pattern: re.Pattern[str]) -> "regex.Pattern[str]":
     """The same pattern, with the same groups, whose methods take `timeout=`."""
     names = {number: name for name, number in pattern.groupindex.items()}
-    source = _Writer(names).write(_PARSER.parse(pattern.pattern, pattern.flags), pattern.flags)
+    source = _PatternWriter(names).write(_PARSER.parse(pattern.pattern, pattern.flags), pattern.flags)
     return regex.compile(f"(?{'i' if pattern.flags & re.I else ''}-f:{source})", regex.V1)
 
 
@@ -99,7 +99,7 @@ class UrlRegex:
         )
 
 
-class _Writer:
+class _PatternWriter:
     def __init__(self, names: dict[int, str]) -> None:
         self._names = names
 

@@ -46,8 +46,8 @@ class BeanBuilder:
         self._lines = dict(declared.lines)
 
     def build(self) -> list[type[Bean]]:
-        """Every bean, compiled, but for those that only serve as a base."""
-        for name, node in sorted(self._declared.entries.items(), key=lambda entry: self._generation(entry[0])):
+        """Build and compile every bean. Those that only serve as a base are left out of the result."""
+        for name, node in sorted(self._declared.entries.items(), key=lambda entry: self._inheritance_depth(entry[0])):
             with at(self._lines[name], name):
                 _check_name(name, self._lines[name], "a bean", reserved=name in TYPES)
                 self._built[name] = self._bean(name, table(node, "a mapping with keys such as url and fields"))
@@ -59,8 +59,8 @@ class BeanBuilder:
                 plan_of(bean)
         return self._reachable()
 
-    def _generation(self, name: str) -> int:
-        """Sorting by it puts each base before its heirs."""
+    def _inheritance_depth(self, name: str) -> int:
+        """Sorting by it puts each base before its subclasses."""
         seen: set[str] = set()
         while name not in seen and isinstance(node := self._declared.entries.get(name), MappingNode):
             seen.add(name)
@@ -121,7 +121,7 @@ class BeanBuilder:
 
     @contextmanager
     def _located(self, bean: str) -> Iterator[None]:
-        """The engine's errors begin with their place, which may be in another bean than the one being compiled."""
+        """Find an error's line from the `Bean.field` that it begins with, which may not be the bean being compiled."""
         try:
             yield
         except DeclarationError as error:

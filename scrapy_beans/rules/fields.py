@@ -19,9 +19,7 @@ from scrapy_beans.fields.given import Carried, Const, CurrentRequest, Param, Tra
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.jsvar import JsVar
 from scrapy_beans.fields.link import File, Image, Link
-from scrapy_beans.fields.nested import Nested
-from scrapy_beans.fields.regex import Regex
-from scrapy_beans.fields.text import Attr, Exists, Html, Text
+from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Regex, Text
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.forms import (
     BOOLEAN,
@@ -163,7 +161,7 @@ def _constant(node: Node, shape: Shape) -> Any:
 
 
 def _default(node: Node, shape: Shape) -> Any:
-    """The engine takes a default as it is, so it gets its type here."""
+    """A field never converts its default, so a rule file's default is converted here."""
     if is_null(node) or shape.kind is Kind.ANY:
         return scalars.data(node)
     if shape.kind is Kind.LIST and isinstance(node, SequenceNode):

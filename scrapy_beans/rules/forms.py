@@ -1,4 +1,4 @@
-"""A form is one way to write a value: how it is read, and its JSON Schema. Python's annotations choose the forms."""
+"""The `Syntax` of each kind of value: how it is read, and its JSON Schema. Python's annotations choose it."""
 
 import inspect
 import re
@@ -158,7 +158,10 @@ def _no_argument(node: Node, _: RuleContext) -> None:
 
 
 class Call:
-    """`special` gives forms by annotation, `named` by parameter, and `shared` for the keys that `**options` takes."""
+    """A mapping that stands for a call of `kind`, such as `{text: h1, own: true}` for `Text("h1", own=True)`.
+
+    `special` gives the syntax by annotation, `named` by parameter, and `shared` for the keys that `**options` takes.
+    """
 
     def __init__(
         self, kind: type, special: Mapping[Any, Syntax], named: Mapping[str, Syntax], shared: Mapping[str, Syntax]

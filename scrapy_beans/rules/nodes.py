@@ -17,7 +17,7 @@ class RuleError(DeclarationError):
 
 
 class Fault(Exception):
-    """Becomes a `RuleError`. It learns its place on the way up."""
+    """An error at a line. Callers add the bean or field, and `read_rules` turns it into a `RuleError`."""
 
     def __init__(self, line: int, message: str, place: str = "") -> None:
         super().__init__(message)
@@ -32,7 +32,7 @@ class Fault(Exception):
 
 @contextmanager
 def at(line: int, place: str = "") -> Iterator[None]:
-    """Give the engine's errors a line, and any error that has no place this one."""
+    """Turn a `DeclarationError` into a `Fault` at `line`, and give `place` to a `Fault` that has none."""
     try:
         yield
     except DeclarationError as error:
@@ -105,7 +105,7 @@ def is_null(node: Node) -> bool:
 
 
 def describe(node: Node) -> str:
-    """Never the text itself, which may be a password."""
+    """The kind of a node, for an error. It never quotes the text, which may be a password."""
     if isinstance(node, ScalarNode):
         return "nothing" if is_null(node) else "text"
     return "a list" if isinstance(node, SequenceNode) else "a mapping"

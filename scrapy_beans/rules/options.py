@@ -83,7 +83,7 @@ def unique_names(node: MappingNode, context: RuleContext) -> list[str]:
 
 
 def _unique(node: Node, context: RuleContext) -> object:
-    # Pipelines live above this floor, so like any bean's they are known here only by their dotted paths.
+    # A bean's `pipelines` option takes dotted paths, so this package need not import the classes.
     with at(node.line):
         return resolve_name("scrapy_beans.Unique")(*unique_names(table(node), context))
 

@@ -35,7 +35,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Rules:
-    """What a rule file declares. `beans` lacks only those that serve as nothing but a base."""
+    """What a rule file declares. `beans` leaves out those that are only used as a base."""
 
     name: str | None = None
     beans: list[type[Bean]] = field(default_factory=list)

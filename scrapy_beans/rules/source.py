@@ -245,7 +245,7 @@ MAX_BYTES = 2 * 1024 * 1024
 
 
 class NotText(Fault):
-    """It quotes nothing from the file, which may hold passwords."""
+    """A file cannot be decoded. The message quotes nothing from it, since it may hold passwords."""
 
     def __init__(self, error: UnicodeDecodeError) -> None:
         self.encoding = error.encoding.upper()

@@ -7,7 +7,7 @@ from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate, Table
 
 from scrapy_beans import Bean, ExtractionError, Link, Text, extract
-from scrapy_beans.parsing.documents import conversion
+from scrapy_beans.parsing import documents
 from tests.support.site import Reply
 
 ROWS = [["Tea", "4"], ["Cocoa", "7"]]
@@ -81,7 +81,7 @@ def test_a_bad_document_is_a_failure_even_if_every_field_is_optional(make, fault
 
 
 def test_a_conversion_has_a_time_limit(monkeypatch):
-    monkeypatch.setattr(conversion, "MAX_SECONDS", 0)
+    monkeypatch.setattr(documents, "MAX_SECONDS", 0)
     with pytest.raises(ExtractionError, match="not converted within 0 seconds"):
         extract(Report, pdf())
 

@@ -1,30 +1,31 @@
 """CSS queries on Lexbor, kept inside their row."""
 
-from typing import cast
+from collections.abc import Callable
+from itertools import chain
+from typing import TypeVar, cast
 
 from selectolax.lexbor import LexborNode, SelectolaxError
 
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.parsing.html.conditions import in_long_list
-from scrapy_beans.parsing.html.dialect import Translation
+from scrapy_beans.parsing.html.dialect import Mark, Translation
 from scrapy_beans.parsing.html.document import Document, Node, Query, RowIndex, TemplateQuery
-from scrapy_beans.parsing.html.marking import while_marked
-from scrapy_beans.parsing.html.names import HtmlNames, XmlNames
-from scrapy_beans.parsing.html.selector import alternatives, anchored, chain_head
+from scrapy_beans.parsing.html.selector import HtmlNames, XmlNames, alternatives, anchored, chain_head
 
 # Lexbor lets the row and its ancestors satisfy a selector, and has no :scope, so the row is marked during a search.
 _MARK = "scrapy-beans-row"
 _ROW = f"[{_MARK}]"
-# An index searches the whole page, which a few rows do not repay.
+# Building an index searches the whole page, which is not worth it for a few rows.
 _ROWS_BEFORE_INDEX = 4
+
+_Found = TypeVar("_Found")
 
 
 def compile_css(css: str) -> Query:
     if not isinstance(css, str):
         raise DeclarationError(f"a selector is a string, not {css!r}.")
     try:
-        query = _compiled(css, HtmlNames(), _compiled(css, XmlNames(), None))
-        return TemplateQuery(query) if "template" in Translation(css, HtmlNames()).tags else query
+        return _compiled(css, HtmlNames(), _compiled(css, XmlNames(), None))
     except DeclarationError:
         raise
     except (ValueError, SelectolaxError) as error:
@@ -36,13 +37,15 @@ def compile_css(css: str) -> Query:
 
 def _compiled(css: str, names: HtmlNames, for_xml: Query | None) -> Query:
     translation = Translation(css, names)
-    query = (_DialectQuery if translation.marks else _CssQuery)(translation, for_xml)
+    query: Query = (_DialectQuery if translation.marks else _CssQuery)(translation, for_xml)
     marked = Translation(css, names, mark_siblings=True)
-    return _SiblingQuery(query, _DialectQuery(marked, for_xml), marked.walkers) if marked.walkers else query
+    if marked.walkers:
+        query = _SiblingQuery(query, _DialectQuery(marked, for_xml), marked.walkers)
+    return TemplateQuery(query) if "template" in translation.tags and not names.is_xml else query
 
 
 class _SiblingQuery:
-    """Leaves siblings to Lexbor, except on a page where its walks would be long."""
+    """A selector with `~` or `:nth-`. Lexbor's search is quadratic in a long list, so there we mark the siblings."""
 
     __slots__ = ("_marking", "_walkers", "_walking")
 
@@ -136,7 +139,7 @@ class _DialectQuery(_CssQuery):
         search = super().all
         # No selector can see out of a row, so only the row needs marks.
         top = document.root if scope is None else scope
-        return while_marked(self._marks, document, top, lambda: search(document, scope))
+        return _while_marked(self._marks, document, top, lambda: search(document, scope))
 
     def first(self, document: Document, scope: Node | None) -> Node | None:
         if document.is_xml and self._for_xml:
@@ -152,7 +155,32 @@ class _DialectQuery(_CssQuery):
 
     def _index(self, document: Document) -> RowIndex:
         root = document.root
-        return while_marked(self._marks, document, root, lambda: RowIndex(root, self._anywhere, self._head))
+        return _while_marked(self._marks, document, root, lambda: RowIndex(root, self._anywhere, self._head))
+
+
+def _chosen(mark: Mark, document: Document, scope: LexborNode) -> list[LexborNode]:
+    nodes = scope.css(mark.candidates)
+    if mark.is_positional and nodes and nodes[0].mem_id == scope.mem_id != document.root.mem_id:
+        del nodes[0]  # Or every row would walk all the others.
+    return mark.condition(document, nodes)
+
+
+def _while_marked(marks: list[Mark], document: Document, scope: LexborNode, search: Callable[[], _Found]) -> _Found:
+    """Run `search` while the elements that meet each mark's condition have its attribute."""
+    # Every condition is decided before the first mark is set, or `[^prefix]` would see the marks.
+    chosen = [(mark.attribute, _chosen(mark, document, scope)) for mark in marks if not mark.is_positional]
+    positional = ((mark.attribute, _chosen(mark, document, scope)) for mark in marks if mark.is_positional)
+    marked = []
+    try:
+        for name, nodes in chain(chosen, positional):
+            for node in nodes:
+                attributes = node.attrs
+                attributes[name] = ""
+                marked.append((attributes, name))
+        return search()
+    finally:
+        for attributes, name in marked:
+            del attributes[name]
 
 
 def _union(parts: list[str]) -> str:

@@ -7,8 +7,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.parsing.html import conditions
 from scrapy_beans.parsing.html import conditions as siblings
 from scrapy_beans.parsing.html.conditions import Condition, attribute_matching, where
-from scrapy_beans.parsing.html.names import IDENTIFIER_PART, HtmlNames, escaped, unescaped
-from scrapy_beans.parsing.html.selector import is_local
+from scrapy_beans.parsing.html.selector import IDENTIFIER_PART, HtmlNames, escaped, is_local, unescaped
 
 _PARTS = re.compile(r"""\s*((?:\\.|\|(?!=)|[^\s\\=~|^$*!"'\[\]])+)\s*(?:([~|^$*!]?=)(.*))?""", re.S)
 _PREFIX = re.compile(r"\s*(?:\*|\^\s*([^\s=]*))\s*")

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 from selectolax.lexbor import LexborNode
 
-from scrapy_beans.conversion.signs import CURRENCY
 from scrapy_beans.parsing.html.text import BLOCKS, Edge, Event, collapse, is_hidden
 
 # Each of these holds a number of its own, or is drawn between its neighbours.
@@ -36,7 +35,6 @@ _INVISIBLE = re.compile("[\xad\u061c\u200b\u200e\u200f\u202a-\u202c\u2060\u2066-
 # Conversion takes a space before three digits for a thousands separator.
 _THOUSANDS = re.compile(r"\d{3}(?!\d)")
 _WHOLE = re.compile(r"\d+|\d{1,3}(?:[.,]\d{3})+")
-_CURRENCY = re.compile(CURRENCY)
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Stands for the new line while white space is collapsed. The parser leaves no NUL in text.
 _BREAK = "\0"
@@ -44,7 +42,7 @@ _BREAK = "\0"
 
 @dataclass(frozen=True, slots=True)
 class NumberStyle:
-    """What the field makes of the text."""
+    """What the caller will convert the text to, which decides some doubtful cases."""
 
     # A whole number has no cents, so a pair of digits in other type is more likely a part of it.
     is_whole: bool
@@ -52,10 +50,12 @@ class NumberStyle:
     is_date: bool
     # Whether `km<sup>2</sup>` becomes `km²`. A field's own pattern is written for the plain text.
     raises_powers: bool
+    # Finds a currency's sign or code. In a price, two raised digits are cents.
+    currency: re.Pattern[str]
 
 
 @dataclass(slots=True)
-class _Seam:
+class _Boundary:
     """Two runs of digits, the text between them, and the elements that hold only the one or only the other."""
 
     left: str
@@ -67,12 +67,12 @@ class _Seam:
 
 
 def separated(events: Iterator[Event], plain: str, style: NumberStyle) -> str:
-    """The text of a walk with its digits kept apart, or `plain`, its ordinary text, if none need to be."""
+    """The text of `events`, with a new line between separate numbers. If it has none, this returns `plain`."""
     pieces: list[str] = []
     is_changed = False
-    is_money = _CURRENCY.search(plain) is not None
+    is_money = style.currency.search(plain) is not None
     for part in _parts(events):
-        if isinstance(part, _Seam):
+        if isinstance(part, _Boundary):
             written = _written(part, is_money, style)
             is_changed |= written != part.gap + part.right
             pieces.append(written)
@@ -81,8 +81,8 @@ def separated(events: Iterator[Event], plain: str, style: NumberStyle) -> str:
     return collapse("".join(pieces)).replace(_BREAK, "\n") if is_changed else plain
 
 
-def _parts(events: Iterator[Event]) -> Iterator[str | _Seam]:
-    """The text in order. A seam stands for its gap and its right digits."""
+def _parts(events: Iterator[Event]) -> Iterator[str | _Boundary]:
+    """The text in order. A boundary stands for its gap and its right digits."""
     left, gap = "", list[str]()
     closed: list[LexborNode] = []
     opened: list[LexborNode] = []
@@ -101,7 +101,7 @@ def _parts(events: Iterator[Event]) -> Iterator[str | _Seam]:
                 gap.append(" ")
         elif (head := _FIRST_DIGITS.match(event)) and (tail := _FIRST_DIGITS.match(event[::-1])):
             between, end = "".join(gap) + head[1], len(event) - len(tail[1])
-            yield _Seam(left, between, head[2], closed, opened, is_interrupted) if left else between + head[2]
+            yield _Boundary(left, between, head[2], closed, opened, is_interrupted) if left else between + head[2]
             yield event[head.end() : end]
             left, gap, closed, opened, is_interrupted = tail[2][::-1], [event[end:]], [], [], False
         else:
@@ -109,37 +109,37 @@ def _parts(events: Iterator[Event]) -> Iterator[str | _Seam]:
     yield "".join(gap)
 
 
-def _written(seam: _Seam, is_money: bool, style: NumberStyle) -> str:
-    """What stands for the seam's gap and right digits."""
-    gap = _INVISIBLE.sub("", seam.gap)
+def _written(boundary: _Boundary, is_money: bool, style: NumberStyle) -> str:
+    """The text to write in place of the boundary's gap and right digits."""
+    gap = _INVISIBLE.sub("", boundary.gap)
     mark = gap.strip()
-    is_raised = any(node.tag in _RAISED for node in seam.opened)
+    is_raised = any(node.tag in _RAISED for node in boundary.opened)
     if style.is_date and gap:
-        return seam.gap + seam.right
-    if is_money and _are_cents(seam, mark):
-        return f"{',' if '.' in seam.left else '.'}{seam.right}{mark and ' '}{mark}"
-    if is_raised and style.raises_powers and len(seam.right) == 1 and gap[-1:].isalpha():
-        return seam.gap + seam.right.translate(_SUPERSCRIPTS)
+        return boundary.gap + boundary.right
+    if is_money and _are_cents(boundary, mark, style):
+        return f"{',' if '.' in boundary.left else '.'}{boundary.right}{mark and ' '}{mark}"
+    if is_raised and style.raises_powers and len(boundary.right) == 1 and gap[-1:].isalpha():
+        return boundary.gap + boundary.right.translate(_SUPERSCRIPTS)
     if not gap:
-        is_one = not is_raised and _is_one_run(seam, is_money, style)
-    elif not mark and _THOUSANDS.match(seam.right):
-        is_one = not is_raised and _is_group(seam, gap)
+        is_one = not is_raised and _is_one_run(boundary, is_money, style)
+    elif not mark and _THOUSANDS.match(boundary.right):
+        is_one = not is_raised and _is_group(boundary, gap)
     elif _SEPARATOR.fullmatch(gap):
         # A footnote mark follows a full stop too.
-        is_one = not is_raised or len(seam.right) == 2 or (seam.opened[-1].text() or "").startswith(gap)
+        is_one = not is_raised or len(boundary.right) == 2 or (boundary.opened[-1].text() or "").startswith(gap)
     else:
-        return seam.gap + seam.right
-    if is_one and not _stand_apart(seam):
-        return seam.gap + seam.right
-    return mark + _BREAK + seam.right
+        return boundary.gap + boundary.right
+    if is_one and not _stand_apart(boundary):
+        return boundary.gap + boundary.right
+    return mark + _BREAK + boundary.right
 
 
-def _stand_apart(seam: _Seam) -> bool:
-    if seam.is_interrupted or any(node.tag in _RAISED for node in seam.closed):
+def _stand_apart(boundary: _Boundary) -> bool:
+    if boundary.is_interrupted or any(node.tag in _RAISED for node in boundary.closed):
         return True
     return any(
         is_hidden(node) or (node.tag not in _RAISED and _STYLED_APART.search(node.attrs.sget("style")))
-        for node in seam.closed + seam.opened
+        for node in boundary.closed + boundary.opened
     )
 
 
@@ -149,40 +149,44 @@ def _is_icon(node: LexborNode) -> bool:
     return node.first_child is None and bool(classes) and not _SPACER.search(classes)
 
 
-def _are_cents(seam: _Seam, mark: str) -> bool:
+def _are_cents(boundary: _Boundary, mark: str, style: NumberStyle) -> bool:
     """As in `$19<sup>99</sup>` and `19€<small>99</small>`."""
     return (
-        len(seam.right) == 2
-        and _WHOLE.fullmatch(seam.left) is not None
-        and (not mark or _CURRENCY.fullmatch(mark) is not None)
-        and any(node.tag in _RAISED or (node.tag == "small" and not seam.gap) for node in seam.opened)
-        and not _stand_apart(seam)
+        len(boundary.right) == 2
+        and _WHOLE.fullmatch(boundary.left) is not None
+        and (not mark or style.currency.fullmatch(mark) is not None)
+        and any(node.tag in _RAISED or (node.tag == "small" and not boundary.gap) for node in boundary.opened)
+        and not _stand_apart(boundary)
     )
 
 
-def _is_one_run(seam: _Seam, is_money: bool, style: NumberStyle) -> bool:
+def _is_one_run(boundary: _Boundary, is_money: bool, style: NumberStyle) -> bool:
     """Whether digits that touch are one number."""
-    closed, opened = _without_highlights(seam)
+    closed, opened = _without_highlights(boundary)
     if not closed and not opened:
         # A shop may call the larger type of a price's whole part a highlight.
-        return not (is_money and len(seam.right) == 2 and any(node.tag != "mark" for node in seam.closed + seam.opened))
+        return not (
+            is_money
+            and len(boundary.right) == 2
+            and any(node.tag != "mark" for node in boundary.closed + boundary.opened)
+        )
     if closed and opened:
         # A counter gives each digit an element like its neighbour's.
         is_score = any("score" in node.attrs.sget("class").lower() for node in closed)
-        return len(seam.left) == len(seam.right) == 1 and not is_score and _are_alike(closed, opened)
+        return len(boundary.left) == len(boundary.right) == 1 and not is_score and _are_alike(closed, opened)
     sided = closed or opened
-    if not seam.left.isdigit() or any("class" in node.attrs for node in sided):
+    if not boundary.left.isdigit() or any("class" in node.attrs for node in sided):
         return False
-    if closed and len(seam.left) == len(seam.right) == 3:
+    if closed and len(boundary.left) == len(boundary.right) == 3:
         return False  # As likely an old price and a new one.
     if all(node.tag in _EMPHASIS for node in sided):
-        return len(seam.right) != 2 or (style.is_whole and not is_money)
-    return len(seam.left) <= 3 and len(seam.right) == 3 and all(node.tag == "span" for node in sided)
+        return len(boundary.right) != 2 or (style.is_whole and not is_money)
+    return len(boundary.left) <= 3 and len(boundary.right) == 3 and all(node.tag == "span" for node in sided)
 
 
-def _is_group(seam: _Seam, gap: str) -> bool:
+def _is_group(boundary: _Boundary, gap: str) -> bool:
     """Whether white space between digits may separate the thousands of one number."""
-    closed, opened = _without_highlights(seam)
+    closed, opened = _without_highlights(boundary)
     if not closed and not opened:
         return True
     if closed and opened:
@@ -190,11 +194,11 @@ def _is_group(seam: _Seam, gap: str) -> bool:
     return gap in _FIXED_SPACES and not any("class" in node.attrs for node in closed or opened)
 
 
-def _without_highlights(seam: _Seam) -> tuple[list[LexborNode], list[LexborNode]]:
+def _without_highlights(boundary: _Boundary) -> tuple[list[LexborNode], list[LexborNode]]:
     """The elements of each side. A highlight on both sides is kept, since one search hit would be one element."""
-    closed, opened = ([node for node in side if not _is_highlight(node)] for side in (seam.closed, seam.opened))
-    if len(closed) < len(seam.closed) and len(opened) < len(seam.opened):
-        return seam.closed, seam.opened
+    closed, opened = ([node for node in side if not _is_highlight(node)] for side in (boundary.closed, boundary.opened))
+    if len(closed) < len(boundary.closed) and len(opened) < len(boundary.opened):
+        return boundary.closed, boundary.opened
     return closed, opened
 
 

@@ -112,7 +112,7 @@ class Document:
         return (attributes.sget("lang") or attributes.sget("xml:lang")).strip() or None
 
     @cached_property
-    def mirror(self) -> LxmlTree:
+    def lxml_tree(self) -> LxmlTree:
         return LxmlTree(self.root)
 
     @cached_property
@@ -182,13 +182,14 @@ class Document:
         """The attribute as written: "" if it has no value, None if it is not there."""
         return None if isinstance(node, str) else node.attrs.sget(name, None)
 
+    @cached_property
     def scripts(self) -> list[str]:
         """The source of the inline scripts that a browser would run as classic scripts, in order."""
         return [script.text() for script in self.root.css(_RUN_SCRIPTS) if _is_classic(script)]
 
     def markup_names(self) -> list[str] | None:
         """The globals that elements define, or None if the page loads a script, which may define any."""
-        if self.is_xml or self.root.css_first("script[src]") or any(map(_ADDS_SCRIPT.search, self.scripts())):
+        if self.is_xml or self.root.css_first("script[src]") or any(map(_ADDS_SCRIPT.search, self.scripts)):
             return None
         return [node.attrs.sget(key) for key in ("id", "name") for node in self.root.css(f"[{key}]")]
 

@@ -12,13 +12,14 @@ from scrapy_beans.parsing.limits import LONGEST_WARNING
 _WHOLE_PAGE = re.compile(r"\s*<(?:!doctype|html|head|body)[\s>]", re.I)
 _TABLE_PART = re.compile(r"<(?:t[rdh]|tbody|thead|tfoot|caption|col|colgroup)[\s/>]", re.I)
 _FIRST_NAME = re.compile(r"(?>\s+|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?([\w:.-]+)", re.I | re.S)
-_FEEDS = ("rss", "feed", "rdf:rdf", "urlset", "sitemapindex")
+FEED_ROOTS = ("rss", "feed", "rdf:RDF", "urlset", "sitemapindex")
+_FEEDS = [name.lower() for name in FEED_ROOTS]
 _PAGE_PARTS = ("html", "head", "body")
 _XML_START = re.compile(rf"<\?xml\s|<!doctype\s|<(?:{'|'.join(_FEEDS)})[\s>]", re.I)
-# After one of these, a feed is something that a page shows.
+# A feed that comes after one of these is quoted by a page, and is not the document itself.
 _QUOTING = re.compile(r"<(?:html|body|textarea|xmp|script|!\[CDATA|!--(?!.*?-->))", re.I | re.S)
 _WARNING = re.compile(r"\b(?:warning|notice|deprecated|error|strict standards)\b", re.I)
-# In a sample of a 320th of the page.
+# So many <option> tags in a sample of 1/320 of the page suggest a very long <select>.
 _MANY_OPTIONS = 6
 
 # A tree takes about ten times its page, and glibc hands that memory back after every page, only to fault it in again:

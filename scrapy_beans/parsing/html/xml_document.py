@@ -14,7 +14,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.html.digits import NumberStyle
 from scrapy_beans.parsing.html.document import Document, Node
-from scrapy_beans.parsing.html.names import shadow_name
+from scrapy_beans.parsing.html.selector import shadow_name
 from scrapy_beans.parsing.html.text import BLOCKS, collapse
 
 # A noncharacter, which stands where a declared entity was.
@@ -30,7 +30,7 @@ _XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 
 
 class XmlTree:
-    """`copies` and `originals` map between the two trees, as those of a `Mirror` do."""
+    """`copies` and `originals` map between the two trees, as those of an `LxmlTree` do."""
 
     def __init__(self, text: str) -> None:
         self.top = _parse(text)
@@ -133,14 +133,14 @@ class XmlDocument(Document):
             return error
 
     @cached_property
-    def mirror(self) -> XmlTree:  # type: ignore[override]
+    def lxml_tree(self) -> XmlTree:  # type: ignore[override]
         if isinstance(self._tree, ReadError):
             raise ReadError(self._tree.fault, self._tree.advice)
         return self._tree
 
     @cached_property
     def root(self) -> LexborNode:  # type: ignore[override]
-        return self.mirror.root
+        return self.lxml_tree.root
 
     @cached_property
     def base_href(self) -> None:
@@ -204,6 +204,7 @@ class XmlDocument(Document):
             element = element.getparent()
         return url
 
+    @cached_property
     def scripts(self) -> list[str]:
         return []
 
@@ -214,7 +215,7 @@ class XmlDocument(Document):
         return text
 
     def _element(self, node: LexborNode) -> Any:
-        return self.mirror.copies[node.mem_id]
+        return self.lxml_tree.copies[node.mem_id]
 
 
 def _joined(base: str, url: str) -> str:

@@ -13,7 +13,7 @@ _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 _STRING = re.compile(r"""(?:"[^"]*"|'[^']*')""")
 _STRING_OR_DESCENT = re.compile(rf"({_STRING.pattern})|((?:^|[(|,\[=])\s*)//")
 _STRING_OR_PREFIXED = re.compile(rf"{_STRING.pattern}|(?<![\w$])([^\W\d][\w.-]*+):(\*|[^\W\d][\w.-]*+(?!\s*\())")
-# Not a name with "_", which in the mirror may stand for any character that XML forbids.
+# Not a name with "_", which in the lxml tree may stand for any character that XML forbids.
 _NAMED_ATTRIBUTE = re.compile(r"@([A-Za-z][A-Za-z0-9.-]*+)(?![\w:]|[^\x00-\x7f]|\s*\()")
 # As in `/a[@rel='next']/@href`. With no path inside its brackets, each attribute is that element's own.
 _PLAIN_STEP = re.compile(r"(?:^|(?<=/)|(?<=::))([a-z][a-z0-9]*)(?=\[|/@)((?:\[[^][/]*\])*(?:/@[\w.-]+)?)")
@@ -96,17 +96,17 @@ class _XPathQuery:
     def all(self, document: Document, scope: Node | None) -> list[Node]:
         if isinstance(scope, str):
             return []
-        mirror = document.mirror
-        if isinstance(mirror, LxmlTree):
-            mirror.copy_attributes(self._attributes)
+        tree = document.lxml_tree
+        if isinstance(tree, LxmlTree):
+            tree.copy_attributes(self._attributes)
         query = self._anywhere if scope is None and not document.is_fragment else self._below
         try:
-            found: Any = query(mirror.copies[(document.root if scope is None else scope).mem_id])
+            found: Any = query(tree.copies[(document.root if scope is None else scope).mem_id])
         except (etree.XPathError, re.error) as error:
             raise ReadError(f"the XPath failed ({error})", "Check the arguments of its functions.") from None
         if not isinstance(found, list):
             return _scalar(document.checked(found) if isinstance(found, str) else found)
-        originals = mirror.originals
+        originals = tree.originals
         return [originals[item] if item in originals else document.checked(_string(item)) for item in found]
 
     def first(self, document: Document, scope: Node | None) -> Node | None:

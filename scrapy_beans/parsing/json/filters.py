@@ -9,7 +9,7 @@ from scrapy_beans.parsing.json import steps
 from scrapy_beans.parsing.json.iregexp import compile_iregexp, is_found
 from scrapy_beans.parsing.json.steps import STRING, unquoted
 
-# What a path with no match gives. It equals only itself, and null is not it.
+# What a path with no match gives. It equals only itself, so it differs from null.
 NOTHING = object()
 
 
@@ -130,7 +130,7 @@ class _Parser:
         return lambda node, root: is_found(pattern(node, root), text(node, root), whole=whole)
 
     def query(self) -> tuple[Expression, bool]:
-        """What lists a path's matches, and whether there is one at most."""
+        """Return a function that lists a path's matches, and whether it has one match at most."""
         is_relative = self.expect("[@$]", "a path, a quoted string, a number, true, false or null") == "@"
         segments, self.position = self.read_segments(self.text, self.position)
         find = steps.chained(segments)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -18,11 +18,10 @@ from scrapy_beans.routing.timed_regex import interruptible
 
 
 def compile_ng(path: str) -> tuple[Callable[[Any], list[Any]], bool]:
-    """What lists the path's matches, and whether there is one at most."""
+    """Return a function that lists the path's matches, and whether the path has one match at most."""
     try:
         tree = parse(path)
-        for node in list(_nodes(tree)):
-            _limit_regex(node)
+        _limit_regexes(tree)
     except Exception as error:  # Its errors have no common base.
         raise DeclarationError(f"{path!r} is not a path that jsonpath-ng can read ({describe(error)}).") from None
 
@@ -84,17 +83,11 @@ def _is_singular(node: JSONPath) -> bool:
     return isinstance(node, Root | This | Parent)
 
 
-def _nodes(part: object) -> Iterator[JSONPath]:
-    if isinstance(part, JSONPath):
-        yield part
-        part = list(vars(part).values())
-    if isinstance(part, list | tuple):
-        for inner in part:
-            yield from _nodes(inner)
-
-
-def _limit_regex(node: Any) -> None:
+def _limit_regexes(node: Any) -> None:
     """jsonpath-ng runs `=~` and `sub` with `re`, which cannot be stopped, so one page could stall the crawl."""
+    if isinstance(node, JSONPath | list | tuple):
+        for child in vars(node).values() if isinstance(node, JSONPath) else node:
+            _limit_regexes(child)
     if isinstance(node, Sub):
         node.regex = _TimedRegex(node.expr)  # type: ignore[assignment]
     elif isinstance(node, Expression) and node.op == "=~":
@@ -102,7 +95,7 @@ def _limit_regex(node: Any) -> None:
 
 
 class _TimedRegex(JSONPath):
-    """As a path, it keeps a string in which the pattern is found. `sub` is that of a compiled pattern."""
+    """A regex with a time limit. jsonpath-ng uses it as a filter for `=~`, and as a compiled pattern for `sub`."""
 
     def __init__(self, pattern: str) -> None:
         self._source = pattern

@@ -1,4 +1,4 @@
-"""Variables by name, each a value, None or the reason that it cannot be trusted."""
+"""Reading a page's variables: plain literals here, and all others in a worker process that runs the scripts."""
 
 import asyncio
 import atexit

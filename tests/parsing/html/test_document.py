@@ -50,7 +50,7 @@ def test_head_is_read_past_a_bom():
 def test_only_classic_inline_scripts_are_listed():
     kinds = ["", "src=a.js", "type=module", "type=' Text/JavaScript'", "type=application/json", "type", "language=vbs"]
     page = "".join(f"<script {kind}>{number}</script>" for number, kind in enumerate(kinds))
-    assert parse_document(page + "<p><noscript><script>7</script></noscript>").scripts() == ["0", "3", "5"]
+    assert parse_document(page + "<p><noscript><script>7</script></noscript>").scripts == ["0", "3", "5"]
 
 
 def test_xhtml_is_read_as_html():

@@ -1,6 +1,6 @@
 import pytest
 
-from scrapy_beans import Attr, Bean, ExtractionError, Html, Link, Nested, Regex, Text, extract, extract_all
+from scrapy_beans import Attr, Bean, ExtractionError, Html, JsVar, Link, Nested, Regex, Text, extract, extract_all
 from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.html import compile_css, compile_xpath, parse_document
 
@@ -133,3 +133,12 @@ def test_a_feed_inside_other_xml_does_not_replace_it():
 def test_a_second_feed_is_not_dropped_as_a_warning(second):
     with pytest.raises(ReadError, match="not well-formed"):
         texts(compile_css("n"), "<rss><n>1</n></rss>" + second)
+
+
+def test_a_feed_has_no_script_variables():
+    class Feed(Bean):
+        title: str = Text("title")
+        count: int | None = JsVar("count")
+
+    feed = "<?xml version='1.0'?><rss><title>News</title></rss>"
+    assert extract(Feed, feed) == Feed(title="News", count=None)

@@ -263,7 +263,7 @@ def test_a_hostile_script_costs_only_what_depends_on_it(monkeypatch, hostile):
 def test_values_agree_with_node():
     cases = json.loads(Path(__file__).with_name("jsvars.json").read_text(encoding="utf-8"))["cases"]
     for case in cases:
-        value = evaluate(parse_document(case["html"]).scripts(), [case["name"]])[case["name"]]
+        value = evaluate(parse_document(case["html"]).scripts, [case["name"]])[case["name"]]
         assert value == json.loads(json.dumps(case["value"]), parse_float=Decimal), case["id"]
 
 

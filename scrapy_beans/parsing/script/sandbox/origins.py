@@ -27,7 +27,7 @@ class Origins:
             yield path
             return
         seen: set[Path | str] = set()
-        pending = [_ingredients(node, names)] if node else []
+        pending = [_inputs(node, names)] if node else []
         while pending:
             found = next((each for each in pending[-1] if each not in seen), None)
             if found is None:
@@ -43,11 +43,11 @@ class Origins:
         """Each value is walked only once, since minified code gives hundreds of them to one name."""
         held = self._held.setdefault(variable, {})
         for value, names in self._given.pop(variable, []):
-            held |= dict.fromkeys(_ingredients(value, names))
+            held |= dict.fromkeys(_inputs(value, names))
         return held
 
 
-def _ingredients(node: Node, names: Names) -> Iterator[Path | str]:
+def _inputs(node: Node, names: Names) -> Iterator[Path | str]:
     """The globals that an expression is made from, as paths, and its variables, as names."""
     pending = [(node, names)]
     while pending:

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from .analysis import Analysis, analyse, effects_of_call
-from .effects import Effects
+from .effects import Analysis, Effects, analyse, effects_of_call
 from .engine import Engine, ThrownError
 from .literals import exact, large_floats, sole_literal, unrounded
 from .scopes import WITHIN, Names, Path, path_of, rooted
 from .selection import needed_scripts
-from .syntax import Script, Statement, parts, text
+from .syntax import ParsedScript, Statement, parts, text
 
 _STOPPED = "a script ran out of time or memory"
 _ROUNDED = "an integer is too long for JavaScript to keep exactly"
@@ -125,7 +124,7 @@ class PageRun:
         for index in range(len(script.statements)):
             self._statement(analysis, index, self._begin(f"{number}.{index}"))
 
-    def _compiles(self, source: str, script: Script) -> bool:
+    def _compiles(self, source: str, script: ParsedScript) -> bool:
         fault = self._engine.run(f"(function () {{\n{source}\n}})")
         if fault and "stack" in fault:
             raise RecursionError

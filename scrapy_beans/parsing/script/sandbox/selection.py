@@ -7,7 +7,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from .scopes import FUNCTIONS, REFERENCES, Names, declare, path_of, unwrap
-from .syntax import Script, bound_names, is_data, parts, text
+from .syntax import ParsedScript, bound_names, is_data, parts, text
 
 _WORD = re.compile(r"[\w$]+")
 _KEY = re.compile(r"""(?<=[."'`])[\w$]+|(?<![\w$])[\w$]++(?=\s*:)""")
@@ -42,7 +42,7 @@ class Globals:
         # Keys and strings, which may be globals if the script hands `window` on or indexes it with a variable.
         self.keys = set(_KEY.findall(source))
         self.exposes_window = False
-        statements = Script(source).statements
+        statements = ParsedScript(source).statements
         self._pending = [(each.node, Names({"this": ()})) for each in statements]
         while self._pending:
             self._visit(*self._pending.pop())

@@ -28,7 +28,7 @@ class Statement:
     script: bytes
 
     def code(self, node: Node) -> bytes:
-        """The real source of a node, whose own text may be hollowed out."""
+        """A node's real source. Its `text` may lack the JSON that was removed before parsing."""
         return self.script[node.start_byte : node.end_byte]
 
     @property
@@ -45,10 +45,10 @@ class Statement:
         return f"{self.keyword} {code.decode()}" if self.keyword else code.decode()
 
 
-class Script:
+class ParsedScript:
     def __init__(self, source: str) -> None:
         code = source.encode(errors="replace")
-        nodes = parts(_parse_hollow(code))
+        nodes = parts(_parse_without_json(code))
         self.strict = bool(nodes and _STRICT.fullmatch(text(nodes[0])))
         nodes.sort(key=lambda node: node.type not in _HOISTED)
         self.statements = [Statement(part, keyword, code) for node in nodes for part, keyword in _split(node)]
@@ -62,7 +62,7 @@ def parse(source: str) -> Node:
     return _PARSER.parse(source.encode(errors="replace")).root_node
 
 
-def _parse_hollow(code: bytes) -> Node:
+def _parse_without_json(code: bytes) -> Node:
     """The tree with assigned JSON emptied out, since large state is slow to parse and does nothing."""
     source, hollow, spans = code.decode("latin-1"), bytearray(code), [(0, 0)]
     for found in _JSON_START.finditer(source):
