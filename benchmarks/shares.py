@@ -26,6 +26,7 @@ PARTS = {
     "scrapy_beans.runtime.account": "Health counts",
     "scrapy_beans.runtime.failures": "Health counts",
     "scrapy_beans.extraction": "Reading pages, Lexbor included",
+    "scrapy_beans.feeds": "Writing the feed",
     "scrapy_beans.pipelines": "Writing the feed",
 }
 BUDGETED = ("Scheduler", "Routing", "Health counts")

@@ -1,14 +1,17 @@
 """The benchmarks' own checks. Nothing here is timed."""
 
+import json
+from collections import defaultdict
 from dataclasses import asdict
 from decimal import Decimal
-from types import SimpleNamespace
+from importlib.util import find_spec
 
 import pytest
 from scrapy.http import HtmlResponse
 
 from benchmarks import contest, shares
 from benchmarks.shop import pages, with_beans, with_loader, with_parsel, with_selectolax
+from tests.support import shop
 
 
 def test_contenders_take_turns_and_each_gets_its_median():
@@ -37,19 +40,41 @@ def test_the_pages_have_the_sizes_that_the_docs_give():
     assert (len(pages.detail(1)) // 1000, len(pages.listing(1, last=9)) // 1000) == (60, 77)
 
 
-@pytest.mark.parametrize(
-    ("outermost_first", "part"),
-    [
-        ("asyncio scrapy.core.engine", shares.OTHERS),
-        ("scrapy.core.engine scrapy_beans.scheduling.entries scrapy.utils.request", "Scheduler"),
-        ("scrapy.core.engine scrapy_beans.runtime.engine", "Scheduler"),
-        ("scrapy_beans.crawling.offsite scrapy_beans.runtime.registry", "Routing"),
-        ("scrapy_beans.crawling.reader scrapy.utils.signal pydispatch", "Health counts"),
-        ("scrapy_beans.crawling.requests scrapy.http", shares.REST_OF_OURS),
-    ],
-)
-def test_a_sample_belongs_to_the_part_that_asked_for_the_work(outermost_first, part):
-    frame, names = None, {"receiver": SimpleNamespace(__module__="scrapy_beans.monitoring.recorder")}
-    for module in outermost_first.split():
-        frame = SimpleNamespace(f_globals={"__name__": module}, f_locals=names, f_back=frame)
-    assert shares.part_of(frame) == part
+PROFILED = """
+import sys
+from benchmarks import shares
+
+class S(S):
+    samples = set()
+
+    async def start(self):
+        sys.setprofile(self.sample)
+        async for request in super().start():
+            yield request
+
+    def sample(self, frame, event, _):
+        if event == "call":
+            self.samples.add((frame.f_globals.get("__name__", ""), shares.part_of(frame)))
+
+    def closed(self, reason):
+        sys.setprofile(None)
+        with open("samples.json", "w") as file:
+            json.dump(list(self.samples), file)
+"""
+
+
+def test_the_calls_of_a_real_crawl_are_charged_to_the_part_that_asked_for_the_work(project, serve):
+    assert len(project.write(serve(shop.answer), shop.BEANS + PROFILED).crawl().items) == 12
+    parts = defaultdict(set)
+    for module, part in json.loads((project.root / "samples.json").read_text()):
+        parts[module].add(part)
+    assert set().union(*parts.values()) == {*shares.PARTS.values(), shares.REST_OF_OURS, shares.OTHERS}
+    assert "Scheduler" in parts["scrapy.utils.request"]
+    assert "Health counts" in parts["pydispatch.robustapply"]
+    assert shares.OTHERS in parts["scrapy.core.engine"]
+    assert parts["scrapy_beans.frontier.lane_policy"] == {"Scheduler"}
+
+
+@pytest.mark.parametrize("module", shares.PARTS)
+def test_each_part_names_a_module_that_exists(module):
+    assert find_spec(module) is not None

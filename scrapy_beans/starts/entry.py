@@ -15,7 +15,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.parsing.encoding import check_encoding
 from scrapy_beans.routing import expand_ranges
 from scrapy_beans.routing.charsets import codec_of
-from scrapy_beans.starts.json_entries import DECODER
+from scrapy_beans.starts.text import DECODER
 
 Pairs = list[tuple[str, str]]
 

@@ -12,9 +12,8 @@ from scrapy import Request
 
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.starts.entry import entry_requests
-from scrapy_beans.starts.json_entries import json_entries
-from scrapy_beans.starts.lines import is_filler, line_entries
 from scrapy_beans.starts.table import find_header, table_entries
+from scrapy_beans.starts.text import is_blank_or_comment, json_entries, line_entries
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ _WAY_TO_NAME_IT = "Save the file as UTF-8, or name its encoding in start_file_en
 
 
 class StartFile:
-    """Making one raises `DeclarationError` unless the file gives at least one request."""
+    """A file of starts. The constructor raises `DeclarationError` unless it gives at least one request."""
 
     def __init__(self, path: str | os.PathLike[str], encoding: str | None = None) -> None:
         self._path = Path(path).expanduser()
@@ -47,7 +46,7 @@ class StartFile:
         return self._requests(report)
 
     def _choose_form(self) -> None:
-        first = next((line.strip() for line in self._lines() if not is_filler(line)), "")
+        first = next((line.strip() for line in self._lines() if not is_blank_or_comment(line)), "")
         if first.startswith("PK\x03\x04") or "\0" in first:
             raise DeclarationError(f"{self._path} is not text. Save it as CSV, text, JSON or JSON Lines.")
         unfinished = first.startswith("{") and not first.rstrip(",").endswith("}")

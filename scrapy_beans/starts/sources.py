@@ -1,20 +1,53 @@
 """The requests that a spider's `start_urls` and `start_file` stand for."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 
 from scrapy import Request, Spider
 
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.runtime.log_throttle import LogThrottle
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
-from scrapy_beans.starts import BadStarts, StartFile, entry_requests
+from scrapy_beans.starts.entry import entry_requests
+from scrapy_beans.starts.file import StartFile
+
+logger = logging.getLogger(__name__)
+
+SHOWN_IN_FULL = 100
+
+
+class BadStarts:
+    """Counts and logs the starts that cannot be requested."""
+
+    def __init__(self, spider: Spider | None = None) -> None:
+        self.count = 0
+        self._spider = spider
+        self._throttle = LogThrottle(SHOWN_IN_FULL)
+
+    def report(self, message: str) -> None:
+        self.count += 1
+        if self._spider:
+            CrawlState.of(self._spider.crawler).bad_starts += 1
+            self._spider.crawler.stats.inc_value("beans/starts/bad")
+        if self._throttle.allows("bad start"):
+            so_far = f" ({self.count:,} bad starts so far. Further ones are shown only now and then.)"
+            self._log(message if self.count < SHOWN_IN_FULL else message + so_far)
+
+    def summarise(self) -> None:
+        if self.count > SHOWN_IN_FULL:
+            self._log(f"{self.count:,} starts were bad in all.")
+
+    def _log(self, message: str) -> None:
+        logger.error("%s", message, extra={"spider": self._spider} if self._spider else None)
 
 
 def check_starts(spider: Spider) -> None:
     """Raises `DeclarationError` for a start that cannot work. A generator is left unread."""
-    for slip, meant in (("start_url", "start_urls"), ("start_files", "start_file")):
-        if hasattr(spider, slip) and not getattr(spider, meant, None):
-            raise DeclarationError(f"{type(spider).__name__}.{slip}: did you mean {meant}?")
+    for typo, meant in (("start_url", "start_urls"), ("start_files", "start_file")):
+        if hasattr(spider, typo) and not getattr(spider, meant, None):
+            raise DeclarationError(f"{type(spider).__name__}.{typo}: did you mean {meant}?")
     if not isinstance(spider.start_urls, Iterator):
         for entry in start_entries(spider):
             next(_requests(spider, entry), None)
@@ -29,7 +62,7 @@ def open_start_file(spider: Spider, path: object, encoding: str | None) -> Start
 
 
 def start_requests(spider: Spider, files: Iterable[StartFile]) -> Iterator[Request]:
-    """A bad start that was not there to be checked costs only itself."""
+    """The requests of `start_urls`, then of the files. A bad start is reported, and the others still run."""
     bad = BadStarts(spider)
     for entry in start_entries(spider):
         try:
@@ -42,7 +75,7 @@ def start_requests(spider: Spider, files: Iterable[StartFile]) -> Iterator[Reque
 
 
 def start_entries(spider: Spider) -> Iterable[object]:
-    """One string is what `-a start_urls=` gives."""
+    """The entries of `start_urls`. A single string, as `-a start_urls=` gives, is split at white space."""
     entries: Iterable[object] = spider.start_urls
     if isinstance(entries, str):
         return entries.split()

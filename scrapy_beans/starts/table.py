@@ -10,7 +10,7 @@ from itertools import islice
 
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.starts.entry import READERS, option_name
-from scrapy_beans.starts.lines import is_filler
+from scrapy_beans.starts.text import is_blank_or_comment
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.I)
 _URL_COLUMN = re.compile(r"(?:start[ _]?)?urls?")
@@ -48,9 +48,9 @@ def find_header(lines: Iterable[str]) -> HeaderRow | None:
     for number, line in enumerate(lines, 1):
         if declared := _SEPARATOR_LINE.match(line):
             delimiters = declared[1]
-        elif header and "://" in line and not is_filler(line):
+        elif header and "://" in line and not is_blank_or_comment(line):
             break
-        elif not is_filler(line) or re.match(r"# *[,;\t|]", line):
+        elif not is_blank_or_comment(line) or re.match(r"# *[,;\t|]", line):
             if re.match(r'\s*"?\w+://', line):
                 break
             header = _as_header(number, line, delimiters) or header
@@ -86,7 +86,7 @@ def _loose_cells(line: str, delimiter: str) -> list[str]:
 
 
 def _rows(lines: Iterator[tuple[int, str]], header: HeaderRow) -> Iterator[tuple[int, list[str] | DeclarationError]]:
-    """A cell may span lines, but an unclosed quote costs only its own: the lines that it swallowed are read again."""
+    """A cell may span lines. After an unclosed quote only its line is bad, and the next ones are read again."""
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
 
@@ -99,7 +99,7 @@ def _rows(lines: Iterator[tuple[int, str]], header: HeaderRow) -> Iterator[tuple
     while first := again.popleft() if again else next(lines, None):
         number, line = first
         taken[:] = [first]
-        if is_filler(line):
+        if is_blank_or_comment(line):
             if re.match(r"\s*#\d.*://", line):
                 yield number, DeclarationError("a row or a comment? Put the cell in quotes, or a space after the #.")
             continue
@@ -115,7 +115,7 @@ def _rows(lines: Iterator[tuple[int, str]], header: HeaderRow) -> Iterator[tuple
 
 
 def _padded_cells(row: str, delimiter: str) -> list[str]:
-    """The cells of a row whose only fault is spaces after a closing quote. Any other has none."""
+    """The cells of a row whose only fault is spaces after a closing quote. For any other fault, an empty list."""
     tight = re.sub(rf'"[ \xa0]+(?={re.escape(delimiter)}|$)', '"', row)
     try:
         next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zipimport import zipimporter
 
 from scrapy.utils.conf import closest_scrapy_cfg
@@ -38,7 +38,7 @@ class RuleFile:
     def is_packed(self) -> bool:
         return not isinstance(self._place, Path)
 
-    def look(self) -> FileSnapshot:
+    def snapshot(self) -> FileSnapshot:
         try:
             file = self._place.root.filename if isinstance(self._place, zipfile.Path) else self._place
             saved = Path(str(file)).stat().st_mtime_ns
@@ -55,7 +55,7 @@ class RuleFile:
             raise DeclarationError(f"{self.label}: the rule file cannot be written ({error.strerror}).") from None
 
     def neighbour(self, path: str) -> Path:
-        """A file that this one names: beside it, or else from the working folder."""
+        """Find a file that the rules name: beside the rule file, or else in the working folder."""
         given = Path(path).expanduser()
         if isinstance(self._place, Path):
             beside = self._place.parent / given
@@ -71,8 +71,8 @@ class RuleFile:
         return copy
 
 
-def find_rule_files(spider: object) -> list[RuleFile]:
-    owner, given = type(spider), getattr(spider, "rule_files", None) or ()
+def find_rule_files(owner: type, given: Any) -> list[RuleFile]:
+    """The files that `given`, the `rule_files` of a spider of the class `owner`, names."""
     paths = given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise DeclarationError(f"{owner.__name__}.rule_files is {given!r}. Give a list of paths.")
@@ -84,16 +84,12 @@ def find_rule_files(spider: object) -> list[RuleFile]:
 
 
 def _find(owner: type, path: str) -> RuleFile:
-    places = list(_places(owner, path))
+    # A deployed egg comes first, so that a stray file in the server's folder cannot replace its rules.
+    places = sorted(_candidates(owner, path), key=lambda place: not isinstance(place, zipfile.Path))
     for place in places:
         if place.is_file():
             return RuleFile(path, place)
     raise DeclarationError(f"{path}: there is no rule file at {' or '.join(dict.fromkeys(map(str, places)))}.")
-
-
-def _places(owner: type, path: str) -> Iterator[Traversable]:
-    """A deployed egg comes first, or a stray file in the server's folder would stand in for its rules."""
-    return iter(sorted(_candidates(owner, path), key=lambda place: not isinstance(place, zipfile.Path)))
 
 
 def _candidates(owner: type, path: str) -> Iterator[Traversable]:

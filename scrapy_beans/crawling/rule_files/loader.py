@@ -1,13 +1,14 @@
-"""The sources of a spider's beans, and the one way in which they change."""
+"""Loading a spider's rule files, and applying each later change of its beans."""
 
 import asyncio
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 from scrapy import Spider
+from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
@@ -22,6 +23,11 @@ from scrapy_beans.rules.source import NotText, text_of
 from scrapy_beans.runtime.registry import vet
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.starts.sources import start_entries
+
+logger = logging.getLogger(__name__)
+
+Updates = dict[str, type[Bean]]
+"""The beans given to `update_beans`, by class name."""
 
 _READ_ONCE = ("name", "start_urls", "start_file", "allowed_domains", "sinks")
 
@@ -41,6 +47,7 @@ def load_registry(settings: BaseSettings) -> dict[str, object]:
 
 
 def join(spider: Spider, all_rules: Sequence[Rules], arguments: Mapping[str, object]) -> None:
+    """Add the starts, domains, logins and sinks of the rule files to the spider's own."""
     for rules in all_rules:
         if rules.start_urls and "start_urls" not in arguments:
             starts: Any = chain(start_entries(spider), rules.start_urls)
@@ -76,7 +83,7 @@ def _domains(own: Sequence[str] | None, more: list[str]) -> list[str]:
 
 
 def _join_sinks(settings: BaseSettings, sinks: Mapping[str, Any]) -> None:
-    # The sinks refuse a bad setting themselves, in better words.
+    # A malformed BEANS_SINKS is left for the sinks, whose error is more exact.
     if (own := _sinks(settings)) is not None:
         joined = {**sinks, **{url: options or sinks.get(url) for url, options in own.items()}}
         settings.set("BEANS_SINKS", joined, settings.getpriority("BEANS_SINKS") or 0)
@@ -92,24 +99,39 @@ def _sinks(settings: BaseSettings) -> dict[str, Any] | None:
         return None
 
 
-logger = logging.getLogger(__name__)
+class SpiderWithRules(Protocol):
+    """What the loader reads of a `BeanSpider`."""
 
-Updates = dict[str, type[Bean]]
+    crawler: Crawler
+
+    @property
+    def settings(self) -> BaseSettings: ...
+
+    @property
+    def beans(self) -> Any: ...
+
+    @property
+    def rule_files(self) -> object: ...
 
 
 class RuleLoader:
-    """Files go by their base names. A change is taken whole, or raises `DeclarationError` and changes nothing."""
+    """Holds a spider's rule files by base name, and calls `use` with a new `BeanRegistry` after each change.
 
-    def __init__(self, spider: Spider, arguments: Mapping[str, Any], use: Callable[[BeanRegistry], None]) -> None:
+    A change is applied whole, or raises `DeclarationError` and changes nothing.
+    """
+
+    def __init__(
+        self, spider: SpiderWithRules, arguments: Mapping[str, Any], use: Callable[[BeanRegistry], None]
+    ) -> None:
         self._spider, self._use = spider, use
         self._variables = {
             name: str(value) for name, value in arguments.items() if isinstance(value, str | int | float)
         }
-        self.files = {file.name: file for file in find_rule_files(spider)}
-        self._registry = load_registry(spider.settings) if self.files else {}
-        self.seen = {name: file.look() for name, file in self.files.items()}
+        self.files = {file.name: file for file in find_rule_files(type(spider), spider.rule_files or ())}
+        self._named_objects = load_registry(spider.settings) if self.files else {}
+        self.seen = {name: file.snapshot() for name, file in self.files.items()}
         """Each file as it was when last acted on, whether it was good or bad."""
-        self.sources = {name: _source(sight) for name, sight in self.seen.items()}
+        self.sources = {name: _source(snapshot) for name, snapshot in self.seen.items()}
         """The texts in force."""
         self.first = {name: self._parse(name, source) for name, source in self.sources.items()}
         self.is_live = False
@@ -119,48 +141,48 @@ class RuleLoader:
         self._updates: Updates = {}
         self._adopted: set[str] = set()
         self._changing = asyncio.Lock()
-        use(self._catalog(self._rules, self._updates))
+        use(self._build_registry(self._rules, self._updates))
 
     def names(self) -> list[str]:
         return list(self.files)
 
     def read(self, name: str) -> str:
         """The file's text, unless another worker's has taken its place."""
-        source = self.sources[name] if name in self._adopted else _source(self.files[name].look())
+        source = self.sources[name] if name in self._adopted else _source(self.files[name].snapshot())
         try:
             return text_of(source)
         except NotText as fault:
             raise fault.in_file(self.files[name].label) from None
 
     def preview(self, name: str, text: str) -> BeanRegistry:
-        return self._draft(name, self._parse(name, _encode(text)), vetted=True)[0]
+        return self._registry_with(name, self._parse(name, _encode(text)), checked=True)[0]
 
     async def save(self, name: str, text: str) -> None:
         file, source = self.files[name], _encode(text)
         async with self._changing:
             rules = await self._parse_edit(name, source)
             await asyncio.to_thread(file.write, source)
-            self.seen[name] = (await asyncio.to_thread(file.look))._replace(source=source)
-            self._take_edit(name, source, rules)
+            self.seen[name] = (await asyncio.to_thread(file.snapshot))._replace(source=source)
+            self._apply_edit(name, source, rules)
 
-    async def reload(self, name: str, sight: FileSnapshot) -> None:
+    async def reload(self, name: str, snapshot: FileSnapshot) -> None:
         async with self._changing:
-            # A saving may have held the lock meanwhile.
-            if sight == self.seen[name] or sight != await asyncio.to_thread(self.files[name].look):
+            # `save` may have changed the file while this call waited for the lock.
+            if snapshot == self.seen[name] or snapshot != await asyncio.to_thread(self.files[name].snapshot):
                 return
-            self.seen[name] = sight
-            if (source := _source(sight)) == self.sources[name]:
+            self.seen[name] = snapshot
+            if (source := _source(snapshot)) == self.sources[name]:
                 self._adopted.discard(name)
             else:
-                self._take_edit(name, source, await self._parse_edit(name, source))
+                self._apply_edit(name, source, await self._parse_edit(name, source))
 
     async def adopt(self, name: str, source: bytes, is_still_due: Callable[[], bool]) -> None:
         """Take the beans of another worker's text. This worker's file is left as it is."""
         async with self._changing:
             if is_still_due() and source != self.sources[name]:
                 rules = await asyncio.to_thread(self._parse, name, source)
-                await self._vet(name, rules)
-                self._take(name, source, rules)
+                await self._check_edit(name, rules)
+                self._apply(name, source, rules)
                 self._adopted.add(name)
 
     def covers(self, name: str, source: bytes) -> bool:
@@ -172,78 +194,80 @@ class RuleLoader:
 
     def update(self, beans: Sequence[type[Bean]]) -> None:
         updates = self._updates | {plan_of(bean).bean.__name__: bean for bean in beans}
-        catalog = self._catalog(self._rules, updates, new=beans)
-        vet(self._spider.crawler, catalog.beans)
-        self._ask_outputs("update_beans", catalog)
+        registry = self._build_registry(self._rules, updates, new=beans)
+        vet(self._spider.crawler, registry.beans)
+        self._check_with_sinks("update_beans", registry)
         self._updates = updates
-        self._use(catalog)
+        self._use(registry)
 
     async def _parse_edit(self, name: str, source: bytes) -> Rules:
         rules = await asyncio.to_thread(self._parse, name, source)
-        # Another worker's text may differ from this one's in these keys, and be edited here.
+        # The rules in force may be another worker's, with other starts or logins. An edit may match either.
         changed = [changes_needing_restart(old[name], rules) for old in (self.first, self._rules)]
         if self.is_live and all(changed):
             raise DeclarationError(
                 f"{self.files[name].label}: {', '.join(changed[0])} cannot change while the crawl runs. "
                 "Undo that, or restart the crawl."
             )
-        await self._vet(name, rules)
+        await self._check_edit(name, rules)
         return rules
 
-    async def _vet(self, name: str, rules: Rules) -> None:
-        catalog, _ = self._draft(name, rules, vetted=self.is_live)
+    async def _check_edit(self, name: str, rules: Rules) -> None:
+        registry, _ = self._registry_with(name, rules, checked=self.is_live)
         if self.is_live:
-            await asyncio.to_thread(self._ask_outputs, self.files[name].label, catalog)
+            await asyncio.to_thread(self._check_with_sinks, self.files[name].label, registry)
 
-    def _ask_outputs(self, place: str, catalog: BeanRegistry) -> None:
+    def _check_with_sinks(self, place: str, registry: BeanRegistry) -> None:
         try:
             for check in CrawlState.of(self._spider.crawler).outputs.bean_checks:
-                check([bean for bean in catalog.beans if options_of(bean).emit])
+                check([bean for bean in registry.beans if options_of(bean).emit])
         except BeansError as error:
             raise DeclarationError(f"{place}: a sink cannot take this change. {error}") from None
 
-    def _take_edit(self, name: str, source: bytes, rules: Rules) -> None:
-        self._take(name, source, rules)
+    def _apply_edit(self, name: str, source: bytes, rules: Rules) -> None:
+        self._apply(name, source, rules)
         self._adopted.discard(name)
         self.on_edit(name)
         logger.info("Reloaded %s.", self.files[name].label, extra={"spider": self._spider})
 
-    def _take(self, name: str, source: bytes, rules: Rules) -> None:
-        catalog, self._updates = self._draft(name, rules, vetted=self.is_live)
+    def _apply(self, name: str, source: bytes, rules: Rules) -> None:
+        registry, self._updates = self._registry_with(name, rules, checked=self.is_live)
         self._rules[name], self.sources[name] = rules, source
-        self._use(catalog)
+        self._use(registry)
 
     def _parse(self, name: str, source: bytes) -> Rules:
-        return read_rules(source, self.files[name].label, variables=self._variables, registry=self._registry)
+        return read_rules(source, self.files[name].label, variables=self._variables, registry=self._named_objects)
 
-    def _draft(self, name: str, rules: Rules, *, vetted: bool) -> tuple[BeanRegistry, Updates]:
+    def _registry_with(self, name: str, rules: Rules, *, checked: bool) -> tuple[BeanRegistry, Updates]:
         # The later change wins, so the file takes back its beans from `update`.
         own = {bean.__name__ for bean in rules.beans}
         updates = {key: bean for key, bean in self._updates.items() if key not in own}
         try:
-            catalog = self._catalog(self._rules | {name: rules}, updates)
+            registry = self._build_registry(self._rules | {name: rules}, updates)
             if self.is_live:
-                refuse_loss_to_sinks(self._spider.settings, catalog.beans)
-            if vetted:
-                vet(self._spider.crawler, catalog.beans)
+                refuse_loss_to_sinks(self._spider.settings, registry.beans)
+            if checked:
+                vet(self._spider.crawler, registry.beans)
         except BeansError as error:
             raise DeclarationError(f"{self.files[name].label}: {error}") from None
-        return catalog, updates
+        return registry, updates
 
-    def _catalog(self, rules: Mapping[str, Rules], updates: Updates, new: Sequence[type[Bean]] = ()) -> BeanRegistry:
+    def _build_registry(
+        self, rules: Mapping[str, Rules], updates: Updates, new: Sequence[type[Bean]] = ()
+    ) -> BeanRegistry:
         owner = type(self._spider).__name__
         found = [bean for each in rules.values() for bean in each.beans]
-        catalog = BeanRegistry(owner, getattr(self._spider, "beans", ()), found=found, updates=updates)
-        if not catalog.beans:
+        registry = BeanRegistry(owner, self._spider.beans, found=found, updates=updates)
+        if not registry.beans:
             place = ", ".join(file.label for file in self.files.values()) or f"{owner}.beans"
             raise DeclarationError(f"{place} has no bean with a URL template, so no page would be read.")
         for bean in new:
-            if not any(bean in plan_of(each).reachable for each in catalog.beans):
+            if not any(bean in plan_of(each).reachable for each in registry.beans):
                 raise DeclarationError(
                     f"update_beans: no page can reach {bean.__name__}. Give it a URL template, or pass it together "
                     "with a new version of the bean that nests it."
                 )
-        return catalog
+        return registry
 
 
 def _parts(rules: Rules) -> set[tuple[str, str]]:
@@ -251,10 +275,10 @@ def _parts(rules: Rules) -> set[tuple[str, str]]:
     return {(bean.__name__, field) for bean in beans for field in ("", *fields_of(bean))}
 
 
-def _source(sight: FileSnapshot) -> bytes:
-    if sight.fault:
-        raise DeclarationError(sight.fault)
-    return sight.source
+def _source(snapshot: FileSnapshot) -> bytes:
+    if snapshot.fault:
+        raise DeclarationError(snapshot.fault)
+    return snapshot.source
 
 
 def _encode(text: str) -> bytes:

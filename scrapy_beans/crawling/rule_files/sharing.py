@@ -1,4 +1,4 @@
-"""Keeping the workers of a Redis crawl to one text of each rule file, which is shared without its secrets."""
+"""Keeping the workers of a shared crawl to one text of each rule file, which is shared without its secrets."""
 
 import json
 import logging
@@ -20,7 +20,12 @@ from scrapy_beans.rules.source import text_of
 from scrapy_beans.runtime.journal import Journal
 from scrapy_beans.secrets import REDACTED, SECRET_HEADER, SECRET_NAME, hide_credentials, is_secret_cookie, secret_spans
 
+logger = logging.getLogger(__name__)
+
 Keys = tuple[str, ...]
+
+PREFIX = "rules/"
+HISTORY_LENGTH = 100
 
 # A secret that beans use is marked by its VALUE, so a worker never reads pages with another one unawares.
 # Any other is marked by its PLACE, since each worker has its own login, starts and sinks.
@@ -144,19 +149,16 @@ def _mark_of_place(keys: Keys) -> str:
     return "WITHHELD_PLACE_" + sha256(json.dumps(keys).encode()).hexdigest()[:16]
 
 
-logger = logging.getLogger(__name__)
-
-PREFIX = "rules/"
-REMEMBERED = 100
-
-
 @dataclass(frozen=True, order=True)
 class Revision:
-    """The highest wins. No worker goes down the order, so workers cannot take turns."""
+    """One text of a rule file. The field names are stored with the crawl.
+
+    The highest revision wins. No worker ever moves to a lower one, so two workers cannot keep undoing each other.
+    """
 
     number: int = 0
     lot: str = ""
-    """`SAVED-SHARED-RANDOM`, so that the file that was saved last wins a tie. It may also be the random part alone."""
+    """The tie-breaker, `SAVED-SHARED-RANDOM`: the file saved last wins. Older crawls have only the random part."""
     text: str = ""
     """The file's bytes as Latin-1, with marks in place of its secrets."""
     history: list[str] = field(default_factory=list)
@@ -169,62 +171,64 @@ class Revision:
         return int(saved), int(shared)
 
 
-class Sharing:
-    def __init__(self, book: RuleLoader, journal: Journal) -> None:
-        self._book, self._journal = book, journal
-        self._editions = dict.fromkeys(book.files, Revision())
+class RuleSync:
+    """Publishes this worker's edits as notes of the crawl, and adopts those of other workers."""
+
+    def __init__(self, loader: RuleLoader, journal: Journal) -> None:
+        self._loader, self._journal = loader, journal
+        self._revisions = dict.fromkeys(loader.files, Revision())
         self._unsent: set[str] = set()
         self._unreadable: set[str] = set()
-        book.on_edit = self._publish
+        loader.on_edit = self._publish
         journal.sources.append(self._notes)
 
     async def begin(self) -> None:
         """A newer file counts as an edit. A worker with an older one takes the crawl's rules."""
         for name, shared in (await self._read()).items():
             if self._is_newer(name, shared):
-                self._editions[name] = shared
+                self._revisions[name] = shared
                 self._publish(name)
         await self.follow()
 
     async def follow(self) -> None:
         for name, shared in (await self._read()).items():
-            if shared < self._editions[name]:
+            if shared < self._revisions[name]:
                 self._send(name)
-            elif shared > self._editions[name]:
-                self._editions[name] = shared
+            elif shared > self._revisions[name]:
+                self._revisions[name] = shared
                 await self._adopt(name, shared)
 
-    def _is_newer(self, name: str, edition: Revision) -> bool:
-        if {_digest(self._public(name)), _digest(self._book.sources[name])}.intersection(edition.history):
+    def _is_newer(self, name: str, revision: Revision) -> bool:
+        if {_digest(self._public(name)), _digest(self._loader.sources[name])}.intersection(revision.history):
             return False
-        own, (saved, shared) = self._saved(name), edition.times
-        # Copying a file renews its time, so between two that were both there before, the content must agree.
-        return own >= shared or (own >= saved and self._book.covers(name, edition.text.encode("latin-1")))
+        own, (saved, shared) = self._saved(name), revision.times
+        # Copying a file renews its time. So a file from before the sharing must also have all the beans and fields.
+        return own >= shared or (own >= saved and self._loader.covers(name, revision.text.encode("latin-1")))
 
     def _public(self, name: str) -> bytes:
-        return withhold(self._book.sources[name], name)[0]
+        return withhold(self._loader.sources[name], name)[0]
 
     def _saved(self, name: str) -> int:
-        return max(self._book.seen[name].saved, 0)
+        return max(self._loader.seen[name].saved, 0)
 
-    async def _adopt(self, name: str, edition: Revision) -> None:
-        before = self._book.sources[name]
+    async def _adopt(self, name: str, revision: Revision) -> None:
+        before = self._loader.sources[name]
         try:
-            source = restore(edition.text.encode("latin-1"), before, name)
-            await self._book.adopt(name, source, lambda: self._editions[name] is edition)
+            source = restore(revision.text.encode("latin-1"), before, name)
+            await self._loader.adopt(name, source, lambda: self._revisions[name] is revision)
         except BeansError as error:
             logger.error("This worker keeps its old rules, and cannot take those of the other workers. %s", error)
             return
-        if self._editions[name] is not edition:
+        if self._revisions[name] is not revision:
             return
-        if self._book.sources[name] not in (before, self._book.seen[name].source):
+        if self._loader.sources[name] not in (before, self._loader.seen[name].source):
             logger.warning("%s: using the crawl's rules, not this worker's file. Save the file to use it.", name)
 
     def _publish(self, name: str) -> None:
-        last, source = self._editions[name], self._public(name)
-        history = [*last.history, _digest(source)][-REMEMBERED:]
+        last, source = self._revisions[name], self._public(name)
+        history = [*last.history, _digest(source)][-HISTORY_LENGTH:]
         lot = f"{self._saved(name):020}-{time.time_ns():020}-{uuid4().hex}"
-        self._editions[name] = Revision(last.number + 1, lot, source.decode("latin-1"), history)
+        self._revisions[name] = Revision(last.number + 1, lot, source.decode("latin-1"), history)
         self._send(name)
 
     def _send(self, name: str) -> None:
@@ -233,13 +237,13 @@ class Sharing:
 
     def _notes(self) -> dict[str, str]:
         names, self._unsent = self._unsent, set()
-        return {PREFIX + name: json.dumps(asdict(self._editions[name])) for name in names}
+        return {PREFIX + name: json.dumps(asdict(self._revisions[name])) for name in names}
 
     async def _read(self) -> dict[str, Revision]:
         notes = await self._journal.read(PREFIX)
-        return {name: self._edition(name, notes.get(PREFIX + name, "{}")) for name in self._editions}
+        return {name: self._revision(name, notes.get(PREFIX + name, "{}")) for name in self._revisions}
 
-    def _edition(self, name: str, note: str) -> Revision:
+    def _revision(self, name: str, note: str) -> Revision:
         try:
             return Revision(**json.loads(note))
         except (TypeError, ValueError) as error:
