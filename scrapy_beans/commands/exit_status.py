@@ -5,7 +5,6 @@ import signal
 from collections.abc import Awaitable, Callable
 from functools import partial
 from types import FrameType
-from typing import Any
 
 from scrapy import signals
 from scrapy.crawler import Crawler
@@ -15,19 +14,22 @@ from twisted.internet.defer import Deferred
 
 from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.feed_exporter import has_failed_batch, stored_batches
+from scrapy_beans.runtime.outputs import FEED_ERROR, FEED_REJECTED, SINK_ERROR, SINK_REJECTED, STORAGE_ERROR
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.scheduling.starts import RAISED, StartsMiddleware
+from scrapy_beans.scheduling.starts import StartsMiddleware
 
 BROKEN = 3
 SIGNALLED = 128
 
 _BAD_STARTS = "the spider's starts could not all be read"
+_FEED_NOT_STORED = "a feed could not be stored"
+# The close reasons that fail a run, with their words in the exit message.
 _FAULTS = {
-    "beans_storage_error": "the frontier or an output could not be written",
+    STORAGE_ERROR: "the frontier or an output could not be written",
     "beans_feed_disabled": "Scrapy disabled the feeds, so no item could be saved",
-    "beans_feed_rejected": "a feed could not hold every item",
     "beans_login_failed": "the login failed",
-    "beans_sink_rejected": "a sink rejected most of a bean's items",
+    SINK_REJECTED: "a sink rejected most of a bean's items",
     "beans_no_proxy": "no proxy was healthy for BEANS_PROXY_WAIT seconds",
     "closespider_errorcount": "the crawl reached CLOSESPIDER_ERRORCOUNT",
     "memusage_exceeded": "the crawl went over MEMUSAGE_LIMIT_MB",
@@ -36,15 +38,18 @@ _FAULTS = {
 
 
 class ExitStatus:
-    """Make it before the crawl starts."""
+    """Watches a crawl, to tell afterwards how it ended. Make it before the crawl starts."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        self._state = CrawlState.of(crawler)
+        self._reason = ""
         self._error: BaseException | None = None
         self._signal: int | None = None
         crawler.signals.connect(self._watch_stats, signals.spider_opened)
         crawler.signals.connect(self._watch_starts, signals.spider_opened)
         crawler.signals.connect(self._require_feeds, signals.engine_started)
+        crawler.signals.connect(self._note_reason, signals.spider_closed)
 
     def watch(self, crawl: Awaitable[None]) -> None:
         if isinstance(crawl, Deferred):
@@ -59,59 +64,58 @@ class ExitStatus:
         """Raises what kept the crawl from starting, or a `BeansError` for the fault that it ended in."""
         if self._error:
             raise self._error
-        stats = CrawlState.of(self._crawler).stats if self._crawler.spider else {}
-        fault = self._feed_fault(stats)
-        if not fault and (stats.get("beans/verdict") == "broken" or stats.get("finish_reason") == "beans_broken"):
+        fault = self._feed_fault()
+        if not fault and (self._state.is_broken or self._reason == "beans_broken"):
             return BROKEN
-        if fault := fault or self._fault(stats):
+        if fault := fault or self._fault():
             raise BeansError(f"{fault}. The log has the details.")
         return SIGNALLED + self._signal if self._signal else 0
 
-    def _feed_fault(self, stats: dict[str, Any]) -> str | None:
-        """It comes before the verdict, which is about the site."""
-        if "beans/feeds/fault" in stats:
-            return f"a feed could not be stored ({stats['beans/feeds/fault'].rstrip('.')})"
-        if any(name.startswith("feedexport/failed_count/") for name in stats):
-            return "a feed could not be stored"
-        return _FAULTS["beans_feed_rejected"] if "beans/feeds/rejected" in stats else None
+    def _feed_fault(self) -> str | None:
+        """A feed's fault is reported even if the crawl is broken, since the verdict is only about the site."""
+        errors = self._state.errors
+        if FEED_ERROR in errors:
+            return errors[FEED_ERROR]
+        if self._crawler.spider and has_failed_batch(self._state.stats):
+            return _FEED_NOT_STORED
+        return errors.get(FEED_REJECTED)
 
-    def _fault(self, stats: dict[str, Any]) -> str | None:
-        reason = str(stats.get("finish_reason", ""))
-        if "beans/frontier/fault" in stats:
-            return f"{_FAULTS['beans_storage_error']} ({stats['beans/frontier/fault'].rstrip('.')})"
-        if "beans/sinks/fault" in stats:
-            return f"a sink could not be written ({stats['beans/sinks/fault'].rstrip('.')})"
-        if reason in _FAULTS or reason.startswith("beans_"):
-            return _FAULTS.get(reason, f"the crawl ended with {reason}")
-        if "beans/sinks/mostly_rejected" in stats:
-            return f"{_FAULTS['beans_sink_rejected']} ({stats['beans/sinks/mostly_rejected']})"
-        if RAISED in stats:
+    def _fault(self) -> str | None:
+        errors, reason = self._state.errors, self._reason
+        if fault := errors.get(STORAGE_ERROR) or errors.get(SINK_ERROR) or _FAULTS.get(reason) or errors.get(reason):
+            return fault
+        if reason.startswith("beans_"):
+            return f"the crawl ended with {reason}"
+        if errors:
+            return next(iter(errors.values()))
+        if self._state.starts_raised:
             return _BAD_STARTS
-        if self._lacks_a_feed(stats):
-            return "a feed could not be stored"
-        if not reason and not self._signal:
+        if self._signal:
+            return None
+        if not reason:
             return "the crawl stopped without closing its spider"
-        return None
+        return _FEED_NOT_STORED if self._lacks_a_feed() else None
 
-    def _lacks_a_feed(self, stats: dict[str, Any]) -> bool:
+    def _lacks_a_feed(self) -> bool:
         """Scrapy counts no failure for a feed that it could not even open."""
-        exporter = self._crawler.get_extension(FeedExporter) if "finish_reason" in stats else None
-        if exporter is None or self._signal:
-            return False
-        stored = sum(count for name, count in stats.items() if name.startswith("feedexport/success_count/"))
-        return bool(stored < sum(bool(options["store_empty"]) for options in exporter.feeds.values()))
+        exporter = self._crawler.get_extension(FeedExporter)
+        feeds = exporter.feeds.values() if exporter else ()
+        return stored_batches(self._state.stats) < sum(bool(options["store_empty"]) for options in feeds)
+
+    def _note_reason(self, reason: str) -> None:
+        self._reason = reason
 
     def _fail(self, error: BaseException | None) -> None:
         self._error = error
 
-    async def _require_feeds(self) -> None:
-        """Not by `CloseSpider` at `spider_opened`, which Scrapy 2.16 only logs."""
+    def _require_feeds(self) -> None:
+        """Stop if Scrapy has disabled the feeds. Scrapy 2.16 would only log a `CloseSpider` from `spider_opened`."""
         if self._crawler.settings.getdict("FEEDS") and self._crawler.get_extension(FeedExporter) is None:
-            await self._crawler.engine.close_spider_async(reason="beans_feed_disabled")
+            self._state.stop("beans_feed_disabled")
 
     def _watch_stats(self) -> None:
-        """Without the add-on, nothing else has begun to copy them."""
-        _ = CrawlState.of(self._crawler).stats
+        """Begin to copy the stats in which Scrapy reports on its feeds. Without the add-on, nothing else does."""
+        _ = self._state.stats
 
     def _watch_starts(self) -> None:
         """A spider without the add-on has nothing that notes an error in its starts."""

@@ -1,4 +1,4 @@
-"""One file of a feed while items go into it, and the account of what is not yet safe."""
+"""One file of a feed while items go into it, and the record of what is not yet on the disk."""
 
 import io
 import logging
@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class PendingItems:
+    """What all the batches of a crawl have yet to make safe, and what went wrong."""
+
     unsynced: dict["Batch", int] = field(default_factory=dict)
     """Descriptors of our own, since Scrapy may close a batch before it is synced."""
     unsaved: dict[object, str] = field(default_factory=dict)
@@ -45,11 +47,11 @@ def sync(descriptors: list[int], folders: set[str]) -> None:
 
 
 class Batch:
-    """Writes as Scrapy does, and notes in the ledger what could not be written."""
+    """Writes as Scrapy does, and notes in `pending` what could not be written."""
 
-    def __init__(self, name: str, ledger: PendingItems) -> None:
+    def __init__(self, name: str, pending: PendingItems) -> None:
         self._name = name
-        self._ledger = ledger
+        self._pending = pending
 
     def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]:
         return stock_open()
@@ -62,13 +64,13 @@ class Batch:
         except Exception as error:
             reason = f"The feed {self._name} cannot hold an item: {describe(error)}"
             logger.exception(reason)
-            self._ledger.rejected[id(item)] = reason
+            self._pending.rejected[id(item)] = reason
         else:
             return True
         return False
 
     def fail(self, error: Exception) -> None:
-        self._ledger.fault = self._ledger.fault or f"Cannot write to the feed {self._name}: {error}"
+        self._pending.fault = self._pending.fault or f"Cannot write to the feed {self._name}: {error}"
 
     def _write(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> None:
         stock_export(item)
@@ -92,10 +94,10 @@ class DurableBatch(Batch):
     """Appends whole records, which can be synced before their page is acknowledged."""
 
     def __init__(
-        self, destination: Destination, ledger: PendingItems, *, resumed: bool, stale: list[str] | None
+        self, destination: Destination, pending: PendingItems, *, resumed: bool, stale: list[str] | None
     ) -> None:
         """`stale` are the files to overwrite, or None for any. Others may hold the items of a worker that joined."""
-        super().__init__(destination.name, ledger)
+        super().__init__(destination.name, pending)
         self._destination = destination
         self._resumed = resumed
         self._stale = stale
@@ -106,13 +108,13 @@ class DurableBatch(Batch):
         if self._destination.layout is None:
             self._file = stock_open()
             if self._destination.holds_items:
-                self._ledger.unsaved[storage] = self._name
+                self._pending.unsaved[storage] = self._name
         else:
             self._file = RecordFile(storage.path, self._destination.layout, resumed=self._resumed)
             if self._stale is None or os.path.abspath(storage.path) in map(os.path.abspath, self._stale):
                 os.ftruncate(self._file.fileno(), 0)
-            self._file.mend()
-            self._ledger.folders.add(os.path.dirname(os.path.abspath(storage.path)))
+            self._file.repair()
+            self._pending.folders.add(os.path.dirname(os.path.abspath(storage.path)))
         return cast("IO[bytes]", self._file)
 
     def _write(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> None:
@@ -124,8 +126,8 @@ class DurableBatch(Batch):
             stock_export(item)
             if self._destination.streams:
                 self._drain(exporter)
-        if safe and self not in self._ledger.unsynced:
-            self._ledger.unsynced[self] = os.dup(self._file.fileno())
+        if safe and self not in self._pending.unsynced:
+            self._pending.unsynced[self] = os.dup(self._file.fileno())
 
     def _drain(self, exporter: Any) -> None:
         """An exporter may have put a buffer of its own in front of the file."""

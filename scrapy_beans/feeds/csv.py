@@ -26,8 +26,8 @@ from scrapy.statscollectors import StatsCollector
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds.exporters import chosen_fields
-from scrapy_beans.feeds.stock import item_classes
 from scrapy_beans.pipelines.data import holds_bean, json_data
+from scrapy_beans.runtime.feed_exporter import item_classes, warn_of_dropped_fields
 
 logger = logging.getLogger(__name__)
 
@@ -65,8 +65,8 @@ def read_existing(file: object, encoding: str, dialect: Any) -> Existing:
     return Existing(first_row, bool(first_row) and target is file and not ended)
 
 
-def go_on_from_existing(exporter: CsvItemExporter, file: object) -> Existing:
-    """Readies the exporter to write after what the file holds."""
+def prepare_to_append(exporter: CsvItemExporter, file: object) -> Existing:
+    """Set the exporter up to write after the rows that the file already has."""
     existing = read_existing(file, exporter.stream.encoding, exporter.csv_writer.dialect)
     if existing.first_row and codecs.lookup(exporter.stream.encoding).name == "utf-8-sig":
         # A compressed stream cannot tell that it is not at the start, and would put a BOM in the next cell.
@@ -77,8 +77,8 @@ def go_on_from_existing(exporter: CsvItemExporter, file: object) -> Existing:
 
 
 def continue_table(exporter: CsvItemExporter, file: object, first_item: Any) -> None:
-    """Has Scrapy's own CSV code write under the header that the file has, in place of a second one."""
-    existing = go_on_from_existing(exporter, file)
+    """Make Scrapy's own CSV exporter use the file's existing header, and not write a second one."""
+    existing = prepare_to_append(exporter, file)
     chosen = chosen_fields(exporter)
     titles = chosen or {name: name for name in ItemAdapter(first_item).field_names()}
     names = {str(title): name for name, title in titles.items()}
@@ -87,8 +87,8 @@ def continue_table(exporter: CsvItemExporter, file: object, first_item: Any) -> 
     require_columns([title for title in names if title not in existing.first_row])
     exporter.include_headers_line = False
     exporter.fields_to_export = [names.get(title, "" if chosen else title) for title in existing.first_row]
-    # Scrapy then warns of a later item's field that has no column.
-    exporter._autodetected_fields = not chosen
+    if not chosen:
+        warn_of_dropped_fields(exporter)
 
 
 def require_columns(missing: list[str]) -> None:
@@ -171,7 +171,7 @@ class CsvExporter(CsvItemExporter):
         names = [name for bean in self._beans for name in exported_names(bean)]
         names += exported_names(type(first_item)) if isinstance(first_item, Bean) else ItemAdapter(first_item)
         titles = self._chosen or {name: name for name in names}
-        existing = go_on_from_existing(self, self._file)
+        existing = prepare_to_append(self, self._file)
 
         header = {name: self._text(str(title)) for name, title in titles.items()}
         by_title = {title: name for name in titles for title in (self._encodable(str(titles[name])), header[name])}

@@ -12,7 +12,7 @@ from scrapy.extensions.feedexport import BlockingFeedStorage, FileFeedStorage, F
 
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds.record_file import RecordLayout
-from scrapy_beans.feeds.stock import StockFeed, fill_uri
+from scrapy_beans.runtime.feed_exporter import FeedAdapter, fill_uri
 
 _TIME = re.compile(r"%\((?:batch_)?time\)s")
 _BATCH = re.compile(r"%\(batch_id\)[-+ #0-9.]*[a-zA-Z]")
@@ -22,7 +22,7 @@ _DIALECT = ("delimiter", "doublequote", "escapechar", "lineterminator", "quotech
 
 
 class Destination:
-    def __init__(self, feed: StockFeed) -> None:
+    def __init__(self, feed: FeedAdapter) -> None:
         self.feed = feed
         self.name = feed.name
         self._storage = feed.storage(feed.template)
@@ -73,7 +73,7 @@ class Destination:
             "FEEDS), or put %(time)s in the feed's name."
         )
 
-    def refuse_spoiling(self) -> None:
+    def refuse_unsafe_file(self) -> None:
         """Refuse a local file that a kill would leave unreadable, or without items whose pages count as done."""
         if self._local and not _is_special(self._storage.path) and (self.feed.is_document or self._processed):
             raise SettingsError(
@@ -120,7 +120,7 @@ def _is_special(path: str) -> bool:
     )
 
 
-def _layout(feed: StockFeed) -> RecordLayout | None:
+def _layout(feed: FeedAdapter) -> RecordLayout | None:
     name, encoding = feed.options["format"], feed.options["encoding"] or "utf-8"
     options: dict[str, Any] = feed.options["item_export_kwargs"]
     if issubclass(feed.exporter_class, CsvItemExporter):

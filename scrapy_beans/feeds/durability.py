@@ -14,36 +14,32 @@ from scrapy_beans.errors import BeansError, SettingsError
 from scrapy_beans.feeds.batch import Batch, DocumentBatch, DurableBatch, PendingItems, sync
 from scrapy_beans.feeds.destination import Destination
 from scrapy_beans.feeds.record_file import RecordFile
-from scrapy_beans.feeds.stock import StockFeed
-from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.feed_exporter import FeedAdapter, has_failed_batch
+from scrapy_beans.runtime.outputs import FEED_ERROR, FEED_REJECTED, STORAGE_ERROR, Opening
 from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
-FAULT = "beans_storage_error"
-REJECTED = "beans_feed_rejected"
-_STARTS_RAISED = "beans/starts/raised"
-
 
 class DurableFeeds:
+    """The extension. With a durable frontier it is also an `Output`, whose `prepare` the scheduler calls."""
+
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         if not (crawler.settings["FEEDS"] or crawler.settings["FEED_URI"]):
             raise NotConfigured
-        feeds = cls(crawler)
-        if Config.from_settings(crawler.settings).is_durable:
-            CrawlState.of(crawler).outputs.append(feeds)
-        CrawlState.of(crawler).outputs.closings.append(feeds._are_complete)
-        return feeds
+        return cls(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._ledger = PendingItems(unsaved=CrawlState.of(crawler).outputs.unsaved)
+        self._state = CrawlState.of(crawler)
+        self._pending = PendingItems(unsaved=self._state.outputs.unsaved)
         self._is_durable = False
-        self._unchecked: list[StockFeed] = []
+        self._unchecked: list[FeedAdapter] = []
         self._stored = asyncio.Event()
-        self._closing: asyncio.Task[None] | None = None
+        if Config.from_settings(crawler.settings).is_durable:
+            self._state.outputs.append(self)
+        self._state.outputs.closings.append(self._are_complete)
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -52,7 +48,7 @@ class DurableFeeds:
 
     def prepare(self, opening: Opening) -> None:
         self._is_durable = True
-        feeds = StockFeed.all(self._crawler)
+        feeds = FeedAdapter.all(self._crawler)
         if opening is Opening.LATE:
             for feed in feeds:
                 feed.turn_off()
@@ -60,39 +56,39 @@ class DurableFeeds:
         resumed = opening is Opening.RESUMED
         destinations = [Destination(feed) for feed in feeds]
         for destination in destinations:
-            destination.refuse_spoiling()
+            destination.refuse_unsafe_file()
             if resumed:
                 destination.refuse_overwriting()
         for destination in destinations:
-            self._take_over(destination, resumed)
+            self._make_durable(destination, resumed)
         self._check_items(feeds)
 
     def _opened(self) -> None:
         if not self._is_durable:
-            feeds = StockFeed.all(self._crawler)
+            feeds = FeedAdapter.all(self._crawler)
             for feed in feeds:
-                feed.watch(partial(DocumentBatch if feed.is_document else Batch, feed.name, self._ledger))
+                feed.write_through(partial(DocumentBatch if feed.is_document else Batch, feed.name, self._pending))
             self._check_items(feeds)
 
-    def _check_items(self, feeds: list[StockFeed]) -> None:
+    def _check_items(self, feeds: list[FeedAdapter]) -> None:
         self._unchecked = feeds
         # Connected only now, so that it runs after the handler of Scrapy's feeds.
         self._crawler.signals.connect(self._item_scraped, signals.item_scraped)
 
     async def flush(self) -> None:
-        ledger = self._ledger
-        if ledger.unsynced:
-            descriptors, folders = list(ledger.unsynced.values()), ledger.folders
-            ledger.unsynced, ledger.folders = {}, set()
+        pending = self._pending
+        if pending.unsynced:
+            descriptors, folders = list(pending.unsynced.values()), pending.folders
+            pending.unsynced, pending.folders = {}, set()
             try:
                 await asyncio.to_thread(sync, descriptors, folders)
             except OSError as error:
                 # A second fsync would succeed, though the system has dropped the data.
-                ledger.fault = ledger.fault or f"Cannot save a feed to its disk: {error}"
-        if ledger.fault:
-            raise BeansError(f"{ledger.fault}. Put that right and run the crawl again: it resumes with no item lost.")
+                pending.fault = pending.fault or f"Cannot save a feed to its disk: {error}"
+        if pending.fault:
+            raise BeansError(f"{pending.fault}. Put that right and run the crawl again: it resumes with no item lost.")
 
-    def _take_over(self, destination: Destination, resumed: bool) -> None:
+    def _make_durable(self, destination: Destination, resumed: bool) -> None:
         stale: list[str] | None = []
         if destination.layout is None:
             logger.warning(
@@ -107,60 +103,61 @@ class DurableFeeds:
             for path in destination.files(of_any_time=resumed) or ():
                 try:
                     with RecordFile(path, destination.layout, resumed=resumed) as file:
-                        file.mend()
+                        file.repair()
                 except OSError as error:
                     if path in (destination.files() or ()):
                         raise SettingsError(f"Cannot append to the feed {path}: {error}.") from error
                     logger.warning("Cannot check %s, an earlier run's feed, for a torn record: %s.", path, error)
-        destination.feed.watch(partial(DurableBatch, destination, self._ledger, resumed=resumed, stale=stale))
+        destination.feed.write_through(partial(DurableBatch, destination, self._pending, resumed=resumed, stale=stale))
 
     def _item_scraped(self, item: Any, response: Any) -> None:
         while self._unchecked:
             feed = self._unchecked.pop()
             if not feed.is_open():
-                self._ledger.fault = f"Scrapy could not open the feed {feed.name}, as it logged at the start"
-        if (reason := self._ledger.rejected.pop(id(item), None)) is not None:
+                self._pending.fault = f"Scrapy could not open the feed {feed.name}, as it logged at the start"
+        if (reason := self._pending.rejected.pop(id(item), None)) is not None:
             self._crawler.stats.inc_value("beans/feeds/rejected")
-            CrawlState.of(self._crawler).failures.note(getattr(response, "request", None), reason)
+            self._state.fail(FEED_REJECTED, "a feed could not hold every item")
+            self._state.failures.note(getattr(response, "request", None), reason)
         # A durable frontier stops the crawl itself, when `flush` raises.
-        if self._ledger.fault and not self._is_durable:
-            self._stop_crawl()
+        if not self._is_durable:
+            self._stop_if_faulty()
 
     def _batch_stored(self, slot: Any) -> None:
-        """Scrapy tells of a failed upload only in its log and its stats."""
-        if any(name.startswith("feedexport/failed_count/") for name in CrawlState.of(self._crawler).stats):
-            self._ledger.fault = self._ledger.fault or "Scrapy failed to close or upload a feed"
+        if has_failed_batch(self._state.stats):
+            self._pending.fault = self._pending.fault or "Scrapy failed to close or upload a feed"
         else:
-            self._ledger.unsaved.pop(slot.storage, None)
-        if self._ledger.fault:
-            self._stop_crawl()
+            self._pending.unsaved.pop(slot.storage, None)
+        self._stop_if_faulty()
 
-    def _stop_crawl(self) -> None:
-        if self._crawler.stats.get_value("beans/feeds/fault") is None:
-            self._crawler.stats.set_value("beans/feeds/fault", self._ledger.fault)
-            logger.error("%s. The feed lacks items, so the run has failed.", self._ledger.fault)
-            if not EngineAdapter(self._crawler).closing:
-                CrawlState.of(self._crawler).stop(FAULT)
+    def _stop_if_faulty(self) -> None:
+        if (fault := self._pending.fault) and FEED_ERROR not in self._state.errors:
+            self._crawler.stats.set_value("beans/feeds/fault", fault)
+            logger.error("%s. The feed lacks items, so the run has failed.", fault)
+            self._state.fail(FEED_ERROR, f"a feed could not be stored ({fault.rstrip('.')})")
+            self._state.stop(STORAGE_ERROR)
 
     def _idle(self) -> None:
-        if self._ledger.fault:
-            raise CloseSpider(FAULT)
-        if self._crawler.stats.get_value("beans/feeds/rejected"):
-            raise CloseSpider(REJECTED)
+        if self._pending.fault:
+            raise CloseSpider(STORAGE_ERROR)
+        if FEED_REJECTED in self._state.errors:
+            raise CloseSpider(FEED_REJECTED)
 
     def _closed(self, reason: str) -> None:
-        """Scrapy stores its feeds in tasks, which begin only after every handler of this signal has."""
-        failed = reason.startswith("beans_") or reason == "start_error" or self._crawler.stats.get_value(_STARTS_RAISED)
-        if failed or reason == "shutdown" or not CrawlState.of(self._crawler).start_barrier.is_set():
-            for feed in StockFeed.all(self._crawler):
+        """Keep a run that failed from storing an empty feed over a good one.
+
+        This is in time, because Scrapy stores its feeds in tasks that begin after this signal's handlers were called.
+        """
+        failed = reason.startswith("beans_") or reason == "start_error" or self._state.starts_raised
+        if failed or reason == "shutdown" or not self._state.start_barrier.is_set():
+            for feed in FeedAdapter.all(self._crawler):
                 feed.keep_if_empty()
 
     def _all_stored(self) -> None:
         self._stored.set()
-        if self._ledger.fault:
-            self._stop_crawl()
+        self._stop_if_faulty()
 
     async def _are_complete(self) -> bool:
-        if StockFeed.all(self._crawler):
+        if FeedAdapter.all(self._crawler):
             await self._stored.wait()
-        return not (self._ledger.fault or self._crawler.stats.get_value("beans/feeds/rejected"))
+        return not (self._pending.fault or FEED_REJECTED in self._state.errors)

@@ -12,6 +12,7 @@ from xml.sax.saxutils import escape, quoteattr
 from scrapy.exporters import BaseItemExporter, JsonItemExporter, JsonLinesItemExporter, XmlItemExporter
 
 from scrapy_beans.pipelines.data import holds_bean, json_data
+from scrapy_beans.runtime.feed_exporter import write_json_element
 
 
 def chosen_fields(exporter: BaseItemExporter) -> dict[str, str]:
@@ -57,9 +58,7 @@ class JsonLinesExporter(JsonLinesItemExporter):
 class JsonExporter(JsonItemExporter):
     def export_item(self, item: Any) -> None:
         if holds_bean(item):
-            data = _encode(self.encoder.encode(chosen_data(self, item)), self.encoding)
-            self._add_comma_after_first()
-            self.file.write(data)
+            write_json_element(self, _encode(self.encoder.encode(chosen_data(self, item)), self.encoding))
         else:
             super().export_item(item)
 

@@ -19,6 +19,14 @@ from typing import IO, Any, NamedTuple
 
 from scrapy_beans.errors import SettingsError
 
+if sys.platform != "win32":
+    import fcntl
+
+logger = logging.getLogger(__name__)
+
+# An extended attribute: where our last record ended, and whether we then closed the file. Nothing in a CSV row
+# itself tells "1,23" without its line end from a torn "1,234".
+_MARK = "user.scrapy_beans.end"
 LONGEST_RECORD = 64 * 2**20
 _BLOCK = 2**16
 
@@ -151,16 +159,6 @@ def _last_line_start(file: IO[bytes], newline: bytes, size: int) -> int:
     return 0
 
 
-if sys.platform != "win32":
-    import fcntl
-
-logger = logging.getLogger(__name__)
-
-# An extended attribute: where our last record ended, and whether we then closed the file. Nothing in a CSV row
-# itself tells "1,23" without its line end from a torn "1,234".
-_MARK = "user.scrapy_beans.end"
-
-
 class RecordFile(io.RawIOBase):
     """Gathers what an exporter writes inside `record()`, and appends it in one piece under the file's lock."""
 
@@ -192,14 +190,15 @@ class RecordFile(io.RawIOBase):
         self._pending += data
         return len(data)
 
-    def mend(self) -> None:
+    def repair(self) -> None:
+        """Make the file end in a whole record: cut off a torn one, or add a missing line end."""
         with self._locked():
-            self._mend()
+            self._repair()
 
     @contextmanager
     def record(self) -> Iterator[None]:
         with self._locked():
-            self._mend()
+            self._repair()
             try:
                 yield
             except Exception:
@@ -248,7 +247,7 @@ class RecordFile(io.RawIOBase):
         self._end = start + written
         self._mark("open")
 
-    def _mend(self) -> None:
+    def _repair(self) -> None:
         size = self.tell()
         if size == self._end:
             return
@@ -262,12 +261,12 @@ class RecordFile(io.RawIOBase):
             except ValueError as error:
                 raise SettingsError(f"Cannot append to {self.name}: {error}. Export to a new file.") from error
             if tail is not None:
-                self._settle(tail, file, size)
+                self._repair_tail(tail, file, size)
         self._end = self.tell()
         self._mark("open")
 
-    def _settle(self, tail: Tail, file: IO[bytes], size: int) -> None:
-        ours = self._tore(tail.start)
+    def _repair_tail(self, tail: Tail, file: IO[bytes], size: int) -> None:
+        ours = self._is_ours(tail.start)
         if tail.shape is RecordShape.WHOLE or (tail.shape is RecordShape.DOUBTFUL and ours is False):
             self._file.write(tail.line_end)
             return
@@ -282,7 +281,7 @@ class RecordFile(io.RawIOBase):
             "%s ended in a torn record, so its last %d bytes were cut.%s", self.name, size - tail.start, kept
         )
 
-    def _tore(self, start: int) -> bool | None:
+    def _is_ours(self, start: int) -> bool | None:
         """Whether a crawl wrote the record at `start`; None if that is likely but the file system cannot tell."""
         match self._marked():
             case [end, state]:

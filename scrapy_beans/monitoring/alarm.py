@@ -14,14 +14,15 @@ from scrapy_beans import signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError
-from scrapy_beans.monitoring.archive import covers, excuse, renew
+from scrapy_beans.monitoring.archive import can_replace, next_baseline, without_changes
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.health import Health
 from scrapy_beans.monitoring.run import Run, render
+from scrapy_beans.monitoring.running_verdict import RunningVerdict
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding
-from scrapy_beans.monitoring.watch import Watch
 from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.runtime.trial import is_trial
 
@@ -44,8 +45,9 @@ class HealthExtension:
 
     def __init__(self, crawler: Crawler, schema: Schema) -> None:
         self._crawler, self._config = crawler, Config.from_settings(crawler.settings)
+        self._state = CrawlState.of(crawler)
         self.health = Health(crawler, schema)
-        self.watch = Watch(self.health, self._config)
+        self.watch = RunningVerdict(self.health, self._config)
         self._tasks: list[asyncio.Task[None]] = []
         self._notes_are_fresh = False
         self._ending: tuple[Tally, Extent, Tally | None] | None = None
@@ -57,29 +59,25 @@ class HealthExtension:
 
     def _beans_changed(self, beans: list[type[Bean]]) -> None:
         self.health.change_schema(Schema.of(beans))
-        self.watch.begin_anew()
-
-    @property
-    def _opening(self) -> str:
-        return str(self._crawler.stats.get_value("beans/frontier/opening"))
+        self.watch.restart()
 
     def _opened(self) -> None:
-        self._tasks.append(asyncio.create_task(self._keep_watch()))
-        if self._config.is_durable and self._opening != "late":
-            self._tasks.append(asyncio.create_task(self._follow_notes()))
+        self._tasks.append(asyncio.create_task(self._judge_while_running()))
+        if self._config.is_durable and self._state.opening is not Opening.LATE:
+            self._tasks.append(asyncio.create_task(self._poll_notes()))
 
-    async def _keep_watch(self) -> None:
+    async def _judge_while_running(self) -> None:
         saved_at, saved = 0.0, None
         while True:
             await asyncio.sleep(TICK_SECONDS)
             self.health.account.settle()
-            if self.watch.look():
+            if self.watch.check():
                 run = self.state()
                 self._signalled = self._signalled and run.verdict == "broken"
                 self._announce(run)
                 if run.verdict == "broken" and self._config.stop_when_broken:
-                    # Shielded, since closing cancels this task.
-                    await asyncio.shield(self._crawler.engine.close_spider_async(reason=BROKEN))
+                    self._state.stop(BROKEN)
+                    return
             if time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
                 self.health.publish()
                 run = self.state()
@@ -88,7 +86,7 @@ class HealthExtension:
                     saved_at, saved = time.monotonic(), run.totals
                     self.health.archive.save_run(run)
 
-    async def _follow_notes(self) -> None:
+    async def _poll_notes(self) -> None:
         while True:
             with suppress(BeansError):
                 await self.health.notes.read()
@@ -102,8 +100,8 @@ class HealthExtension:
         return run
 
     def _idle(self) -> None:
-        """The last moment at which the store is open and the finish reason can be chosen."""
-        if self._opening == "late" or self.watch.is_endless:
+        """Judge the whole crawl now: later the store is closed, and the finish reason is fixed."""
+        if self._state.opening is Opening.LATE or self.watch.is_endless:
             return
         if self._config.is_durable and not self._notes_are_fresh:
             self._tasks = [task for task in self._tasks if not task.done()]
@@ -111,7 +109,7 @@ class HealthExtension:
             raise DontCloseSpider
         # Another handler may keep the crawl going.
         self._notes_are_fresh = False
-        extent = Extent.RESUMED if self._opening == "resumed" else Extent.WHOLE
+        extent = Extent.RESUMED if self._state.opening is Opening.RESUMED else Extent.WHOLE
         self.health.account.settle()
         self._ending = self.health.whole(), extent, self.health.baseline()
         if any(finding.broken for finding in self._unaccepted(self.health.judge(*self._ending))):
@@ -121,7 +119,7 @@ class HealthExtension:
         try:
             await self.health.notes.read()
         except BeansError as error:
-            logger.warning("The verdict covers this worker alone: %s", error)
+            logger.warning("The verdict can_replace this worker alone: %s", error)
         finally:
             self._notes_are_fresh = True
             EngineAdapter(self._crawler).wake()
@@ -134,11 +132,11 @@ class HealthExtension:
             task.cancel()
         # Other handlers of `spider_closed`, such as Spidermon's, read the stats while the outputs are still closing.
         self.health.publish()
-        self._crawler.stats.set_value("beans/verdict", self._verdict_if_saved(reason))
-        self._closed(reason, is_saved=await CrawlState.of(self._crawler).outputs.are_complete())
+        self._set_verdict(self._verdict_if_saved(reason))
+        self._closed(reason, is_saved=await self._state.outputs.are_complete())
 
     def _verdict_if_saved(self, reason: str) -> str:
-        if self._opening == "late":
+        if self._state.opening is Opening.LATE:
             return "none"
         if self._ending and reason in ("finished", BROKEN):
             return self.health.describe(self._ending[0], self._unaccepted(self.health.judge(*self._ending))).verdict
@@ -146,7 +144,7 @@ class HealthExtension:
 
     def _closed(self, reason: str, *, is_saved: bool = True) -> None:
         self.health.publish()
-        if self._opening == "late":
+        if self._state.opening is Opening.LATE:
             return
         if is_saved and self._ending and reason in ("finished", BROKEN):
             run = self._conclude(*self._ending)
@@ -169,17 +167,21 @@ class HealthExtension:
                 run.remark = f"If the change was meant, run `scrapy beans run {run.spider} --accept`."
             return run
         is_complete = not tally.counts["skipped"] and tally.pages
-        if is_complete and (accept or baseline is None or (extent is Extent.WHOLE and covers(tally, baseline))):
-            health.save_baseline(renew(health.schema, tally, baseline, run.findings))
+        if is_complete and (accept or baseline is None or (extent is Extent.WHOLE and can_replace(tally, baseline))):
+            health.save_baseline(next_baseline(health.schema, tally, baseline, run.findings))
             if accept or baseline is None:
                 run.remark = "This run is now the baseline for runs with the same starts and arguments."
         elif accept and baseline:
-            health.save_baseline(excuse(baseline, findings))
+            health.save_baseline(without_changes(baseline, findings))
         return run
+
+    def _set_verdict(self, verdict: str) -> None:
+        self._state.is_broken = verdict == "broken"
+        self._crawler.stats.set_value("beans/verdict", verdict)
 
     def _announce(self, run: Run) -> None:
         crawler, is_broken = self._crawler, run.verdict == "broken"
-        crawler.stats.set_value("beans/verdict", run.verdict)
+        self._set_verdict(run.verdict)
         self.health.save_pages(run.findings)
         self.health.archive.save_run(run)
         level = logging.ERROR if is_broken else logging.WARNING if run.findings else logging.INFO

@@ -10,14 +10,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from scrapy.exceptions import NotConfigured
-from scrapy.utils.project import data_path
-
 from scrapy_beans.monitoring.fields import FieldHealth, Schema, Watched
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Finding
 from scrapy_beans.runtime.atomic_write import write_whole
+from scrapy_beans.runtime.data_folder import data_folder
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+VERSION = 1
+KEPT = {"baselines": 200, "runs": 1000, "pages": 100}
 
 
 def as_baseline(schema: Schema, tally: Tally) -> Tally:
@@ -30,13 +35,13 @@ def as_baseline(schema: Schema, tally: Tally) -> Tally:
     return baseline
 
 
-def covers(tally: Tally, baseline: Tally) -> bool:
-    """Whether a run can stand for the site. It cannot if it newly ignored over a tenth of the baseline's pages."""
+def can_replace(tally: Tally, baseline: Tally) -> bool:
+    """Whether a run may replace the baseline. It may not if it newly ignored over a tenth of the baseline's pages."""
     return tally.counts["ignored"] - baseline.counts["ignored"] <= baseline.pages / 10
 
 
-def renew(schema: Schema, tally: Tally, earlier: Tally | None, findings: list[Finding]) -> Tally:
-    """The next baseline. A field that fell keeps its earlier rate, or its loss would no longer be a surprise."""
+def next_baseline(schema: Schema, tally: Tally, earlier: Tally | None, findings: list[Finding]) -> Tally:
+    """The baseline that this run leaves. A field that fell keeps its earlier rate, or its loss would no longer be a surprise."""
     baseline = as_baseline(schema, tally)
     fallen = {finding.subject for finding in findings if finding.change}
     for each in schema.fields:
@@ -45,8 +50,8 @@ def renew(schema: Schema, tally: Tally, earlier: Tally | None, findings: list[Fi
     return baseline
 
 
-def seed(schema: Schema, saved: Tally) -> Tally:
-    """A saved baseline as counts to add others to. A field that it does not know was never tried."""
+def as_past(schema: Schema, saved: Tally) -> Tally:
+    """A saved baseline as counts that later ones can be added to. A field that it lacks counts as never tried."""
     past = Tally(saved.counts.copy(), values=saved.values)
     for each in schema.fields:
         if f"known/{each.name}" not in saved.counts:
@@ -54,8 +59,8 @@ def seed(schema: Schema, saved: Tally) -> Tally:
     return past
 
 
-def excuse(baseline: Tally, findings: list[Finding]) -> Tally:
-    """The baseline without the fields and beans that these findings miss."""
+def without_changes(baseline: Tally, findings: list[Finding]) -> Tally:
+    """The baseline without the fields and beans that these findings report as changed, to accept their loss."""
     counts = baseline.counts.copy()
     for finding in findings:
         if finding.change:
@@ -73,16 +78,11 @@ def _set_health(tally: Tally, watched: Watched, health: FieldHealth) -> None:
         tally.counts[f"fields/{watched.name}/{gap}"] = count
 
 
-logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
-
-VERSION = 1
-KEPT = {"baselines": 200, "runs": 1000, "pages": 100}
-
-
 class Archive:
-    """A file that cannot be read or written is a warning. Each has one writer, so workers can share the folder."""
+    """One spider's files. Each has a single writer, so workers can share the folder.
+
+    A file that cannot be read or written is logged as a warning, and the crawl goes on.
+    """
 
     def __init__(self, folder: Path, shared: Path | None = None) -> None:
         """What the `shared` folder holds belongs to no project in particular. It is read, and never written."""
@@ -93,11 +93,7 @@ class Archive:
     @classmethod
     def of(cls, spider: str, project: str | None = None) -> "Archive":
         """Scrapyd runs all its projects in one folder, and names each job's in `SCRAPY_PROJECT`."""
-        path = Path("beans", _file_name(spider))
-        try:
-            path = Path(data_path(path))
-        except (NotConfigured, OSError):
-            path = ".scrapy" / path
+        path = data_folder(_file_name(spider))
         project = project or os.environ.get("SCRAPY_PROJECT", "default")
         return cls(path) if project == "default" else cls(path / "projects" / _file_name(project), path)
 
@@ -132,7 +128,7 @@ class Archive:
             is_new = not path.exists()
             path.parent.mkdir(parents=True, exist_ok=True)
             if kind == "pages":
-                # A page may show a member's session. Closing the folder also covers the pages that are there already.
+                # A page may show a member's session. Closing the folder also can_replace the pages that are there already.
                 with suppress(PermissionError):
                     path.parent.chmod(0o700)
             write_whole(path, content, private=kind == "pages")

@@ -15,9 +15,9 @@ from scrapy.crawler import Crawler
 from scrapy_beans.config import Config
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema
-from scrapy_beans.monitoring.ledger import RunCounts
 from scrapy_beans.monitoring.recorder import Recorder
 from scrapy_beans.monitoring.run import Run
+from scrapy_beans.monitoring.run_counts import RunCounts
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding, Judge, verdict_of
 from scrapy_beans.runtime.journal import Journal
@@ -29,8 +29,8 @@ PREFIX = "health/"
 VERSION = 2
 
 
-class Notes:
-    """Each run writes one note, under its id, and reads those of the others."""
+class HealthNotes:
+    """Shares counts through the frontier: each run writes one note, under its id, and reads those of the others."""
 
     def __init__(self, journal: Journal, run_id: str, own: Callable[[], list[Tally]]) -> None:
         self._journal, self._id, self._own = journal, run_id, own
@@ -72,7 +72,7 @@ def parse_notes(notes: Mapping[str, str], *, by_worker: bool = False) -> dict[st
 
 
 def _without_failures(tally: Tally) -> Tally:
-    """The failed pages that go with a version 1 note carry no counts for a retry to take back, so all go at once."""
+    """Drop all the failures of a version 1 note, whose failed pages were stored with no counts to subtract."""
     counts: Counter[str] = Counter()
     for name, count in tally.counts.items():
         if name.endswith(("/missing", "/lost")):
@@ -86,29 +86,30 @@ def _without_failures(tally: Tally) -> Tally:
 class Health:
     def __init__(self, crawler: Crawler, schema: Schema) -> None:
         assert crawler.spider is not None
-        self._stats, self.account = crawler.stats, CrawlState.of(crawler).account
+        self._stats, self._state = crawler.stats, CrawlState.of(crawler)
+        self.account = self._state.account
         self._rate = Config.from_settings(crawler.settings).broken_rate
         given = getattr(crawler.spider, "_arguments", {})
         # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
         arguments = {name: value for name, value in given.items() if isinstance(value, str | int) and name[0] != "_"}
-        self._circumstances = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
-        self.ledger = RunCounts(CrawlState.of(crawler).stats, schema)
-        self.recorder = Recorder(crawler, self.ledger)
-        self.notes = Notes(CrawlState.of(crawler).journal, self.ledger.id, self.ledger.parts)
+        self._run_options = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
+        self.run_counts = RunCounts(self._state.stats, schema)
+        self.recorder = Recorder(crawler, self.run_counts)
+        self.notes = HealthNotes(self._state.journal, self.run_counts.id, self.run_counts.parts)
         self.archive = Archive.of(crawler.spider.name)
         self._load_baseline = lru_cache(maxsize=2)(self.archive.baseline)
-        self._dated: Counter[str] = Counter()
+        self._in_daily_totals: Counter[str] = Counter()
         self._published: set[str] = set()
         self._began = time.monotonic()
-        self._run = Run(self.ledger.id, crawler.spider.name, datetime.now().astimezone().isoformat())
+        self._run = Run(self.run_counts.id, crawler.spider.name, datetime.now().astimezone().isoformat())
         self.account.pages = lambda: self.own().pages
         self.recorder.links.baseline = self.running_baseline
-        # So a kill loses few counts, and never those of a page that the store already has as failed.
-        self.recorder.on_news.append(CrawlState.of(crawler).journal.hurry)
+        # Write the note early, so that a kill loses few counts, and never those of a page that is stored as failed.
+        self.recorder.on_change.append(self._state.journal.hurry)
 
     @property
     def schema(self) -> Schema:
-        return self.ledger.schema
+        return self.run_counts.schema
 
     @property
     def key(self) -> str:
@@ -122,7 +123,7 @@ class Health:
         return None if digest is None else f"first-{self._key(digest)}"
 
     def _key(self, starts_digest: int) -> str:
-        return sha256(json.dumps([self._circumstances, starts_digest]).encode()).hexdigest()[:16]
+        return sha256(json.dumps([self._run_options, starts_digest]).encode()).hexdigest()[:16]
 
     def baseline(self) -> Tally | None:
         return self._load_baseline(self.key)
@@ -137,22 +138,22 @@ class Health:
 
     def own(self) -> Tally:
         """The counts of this run."""
-        return self.ledger.own()
+        return self.run_counts.own()
 
     def whole(self) -> Tally:
         """The counts of all the crawl's workers and runs. Its failed pages are exactly those that the store lists."""
         others = self.schema.total(part for parts in self.notes.others.values() for part in parts)
-        others.drop_examples(self.ledger.retried)
-        if self.ledger.retried:
+        others.drop_examples(self.run_counts.retried)
+        if self.run_counts.retried:
             others.targets.clear()
-        tally = Tally.sum(self.schema.total(self.ledger.parts()), others)
+        tally = Tally.sum(self.schema.total(self.run_counts.parts()), others)
         # Nobody counted a page that was set aside, or that could not be read back from the store.
         tally.counts["requests"] += max(0, self.account.failed - tally.counts["requests/failed"])
         tally.counts["requests/failed"] = self.account.failed
         return tally
 
     def change_schema(self, schema: Schema) -> None:
-        for name in self.ledger.change_schema(schema):
+        for name in self.run_counts.change_schema(schema):
             self.recorder.pages.pop(name, None)
 
     def judge(
@@ -160,9 +161,9 @@ class Health:
     ) -> list[Finding]:
         if extent not in (Extent.RUNNING, Extent.WINDOW):
             # Every worker and run reads all the starts, so these are not added up.
-            bad = self._stats.get_value("beans/starts/bad", 0)
+            bad = self._state.bad_starts
             tally = Tally.sum(tally, Tally(Counter({"starts/bad": bad, "starts": bad + self.recorder.starts})))
-        return Judge(self.schema, self._rate, tally, extent, baseline, one_round, self.ledger.streaks).findings()
+        return Judge(self.schema, self._rate, tally, extent, baseline, one_round, self.run_counts.streaks).findings()
 
     def publish(self) -> None:
         """Bring the stats and the day's totals up to date."""
@@ -176,12 +177,12 @@ class Health:
         for name in self._published | stats.keys():
             self._stats.set_value(f"beans/{name}", stats.get(name, 0))
         self._published |= stats.keys()
-        totals = Counter(_totals(Tally.sum(*self.ledger.parts())))
+        totals = Counter(_totals(Tally.sum(*self.run_counts.parts())))
         day = self._run.days.setdefault(datetime.now().astimezone().date().isoformat(), {})
-        for name in totals.keys() | self._dated.keys():
-            day[name] = day.get(name, 0) + totals[name] - self._dated[name]
+        for name in totals.keys() | self._in_daily_totals.keys():
+            day[name] = day.get(name, 0) + totals[name] - self._in_daily_totals[name]
         day["failed"] = self.account.failed
-        self._dated = totals
+        self._in_daily_totals = totals
 
     def describe(self, tally: Tally, findings: list[Finding], *, cut_short: bool = False) -> Run:
         """The record of the run, in which `tally` was judged."""

@@ -1,14 +1,13 @@
 """Finding the items of a run that share a `key` and differ in their values."""
 
-import datetime as dt
 import sqlite3
 import weakref
 from collections.abc import Mapping
-from decimal import Decimal
 from functools import cached_property
 from hashlib import blake2b
 
 from scrapy_beans.beans import Bean, exported_names, options_of
+from scrapy_beans.pipelines.data import canonical_data
 
 _PLAIN = frozenset({str, int, bool, type(None)})
 
@@ -64,7 +63,4 @@ def _comparable(value: object) -> object:
         return [_comparable(each) for each in value]
     if isinstance(value, Mapping):
         return sorted(ascii([name, _comparable(each)]) for name, each in value.items())
-    if isinstance(value, dt.datetime) and value.utcoffset() is not None:
-        return value - dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-    text = str(value)
-    return text.rstrip("0").rstrip(".") if isinstance(value, Decimal) and "." in text and "E" not in text else text
+    return canonical_data(value)

@@ -19,7 +19,7 @@ from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
 
-PAGES_STUDIED = 5
+PAGES_SAMPLED = 5
 """On so many of a field's pages, all the page's links are looked at, to learn what is usual."""
 EMPTY_PAGES_KEPT = 200
 LINKS_REMEMBERED = 50_000
@@ -44,7 +44,7 @@ class LinkCheck:
         """The links of a few pages on which a field matched nothing before it had matched on any."""
         self._followed: set[int] = set()
         # In a crawl without an end, a link that was followed once has to be followed again.
-        self._room = 0 if is_endless else LINKS_REMEMBERED
+        self._most_remembered = 0 if is_endless else LINKS_REMEMBERED
         self._warned: set[str] = set()
         self.baseline: Callable[[], Tally | None] = lambda: None
 
@@ -68,14 +68,16 @@ class LinkCheck:
                 examples += [(f"{each.name} links", url, "", b"") for url in unrouted[:3]]
             usual = f"usual/{bean.__name__}/{each.name}"
             if routed:
-                if len(self._followed) < self._room:
+                if len(self._followed) < self._most_remembered:
                     self._followed.update(map(hash, routed))
-                self._study(usual, routed, response, counts)
+                self._sample(usual, routed, response, counts)
                 for url, anchors in self._early.pop(usual, {}).items():
-                    if seen := self._left_behind(bean, schema, usual, anchors, self._learned):
+                    if seen := self._unfollowed_list(bean, schema, usual, anchors, self._learned):
                         counts[f"fields/{each.name}/passed_over"] += 1
                         examples.append((f"{each.name} first pages", url, seen, b""))
-            elif not outcome.discarded and (seen := self._loss(bean, schema, usual, unrouted, response, counts)):
+            elif not outcome.discarded and (
+                seen := self._sign_of_loss(bean, schema, usual, unrouted, response, counts)
+            ):
                 is_list = seen is not _NEXT_PAGE
                 counts[f"fields/{each.name}/{'stopped' if is_list else 'stopped_paging'}"] += 1
                 examples.append((f"{each.name} pages", response.url, seen, response.body))
@@ -85,10 +87,10 @@ class LinkCheck:
         counts[name] += amount
         self._learned[name] += amount
 
-    def _study(self, usual: str, routed: dict[str, FoundLink], response: Response, counts: Counter[str]) -> None:
+    def _sample(self, usual: str, routed: dict[str, FoundLink], response: Response, counts: Counter[str]) -> None:
         self._learn(counts, f"{usual}/matched")
         self._learn(counts, f"{usual}/links", len(routed))
-        if self._learned[f"{usual}/studied"] < PAGES_STUDIED:
+        if self._learned[f"{usual}/studied"] < PAGES_SAMPLED:
             self._learn(counts, f"{usual}/studied")
             self._learn(counts, f"{usual}/steps", list(routed) == [_successor(response.url)])
             targets = self._beans_of(routed)
@@ -97,7 +99,7 @@ class LinkCheck:
             others = _anchors(response) - routed.keys()
             self._learn(counts, f"{usual}/others", sum(bool(targets & self._beans_of([url])) for url in others))
 
-    def _loss(
+    def _sign_of_loss(
         self,
         bean: type[Bean],
         schema: Schema,
@@ -109,7 +111,7 @@ class LinkCheck:
         """What shows that the field should have followed something here."""
         baseline = None if self._accepts else self.baseline()
         before = baseline.counts if baseline else Counter()
-        known = Counter({name: self._learned[name] + before[name] for name in self._lessons(usual)})
+        known = Counter({name: self._learned[name] + before[name] for name in self._count_names(usual)})
         mark = f"{usual}/empty/{crc32(response.url.encode())}"
         # A page that was accepted like this stays so. A home page may feature products that are not to be followed.
         if self._accepts or before[mark]:
@@ -117,36 +119,36 @@ class LinkCheck:
             return None
         if not (known[f"{usual}/matched"] and known[f"{usual}/studied"]):
             self._remember(counts, mark)
-            if len(early := self._early.setdefault(usual, {})) < PAGES_STUDIED:
+            if len(early := self._early.setdefault(usual, {})) < PAGES_SAMPLED:
                 early[response.url] = _anchors(response)
             return None
-        least = self._least(bean, schema, usual, known)
+        least = self._half_a_list(bean, schema, usual, known)
         if least and len(unrouted) >= least:
             return f"none of its {len(unrouted):,} links fits a bean, such as {unrouted[0]}"
         if least and not unrouted:
-            return self._left_behind(bean, schema, usual, _anchors(response), known)
+            return self._unfollowed_list(bean, schema, usual, _anchors(response), known)
         is_pager = known[f"{usual}/steps"] * 2 > known[f"{usual}/studied"]
         return _NEXT_PAGE if is_pager and _successor(response.url) in _anchors(response) else None
 
-    def _lessons(self, usual: str) -> list[str]:
+    def _count_names(self, usual: str) -> list[str]:
         targets = (f"to/{each.__name__}" for each in self._spider.catalog.beans)
         return [f"{usual}/{name}" for name in ("matched", "links", "studied", "steps", "others", *targets)]
 
     def _targets(self, usual: str, known: Counter[str]) -> set[str]:
         return {each.__name__ for each in self._spider.catalog.beans if known[f"{usual}/to/{each.__name__}"]}
 
-    def _least(self, bean: type[Bean], schema: Schema, usual: str, known: Counter[str]) -> float | None:
+    def _half_a_list(self, bean: type[Bean], schema: Schema, usual: str, known: Counter[str]) -> float | None:
         """How many links make half a list, if the field follows lists."""
         per_page = known[f"{usual}/links"] / known[f"{usual}/matched"]
         # The links between the items of one bean are "related" ones, which come and go.
         is_list = per_page >= 2 and not (schema.emits and self._targets(usual, known) == {bean.__name__})
         return max(2, per_page / 2) if is_list else None
 
-    def _left_behind(
+    def _unfollowed_list(
         self, bean: type[Bean], schema: Schema, usual: str, anchors: set[str], known: Counter[str]
     ) -> str | None:
         """What shows that a page on which the field matched nothing holds a list."""
-        if not (least := self._least(bean, schema, usual, known)):
+        if not (least := self._half_a_list(bean, schema, usual, known)):
             return None
         targets = self._targets(usual, known)
         left = [url for url in anchors if targets & self._beans_of([url])]

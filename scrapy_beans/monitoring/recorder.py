@@ -22,13 +22,13 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.keys import KeyConflicts
-from scrapy_beans.monitoring.ledger import RunCounts
 from scrapy_beans.monitoring.links import LinkCheck
+from scrapy_beans.monitoring.run_counts import RunCounts
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
 from scrapy_beans.runtime.account import Attempt
-from scrapy_beans.runtime.current_bean import current_bean
 from scrapy_beans.runtime.masking import without_secrets_of
+from scrapy_beans.runtime.outputs import current_bean
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.runtime.state import CrawlState
 
@@ -44,21 +44,21 @@ class _PageCounts:
     schemas: list[Schema] = field(default_factory=list)
     examples: list[tuple[str, str, str, str | bytes]] = field(default_factory=list)
     items: Counter[str] = field(default_factory=Counter)
-    """The ledger has these from Scrapy's stats. They are here only for a retry to take back."""
+    """`RunCounts` has these from Scrapy's stats. They are here only for a retry to take back."""
     gave_beans: bool = False
     number: int = field(default_factory=count(1).__next__)
 
 
 class Recorder:
-    """Gathers a request's counts while it is in flight, and enters them in the ledger when it ends."""
+    """Gathers a request's counts while it is in flight, and adds them to the run's when it ends."""
 
-    def __init__(self, crawler: Crawler, ledger: RunCounts) -> None:
+    def __init__(self, crawler: Crawler, run_counts: RunCounts) -> None:
         config = Config.from_settings(crawler.settings)
         self._spider: Any = crawler.spider
-        self._account, self._failures, self._ledger = (
+        self._account, self._failures, self._run_counts = (
             CrawlState.of(crawler).account,
             CrawlState.of(crawler).failures,
-            ledger,
+            run_counts,
         )
         self._resumes = config.is_durable
         self._pending: WeakKeyDictionary[Attempt, _PageCounts] = WeakKeyDictionary()
@@ -78,7 +78,7 @@ class Recorder:
         """A sum, so that the order of the starts does not matter."""
         self.first_starts_digest: int | None = None
         """The same for the first few starts, once there are that many."""
-        self.on_news: list[Callable[[], None]] = []
+        self.on_change: list[Callable[[], None]] = []
         """Called when a page fails or is mended, and whenever the crawl has grown by a tenth."""
         self._account.listeners.append(self._end)
         for handler, signal in (
@@ -118,19 +118,19 @@ class Recorder:
         counts[f"pages/{bean.__name__}"] += 1
         for name, reads in outcome.reads.items():
             counts[f"reads/{name}"] += reads
-        page.gave_beans |= bool(outcome.beans) and (schema.emits or not self._ledger.schema.emits)
+        page.gave_beans |= bool(outcome.beans) and (schema.emits or not self._run_counts.schema.emits)
         if schema.emits:
             page.items.update({"items": len(outcome.beans), "items/scraped": len(outcome.beans)})
             counts["discarded"] += outcome.discarded
         if outcome.gaps or outcome.problems:
             _count_problems(outcome, page)
-        if self._ledger.is_current(schema):
-            self._ledger.tally.sample(outcome.made)
+        if self._run_counts.is_current(schema):
+            self._run_counts.tally.sample(outcome.made)
         for loss in self.links.check(bean, schema, outcome, response, counts, page.examples):
             self._failures.note(request, loss)
         if pending is None:
             # The user's code has fetched this page itself, so it has no ending to wait for.
-            self._enter(page, response.request)
+            self._add_to_run(page, response.request)
 
     def _page_unrouted(self, response: Response) -> None:
         if page := self._page(response.request):
@@ -139,7 +139,7 @@ class Recorder:
 
     def _link_filtered(self, request: Request, response: Response) -> None:
         page = self._page(response.request)
-        self._count_ignored(request, page.counts if page else self._ledger.tally.counts)
+        self._count_ignored(request, page.counts if page else self._run_counts.tally.counts)
 
     def _count_ignored(self, request: Request, counts: Counter[str]) -> None:
         counts["ignored"] += 1
@@ -152,7 +152,7 @@ class Recorder:
         page = self._page(request)
         counts = page.counts if page else request.meta.setdefault(meta.HOOK_COUNTS, {})
         counts[f"code/{name}/failed"] = counts.get(f"code/{name}/failed", 0) + 1
-        self._ledger.tally.example(name, request.url, without_secrets_of(request, repr(error)))
+        self._run_counts.tally.example(name, request.url, without_secrets_of(request, repr(error)))
 
     def _item_scraped(self, item: Any, response: Any) -> None:
         bean = item if isinstance(item, Bean) else current_bean.get()
@@ -162,8 +162,8 @@ class Recorder:
         page, name = self._page(request), type(bean).__name__
         source = request and (request.url, request.body, request.meta.get(meta.VARIANT))
         if key := self._conflicts.check(bean, item, source, page.number if page else 0):
-            (page.counts if page else self._ledger.tally.counts)[f"key_conflicts/{name}"] += 1
-            self._ledger.tally.example(f"{name} key", request.url if request else "", key)
+            (page.counts if page else self._run_counts.tally.counts)[f"key_conflicts/{name}"] += 1
+            self._run_counts.tally.example(f"{name} key", request.url if request else "", key)
 
     def _item_dropped(self, response: Any) -> None:
         if page := self._page(getattr(response, "request", None)):
@@ -172,11 +172,11 @@ class Recorder:
     def _item_error(self, response: Any, failure: Failure) -> None:
         request = getattr(response, "request", None)
         page = self._page(request)
-        (page.counts if page else self._ledger.tally.counts).update(("items/failed", "items"))
+        (page.counts if page else self._run_counts.tally.counts).update(("items/failed", "items"))
         if page:
             page.items.subtract(("items", "items/scraped"))
         seen = without_secrets_of(request, repr(failure.value))
-        self._ledger.tally.example("items", getattr(response, "url", ""), seen)
+        self._run_counts.tally.example("items", getattr(response, "url", ""), seen)
 
     def _end(self, attempt: Attempt) -> None:
         page = self._pending.pop(attempt, None) or _PageCounts()
@@ -186,7 +186,7 @@ class Recorder:
         request, counts = attempt.request, page.counts
         counts.update(request.meta.pop(meta.HOOK_COUNTS, {}))
         if attempt.earlier:
-            self._ledger.take_back(attempt.earlier)
+            self._run_counts.subtract(attempt.earlier)
         if meta.LINKS_ONLY in request.meta and not attempt.reason:
             # The page was counted when it was first read.
             return
@@ -206,19 +206,19 @@ class Recorder:
             body = attempt.response.body if attempt.response else b""
             page.examples.append(("requests", request.url, attempt.reason, body))
         self.has_new_streak = False
-        if attempt.reason or self._ledger.streaks:
+        if attempt.reason or self._run_counts.streaks:
             self._count_streaks(page, attempt)
-        self._enter(page, request)
+        self._add_to_run(page, request)
         if attempt.reason:
-            attempt.counted = self._ledger.receipt(request.url, counts + (+page.items), page.schemas)
+            attempt.counted = self._run_counts.to_store(request.url, counts + (+page.items), page.schemas)
         self.ended += 1
         if attempt.reason or attempt.earlier or self.has_new_streak or self.ended >= self._next_milestone:
             self._next_milestone = self.ended + self.ended // 10
-            for listener in self.on_news:
+            for listener in self.on_change:
                 listener()
 
-    def _enter(self, page: _PageCounts, request: Request | None) -> None:
-        tally = self._ledger.enter(page.counts, page.schemas)
+    def _add_to_run(self, page: _PageCounts, request: Request | None) -> None:
+        tally = self._run_counts.add(page.counts, page.schemas)
         for subject, url, seen, body in page.examples:
             if body and not tally.examples.get(subject):
                 kept = body[:LARGEST_PAGE]
@@ -227,8 +227,8 @@ class Recorder:
 
     def _count_streaks(self, page: _PageCounts, attempt: Attempt) -> None:
         """Count the pages in a row on which a required field had no value, and mark those deep in such a run."""
-        streaks = self._ledger.streaks
-        for each in (each for schema in page.schemas if self._ledger.is_current(schema) for each in schema.fields):
+        streaks = self._run_counts.streaks
+        for each in (each for schema in page.schemas if self._run_counts.is_current(schema) for each in schema.fields):
             if not (each.required and (health := each.health(Tally(page.counts))).tries):
                 continue
             mark = f"fields/{each.name}/in_a_row"
@@ -250,7 +250,7 @@ class Recorder:
         self._count_host(request, "exceptions")
 
     def _count_host(self, request: Request, kind: str) -> None:
-        self._ledger.tally.host(host_of(request) or "(none)")[kind] += 1
+        self._run_counts.tally.host(host_of(request) or "(none)")[kind] += 1
 
     def _request_scheduled(self, request: Request) -> None:
         values = request.meta
@@ -269,9 +269,9 @@ class Recorder:
         if request is None:
             return
         if earlier := request.meta.pop(meta.COUNTED, None):
-            self._ledger.take_back(earlier)
+            self._run_counts.subtract(earlier)
         if sources := request.meta.get("redirect_urls"):
-            tally = self._ledger.tally
+            tally = self._run_counts.tally
             tally.counts["redirects"] += 1
             tally.redirected(request.url.partition("#")[0])
             tally.example("redirects", sources[0])

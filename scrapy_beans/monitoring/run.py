@@ -7,6 +7,11 @@ from typing import Any, Self
 from scrapy_beans.monitoring.tally import whole_numbers
 from scrapy_beans.monitoring.verdict import Finding
 
+IN_FULL = 5
+IN_BRIEF = 8
+HOSTS = 3
+_HEADLINES = {"broken": "is BROKEN", "healthy": "is healthy", "none": "has no verdict"}
+
 
 @dataclass(slots=True)
 class Run:
@@ -44,12 +49,6 @@ class Run:
 
     def data(self) -> dict[str, Any]:
         return asdict(self)
-
-
-IN_FULL = 5
-IN_BRIEF = 8
-HOSTS = 3
-_HEADLINES = {"broken": "is BROKEN", "healthy": "is healthy", "none": "has no verdict"}
 
 
 def render(run: Run) -> str:

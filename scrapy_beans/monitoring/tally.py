@@ -16,6 +16,7 @@ DATE = "date:"
 HOSTS = 100
 TARGETS = 50
 OTHER_HOSTS = "(others)"
+SLICES = 10
 _LONGEST = 300
 
 
@@ -132,10 +133,9 @@ def whole_numbers(data: dict[str, Any]) -> Counter[str]:
     return Counter({name: int(count) for name, count in data.items()})
 
 
-SLICES = 10
-
-
 class Window:
+    """The latest counts of a crawl that has no end, in slices, of which the oldest drops out."""
+
     def __init__(self) -> None:
         self._slices: deque[Tally] = deque()
         self.healthy_past = Tally()

@@ -27,6 +27,27 @@ def json_data(value: object) -> Any:
     return value if kind in _PLAIN else _converter(kind)(value)
 
 
+def _utc_text(moment: dt.datetime) -> str:
+    try:
+        return moment.astimezone(dt.UTC).isoformat()
+    except OverflowError:
+        return moment.isoformat()
+
+
+def canonical_data(value: object, instant: Callable[[dt.datetime], str] = _utc_text) -> Any:
+    """`json_data`, spelled alike for equal values, such as 1.5 and 1.50, or one moment in two time zones.
+
+    `instant` spells a time that has a zone. Keys made from the result are stored, so no spelling may change.
+    """
+    if isinstance(value, list | tuple):
+        return [canonical_data(each, instant) for each in value]
+    if isinstance(value, dt.datetime) and value.utcoffset() is not None:
+        return instant(value)
+    data = json_data(value)
+    # Not `normalize`, which would round a long number.
+    return data.rstrip("0").rstrip(".") if isinstance(value, Decimal) and "." in data and "E" not in data else data
+
+
 def holds_bean(value: object) -> bool:
     """Whether this is a bean, or an item or a collection with one inside."""
     if isinstance(value, Bean):

@@ -16,13 +16,14 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import DeclarationError, SettingsError, describe
 from scrapy_beans.pipelines.unique import check_filters
 from scrapy_beans.runtime.components import add_component
-from scrapy_beans.runtime.current_bean import current_bean
+from scrapy_beans.runtime.outputs import current_bean
 from scrapy_beans.runtime.registry import all_beans, check_new_beans
 from scrapy_beans.runtime.trial import is_trial, trial_command
 
 logger = logging.getLogger(__name__)
 
 FACTORY = "BEANS_PIPELINE_FACTORY"
+ORDER = -1_000_000
 _HOOKS = {"open_spider": (), "process_item": ("item",), "close_spider": ()}
 
 
@@ -134,11 +135,8 @@ def _accepts(function: Callable[..., Any], *arguments: object) -> bool:
     return True
 
 
-ORDER = -1_000_000
-
-
 def install(crawler: Crawler) -> None:
-    """In every crawl, since a callback may yield a bean that the spider does not list."""
+    """Add `BeanPipelines` to every crawl, since a callback may yield a bean that the spider does not list."""
     if trial_command(crawler) in (None, "parse"):
         add_component(crawler.settings, "ITEM_PIPELINES", BeanPipelines, ORDER)
 

@@ -11,7 +11,16 @@ T = TypeVar("T")
 
 
 class Printer:
-    """A pipeline that prints each item to standard output, a field to a line, and passes it on."""
+    """A pipeline that prints each item to standard output, a field to a line, and passes it on.
+
+    It takes no arguments, so list the class itself, in a bean's `pipelines` or in `ITEM_PIPELINES`.
+
+    Example:
+        ```python
+        class Product(Bean, url="/p/{sku}", pipelines=[Printer]):
+            title: str = Text("h1")
+        ```
+    """
 
     def process_item(self, item: T) -> T:
         text = "\n".join(map(_escaped, [type(item).__name__, *_lines(json_data(item), "  ")]))

@@ -4,7 +4,6 @@ import dataclasses
 import datetime as dt
 import json
 from collections.abc import Iterable
-from decimal import Decimal
 from hashlib import blake2b
 from typing import TypeVar
 
@@ -13,7 +12,7 @@ from scrapy.exceptions import DropItem
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.pipelines.data import canonical_data
 from scrapy_beans.runtime.state import CrawlState
 
 T = TypeVar("T")
@@ -23,6 +22,17 @@ class Unique:
     """A pipeline that drops an item if an earlier one of its bean had the same values in all these fields.
 
     It holds no state: what has been seen is kept with the frontier, for all workers and for a resumed crawl.
+    An item whose chosen fields are all empty is always kept.
+
+    Args:
+        *fields: The names of the fields to compare.
+
+    Example:
+        ```python
+        class Book(Bean, url="/book/{id}", pipelines=[Unique("title", "author")]):
+            title: str = Text("h1")
+            author: str = Text(".author")
+        ```
     """
 
     def __init__(self, *fields: str) -> None:
@@ -36,7 +46,7 @@ class Unique:
     async def process_item(self, item: T, spider: Spider) -> T:
         if not isinstance(item, Bean):
             raise TypeError(f"{self} got a {type(item).__name__}. List it before the pipeline that replaces the bean.")
-        values = {name: _comparable(getattr(item, name)) for name in self._fields}
+        values = {name: canonical_data(getattr(item, name), _since_epoch) for name in self._fields}
         if all(value in (None, "", [], {}) for value in values.values()):
             return item
         text = json.dumps([type(item).__name__, values], sort_keys=True)
@@ -47,6 +57,7 @@ class Unique:
 
 
 def check_filters(bean: type[Bean], pipelines: Iterable[object]) -> None:
+    """Refuse a `Unique` among the bean's pipelines that names no field of it, or that is listed twice."""
     names = [field.name for field in dataclasses.fields(bean)]
     earlier: list[set[str]] = []
     for unique in (each for each in pipelines if isinstance(each, Unique)):
@@ -59,12 +70,6 @@ def check_filters(bean: type[Bean], pipelines: Iterable[object]) -> None:
         earlier.append(set(unique._fields))
 
 
-def _comparable(value: object) -> object:
-    """Equal values give equal data, however the page wrote them."""
-    if isinstance(value, list | tuple):
-        return [_comparable(each) for each in value]
-    if isinstance(value, dt.datetime) and value.utcoffset() is not None:
-        return str(value - dt.datetime(1970, 1, 1, tzinfo=dt.UTC))
-    data = json_data(value)
-    # Not normalize(), which rounds to the context's precision.
-    return data.rstrip("0").rstrip(".") if isinstance(value, Decimal) and "." in data and "E" not in data else data
+def _since_epoch(moment: dt.datetime) -> str:
+    """Stored frontiers hold digests of this spelling."""
+    return str(moment - dt.datetime(1970, 1, 1, tzinfo=dt.UTC))

@@ -1,4 +1,7 @@
-"""Sinks. Clients can load plugins and run commands, so a rule file may give only what is known to do neither."""
+"""The `sinks` of a rule file.
+
+Database clients can load plugins and run commands, so a rule file may give only the options that do neither.
+"""
 
 import re
 from typing import Any
@@ -71,7 +74,15 @@ OPTIONS = {
     **dict.fromkeys(("batch_delay", "timeout"), NUMBER),
     **dict.fromkeys(("api_key", "ca_certs", "items_key", "spider"), TEXT),
 }
-_COMMON = ("sink", "beans", "names", "batch_size", "batch_delay", "outage_limit")
+COMMON: dict[str, Any] = {
+    "sink": None,
+    "beans": None,
+    "names": {},
+    "batch_size": 500,
+    "batch_delay": 0.5,
+    "outage_limit": None,
+}
+"""The options that every sink takes, with their defaults. `BEANS_SINKS` has the same ones."""
 
 
 def _sinks(node: Node, context: RuleContext) -> dict[str, dict[str, Any]]:
@@ -95,7 +106,7 @@ def _options(given: MappingNode, context: RuleContext) -> dict[str, Any]:
         if not isinstance(sink, type) or not hasattr(sink, "options"):
             raise Fault(given.lines["sink"], "`sink` must name a subclass of Sink.")
         # It may be built on the Kafka sink.
-        forms = {name: OPTIONS[name] if name in (*_COMMON, "client") else DATA for name in (*_COMMON, *sink.options)}
+        forms = {name: OPTIONS[name] if name in (*COMMON, "client") else DATA for name in (*COMMON, *sink.options)}
     options: dict[str, Any] = record("a sink", forms).read(given, context)
     return options
 

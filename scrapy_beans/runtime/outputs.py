@@ -1,10 +1,28 @@
-"""The places that items go to, as the scheduler, the verdict and the rule files must know them."""
+"""The places that items go to, as far as the scheduler, the verdict and the rule files need to know them."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
 from enum import Enum, auto
-from typing import Protocol
+from typing import Any, Protocol
 
 from scrapy_beans.beans import Bean
+from scrapy_beans.errors import SettingsError
+
+STORAGE_ERROR = "beans_storage_error"
+"""The `finish_reason` of a crawl whose frontier, feed or sink cannot be written."""
+FEED_REJECTED = "beans_feed_rejected"
+SINK_REJECTED = "beans_sink_rejected"
+# Keys of `CrawlState.errors`. Both close the crawl with `STORAGE_ERROR`, but the exit status ranks them apart.
+FEED_ERROR = "beans_feed_error"
+SINK_ERROR = "beans_sink_error"
+
+current_bean: ContextVar[Bean | None] = ContextVar("current_bean", default=None)
+"""The bean that the current item was before the pipelines, which may have replaced it with a dict.
+
+Scrapy passes nothing but the item from the pipelines to `item_scraped`. It runs both in one task, so that signal's
+handlers can read this.
+"""
 
 
 class Opening(Enum):
@@ -18,6 +36,8 @@ class Opening(Enum):
 
 
 class Output(Protocol):
+    """A feed, sink or file store that a durable frontier waits for before it counts a page as done."""
+
     def prepare(self, opening: Opening) -> None:
         """Called before `spider_opened`. Raise a `BeansError` to refuse the crawl."""
 
@@ -29,7 +49,7 @@ class Output(Protocol):
 
 
 class Outputs(list[Output]):
-    """A component adds itself when it is built."""
+    """The crawl's outputs. Each adds itself when it is built."""
 
     def __init__(self) -> None:
         self.bean_checks: list[Callable[[Sequence[type[Bean]]], None]] = []
@@ -42,3 +62,21 @@ class Outputs(list[Output]):
     async def are_complete(self) -> bool:
         """Wait for the last writes and uploads, and say whether all went well. For handlers of `spider_closed`."""
         return all([await closing() for closing in self.closings])
+
+
+def sink_entries(setting: object) -> dict[str, Mapping[str, Any] | None]:
+    """`BEANS_SINKS`, in any of its forms, as a dict of URL to options. Raises `SettingsError` for another form."""
+    # The value is never quoted, since it may hold a password.
+    forms = "BEANS_SINKS must be a URL, a list of URLs, or a dict of URL to a dict of options"
+    if isinstance(setting, str):
+        try:
+            setting = json.loads(setting) if setting.lstrip().startswith(("[", "{")) else [setting.strip()]
+        except ValueError as error:
+            raise SettingsError(f"{forms}, and its JSON is broken: {error}.") from None
+    if isinstance(setting, list | tuple) and all(isinstance(url, str) for url in setting):
+        setting = dict.fromkeys(setting)
+    if not isinstance(setting, Mapping) or not all(
+        isinstance(url, str) and isinstance(options, Mapping | None) for url, options in setting.items()
+    ):
+        raise SettingsError(f"{forms}.")
+    return dict(setting)

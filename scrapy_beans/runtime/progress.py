@@ -34,8 +34,8 @@ class ProgressMeter:
     def __init__(self, crawler: Crawler) -> None:
         self._stats = CrawlState.of(crawler).stats
         self._account = CrawlState.of(crawler).account
-        self._view = EngineAdapter(crawler)
-        self._scheduler = self._view.scheduler
+        self._engine = EngineAdapter(crawler)
+        self._scheduler = self._engine.scheduler
         self._began = time.monotonic()
         self._readings = deque([(self._began, self._account.pages())])
 
@@ -52,7 +52,7 @@ class ProgressMeter:
             queued=len(self._scheduler) if isinstance(self._scheduler, Sized) else None,
             errors=self._count("log_count/ERROR") + self._count("log_count/CRITICAL"),
             failed_pages=self._account.failed,
-            is_closing=self._view.closing,
+            is_closing=self._engine.closing,
         )
 
     def _rate(self, now: float, pages: int) -> float:

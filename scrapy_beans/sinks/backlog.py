@@ -1,4 +1,4 @@
-"""The records that one sink has yet to commit, and who waits for them."""
+"""The records that one sink has yet to commit, gathered into batches."""
 
 import asyncio
 from collections import deque
@@ -14,34 +14,34 @@ BATCHES_HELD = 4
 
 class PendingRecord(NamedTuple):
     record: Record
-    comes_again: bool
+    is_repeatable: bool
     """Whether a resumed crawl would scrape it again, if it were not made safe."""
-    flaw: str | None = None
+    problem: str | None = None
     """Why no sink may be given it."""
 
 
 class Backlog:
     def __init__(self, batch_size: int, batch_delay: float) -> None:
         self._size, self._delay = batch_size, batch_delay
-        self._parcels: deque[PendingRecord] = deque()
+        self._records: deque[PendingRecord] = deque()
         self._settled = 0
         self._wanted = 0
         self._arrived, self._due, self._progress = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     def __len__(self) -> int:
-        return len(self._parcels)
+        return len(self._records)
 
     @property
     def is_full(self) -> bool:
         return len(self) >= BATCHES_HELD * self._size
 
-    def add(self, parcel: PendingRecord) -> None:
-        self._parcels.append(parcel)
+    def add(self, pending: PendingRecord) -> None:
+        self._records.append(pending)
         self._arrived.set()
         if len(self) >= self._size:
             self._due.set()
 
-    async def room(self) -> None:
+    async def wait_for_space(self) -> None:
         while self.is_full:
             await self._progress.wait()
 
@@ -53,8 +53,8 @@ class Backlog:
             await self._progress.wait()
 
     async def next_batch(self) -> list[PendingRecord]:
-        """The oldest parcels, which stay here until they are settled. Each name in it has one bean class."""
-        while not self._parcels:
+        """The oldest records, which stay here until `settle`. A batch never has two bean classes under one name."""
+        while not self._records:
             self._arrived.clear()
             await self._arrived.wait()
         if len(self) < self._size and self._settled >= self._wanted:
@@ -64,15 +64,16 @@ class Backlog:
                     await self._due.wait()
         batch = []
         classes: dict[str, type[Bean]] = {}
-        for parcel in islice(self._parcels, self._size):
-            if classes.setdefault(parcel.record.name, parcel.record.bean) is not parcel.record.bean:
+        for pending in islice(self._records, self._size):
+            if classes.setdefault(pending.record.name, pending.record.bean) is not pending.record.bean:
                 break
-            batch.append(parcel)
+            batch.append(pending)
         return batch
 
     def settle(self, count: int) -> None:
+        """Remove the oldest records, which have been written or given up."""
         for _ in range(count):
-            self._parcels.popleft()
+            self._records.popleft()
         self._settled += count
         self._progress.set()
         self._progress.clear()

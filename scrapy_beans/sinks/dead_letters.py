@@ -5,14 +5,11 @@ import json
 import os
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import quote
 from uuid import uuid4
 
-from scrapy.exceptions import NotConfigured
-from scrapy.utils.project import data_path
-
 from scrapy_beans.runtime.atomic_write import open_private
+from scrapy_beans.runtime.data_folder import data_folder
 from scrapy_beans.sinks.sink import Record
 
 VERSION = 1
@@ -23,11 +20,7 @@ class DeadLetterFile:
 
     def __init__(self, spider: str) -> None:
         name = f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%SZ}-{uuid4().hex[:8]}.jsonl"
-        path = Path("beans", quote(spider, safe=""), "set-aside", name)
-        try:
-            self.path = Path(data_path(path)).absolute()
-        except (NotConfigured, OSError):
-            self.path = (".scrapy" / path).absolute()
+        self.path = (data_folder(quote(spider, safe="")) / "set-aside" / name).absolute()
         self._lock = threading.Lock()
 
     def add(self, sink: str, kind: str, entries: Sequence[tuple[Record, str]]) -> None:

@@ -14,9 +14,8 @@ from scrapy.utils.misc import load_object
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
 from scrapy_beans.runtime.components import add_component
-from scrapy_beans.runtime.current_bean import current_bean
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.outputs import SINK_REJECTED, Opening, current_bean
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
 from scrapy_beans.sinks.specs import Spec, read_specs
@@ -24,13 +23,10 @@ from scrapy_beans.sinks.writer import SinkWriter
 
 logger = logging.getLogger(__name__)
 
-FAULT = "beans_storage_error"
-REJECTED = "beans_sink_rejected"
-
 
 def install(crawler: Crawler) -> None:
     if crawler.settings["BEANS_SINKS"] and _checked_specs(crawler):
-        # Before the alarm, whose finish reason then wins over ours.
+        # Before `HealthExtension`, so that its finish reason wins over ours.
         add_component(crawler.settings, "EXTENSIONS", SinksExtension, -1)
 
 
@@ -43,38 +39,39 @@ class SinksExtension:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._channels: list[SinkWriter] = []
+        self._writers: list[SinkWriter] = []
         self._draining: asyncio.Task[None] | None = None
-        self._closing: asyncio.Task[None] | None = None
-        frontier = Config.from_settings(crawler.settings).frontier if _has_our_scheduler(crawler) else "memory"
-        self._is_durable = frontier != "memory"
+        self._has_met_non_bean = False
+        config = Config.from_settings(crawler.settings)
+        self._is_durable = config.is_durable and _has_our_scheduler(crawler)
         if self._is_durable:
             CrawlState.of(crawler).outputs.append(self)
-        # Only Redis can tell whether this worker is late. Elsewhere a bad sink need not touch the frontier.
-        if frontier != "redis":
+        # With a shared frontier, wait for `prepare`: a worker that comes too late must not open the sinks.
+        # With any other, open them now, so that a bad sink stops the crawl before the frontier is touched.
+        if not (self._is_durable and config.is_shared):
             self._open()
 
     def prepare(self, opening: Opening) -> None:
-        if opening is not Opening.LATE and not self._channels:
+        if opening is not Opening.LATE and not self._writers:
             self._open()
 
     async def flush(self) -> None:
-        await asyncio.gather(*(channel.flush() for channel in self._channels))
+        await asyncio.gather(*(writer.flush() for writer in self._writers))
 
     def _open(self) -> None:
         crawler = self._crawler
         assert crawler.spider is not None
-        set_aside = DeadLetterFile(crawler.spider.name)
-        channels = [SinkWriter(crawler, spec, set_aside, self._stop_crawl) for spec in _checked_specs(crawler)]
+        dead_letters = DeadLetterFile(crawler.spider.name)
+        writers = [SinkWriter(crawler, spec, dead_letters) for spec in _checked_specs(crawler)]
         try:
-            for channel in channels:
-                channel.open(getattr(crawler.spider, "item_beans", ()))
+            for writer in writers:
+                writer.open(getattr(crawler.spider, "item_beans", ()))
         except Exception:
-            for channel in channels:
-                channel.courier.close_now()
+            for writer in writers:
+                writer.close_now()
             raise
-        self._channels = channels
-        CrawlState.of(crawler).outputs.bean_checks.extend(channel.admit for channel in channels)
+        self._writers = writers
+        CrawlState.of(crawler).outputs.bean_checks.extend(writer.accept_beans for writer in writers)
         CrawlState.of(crawler).outputs.closings.append(self._are_complete)
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
@@ -87,52 +84,49 @@ class SinksExtension:
         elif original is not None and is_item(item):
             bean = type(original)
         else:
-            self._note_stranger(item)
+            self._note_non_bean(item)
             return None
-        for channel in self._channels:
-            channel.take(item, bean, original, comes_again=self._is_durable and response is not None)
-        return self._room() if any(channel.backlog.is_full for channel in self._channels) else None
+        for writer in self._writers:
+            writer.add(item, bean, original, is_repeatable=self._is_durable and response is not None)
+        return self._wait_for_space() if any(writer.backlog.is_full for writer in self._writers) else None
 
-    async def _room(self) -> None:
-        for channel in self._channels:
-            await channel.backlog.room()
+    async def _wait_for_space(self) -> None:
+        for writer in self._writers:
+            await writer.backlog.wait_for_space()
 
-    def _note_stranger(self, item: object) -> None:
+    def _note_non_bean(self, item: object) -> None:
         self._crawler.stats.inc_value("beans/sinks/not_beans")
-        if self._crawler.stats.get_value("beans/sinks/not_beans") == 1:
-            logger.warning("Sinks take only beans, so an item that is a %s reaches none.", type(item).__name__)
+        if not self._has_met_non_bean:
+            self._has_met_non_bean = True
+            logger.warning("Sinks add only beans, so an item that is a %s reaches none.", type(item).__name__)
 
     def _idle(self) -> None:
-        """The crawl stays open for its last items, so that only one that is stopped gives up on an outage."""
-        if any(channel.backlog for channel in self._channels):
+        """Keep the crawl open until the last items are written, since a closing crawl gives up on an outage."""
+        if any(writer.backlog for writer in self._writers):
             if self._draining is None or self._draining.done():
                 self._draining = asyncio.create_task(self._drain())
             raise DontCloseSpider
-        if any(channel.mostly_rejected for channel in self._channels):
-            raise CloseSpider(REJECTED)
+        if any(writer.mostly_rejected for writer in self._writers):
+            raise CloseSpider(SINK_REJECTED)
 
     async def _drain(self) -> None:
-        await asyncio.gather(*(channel.backlog.drain() for channel in self._channels))
+        await asyncio.gather(*(writer.backlog.drain() for writer in self._writers))
         EngineAdapter(self._crawler).wake()
 
-    def _stop_crawl(self) -> None:
-        if not EngineAdapter(self._crawler).closing:
-            CrawlState.of(self._crawler).stop(FAULT)
-
     async def _closed(self) -> None:
-        await asyncio.gather(*(channel.close() for channel in self._channels))
+        await asyncio.gather(*(writer.close() for writer in self._writers))
 
     async def _are_complete(self) -> bool:
-        await asyncio.gather(*(channel.backlog.drain() for channel in self._channels))
-        return not any(channel.fault or channel.mostly_rejected for channel in self._channels)
+        await asyncio.gather(*(writer.backlog.drain() for writer in self._writers))
+        return not any(writer.fault or writer.mostly_rejected for writer in self._writers)
 
 
 def _checked_specs(crawler: Crawler) -> list[Spec]:
     specs = read_specs(crawler.settings["BEANS_SINKS"])
     if (beans := getattr(crawler.spider, "item_beans", None)) is not None:
         for spec in specs:
-            spec.refuse_strangers(beans)
-            spec.places(beans)
+            spec.refuse_unknown_beans(beans)
+            spec.beans_by_name(beans)
     return specs
 
 

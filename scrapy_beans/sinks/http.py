@@ -12,8 +12,7 @@ from scrapy.http import Response
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import Rejected, SettingsError
 from scrapy_beans.runtime.retry_after import seconds_asked
-from scrapy_beans.sinks.client_options import check_dict, check_timeout
-from scrapy_beans.sinks.sink import Record, Sink
+from scrapy_beans.sinks.sink import Record, Sink, check_dict, check_timeout
 
 _VERSION = 1
 _REFUSALS = {400, 413, 422}

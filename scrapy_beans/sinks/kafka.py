@@ -13,8 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.sinks.client_options import check_dict, check_timeout
-from scrapy_beans.sinks.sink import Record, Sink
+from scrapy_beans.sinks.sink import Record, Sink, check_dict, check_timeout
 
 logger = logging.getLogger(__name__)
 

@@ -1,12 +1,9 @@
 """Items as records, and the names that they are stored under."""
 
-import datetime as dt
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
 from itemadapter import ItemAdapter
@@ -15,7 +12,7 @@ from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
 from scrapy_beans.beans.bean import failures_of, holds_failure
 from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.extraction.bean_reader import BeanReader, Step
-from scrapy_beans.pipelines.data import json_data
+from scrapy_beans.pipelines.data import canonical_data, json_data
 from scrapy_beans.sinks.documents import exported_shapes
 from scrapy_beans.sinks.sink import Record
 
@@ -139,20 +136,7 @@ def _key(bean: type[Bean], item: Any, data: dict[str, Any]) -> str | None:
     if not fields or not all(field in data for field in fields):
         return None
     read = item.__getattribute__ if isinstance(item, Bean) else ItemAdapter(item).get
-    values = [canonical_key(read(field), data[field]) for field in fields]
+    values = [canonical_data(read(field)) for field in fields]
     if len(values) == 1 and isinstance(values[0], str):
         return values[0]
     return json.dumps(values[0] if len(values) == 1 else values, separators=(",", ":"), sort_keys=True)
-
-
-def canonical_key(value: object, data: Any) -> Any:
-    """`data`, the JSON form of one key field's `value`, spelled alike for equal values."""
-    if isinstance(value, dt.datetime) and value.utcoffset() is not None:
-        with suppress(OverflowError):
-            return value.astimezone(dt.UTC).isoformat()
-    if isinstance(value, list | tuple):
-        return list(map(canonical_key, value, data))
-    # `normalize` would round a long number.
-    if isinstance(value, Decimal) and "." in data and "E" not in data:
-        return data.rstrip("0").removesuffix(".")
-    return data

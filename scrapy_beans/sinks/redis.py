@@ -16,8 +16,7 @@ from redis.retry import Retry
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.sinks.client_options import check_timeout
-from scrapy_beans.sinks.sink import Record, Sink
+from scrapy_beans.sinks.sink import Record, Sink, check_timeout
 
 logger = logging.getLogger(__name__)
 

@@ -1,31 +1,87 @@
 """What a sink must do. Batching, retries and setting items aside are not its work."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.sinks.owners import Claim
+from scrapy_beans.errors import SettingsError
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One item, as it was when it was scraped."""
+    """One item as `Sink.write` gets it: a snapshot from when it was scraped.
+
+    Args:
+        bean: The item's class.
+        name: The name of its table, collection, index or topic.
+        data: Its exported fields, as a JSON feed has them. Do not change it: a batch may be written again.
+        key: One text for the values of the bean's `key`, or `None` if the bean has none.
+        failed: The fields of `data` that could not be read in full. They should not replace the values of an item
+            that is already stored under `key`.
+
+    Example:
+        ```python
+        class Product(Bean, url="/p/{sku}", key="sku"):
+            sku: str = Param()
+
+
+        record = Record(Product, "product", {"sku": "k1"}, key="k1")
+        ```
+    """
 
     bean: type[Bean]
     name: str
-    """Of its table, collection, index or topic."""
     data: dict[str, Any]
-    """Its exported fields as JSON data, as a JSON feed has them. Sinks share it, so do not change it."""
     key: str | None
-    """One text for the values of the bean's `key`; `None` if the bean has none."""
     failed: frozenset[str] = frozenset()
-    """The fields of `data` that could not be read in full. An item that is stored under `key` keeps its own."""
+
+
+class Claim(NamedTuple):
+    """A bean's claim to a table, collection or index.
+
+    It keeps two beans of one name, declared in different places, from replacing each other's rows.
+    """
+
+    bean: str
+    source: str
+    """The module or rule file that declares the bean."""
+    is_named: bool
+    """Whether the option `names` chose the name, which lets the bean share it."""
+
+    def owner(self, name: str, recorded: str | None) -> str:
+        """The owner to record for `name`. Raises if it is another's."""
+        if recorded not in (None, self.source) and not self.is_named:
+            raise SettingsError(
+                f"{name!r} holds the items of a bean from {recorded}, and {self.bean} from {self.source} would "
+                f'overwrite them. Give the sink the option "names": {{"{self.bean}": "another_name"}}. '
+                f'To share it, or if the file was renamed, give "names": {{"{self.bean}": "{name}"}}.'
+            )
+        return recorded or self.source
 
 
 class Sink(ABC):
-    """A place for items. All its methods may block: they run one at a time, on a thread of its own."""
+    """The base class for a place that items are written to. Subclass it, and name it in `BEANS_SINKS`.
+
+    Only `write` is required. All methods may block: they run one at a time, on the sink's own thread.
+
+    Args:
+        url: The sink's URL in `BEANS_SINKS`.
+        options: The options given there, apart from those that every sink takes.
+
+    Example:
+        ```python
+        class Lines(Sink):
+            def write(self, batch):
+                with open(self.url.removeprefix("lines://"), "a") as file:
+                    file.writelines(f"{record.name} {record.data}\\n" for record in batch)
+
+
+        BEANS_SINKS = {"lines://items.txt": {"sink": Lines}}
+        ```
+    """
 
     options: ClassVar[Mapping[str, Any]] = {}
     """The options that it takes beside the common ones, with their defaults. An instance has the values given."""
@@ -54,3 +110,15 @@ class Sink(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Called once, also after a failed `open`."""
+
+
+def check_timeout(options: Mapping[str, Any]) -> None:
+    """Clients take 0 or `None` to mean waiting for ever."""
+    seconds = options["timeout"]
+    if type(seconds) not in (int, float) or not 0.001 <= seconds < math.inf:
+        raise SettingsError(f'"timeout" must be a number of seconds, 0.001 or more, not {seconds!r}.')
+
+
+def check_dict(options: Mapping[str, Any], name: str) -> None:
+    if not isinstance(options[name], Mapping):
+        raise SettingsError(f'"{name}" must be a dict, not a {type(options[name]).__name__}.')

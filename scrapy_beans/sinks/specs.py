@@ -1,6 +1,5 @@
 """`BEANS_SINKS`, parsed and checked."""
 
-import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +11,8 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
+from scrapy_beans.rules.sinks import COMMON
+from scrapy_beans.runtime.outputs import sink_entries
 from scrapy_beans.secrets import Passwords, refuse_raw_password
 from scrapy_beans.sinks.records import snake_case
 from scrapy_beans.sinks.sink import Sink
@@ -43,18 +44,6 @@ def sink_for(safe_url: str) -> type[Sink]:
     )
 
 
-COMMON: dict[str, Any] = {
-    "sink": None,
-    "beans": None,
-    "names": {},
-    "batch_size": 500,
-    "batch_delay": 0.5,
-    "outage_limit": None,
-}
-# The value is never quoted, since it may hold a password.
-FORMS = "BEANS_SINKS must be a URL, a list of URLs, or a dict of URL to a dict of options"
-
-
 @dataclass(frozen=True, slots=True)
 class Spec:
     """One entry of the setting. Beans are known by their class's name, which outlasts a reload."""
@@ -77,19 +66,19 @@ class Spec:
     def name_of(self, bean: type[Bean]) -> str:
         return self.names.get(bean.__name__) or snake_case(bean.__name__)
 
-    def places(self, beans: Iterable[type[Bean]]) -> dict[str, type[Bean]]:
+    def beans_by_name(self, beans: Iterable[type[Bean]]) -> dict[str, type[Bean]]:
         """The beans that it takes, by the name of their table."""
-        places: dict[str, type[Bean]] = {}
+        named: dict[str, type[Bean]] = {}
         for bean in filter(self.takes, beans):
             name = self.name_of(bean)
-            if (other := places.setdefault(name, bean)) is not bean:
+            if (other := named.setdefault(name, bean)) is not bean:
                 raise SettingsError(
                     f"BEANS_SINKS, {self.label}: {_path(other)} and {_path(bean)} would both be stored as {name!r}. "
                     'Rename one, or give it another name in the option "names".'
                 )
-        return places
+        return named
 
-    def refuse_strangers(self, beans: Iterable[type[Bean]]) -> None:
+    def refuse_unknown_beans(self, beans: Iterable[type[Bean]]) -> None:
         known = sorted(bean.__name__ for bean in beans)
         for option, names in (("beans", self.beans or ()), ("names", self.names)):
             for name in sorted(set(names) - set(known)):
@@ -100,25 +89,14 @@ class Spec:
 
 
 def read_specs(setting: object) -> list[Spec]:
-    if isinstance(setting, str):
-        try:
-            setting = json.loads(setting) if setting.lstrip().startswith(("[", "{")) else [setting.strip()]
-        except ValueError as error:
-            raise SettingsError(f"{FORMS}, and its JSON is broken: {error}.") from None
-    if isinstance(setting, list | tuple) and all(isinstance(url, str) for url in setting):
-        setting = dict.fromkeys(setting)
-    if not isinstance(setting, Mapping) or not all(
-        isinstance(url, str) and isinstance(options, Mapping | None) for url, options in setting.items()
-    ):
-        raise SettingsError(f"{FORMS}.")
-    return [_Reader(url, options or {}).spec() for url, options in setting.items()]
+    return [_SpecParser(url, options or {}).spec() for url, options in sink_entries(setting).items()]
 
 
 def _path(bean: type[Bean]) -> str:
     return f"{bean.__module__}.{bean.__qualname__}"
 
 
-class _Reader:
+class _SpecParser:
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         refuse_raw_password(url)
         self._url, self._options = url, COMMON | dict(options)

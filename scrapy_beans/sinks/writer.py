@@ -1,9 +1,9 @@
-"""One sink's share of the crawl: each of its items is committed, set aside, or left for the crawl to scrape again."""
+"""Writing a crawl's items to one sink. Each is committed, set aside, or left for the crawl to scrape again."""
 
 import asyncio
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from itemadapter import ItemAdapter
@@ -11,6 +11,7 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import BeansError, SettingsError
+from scrapy_beans.runtime.outputs import SINK_ERROR, SINK_REJECTED, STORAGE_ERROR
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.backlog import Backlog, PendingRecord
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
@@ -23,12 +24,12 @@ logger = logging.getLogger(__name__)
 
 
 class SinkWriter:
-    def __init__(self, crawler: Crawler, spec: Spec, set_aside: DeadLetterFile, on_fault: Callable[[], None]) -> None:
-        self._crawler, self._spec, self._set_aside, self._on_fault = crawler, spec, set_aside, on_fault
-        self._account = CrawlState.of(crawler).account
+    def __init__(self, crawler: Crawler, spec: Spec, dead_letters: DeadLetterFile) -> None:
+        self._crawler, self._spec, self._dead_letters = crawler, spec, dead_letters
+        self._state = CrawlState.of(crawler)
         self.backlog = Backlog(spec.batch_size, spec.batch_delay)
-        self.courier = RetryingWriter(crawler, spec)
-        self._routes: dict[type[Bean], tuple[str, str | None]] = {}
+        self._retrying = RetryingWriter(crawler, spec)
+        self._names: dict[type[Bean], tuple[str, str | None]] = {}
         self._owners: dict[str, type[Bean]] = {}
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._first_reason = ""
@@ -41,24 +42,24 @@ class SinkWriter:
         return sorted(bean for bean, counts in self._counts.items() if counts["rejected"] > counts["written"])
 
     def open(self, beans: Iterable[type[Bean]]) -> None:
-        self._owners = self._spec.places(beans)
-        self.courier.open(self._owners)
+        self._owners = self._spec.beans_by_name(beans)
+        self._retrying.open(self._owners)
 
-    def admit(self, beans: Iterable[type[Bean]]) -> None:
-        self.courier.admit(self._spec.places(beans))
+    def accept_beans(self, beans: Iterable[type[Bean]]) -> None:
+        self._retrying.accept_beans(self._spec.beans_by_name(beans))
 
-    def take(self, item: Any, bean: type[Bean], original: Bean | None, *, comes_again: bool) -> None:
+    def add(self, item: Any, bean: type[Bean], original: Bean | None, *, is_repeatable: bool) -> None:
         if not self._spec.takes(bean):
             return
-        name, flaw = self._routes.get(bean) or self._route(bean)
+        name, problem = self._names.get(bean) or self._name_for(bean)
         try:
-            record = with_broken_fields(record_of(item, name, original), self._account.broken_fields)
-            flaw = flaw or keyless_reason(record)
+            record = with_broken_fields(record_of(item, name, original), self._state.account.broken_fields)
+            problem = problem or keyless_reason(record)
         except Exception as error:
             values = vars(item) if isinstance(item, Bean) else ItemAdapter(item)
             record = Record(bean, name, {str(field): repr(value) for field, value in values.items()}, None)
-            flaw = f"It cannot be exported: {error!r}"
-        self.backlog.add(PendingRecord(record, comes_again, flaw))
+            problem = f"It cannot be exported: {error!r}"
+        self.backlog.add(PendingRecord(record, is_repeatable, problem))
         self._task = self._task or asyncio.create_task(self._run())
 
     async def flush(self) -> None:
@@ -66,15 +67,20 @@ class SinkWriter:
         if self.fault:
             raise BeansError(self.fault)
 
+    def close_now(self) -> None:
+        """Close the sink of a crawl that never began. Blocks."""
+        self._retrying.close_now()
+
     async def close(self) -> None:
         await self.backlog.drain()
         if self._task:
             self._task.cancel()
-        await self.courier.close()
-        label, path = self._spec.label, self._set_aside.path
+        await self._retrying.close()
+        label, path = self._spec.label, self._dead_letters.path
         counts = sum(self._counts.values(), Counter[str]())
         if beans := ", ".join(self.mostly_rejected):
             self._crawler.stats.set_value("beans/sinks/mostly_rejected", f"{beans} in {label}")
+            self._state.fail(SINK_REJECTED, f"a sink rejected most of a bean's items ({beans} in {label})")
             logger.error("The sink %s rejected most items of %s.", label, beans)
         if counts["rejected"]:
             logger.log(
@@ -87,36 +93,41 @@ class SinkWriter:
         for name in sorted((self._spec.beans or set()) - {bean.__name__ for bean in self._owners.values()}):
             logger.warning('The sink %s has %r in "beans", but no item was such a bean.', label, name)
 
-    def _route(self, bean: type[Bean]) -> tuple[str, str | None]:
-        name, flaw = self._spec.name_of(bean), None
+    def _name_for(self, bean: type[Bean]) -> tuple[str, str | None]:
+        """The name that the bean is stored under, and the problem if another bean has that name already."""
+        name, problem = self._spec.name_of(bean), None
         owner = self._owners.setdefault(name, bean)
         # A class with the same path is the same bean, reloaded.
         if (owner.__module__, owner.__qualname__) != (bean.__module__, bean.__qualname__):
             try:
-                self._spec.places([owner, bean])
+                self._spec.beans_by_name([owner, bean])
             except SettingsError as error:
-                flaw = str(error)
-        self._routes[bean] = name, flaw
-        return name, flaw
+                problem = str(error)
+        self._names[bean] = name, problem
+        return name, problem
 
     async def _run(self) -> None:
         while True:
             batch = await self.backlog.next_batch()
-            await self._keep("rejected", [(parcel.record, parcel.flaw) for parcel in batch if parcel.flaw])
-            left = [parcel for parcel in batch if not parcel.flaw]
+            await self._set_aside(
+                "rejected", [(pending.record, pending.problem) for pending in batch if pending.problem]
+            )
+            left = [pending for pending in batch if not pending.problem]
             if left and not self.fault:
                 left = await self._deliver(left)
-            await self._keep("undelivered", [(each.record, str(self.fault)) for each in left if not each.comes_again])
+            await self._set_aside(
+                "undelivered", [(each.record, str(self.fault)) for each in left if not each.is_repeatable]
+            )
             self.backlog.settle(len(batch))
 
-    async def _deliver(self, parcels: list[PendingRecord]) -> list[PendingRecord]:
-        """Returns those that it gave up on."""
+    async def _deliver(self, batch: list[PendingRecord]) -> list[PendingRecord]:
+        """Write the batch, and return the records that were given up on."""
         # The verdict may have found more fields broken while these waited.
-        records = [with_broken_fields(parcel.record, self._account.broken_fields) for parcel in parcels]
-        settled = len(parcels)
+        records = [with_broken_fields(pending.record, self._state.account.broken_fields) for pending in batch]
+        settled = len(batch)
         refused: dict[int, str] = {}
         try:
-            await self.courier.carry(records, refused)
+            await self._retrying.write(records, refused)
         except Outage as outage:
             settled = outage.settled
             self._fail(f"Gave up on the sink {self._spec.label}: {outage}")
@@ -126,16 +137,16 @@ class SinkWriter:
             self._fail(f"The sink {self._spec.label} broke: {self._spec.passwords.hide(repr(error))}")
         self._count("written", [record for index, record in enumerate(records[:settled]) if index not in refused])
         self._crawler.stats.inc_value("beans/sinks/batches")
-        await self._keep("rejected", [(records[index], why) for index, why in sorted(refused.items())])
-        return parcels[settled:]
+        await self._set_aside("rejected", [(records[index], why) for index, why in sorted(refused.items())])
+        return batch[settled:]
 
-    async def _keep(self, kind: str, entries: Sequence[tuple[Record, str]]) -> None:
+    async def _set_aside(self, kind: str, entries: Sequence[tuple[Record, str]]) -> None:
         if not entries:
             return
         try:
-            await asyncio.to_thread(self._set_aside.add, self._spec.label, kind, entries)
+            await asyncio.to_thread(self._dead_letters.add, self._spec.label, kind, entries)
         except (OSError, ValueError) as error:
-            self._fail(f"Cannot set items aside in {self._set_aside.path}: {error}")
+            self._fail(f"Cannot set items aside in {self._dead_letters.path}: {error}")
             for record, reason in entries:
                 logger.error("This %s is kept only here (%s): %r", record.bean.__name__, reason, record.data)
             return
@@ -154,4 +165,5 @@ class SinkWriter:
             self.fault = fault
             self._crawler.stats.set_value("beans/sinks/fault", fault)
             logger.error("%s", fault)
-            self._on_fault()
+            self._state.fail(SINK_ERROR, f"a sink could not be written ({fault.rstrip('.')})")
+            self._state.stop(STORAGE_ERROR)

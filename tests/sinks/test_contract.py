@@ -61,7 +61,7 @@ def target(request, tmp_path_factory):
     server.close()
 
 
-def outlet_for(url, options):
+def adapter_for(url, options):
     (spec,) = read_specs({url: options})
     return SinkAdapter(spec, "s")
 
@@ -69,23 +69,23 @@ def outlet_for(url, options):
 @pytest.fixture
 def opened(target):
     """Opens the sink, and gives a function that writes one batch and returns the refusals."""
-    outlets = []
+    adapters = []
 
     def open_sink(name, bean):
-        outlet = outlet_for(target.url, target.options)
-        outlets.append(outlet)
-        outlet.open({name: bean})
+        adapter = adapter_for(target.url, target.options)
+        adapters.append(adapter)
+        adapter.open({name: bean})
 
         def write(*items):
             refused = {}
-            outlet.write([record_of(item, name) for item in items], refused)
+            adapter.write([record_of(item, name) for item in items], refused)
             return refused
 
         return write
 
     yield open_sink
-    for outlet in outlets:
-        outlet.close()
+    for adapter in adapters:
+        adapter.close()
 
 
 def pairs(target, name):
@@ -157,10 +157,10 @@ def test_a_refused_item_spoils_nothing(target, opened):
 
 
 def test_a_bad_url_is_refused_with_its_password_hidden(target, caplog):
-    outlet = outlet_for(target.bad_url, target.options)
+    adapter = adapter_for(target.bad_url, target.options)
     with pytest.raises(SettingsError, match="Cannot open the sink") as refusal:
-        outlet.open({"unopened": Note})
-    outlet.close()
+        adapter.open({"unopened": Note})
+    adapter.close()
     assert "hunter2" not in str(refusal.value) + caplog.text
 
 

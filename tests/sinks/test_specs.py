@@ -133,8 +133,8 @@ def test_an_outage_among_the_halves_of_a_batch_says_how_far_it_got():
             if "down" in texts:
                 raise OSError("down")
 
-    outlet, refused = SinkAdapter(*read_specs({"x://": {"sink": Fussy}}), "s"), {}
-    outlet.open({})
+    adapter, refused = SinkAdapter(*read_specs({"x://": {"sink": Fussy}}), "s"), {}
+    adapter.open({})
     with pytest.raises(Outage) as outage:
-        outlet.write([record_of(Pair(a=text), "n") for text in ("ok", "bad", "down", "ok")], refused)
+        adapter.write([record_of(Pair(a=text), "n") for text in ("ok", "bad", "down", "ok")], refused)
     assert (outage.value.settled, refused) == (2, {1: "bad"})

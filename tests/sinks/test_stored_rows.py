@@ -47,27 +47,27 @@ def target(request, tmp_path_factory):
 
 def opened(url, name, bean=Product, source="shop", **options):
     (spec,) = read_specs({url: options})
-    outlet = SinkAdapter(spec, "s", lambda bean: source)
+    adapter = SinkAdapter(spec, "s", lambda bean: source)
     try:
-        outlet.open({name: bean})
+        adapter.open({name: bean})
     except SettingsError:
-        outlet.close()
+        adapter.close()
         raise
-    return closing(outlet)
+    return closing(adapter)
 
 
-def write(outlet, name, *items):
+def write(adapter, name, *items):
     refused = {}
-    outlet.write([record_of(item, name, product()) for item in items], refused)
+    adapter.write([record_of(item, name, product()) for item in items], refused)
     assert refused == {}
 
 
 def test_a_failed_field_keeps_the_stored_value_and_an_absent_one_does_not(target):
-    with opened(target.url, "kept") as outlet:
-        write(outlet, "kept", product("a"), product("b"))
+    with opened(target.url, "kept") as adapter:
+        write(adapter, "kept", product("a"), product("b"))
         bad = {"title": "$Pot", "price": "none", "sizes": (3, "none")}
         absent = product("b", price="", sizes=())
-        write(outlet, "kept", product("a", **bad), absent, product("c", **bad), product("d"), product("d", **bad))
+        write(adapter, "kept", product("a", **bad), absent, product("c", **bad), product("d"), product("d", **bad))
     assert sorted(target.read("kept"), key=lambda row: row["sku"]) == [
         {"sku": "a", "title": "$Pot", "price": 5, "sizes": [1, 2]},
         {"sku": "b", "title": "Mug", "price": None, "sizes": []},
@@ -82,16 +82,16 @@ def test_a_failed_field_that_a_pipeline_left_out_keeps_the_stored_value(target):
         record_of(short[0], "short", product(price="none")),
         with_broken_fields(record_of(short[1], "short", product(price="")), frozenset({"Product.price"})),
     ]
-    with opened(target.url, "short") as outlet:
-        write(outlet, "short", product("a"), product("b"))
-        outlet.write(records, {})
+    with opened(target.url, "short") as adapter:
+        write(adapter, "short", product("a"), product("b"))
+        adapter.write(records, {})
     assert [(row["title"], row["price"]) for row in target.read("short")] == [("Pot", 5), ("Pot", 5)]
 
 
 @pytest.mark.targets("sqlite", "postgresql", "mariadb")
 def test_a_failed_list_keeps_its_child_rows(target):
-    with opened(target.url, "parent", children=["parent.sizes"]) as outlet:
-        write(outlet, "parent", product("a"), product("a", sizes=(3, "x")), product("b", sizes=(4, "x")))
+    with opened(target.url, "parent", children=["parent.sizes"]) as adapter:
+        write(adapter, "parent", product("a"), product("a", sizes=(3, "x")), product("b", sizes=(4, "x")))
     assert target.sql("select value from parent_sizes order by value") == [(1,), (2,), (4,)]
 
 
@@ -101,15 +101,15 @@ def test_a_bean_from_another_module_is_refused_unless_it_is_named(target):
     with pytest.raises(SettingsError, match=r'from teas.*"names": \{"Product": "owned"\}'):
         opened(target.url, "owned", source="tools")
     for options in ({"source": "tools", "names": {"Product": "owned"}}, {"source": "teas"}):
-        with opened(target.url, "owned", **options) as outlet:
-            write(outlet, "owned", product(options["source"]))
+        with opened(target.url, "owned", **options) as adapter:
+            write(adapter, "owned", product(options["source"]))
     assert sorted(row["sku"] for row in target.read("owned")) == ["teas", "tools"]
 
 
 def test_a_field_that_a_pipeline_added_is_stored(target):
     item = {"sku": "a", "title": "Mug", "price": 5, "sizes": [], "shop %": "north"}
-    with opened(target.url, "added") as outlet:
-        write(outlet, "added", item)
+    with opened(target.url, "added") as adapter:
+        write(adapter, "added", item)
     assert target.read("added") == [item]
 
 
@@ -118,8 +118,8 @@ def test_mysql_with_ansi_quotes_and_a_required_primary_key(target):
     target.sql("set global sql_mode = 'ANSI', innodb_force_primary_key = 1")
     try:
         for text in "ab":
-            with opened(target.url, "line", Line) as outlet:
-                write(outlet, "line", Line(text=text))
+            with opened(target.url, "line", Line) as adapter:
+                write(adapter, "line", Line(text=text))
     finally:
         target.sql("set global sql_mode = '', innodb_force_primary_key = 0")
     assert target.sql("select text from line order by text") == [("a",), ("b",)]
@@ -138,8 +138,8 @@ def test_an_identity_column_is_refused_and_a_deferrable_key_ends_the_crawl(targe
     with pytest.raises(SettingsError, match="generates the column 'price'"):
         opened(target.url, "counted")
     target.sql("create table late (sku text primary key deferrable)")
-    with opened(target.url, "late") as outlet, pytest.raises(Outage, match="deferrable") as fault:
-        write(outlet, "late", product())
+    with opened(target.url, "late") as adapter, pytest.raises(Outage, match="deferrable") as fault:
+        write(adapter, "late", product())
     assert fault.value.is_final
 
 
@@ -152,11 +152,11 @@ def test_a_revoked_privilege_ends_the_crawl(target):
     for table in ("guarded", "beans_layout"):
         target.sql(f"grant select, insert, update on {table} to clerk")
     url = target.url.replace("beans:", "clerk:")
-    with opened(url, "guarded") as outlet:
-        write(outlet, "guarded", product())
+    with opened(url, "guarded") as adapter:
+        write(adapter, "guarded", product())
         target.sql("revoke insert on guarded from clerk")
         with pytest.raises(Outage, match="denied") as fault:
-            write(outlet, "guarded", product())
+            write(adapter, "guarded", product())
     assert fault.value.is_final
     if not is_mysql:
         with pytest.raises(SettingsError, match="denied"):
@@ -167,10 +167,10 @@ def test_a_revoked_privilege_ends_the_crawl(target):
 def test_a_dropped_database_ends_the_crawl(target):
     with target.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as admin:
         admin.exec_driver_sql("create database gone")
-        with opened(f"{target.url.rpartition('/')[0]}/gone", "item") as outlet:
+        with opened(f"{target.url.rpartition('/')[0]}/gone", "item") as adapter:
             admin.exec_driver_sql("drop database gone" + " with (force)" * (target.kind == "postgresql"))
             with pytest.raises(Outage, match="gone") as fault:
-                write(outlet, "item", product())
+                write(adapter, "item", product())
     assert fault.value.is_final
 
 

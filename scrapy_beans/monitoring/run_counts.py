@@ -14,7 +14,7 @@ _FROM_STATS = {
     "items/dropped": ("item_dropped_count",),
     "skipped": ("beans/revisit/skipped",),
 }
-_RECEIPTS_REMEMBERED = 1000
+_RETRIES_REMEMBERED = 1000
 
 _Parts = dict[frozenset[tuple[str, int]], Tally]
 
@@ -22,7 +22,7 @@ _Parts = dict[frozenset[tuple[str, int]], Tally]
 class RunCounts:
     """Counts are kept apart by the declarations that they were made under, so an edited field starts clean.
 
-    A failed page is stored with a receipt for its counts. Whichever run retries it takes them back out.
+    A failed page is stored with its own counts. Whichever run retries it subtracts them again.
     """
 
     def __init__(self, stats: Mapping[str, Any], schema: Schema) -> None:
@@ -38,7 +38,7 @@ class RunCounts:
         self._slices: dict[int, Tally] = {}
         self._slice = 0
         self._taken: Counter[str] = Counter()
-        self._redeemed: dict[str, None] = {}
+        self._subtracted: dict[str, None] = {}
 
     @property
     def latest(self) -> Tally:
@@ -59,15 +59,15 @@ class RunCounts:
     def is_current(self, schema: Schema) -> bool:
         return schema.declarations.items() <= self.schema.declarations.items()
 
-    def enter(self, counts: Counter[str], schemas: list[Schema]) -> Tally:
+    def add(self, counts: Counter[str], schemas: list[Schema]) -> Tally:
         """Add the counts of a page that these beans read, and return the tally that took them."""
         is_current = all(map(self.is_current, schemas))
         tally = self.tally if is_current else _part(self._earlier, _declarations(schemas))
         tally.counts.update({name: count for name, count in counts.items() if count})
         return tally
 
-    def receipt(self, url: str, counts: Counter[str], schemas: list[Schema]) -> dict[str, Any]:
-        """Plain data, since it is stored with the request."""
+    def to_store(self, url: str, counts: Counter[str], schemas: list[Schema]) -> dict[str, Any]:
+        """A failed page's counts as plain data, which is stored with its request."""
         return {
             "version": 1,
             "id": uuid4().hex,
@@ -78,26 +78,27 @@ class RunCounts:
             "declarations": _declarations(schemas),
         }
 
-    def take_back(self, receipt: dict[str, Any]) -> None:
-        # A redirect copies the receipt, so two requests may end with the same one.
-        if receipt["id"] in self._redeemed:
+    def subtract(self, stored: dict[str, Any]) -> None:
+        """Take out the counts of a page's earlier attempt, as `to_store` gave them."""
+        # A redirect copies the stored counts, so two requests may end with the same ones.
+        if stored["id"] in self._subtracted:
             return
-        self._redeemed[receipt["id"]] = None
-        if len(self._redeemed) > _RECEIPTS_REMEMBERED:
-            del self._redeemed[next(iter(self._redeemed))]
-        counts, declarations = whole_numbers(receipt["counts"]), receipt["declarations"]
-        if receipt["run"] != self.id:
+        self._subtracted[stored["id"]] = None
+        if len(self._subtracted) > _RETRIES_REMEMBERED:
+            del self._subtracted[next(iter(self._subtracted))]
+        counts, declarations = whole_numbers(stored["counts"]), stored["declarations"]
+        if stored["run"] != self.id:
             _part(self._corrections, declarations).counts.subtract(counts)
-            if len(self.retried) < _RECEIPTS_REMEMBERED:
-                self.retried.add(receipt["url"])
+            if len(self.retried) < _RETRIES_REMEMBERED:
+                self.retried.add(stored["url"])
             return
-        if receipt["slice"] == self._slice:
+        if stored["slice"] == self._slice:
             self.tally.counts.subtract(counts)
         else:
             _part(self._earlier, declarations).counts.subtract(counts)
-            self._slices.get(receipt["slice"], Tally()).counts.subtract(counts)
+            self._slices.get(stored["slice"], Tally()).counts.subtract(counts)
         for tally in (self.tally, *self._earlier.values(), *self._slices.values()):
-            tally.drop_examples({receipt["url"]})
+            tally.drop_examples({stored["url"]})
             # If a login wall is still there, the retried pages fail again.
             tally.targets.clear()
 

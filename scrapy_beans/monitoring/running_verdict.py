@@ -3,7 +3,7 @@
 import time
 
 from scrapy_beans.config import Config
-from scrapy_beans.monitoring.archive import as_baseline, seed
+from scrapy_beans.monitoring.archive import as_baseline, as_past
 from scrapy_beans.monitoring.health import Health
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import SLICES, Tally, Window
@@ -12,7 +12,7 @@ from scrapy_beans.monitoring.verdict import Extent, Finding
 SECONDS_PER_SLICE = 60
 
 
-class Watch:
+class RunningVerdict:
     """Holds the running verdict, and keeps the account's `broken_fields` in step with it."""
 
     def __init__(self, health: Health, config: Config) -> None:
@@ -28,10 +28,10 @@ class Watch:
         self._faults: set[str] = set()
         self._announced: set[str] = set()
         self._judged_at = 0
-        health.recorder.on_news.append(self._hear_news)
+        health.recorder.on_change.append(self._counts_changed)
 
-    def _hear_news(self) -> None:
-        """Early on, and when a field has just stopped, the next tick would come many pages too late."""
+    def _counts_changed(self) -> None:
+        """Judge at once early in the run, or when a field has just stopped: the next tick would be many pages late."""
         ended = self._health.recorder.ended
         if ended >= self._judged_at + max(1, ended // 10) or self._health.recorder.has_new_streak:
             self.update()
@@ -42,12 +42,12 @@ class Watch:
         if self._stops_early and self._faults:
             return
         if self.is_endless:
-            self._move()
+            self._advance_window()
         self._judged, self._findings = self._judge()
         self._faults = {finding.subject for finding in self._findings if finding.broken}
         health.account.broken_fields = frozenset(self._faults & health.schema.declarations.keys())
 
-    def look(self) -> bool:
+    def check(self) -> bool:
         """Judge the run again, and return whether what is broken has changed."""
         self.update()
         faults = self._faults
@@ -64,8 +64,8 @@ class Watch:
             run.remark = f"The verdict covers this worker's last {self._judged.counts['requests']:,} requests."
         return run
 
-    def begin_anew(self) -> None:
-        """What other beans read says nothing of what these should."""
+    def restart(self) -> None:
+        """Empty the window after an edit, since what the old beans read says nothing about the new ones."""
         self._window = Window()
         self.update()
 
@@ -81,12 +81,12 @@ class Watch:
         run.remark = "The run was cut short, so its yield was not compared with the baseline."
         return run
 
-    def _move(self) -> None:
-        counts = self._health.ledger.latest.counts
+    def _advance_window(self) -> None:
+        counts = self._health.run_counts.latest.counts
         requests = counts["requests"] + counts["redirects"]
         if requests >= self._slice or (requests and time.monotonic() - self._cut_at >= SECONDS_PER_SLICE):
             self._cut_at = time.monotonic()
-            self._window.add(self._health.ledger.cut(), is_healthy=not self._faults)
+            self._window.add(self._health.run_counts.cut(), is_healthy=not self._faults)
 
     def _baseline(self) -> Tally | None:
         if self._accepts:
@@ -98,7 +98,7 @@ class Watch:
         if not self.is_endless:
             tally = health.own()
             return tally, health.judge(tally, Extent.RUNNING, saved)
-        past = Tally.sum(seed(health.schema, saved or Tally()), window.healthy_past)
-        tally = Tally.sum(health.ledger.latest, window.tally)
+        past = Tally.sum(as_past(health.schema, saved or Tally()), window.healthy_past)
+        tally = Tally.sum(health.run_counts.latest, window.tally)
         extent = Extent.WINDOW if window.is_full else Extent.RUNNING
         return tally, health.judge(tally, extent, as_baseline(health.schema, past), saved)

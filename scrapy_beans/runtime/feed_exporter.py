@@ -1,13 +1,16 @@
-"""All that we use of the internals of Scrapy's `FeedExporter`, which has no hook between an item and its file."""
+"""All that we use of the internals of Scrapy's feeds, which have no hook between an item and its file.
+
+`tests/runtime/test_feed_exporter.py` is its contract.
+"""
 
 import operator
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import IO, Any, Protocol
 
 from scrapy.crawler import Crawler
-from scrapy.exporters import JsonItemExporter, XmlItemExporter
+from scrapy.exporters import CsvItemExporter, JsonItemExporter, XmlItemExporter
 from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage
 
@@ -15,7 +18,7 @@ from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage
 fill_uri: Callable[[str, dict[str, Any]], str] = getattr(feedexport, "apply_uri_params", operator.mod)
 
 
-class Watcher(Protocol):
+class BatchWriter(Protocol):
     """Stands between one batch of a feed and its storage."""
 
     def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]: ...
@@ -23,7 +26,8 @@ class Watcher(Protocol):
     def export(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> bool:
         """Returns whether the item was written."""
 
-    def fail(self, error: Exception) -> None: ...
+    def fail(self, error: Exception) -> None:
+        """Called if the batch cannot be begun or ended. Scrapy then gets the error too."""
 
 
 def _exporters(crawler: Crawler) -> list[FeedExporter]:
@@ -37,11 +41,31 @@ def item_classes(crawler: Crawler, file: object) -> tuple[type, ...]:
     return next((tuple(getattr(slot.filter, "item_classes", ())) for slot in slots if slot.file is file), ())
 
 
-class StockFeed:
+def has_failed_batch(stats: Mapping[str, Any]) -> bool:
+    """Whether a feed could not be closed or uploaded. Scrapy tells of that only in its log and its own stats."""
+    return any(name.startswith("feedexport/failed_count/") for name in stats)
+
+
+def stored_batches(stats: Mapping[str, Any]) -> int:
+    return sum(count for name, count in stats.items() if name.startswith("feedexport/success_count/"))
+
+
+def write_json_element(exporter: JsonItemExporter, data: bytes) -> None:
+    """Add encoded JSON to the exporter's array."""
+    exporter._add_comma_after_first()
+    exporter.file.write(data)
+
+
+def warn_of_dropped_fields(exporter: CsvItemExporter) -> None:
+    """Have Scrapy warn of a field that has no column, as it does when it has chosen the columns itself."""
+    exporter._autodetected_fields = True
+
+
+class FeedAdapter:
     """One entry of `FEEDS`."""
 
     @classmethod
-    def all(cls, crawler: Crawler) -> list["StockFeed"]:
+    def all(cls, crawler: Crawler) -> list["FeedAdapter"]:
         return [cls(exporter, template) for exporter in _exporters(crawler) for template in exporter.feeds]
 
     def __init__(self, owner: FeedExporter, template: str) -> None:
@@ -65,6 +89,7 @@ class StockFeed:
         return any(slot.uri_template == self.template for slot in self._owner.slots)
 
     def turn_off(self) -> None:
+        """Call it before `spider_opened`."""
         del self._owner.feeds[self.template]
 
     def keep_if_empty(self) -> None:
@@ -74,36 +99,37 @@ class StockFeed:
             if slot.uri_template == self.template and slot.file is None and not is_new:
                 slot.store_empty = False
 
-    def watch(self, new_watcher: Callable[[], Watcher]) -> None:
+    def write_through(self, new_writer: Callable[[], BatchWriter]) -> None:
+        """Give each batch of the feed, from the open one on, a new writer."""
         owner: Any = self._owner
         start_new_batch = owner._start_new_batch
 
-        def start_watched_batch(*args: Any, **kwargs: Any) -> Any:
+        def start_batch(*args: Any, **kwargs: Any) -> Any:
             slot = start_new_batch(*args, **kwargs)
             if slot.uri_template == self.template:
-                _watch(slot, new_watcher())
+                _route_through(slot, new_writer())
             return slot
 
-        owner._start_new_batch = start_watched_batch
+        owner._start_new_batch = start_batch
         for slot in owner.slots:
             if slot.uri_template == self.template:
-                _watch(slot, new_watcher())
+                _route_through(slot, new_writer())
 
 
-def _watch(slot: Any, watcher: Watcher) -> None:
+def _route_through(slot: Any, writer: BatchWriter) -> None:
     stock_open, stock_start, stock_finish = slot.storage.open, slot.start_exporting, slot.finish_exporting
 
     def start() -> None:
         try:
             stock_start()
         except Exception as error:
-            watcher.fail(error)
+            writer.fail(error)
             raise
         stock_export = slot.exporter.export_item
 
         # Raising would keep the item from the other feeds, and leave Scrapy writing to a batch that it has closed.
         def export(item: Any) -> None:
-            if not watcher.export(slot.exporter, stock_export, item):
+            if not writer.export(slot.exporter, stock_export, item):
                 slot.itemcount -= 1
 
         slot.exporter.export_item = export
@@ -113,8 +139,8 @@ def _watch(slot: Any, watcher: Watcher) -> None:
         try:
             stock_finish()
         except Exception as error:
-            watcher.fail(error)
+            writer.fail(error)
             raise
 
-    slot.storage.open = lambda spider: watcher.open(slot.storage, lambda: stock_open(spider))
+    slot.storage.open = lambda spider: writer.open(slot.storage, lambda: stock_open(spider))
     slot.start_exporting, slot.finish_exporting = start, finish
