@@ -119,7 +119,7 @@ class HealthExtension:
         try:
             await self.health.notes.read()
         except BeansError as error:
-            logger.warning("The verdict can_replace this worker alone: %s", error)
+            logger.warning("The verdict covers this worker alone: %s", error)
         finally:
             self._notes_are_fresh = True
             EngineAdapter(self._crawler).wake()

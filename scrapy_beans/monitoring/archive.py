@@ -41,7 +41,7 @@ def can_replace(tally: Tally, baseline: Tally) -> bool:
 
 
 def next_baseline(schema: Schema, tally: Tally, earlier: Tally | None, findings: list[Finding]) -> Tally:
-    """The baseline that this run leaves. A field that fell keeps its earlier rate, or its loss would no longer be a surprise."""
+    """The next baseline. A field that fell keeps its earlier rate, or its loss would no longer be a surprise."""
     baseline = as_baseline(schema, tally)
     fallen = {finding.subject for finding in findings if finding.change}
     for each in schema.fields:
@@ -128,7 +128,7 @@ class Archive:
             is_new = not path.exists()
             path.parent.mkdir(parents=True, exist_ok=True)
             if kind == "pages":
-                # A page may show a member's session. Closing the folder also can_replace the pages that are there already.
+                # A page may show a member's session. Closing the folder also covers the pages that are there already.
                 with suppress(PermissionError):
                     path.parent.chmod(0o700)
             write_whole(path, content, private=kind == "pages")

@@ -98,7 +98,7 @@ class SinksExtension:
         self._crawler.stats.inc_value("beans/sinks/not_beans")
         if not self._has_met_non_bean:
             self._has_met_non_bean = True
-            logger.warning("Sinks add only beans, so an item that is a %s reaches none.", type(item).__name__)
+            logger.warning("Sinks take only beans, so an item that is a %s reaches none.", type(item).__name__)
 
     def _idle(self) -> None:
         """Keep the crawl open until the last items are written, since a closing crawl gives up on an outage."""

@@ -44,7 +44,7 @@ class Outage(BeansError):
 
 
 class UnsuitableSink(SettingsError):
-    """The sink itself says that it cannot add these beans, so waiting would not help."""
+    """The sink itself says that it cannot take these beans, so waiting would not help."""
 
 
 class SinkAdapter:

@@ -1,60 +1,76 @@
+"""Feeds under a durable frontier, driven as the scheduler drives any `Output`."""
+
 import asyncio
 import csv
-import errno
 import io
+import json
 import os
-from types import SimpleNamespace
+import resource
 
 import pytest
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
-from scrapy.extensions.feedexport import FeedExporter
+from scrapy.extension import ExtensionManager
 from scrapy.http import Response
 from scrapy.statscollectors import MemoryStatsCollector
 
-from scrapy_beans.errors import BeansError, SettingsError
+from scrapy_beans import BeansError, SettingsError
 from scrapy_beans.feeds import EXPORTERS
 from scrapy_beans.feeds.durability import DurableFeeds
-from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.state import CrawlState
 
 FRESH, RESUMED, LATE = Opening
 PAGE = Response("http://127.0.0.1/", request=Request("http://127.0.0.1/"))
+SPIDER = """
+class S(scrapy.Spider):
+    name, start_urls = "s", [SITE + "/odd", SITE + "/plain"]
+    def parse(self, response):
+        yield {"a": 1j if "odd" in response.url else 2}
+"""
+SETTINGS = "ADDONS = {'scrapy_beans.Addon': 0}\nJOBDIR = 'job'\n"
 
 
 class Worker:
+    """A crawler with no engine, and no extensions but those of the feeds. A kill is simply never closing it."""
+
     def __init__(self, feeds, opening=FRESH, exporters=EXPORTERS):
-        feeds = {str(uri): {"format": str(uri).rpartition(".")[2], **options} for uri, options in feeds.items()}
-        self.crawler = crawler = Crawler(Spider, {"JOBDIR": "job", "FEEDS": feeds, "FEED_EXPORTERS": exporters})
+        settings = {
+            "JOBDIR": "job",
+            "FEEDS": {str(uri): {"format": str(uri).rpartition(".")[2], **each} for uri, each in feeds.items()},
+            "FEED_EXPORTERS": exporters,
+            "EXTENSIONS_BASE": {"scrapy.extensions.feedexport.FeedExporter": 0, DurableFeeds: 10},
+        }
+        self.crawler = crawler = Crawler(Spider, settings)
         crawler.stats, crawler.spider = MemoryStatsCollector(crawler), Spider("s")
-        self.stock = FeedExporter.from_crawler(crawler)
-        crawler.extensions = SimpleNamespace(middlewares=[self.stock])
-        self.feeds = DurableFeeds.from_crawler(crawler)
-        self.feeds.prepare(opening)
-        self.stock.open_spider(crawler.spider)
+        crawler.extensions = ExtensionManager.from_crawler(crawler)
+        self.outputs = CrawlState.of(crawler).outputs
+        for output in self.outputs:
+            output.prepare(opening)
+        crawler.signals.send_catch_log(signals.spider_opened, spider=crawler.spider)
 
     def scrape(self, *items, close=False):
         async def run():
             for item in items:
-                send = self.crawler.signals.send_catch_log
-                send(signals.item_scraped, item=item, response=PAGE, spider=self.crawler.spider)
-            await self.feeds.flush()
+                send.send_catch_log(signals.item_scraped, item=item, response=PAGE, spider=spider)
+            for output in self.outputs:
+                await output.flush()
             if close:
-                await self.stock.close_spider(self.crawler.spider)
+                await send.send_catch_log_async(signals.spider_closed, spider=spider, reason="finished")
 
+        send, spider = self.crawler.signals, self.crawler.spider
         asyncio.run(run())
         return self
 
 
 @pytest.fixture(autouse=True)
 def without_a_reactor(monkeypatch):
-    monkeypatch.setattr("scrapy.extensions.feedexport.is_asyncio_available", lambda: True)
+    for module in ("extensions.feedexport", "utils.signal"):
+        monkeypatch.setattr(f"scrapy.{module}.is_asyncio_available", lambda: True)
 
 
-def test_it_needs_a_feed():
-    with pytest.raises(NotConfigured):
-        DurableFeeds.from_crawler(Crawler(Spider, {"JOBDIR": "job"}))
+def test_the_frontier_waits_for_feeds_only_if_there_are_any(tmp_path):
+    assert (len(Worker({}).outputs), len(Worker({tmp_path / "a.jl": {}}).outputs)) == (0, 1)
 
 
 def test_flush_syncs_only_files_with_new_items_closed_batches_too(tmp_path, monkeypatch):
@@ -75,11 +91,10 @@ def test_a_csv_file_torn_at_any_byte_resumes_as_one_table(tmp_path, encoding, op
     for size in range(len(whole) + 1):
         path = tmp_path / f"{size}.csv"
         feeds = {path: {"encoding": encoding}}
-        killed = Worker(feeds)
-        killed.stock.slots[0].start_exporting()
         path.write_bytes(whole[:size])
-        if size >= len("a,b\r\n".encode(encoding)):
-            os.setxattr(path, "user.scrapy_beans.end", b"%d open" % len("a,b\r\n".encode(encoding)))
+        header = len("a,b\r\n".encode(encoding))
+        # The mark that a killed run leaves: the end of its last whole record.
+        os.setxattr(path, "user.scrapy_beans.end", b"%d open" % (header if size >= header else 0))
         Worker(feeds, opening).scrape({"a": "3", "b": "4"}, close=True)
         found = list(csv.reader(io.StringIO(path.read_bytes().decode(encoding), newline="")))
         assert found in ([rows[0], ["3", "4"]], [*rows, ["3", "4"]]), size
@@ -155,8 +170,8 @@ def test_a_fresh_crawl_overwrites_and_a_late_worker_touches_nothing(tmp_path):
 def test_each_unsafe_feed_gets_one_warning(tmp_path, caplog):
     names = ["a.pickle", "a.marshal", "safe.csv", "safe.jl"]
     Worker({**{tmp_path / name: {} for name in names}, "ftp://127.0.0.1/r.jl": {}})
-    warned = [os.path.basename(record.args[0]) for record in caplog.records if "not safe" in record.msg]
-    assert warned == [*names[:2], "r.jl"]
+    warnings = [message for message in caplog.messages if "is not safe" in message]
+    assert [name for message in warnings for name in (*names, "r.jl") if name in message] == [*names[:2], "r.jl"]
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.xml", "packed.jl"])
@@ -169,32 +184,33 @@ def test_a_file_that_a_kill_would_spoil_is_refused(tmp_path, name):
 
 
 def test_after_a_failed_write_every_flush_raises_and_no_half_line_stays(tmp_path):
-    class Full(io.FileIO):
-        def write(self, data):
-            super().write(data[:3])
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    path = tmp_path / "a.jl"
-    worker = Worker({path: {}}).scrape({"a": 1})
-    worker.stock.slots[0].file._file = Full(path, "a+")
-    for items in ([{"a": 2}], []):
-        with pytest.raises(BeansError, match=r"a\.jl.*No space left"):
-            worker.scrape(*items)
-    assert path.read_text() == '{"a": 1}\n'
+    # Large, so that the limit on this process's files does not reach pytest's own.
+    path, first = tmp_path / "a.jl", {"a": "x" * 10**7}
+    worker = Worker({path: {}}).scrape(first)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size + 3, limits[1]))
+    try:
+        with pytest.raises(BeansError, match=r"a\.jl.*File too large"):
+            worker.scrape({"a": 2})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(BeansError, match=r"a\.jl.*File too large"):
+        worker.scrape()
+    assert path.stat().st_size == len(json.dumps(first) + "\n")
 
 
 @pytest.mark.parametrize("name", ["file/a.jl", "%(missing)s.jl"])
-def test_a_feed_that_cannot_be_opened_fails_the_flush(tmp_path, monkeypatch, name):
+def test_a_feed_that_cannot_be_opened_fails_the_flush(tmp_path, name):
     (tmp_path / "file").touch()
-    if "missing" in name:
-        monkeypatch.setattr(FeedExporter, "open_spider", lambda self, spider: None)
     with pytest.raises(BeansError, match="the feed"):
         Worker({tmp_path / name: {}}).scrape({"a": 1})
 
 
-def test_an_item_that_one_feed_cannot_hold_fails_its_page_and_reaches_the_others(tmp_path, monkeypatch):
-    noted = []
-    monkeypatch.setattr(Failures, "note", lambda self, request, reason: noted.append((request, reason)))
-    Worker({tmp_path / "a.jl": {}, tmp_path / "a.csv": {}}).scrape({"a": 1j}, {"a": 2})
-    assert [(tmp_path / name).read_text() for name in ("a.jl", "a.csv")] == ['{"a": 2}\n', "a\n1j\n2\n"]
-    assert [(request, "TypeError" in reason) for request, reason in noted] == [(PAGE.request, True)]
+def test_an_item_that_one_feed_cannot_hold_fails_its_page_and_reaches_the_others(serve, project):
+    site = serve(lambda hit: "<p>")
+    run = project.write(site, SPIDER, SETTINGS).crawl(("beans", "run", "s", "-o", "a.csv"))
+    assert (run.code, run.items) == (1, [{"a": 2}])
+    assert "a feed could not hold every item" in run.log.splitlines()[-1]
+    assert sorted((project.root / "a.csv").read_text().split()) == ["1j", "2", "a"]
+    failed = project.scrapy("beans", "failed", "s").wait().log
+    assert (f"{site.url}/odd" in failed, "TypeError" in failed, f"{site.url}/plain" in failed) == (True, True, False)

@@ -52,7 +52,8 @@ def test_a_page_counts_once_however_often_it_is_retried(serve, project, bad):
     site.answer = shop(20)
     run = retry(project)
     assert (run.code, run.stat("beans/total/fields/Product.title/missing")) == (0, 0)
-    assert "pages 21, items 20, failed 0" in run.log and "Warning  Product" not in run.log
+    assert "pages 21, items 20, failed 0" in run.log
+    assert json.loads(project.scrapy("beans", "report", "--json").wait().log)["runs"][-1]["findings"] == []
     assert day_totals(project) == [21, 20, 0]
 
 

@@ -1,135 +1,122 @@
-"""The alarm, fed in process with the signals and stats of a crawl."""
+"""How baselines are kept, and what the report says, in real crawls of a shop that changes."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
-from scrapy import Request
-from scrapy import signals as scrapy_signals
-from scrapy.exceptions import CloseSpider
-from scrapy.settings import Settings
-from scrapy.signalmanager import SignalManager
-from scrapy.statscollectors import StatsCollector
 
-from scrapy_beans.monitoring.alarm import HealthExtension
-from scrapy_beans.monitoring.archive import Archive
-from scrapy_beans.monitoring.fields import Schema, Watched
-from scrapy_beans.monitoring.run import render
-from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials, public_url
+from tests.support.site import Reply
 
-SCHEMA = Schema(
-    ("L", "P"),
-    (
-        Watched("L.products", "a", "reads/L", follows=True),
-        Watched("P.each", "li", "pages/P"),
-        Watched("P.brand", "/brand?api_key=s3cret&id={id}", "reads/P"),
-    ),
-    emits=True,
-)
-LISTINGS = {"pages/L": 3, "reads/L": 3, "requests": 3}
-USUAL = LISTINGS | {"pages/P": 12, "reads/P": 12, "requests": 15}
-
-
-class Crawl:
-    def __init__(self, **settings):
-        self.settings, self.signals = Settings(settings), SignalManager(self)
-        self.stats = StatsCollector(self)
-        self.spider = SimpleNamespace(name="s", catalog=SimpleNamespace(routes=lambda url, bean: "/p/" in url))
-        self.alarm = HealthExtension(self, SCHEMA)
-
-    def round(self, counts, stat="item_scraped_count"):
-        start = Request("http://shop.example/", meta={"is_start_request": True})
-        self.signals.send_catch_log(scrapy_signals.request_scheduled, request=start)
-        CrawlState.of(self).account.set_failed(counts.get("requests/failed", 0))
-        self.alarm.health.ledger.latest.counts.update(counts)
-        self.stats.inc_value(stat, counts.get("reads/P", 0))
-        return self
-
-    def loop(self, counts, rounds):
-        for _ in range(rounds):
-            self.round(counts).alarm.watch.look()
-        return self.alarm.watch.conclude()
-
-    def end(self):
-        reason = "finished"
-        try:
-            self.alarm._idle()
-        except CloseSpider as error:
-            reason = error.reason
-        self.alarm._closed(reason)
-        return self.alarm.health.archive.runs()[-1]
+SPIDER = """
+class L(Bean, url="/c/{n}", emit=False):
+    products: list[str] = Link("a", follow=True)
+class P(Bean, url="/p/{id}", each="li"):
+    id: int = Param()
+    brand: str | None = Text("b")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [L, P], [f"{SITE}/c/{n}" for n in range(3)]
+"""
+DROPPING = """
+import os
+from scrapy.exceptions import DropItem
+class Drop:
+    def process_item(self, item):
+        if item.id < int(os.environ["DROP_BELOW"]):
+            raise DropItem
+        return item
+ITEM_PIPELINES = {Drop: 1}
+"""
+LOOP = {"BEANS_LOOP": True, "BEANS_WINDOW": 30, "CONCURRENT_REQUESTS": 1}
 
 
-@pytest.fixture(autouse=True)
-def archive(tmp_path, monkeypatch):
-    monkeypatch.setattr(Archive, "of", lambda spider: Archive(tmp_path))
+def shop(product=lambda n: f"<li><b>Brand {n}</b>", links=4, folder="p"):
+    """Three lists, with twelve products between them."""
+
+    def answer(hit):
+        n = int(hit.path.rpartition("/")[2])
+        if hit.path.startswith("/c/"):
+            return "<p>" + "".join(f'<a href="/{folder}/{4 * n + each}">x</a>' for each in range(links))
+        return product(n)
+
+    return answer
+
+
+def with_brands(count):
+    return shop(lambda n: f"<li><b>Brand {n}</b>" if n < count else "<li>")
+
+
+@pytest.fixture
+def crawl(serve, project):
+    """Crawls the site as it now answers, and returns the run as `scrapy beans report --json` has it."""
+    site = serve(shop())
+
+    def crawl(answer, source=SPIDER, settings="", **flags):
+        site.answer = answer
+        crawl.log = project.write(site, source, settings).crawl(**flags).log
+        return json.loads(project.scrapy("beans", "report", "--json").wait().log)["runs"][-1]
+
+    return crawl
 
 
 def faults(run):
-    return [finding.subject for finding in run.findings if finding.broken]
+    return [finding["subject"] for finding in run["findings"] if finding["broken"]]
 
 
 @pytest.mark.parametrize(
-    ("counts", "expected"),
+    ("answer", "expected"),
     [
-        (USUAL, []),
-        (LISTINGS, ["P"]),
-        (USUAL | {"reads/P": 0, "fields/P.each/missing": 12}, ["P.each"]),
-        ({"requests": 3}, ["crawl"]),
-        ({"pages/P": 1, "reads/P": 1, "requests": 3}, []),
+        pytest.param(shop(), [], id="unchanged"),
+        pytest.param(shop(links=0), ["L.products", "P"], id="no-links"),
+        pytest.param(shop(lambda n: "<p>"), ["P.each"], id="no-rows"),
+        pytest.param(shop(links=3), [], id="fewer-products"),
     ],
 )
-def test_loop_is_compared_with_the_saved_baseline(counts, expected):
-    Crawl().round(USUAL).end()
-    assert faults(Crawl(BEANS_LOOP=True, BEANS_WINDOW=30).loop(counts, 12)) == expected
+def test_loop_is_compared_with_the_saved_baseline(crawl, answer, expected):
+    assert crawl(shop())["verdict"] == "healthy"
+    assert faults(crawl(answer, CLOSESPIDER_PAGECOUNT=60, **LOOP)) == expected
 
 
-def test_loop_without_an_item_is_never_healthy():
-    assert Crawl(BEANS_LOOP=True, BEANS_WINDOW=30).loop(LISTINGS, 2).verdict == "none"
+def test_loop_without_an_item_is_never_healthy(crawl):
+    assert crawl(shop(links=0), CLOSESPIDER_PAGECOUNT=6, **LOOP)["verdict"] == "none"
 
 
-def test_run_that_is_still_broken_is_not_accepted():
-    Crawl().round(USUAL).end()
-    refused = LISTINGS | {
-        "pages/P": 1,
-        "reads/P": 1,
-        "fields/P.brand/missing": 1,
-        "requests": 15,
-        "requests/failed": 11,
-    }
-    assert "not accepted" in Crawl(BEANS_ACCEPT=True).round(refused).end().remark
-    assert faults(Crawl().round(USUAL | {"fields/P.brand/missing": 12}).end()) == ["P.brand"]
+def test_run_that_is_still_broken_is_not_accepted(crawl):
+    crawl(shop())
+    assert "not accepted" in crawl(shop(lambda n: Reply(status=403) if n else "<li>"), BEANS_ACCEPT=True)["remark"]
+    assert faults(crawl(with_brands(0))) == ["P.brand"]
 
 
 @pytest.mark.parametrize(("accept", "warnings", "expected"), [(False, 1, ["P.brand"]), (True, 0, [])])
-def test_collapse_warns_and_keeps_the_earlier_rate_until_accepted(accept, warnings, expected):
-    Crawl().round(USUAL).end()
-    run = Crawl(BEANS_ACCEPT=accept).round(USUAL | {"fields/P.brand/missing": 11}).end()
-    assert (run.verdict, render(run).count("it used to have one in 12 of 12")) == ("healthy", warnings)
-    assert faults(Crawl().round(USUAL | {"fields/P.brand/missing": 12}).end()) == expected
+def test_collapse_warns_and_keeps_the_earlier_rate_until_accepted(crawl, accept, warnings, expected):
+    crawl(shop())
+    run = crawl(with_brands(1), BEANS_ACCEPT=accept)
+    assert (run["verdict"], crawl.log.count("it used to have one in 12 of 12")) == ("healthy", warnings)
+    assert faults(crawl(with_brands(0))) == expected
 
 
-def test_links_that_fit_no_bean_are_named_and_no_baseline(tmp_path):
-    crawl = Crawl().round(LISTINGS | {"links/L.products/unrouted": 12})
-    assert 'Warning  L.products links ("a"): 12 of 12 followed links fit no bean' in render(crawl.end())
-    assert list(tmp_path.glob("baselines/*")) == []
+def test_links_that_fit_no_bean_are_named_and_no_baseline(crawl):
+    crawl(shop(folder="moved"))
+    assert 'Warning  L.products links ("a"): 12 of 12 followed links fit no bean' in crawl.log
+    assert "is now the baseline" in crawl(shop())["remark"]
 
 
-def test_dropping_every_item_is_a_warning():
-    report = render(Crawl().round(USUAL, "item_dropped_count").end())
-    assert "items 0, failed 0, dropped 12" in report
-    assert "Warning  pipelines: all 12 items were dropped" in report
-    assert Crawl().round(USUAL, "item_dropped_count").round(USUAL).end().findings == []
+def test_dropping_every_item_is_a_warning(crawl, project):
+    project.env["DROP_BELOW"] = "12"
+    crawl(shop(), settings=DROPPING)
+    assert "items 0, failed 0, dropped 12" in crawl.log
+    assert "Warning  pipelines: all 12 items were dropped" in crawl.log
+    project.env["DROP_BELOW"] = "6"
+    assert crawl(shop(), settings=DROPPING)["findings"] == []
 
 
-def test_record_of_a_run_hides_keys():
-    crawl = Crawl().round(USUAL | {"fields/P.brand/lost": 1})
-    crawl.alarm.health.ledger.latest.example("P.brand", "http://h/?key=s3cret", "404 (at http://h/b?api_key=s3cret)")
-    run = crawl.end()
-    assert "s3cret" not in json.dumps(run.data())
-    assert run.findings[0].selector == "/brand?api_key=***&id={id}"
-    assert run.findings[0].examples == [["http://h/?key=***", "404 (at http://h/b?api_key=***)"]]
+def test_record_of_a_run_hides_keys(crawl, project):
+    source = SPIDER.replace('Text("b")', 'Ajax("/brand?api_key=s3cret&id={id}", Text("b"))')
+    run = crawl(lambda hit: None if "brand" in hit.path else shop()(hit), source)
+    [finding] = [each for each in run["findings"] if each["subject"] == "P.brand"]
+    assert finding["selector"] == "/brand?api_key=***&id={id} -> b"
+    assert "api_key=***" in finding["examples"][0][1]
+    [record] = project.root.glob(".scrapy/beans/s/runs/*.json")
+    assert "s3cret" not in record.read_text()
 
 
 @pytest.mark.parametrize("name", ["key", "access_key", "private_token", "apiKey", "X-Api-Key", "token", "authToken"])
