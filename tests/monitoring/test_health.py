@@ -22,7 +22,7 @@ from scrapy.exceptions import DropItem
 class Drop:
     def process_item(self, item):
         if item.id < int(os.environ["DROP_BELOW"]):
-            raise DropItem
+            raise DropItem("unwanted")
         return item
 ITEM_PIPELINES = {Drop: 1}
 """

@@ -28,7 +28,7 @@ class Pair(Bean, key=["a", "b"]):
 def test_every_form_gives_the_same_sink(setting):
     (spec,) = read_specs(setting)
     assert (spec.url, spec.label) == (URL, "postgresql://me:***@db/shop")
-    assert spec.places([HTTPShopItem, Pair]) == {"http_shop_item": HTTPShopItem, "pair": Pair}
+    assert spec.beans_by_name([HTTPShopItem, Pair]) == {"http_shop_item": HTTPShopItem, "pair": Pair}
 
 
 @pytest.mark.parametrize(
@@ -51,8 +51,8 @@ def test_every_form_gives_the_same_sink(setting):
 def test_a_mistake_is_refused_without_the_password(setting, message):
     with pytest.raises(SettingsError, match=message) as refusal:
         for spec in read_specs(setting):
-            spec.refuse_strangers([HTTPShopItem, Pair])
-            spec.places([HTTPShopItem, Pair])
+            spec.refuse_unknown_beans([HTTPShopItem, Pair])
+            spec.beans_by_name([HTTPShopItem, Pair])
     assert "hunter2" not in str(refusal.value)
 
 
