@@ -27,6 +27,7 @@ from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds.exporters import chosen_fields
 from scrapy_beans.pipelines.data import holds_bean, json_data
+from scrapy_beans.pipelines.per_bean import item_beans
 from scrapy_beans.runtime.feed_exporter import item_classes, warn_of_dropped_fields
 
 logger = logging.getLogger(__name__)
@@ -243,7 +244,7 @@ def _is_number(value: object) -> bool:
 
 
 def _accepted_beans(crawler: Crawler, file: object) -> list[type[Bean]]:
-    beans: list[type[Bean]] = list(getattr(crawler.spider, "item_beans", ()))
+    beans = item_beans(crawler)
     classes = item_classes(crawler, file)
     if not classes:
         return beans

@@ -23,6 +23,7 @@ from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.registry import registry_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.runtime.trial import is_trial
 
@@ -37,11 +38,10 @@ SECONDS_BETWEEN_NOTES = 60
 class HealthExtension:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        catalog = getattr(crawler.spider, "catalog", None)
-        if not hasattr(catalog, "beans") or is_trial(crawler):
+        registry = registry_of(crawler)
+        if registry is None or is_trial(crawler):
             raise NotConfigured
-        assert catalog is not None
-        return cls(crawler, Schema.of(catalog.beans))
+        return cls(crawler, Schema.of(registry.beans))
 
     def __init__(self, crawler: Crawler, schema: Schema) -> None:
         self._crawler, self._config = crawler, Config.from_settings(crawler.settings)

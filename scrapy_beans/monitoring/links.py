@@ -15,6 +15,7 @@ from scrapy_beans.extraction import FoundLink, Outcome, Page
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.parsing.html import compile_css
+from scrapy_beans.runtime.registry import SpiderWithBeans
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class LinkCheck:
     What it follows is learned from this run's pages and from the baseline, as counts under `usual/`.
     """
 
-    def __init__(self, spider: Any, *, accepts: bool, is_endless: bool) -> None:
+    def __init__(self, spider: SpiderWithBeans, *, accepts: bool, is_endless: bool) -> None:
         self._spider, self._accepts = spider, accepts
         self._learned: Counter[str] = Counter()
         self._empty_pages = 0

@@ -15,6 +15,7 @@ from scrapy_beans.extraction import Outcome
 from scrapy_beans.routing import UrlTemplate
 from scrapy_beans.runtime.log_throttle import LogThrottle
 from scrapy_beans.runtime.masking import without_secrets_of
+from scrapy_beans.runtime.registry import registry_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
 
@@ -62,8 +63,9 @@ class ProblemLog:
         self._since_an_item[bean] += 1
         if (pages := self._since_an_item[bean]) == self._warn_at:
             self._warn_at *= 10
-            routes = self._crawler.spider.catalog.routes(response.url)  # type: ignore[union-attr]
-            pattern = next((each.template.source for each in routes if each.bean is bean), response.url)
+            routes = registry.routes(response.url) if (registry := registry_of(self._crawler)) else ()
+            templates = (each.template.source for each in routes if each.bean is bean and each.template)
+            pattern = next(templates, response.url)
             message = (
                 f"{bean.__name__} has read {pages:,} pages in a row with no item, at URLs like {pattern!r}, most "
                 f"recently {response.url}. If they have no end, narrow the template or the link, or set DEPTH_LIMIT."

@@ -29,6 +29,7 @@ from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
 from scrapy_beans.runtime.account import Attempt
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.runtime.outputs import current_bean
+from scrapy_beans.runtime.registry import has_beans
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.runtime.state import CrawlState
 
@@ -54,12 +55,10 @@ class Recorder:
 
     def __init__(self, crawler: Crawler, run_counts: RunCounts) -> None:
         config = Config.from_settings(crawler.settings)
-        self._spider: Any = crawler.spider
-        self._account, self._failures, self._run_counts = (
-            CrawlState.of(crawler).account,
-            CrawlState.of(crawler).failures,
-            run_counts,
-        )
+        assert has_beans(crawler.spider)
+        self._spider = crawler.spider
+        state = CrawlState.of(crawler)
+        self._account, self._failures, self._run_counts = state.account, state.failures, run_counts
         self._resumes = config.is_durable
         self._pending: WeakKeyDictionary[Attempt, _PageCounts] = WeakKeyDictionary()
         self._schemas: WeakKeyDictionary[type[Bean], Schema] = WeakKeyDictionary()
@@ -70,7 +69,7 @@ class Recorder:
         self.ended = 0
         self.has_new_streak = False
         """Whether the last page made a run of misses long enough to change the running verdict, or ended one."""
-        self.links = LinkCheck(crawler.spider, accepts=config.accept, is_endless=config.loop or config.wait_for_starts)
+        self.links = LinkCheck(self._spider, accepts=config.accept, is_endless=config.loop or config.wait_for_starts)
         self.pages: dict[str, bytes] = {}
         """For each subject, the page of its first example."""
         self.starts = 0

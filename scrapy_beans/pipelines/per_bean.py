@@ -17,7 +17,7 @@ from scrapy_beans.errors import DeclarationError, SettingsError, describe
 from scrapy_beans.pipelines.unique import check_filters
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.outputs import current_bean
-from scrapy_beans.runtime.registry import all_beans, check_new_beans
+from scrapy_beans.runtime.registry import all_beans, check_new_beans, registry_of
 from scrapy_beans.runtime.trial import is_trial, trial_command
 
 logger = logging.getLogger(__name__)
@@ -133,6 +133,12 @@ def _accepts(function: Callable[..., Any], *arguments: object) -> bool:
         # Some built-in functions have no signature to check.
         return True
     return True
+
+
+def item_beans(crawler: Crawler) -> list[type[Bean]]:
+    """The spider's beans that become items. A plain spider lists none."""
+    registry = registry_of(crawler)
+    return [bean for bean in registry.beans if options_of(bean).emit] if registry else []
 
 
 def install(crawler: Crawler) -> None:

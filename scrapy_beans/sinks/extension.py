@@ -13,9 +13,11 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
+from scrapy_beans.pipelines.per_bean import item_beans
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import SINK_REJECTED, Opening, current_bean
+from scrapy_beans.runtime.registry import has_beans
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
 from scrapy_beans.sinks.specs import Spec, read_specs
@@ -65,7 +67,7 @@ class SinksExtension:
         writers = [SinkWriter(crawler, spec, dead_letters) for spec in _checked_specs(crawler)]
         try:
             for writer in writers:
-                writer.open(getattr(crawler.spider, "item_beans", ()))
+                writer.open(item_beans(crawler))
         except Exception:
             for writer in writers:
                 writer.close_now()
@@ -123,7 +125,8 @@ class SinksExtension:
 
 def _checked_specs(crawler: Crawler) -> list[Spec]:
     specs = read_specs(crawler.settings["BEANS_SINKS"])
-    if (beans := getattr(crawler.spider, "item_beans", None)) is not None:
+    if has_beans(crawler.spider):
+        beans = item_beans(crawler)
         for spec in specs:
             spec.refuse_unknown_beans(beans)
             spec.beans_by_name(beans)

@@ -17,6 +17,7 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.errors import BeansError, Rejected, SettingsError, describe
 from scrapy_beans.runtime.blocking import CallThread, backoff
 from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.registry import has_beans
 from scrapy_beans.secrets import Passwords
 from scrapy_beans.sinks.records import outline
 from scrapy_beans.sinks.sink import Claim, Record, Sink
@@ -247,7 +248,7 @@ class RetryingWriter:
 def source_of(bean: type[Bean], spider: object) -> str:
     """Where the bean is declared, for its `Claim`: its module, or its rule file with that file's folder."""
     package, _, stem = bean.__module__.partition(".")
-    files = getattr(spider, "rule_files", None) or ()
+    files = (spider.rule_files or ()) if has_beans(spider) else ()
     for file in map(Path, [files] if isinstance(files, str | Path) else files):
         if package == "rules" and file.stem == stem:
             root = Path(closest_scrapy_cfg()).parent.resolve()

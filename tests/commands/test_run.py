@@ -71,7 +71,7 @@ def test_a_crawl_that_cannot_start_says_why_in_its_last_line(project, site, sour
         (closing("enough"), 0),
         (closing("beans_anything"), 1),
         (closing("memusage_exceeded"), 1),
-        (PLAIN + "        self.crawler.stats.set_value('beans/verdict', 'broken')", 3),
+        (PLAIN + "        raise scrapy.exceptions.CloseSpider('beans_broken')", 3),
         (PLAIN + "    async def start(self): yield 1 / 0", 1),
         (SPIDER + "    async def start(self):\n        yield scrapy.Request(SITE + '/p/1')\n        yield 1 / 0", 1),
     ],
