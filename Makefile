@@ -3,7 +3,7 @@ OLDEST_SCRAPY := $(shell sed -n 's/^ *scrapy>=\([0-9.]*\).*/\1/p' setup.cfg)
 OLDEST_FOLDER := .venv/scrapy-$(OLDEST_SCRAPY)
 OLDEST_PYTHON := PYTHONPATH="$(CURDIR)/$(OLDEST_FOLDER)" .venv/bin/python
 CORE_TESTS := tests/runtime tests/test_addon.py tests/crawling/test_spider.py tests/crawling/test_hooks.py \
-	tests/scheduling/test_order.py tests/scheduling/test_recovery.py tests/downloading/test_files.py \
+	tests/scheduling/test_recovery.py tests/downloading/test_files.py \
 	tests/feeds/test_feeds_in_a_crawl.py tests/feeds/test_feeds_after_a_kill.py
 
 .PHONY: help demo test test-oldest docs bench
