@@ -1,10 +1,11 @@
-"""Getting the page. Each piece's `install` adds its components only if a bean or a setting asks for them."""
+"""Getting the page. Each module's `install` adds its components only if a bean or a setting asks for them."""
 
-from scrapy_beans.downloading import agents, browser, checks, files, logins, media, options, proxies
+from scrapy_beans.downloading import agents, browser, checks, files, httpcache, logins, media, options, proxies
 
 PIECES = (
     options.install,
     checks.install,
+    httpcache.install,
     agents.install,
     proxies.install,
     logins.install,

@@ -49,7 +49,7 @@ def _default_header(crawler: Crawler) -> bytes | None:
 
 
 def _hidden_from_robots(crawler: Crawler) -> bool:
-    """Scrapy adds its default headers only after it has checked robots.txt."""
+    """Whether robots.txt would be checked for the wrong agent: Scrapy adds its default headers only afterwards."""
     return crawler.settings.getbool("ROBOTSTXT_OBEY") and bool(_default_header(crawler))
 
 

@@ -34,7 +34,7 @@ _MOST_FILE_GROWTH = 100
 
 
 def _is_ours(crawler: Crawler, request: Request) -> bool:
-    """As against a request for a callback or a pipeline of the user's own, which stays as Scrapy has it."""
+    """False for a request that goes to the user's own callback or pipeline, which is left as Scrapy has it."""
     if request.callback is None or meta.AJAX in request.meta or request.url.endswith("/robots.txt"):
         return True
     return bool(readers_of(crawler, request))
@@ -64,7 +64,7 @@ def _too_large(crawler: Crawler, request: Request, verb: str, limit: int) -> Req
 
 
 class SizeLimitMiddleware:
-    """Lends a page's request `download_maxsize` for one download, so that no copy or stored request keeps it."""
+    """Sets `download_maxsize` on a page's request for one download only, so that no copy or stored request keeps it."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -74,19 +74,19 @@ class SizeLimitMiddleware:
         self._crawler = crawler
 
     def process_request(self, request: Request) -> None:
-        self._take_back(request)
+        self._restore(request)
         is_page = meta.FILE_PATH not in request.meta and _is_ours(self._crawler, request)
         if is_page and _users_limit(self._crawler, request) is None:
             request.meta.update({_MAXSIZE: MAX_PAGE_BYTES, meta.MAXSIZE_LENT: True})
 
     def process_response(self, request: Request, response: Response) -> Response:
-        self._take_back(request)
+        self._restore(request)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self._take_back(request)
+        self._restore(request)
 
-    def _take_back(self, request: Request) -> None:
+    def _restore(self, request: Request) -> None:
         if request.meta.pop(meta.MAXSIZE_LENT, None):
             request.meta.pop(_MAXSIZE, None)
 

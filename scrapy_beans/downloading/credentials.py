@@ -22,14 +22,14 @@ logger = logging.getLogger(__name__)
 
 
 class CredentialPolicy:
-    """Only hosts that the spider's author wrote down: never one that a page or a redirect chose."""
+    """Allows secrets only to hosts that the spider's author wrote down, not to one that a page or redirect chose."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._learn()
-        crawler.signals.connect(self._learn, signals.beans_changed)
+        self._collect_ajax_urls()
+        crawler.signals.connect(self._collect_ajax_urls, signals.beans_changed)
 
-    def _learn(self) -> None:
+    def _collect_ajax_urls(self) -> None:
         urls = {url for bean in all_beans(self._crawler) for url in plan_of(bean).ajax_urls}
         self._ajax_urls = [url for url in urls if (host := urlsplit(url).netloc) and "{" not in host]
 
@@ -72,7 +72,7 @@ class OwnOriginMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._trust = CredentialPolicy(crawler)
+        self._policy = CredentialPolicy(crawler)
         self._has_beans = hasattr(crawler.spider, "catalog")
         self._has_warned = False
 
@@ -86,7 +86,7 @@ class OwnOriginMiddleware:
         elif (
             (asker := asker_of(request))
             and (request.body or _private_headers(request))
-            and not self._trust.allows_call(request, asker)
+            and not self._policy.allows_call(request, asker)
         ):
             self._withhold(request, "If that address is to have them, name it in the bean's url= or the Ajax URL.")
 
@@ -107,7 +107,7 @@ class OwnOriginMiddleware:
 
 
 def _private_headers(request: Request) -> list[str]:
-    """Those that would reach the site: not the proxy's, nor the ones that our own middlewares take off."""
+    """The private headers that would reach the site: not the proxy's, nor those that our middlewares take off."""
     names = (name.decode("latin-1") for name in request.headers)
     return [name for name in names if is_private(name) and not name.startswith(("Proxy-", "X-Beans-"))]
 

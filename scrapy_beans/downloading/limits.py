@@ -21,10 +21,10 @@ class LimiterMiddleware:
         self._crawler = crawler
 
     async def process_request(self, request: Request) -> None:
-        gate = CrawlState.of(self._crawler).limiter
+        limiter = CrawlState.of(self._crawler).limiter
         if meta.AJAX not in request.meta:
-            await gate.follow_slot(request)
-            await gate.wait_out_hold(request)
+            await limiter.follow_slot(request)
+            await limiter.wait_out_hold(request)
             return
         if held_place.get(None) is not None:
-            await gate.move(request)
+            await limiter.move(request)

@@ -49,13 +49,13 @@ def _has_options(bean: type[Bean]) -> bool:
 
 
 @contextmanager
-def hiding_lent(request: Request) -> Iterator[None]:
-    """For storing a request in mid-download. A copy would not do: its fingerprint may differ."""
-    lent = {name: request.headers.pop(name) for name in request.meta.get(meta.LENT, ()) if name in request.headers}
+def without_bean_headers(request: Request) -> Iterator[None]:
+    """Take off the headers that beans added, while the request is stored. A copy might have another fingerprint."""
+    added = {name: request.headers.pop(name) for name in request.meta.get(meta.LENT, ()) if name in request.headers}
     try:
         yield
     finally:
-        request.headers.update(lent)
+        request.headers.update(added)
 
 
 def _check(bean: type[Bean]) -> None:
@@ -74,9 +74,9 @@ def _without(cookies: list[tuple[str, str]], names: Container[str]) -> list[tupl
 
 
 class OptionsMiddleware:
-    """Lends a request its beans' options for one download.
+    """Applies the options of a request's beans for one download.
 
-    It stands between the cookie jar and the network, and takes all back before a retry or redirect copies the
+    It stands between the cookie jar and the network, and removes them before a retry or redirect copies the
     request. So no secret is stored in a frontier, and each hop is judged by its own URL. A bean's User-Agent is
     needed earlier, for robots.txt, and is left to `AgentMiddleware`.
     """
@@ -87,52 +87,52 @@ class OptionsMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._trust = CredentialPolicy(crawler)
+        self._policy = CredentialPolicy(crawler)
         settings = crawler.settings
         self._defaults = Headers(settings.getdict("DEFAULT_REQUEST_HEADERS"))
         self._timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
         self._cookies_before: WeakKeyDictionary[Request, list[bytes]] = WeakKeyDictionary()
         self._warned: set[type[Bean]] = set()
         self._given_curl_timeout: WeakSet[Request] = WeakSet()
-        crawler.signals.connect(self._lend_curl_timeout, signals.request_reached_downloader)
+        crawler.signals.connect(self._set_curl_timeout, signals.request_reached_downloader)
 
     def process_request(self, request: Request) -> None:
-        if lent := request.meta.pop(meta.LENT, None):
+        if added := request.meta.pop(meta.LENT, None):
             # A copy that a middleware nearer the network made. Its Cookie header is the jar's, written anew.
-            for name in set(lent) - {"Cookie"}:
+            for name in set(added) - {"Cookie"}:
                 request.headers.pop(name, None)
         beans = self._beans(request)
         request.meta[meta.LENT] = []
         cookies: list[tuple[str, str]] = []
         for bean in beans:
-            cookies = _without(self._lend(bean, request), dict(cookies)) + cookies
+            cookies = _without(self._add_headers(bean, request), dict(cookies)) + cookies
         if cookies:
-            self._lend_cookies(request, cookies)
+            self._add_cookies(request, cookies)
         timeouts = [timeout for bean in beans if (timeout := options_of(bean).timeout)]
         if timeouts and request.meta.get("download_timeout", self._timeout) == self._timeout:
             request.meta["download_timeout"] = max(timeouts)
             request.meta[meta.LENT].append("download_timeout")
 
     def process_response(self, request: Request, response: Response) -> Response:
-        self._take_back(request)
+        self._restore(request)
         beans = readers_of(self._crawler, request) if response.status >= 300 else []
         if beans and all(response.status in options_of(bean).accept_status for bean in beans):
             request.meta.update({meta.ACCEPTED: True, "dont_retry": True, "handle_httpstatus_list": [response.status]})
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self._take_back(request)
+        self._restore(request)
 
     def _beans(self, request: Request) -> list[type[Bean]]:
         """The request's own beans, then those of a page on the same site that asks for it."""
         beans, asker = readers_of(self._crawler, request), asker_of(request)
         return beans + self._beans(asker) if asker and may_receive(asker.url, request.url) else beans
 
-    def _lend(self, bean: type[Bean], request: Request) -> list[tuple[str, str]]:
+    def _add_headers(self, bean: type[Bean], request: Request) -> list[tuple[str, str]]:
         """Add the bean's headers, and return its cookies."""
         options = options_of(bean)
         headers, cookies = dict(options.headers or {}), dict(options.cookies or {})
-        if (cookies or any(map(is_private, headers))) and not self._trust.allows(bean, request):
+        if (cookies or any(map(is_private, headers))) and not self._policy.allows(bean, request):
             self._report_withheld(bean, request)
             headers, cookies = {name: value for name, value in headers.items() if not is_private(name)}, {}
         in_header: list[tuple[str, str]] = []
@@ -148,12 +148,12 @@ class OptionsMiddleware:
         value = request.headers.get(name)
         return value is not None and name != "Referer" and value != self._defaults.get(name)
 
-    def _lend_cookies(self, request: Request, cookies: list[tuple[str, str]]) -> None:
+    def _add_cookies(self, request: Request, cookies: list[tuple[str, str]]) -> None:
         self._cookies_before[request] = request.headers.getlist("Cookie")
         add_cookies(request, cookies, keep=own_cookie_names(request))
         request.meta[meta.LENT].append("Cookie")
 
-    def _lend_curl_timeout(self, request: Request) -> None:
+    def _set_curl_timeout(self, request: Request) -> None:
         """scrapy-impersonate ignores `download_timeout`. Any middleware may turn it on, so this runs after them all."""
         given = request.meta
         if given.get("impersonate") and "download_timeout" in given.get(meta.LENT, ()):
@@ -162,7 +162,7 @@ class OptionsMiddleware:
                 given["impersonate_args"] = {**arguments, "timeout": given["download_timeout"]}
                 self._given_curl_timeout.add(request)
 
-    def _take_back(self, request: Request) -> None:
+    def _restore(self, request: Request) -> None:
         if request in self._given_curl_timeout:
             self._given_curl_timeout.remove(request)
             request.meta.get("impersonate_args", {}).pop("timeout", None)

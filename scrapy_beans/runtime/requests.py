@@ -1,4 +1,4 @@
-"""Where a request comes from."""
+"""What several components need to know of a request: its host, where it comes from, and if it holds a password."""
 
 from functools import lru_cache
 from urllib.parse import SplitResult
@@ -31,8 +31,14 @@ def asker_of(request: Request) -> Request | None:
 
 
 def home_of(request: Request) -> str:
+    """The origin of the start that led to the request."""
     if asker := asker_of(request):
         return home_of(asker)
     if meta.HOME in request.meta:
         return str(request.meta[meta.HOME])
     return origin_of(first_url(request))
+
+
+def sends_password(request: Request) -> bool:
+    """Whether it submits a login. A redirect that turns the post into a GET has dropped the password."""
+    return meta.LOGIN_SUBMITS in request.meta and (request.method == "POST" or meta.BROWSER in request.meta)

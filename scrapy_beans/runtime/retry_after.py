@@ -1,4 +1,4 @@
-"""How long a server has asked to be left alone."""
+"""Reading the Retry-After header."""
 
 import time
 from email.utils import mktime_tz, parsedate_tz
@@ -15,10 +15,10 @@ def seconds_asked(response: Response) -> float:
     value = _header(response, "Retry-After")
     if value.replace(".", "", 1).isdecimal():
         return min(float(value), LONGEST_HOLD)
-    if (until := _moment(value)) is None:
+    if (until := _timestamp(value)) is None:
         return 0
-    # By the server's own clock, which may differ from ours.
-    now = _moment(_header(response, "Date")) or time.time()
+    # A date is compared with the server's clock, which may differ from ours.
+    now = _timestamp(_header(response, "Date")) or time.time()
     return min(max(until - now, 0), LONGEST_HOLD)
 
 
@@ -26,7 +26,7 @@ def _header(response: Response, name: str) -> str:
     return (response.headers.get(name) or b"").decode("latin-1").strip()
 
 
-def _moment(text: str) -> float | None:
+def _timestamp(text: str) -> float | None:
     try:
         return mktime_tz(parts) if (parts := parsedate_tz(text)) else None
     except (ValueError, OverflowError):

@@ -15,7 +15,7 @@ from scrapy_beans.runtime.failures import RequestFailed
 
 MOST_SCROLLS = 200
 MOST_CLICKS = 1000
-MOST_COUNTS = 2
+MOST_CHANGED_COUNTERS = 2
 # How long a page may sit idle after a scroll or click before that is taken for its end.
 END_SECONDS = 1.5
 
@@ -24,10 +24,10 @@ _USABLE = "([element]) => element && !element.closest(':disabled, [disabled], [a
 
 
 async def perform(tab: Tab, actions: Sequence[Action]) -> list[tuple[str, Rendered]]:
-    """The pages to read. The actions that follow a repeated click run on each of its pages."""
+    """Run the actions, and return the pages to read. Those after a repeated click run on each of its pages."""
     for index, action in enumerate(actions):
         if isinstance(action, Click) and action.repeat:
-            return await _turn_pages(tab, action, actions[index + 1 :])
+            return await _read_pager(tab, action, actions[index + 1 :])
         if isinstance(action, Scroll):
             await _scroll(tab, action)
         else:
@@ -56,7 +56,7 @@ async def _scroll(tab: Tab, scroll: Scroll) -> None:
     for number in range(scroll.times or MOST_SCROLLS):
         async with tab.step(scroll):
             size = await tab.call("size")
-        tab.mark()
+        tab.reset_requests()
         from_top = number == 0
         while True:
             await _pass_down(tab, scroll, from_top=from_top)
@@ -67,7 +67,7 @@ async def _scroll(tab: Tab, scroll: Scroll) -> None:
                         raise RenderFailed(f"{scroll} would miss rows, as a list replaced all of its rows at once.")
                     break
         if not has_grown:
-            tab.check_loads(scroll)
+            tab.check_requests(scroll)
             return
     if scroll.times is None:
         raise RequestFailed(f"The page still grew after {MOST_SCROLLS} scrolls. Say where to stop: Scroll(times=N).")
@@ -81,13 +81,13 @@ async def _pass_down(tab: Tab, scroll: Scroll, *, from_top: bool) -> None:
         async with tab.step(scroll):
             if await tab.call("advance"):
                 return
-            if not await tab.loads.is_idle():
+            if not await tab.pending.is_idle():
                 await tab.settle(0.05)
                 # What is still open has had its time, and would hold up every further screen.
-                tab.loads.forget()
+                tab.pending.forget()
 
 
-async def _turn_pages(tab: Tab, click: Click, then: Sequence[Action]) -> list[tuple[str, Rendered]]:
+async def _read_pager(tab: Tab, click: Click, then: Sequence[Action]) -> list[tuple[str, Rendered]]:
     pages: list[tuple[str, Rendered]] = []
     seen: list[Counter[str]] = []
     has_grown = False
@@ -101,7 +101,7 @@ async def _turn_pages(tab: Tab, click: Click, then: Sequence[Action]) -> list[tu
                 pages.pop()  # "Load more" keeps the earlier rows, which would be read twice.
             seen.append(parts)
             pages += shown
-            if (click.repeat is not True and clicks == click.repeat) or not await _turn(tab, click, content):
+            if (click.repeat is not True and clicks == click.repeat) or not await _click_next(tab, click, content):
                 return pages
             has_grown = await tab.call("joinRows")
             if not _extends(Counter(await tab.call("content", click.css)), parts, has_grown=has_grown):
@@ -111,7 +111,7 @@ async def _turn_pages(tab: Tab, click: Click, then: Sequence[Action]) -> list[tu
 
 def _extends(page: Counter[str], earlier: Counter[str], *, has_grown: bool) -> bool:
     """Whether it shows all of the earlier page. Beside a list that has grown, a count like "20 of 95" may change."""
-    if not has_grown or (earlier - page).total() > MOST_COUNTS:
+    if not has_grown or (earlier - page).total() > MOST_CHANGED_COUNTERS:
         return earlier < page
     gone, new = (
         Counter(_NUMBER.sub("0", text) for text in part.elements()) for part in (earlier - page, page - earlier)
@@ -119,20 +119,20 @@ def _extends(page: Counter[str], earlier: Counter[str], *, has_grown: bool) -> b
     return gone < new
 
 
-async def _turn(tab: Tab, click: Click, content: list[str]) -> bool:
-    """Whether there was another page."""
-    button, patience = _visible(tab, click.css), Deadline(END_SECONDS)
+async def _click_next(tab: Tab, click: Click, content: list[str]) -> bool:
+    """Click the pager's button, and return whether that showed another page."""
+    button, deadline = _visible(tab, click.css), Deadline(END_SECONDS)
     while not await _usable(button):
-        if patience.spent:
+        if deadline.spent:
             await tab.settle(0)
             if not await _usable(button):
                 return False
-        await patience.wait(0.1)
+        await deadline.wait(0.1)
     await tab.call("noteRows")
-    tab.mark()
+    tab.reset_requests()
     await button.click()
     changed = await _changes(tab, content, "content", click.css)
-    tab.check_loads(click)
+    tab.check_requests(click)
     return changed
 
 
@@ -142,10 +142,10 @@ async def _usable(button: Locator) -> bool:
 
 async def _changes(tab: Tab, before: Any, probe: str, argument: object = None) -> bool:
     """Whether the page comes to rest in another state than `before`."""
-    patience, last = Deadline(END_SECONDS), before
-    while not patience.spent:
-        await patience.wait(0.3)
-        await tab.loads.finish()
+    deadline, last = Deadline(END_SECONDS), before
+    while not deadline.spent:
+        await deadline.wait(0.3)
+        await tab.pending.finish()
         previous, last = last, await _state(tab, probe, argument)
         if previous == last != before:
             break

@@ -7,36 +7,35 @@ from typing import Any
 from playwright.async_api import BrowserContext, Error
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
 from scrapy_beans.beans.cookies import parse_cookies
+from scrapy_beans.runtime.jar_access import standard_jar
 
 logger = logging.getLogger(__name__)
 
-_Held = dict[tuple[str, str, str], Any]
+_CookiesByKey = dict[tuple[str, str, str], Any]
 
 
 class CookieSync:
-    """Only what the page changed goes back, so that it does not undo what other requests did meanwhile.
+    """Gives one page the jar's cookies, and writes back only those it changed, to keep other requests' changes.
 
     The coroutines may run in another thread than Scrapy's, so they do not touch the jar.
     """
 
     def __init__(self, crawler: Crawler, request: Request) -> None:
-        middleware = crawler.get_downloader_middleware(CookiesMiddleware)
-        merging = middleware and not request.meta.get("dont_merge_cookies")
-        self._jar = middleware.jars[request.meta.get("cookiejar")].jar if middleware and merging else None
+        merges = not request.meta.get("dont_merge_cookies")
+        self._jar = standard_jar(crawler, request.meta.get("cookiejar")) if merges else None
         self._signals = crawler.signals
         self._request = request
         self._given = [_for_browser(each) for each in self._jar or () if not each.is_expired()]
         self._repeated: dict[str, str] = {}
-        self._overlay()
-        self._before: _Held = {}
-        self._after: _Held = {}
+        self._apply_header()
+        self._before: _CookiesByKey = {}
+        self._after: _CookiesByKey = {}
 
-    def _overlay(self) -> None:
+    def _apply_header(self) -> None:
         """Where the Cookie header and the jar differ, the header replaces this host's cookies of that name."""
         url = urlparse_cached(self._request)
         host, path = url.hostname or "", url.path or "/"
@@ -44,10 +43,10 @@ class CookieSync:
         for name, value in parse_cookies(b";".join(self._request.headers.getlist("Cookie")).decode(errors="replace")):
             given.setdefault(name, []).append(value)
         for name, values in given.items():
-            rivals = [each for each in self._given if each["name"] == name and _covers(each["domain"], host)]
-            sent = {each["value"] for each in rivals if f"{path}/".startswith(each["path"].rstrip("/") + "/")}
+            same_name = [each for each in self._given if each["name"] == name and _covers(each["domain"], host)]
+            sent = {each["value"] for each in same_name if f"{path}/".startswith(each["path"].rstrip("/") + "/")}
             if sent != set(values):
-                self._given = [each for each in self._given if each not in rivals]
+                self._given = [each for each in self._given if each not in same_name]
                 self._given.append({"name": name, "value": values[0], "url": f"{url.scheme}://{url.netloc}"})
                 self._repeated[f"{name}={values[0]}"] = "; ".join(f"{name}={value}" for value in values)
 
@@ -64,10 +63,10 @@ class CookieSync:
                     await context.add_cookies([cookie])
                 except Error:
                     logger.warning("The browser refused the cookie %r for %s.", cookie["name"], self._request.url)
-        self._before = await _held(context)
+        self._before = await _cookies_in(context)
 
     async def from_browser(self, context: BrowserContext) -> None:
-        self._after = await _held(context)
+        self._after = await _cookies_in(context)
 
     def update_jar(self) -> None:
         if self._jar is None:
@@ -83,7 +82,7 @@ class CookieSync:
         self._signals.send_catch_log(signals.cookies_changed, jar=self._request.meta.get("cookiejar"), hosts=hosts)
 
 
-async def _held(context: BrowserContext) -> _Held:
+async def _cookies_in(context: BrowserContext) -> _CookiesByKey:
     return {(each["domain"], each["path"], each["name"]): each for each in await context.cookies()}
 
 

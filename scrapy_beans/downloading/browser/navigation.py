@@ -18,7 +18,7 @@ from scrapy_beans.routing.same_site import may_receive
 _BROWSERS_OWN = {"cookie", "user-agent", "proxy-authorization", "accept-encoding", "host", "content-length", "referer"}
 _FIRST_ONLY = {"accept", "content-type", "origin"}
 # They describe bytes that the browser has decoded, or cookies that it has taken.
-_SPENT = {"content-encoding", "content-length", "transfer-encoding", "set-cookie"}
+_ALREADY_APPLIED = {"content-encoding", "content-length", "transfer-encoding", "set-cookie"}
 _REDIRECTS = (301, 302, 303, 307, 308)
 _EMPTY_PAGE = [
     {"name": "Content-Type", "value": "text/html"},
@@ -29,12 +29,12 @@ _EMPTY_PAGE = [
 def headers_of(pairs: Any) -> Headers:
     headers = Headers()
     for pair in pairs:
-        if pair["name"].lower() not in _SPENT:
+        if pair["name"].lower() not in _ALREADY_APPLIED:
             headers.appendlist(pair["name"], pair["value"])
     return headers
 
 
-def _promised_length(event: dict[str, Any]) -> int:
+def _declared_length(event: dict[str, Any]) -> int:
     """Chromium hands over a body that broke off without saying so. The length is 0 if the headers do not tell it."""
     given = {pair["name"].lower(): pair["value"] for pair in event.get("responseHeaders", ())}
     length = given.get("content-length", "")
@@ -96,7 +96,7 @@ class Navigation:
             with suppress(Error):
                 reply = await self._send("getResponseBody", event)
                 body = b64decode(reply["body"]) if reply["base64Encoded"] else reply["body"].encode()
-            if status == 200 and self._request.method != "HEAD" and len(body) < _promised_length(event):
+            if status == 200 and self._request.method != "HEAD" and len(body) < _declared_length(event):
                 await self._send("failRequest", event, errorReason="ConnectionClosed")
                 return
             if is_page and body:  # An error page may hold a script that leads on.

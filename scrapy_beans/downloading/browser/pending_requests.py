@@ -1,7 +1,7 @@
 """What a page is still loading, how long to wait for it, and which of its requests failed.
 
 Playwright reports an intercepted request only once it has been let through, which a busy crawl can delay for any
-length of time. So the page's own announcements are followed too, and a clock alone never proves that all is quiet.
+length of time. So we also follow Chromium's network events, and ask the page before we take it for idle.
 """
 
 import asyncio
@@ -12,11 +12,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
-from weakref import WeakKeyDictionary
 
 from playwright.async_api import CDPSession, Error, Page, Request, Response
 from tldextract import TLDExtract
 
+POLL_SECONDS = 0.03
+_LONGEST_POLL_SECONDS = 0.1
+_MOST_ENDPOINTS = 10_000
+CONTENT = ("document", "script", "xhr", "fetch")
+OTHER_SITES_SECONDS = 10.0
+# How long a known long poll is still waited for, in case it answers this time.
+POLL_GRACE_SECONDS = 1.5
+# No timer ever fires in a page that may not run scripts.
+_AFTER_DUE_TIMERS = "matchMedia('(scripting: none)').matches || new Promise(done => setTimeout(done))"
 # With no URLs, it uses the list of public suffixes that it was installed with.
 _split_host = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
 
@@ -39,6 +47,8 @@ def network_fault(request: Request) -> str | None:
 
 
 class FailedSubrequests:
+    """The page's requests for scripts and data that failed, and that it has not repeated with success."""
+
     def __init__(self, page: Page) -> None:
         self._page = page
         self._faults: dict[tuple[str, str, bytes | None], str] = {}
@@ -113,10 +123,6 @@ class LongPolls:
         self._answering_first: set[int] = set()
         self._data: set[int] = set()
 
-    @staticmethod
-    def of(page: Page) -> "LongPolls":
-        return _BY_BROWSER.setdefault(page.context.browser or page.context, LongPolls())
-
     def add(self, endpoint: Endpoint, *, answers_first: bool) -> None:
         """With `answers_first`, a page's first request to it brings data, and only the later ones are polls."""
         subjects = self._subjects.setdefault(endpoint.shape, set())
@@ -126,7 +132,7 @@ class LongPolls:
             self._answering_first.add(endpoint.shape)
 
     def add_data(self, endpoint: Endpoint) -> None:
-        """It answered, and the page came to rest without asking again."""
+        """Record that the endpoint gives data: it answered, and the page settled without asking it again."""
         if len(self._data) < _MOST_ENDPOINTS or endpoint.shape in self._subjects:
             self._data.add(endpoint.shape)
 
@@ -136,21 +142,13 @@ class LongPolls:
     def is_poll(self, endpoint: Endpoint, *, is_repeat: bool) -> bool:
         if self.is_data(endpoint) or (endpoint.shape in self._answering_first and not is_repeat):
             return False
-        # That one product's request hung says little about another's, so it takes two.
+        # A request that hung for one product may well answer for another. It is a poll for all once two have hung.
         subjects = self._subjects.get(endpoint.shape, ())
         return endpoint.subject in subjects or len(subjects) > 1
 
 
-_MOST_ENDPOINTS = 10_000
-_BY_BROWSER: WeakKeyDictionary[object, LongPolls] = WeakKeyDictionary()
-
-
-POLL_SECONDS = 0.03
-_LONGEST_POLL_SECONDS = 0.1
-
-
 class Deadline:
-    """It runs down only in `wait`, so the time that a busy page takes to answer a question is not counted either."""
+    """A time limit that counts only the time spent in `wait`, and not that lost to a busy page or event loop."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = self._left = seconds
@@ -171,15 +169,7 @@ class Deadline:
             self._left -= min(time.monotonic() - start, _LONGEST_POLL_SECONDS)
 
 
-CONTENT = ("document", "script", "xhr", "fetch")
-OTHER_SITES_SECONDS = 10.0
-# How long a known long poll is still waited for, in case it answers this time.
-POLL_GRACE_SECONDS = 1.5
-# No timer ever fires in a page that may not run scripts.
-_AFTER_DUE_TIMERS = "matchMedia('(scripting: none)').matches || new Promise(done => setTimeout(done))"
-
-
-class _Load(NamedTuple):
+class _OpenRequest(NamedTuple):
     url: str
     site: str
     endpoint: Endpoint
@@ -189,7 +179,7 @@ class _Load(NamedTuple):
 
 
 @dataclass
-class _Answers:
+class _EndpointHistory:
     """How one of the site's endpoints has answered this page."""
 
     endpoint: Endpoint
@@ -199,18 +189,20 @@ class _Answers:
 
 
 class PendingRequests:
-    def __init__(self, page: Page) -> None:
+    """The page's open requests for documents, scripts and data."""
+
+    def __init__(self, page: Page, polls: LongPolls) -> None:
         self._page = page
         self._session: CDPSession
         self._frame = ""
-        self._open: dict[Request | str, _Load] = {}
-        self._answers: dict[int, _Answers] = {}
-        self._polls = LongPolls.of(page)
+        self._open: dict[Request | str, _OpenRequest] = {}
+        self._answers: dict[int, _EndpointHistory] = {}
+        self._polls = polls
         self._poll_since: dict[int, float] = {}
         self._awaits_others = True
         self.is_waiting = False
         """True while `settle` waits for the network, and not for the page."""
-        self._stirred = 0.0
+        self._last_activity = 0.0
         page.on("request", self._reported)
         page.on("requestfinished", self._finished)
         page.on("requestfailed", self._ended)
@@ -225,7 +217,7 @@ class PendingRequests:
         self._frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         await session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
 
-    async def evaluate_apart(self, expression: str) -> Any:
+    async def evaluate_isolated(self, expression: str) -> Any:
         """Run JavaScript in an isolated world, where the page's scripts have not replaced `Map` or `Element`."""
         world = await self._session.send("Page.createIsolatedWorld", {"frameId": self._frame, "worldName": "beans"})
         options = {"contextId": world["executionContextId"], "awaitPromise": True, "returnByValue": True}
@@ -249,20 +241,20 @@ class PendingRequests:
 
         `shown` tells what the page shows. Return the URL of the site's data if that did not come in time.
         """
-        patience, self._stirred, shown_early = Deadline(seconds), time.monotonic(), None
+        deadline, self._last_activity, shown_early = Deadline(seconds), time.monotonic(), None
         try:
-            while not patience.spent:
-                self._awaits_others = patience.used < min(OTHER_SITES_SECONDS, seconds / 2)
-                stirred = self._stirred
-                if not self._awaited() and time.monotonic() - stirred >= quiet:
+            while not deadline.spent:
+                self._awaits_others = deadline.used < min(OTHER_SITES_SECONDS, seconds / 2)
+                last_activity = self._last_activity
+                if not self._awaited() and time.monotonic() - last_activity >= quiet:
                     await self._catch_up()
-                    if not self._awaited() and self._stirred == stirred:
+                    if not self._awaited() and self._last_activity == last_activity:
                         self._note_data()
                         return None
-                if shown_early is None and patience.used >= POLL_GRACE_SECONDS:
+                if shown_early is None and deadline.used >= POLL_GRACE_SECONDS:
                     shown_early = await shown()
                 self.is_waiting = True
-                await patience.wait()
+                await deadline.wait()
                 self.is_waiting = False
             await self._catch_up()
             return self._note_polls(has_changed=await shown() != shown_early)
@@ -283,14 +275,14 @@ class PendingRequests:
     def _awaited(self) -> list[Request | str]:
         return [request for request, load in self._open.items() if self._is_awaited(load)]
 
-    def _is_awaited(self, load: _Load) -> bool:
+    def _is_awaited(self, load: _OpenRequest) -> bool:
         if not self._is_own(load):
             return self._awaits_others
         if not self._polls.is_poll(load.endpoint, is_repeat=load.is_repeat):
             return True
         return time.monotonic() - self._poll_since.setdefault(load.endpoint.shape, load.start) < POLL_GRACE_SECONDS
 
-    def _is_own(self, load: _Load) -> bool:
+    def _is_own(self, load: _OpenRequest) -> bool:
         return load.site == site_of(self._page.url)
 
     def _note_data(self) -> None:
@@ -315,7 +307,7 @@ class PendingRequests:
         return None
 
     async def _catch_up(self) -> None:
-        """A session's answer comes after all that the page has told that session, so both are asked."""
+        """Receive all events so far. A session replies after its earlier events, so ask ours and Playwright's."""
         try:
             await self._session.send("Runtime.evaluate", {"expression": _AFTER_DUE_TIMERS, "awaitPromise": True})
             await self._page.evaluate("0")
@@ -323,7 +315,7 @@ class PendingRequests:
             # The page is navigating, or has crashed. In that case the next step says so.
             with suppress(Error):
                 await self._page.wait_for_load_state("domcontentloaded")
-                self._stirred = time.monotonic()
+                self._last_activity = time.monotonic()
 
     def _reported(self, request: Request) -> None:
         if request.resource_type in CONTENT:
@@ -339,7 +331,9 @@ class PendingRequests:
 
     def _began(self, request: Request | str, method: str, url: str, body: str) -> None:
         endpoint = Endpoint.of(method, url, body, self._page.url)
-        self._open[request] = _Load(url, site_of(url), endpoint, time.monotonic(), endpoint.shape in self._answers)
+        self._open[request] = _OpenRequest(
+            url, site_of(url), endpoint, time.monotonic(), endpoint.shape in self._answers
+        )
 
     def _navigated(self, event: dict[str, Any]) -> None:
         """The requests of a page that has been left never end."""
@@ -353,11 +347,11 @@ class PendingRequests:
         # Each request is heard of twice, and is counted by Playwright's report.
         if (load := self._open.get(request)) and not isinstance(request, str) and self._is_own(load):
             now = time.monotonic()
-            first = _Answers(load.endpoint, was_prompt=now - load.start < POLL_GRACE_SECONDS)
+            first = _EndpointHistory(load.endpoint, was_prompt=now - load.start < POLL_GRACE_SECONDS)
             answers = self._answers.setdefault(load.endpoint.shape, first)
             answers.last, answers.is_repeated = now, answers.is_repeated or load.is_repeat
         self._ended(request)
 
     def _ended(self, request: Request | str) -> None:
         if (load := self._open.pop(request, None)) and self._is_awaited(load):
-            self._stirred = time.monotonic()
+            self._last_activity = time.monotonic()

@@ -1,7 +1,6 @@
 """One request, rendered through scrapy-playwright's hooks."""
 
 import asyncio
-import logging
 import time
 from base64 import b64decode
 from contextlib import AsyncExitStack, suppress
@@ -14,25 +13,21 @@ from scrapy.core.downloader.handlers.http11 import TunnelError
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadConnectionRefusedError, DownloadFailedError, DownloadTimeoutError
 from scrapy.http import Headers, HtmlResponse, Response
-from scrapy.settings.default_settings import DOWNLOAD_TIMEOUT
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
 from scrapy_playwright.page import PageMethod
 
 from scrapy_beans.beans import options_of
 from scrapy_beans.beans.browser import Browser
+from scrapy_beans.downloading.browser import browser_for
 from scrapy_beans.downloading.browser.actions import perform
-from scrapy_beans.downloading.browser.choice import browser_for
-from scrapy_beans.downloading.browser.chromium import Chromium, Download
 from scrapy_beans.downloading.browser.cookies import CookieSync
 from scrapy_beans.downloading.browser.navigation import Navigation, headers_of
-from scrapy_beans.downloading.browser.tab import RenderFailed, Tab, first_line
-from scrapy_beans.downloading.checks import page_fault
+from scrapy_beans.downloading.browser.pending_requests import LongPolls
+from scrapy_beans.downloading.browser.tab import RenderFailed, Tab
 from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.playwright import Download, first_line
 from scrapy_beans.runtime.registry import readers_of
-from scrapy_beans.runtime.state import CrawlState
-
-logger = logging.getLogger(__name__)
 
 STEP_SECONDS = 30.0
 _NETWORK_FAULTS: dict[str, type[Exception]] = {
@@ -42,33 +37,18 @@ _NETWORK_FAULTS: dict[str, type[Exception]] = {
 }
 
 
-async def render(crawler: Crawler, request: Request, browser: Browser) -> Response:
-    chromium = Chromium.of(crawler)
-    async with chromium.places:
-        rendering = _Rendering(crawler, request, browser)
-        response = await chromium.run(request.url, rendering.run)
-    rendering.cookies.update_jar()
-    # The middleware that checks pages sees only the first.
-    for number, (url, body) in enumerate(getattr(response.body, "later", ()), 2):
-        if fault := page_fault(crawler, request, response.replace(url=url, body=body)):
-            raise RenderFailed(f"On page {number} of the pager, {fault}")
-    crawler.stats.inc_value("beans/browser/pages")
-    if rendering.tab.unanswered:
-        _warn_unsettled(crawler, response, rendering.tab.unanswered)
-    return response
-
-
 class _Loaded(Exception):
     """Ends scrapy-playwright's part early, which saves it waiting for and copying a page that is read later anyway."""
 
 
-class _Rendering:
+class Rendering:
     """scrapy-playwright opens a page, calls `_prepare`, loads the URL, then calls `_loaded` and the user's methods."""
 
     tab: Tab
 
-    def __init__(self, crawler: Crawler, request: Request, browser: Browser) -> None:
+    def __init__(self, crawler: Crawler, request: Request, browser: Browser, seconds: float, polls: LongPolls) -> None:
         self._crawler, self._request, self._browser = crawler, request, browser
+        self._seconds, self._polls = seconds, polls
         self.cookies = CookieSync(crawler, request)
         self._navigation = Navigation(request, self.cookies)
         self._abort = crawler.settings.get("PLAYWRIGHT_ABORT_REQUEST")
@@ -99,7 +79,7 @@ class _Rendering:
         context = {
             "service_workers": "block",
             **self._crawler.settings.getdict("PLAYWRIGHT_CONTEXTS").get("default", {}),
-            **_visitor(self._request),
+            **_agent_and_proxy(self._request),
             **(given.get("playwright_context_kwargs") or {}),
         }
         if context.get("user_data_dir"):
@@ -120,9 +100,9 @@ class _Rendering:
         await self._time_limit.enter_async_context(self.tab.step(name))
 
     async def _prepare(self, page: Page, _: Request) -> None:
-        self.tab = Tab(page, _step_seconds(self._crawler, self._request))
+        self.tab = Tab(page, self._seconds, self._polls)
         await self._begin_step("Preparing the page")
-        await self.tab.loads.watch()
+        await self.tab.pending.watch()
         await self._navigation.intercept(page)
         if self._abort or self._browser.block:
             await page.context.route("**", self._block)
@@ -192,18 +172,8 @@ class _Rendering:
         return HtmlResponse(url, status=self._status, headers=headers, body=body, encoding="utf-8", flags=["rendered"])
 
 
-def _warn_unsettled(crawler: Crawler, response: Response, unanswered: str) -> None:
-    crawler.stats.inc_value("beans/browser/unsettled")
-    if CrawlState.of(crawler).stats.get("beans/browser/unsettled") == 1:
-        logger.warning(
-            "%s was read while its request for %s was still open. If the page needs that answer, Wait for what it "
-            "brings; if not, block it with PLAYWRIGHT_ABORT_REQUEST. beans/browser/unsettled counts such pages.",
-            response.url,
-            unanswered,
-        )
-
-
-def _visitor(request: Request) -> dict[str, Any]:
+def _agent_and_proxy(request: Request) -> dict[str, Any]:
+    """The options that give a browser context the request's User-Agent and proxy."""
     options: dict[str, Any] = {}
     if agent := request.headers.get("User-Agent"):
         options["user_agent"] = agent.decode("latin-1")
@@ -218,12 +188,3 @@ def _visitor(request: Request) -> dict[str, Any]:
         if user:
             options["proxy"] |= {"username": user, "password": password}
     return options
-
-
-def _step_seconds(crawler: Crawler, request: Request) -> float:
-    """Scrapy's default of three minutes is too long to wait for an element that will not come."""
-    seconds = float(request.meta.get("download_timeout") or DOWNLOAD_TIMEOUT)
-    if seconds != DOWNLOAD_TIMEOUT:
-        return seconds
-    milliseconds = Chromium.of(crawler).config.navigation_timeout_ms
-    return STEP_SECONDS if milliseconds is None else float(milliseconds) / 1000 or seconds

@@ -13,6 +13,7 @@ from scrapy_beans.downloading.browser.pending_requests import (
     POLL_SECONDS,
     Deadline,
     FailedSubrequests,
+    LongPolls,
     PendingRequests,
     network_fault,
 )
@@ -20,6 +21,7 @@ from scrapy_beans.errors import ReadError
 from scrapy_beans.fields.jsvar import declared_names
 from scrapy_beans.parsing.json import parse_json
 from scrapy_beans.parsing.page import Rendered
+from scrapy_beans.runtime.playwright import first_line
 
 QUIET_SECONDS = 0.25
 # How long a page has to repeat a request that failed.
@@ -45,37 +47,32 @@ class RenderFailed(Exception):
     """The page hung or crashed, or an action failed. It is retried, and is no fault of a proxy's."""
 
 
-def first_line(error: Exception) -> str:
-    """The rest of Playwright's message is a log of the call, which quotes the text that was typed."""
-    return str(error).partition("\n")[0]
-
-
 class Tab:
-    def __init__(self, page: Page, seconds: float) -> None:
+    def __init__(self, page: Page, seconds: float, polls: LongPolls) -> None:
         self.page = page
         self.seconds = seconds
         self.document: Response | None = None
         """The reply that the page now shows."""
         self._still_open: str | None = None
-        self._given_up: str | None = None
+        self._abandoned: str | None = None
         self._crashed = False
         self._faults: list[str] = []
-        self._losses = FailedSubrequests(page)
+        self._failed_requests = FailedSubrequests(page)
         page.set_default_timeout(0)
         page.on("crash", self._crash)
         page.on("response", self._answered)
         page.on("requestfailed", self._failed)
         # It listens last, so that a request that has just failed is still in it for the listener above.
-        self.loads = PendingRequests(page)
+        self.pending = PendingRequests(page, polls)
 
     @property
     def unanswered(self) -> str | None:
         """The URL of a request that was still open when the page's time to settle ran out."""
-        return self._given_up or self._still_open
+        return self._abandoned or self._still_open
 
     @asynccontextmanager
     async def step(self, name: object) -> AsyncIterator[None]:
-        """Our own clock, because Playwright's does not stop a script that never returns."""
+        """Limit the block's time, and name it in any failure. Playwright's timeout would not stop an endless script."""
         try:
             async with asyncio.timeout(None) as limit:
                 watch = asyncio.create_task(self._expire(limit))
@@ -91,40 +88,40 @@ class Tab:
             raise RenderFailed(f"{name} failed: {first_line(error)}") from None
 
     async def settle(self, quiet: float = QUIET_SECONDS) -> None:
-        """Wait, in a step, until the page stops loading. This wait has a clock of its own."""
-        if late := await self.loads.settle(quiet, self.seconds, self._shown):
+        """Wait until the page stops loading. Call it in a step: it has its own time limit, and pauses the step's."""
+        if late := await self.pending.settle(quiet, self.seconds, self._shown):
             raise RenderFailed(
                 f"The page is incomplete, as {late} gave no answer in {self.seconds:g} seconds. "
                 "If it needs more, set timeout=."
             )
-        self._still_open = self.loads.oldest()
+        self._still_open = self.pending.oldest()
 
     async def call(self, function: str, argument: object = None) -> Any:
         """Call one of the functions in page.js."""
-        return await self.loads.evaluate_apart(f"(\n{_PAGE_JS}).{function}({json.dumps(argument)})")
+        return await self.pending.evaluate_isolated(f"(\n{_PAGE_JS}).{function}({json.dumps(argument)})")
 
-    def mark(self) -> None:
-        """From now on, only new requests count."""
-        self._given_up = self.unanswered
-        self.loads.forget()
+    def reset_requests(self) -> None:
+        """Ignore the requests and faults so far, so that the next action is judged only by its own."""
+        self._abandoned = self.unanswered
+        self.pending.forget()
         self._faults.clear()
 
-    def check_loads(self, action: object) -> None:
+    def check_requests(self, action: object) -> None:
         if self._faults:
             raise RenderFailed(f"{action} stopped short of the end, as {self._faults[0]}.")
 
     async def check_complete(self) -> None:
-        """A page that lacks its data or a script would be read with its placeholders."""
-        if not self._losses.first():
+        """Fail if the page lacks its data or a script, as it would be read with its placeholders."""
+        if not self._failed_requests.first():
             return
-        patience = Deadline(REPEAT_SECONDS)
-        while self._losses.first() and not patience.spent:
-            await patience.wait()
+        deadline = Deadline(REPEAT_SECONDS)
+        while self._failed_requests.first() and not deadline.spent:
+            await deadline.wait()
         async with self.step("Completing the page"):
             await self.settle()
-        if loss := self._losses.first():
+        if failure := self._failed_requests.first():
             raise RenderFailed(
-                f"The page is incomplete, as {loss}. If it does not need that request, "
+                f"The page is incomplete, as {failure}. If it does not need that request, "
                 "block it with Browser(block=) or PLAYWRIGHT_ABORT_REQUEST."
             )
 
@@ -153,10 +150,10 @@ class Tab:
             return ReadError(f"{name} cannot be read as JSON ({first_line(error)})", "Name a part of it.")
 
     async def _expire(self, limit: asyncio.Timeout) -> None:
-        """A dead page neither answers nor ends its requests, so there is no point in waiting for it."""
-        patience = Deadline(self.seconds)
-        while not (patience.spent or self._gone()):
-            await (asyncio.sleep(POLL_SECONDS) if self.loads.is_waiting else patience.wait())
+        """End the step when its time is up, or at once if the page has crashed or closed."""
+        deadline = Deadline(self.seconds)
+        while not (deadline.spent or self._gone()):
+            await (asyncio.sleep(POLL_SECONDS) if self.pending.is_waiting else deadline.wait())
         limit.reschedule(0)
 
     def _gone(self) -> bool:
@@ -169,9 +166,9 @@ class Tab:
         request = response.request
         if request.is_navigation_request() and request.frame == self.page.main_frame:
             self.document = response
-        if request in self.loads and (response.status >= 500 or response.status in (401, 403, 408, 429)):
+        if request in self.pending and (response.status >= 500 or response.status in (401, 403, 408, 429)):
             self._faults.append(f"{request.url} gave HTTP {response.status}")
 
     def _failed(self, request: Request) -> None:
-        if request in self.loads and (fault := network_fault(request)):
+        if request in self.pending and (fault := network_fault(request)):
             self._faults.append(fault)

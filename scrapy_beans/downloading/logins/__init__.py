@@ -4,8 +4,7 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.beans.login import logins_of
 from scrapy_beans.downloading import browser
-from scrapy_beans.downloading.logins.middleware import LoginMiddleware
-from scrapy_beans.downloading.logins.password import PasswordRedirectMiddleware
+from scrapy_beans.downloading.logins.middleware import LoginMiddleware, PasswordRedirectMiddleware
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.runtime.components import add_component
 

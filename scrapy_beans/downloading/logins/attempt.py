@@ -1,4 +1,4 @@
-"""One login, from its first request to the judgement of its last page."""
+"""One login, from its first request to the check of its last page."""
 
 from collections.abc import Mapping
 from http.cookiejar import Cookie, DefaultCookiePolicy
@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 from scrapy.http.request import NO_CALLBACK
@@ -16,12 +15,13 @@ from scrapy.utils.url import url_is_from_any_domain
 from scrapy_beans import meta, signals
 from scrapy_beans.beans.login import Login, bare_url
 from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in
-from scrapy_beans.downloading.proxies.routing import CHOSEN, chosen
 from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.extraction import Page
 from scrapy_beans.routing.same_site import is_downgrade, may_receive, origin_of
 from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.jar_access import scrapy_jar, set_policy
 from scrapy_beans.runtime.masking import given_to
+from scrapy_beans.runtime.proxy_meta import pool_proxy_meta
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import Secrets
 
@@ -36,19 +36,11 @@ class _OwnOriginPolicy(DefaultCookiePolicy):
         return (not home or may_receive(home, request.get_full_url())) and super().return_ok(cookie, request)
 
 
-def jar_of(crawler: Crawler) -> CookieJar:
-    middleware = crawler.get_downloader_middleware(CookiesMiddleware)
-    if middleware is None:
-        raise ReadError("no session can be kept without Scrapy's CookiesMiddleware", "Turn it on again.")
-    return middleware.jars[None]
-
-
-def preset(jar: CookieJar, url: str, cookies: Mapping[str, str]) -> None:
-    """They go to every path of the URL's origin, and from an https URL never over http."""
+def preset_cookies(jar: CookieJar, url: str, cookies: Mapping[str, str]) -> None:
+    """Put the cookies in the jar for every path of the URL's origin. For an https URL they never go over http."""
     if not cookies:
         return
-    jar.policy = _OwnOriginPolicy()
-    jar.set_policy(jar.policy)
+    set_policy(jar, _OwnOriginPolicy())
     request = Request(url)
     parts = urlsplit(request.url)
     attributes = f"Path=/; {_HOME}={origin_of(request.url)}" + "; Secure" * (parts.scheme == "https")
@@ -64,7 +56,7 @@ class LoginAttempt:
     async def run(self) -> None:
         """Raises a `ReadError` that says why the login failed, and holds no secret."""
         try:
-            self._judge(Page.of(await self._last_response()))
+            self._check_success(Page.of(await self._last_response()))
         except ReadError:
             raise
         except Exception as error:
@@ -73,7 +65,9 @@ class LoginAttempt:
 
     async def _last_response(self) -> Response:
         login = self._login
-        preset(jar_of(self._crawler), login.url, login.cookies)
+        if (jar := scrapy_jar(self._crawler)) is None:
+            raise ReadError("no session can be kept without Scrapy's CookiesMiddleware", "Turn it on again.")
+        preset_cookies(jar, login.url, login.cookies)
         self._crawler.signals.send_catch_log(signals.hosts_learned, hosts=[urlsplit(login.url).hostname])
         response = await self._download(
             login.url, {meta.BROWSER: login.browser, meta.LOGIN_SUBMITS: True} if login.browser else {}
@@ -85,13 +79,13 @@ class LoginAttempt:
         if response.request and (agent := response.request.headers.get("User-Agent")):
             post.headers["User-Agent"] = agent.decode("latin-1")
         given: dict[str, Any] = {meta.LOGIN_SUBMITS: True}
-        if response.request and chosen(response.request):
+        if response.request:
             # The post gets no second proxy, so it takes the one that is known to work.
-            given |= {key: response.request.meta[key] for key in ("proxy", CHOSEN)}
+            given |= pool_proxy_meta(response.request)
         return await self._download(post.url, given, method="POST", headers=post.headers, body=post.body)
 
     def _check_origin(self, url: str) -> None:
-        """A redirect alone does not choose who is given the password."""
+        """Refuse a form on another origin that a redirect led to, unless `allowed_domains` lists its host."""
         home, named = self._login.url, getattr(self._crawler.spider, "allowed_domains", None) or ()
         if not may_receive(home, url) and (is_downgrade(home, url) or not url_is_from_any_domain(url, named)):
             raise ReadError(
@@ -112,7 +106,7 @@ class LoginAttempt:
             )
         return response
 
-    def _judge(self, page: Page) -> None:
+    def _check_success(self, page: Page) -> None:
         login, place = self._login, bare_url(page.url)
         for text in login.reject:
             if text in page.text:

@@ -18,7 +18,7 @@ _CONTROLS = "//input | //select | //textarea | //button"
 _NOT_DATA = ("submit", "image", "button", "reset", "file")
 
 
-class Post(NamedTuple):
+class FormPost(NamedTuple):
     url: str
     headers: dict[str, str]
     body: bytes
@@ -31,8 +31,8 @@ class LoginForm:
         self.names = [name for each in self._controls if (name := each.attrib.get("name"))]
         self.passwords = [each.attrib.get("name") for each in self._controls if _kind(each) == "password"]
 
-    def misfit(self, given: Mapping[str, str]) -> tuple[int, ...]:
-        """Least for the login form. A form to register may have the same fields, but has more to fill in."""
+    def mismatch(self, given: Mapping[str, str]) -> tuple[int, ...]:
+        """A sort key that is lowest for the login form. A sign-up form may have the same fields, but also more."""
         empty = [
             each
             for each in self._controls
@@ -68,7 +68,7 @@ class LoginForm:
         return form.root in control.root.iterancestors("form")
 
 
-def fill_in(page: Page, given: Mapping[str, str]) -> Post:
+def fill_in(page: Page, given: Mapping[str, str]) -> FormPost:
     """Always a post, whatever the form's method: a password in a URL would be logged."""
     form = _login_form(page, given)
     button = form.button(given)
@@ -92,7 +92,7 @@ def fill_in(page: Page, given: Mapping[str, str]) -> Post:
     origin = f"{source.scheme}://{source.netloc}"
     is_same = (target.scheme, target.netloc) == (source.scheme, source.netloc)
     referer = source._replace(query=urlsplit(page.url).query).geturl() if is_same else f"{origin}/"
-    return Post(url, {"Content-Type": kind, "Origin": origin, "Referer": referer}, body)
+    return FormPost(url, {"Content-Type": kind, "Origin": origin, "Referer": referer}, body)
 
 
 def asks_for_password(page: Page, given: Mapping[str, str]) -> bool:
@@ -110,7 +110,7 @@ def _login_form(page: Page, given: Mapping[str, str]) -> LoginForm:
     document = _parse(page)
     controls = [each for each in document.xpath(_CONTROLS) if not each.xpath("ancestor::fieldset[@disabled]")]
     forms = [LoginForm(element, controls) for element in document.xpath("//form")]
-    best = min(forms, key=lambda form: form.misfit(given), default=None)
+    best = min(forms, key=lambda form: form.mismatch(given), default=None)
     if best is None:
         raise ReadError(f"{bare_url(page.url)} has no form", "If a script makes it, log in with actions=.")
     if given.keys().isdisjoint(best.passwords or best.names):

@@ -1,4 +1,7 @@
-"""A pool of proxies, through which every request goes."""
+"""A pool of proxies, through which every request goes.
+
+Its modules are imported only by a crawl that has proxies, which keeps start-up quick for the others.
+"""
 
 from typing import Any
 
@@ -8,24 +11,36 @@ from scrapy_beans.runtime.components import add_component
 
 
 def install(crawler: Crawler) -> None:
-    if not _wanted(crawler):
+    if not _has_proxies(crawler):
         return
     from scrapy_beans.downloading.proxies.failover import ProxyFailoverMiddleware
-    from scrapy_beans.downloading.proxies.pool import ProxyProvider
+    from scrapy_beans.downloading.proxies.provider import ProxyProvider
     from scrapy_beans.downloading.proxies.routing import ProxyRoutingMiddleware, UnfinishedPageMiddleware
 
-    ProxyProvider.of(crawler)  # Refuses a bad list before the crawl starts.
+    add_component(crawler.settings, "EXTENSIONS", ProxyProvider, 1)
     add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", ProxyFailoverMiddleware, 570)
     add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", ProxyRoutingMiddleware, 940)
     add_component(crawler.settings, "SPIDER_MIDDLEWARES", UnfinishedPageMiddleware, 940)
 
 
 def pool_state(crawler: Crawler) -> list[dict[str, Any]]:
-    """Each proxy and its health by host, as plain data without credentials."""
-    from scrapy_beans.downloading.proxies.pool import ProxyProvider
+    """Each proxy and its health by host, as plain data without credentials. The host `*` stands for all hosts.
 
-    return ProxyProvider.of(crawler).pool.state() if _wanted(crawler) else []
+    Args:
+        crawler: A crawler that has started. Without `BEANS_PROXIES` the result is empty.
+
+    Example:
+        ```python
+        def closed(self, reason):
+            self.logger.info("Proxies: %s", pool_state(self.crawler))
+        ```
+    """
+    if not _has_proxies(crawler):
+        return []
+    from scrapy_beans.downloading.proxies.provider import provider_of
+
+    return provider_of(crawler).pool.state()
 
 
-def _wanted(crawler: Crawler) -> bool:
+def _has_proxies(crawler: Crawler) -> bool:
     return crawler.settings["BEANS_PROXIES"] not in (None, "")

@@ -8,7 +8,7 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.utils.response import get_meta_refresh
 
 from scrapy_beans import meta
-from scrapy_beans.downloading.proxies.pool import Pool
+from scrapy_beans.downloading.proxies.pool import ProxyPool
 from scrapy_beans.routing.same_site import may_receive
 
 PORTAL_STATUS = 511
@@ -19,15 +19,15 @@ _MOST_ASKED, _MOST_CONFIRMED, _LONGEST_REFRESH_PAGE = 3, 10_000, 4096
 
 
 class PortalCheck:
-    """A redirect that leaves the site is believed once two proxies have given it."""
+    """Finds a proxy's own answers. A redirect to another site counts as the site's once two proxies have given it."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: ProxyPool) -> None:
         self._pool = pool
         self._confirmed: OrderedDict[tuple[str, str], None] = OrderedDict()
 
     def checked(self, name: str, host: str, request: Request, response: Response) -> Response:
         """The response, or one with `PORTAL_STATUS` if it may be the proxy's own."""
-        # Inside a tunnel, only the site can speak.
+        # A proxy cannot answer in the site's place inside an HTTPS tunnel.
         if not request.url.startswith("http:"):
             return response
         refused = Response(request.url, status=PORTAL_STATUS)
@@ -55,7 +55,7 @@ class PortalCheck:
 
 def asks_for_login(request: Request, response: Response) -> bool:
     """Whether the response may be a proxy's refusal of its login. Tinyproxy answers a wrong password with 401."""
-    # Inside a tunnel, only the site can speak.
+    # A proxy cannot answer in the site's place inside an HTTPS tunnel.
     if request.url.startswith("https:"):
         return False
     is_tinyproxy = response.headers.get("WWW-Authenticate") == b'Basic realm="Tinyproxy"'

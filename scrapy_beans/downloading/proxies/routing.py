@@ -1,6 +1,5 @@
 """Sending each request through a proxy of the pool."""
 
-import re
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -10,35 +9,22 @@ from scrapy.http.request import NO_CALLBACK
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from scrapy.utils.httpobj import urlparse_cached
 
-from scrapy_beans.downloading.proxies.pool import EVERY_HOST, ProxyProvider
+from scrapy_beans import meta
+from scrapy_beans.downloading.proxies.pool import EVERY_HOST
 from scrapy_beans.downloading.proxies.portals import PortalCheck, asks_for_login
-from scrapy_beans.meta import PROXIES_TRIED
+from scrapy_beans.downloading.proxies.provider import provider_of
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import is_interrupted
-
-# Scrapy's mark on a proxy that the user did not choose: `True` for one from the environment. We put the proxy's
-# name there, as redirects and Ajax calls already carry the mark along with meta["proxy"].
-CHOSEN = "_scheme_proxy"
-
-_LOGIN = re.compile(r"(?<=://).*@")
+from scrapy_beans.runtime.proxy_meta import has_own_proxy, pool_proxy, proxy_address, set_pool_proxy
 
 
-def chosen(request: Request) -> str:
-    """The name of the pool's proxy that the request carries, or ""."""
-    name = request.meta.get(CHOSEN)
-    return name if isinstance(name, str) and name.partition("#")[0] == _address_of(request) else ""
-
-
-def _address_of(request: Request) -> str:
-    return _LOGIN.sub("", str(request.meta.get("proxy")))
-
-
-def host_of(request: Request) -> str:
+def authority_of(request: Request) -> str:
+    """The host and port, by which the pool keeps its records."""
     return urlparse_cached(request).netloc.rpartition("@")[2].lower()
 
 
 def is_page(request: Request) -> bool:
-    """As against robots.txt, a file or an Ajax call, which may well have no check to show up a bad proxy."""
+    """False for robots.txt, files and Ajax calls, which often have no check that would reveal a bad proxy."""
     return request.callback is not NO_CALLBACK
 
 
@@ -50,55 +36,54 @@ class ProxyRoutingMiddleware:
         return cls(crawler)
 
     def __init__(self, crawler: Crawler) -> None:
-        self._supply = ProxyProvider.of(crawler)
-        self._portals = PortalCheck(self._supply.pool)
+        self._provider = provider_of(crawler)
+        self._portals = PortalCheck(self._provider.pool)
         self._encoding = crawler.settings["HTTPPROXY_AUTH_ENCODING"]
-        crawler.signals.connect(self._hide, signals.request_left_downloader)
+        crawler.signals.connect(self._remove_credentials, signals.request_left_downloader)
 
     async def process_request(self, request: Request) -> None:
-        meta, scheme, last = request.meta, urlparse_cached(request).scheme, chosen(request)
-        if scheme in ("data", "file") or ("proxy" in meta and not last and meta.get(CHOSEN) is not True):
+        scheme = urlparse_cached(request).scheme
+        if scheme in ("data", "file") or has_own_proxy(request):
             return
         if scheme not in ("http", "https", "s3"):
             raise RequestFailed(f'{scheme}: URLs cannot go through a proxy. Set meta["proxy"] = None to go direct.')
-        keep = "" if meta.get("retry_times") else last
-        name = await self._supply.take(
-            host_of(request), keep=keep, avoid=meta.get(PROXIES_TRIED, ()), probe=is_page(request)
+        keep = "" if request.meta.get("retry_times") else pool_proxy(request)
+        name = await self._provider.take(
+            authority_of(request), keep=keep, avoid=request.meta.get(meta.PROXIES_TRIED, ()), probe=is_page(request)
         )
-        proxy = self._supply.pool.proxies[name]
-        meta.update({"proxy": proxy.address, CHOSEN: name})
-        meta.pop("_auth_proxy", None)
-        self._hide(request)
-        if self._supply.has_asyncio_handler and "/" in (proxy.login or ""):
+        proxy = self._provider.pool.proxies[name]
+        set_pool_proxy(request, name, proxy.address)
+        self._remove_credentials(request)
+        if self._provider.has_asyncio_handler and "/" in (proxy.login or ""):
             # Such a handler turns the header into a URL, and fails to escape a slash.
-            meta["proxy"] = proxy.url_with_login()
+            request.meta["proxy"] = proxy.url_with_login()
         elif authorization := proxy.authorization(self._encoding):
             request.headers["Proxy-Authorization"] = authorization
 
     def process_response(self, request: Request, response: Response) -> Response:
-        self._hide(request)
-        if not (name := chosen(request)) or "cached" in response.flags:
+        self._remove_credentials(request)
+        if not (name := pool_proxy(request)) or "cached" in response.flags:
             return response
         if asks_for_login(request, response):
             # The HTTP cache would serve the proxy's answer as the page in every later run.
             request.meta["dont_cache"] = True
             return response
-        self._supply.pool.clear(name, EVERY_HOST)
-        response = self._portals.checked(name, host_of(request), request, response)
+        self._provider.pool.clear(name, EVERY_HOST)
+        response = self._portals.checked(name, authority_of(request), request, response)
         if 300 <= response.status < 400:
             # The failover middleware never sees a redirect.
-            self._supply.pool.clear(name, host_of(request))
-            if PROXIES_TRIED in request.meta:
-                request.meta[PROXIES_TRIED] = []
+            self._provider.pool.clear(name, authority_of(request))
+            if meta.PROXIES_TRIED in request.meta:
+                request.meta[meta.PROXIES_TRIED] = []
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self._hide(request)
+        self._remove_credentials(request)
 
-    def _hide(self, request: Request) -> None:
-        if chosen(request):
+    def _remove_credentials(self, request: Request) -> None:
+        if pool_proxy(request):
             request.headers.pop("Proxy-Authorization", None)
-            request.meta["proxy"] = _address_of(request)
+            request.meta["proxy"] = proxy_address(request)
 
 
 class UnfinishedPageMiddleware(BaseSpiderMiddleware):

@@ -45,20 +45,20 @@ class Proxy:
 
 
 def read_lines(lines: Iterable[object], schemes: Collection[str]) -> tuple[list[Proxy], list[str]]:
-    """The proxies, and a complaint about each bad line. No complaint quotes its line: any part may be a password."""
-    proxies, complaints = [], []
+    """The proxies, and an error for each bad line. No error quotes its line, as any part may be a password."""
+    proxies, errors = [], []
     for number, line in enumerate(lines, 1):
         try:
             if not isinstance(line, str):
                 raise ValueError(f"is of type {type(line).__name__}. Write each proxy as a string.")
-            if text := _bare(line):
+            if text := _stripped(line):
                 proxies.append(_parse(text, schemes))
         except ValueError as error:
-            complaints.append(f"line {number} {error}")
-    return list(dict.fromkeys(proxies)), complaints
+            errors.append(f"line {number} {error}")
+    return list(dict.fromkeys(proxies)), errors
 
 
-def _bare(line: str) -> str:
+def _stripped(line: str) -> str:
     text = _COMMENT.sub("", line.strip("\ufeff\u200b\x1a")).strip()
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
@@ -111,15 +111,15 @@ def source_of(value: object) -> ProxySource:
 
 
 def first_proxies(source: ProxySource, schemes: Sequence[str]) -> list[Proxy]:
-    """What a list or a file holds at the start, when a mistake is still cheap to mend."""
+    """The proxies of a list or a file at the start. Here a bad line is an error; later it is only skipped."""
     if source.remote:
         return []
     try:
-        proxies, complaints = read_lines(source.lines(), schemes)
+        proxies, errors = read_lines(source.lines(), schemes)
     except OSError as error:
         raise SettingsError(f"{source.name} cannot be read: {error}. Give a list, a file or a redis:// URL.") from None
-    if complaints:
-        raise SettingsError(f"{source.name}: {complaints[0]}")
+    if errors:
+        raise SettingsError(f"{source.name}: {errors[0]}")
     if not proxies and not source.changes:
         raise SettingsError("BEANS_PROXIES holds no proxy. Add one, or set it to None for direct connections.")
     return proxies

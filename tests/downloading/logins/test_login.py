@@ -6,9 +6,9 @@ from scrapy import Request
 from scrapy.http.cookies import CookieJar
 
 from scrapy_beans import DeclarationError, Login, Page, meta
-from scrapy_beans.downloading.logins.attempt import preset
+from scrapy_beans.downloading.logins.attempt import preset_cookies
 from scrapy_beans.downloading.logins.forms import fill_in
-from scrapy_beans.downloading.logins.password import PasswordRedirectMiddleware
+from scrapy_beans.downloading.logins.middleware import PasswordRedirectMiddleware
 from scrapy_beans.errors import ReadError
 from tests.support.proxy import ForwardingProxy
 from tests.support.site import Reply, redirect
@@ -129,7 +129,7 @@ def test_any_failed_login_of_a_list_fails_the_run_and_says_why(site, project, lo
     run = project.scrapy("beans", "run", "s").wait()
     assert (run.code, site.paths()) == (1, ["/login", "/login", "/home", "/home"])
     assert fault in run.log
-    assert "'beans/verdict': 'healthy'" not in run.log
+    assert "the login failed" in run.log
 
 
 def test_password_that_ends_an_error_is_hidden_with_its_full_stop(site, project):
@@ -179,7 +179,7 @@ def test_password_may_move_to_https_but_not_back_nor_to_another_host():
 
 def test_preset_cookies_reach_only_their_host():
     jar, login = CookieJar(), Login("https://shop.example/a/b", cookies="Cookie: a=1; b=x==")
-    preset(jar, login.url, login.cookies)
+    preset_cookies(jar, login.url, login.cookies)
 
     def sent(url):
         jar.add_cookie_header(request := Request(url))

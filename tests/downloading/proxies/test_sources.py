@@ -1,7 +1,6 @@
 import pytest
 
-from scrapy_beans.downloading.proxies import pool as pools
-from scrapy_beans.downloading.proxies.sources import Proxy, first_proxies, source_of
+from scrapy_beans.downloading.proxies.sources import first_proxies, source_of
 from scrapy_beans.errors import SettingsError
 
 
@@ -52,25 +51,3 @@ def test_bad_lists_are_refused_without_the_password(value, message):
     with pytest.raises(SettingsError, match=message) as refusal:
         read(value)
     assert "s3cret" not in str(refusal.value)
-
-
-def test_rests_are_per_host_and_double_until_an_answer():
-    now = 0
-    pool = pools.Pool(lambda: now)
-    pool.update([Proxy("a")])
-    pool.strike("a", "shop")
-    assert [pool.choose("shop"), pool.choose("blog")] == [None, "a"]
-    now = 2
-    assert [pool.choose("shop"), pool.choose("shop")] == ["a", None]
-    assert pool.state() == [{"proxy": "a", "hosts": {"shop": {"strikes": 2, "rest_seconds": 4}}}]
-    pool.clear("a", "shop")
-    assert pool.choose("shop") == "a"
-
-
-def test_health_is_bounded_and_logins_at_one_address_are_apart(monkeypatch):
-    monkeypatch.setattr(pools, "MOST_RECORDS", 2)
-    pool = pools.Pool()
-    pool.update([Proxy("a", "ann:1"), Proxy("a", "bob:2")])
-    for host in "xyz":
-        pool.strike("a#2", host)
-    assert [(row["proxy"], list(row["hosts"])) for row in pool.state()] == [("a", []), ("a#2", ["y", "z"])]

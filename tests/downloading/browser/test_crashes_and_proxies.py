@@ -10,7 +10,7 @@ from tests.support.browser import LOAD, values
 from tests.support.proxy import ForwardingProxy, Tinyproxy, with_tls
 
 CRASH_SPIDER = """
-from scrapy_beans.downloading.browser.chromium import Chromium
+from scrapy_beans.downloading.browser.handler import Chromium
 class P(Bean, url="/", browser=True, timeout=100):
     title: str = Text("h1")
 class S(BeanSpider):
@@ -19,7 +19,7 @@ class S(BeanSpider):
         yield scrapy.Request(SITE)
         while not os.path.exists("loading"):
             await asyncio.sleep(0.05)
-        [context] = Chromium.of(self.crawler)._handler.browser.contexts
+        [context] = self.crawler.get_extension(Chromium).playwright.browser.contexts
         session = await context.new_cdp_session(context.pages[0])
         await asyncio.gather(session.send("Page.crash"), return_exceptions=True)
 """

@@ -59,7 +59,7 @@ def test_the_right_password_delivers_what_the_wrong_ones_cannot(crawl, site, tin
     run = crawl(site, ["ann:wrong@", "", "ann:s3cret@"])
     assert items(run) == ITEMS
     assert (run.stat("beans/proxies/cooled"), run.stat("beans/frontier/failed")) == (2, 0)
-    assert "cannot be reached" not in run.log
+    assert run.log.count("cools down for host *: it refused") == 2
     assert "s3cret" not in run.log
     assert not any("Proxy-Authorization" in hit.headers for hit in site.hits)
     if site.url.startswith("https"):

@@ -115,7 +115,7 @@ def test_a_page_that_lacks_its_own_data_is_retried_and_never_read(serve, browse)
     assert values(run, "title") == ["/once/a", "/once/b", "unharmed"]
     assert [len(site.paths(path)) for path in ("/retried", "/repeats", "/cut", "/unharmed")] == [2, 1, 2, 1]
     assert "/limited gave HTTP 429" in run.log
-    assert "unsettled" not in run.log
+    assert run.stat("beans/browser/unsettled") == 0
     assert "/short failed with net::ERR_CONTENT_LENGTH_MISMATCH" in run.log
 
 
@@ -185,7 +185,7 @@ def test_a_bad_declaration_fails_at_once(declare, message):
 
 
 CRASH_SPIDER = """
-from scrapy_beans.downloading.browser.chromium import Chromium
+from scrapy_beans.downloading.browser.handler import Chromium
 class P(Bean, url="/{name}", browser=True):
     said: str = Regex("said (.+?)!")
 class S(BeanSpider):
@@ -194,7 +194,7 @@ class S(BeanSpider):
         yield scrapy.Request(SITE + "/dies")
         while not os.path.exists("loading"):
             await asyncio.sleep(0.05)
-        await Chromium.of(self.crawler)._handler.browser.close()
+        await self.crawler.get_extension(Chromium).playwright.browser.close()
         yield scrapy.FormRequest(SITE + "/post", formdata={"a": "b"}, cookies={"c": "d"}, meta={"cookiejar": 2})
         yield scrapy.Request(SITE + "/json")
 """

@@ -143,3 +143,29 @@ def test_beans_try_goes_through_the_pool(serve, project, proxy, dead):
     run = project.scrapy("beans", "try", site.url + "/p/1").wait()
     assert run.code == 0, run.log
     assert [hit.headers["Via"] for hit in site.hits] == ["a", "a"]
+
+
+def test_a_run_with_no_healthy_proxy_fails_and_says_why(serve, project, dead):
+    project.write(serve(shop), SPIDER, f'BEANS_PROXIES = ["{dead}"]\nBEANS_PROXY_WAIT = 0.2')
+    run = project.scrapy("beans", "run", "s").wait()
+    assert run.code == 1
+    assert "no proxy was healthy for BEANS_PROXY_WAIT seconds" in run.log
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("BEANS_PROXIES = ['ann:s3cret']", "BEANS_PROXIES: line 1 is not a proxy"),
+        (
+            "BEANS_PROXIES = ['127.0.0.1:9']\n"
+            "EXTENSIONS = {'scrapy_beans.downloading.proxies.provider.ProxyProvider': None}",
+            "EXTENSIONS turns ProxyProvider off",
+        ),
+    ],
+)
+def test_a_crawl_that_cannot_have_its_pool_sends_nothing(serve, project, settings, message):
+    site = serve(shop)
+    run = project.write(site, SPIDER, settings).scrapy("beans", "run", "s").wait()
+    assert message in run.log
+    assert run.code != 0
+    assert site.hits == []

@@ -1,4 +1,7 @@
-"""The crawl's browser: scrapy-playwright's download handler, started on first use and replaced when it is lost."""
+"""The private parts of scrapy-playwright that we use. `tests/runtime/test_playwright.py` is its contract.
+
+It needs the extra `browser`, so only a crawl that renders imports it.
+"""
 
 import asyncio
 import logging
@@ -17,9 +20,7 @@ from scrapy_playwright._loop import _ThreadedLoopAdapter
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
 from scrapy_beans import meta
-from scrapy_beans.downloading.browser.tab import RenderFailed, first_line
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.shared import shared
 
 Download = Callable[[Request], Awaitable[Response]]
 Job = Callable[[Download], Awaitable[Response]]
@@ -27,7 +28,6 @@ Job = Callable[[Download], Awaitable[Response]]
 
 ANSWER_SECONDS = 10
 _CONTEXT = "scrapy-beans-"
-_LOST = "The browser or its driver died or froze, and is replaced."
 # WebRTC would otherwise go round a proxy.
 _NO_DIRECT_UDP = "--force-webrtc-ip-handling-policy=disable_non_proxied_udp"
 
@@ -37,49 +37,16 @@ logging.getLogger("scrapy-playwright").addFilter(
 )
 
 
-class _LostEarlier(RenderFailed):
-    """The browser was lost before the job began, so the job need not spend a retry."""
+class BrowserLost(Exception):
+    """The browser or its driver died or froze."""
+
+    def __init__(self, *, during_job: bool) -> None:
+        self.during_job = during_job
 
 
-class Chromium:
-    @classmethod
-    def of(cls, crawler: Crawler) -> "Chromium":
-        return shared(crawler, cls, lambda: cls(crawler))
-
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._handler = _Handler(crawler)
-        self._closed = False
-        self._retiring: list[asyncio.Task[None]] = []
-        self.config = config = self._handler.config
-        self.places = asyncio.Semaphore(min(config.max_pages_per_context or 16, config.max_contexts or 1000))
-
-    async def run(self, url: str, job: Job) -> Response:
-        try:
-            return await self._run(url, job)
-        except _LostEarlier:
-            return await self._run(url, job)
-
-    async def _run(self, url: str, job: Job) -> Response:
-        handler = self._handler
-        handler.jobs += 1
-        try:
-            response: Response = await handler.download_request(
-                Request(url, meta={"playwright": True, meta.BROWSER_JOB: job})
-            )
-            return response
-        finally:
-            handler.jobs -= 1
-            if handler.broken and handler is self._handler:
-                self._handler = _Handler(self._crawler)
-            if handler.broken and not handler.jobs:
-                self._retiring.append(asyncio.create_task(handler.close()))
-
-    async def close(self) -> None:
-        """The handlers of both schemes call it."""
-        if not self._closed:
-            self._closed = True
-            await asyncio.gather(*self._retiring, self._handler.close())
+def first_line(error: Exception) -> str:
+    """Playwright's message without its log of the call, which quotes any text that was typed."""
+    return str(error).partition("\n")[0]
 
 
 class _WithoutHttp(HTTP11DownloadHandler):
@@ -92,8 +59,11 @@ class _WithoutHttp(HTTP11DownloadHandler):
         pass
 
 
-class _Handler(ScrapyPlaywrightDownloadHandler, _WithoutHttp):  # type: ignore[misc]
-    """One driver and one browser. Each job has a context of its own, whose closing frees all that the page held."""
+class PlaywrightAdapter(ScrapyPlaywrightDownloadHandler, _WithoutHttp):  # type: ignore[misc]
+    """One driver and one browser, started by the first job.
+
+    Each job has a browser context of its own, and closing that frees all that the page held.
+    """
 
     def __init__(self, crawler: Crawler) -> None:
         # Only the base class that was replaced uses the reactor that scrapy-playwright asks for.
@@ -102,9 +72,11 @@ class _Handler(ScrapyPlaywrightDownloadHandler, _WithoutHttp):  # type: ignore[m
             super().__init__(crawler)
         if self.config.use_threaded_loop:
             # The thread stops with its last user and cannot start again, which would hang a later crawl.
-            _ThreadedLoopAdapter.start(id(_Handler))
+            _ThreadedLoopAdapter.start(id(PlaywrightAdapter))
+        self.most_pages: int = min(self.config.max_pages_per_context or 16, self.config.max_contexts or 1000)
+        self.navigation_timeout_ms: float | None = self.config.navigation_timeout_ms
         self.jobs = 0
-        self.broken = False
+        self.is_lost = False
         self._numbers = count()
         self._starting = asyncio.Lock()
         self.config.startup_context_kwargs = {}
@@ -117,8 +89,18 @@ class _Handler(ScrapyPlaywrightDownloadHandler, _WithoutHttp):  # type: ignore[m
         if "channel" not in options and (found := shutil.which("chromium") or shutil.which("chromium-browser")):
             options.setdefault("executable_path", found)
 
+    async def run(self, url: str, job: Job) -> Response:
+        self.jobs += 1
+        try:
+            response: Response = await self.download_request(
+                Request(url, meta={"playwright": True, meta.BROWSER_JOB: job})
+            )
+            return response
+        finally:
+            self.jobs -= 1
+
     async def _launch(self) -> None:
-        """Nothing starts with the engine."""
+        """scrapy-playwright calls this when the engine starts. We wait for the first job."""
 
     async def _start(self) -> None:
         async with self._starting:
@@ -138,37 +120,37 @@ class _Handler(ScrapyPlaywrightDownloadHandler, _WithoutHttp):  # type: ignore[m
     async def _download_request(self, request: Request, spider: Any = None) -> Response:
         await self._start()
         if not await self._is_alive():
-            raise _LostEarlier(_LOST)
+            raise BrowserLost(during_job=False)
         name, download = f"{_CONTEXT}{next(self._numbers)}", super()._download_request
         job: Job = request.meta[meta.BROWSER_JOB]
         try:
             return await job(lambda page: download(page.replace(meta={**page.meta, "playwright_context": name})))
         except Exception:
             if not await self._is_alive():
-                raise RenderFailed(_LOST) from None
+                raise BrowserLost(during_job=True) from None
             raise
         finally:
             held = self.context_wrappers.get(name)
-            if held and not self.broken and not await _answers(held.context.close()):
-                self.broken = True
+            if held and not self.is_lost and not await _succeeds_in_time(held.context.close()):
+                self.is_lost = True
 
     async def _is_alive(self) -> bool:
         async def ping() -> None:
             await (await self.browser.new_browser_cdp_session()).detach()
 
-        if not self.broken and not await _answers(ping()):
-            self.broken = True
-        return not self.broken
+        if not self.is_lost and not await _succeeds_in_time(ping()):
+            self.is_lost = True
+        return not self.is_lost
 
     async def _close(self) -> None:
-        """A driver that is stopped kills a browser that did not close when asked."""
+        """Close the browser, then stop the driver, which kills a browser that did not close."""
         self.context_wrappers.clear()
         for name in ("browser", "browser_provider"):
             if part := getattr(self, name, None):
-                await _answers(part.close())
+                await _succeeds_in_time(part.close())
 
 
-async def _answers(call: Awaitable[object]) -> bool:
+async def _succeeds_in_time(call: Awaitable[object]) -> bool:
     """Whether the call succeeds in time. A blocked event loop uses up at most one of its seconds."""
     task = asyncio.ensure_future(call)
     for _ in range(ANSWER_SECONDS):

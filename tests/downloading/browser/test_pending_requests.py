@@ -86,7 +86,7 @@ def test_a_page_that_computes_or_may_run_no_scripts_is_read_whole(serve, browse)
     site = serve(lambda hit: ODD_PAGES.get(hit.path) or time.sleep(0.5) or {"title": "computed"})
     run = browse(site, ODD_SPIDER, RETRY_TIMES=0)
     assert values(run, "title") == ["computed", "sandboxed"]
-    assert "still open" not in run.log
+    assert run.stat("beans/browser/unsettled") == 0
 
 
 BUSY_SPIDER = """
