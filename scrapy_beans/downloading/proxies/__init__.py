@@ -17,7 +17,7 @@ def install(crawler: Crawler) -> None:
     from scrapy_beans.downloading.proxies.provider import ProxyProvider
     from scrapy_beans.downloading.proxies.routing import ProxyRoutingMiddleware, UnfinishedPageMiddleware
 
-    add_component(crawler.settings, "EXTENSIONS", ProxyProvider, 1)
+    add_component(crawler.settings, "EXTENSIONS", ProxyProvider.configured(crawler.settings), 1)
     add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", ProxyFailoverMiddleware, 570)
     add_component(crawler.settings, "DOWNLOADER_MIDDLEWARES", ProxyRoutingMiddleware, 940)
     add_component(crawler.settings, "SPIDER_MIDDLEWARES", UnfinishedPageMiddleware, 940)

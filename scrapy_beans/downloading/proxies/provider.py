@@ -3,22 +3,24 @@
 import asyncio
 import logging
 from collections.abc import Collection, Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
+from scrapy.settings import BaseSettings
 
 from scrapy_beans.config import Config
 from scrapy_beans.downloading.proxies.pool import ProxyPool
 from scrapy_beans.downloading.proxies.sources import (
+    Proxy,
+    ProxySource,
     first_proxies,
-    has_asyncio_handler,
     read_lines,
     source_of,
     usable_schemes,
+    uses_asyncio_handler,
 )
-from scrapy_beans.errors import SettingsError
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.interruption import interrupt
 from scrapy_beans.runtime.state import CrawlState
@@ -30,7 +32,27 @@ _RELOAD_SECONDS, _POLL_SECONDS = 1.0, 0.1
 
 
 class ProxyProvider:
-    """Building it reads the list, so a bad one is refused before the crawl starts."""
+    """The middlewares get it with `provider_of`."""
+
+    _source: ClassVar[ProxySource]
+    _schemes: ClassVar[list[str]]
+    _first: ClassVar[list[Proxy]]
+    has_asyncio_handler: ClassVar[bool]
+
+    @classmethod
+    def configured(cls, settings: BaseSettings) -> type["ProxyProvider"]:
+        """The extension for these settings. Raises `SettingsError` for a bad list.
+
+        The add-on calls it, so that `scrapy beans check` sees the error, and so that the download handlers are
+        looked at before the browser wraps them.
+        """
+        source, schemes = source_of(settings["BEANS_PROXIES"]), usable_schemes(settings)
+
+        class ConfiguredProxyProvider(ProxyProvider):
+            _source, _schemes, _first = source, schemes, first_proxies(source, schemes)
+            has_asyncio_handler = uses_asyncio_handler(settings)
+
+        return ConfiguredProxyProvider
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -39,15 +61,12 @@ class ProxyProvider:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._wait_seconds = Config.from_settings(crawler.settings).proxy_wait
-        self._source = source_of(crawler.settings["BEANS_PROXIES"])
-        self._schemes = usable_schemes(crawler.settings)
         self._lines: Sequence[object] | None = None
         self._last_read_error = ""
         self._reloading: asyncio.Task[None] | None = None
         self._has_given_up = False
-        self.has_asyncio_handler = has_asyncio_handler(crawler.settings)
         self.pool = ProxyPool()
-        self.pool.update(first_proxies(self._source, self._schemes))
+        self.pool.update(self._first)
         if self._source.changes:
             crawler.signals.connect(self._open, signals.spider_opened)
             crawler.signals.connect(self._close, signals.spider_closed)
@@ -115,6 +134,6 @@ class ProxyProvider:
 
 
 def provider_of(crawler: Crawler) -> ProxyProvider:
-    if (provider := crawler.get_extension(ProxyProvider)) is None:
-        raise SettingsError("BEANS_PROXIES is set, but EXTENSIONS turns ProxyProvider off. Remove one of the two.")
+    provider = crawler.get_extension(ProxyProvider)
+    assert provider is not None
     return provider

@@ -131,7 +131,7 @@ def usable_schemes(settings: BaseSettings) -> list[str]:
     return ["http", "https", *(("socks5", "socks5h") if httpx and find_spec("socksio") else ())]
 
 
-def has_asyncio_handler(settings: BaseSettings) -> bool:
+def uses_asyncio_handler(settings: BaseSettings) -> bool:
     """Whether pages are downloaded with httpx or aiohttp, and not with Twisted."""
     handler = str(settings.getwithbase("DOWNLOAD_HANDLERS").get("https"))
     is_named = "HttpxDownloadHandler" in handler or "AiohttpDownloadHandler" in handler

@@ -224,3 +224,20 @@ def test_load_more_gives_each_row_once_though_the_list_drops_rows_or_counts_them
         rows.setdefault(item["name"], []).extend(item["rows"])
     assert rows == {path.rpartition("/")[2]: [f"r{n}" for n in range(9)] for path in PAGERS}
     assert [len(item["nav"]) for item in run.items if item["name"] == "swapped"] == [3, 3, 3]
+
+
+BANNER_SPIDER = """
+class Kept(Bean, url="/kept", browser=Browser([Click("button", repeat=True)])):
+    kept: list[str] = Text("li")
+class Removed(Bean, url="/removed", browser=Browser([Click("button", repeat=True), Script("window.nav?.remove()")])):
+    removed: list[str] = Text("li")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [Kept, Removed], [SITE + "/kept", SITE + "/removed"]
+"""
+
+
+def test_load_more_that_changes_other_text_gives_a_new_page_unless_that_text_is_removed(serve, browse):
+    page = MORE % "const ad = nav; draw = () => { list.innerHTML = rows(0, n + 1); ad.innerText = 'abc'[n] }"
+    run = browse(serve(lambda hit: page), BANNER_SPIDER, RETRY_TIMES=0)
+    assert values(run, "kept") == [["r0"], ["r0", "r1"], ["r0", "r1", "r2"]]
+    assert values(run, "removed") == [["r0", "r1", "r2"]]

@@ -152,20 +152,10 @@ def test_a_run_with_no_healthy_proxy_fails_and_says_why(serve, project, dead):
     assert "no proxy was healthy for BEANS_PROXY_WAIT seconds" in run.log
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ("BEANS_PROXIES = ['ann:s3cret']", "BEANS_PROXIES: line 1 is not a proxy"),
-        (
-            "BEANS_PROXIES = ['127.0.0.1:9']\n"
-            "EXTENSIONS = {'scrapy_beans.downloading.proxies.provider.ProxyProvider': None}",
-            "EXTENSIONS turns ProxyProvider off",
-        ),
-    ],
-)
-def test_a_crawl_that_cannot_have_its_pool_sends_nothing(serve, project, settings, message):
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_a_bad_list_is_refused_before_any_request(serve, project, command):
     site = serve(shop)
-    run = project.write(site, SPIDER, settings).scrapy("beans", "run", "s").wait()
-    assert message in run.log
+    run = project.write(site, SPIDER, "BEANS_PROXIES = ['ann:s3cret']").scrapy("beans", command, "s").wait()
+    assert "BEANS_PROXIES: line 1 is not a proxy" in run.log
     assert run.code != 0
     assert site.hits == []
