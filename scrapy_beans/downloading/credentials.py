@@ -15,7 +15,7 @@ from scrapy_beans.routing.address import parse_address
 from scrapy_beans.routing.same_site import is_downgrade, is_private, may_receive, origin_of
 from scrapy_beans.routing.template import PartsTemplate
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.registry import all_beans, readers_of
+from scrapy_beans.runtime.registry import all_beans, has_beans, readers_of
 from scrapy_beans.runtime.requests import asker_of, first_url, home_of
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ class OwnOriginMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._policy = CredentialPolicy(crawler)
-        self._has_beans = hasattr(crawler.spider, "catalog")
+        self._has_beans = has_beans(crawler.spider)
         self._has_warned = False
 
     def process_request(self, request: Request) -> None:

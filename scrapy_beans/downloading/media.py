@@ -8,6 +8,7 @@ from scrapy.utils.misc import load_object
 from scrapy_beans.beans import options_of
 from scrapy_beans.beans.bean import exported_names, fields_of
 from scrapy_beans.errors import DeclarationError
+from scrapy_beans.runtime.registry import registry_of
 
 # By the module that defines `get_media_requests`. A pipeline with a method of its own may read the bean's attributes.
 _URL_FIELDS = {
@@ -18,7 +19,8 @@ _URL_FIELDS = {
 
 def install(crawler: Crawler) -> None:
     settings = crawler.settings
-    for bean in getattr(getattr(crawler.spider, "catalog", None), "beans", ()):
+    registry = registry_of(crawler)
+    for bean in registry.beans if registry is not None else ():
         hidden = fields_of(bean).keys() - exported_names(bean)
         if not hidden or not options_of(bean).emit:
             continue
