@@ -30,7 +30,7 @@ from scrapy_beans.testing.store_model import FrontierModel, ModelEntry, ModelLan
 __all__ = ["DurableStoreContract", "StoreContract"]
 
 
-class Worker:
+class StoreDriver:
     """Drives a store from synchronous code, on a clock that only the test moves."""
 
     def __init__(self, runner: asyncio.Runner, settings: Mapping[str, Any], spider: str = "shop") -> None:
@@ -84,7 +84,7 @@ class Worker:
         return self.run(self.store.notes(prefix))
 
 
-NewWorker: TypeAlias = Callable[..., Worker]
+NewDriver: TypeAlias = Callable[..., StoreDriver]
 
 
 def entry(name: str, parent: Lease | None = None, host: str = "h", **options: Any) -> Entry:
@@ -113,7 +113,7 @@ def random_entry(rng: random.Random, parent: Lease | None) -> Entry:
     return replace(made, key=None) if parent and rng.random() < 0.1 else made
 
 
-def compare_with_model(worker: NewWorker, seed: int, stops: float) -> None:
+def compare_with_model(worker: NewDriver, seed: int, stops: float) -> None:
     rng = random.Random(seed)
     config: dict[str, Any] = {"lanes": rng.randint(1, 5), "lane_concurrency": rng.choice([0, 0, 1, 3])}
     config |= {"loop": rng.random() < 0.5, "loop_interval": rng.choice([0, 5])}
@@ -175,12 +175,14 @@ class StoreContract:
         raise NotImplementedError("Define a store_settings fixture that returns {'BEANS_FRONTIER': YourStore, ...}.")
 
     @pytest.fixture
-    def worker(self, store_settings: dict[str, Any]) -> Iterator[NewWorker]:
-        workers: list[Worker] = []
+    def worker(self, store_settings: dict[str, Any]) -> Iterator[NewDriver]:
+        workers: list[StoreDriver] = []
 
-        def build(concurrency: int = 16, **config: Any) -> Worker:
+        def build(concurrency: int = 16, **config: Any) -> StoreDriver:
             ours = {f"BEANS_{name.upper()}": value for name, value in config.items()}
-            workers.append(Worker(runner, store_settings | ours | {"CONCURRENT_REQUESTS": concurrency}, uuid4().hex))
+            workers.append(
+                StoreDriver(runner, store_settings | ours | {"CONCURRENT_REQUESTS": concurrency}, uuid4().hex)
+            )
             return workers[-1]
 
         with asyncio.Runner() as runner:
@@ -188,7 +190,7 @@ class StoreContract:
             for each in workers:
                 runner.run(each.store.close())
 
-    def test_an_overview_shows_lanes_starts_and_the_latest_failures(self, worker: NewWorker) -> None:
+    def test_an_overview_shows_lanes_starts_and_the_latest_failures(self, worker: NewDriver) -> None:
         one = worker(lanes=2)
         a, b = one.exchange([entry("a"), entry("b"), entry("c")]).leases
         x, y, _ = one.exchange([entry(name, a) for name in "xyzw"], [a], Capacity(3, 3)).leases
@@ -201,7 +203,7 @@ class StoreContract:
         assert list(one.run(one.store.overview()).failures) == []
         assert names(one.exchange(done=[b])) == ["w", "c"]
 
-    def test_the_next_start_enters_when_a_lane_has_nothing_left(self, worker: NewWorker) -> None:
+    def test_the_next_start_enters_when_a_lane_has_nothing_left(self, worker: NewDriver) -> None:
         one = worker(lanes=1)
         (a,) = one.exchange([entry("a"), entry("b")]).leases
         (child,) = one.exchange([entry("a1", a)], done=[a]).leases
@@ -210,14 +212,14 @@ class StoreContract:
         assert (reply.closed, names(reply), reply.finished) == (["http://h/a"], ["b"], False)
         assert one.exchange(done=reply.leases, starts_ended=True).finished
 
-    def test_a_full_host_is_skipped_and_keeps_its_order(self, worker: NewWorker) -> None:
+    def test_a_full_host_is_skipped_and_keeps_its_order(self, worker: NewDriver) -> None:
         one = worker()
         (a,) = one.exchange([entry("a")]).leases
         links = [entry(name, a, host=name[0]) for name in ("x1", "x2", "y1", "x3", "y2")]
         assert names(one.exchange(links, capacity=Capacity(10, 5, {"x": 1}))) == ["x1", "y1", "y2"]
         assert names(one.exchange()) == ["x2", "x3"]
 
-    def test_lanes_that_a_host_has_stalled_make_way_for_the_starts_of_others(self, worker: NewWorker) -> None:
+    def test_lanes_that_a_host_has_stalled_make_way_for_the_starts_of_others(self, worker: NewDriver) -> None:
         one = worker(concurrency=2)
         starts = [entry(name, host=name[0]) for name in ("s1", "s2", "s3", "f1", "f2", "f3")]
         assert names(one.exchange(starts, capacity=without("s"))) == []
@@ -228,14 +230,14 @@ class StoreContract:
         assert (names(reply), reply.starts, reply.wants_starts) == (["f3"], 1, True)
         assert names(one.exchange(done=reply.leases)) == ["s1", "s2"]
 
-    def test_a_number_of_lanes_that_was_set_is_never_exceeded(self, worker: NewWorker) -> None:
+    def test_a_number_of_lanes_that_was_set_is_never_exceeded(self, worker: NewDriver) -> None:
         one = worker(lanes=1)
         one.exchange([entry("s", host="s"), entry("f", host="f")], capacity=without("s"))
         one.now += 60
         reply = one.exchange(capacity=without("s"))
         assert (names(reply), reply.lanes, reply.wants_starts) == ([], 1, False)
 
-    def test_spare_lanes_have_a_limit(self, worker: NewWorker) -> None:
+    def test_spare_lanes_have_a_limit(self, worker: NewDriver) -> None:
         one = worker(concurrency=1)
         reply = one.exchange([entry(f"a{n}") for n in range(9)], capacity=without("s"))
         for n in range(9):
@@ -244,21 +246,21 @@ class StoreContract:
             reply = one.exchange(links, reply.leases, without("s"))
         assert reply.lanes == 4
 
-    def test_the_starts_read_for_spare_lanes_have_a_limit(self, worker: NewWorker) -> None:
+    def test_the_starts_read_for_spare_lanes_have_a_limit(self, worker: NewDriver) -> None:
         one = worker(concurrency=1)
         one.exchange([entry(f"p{n}") for n in range(LONGEST_READ_AHEAD)], capacity=without("h"))
         one.now += STALLED_AFTER
         assert one.exchange(capacity=without("h")).wants_starts
         assert not one.exchange([entry("last")], capacity=without("h")).wants_starts
 
-    def test_a_stalled_lane_does_not_hold_up_the_next_round_of_another_host(self, worker: NewWorker) -> None:
+    def test_a_stalled_lane_does_not_hold_up_the_next_round_of_another_host(self, worker: NewDriver) -> None:
         one = worker(concurrency=1, loop=True)
         reply = one.exchange([entry("f", host="f"), entry("s", host="s")], capacity=without("s"), starts_ended=True)
         assert names(one.exchange(done=reply.leases, capacity=without("s"))) == []
         one.now += STALLED_AFTER
         assert names(one.exchange(capacity=without("s"))) == ["f"]
 
-    def test_a_share_that_was_idle_has_saved_up_no_turns(self, worker: NewWorker) -> None:
+    def test_a_share_that_was_idle_has_saved_up_no_turns(self, worker: NewDriver) -> None:
         one = worker()
         (a,) = one.exchange([entry("a")]).leases
         one.exchange([entry(f"x{n}", a, share="x") for n in range(8)], capacity=Capacity(5, 5))
@@ -271,7 +273,7 @@ class StoreContract:
             "y2",
         ]
 
-    def test_a_loop_waits_for_the_last_start_and_for_its_interval(self, worker: NewWorker) -> None:
+    def test_a_loop_waits_for_the_last_start_and_for_its_interval(self, worker: NewDriver) -> None:
         one = worker(loop=True, loop_interval=60)
         reply = one.exchange(done=one.exchange([entry("a")]).leases)
         assert (names(reply), reply.finished, reply.retry_in) == ([], False, 60)
@@ -279,7 +281,7 @@ class StoreContract:
         assert names(one.exchange()) == []
         assert names(one.exchange(starts_ended=True)) == ["a"]
 
-    def test_a_page_stays_claimed_until_its_start_runs_again(self, worker: NewWorker) -> None:
+    def test_a_page_stays_claimed_until_its_start_runs_again(self, worker: NewDriver) -> None:
         one = worker(loop=True, loop_interval=60)
         a, b = one.exchange([entry("a"), entry("b")], starts_ended=True).leases
         one.exchange(done=one.exchange([entry("shared", a)], done=[a]).leases)
@@ -288,13 +290,13 @@ class StoreContract:
         assert names(one.exchange()) == ["a"]
         assert names(one.exchange([entry("shared", b), entry("a", b)])) == ["shared"]
 
-    def test_a_start_that_a_link_reached_first_still_loops(self, worker: NewWorker) -> None:
+    def test_a_start_that_a_link_reached_first_still_loops(self, worker: NewDriver) -> None:
         one = worker(loop=True)
         (a,) = one.exchange([entry("a")]).leases
         (linked,) = one.exchange([entry("b", a), entry("b")], done=[a]).leases
         assert names(one.exchange(done=[linked], starts_ended=True)) == ["b", "a"]
 
-    def test_revisit_holds_back_a_looping_start_without_spinning(self, worker: NewWorker) -> None:
+    def test_revisit_holds_back_a_looping_start_without_spinning(self, worker: NewDriver) -> None:
         one = worker(loop=True)
         (a,) = one.exchange([entry("a", revisit=30)], starts_ended=True).leases
         reply = one.exchange(done=[Done(a, visited=[b"a"])])
@@ -303,10 +305,10 @@ class StoreContract:
         assert names(one.exchange()) == ["a"]
 
     @pytest.mark.parametrize("seed", range(25))
-    def test_a_random_crawl_goes_as_the_model_says(self, worker: NewWorker, seed: int) -> None:
+    def test_a_random_crawl_goes_as_the_model_says(self, worker: NewDriver, seed: int) -> None:
         compare_with_model(worker, seed, stops=0)
 
-    def test_a_looping_start_takes_the_values_of_its_latest_connection(self, worker: NewWorker) -> None:
+    def test_a_looping_start_takes_the_values_of_its_latest_connection(self, worker: NewDriver) -> None:
         def start(price: int) -> Entry:
             return replace(entry("a"), payload=f"price {price}")
 
@@ -315,14 +317,14 @@ class StoreContract:
         (second,) = one.exchange([start(3)], done=[first]).leases
         assert [first.payload, second.payload] == ["price 1", "price 3"]
 
-    def test_what_is_said_of_a_lease_no_longer_held_is_ignored(self, worker: NewWorker) -> None:
+    def test_what_is_said_of_a_lease_no_longer_held_is_ignored(self, worker: NewDriver) -> None:
         one = worker()
         (a,) = one.exchange([entry("a")]).leases
         one.exchange([entry("b", a)], done=[a])
         reply = one.exchange([entry("late", a)], done=[failed(a)])
         assert (names(reply), reply.closed, reply.lanes, reply.queued, one.failures()) == ([], [], 1, 0, [])
 
-    def test_failures_are_listed_oldest_first_replaced_and_forgotten(self, worker: NewWorker) -> None:
+    def test_failures_are_listed_oldest_first_replaced_and_forgotten(self, worker: NewDriver) -> None:
         one = worker()
         a, b, c, a_again, c_again = one.exchange([replace(entry(name), key=None) for name in "abcac"]).leases
         one.exchange(done=[failed(a, "HTTP 500", 1), failed(b, "HTTP 404", 2), failed(c, "HTTP 503", 3)])
@@ -334,7 +336,7 @@ class StoreContract:
         ]
         assert one.failures()[1] == last.failure
 
-    def test_every_failure_is_counted_once_and_retried(self, worker: NewWorker) -> None:
+    def test_every_failure_is_counted_once_and_retried(self, worker: NewDriver) -> None:
         one = worker()
         (a,) = one.exchange([entry("a")]).leases
         links = [replace(entry(f"p{n}", a), key=None) for n in (*range(1200), 0, 1)]
@@ -344,7 +346,7 @@ class StoreContract:
         assert one.run(one.store.retry_failures()) == 1199
         assert one.exchange().failed == 0
 
-    def test_a_failure_is_retried_as_a_start_that_does_not_loop(self, worker: NewWorker) -> None:
+    def test_a_failure_is_retried_as_a_start_that_does_not_loop(self, worker: NewDriver) -> None:
         one = worker(loop=True, loop_interval=10)
         (a,) = one.exchange([entry("a")], starts_ended=True).leases
         (b,) = one.exchange([entry("b", a)], done=[a]).leases
@@ -356,20 +358,20 @@ class StoreContract:
         one.now += 10
         assert names(one.exchange()) == ["a"]
 
-    def test_notes_are_replaced_by_name_and_found_by_a_literal_prefix(self, worker: NewWorker) -> None:
+    def test_notes_are_replaced_by_name_and_found_by_a_literal_prefix(self, worker: NewDriver) -> None:
         one = worker()
         one.exchange(notes={"f*_%:a": "1", "f*_%:é": "2", "feed:c": "3", "F*_%:d": "4"})
         one.exchange(notes={"f*_%:a": "5"})
         assert one.notes("f*_%:") == {"f*_%:a": "5", "f*_%:é": "2"}
 
-    def test_a_key_is_its_first_owners_and_is_apart_from_the_keys_of_entries(self, worker: NewWorker) -> None:
+    def test_a_key_is_its_first_owners_and_is_apart_from_the_keys_of_entries(self, worker: NewDriver) -> None:
         one = worker()
         one.exchange([entry("a")])
         assert [one.claim(b"a", owner) for owner in (b"\0\xff", b"\0", b"\0\xff")] == [True, False, True]
         assert one.claim(b"b", b"\0")
         assert names(one.exchange([entry("b")])) == ["b"]
 
-    def test_a_page_that_dropped_an_item_is_done_only_when_the_first_copy_is_safe(self, worker: NewWorker) -> None:
+    def test_a_page_that_dropped_an_item_is_done_only_when_the_first_copy_is_safe(self, worker: NewDriver) -> None:
         one = worker()
         a, b = one.exchange([entry("a"), entry("b")], starts_ended=True).leases
         assert (one.claim(b"item", b"a", a), one.claim(b"item", b"b", b)) == (True, False)
@@ -378,14 +380,14 @@ class StoreContract:
         reply = one.exchange(done=[*reply.deferred, a])
         assert (reply.deferred, reply.finished, one.claim(b"item", b"c")) == ([], True, False)
 
-    def test_pages_that_dropped_each_others_items_do_not_wait_for_ever(self, worker: NewWorker) -> None:
+    def test_pages_that_dropped_each_others_items_do_not_wait_for_ever(self, worker: NewDriver) -> None:
         one = worker()
         a, b = one.exchange([entry("a"), entry("b")], starts_ended=True).leases
         asks = [(b"x", b"a", a), (b"y", b"b", b), (b"y", b"a", a), (b"x", b"b", b)]
         assert [one.claim(*ask) for ask in asks] == [True, True, False, False]
         assert one.exchange(done=[*one.exchange(done=[a]).deferred, b]).finished
 
-    def test_a_failed_page_keeps_only_the_claims_of_the_items_that_it_delivered(self, worker: NewWorker) -> None:
+    def test_a_failed_page_keeps_only_the_claims_of_the_items_that_it_delivered(self, worker: NewDriver) -> None:
         one = worker()
         a, b = one.exchange([entry("a"), entry("b")]).leases
         assert (one.claim(b"given", b"a", a), one.claim(b"lost", b"a", a)) == (True, True)
@@ -394,7 +396,7 @@ class StoreContract:
         assert one.exchange(done=[b, failed(a)]).leases == [b]
         assert (one.claim(b"given", b"b", b), one.claim(b"lost", b"b", b)) == (False, True)
 
-    def test_a_loop_forgets_a_claim_that_a_whole_round_has_not_asked_for(self, worker: NewWorker) -> None:
+    def test_a_loop_forgets_a_claim_that_a_whole_round_has_not_asked_for(self, worker: NewDriver) -> None:
         one = worker(loop=True)
         (a,) = one.exchange([entry("a")], starts_ended=True).leases
         assert (one.claim(b"stays", b"first", a), one.claim(b"goes", b"first", a)) == (True, True)
@@ -403,7 +405,7 @@ class StoreContract:
             assert not one.claim(b"stays", b"other", a)
         assert one.claim(b"goes", b"other", a)
 
-    def test_what_a_retried_page_led_to_is_fetched_in_later_rounds(self, worker: NewWorker) -> None:
+    def test_what_a_retried_page_led_to_is_fetched_in_later_rounds(self, worker: NewDriver) -> None:
         one = worker(loop=True, loop_interval=10)
         (a,) = one.exchange([entry("a")], starts_ended=True).leases
         one.exchange(done=[failed(a)])
@@ -414,7 +416,7 @@ class StoreContract:
         (a,) = one.exchange().leases
         assert names(one.exchange([entry("b", a)])) == ["b"]
 
-    def test_of_claims_made_at_once_one_wins(self, worker: NewWorker) -> None:
+    def test_of_claims_made_at_once_one_wins(self, worker: NewDriver) -> None:
         one = worker()
 
         async def race() -> list[bool]:
@@ -426,10 +428,10 @@ class StoreContract:
 class DurableStoreContract(StoreContract):
     """What a durable store must do besides: resume after a stop or a death, and begin afresh after the finish."""
 
-    def test_the_store_says_that_it_is_durable(self, worker: NewWorker) -> None:
+    def test_the_store_says_that_it_is_durable(self, worker: NewDriver) -> None:
         assert worker().store.durable
 
-    def test_an_overview_from_outside_is_the_workers_own(self, worker: NewWorker) -> None:
+    def test_an_overview_from_outside_is_the_workers_own(self, worker: NewDriver) -> None:
         one = worker(lanes=1)
         (a,) = one.exchange([entry("a"), entry("b")], hosts=["h"]).leases
         one.exchange([entry("x", a), entry("y", a)], capacity=Capacity(0, 0))
@@ -440,12 +442,12 @@ class DurableStoreContract(StoreContract):
         assert (list(overview.lanes), overview.starts, overview.hosts) == ([OpenLane("http://h/a", 2, 1)], 1, ["h"])
 
     @pytest.mark.parametrize("seed", range(100, 115))
-    def test_a_random_crawl_goes_on_as_the_model_says_after_each_stop(self, worker: NewWorker, seed: int) -> None:
+    def test_a_random_crawl_goes_on_as_the_model_says_after_each_stop(self, worker: NewDriver, seed: int) -> None:
         compare_with_model(worker, seed, stops=0.1)
 
-    @pytest.mark.parametrize("end", [Worker.die, Worker.reopen])
+    @pytest.mark.parametrize("end", [StoreDriver.die, StoreDriver.reopen])
     def test_the_claims_of_a_page_that_was_never_done_lapse(
-        self, worker: NewWorker, end: Callable[[Worker], Opening]
+        self, worker: NewDriver, end: Callable[[StoreDriver], Opening]
     ) -> None:
         one = worker()
         a, b = one.exchange([entry("a"), entry("b")]).leases
@@ -455,7 +457,7 @@ class DurableStoreContract(StoreContract):
         _, c = one.exchange([entry("c")]).leases
         assert (one.claim(b"safe", b"c", c), one.claim(b"unsafe", b"c", c)) == (False, True)
 
-    def test_claims_outlast_a_death_and_a_retry_but_not_the_crawl(self, worker: NewWorker) -> None:
+    def test_claims_outlast_a_death_and_a_retry_but_not_the_crawl(self, worker: NewDriver) -> None:
         one = worker()
         one.exchange([entry("a")])
         assert one.claim(b"item", b"a")
@@ -466,7 +468,7 @@ class DurableStoreContract(StoreContract):
         assert one.exchange(done=one.exchange().leases, starts_ended=True).finished
         assert (one.reopen(after=100), one.claim(b"item", b"b")) == (Opening.FRESH, True)
 
-    def test_hosts_notes_and_failures_outlast_a_stop(self, worker: NewWorker) -> None:
+    def test_hosts_notes_and_failures_outlast_a_stop(self, worker: NewDriver) -> None:
         one = worker()
         a, _ = one.exchange([entry("a"), entry("b")], hosts=["h", "i"], notes={"n": "1"}).leases
         one.exchange(done=[failed(a)], hosts=["h"])
@@ -475,7 +477,7 @@ class DurableStoreContract(StoreContract):
         assert (sorted(reply.hosts), reply.failed, one.notes("")) == (["h", "i"], 1, {"n": "1"})
         assert [each.url for each in one.failures()] == ["http://h/a"]
 
-    def test_cookies_outlast_a_death_and_come_once(self, worker: NewWorker) -> None:
+    def test_cookies_outlast_a_death_and_come_once(self, worker: NewDriver) -> None:
         one = worker()
         one.exchange([entry("a")], cookies={"kept": "1", "changed": "1", "deleted": "1", "rewritten": "1"})
         assert one.exchange(cookies={"changed": "é", "deleted": None, "unknown": None}).cookies == {}
@@ -483,7 +485,7 @@ class DurableStoreContract(StoreContract):
         assert one.exchange(cookies={"rewritten": "2"}).cookies == {"kept": "1", "changed": "é"}
         assert one.exchange().cookies == {}
 
-    def test_a_failed_page_is_retried_with_the_cookies_of_its_finished_crawl(self, worker: NewWorker) -> None:
+    def test_a_failed_page_is_retried_with_the_cookies_of_its_finished_crawl(self, worker: NewDriver) -> None:
         one = worker()
         (a,) = one.exchange([entry("a")], cookies={"currency": "EUR"}, starts_ended=True).leases
         assert one.exchange(done=[failed(a)]).finished
@@ -491,7 +493,7 @@ class DurableStoreContract(StoreContract):
         one.reopen(after=100)
         assert one.exchange().cookies == {"currency": "EUR"}
 
-    def test_leases_given_back_keep_their_place_and_count_no_death(self, worker: NewWorker) -> None:
+    def test_leases_given_back_keep_their_place_and_count_no_death(self, worker: NewDriver) -> None:
         one = worker()
         (a,) = one.exchange([entry("a")]).leases
         one.exchange([entry(name, a) for name in "bcd"], done=[a], capacity=Capacity(2, 2))
@@ -499,7 +501,7 @@ class DurableStoreContract(StoreContract):
             assert one.reopen() is Opening.RESUMED
             assert names(one.exchange(capacity=Capacity(2, 2))) == ["b", "c"]
 
-    def test_a_request_that_kills_its_workers_goes_alone_and_is_then_set_aside(self, worker: NewWorker) -> None:
+    def test_a_request_that_kills_its_workers_goes_alone_and_is_then_set_aside(self, worker: NewDriver) -> None:
         one = worker()
         (a,) = one.exchange([entry("a")]).leases
         reply = one.exchange([entry("innocent", a), entry("poison", a)], done=[a])
@@ -521,7 +523,7 @@ class DurableStoreContract(StoreContract):
         reply = one.exchange(done=reply.leases)
         assert (reply.finished, reply.set_aside) == (True, [])
 
-    def test_a_finished_crawl_is_forgotten_but_for_its_visits(self, worker: NewWorker) -> None:
+    def test_a_finished_crawl_is_forgotten_but_for_its_visits(self, worker: NewDriver) -> None:
         one = worker()
         assert one.opening is Opening.FRESH
         starts = [entry("a", revisit=3600), entry("b")]
@@ -532,7 +534,7 @@ class DurableStoreContract(StoreContract):
         assert (names(reply), reply.skipped, reply.duplicates, reply.hosts) == (["b"], 1, [], [])
         assert (one.failures(), reply.failed, one.notes("")) == ([], 0, {})
 
-    def test_a_finished_crawl_outlives_a_worker_that_never_gets_to_work(self, worker: NewWorker) -> None:
+    def test_a_finished_crawl_outlives_a_worker_that_never_gets_to_work(self, worker: NewDriver) -> None:
         one = worker()
         assert one.reopen() is Opening.FRESH
         a, b = one.exchange([entry("a"), entry("b")], starts_ended=True, hosts=["h"], notes={"n": "1"}).leases
@@ -547,19 +549,19 @@ class DurableStoreContract(StoreContract):
         reply = one.exchange([entry("a"), entry("b")])
         assert (names(reply), len(reply.duplicates), reply.hosts, one.notes("")) == (["b"], 2, ["h"], {"n": "1"})
 
-    def test_a_claim_made_before_the_first_exchange_belongs_to_the_new_crawl(self, worker: NewWorker) -> None:
+    def test_a_claim_made_before_the_first_exchange_belongs_to_the_new_crawl(self, worker: NewDriver) -> None:
         one = worker()
         assert (one.claim(b"item", b"a"), one.exchange(starts_ended=True).finished) == (True, True)
         assert (one.reopen(after=100), one.claim(b"item", b"b")) == (Opening.FRESH, True)
         assert (names(one.exchange([entry("a")])), one.claim(b"item", b"c")) == (["a"], False)
 
-    def test_a_crawl_whose_starts_never_ended_is_unfinished(self, worker: NewWorker) -> None:
+    def test_a_crawl_whose_starts_never_ended_is_unfinished(self, worker: NewDriver) -> None:
         one = worker()
         one.exchange(done=one.exchange([entry("a")]).leases)
         assert one.reopen(after=100) is Opening.RESUMED
         assert names(one.exchange([entry("a"), entry("b")])) == ["b"]
 
-    def test_a_retry_after_the_finish_resumes_the_crawl(self, worker: NewWorker) -> None:
+    def test_a_retry_after_the_finish_resumes_the_crawl(self, worker: NewDriver) -> None:
         one = worker()
         a, b = one.exchange([entry("a"), entry("b")], starts_ended=True).leases
         assert one.exchange(done=[a, failed(b)]).finished

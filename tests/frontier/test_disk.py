@@ -14,12 +14,12 @@ from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import FailedPage
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
-from scrapy_beans.testing.store_contract import Worker, entry, failed, names
+from scrapy_beans.testing.store_contract import StoreDriver, entry, failed, names
 
 HOLDER = """
 import asyncio, sys
-from scrapy_beans.testing.store_contract import Worker, entry
-worker = Worker(asyncio.Runner(), {"BEANS_FRONTIER": "disk", "JOBDIR": sys.argv[1]})
+from scrapy_beans.testing.store_contract import StoreDriver, entry
+worker = StoreDriver(asyncio.Runner(), {"BEANS_FRONTIER": "disk", "JOBDIR": sys.argv[1]})
 print(len(worker.exchange([entry("a")]).leases), flush=True)
 input()
 """
@@ -34,7 +34,7 @@ def file(tmp_path):
 def worker(tmp_path):
     stores = []
 
-    class Tidy(Worker):
+    class Tidy(StoreDriver):
         def build(self):
             stores.append(super().build())
             return stores[-1]

@@ -15,7 +15,7 @@ from scrapy_beans.frontier.redis import RedisStore
 from scrapy_beans.frontier.store import Done
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
-from scrapy_beans.testing.store_contract import Worker, entry, failed, names
+from scrapy_beans.testing.store_contract import StoreDriver, entry, failed, names
 from tests.support.servers import free_port
 
 NO_CAPACITY = Capacity(0, 0)
@@ -31,7 +31,7 @@ class WorkerGroup:
     def join(self, real_time=False, **settings):
         group = self
 
-        class Member(Worker):
+        class Member(StoreDriver):
             def build(self):
                 group.stores.append(RedisStore.from_settings(self.settings, "shop", None if real_time else group.time))
                 return group.stores[-1]
