@@ -19,14 +19,18 @@ def watch_stats(crawler: Crawler) -> dict[str, Any]:
 
 
 class _StatsCopy(dict[str, Any]):
-    """It also answers `get_value` for our own stats, and for text and times, which scrapy-redis cannot read."""
+    """Wraps the collector's methods, and keeps a copy of what they write.
+
+    The copy also answers `get_value` for times and text. scrapy-redis's collector can read back only integers, so
+    Scrapy's own `LogStats` would raise as it reads `start_time`.
+    """
 
     def __init__(self, stats: StatsCollector) -> None:
         read, write, increase = stats.get_value, stats.set_value, stats.inc_value
 
         @wraps(read)
         def get_value(key: str, default: Any = None, *args: Any, **kwargs: Any) -> Any:
-            if key.startswith("beans/") or not isinstance(self.get(key, 0), int):
+            if not isinstance(self.get(key, 0), int):
                 return self.get(key, default)
             return read(key, default, *args, **kwargs)
 

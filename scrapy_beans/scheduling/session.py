@@ -12,12 +12,12 @@ from scrapy_beans.errors import BeansError, FrontierError
 from scrapy_beans.frontier.store import Store, StoreReply
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.limiter import Capacity
-from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.outputs import STORAGE_ERROR, Opening
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.acknowledging import Acknowledger
 from scrapy_beans.scheduling.store_journal import note_delivery
 from scrapy_beans.scheduling.store_sync import StoreSync, announce_opening
-from scrapy_beans.scheduling.unsaved import STORAGE_ERROR, UnsavedFeeds
+from scrapy_beans.scheduling.unsaved import UnsavedFeeds
 
 logger = logging.getLogger(__name__)
 

@@ -22,8 +22,6 @@ from scrapy_beans.scheduling.store_sync import StoreSync
 
 logger = logging.getLogger(__name__)
 
-RAISED = "beans/starts/raised"
-
 
 def pushed_requests(spider: Spider, raw: bytes) -> list[Request]:
     """The requests for a start that was pushed to the store. A bad start is logged, and gives none.
@@ -136,5 +134,5 @@ class StartsMiddleware:
             # Scrapy 2.16 only logs it.
             if not isinstance(error, CloseSpider):
                 CrawlState.of(self._crawler).starts_raised = True
-                self._crawler.stats.set_value(RAISED, 1)
+                self._crawler.stats.set_value("beans/starts/raised", 1)
             raise

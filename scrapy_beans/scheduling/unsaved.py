@@ -15,12 +15,12 @@ from scrapy_beans.config import Config
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Changes, Store
 from scrapy_beans.runtime.limiter import Capacity
+from scrapy_beans.runtime.outputs import FEED_ERROR, STORAGE_ERROR
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.store_sync import TICK_SECONDS
 
 logger = logging.getLogger(__name__)
 
-STORAGE_ERROR = "beans_storage_error"
 _PREFIX = "unsaved/"
 
 
@@ -59,7 +59,7 @@ class UnsavedFeeds:
                 "the items of pages that count as done"
             )
             self._crawler.stats.set_value("beans/feeds/fault", fault)
-            CrawlState.of(self._crawler).fail(STORAGE_ERROR, f"a feed could not be stored ({fault})")
+            CrawlState.of(self._crawler).fail(FEED_ERROR, f"a feed could not be stored ({fault})")
             logger.error(
                 "%s. So this run fails. To get every item, delete the crawl's JOBDIR or Redis keys and run it again. "
                 "A local JSON Lines or CSV feed loses nothing in a kill.",
