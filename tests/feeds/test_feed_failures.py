@@ -44,8 +44,8 @@ def assert_failed(run, words):
 
 def test_a_disk_that_is_full_for_a_while_fails_the_run(serve, project, frontier):
     def answer(hit):
-        room = 500_000 if len(site.hits) < 20 else resource.RLIM_INFINITY
-        resource.prlimit(project.runs[0].process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+        limit = 500_000 if len(site.hits) < 20 else resource.RLIM_INFINITY
+        resource.prlimit(project.runs[0].process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
         return f"<h1>{hit.path}{'x' * 100_000}</h1>"
 
     site = serve(answer)

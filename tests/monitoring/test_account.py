@@ -53,7 +53,8 @@ def test_a_page_counts_once_however_often_it_is_retried(serve, project, bad):
     run = retry(project)
     assert (run.code, run.stat("beans/total/fields/Product.title/missing")) == (0, 0)
     assert "pages 21, items 20, failed 0" in run.log
-    assert json.loads(project.scrapy("beans", "report", "--json").wait().log)["runs"][-1]["findings"] == []
+    findings = json.loads(project.scrapy("beans", "report", "--json").wait().log)["runs"][-1]["findings"]
+    assert [finding["subject"] for finding in findings] == ["Listing.next_page"]
     assert day_totals(project) == [21, 20, 0]
 
 
@@ -126,7 +127,7 @@ def test_a_list_whose_links_stop_matching_is_kept_and_an_empty_one_is_not(serve,
 def test_a_broken_field_is_known_within_about_twenty_pages(serve, project):
     listening = """
     async def parse(self, response):
-        from scrapy_beans.runtime.account import Account
+        from scrapy_beans.runtime.state import CrawlState
         self.crawler.stats.inc_value("unaware", not CrawlState.of(self.crawler).account.broken_fields)
         async for output in super().parse(response):
             yield output

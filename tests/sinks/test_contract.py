@@ -55,7 +55,7 @@ class Line(Bean):
 
 @pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in TARGETS])
 def target(request, tmp_path_factory):
-    module = import_module(f"tests.pipelines.sinks.targets.{request.param}")
+    module = import_module(f"tests.sinks.targets.{request.param}")
     server = module.Server(tmp_path_factory.mktemp(request.param))
     yield server
     server.close()

@@ -19,7 +19,7 @@ from scrapy_beans.sinks.sql import SqlSink
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql", "mariadb"])
 def db(request, tmp_path_factory):
-    module = importlib.import_module(f"tests.pipelines.sinks.targets.{request.param}")
+    module = importlib.import_module(f"tests.sinks.targets.{request.param}")
     with closing(module.Server(tmp_path_factory.mktemp("sql"))) as server:
         server.kind = request.param
         yield server

@@ -39,7 +39,7 @@ def product(sku="a", title="Mug", price="5", sizes=(1, 2)):
 
 @pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in TARGETS])
 def target(request, tmp_path_factory):
-    module = import_module(f"tests.pipelines.sinks.targets.{request.param}")
+    module = import_module(f"tests.sinks.targets.{request.param}")
     with closing(module.Server(tmp_path_factory.mktemp(request.param))) as server:
         server.kind = request.param
         yield server
