@@ -158,6 +158,9 @@ HOOK_COUNTS = _key("beans_hook_counts", Lifetime.STEP)
 AJAX = _key("beans_ajax", Lifetime.UNSTORED)
 """True on a field's request, which bypasses the scheduler."""
 
+DOWNLOAD_ID = _key("beans_download_id", Lifetime.UNSTORED)
+"""On a field's request: the number under which the download limiter counts it, with its retries and redirects."""
+
 AJAX_BEAN = _key("beans_ajax_bean", Lifetime.UNSTORED)
 """On a field's request: the class of the bean that reads the whole reply, if one does."""
 

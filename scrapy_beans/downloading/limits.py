@@ -6,7 +6,6 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from scrapy_beans import meta
-from scrapy_beans.runtime.limiter import held_place
 from scrapy_beans.runtime.state import CrawlState
 
 
@@ -25,6 +24,5 @@ class LimiterMiddleware:
         if meta.AJAX not in request.meta:
             await limiter.follow_slot(request)
             await limiter.wait_out_hold(request)
-            return
-        if held_place.get(None) is not None:
+        else:
             await limiter.move(request)

@@ -102,7 +102,7 @@ class Health:
         self._published: set[str] = set()
         self._began = time.monotonic()
         self._run = Run(self.run_counts.id, crawler.spider.name, datetime.now().astimezone().isoformat())
-        self.account.pages = lambda: self.own().pages
+        self.account.page_counter = self
         self.recorder.links.baseline = self.running_baseline
         # Write the note early, so that a kill loses few counts, and never those of a page that is stored as failed.
         self.recorder.on_change.append(self._state.journal.hurry)
@@ -135,6 +135,9 @@ class Health:
     def save_baseline(self, tally: Tally) -> None:
         for key in filter(None, (self.key, self._early_key)):
             self.archive.save_baseline(key, tally)
+
+    def pages_read(self) -> int:
+        return self.own().pages
 
     def own(self) -> Tally:
         """The counts of this run."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 from scrapy import Request
@@ -38,11 +38,16 @@ class Attempt:
         return self.work is not None and self.work.interrupted
 
 
+class PageCounter(Protocol):
+    def pages_read(self) -> int: ...
+
+
 class Account:
     """Ends each attempt exactly once, under any scheduler. `Failures` tells it of downloads and reasons."""
 
     def __init__(self, crawler: Crawler, stats: Callable[[], dict[str, Any]]) -> None:
         self._crawler = crawler
+        self._stats = stats
         self._open: dict[Request, Attempt] = {}
         self.reasons: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
         """Why each request failed. Write to it through `Failures.note`, which hides secrets."""
@@ -51,10 +56,16 @@ class Account:
         """Whether our scheduler ends the attempts, and its store keeps the failed pages."""
         self.failed = 0
         """How many pages are failed now. With a store, these are the ones that it lists."""
-        self.pages: Callable[[], int] = lambda: int(stats().get("response_received_count", 0))
-        """How many pages this run has read. Without beans, every response is one."""
+        self.page_counter: PageCounter | None = None
+        """The health check, in a crawl that has beans."""
         self.broken_fields: frozenset[str] = frozenset()
         """Each "Bean.field" that the running verdict finds broken right now."""
+
+    def pages(self) -> int:
+        """How many pages this run has read. Without beans, every response is one."""
+        if self.page_counter:
+            return self.page_counter.pages_read()
+        return int(self._stats().get("response_received_count", 0))
 
     def begin(self, request: Request, response: Response | None) -> Attempt:
         self.settle()

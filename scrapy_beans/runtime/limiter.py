@@ -4,8 +4,8 @@ import asyncio
 import sys
 from collections import deque
 from collections.abc import Iterable
-from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import count
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -14,9 +14,6 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.retry_after import seconds_asked
-
-# The host, if any, on which the field's request that is being downloaded holds a place.
-held_place: ContextVar[list[str]] = ContextVar("beansheld_place")
 
 
 @dataclass(slots=True)
@@ -53,6 +50,9 @@ class DownloadLimiter:
         self._own_limits = engine.host_limits
         self._free = Capacity(engine.total_limit or sys.maxsize, engine.usual_host_limit, engine.host_limits)
         self._counted: dict[Request, str] = {}
+        self._download_ids = count(1)
+        # For each `download` under way: the host that it is counted against, or nothing while it waits.
+        self._places: dict[int, list[str]] = {}
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
         self._holds: dict[str, asyncio.TimerHandle] = {}
         self.releases = 0
@@ -123,20 +123,24 @@ class DownloadLimiter:
     async def download(self, request: Request) -> Response:
         """Wait for capacity, then download. Retries and redirects count as the same download."""
         request.meta[meta.AJAX] = True
-        place: list[str] = []
-        token = held_place.set(place)
+        request.meta[meta.DOWNLOAD_ID] = download_id = next(self._download_ids)
+        place = self._places[download_id] = []
         try:
             await self.move(request)
             return await self._crawler.engine.download_async(request)
         finally:
-            held_place.reset(token)
+            del self._places[download_id]
             if place:
                 self._release(place.pop())
 
     async def move(self, request: Request) -> None:
         """Have a field's request hold a place on its host, which a redirect may have changed."""
+        place = self._places.get(request.meta.get(meta.DOWNLOAD_ID, 0))
+        if place is None:
+            # The request has only copied the meta of a download that has ended.
+            return
         self._engine.rehome(request)
-        place, host = held_place.get(), self._engine.host(request)
+        host = self._engine.host(request)
         if place != [host] or host in self._holds:
             if place:
                 self._release(place.pop())
