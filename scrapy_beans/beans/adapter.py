@@ -8,7 +8,7 @@ from itemadapter import ItemAdapter
 from itemadapter.adapter import DataclassAdapter
 
 from scrapy_beans.beans.bean import Bean, exported_names
-from scrapy_beans.beans.durations import iso_duration
+from scrapy_beans.conversion.durations import iso_duration
 
 
 class BeanAdapter(DataclassAdapter):

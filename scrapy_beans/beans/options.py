@@ -9,10 +9,10 @@ from difflib import get_close_matches
 from typing import Any, TypedDict
 
 from scrapy_beans.beans.browser import Browser
+from scrapy_beans.conversion.vocabulary import A_LOCALE, is_locale
 from scrapy_beans.errors import DeclarationError
 
 UrlPattern = str | re.Pattern[str]
-A_LOCALE = 'a known language tag, such as "de" or "pt-BR"'
 
 
 class _Expected(Exception):
@@ -44,19 +44,6 @@ def _is_text(value: Any) -> bool:
 
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and math.isfinite(value)
-
-
-def is_locale(value: object) -> bool:
-    """Whether this is a language tag that Unicode CLDR has data for."""
-    from babel import Locale, UnknownLocaleError
-
-    if not isinstance(value, str) or not re.fullmatch(r"(?i)(?!und)[a-z]{2,3}(?:[-_][a-z0-9]+)*", value):
-        return False
-    try:
-        Locale.parse(value.replace("-", "_"))
-    except (ValueError, UnknownLocaleError):
-        return False
-    return True
 
 
 def _weight(value: Any) -> float:

@@ -6,9 +6,8 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any, Literal, get_args, get_origin
 
-from scrapy_beans.beans.durations import iso_duration
 from scrapy_beans.conversion.dates import date_converter
-from scrapy_beans.conversion.durations import duration_converter
+from scrapy_beans.conversion.durations import duration_converter, iso_duration
 from scrapy_beans.conversion.numbers import number_converter
 from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch, shown
 from scrapy_beans.errors import DeclarationError, ReadError

@@ -6,10 +6,10 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from scrapy_beans.beans.options import is_locale
 from scrapy_beans.conversion.magnitudes import is_part_of_name, power_of
 from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch, shown
 from scrapy_beans.conversion.signs import CURRENCY, is_negative
+from scrapy_beans.conversion.vocabulary import is_locale
 from scrapy_beans.errors import ReadError
 
 _is_grouped = re.compile(

@@ -194,3 +194,19 @@ def plain_text(text: str) -> str:
     if not text.isascii():
         text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", text).translate(_PLAIN))
     return " ".join(text.split())
+
+
+A_LOCALE = 'a known language tag, such as "de" or "pt-BR"'
+
+
+def is_locale(value: object) -> bool:
+    """Whether this is a language tag that Unicode CLDR has data for."""
+    from babel import Locale, UnknownLocaleError
+
+    if not isinstance(value, str) or not re.fullmatch(r"(?i)(?!und)[a-z]{2,3}(?:[-_][a-z0-9]+)*", value):
+        return False
+    try:
+        Locale.parse(value.replace("-", "_"))
+    except (ValueError, UnknownLocaleError):
+        return False
+    return True

@@ -14,7 +14,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.beans.cookies import parse_cookies
+from scrapy_beans.beans.login import parse_cookies
 from scrapy_beans.downloading.agents import add_agent_middleware
 from scrapy_beans.downloading.cookies import add_cookies, own_cookie_names
 from scrapy_beans.downloading.credentials import CredentialPolicy

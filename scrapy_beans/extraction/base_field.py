@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from scrapy_beans.beans import Bean, Field, Kind, Shape
 from scrapy_beans.beans.field import FieldOptions
-from scrapy_beans.beans.options import A_LOCALE, is_locale, suggest
+from scrapy_beans.beans.options import suggest
+from scrapy_beans.conversion.vocabulary import A_LOCALE, is_locale
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.failure import FieldRef
 from scrapy_beans.extraction.scope import Reader

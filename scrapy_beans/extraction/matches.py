@@ -21,7 +21,7 @@ from scrapy_beans.extraction.failure import FieldFailure, FieldRef, describe
 from scrapy_beans.extraction.garbled import check_data, check_text
 from scrapy_beans.extraction.scope import Refiner, Scope
 from scrapy_beans.parsing.json import plain
-from scrapy_beans.parsing.patterns import Pattern
+from scrapy_beans.parsing.patterns import UserRegex
 
 Collector = Callable[[Iterable[Any], Scope], Any]
 
@@ -269,7 +269,9 @@ def refiner(slot: CompileContext, origin: ValueContext | None, given_as: ValueCo
     numeric = slot.shape.element.type in (int, float, Decimal) and not any(field.parse for field in slot.fields)
     for field in slot.fields:
         if field.re is not None:
-            steps.append(_searching(Pattern(field.re), origin in (ValueContext.TEXT, ValueContext.ATTRIBUTE), numeric))
+            steps.append(
+                _searching(UserRegex(field.re), origin in (ValueContext.TEXT, ValueContext.ATTRIBUTE), numeric)
+            )
             parsed = False
         if field.parse is not None:
             steps.append(_parsing(field.parse, slot, origin))
@@ -353,7 +355,7 @@ def as_text(value: Any) -> str:
     return format(value, "f") if isinstance(value, Decimal) and abs(value.adjusted()) < 100 else str(value)
 
 
-def _searching(pattern: Pattern, trim: bool, numeric: bool) -> Refiner:
+def _searching(pattern: UserRegex, trim: bool, numeric: bool) -> Refiner:
     def search(value: Any, scope: Scope) -> Any:
         found = pattern.first(as_text(value))
         # A part of a number is a number still, whose point `decimal=` must not take for a thousands separator.

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from itemadapter import ItemAdapter
 
-from scrapy_beans.beans.durations import iso_duration
+from scrapy_beans.conversion.durations import iso_duration
 from scrapy_beans.errors import DeclarationError, ReadError
 
 Filler = Callable[[Mapping[str, Any]], Any]

@@ -22,7 +22,7 @@ from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.parsing.html import Query, compile_css, compile_xpath
 from scrapy_beans.parsing.html.digits import NumberStyle
 from scrapy_beans.parsing.html.xpath import attribute_of, element_of
-from scrapy_beans.parsing.patterns import Pattern
+from scrapy_beans.parsing.patterns import UserRegex
 
 
 class ElementField(BaseField):
@@ -291,7 +291,7 @@ class Exists(ElementField):
         parsed = any(field.parse for field in slot.fields)
         if slot.many or not (parsed or slot.shape.type is bool or slot.shape.kind is Kind.ANY):
             raise DeclarationError(f"Exists gives a bool, not {slot.shape}. Annotate the field as bool.")
-        query, pattern = self._query(), None if self.re is None else Pattern(self.re)
+        query, pattern = self._query(), None if self.re is None else UserRegex(self.re)
         # An XPath may give false, 0 or "", and only XPath can tell those from an attribute that reads "false".
         truth = None if self.xpath is None else compile_xpath(f"boolean({self.xpath})")
         without_pattern = copy(self)
@@ -388,5 +388,5 @@ class Regex(BaseField):
         return str(getattr(self.pattern, "pattern", self.pattern))
 
     def compile(self, slot: CompileContext) -> Reader:
-        pattern, collect = Pattern(self.pattern), collector(slot, refiner(slot, ValueContext.TEXT))
+        pattern, collect = UserRegex(self.pattern), collector(slot, refiner(slot, ValueContext.TEXT))
         return lambda scope: collect(pattern.all(scope.page.text), scope)

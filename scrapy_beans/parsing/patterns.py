@@ -9,7 +9,7 @@ from scrapy_beans.parsing import limits
 from scrapy_beans.routing.timed_regex import harmless_length, interruptible
 
 
-class Pattern:
+class UserRegex:
     """Gives group 1, or the whole match if there are no groups."""
 
     def __init__(self, pattern: str | re.Pattern[str]) -> None:

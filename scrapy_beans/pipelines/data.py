@@ -11,7 +11,7 @@ from typing import Any
 from itemadapter import ItemAdapter
 
 from scrapy_beans.beans import Bean, exported_names
-from scrapy_beans.beans.durations import iso_duration
+from scrapy_beans.conversion.durations import iso_duration
 
 _PLAIN = frozenset({str, int, bool, type(None)})
 # Written out, a page's "1e999999999" would be a gigabyte of zeros.

@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.http import Headers
 
 from scrapy_beans import meta
-from scrapy_beans.beans.cookies import parse_cookies
+from scrapy_beans.beans.login import parse_cookies
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.parsing.encoding import check_encoding
 from scrapy_beans.routing import expand_ranges

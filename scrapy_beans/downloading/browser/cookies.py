@@ -10,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
-from scrapy_beans.beans.cookies import parse_cookies
+from scrapy_beans.beans.login import parse_cookies
 from scrapy_beans.runtime.jar_access import standard_jar
 
 logger = logging.getLogger(__name__)
