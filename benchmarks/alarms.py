@@ -27,8 +27,8 @@ from scrapy_beans import Bean, Link, Param, Text
 from scrapy_beans.crawling.reader import ResponseReader
 from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.monitoring.alarm import HealthExtension
 from scrapy_beans.monitoring.archive import Archive
+from scrapy_beans.monitoring.extension import HealthExtension
 from scrapy_beans.runtime.state import CrawlState
 
 SITE = "https://shop.example"
@@ -151,19 +151,19 @@ BROKEN: dict[str, Change] = {
 class _Crawler:
     """As much of a crawler as the reader and the alarm use."""
 
-    def __init__(self, catalog: BeanRegistry) -> None:
+    def __init__(self, registry: BeanRegistry) -> None:
         self.settings, self.signals = Settings(), SignalManager(self)
         self.stats = StatsCollector(self)  # type: ignore[arg-type]
-        self.spider = SimpleNamespace(name="shop", catalog=catalog)
+        self.spider = SimpleNamespace(name="shop", bean_registry=registry)
         self.spidercls = SimpleNamespace
 
 
 async def crawl(shop: Shop) -> str:
     """The verdict."""
-    catalog = BeanRegistry("shop", [Listing, Product])
-    crawler: Any = _Crawler(catalog)
-    alarm, account = HealthExtension.from_crawler(crawler), CrawlState.of(crawler).account
-    reader = ResponseReader(crawler, catalog, RequestMaker(crawler, catalog))
+    registry = BeanRegistry("shop", [Listing, Product])
+    crawler: Any = _Crawler(registry)
+    alarm, account = HealthExtension.from_crawler(crawler), CrawlState.of(crawler).attempts
+    reader = ResponseReader(crawler, registry, RequestMaker(crawler, registry))
     queue = [Request(f"{SITE}/c/0/0", meta={"is_start_request": True})]
     crawler.signals.send_catch_log(signals.request_scheduled, request=queue[0])
     seen, products = {queue[0].url}, 0

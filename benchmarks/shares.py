@@ -23,7 +23,7 @@ PARTS = {
     "scrapy_beans.runtime.registry": "Routing",
     "scrapy_beans.crawling.registry": "Routing",
     "scrapy_beans.monitoring": "Health counts",
-    "scrapy_beans.runtime.account": "Health counts",
+    "scrapy_beans.runtime.attempts": "Health counts",
     "scrapy_beans.runtime.failures": "Health counts",
     "scrapy_beans.extraction": "Reading pages, Lexbor included",
     "scrapy_beans.feeds": "Writing the feed",

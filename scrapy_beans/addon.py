@@ -16,14 +16,14 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans.config import DEFAULTS, Config, ConsoleConfig
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.downloading import PIECES, files
+from scrapy_beans.downloading import INSTALLERS, files
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds import EXPORTERS
 from scrapy_beans.monitoring import filtered_links
 from scrapy_beans.pipelines import per_bean
 from scrapy_beans.runtime import unfinished_pages
 from scrapy_beans.runtime.components import add_component, replace_component
-from scrapy_beans.runtime.trial import is_shell_starting, mark_trial, trial_command
+from scrapy_beans.runtime.dry_run import dry_run_command, is_shell_starting, mark_dry_run
 from scrapy_beans.sinks import extension as delivery
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ COMMAND_PAGE = "scrapy_beans.dryrun.scrapy_commands.CommandPageMiddleware"
 SHELL_STARTS = "scrapy_beans.dryrun.scrapy_commands.ShellStarts"
 LAZY_PIPELINES = "scrapy_beans.dryrun.scrapy_commands.LazyBeanPipelines"
 PROBLEM_LOG = "scrapy_beans.monitoring.problems.ProblemLog"
-HEALTH = "scrapy_beans.monitoring.alarm.HealthExtension"
+HEALTH = "scrapy_beans.monitoring.extension.HealthExtension"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
 STRICT_REFERRER = "scrapy.spidermiddlewares.referer.StrictOriginWhenCrossOriginPolicy"
@@ -115,7 +115,7 @@ class Addon:
         _require_asyncio(self._crawler)
         if self._crawler.spider is None and is_shell_starting():
             _prepare_shell(self._crawler)
-        if command := trial_command(self._crawler):
+        if command := dry_run_command(self._crawler):
             _isolate(self._crawler, command)
         config = Config.from_settings(settings)
         if not command:
@@ -142,7 +142,13 @@ class Addon:
             _limit_referer(settings)
             if command:
                 add_component(settings, "DOWNLOADER_MIDDLEWARES", COMMAND_PAGE, 0)
-        for install in (*PIECES, filtered_links.install, unfinished_pages.install, per_bean.install, delivery.install):
+        for install in (
+            *INSTALLERS,
+            filtered_links.install,
+            unfinished_pages.install,
+            per_bean.install,
+            delivery.install,
+        ):
             if not (command and install in _NOT_IN_DRY_RUNS):
                 install(self._crawler)
         if ConsoleConfig.from_settings(settings).port is not None and not command:
@@ -200,7 +206,7 @@ def _require_asyncio(crawler: Crawler) -> None:
 
 def _prepare_shell(crawler: Crawler) -> None:
     """The shell would make its spider only after the components, which need the spider's beans."""
-    mark_trial(crawler, "shell")
+    mark_dry_run(crawler, "shell")
     if issubclass(crawler.spidercls, BeanSpider):
         crawler.spider = crawler.spidercls.from_crawler(crawler)
         add_component(crawler.settings, "EXTENSIONS", SHELL_STARTS, 0)

@@ -140,10 +140,10 @@ CHECK = _key("beans_check", Lifetime.STEP)
 ACCEPTED = _key("beans_accepted", Lifetime.STEP)
 """True once `accept_status` has exempted the response from Scrapy's retries and filters."""
 
-LENT = _key("beans_lent", Lifetime.STEP)
+ADDED_BY_BEANS = _key("beans_lent", Lifetime.STEP)
 """While a request is downloading: the names of the headers that its beans have added."""
 
-MAXSIZE_LENT = _key("beans_maxsize_lent", Lifetime.STEP)
+MAXSIZE_ADDED = _key("beans_maxsize_lent", Lifetime.STEP)
 """True while `download_maxsize` is our default for a page, and not the user's own."""
 
 PROXY_TARGETS = _key("beans_proxy_targets", Lifetime.STEP)

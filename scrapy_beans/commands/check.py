@@ -216,10 +216,10 @@ def check_starts(spider: BeanSpider) -> Iterator[CheckResult]:
         yield CheckResult("note", "the spider has no start_urls or start_file. Pass what it needs with -a.")
     bad: list[str] = []
     requests = _requests(spider, bad)
-    unrouted = (each.url for each in islice(requests, MOST_STARTS) if not spider.catalog.routes_of(each))
+    unrouted = (each.url for each in islice(requests, MOST_STARTS) if not spider.bean_registry.routes_of(each))
     if first := next(unrouted, None):
         others = sum(1 for _ in unrouted)
-        nearest = spider.catalog.router.nearest(first)
+        nearest = spider.bean_registry.router.nearest(first)
         yield CheckResult(
             "note",
             f"no bean fits the start {first}{f' or {others:,} more' if others else ''}, unless it redirects."
@@ -268,7 +268,7 @@ class CheckCommand(ScrapyCommand):
             print(f"{spider.name} ({spider.rule_files[0] if is_file else f'{spider.__module__}.{spider.__name__}'})")
             crawler = self._set_up(spider, arguments)
             if crawler and isinstance(crawler.spider, BeanSpider):
-                print(*routing_table(crawler.spider.catalog), sep="\n")
+                print(*routing_table(crawler.spider.bean_registry), sep="\n")
                 self._inspect(crawler, crawler.spider)
             print()
         counts = {"spider": len(spiders), **{level: self._levels.count(level) for level in ("error", "warning")}}
@@ -311,7 +311,7 @@ class CheckCommand(ScrapyCommand):
         return crawler
 
     def _inspect(self, crawler: Crawler, spider: BeanSpider) -> None:
-        registry = spider.catalog
+        registry = spider.bean_registry
         for findings in (check_settings(crawler), check_routes(registry), check_names(registry), check_starts(spider)):
             for finding in dict.fromkeys(_despite_errors(findings)):
                 self._say(finding)

@@ -17,7 +17,7 @@ from scrapy_beans.errors import BeansError, DeclarationError
 
 
 def rule_names(spider: Spider) -> list[str]:
-    return spider.rulebook.names() if isinstance(spider, BeanSpider) else []
+    return spider.rule_loader.names() if isinstance(spider, BeanSpider) else []
 
 
 class Editor:
@@ -56,4 +56,4 @@ class Editor:
         if name not in (names := rule_names(self._spider)):
             raise ApiError(404, f"The spider has no rule file {name!r:.200}. It has: {', '.join(names) or 'none'}.")
         assert isinstance(self._spider, BeanSpider)
-        return self._spider.rulebook
+        return self._spider.rule_loader

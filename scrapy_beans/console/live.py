@@ -14,12 +14,12 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
-from scrapy_beans.console.subject import Assessment, CrawlView, Data
+from scrapy_beans.console.view import Assessment, CrawlView, Data
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading.proxies import pool_state
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Overview, Store
-from scrapy_beans.monitoring.alarm import HealthExtension
+from scrapy_beans.monitoring.extension import HealthExtension
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.progress import ProgressMeter

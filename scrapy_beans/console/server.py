@@ -13,7 +13,7 @@ from scrapy_beans.console import metrics
 from scrapy_beans.console.access import BODY_LIMIT, Access, guard
 from scrapy_beans.console.editor import Editor, rule_names
 from scrapy_beans.console.json_api import ApiError, answer, member, read_body
-from scrapy_beans.console.subject import CrawlView
+from scrapy_beans.console.view import CrawlView
 from scrapy_beans.errors import FrontierError
 
 STATIC = Path(__file__).with_name("static")

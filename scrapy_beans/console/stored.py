@@ -12,7 +12,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
-from scrapy_beans.console.subject import Assessment, CrawlView, Data
+from scrapy_beans.console.view import Assessment, CrawlView, Data
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.frontier import build_store
@@ -99,12 +99,12 @@ class StoredCrawl(CrawlView):
         if not isinstance(self.spider, BeanSpider):
             return _Snapshot(overview, None)
         parts = (part for parts in parse_notes(notes).values() for part in parts)
-        return _Snapshot(overview, Schema.of(self.spider.catalog.beans).total(parts))
+        return _Snapshot(overview, Schema.of(self.spider.bean_registry.beans).total(parts))
 
     async def _assess(self, snapshot: _Snapshot) -> Assessment:
         if snapshot.tally is None or not isinstance(self.spider, BeanSpider):
             return Assessment()
-        schema, tally = Schema.of(self.spider.catalog.beans), snapshot.tally
+        schema, tally = Schema.of(self.spider.bean_registry.beans), snapshot.tally
         # Only the run that ended this crawl has compared it with the baseline.
         for run in (await self.runs())[-1:]:
             if run.verdict != "none" and run.totals.get("pages") == tally.pages:

@@ -18,10 +18,10 @@ from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.registry import (
     RouteProtocol,
     all_beans,
-    catalog_for,
     has_rule_files,
     pin_registry,
     refuse_new_beans,
+    registry_for,
     registry_of,
 )
 from scrapy_beans.secrets import hide_credentials
@@ -99,7 +99,7 @@ class BeforeDownloadMiddleware:
         """Also pins the registry, so that these beans read the page even if they are edited meanwhile."""
         pin_registry(self._crawler, request)
         try:
-            return catalog_for(self._crawler, request).routes_of(request)
+            return registry_for(self._crawler, request).routes_of(request)
         except DeclarationError as error:
             logger.warning("Gave up %s: %s", hide_credentials(request.url), error)
             raise RequestFailed(str(error)) from None

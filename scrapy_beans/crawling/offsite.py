@@ -14,8 +14,8 @@ from twisted.python.failure import Failure
 from scrapy_beans import meta, signals
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.interruption import current_work
-from scrapy_beans.runtime.registry import catalog_for
+from scrapy_beans.runtime.interruption import current_page
+from scrapy_beans.runtime.registry import registry_for
 from scrapy_beans.runtime.requests import asker_of, host_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
@@ -26,7 +26,7 @@ def stray_reason(crawler: Crawler, request: Request) -> str | None:
     earlier = request.meta.get("redirect_urls")
     if not earlier or meta.BEAN in request.meta:
         return None
-    registry = catalog_for(crawler, request)
+    registry = registry_for(crawler, request)
     if registry.routes(request.url) or not any(registry.routes_of(request.replace(url=url)) for url in earlier):
         return None
     return f"Redirected to {hide_credentials(request.url)}, which fits no bean."
@@ -75,7 +75,7 @@ class KnownHostsMiddleware(OffsiteMiddleware):
             super().process_request(request)
         except IgnoreRequest:
             # A redirect is refused before it is queued, so the page to fail is the one that is ending.
-            page = getattr(current_work.get(None), "request", None)
+            page = getattr(current_page.get(None), "request", None)
             is_its_redirect = page and page.url in request.meta.get("redirect_urls", ())
             if is_its_redirect and (reason := stray_reason(self.crawler, request)):
                 CrawlState.of(self.crawler).failures.note(page, reason)
@@ -93,4 +93,4 @@ class KnownHostsMiddleware(OffsiteMiddleware):
                 return True
             domain = domain.partition(".")[2]
         page = asker_of(request) or request
-        return catalog_for(self.crawler, page).names_host(host) or spider._has_named(host)
+        return registry_for(self.crawler, page).names_host(host) or spider._has_named(host)

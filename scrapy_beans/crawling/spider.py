@@ -21,8 +21,8 @@ from scrapy_beans.crawling.rule_files.loader import RuleLoader, join
 from scrapy_beans.crawling.rule_files.reloading import Reloader
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
-from scrapy_beans.runtime.registry import RegistryProtocol, catalog_for
-from scrapy_beans.runtime.trial import is_shell_starting, is_trial
+from scrapy_beans.runtime.dry_run import is_dry_run, is_shell_starting
+from scrapy_beans.runtime.registry import RegistryProtocol, registry_for
 from scrapy_beans.starts import StartFile
 from scrapy_beans.starts.sources import check_starts, open_start_file, start_requests
 
@@ -62,8 +62,8 @@ class BeanSpider(Spider):
     login: Login | Sequence[Login] | None = None
     """Finished, in order, before any other request is sent."""
 
-    catalog: BeanRegistry
-    rulebook: RuleLoader
+    bean_registry: BeanRegistry
+    rule_loader: RuleLoader
     start_hosts: set[str]
     _arguments: dict[str, Any]
 
@@ -85,20 +85,20 @@ class BeanSpider(Spider):
     @property
     def item_beans(self) -> list[type[Bean]]:
         """The beans that become items."""
-        return [bean for bean in self.catalog.beans if options_of(bean).emit]
+        return [bean for bean in self.bean_registry.beans if options_of(bean).emit]
 
     def update_beans(self, *beans: type[Bean]) -> None:
         """Add beans to this process's crawl, each in the place of any that has its name.
 
         Raises `DeclarationError`, and changes nothing, if the crawl cannot take one of them.
         """
-        if not hasattr(self, "rulebook"):
+        if not hasattr(self, "rule_loader"):
             raise DeclarationError("update_beans needs a spider that has its crawler. In __init__, set self.beans.")
-        self.rulebook.update(beans)
+        self.rule_loader.update(beans)
 
     def _bean_named(self, stored_id: str) -> type[Bean] | None:
         """For the frontier, which may have to restore a carried bean whose class no module holds."""
-        beans = (inner for bean in self.catalog.beans for inner in plan_of(bean).reachable)
+        beans = (inner for bean in self.bean_registry.beans for inner in plan_of(bean).reachable)
         return next((bean for bean in beans if bean_id(bean) == stored_id), None)
 
     async def start(self) -> AsyncIterator[Any]:
@@ -106,7 +106,7 @@ class BeanSpider(Spider):
             yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
-        registry = catalog_for(self.crawler, response.request) if response.request else self.catalog
+        registry = registry_for(self.crawler, response.request) if response.request else self.bean_registry
         async for output in self._readers[registry].read(response):
             yield output
 
@@ -114,20 +114,20 @@ class BeanSpider(Spider):
         self.start_hosts = set()
         self._readers: dict[RegistryProtocol, ResponseReader] = {}
         self._registries: list[BeanRegistry] = []
-        self.rulebook = RuleLoader(self, self._arguments, self._use)
-        join(self, list(self.rulebook.first.values()), self._arguments)
+        self.rule_loader = RuleLoader(self, self._arguments, self._use)
+        join(self, list(self.rule_loader.first.values()), self._arguments)
         check_starts(self)
         self._start_files: list[StartFile] = []
         # The add-on isolates the rest of a dry run, but it is loaded only after the spider is made.
-        if not is_trial(crawler):
-            self._reloader = Reloader(crawler, self.rulebook)
+        if not is_dry_run(crawler):
+            self._reloader = Reloader(crawler, self.rule_loader)
             self._start_files = self._open_start_files()
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
 
     def _open_start_files(self) -> list[StartFile]:
         paths = [self.start_file]
         if "start_file" not in self._arguments:
-            loader = self.rulebook
+            loader = self.rule_loader
             paths += [
                 loader.files[name].neighbour(each.start_file) for name, each in loader.first.items() if each.start_file
             ]
@@ -135,7 +135,7 @@ class BeanSpider(Spider):
 
     def _use(self, registry: BeanRegistry) -> None:
         """Earlier registries are kept, for the pages in flight and the hosts and routes of queued requests."""
-        self.catalog = registry
+        self.bean_registry = registry
         self._maker = RequestMaker(self.crawler, registry)
         if self._maker.places_requests:
             self.crawler.signals.connect(self._place, scrapy_signals.request_scheduled)

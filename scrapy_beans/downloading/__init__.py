@@ -2,7 +2,7 @@
 
 from scrapy_beans.downloading import agents, browser, checks, files, httpcache, logins, media, options, proxies
 
-PIECES = (
+INSTALLERS = (
     options.install,
     checks.install,
     httpcache.install,

@@ -41,7 +41,7 @@ def _is_ours(crawler: Crawler, request: Request) -> bool:
 
 
 def _users_limit(crawler: Crawler, request: Request) -> int | None:
-    if _MAXSIZE in request.meta and meta.MAXSIZE_LENT not in request.meta:
+    if _MAXSIZE in request.meta and meta.MAXSIZE_ADDED not in request.meta:
         return int(request.meta[_MAXSIZE])
     setting = crawler.settings.getint("DOWNLOAD_MAXSIZE") if crawler.settings.getpriority("DOWNLOAD_MAXSIZE") else None
     return getattr(crawler.spider, _MAXSIZE, setting)
@@ -77,7 +77,7 @@ class SizeLimitMiddleware:
         self._restore(request)
         is_page = meta.FILE_PATH not in request.meta and _is_ours(self._crawler, request)
         if is_page and _users_limit(self._crawler, request) is None:
-            request.meta.update({_MAXSIZE: MAX_PAGE_BYTES, meta.MAXSIZE_LENT: True})
+            request.meta.update({_MAXSIZE: MAX_PAGE_BYTES, meta.MAXSIZE_ADDED: True})
 
     def process_response(self, request: Request, response: Response) -> Response:
         self._restore(request)
@@ -87,7 +87,7 @@ class SizeLimitMiddleware:
         self._restore(request)
 
     def _restore(self, request: Request) -> None:
-        if request.meta.pop(meta.MAXSIZE_LENT, None):
+        if request.meta.pop(meta.MAXSIZE_ADDED, None):
             request.meta.pop(_MAXSIZE, None)
 
 

@@ -104,7 +104,8 @@ def _format_fault(beans: list[type[Bean]], request: Request, response: Response)
 def _may_be_empty(bean: type[Bean], request: Request, response: Response) -> bool:
     options = options_of(bean)
     # A fragment of rows is empty when there are none.
-    is_rows = meta.AJAX in request.meta and options.each is not None and not options.each.startswith("$")
+    is_call = meta.AJAX in request.meta and meta.PREVIEW not in request.meta
+    is_rows = is_call and options.each is not None and not options.each.startswith("$")
     return is_rows or response.status in (*_BODILESS, *options.accept_status)
 
 

@@ -51,7 +51,9 @@ def _has_options(bean: type[Bean]) -> bool:
 @contextmanager
 def without_bean_headers(request: Request) -> Iterator[None]:
     """Take off the headers that beans added, while the request is stored. A copy might have another fingerprint."""
-    added = {name: request.headers.pop(name) for name in request.meta.get(meta.LENT, ()) if name in request.headers}
+    added = {
+        name: request.headers.pop(name) for name in request.meta.get(meta.ADDED_BY_BEANS, ()) if name in request.headers
+    }
     try:
         yield
     finally:
@@ -97,12 +99,12 @@ class OptionsMiddleware:
         crawler.signals.connect(self._set_curl_timeout, signals.request_reached_downloader)
 
     def process_request(self, request: Request) -> None:
-        if added := request.meta.pop(meta.LENT, None):
+        if added := request.meta.pop(meta.ADDED_BY_BEANS, None):
             # A copy that a middleware nearer the network made. Its Cookie header is the jar's, written anew.
             for name in set(added) - {"Cookie"}:
                 request.headers.pop(name, None)
         beans = self._beans(request)
-        request.meta[meta.LENT] = []
+        request.meta[meta.ADDED_BY_BEANS] = []
         cookies: list[tuple[str, str]] = []
         for bean in beans:
             cookies = _without(self._add_headers(bean, request), dict(cookies)) + cookies
@@ -111,7 +113,7 @@ class OptionsMiddleware:
         timeouts = [timeout for bean in beans if (timeout := options_of(bean).timeout)]
         if timeouts and request.meta.get("download_timeout", self._timeout) == self._timeout:
             request.meta["download_timeout"] = max(timeouts)
-            request.meta[meta.LENT].append("download_timeout")
+            request.meta[meta.ADDED_BY_BEANS].append("download_timeout")
 
     def process_response(self, request: Request, response: Response) -> Response:
         self._restore(request)
@@ -139,9 +141,11 @@ class OptionsMiddleware:
         for name, value in headers.items():
             if (name := name.title()) == "Cookie":
                 in_header += parse_cookies(value)
-            elif name not in ("User-Agent", *request.meta[meta.LENT]) and not self._is_explicit(request, name):
+            elif name not in ("User-Agent", *request.meta[meta.ADDED_BY_BEANS]) and not self._is_explicit(
+                request, name
+            ):
                 request.headers[name] = value
-                request.meta[meta.LENT].append(name)
+                request.meta[meta.ADDED_BY_BEANS].append(name)
         return _without(in_header, cookies) + list(cookies.items())
 
     def _is_explicit(self, request: Request, name: str) -> bool:
@@ -151,12 +155,12 @@ class OptionsMiddleware:
     def _add_cookies(self, request: Request, cookies: list[tuple[str, str]]) -> None:
         self._cookies_before[request] = request.headers.getlist("Cookie")
         add_cookies(request, cookies, keep=own_cookie_names(request))
-        request.meta[meta.LENT].append("Cookie")
+        request.meta[meta.ADDED_BY_BEANS].append("Cookie")
 
     def _set_curl_timeout(self, request: Request) -> None:
         """scrapy-impersonate ignores `download_timeout`. Any middleware may turn it on, so this runs after them all."""
         given = request.meta
-        if given.get("impersonate") and "download_timeout" in given.get(meta.LENT, ()):
+        if given.get("impersonate") and "download_timeout" in given.get(meta.ADDED_BY_BEANS, ()):
             arguments = given.get("impersonate_args", {})
             if "timeout" not in arguments:
                 given["impersonate_args"] = {**arguments, "timeout": given["download_timeout"]}
@@ -166,7 +170,7 @@ class OptionsMiddleware:
         if request in self._given_curl_timeout:
             self._given_curl_timeout.remove(request)
             request.meta.get("impersonate_args", {}).pop("timeout", None)
-        for name in request.meta.pop(meta.LENT, ()):
+        for name in request.meta.pop(meta.ADDED_BY_BEANS, ()):
             (request.meta if name == "download_timeout" else request.headers).pop(name, None)
         if before := self._cookies_before.pop(request, None):
             request.headers["Cookie"] = before

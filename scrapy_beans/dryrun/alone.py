@@ -11,8 +11,8 @@ from scrapy_beans.addon import NoTraceAddon
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.reading import DryRun, Target, try_page
 from scrapy_beans.errors import BeansError
+from scrapy_beans.runtime.dry_run import mark_dry_run
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.runtime.trial import mark_trial
 
 
 def try_alone(
@@ -46,7 +46,7 @@ def try_alone(
 
     members = {"start": start, "from_crawler": classmethod(from_crawler)}
     crawler = process.create_crawler(type(spider.__name__, (spider,), {**members, "__module__": spider.__module__}))
-    mark_trial(crawler)
+    mark_dry_run(crawler)
     crawl: Any = process.crawl(crawler, **arguments)
     if isinstance(crawl, asyncio.Future):
         crawl.add_done_callback(note_failure)

@@ -84,7 +84,7 @@ async def try_page(
     """
     spider = crawler.spider
     assert isinstance(spider, BeanSpider)
-    registry = registry or spider.catalog
+    registry = registry or spider.bean_registry
     forced = _forced(registry, target)
     page_meta = {meta.CARRIED: dict(target.carried), **(extra_meta or {})}
     if target.body is None:

@@ -30,8 +30,8 @@ class BaseField(Field):
         """Whether it can find nothing in a JSON value that is not an object."""
         return False
 
-    def compile(self, slot: CompileContext) -> Reader:
-        """Check the arguments, note in `slot.needs` what the field needs, and return its reader."""
+    def compile(self, context: CompileContext) -> Reader:
+        """Check the arguments, note in `context.needs` what the field needs, and return its reader."""
         raise NotImplementedError
 
 
@@ -66,7 +66,7 @@ class CompileContext:
         return self.shape.kind is Kind.LIST
 
     def compile(self, source: object) -> Reader:
-        """Compile a field into this slot. Its wrappers' `re=`, `parse=`, `decimal=`, `locale=` and `format=` apply."""
+        """Compile a field into this context. Its wrappers' `re=`, `parse=`, `decimal=`, `locale=` and `format=` apply."""
         if not isinstance(source, BaseField):
             raise DeclarationError(f"{source!r} is not a field. Pass one such as Text(...) or Json(...).")
         _check_options(source)

@@ -96,12 +96,14 @@ def compile_steps(bean: type[Bean]) -> list[Step]:
 
 
 def _compile(bean: type[Bean], name: str, field: Field) -> Step:
-    slot = CompileContext(bean, FieldRef(bean.__name__, name, selector_of(field)), shape_of(bean, name), Requirements())
-    read = slot.compile(field)
-    default = _default(field, slot.shape)
+    context = CompileContext(
+        bean, FieldRef(bean.__name__, name, selector_of(field)), shape_of(bean, name), Requirements()
+    )
+    read = context.compile(field)
+    default = _default(field, context.shape)
     is_paged = getattr(field, "next", None) is not None
-    in_require_any, inputs = name in options_of(bean).require_any, set(slot.needs.placeholders)
-    return Step(name, slot.place, read, slot.needs, default, slot.many, in_require_any, is_paged, inputs)
+    in_require_any, inputs = name in options_of(bean).require_any, set(context.needs.placeholders)
+    return Step(name, context.place, read, context.needs, default, context.many, in_require_any, is_paged, inputs)
 
 
 def _default(field: Field, shape: Shape) -> Callable[[], Any] | None:

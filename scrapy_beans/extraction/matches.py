@@ -30,9 +30,9 @@ class Several(list[Any]):
     """One match that gave several elements of a list."""
 
 
-def collector(slot: CompileContext, refine: Refiner) -> Collector:
-    if slot.many:
-        place = slot.place
+def collector(context: CompileContext, refine: Refiner) -> Collector:
+    if context.many:
+        place = context.place
         return lambda matches, scope: every(matches, scope, refine, place)
     return lambda matches, scope: first(iter(matches), scope, refine)
 
@@ -262,30 +262,32 @@ async def _members_later(members: list[Any]) -> list[Any]:
 _FRACTION = re.compile(r"-?\d+\.\d+")
 
 
-def refiner(slot: CompileContext, origin: ValueContext | None, given_as: ValueContext = ValueContext.TEXT) -> Refiner:
+def refiner(
+    context: CompileContext, origin: ValueContext | None, given_as: ValueContext = ValueContext.TEXT
+) -> Refiner:
     """Compile the steps for one match, which is not empty. With no origin, it is a Python value and not a page's."""
     steps: list[Refiner] = []
     parsed = False
-    numeric = slot.shape.element.type in (int, float, Decimal) and not any(field.parse for field in slot.fields)
-    for field in slot.fields:
+    numeric = context.shape.element.type in (int, float, Decimal) and not any(field.parse for field in context.fields)
+    for field in context.fields:
         if field.re is not None:
             steps.append(
                 _searching(UserRegex(field.re), origin in (ValueContext.TEXT, ValueContext.ATTRIBUTE), numeric)
             )
             parsed = False
         if field.parse is not None:
-            steps.append(_parsing(field.parse, slot, origin))
+            steps.append(_parsing(field.parse, context, origin))
             parsed = True
     if not parsed:
-        locale = next((field.locale for field in slot.fields if field.locale), options_of(slot.bean).locale)
-        format_ = next((field.format for field in slot.fields if field.format), None)
-        typing = Typing(origin, _decimal(slot, origin or given_as), locale, format_, slot.needs, given_as)
-        steps.append(typing.compile(slot.shape.element))
+        locale = next((field.locale for field in context.fields if field.locale), options_of(context.bean).locale)
+        format_ = next((field.format for field in context.fields if field.format), None)
+        typing = Typing(origin, _decimal(context, origin or given_as), locale, format_, context.needs, given_as)
+        steps.append(typing.compile(context.shape.element))
     refine = steps[0] if len(steps) == 1 else _chained(steps)
     if origin is None:
         return refine
     # A bean's own fields check the strings that they take from an object, and the others do not matter.
-    is_for_bean = _holds_bean(slot.shape) and not any(field.re or field.parse for field in slot.fields)
+    is_for_bean = _holds_bean(context.shape) and not any(field.re or field.parse for field in context.fields)
     return _refusing_garbled(refine, not is_for_bean)
 
 
@@ -319,20 +321,20 @@ def _chained(steps: list[Refiner]) -> Refiner:
     return refine
 
 
-def _decimal(slot: CompileContext, origin: ValueContext) -> str | None:
+def _decimal(context: CompileContext, origin: ValueContext) -> str | None:
     """The decimal separator that the nearest `decimal=` or `locale=` gives: the field's, a wrapper's or the bean's.
 
     The `locale=` of a wrapper or a bean also covers attributes and JSON that a program wrote, with a point in any
     language. So it only stands in for the page's language there.
     """
-    nearest_first: list[Field | Options] = [*slot.fields, options_of(slot.bean)]
+    nearest_first: list[Field | Options] = [*context.fields, options_of(context.bean)]
     for declared in nearest_first:
         if declared.decimal:
             return declared.decimal
         if declared.locale:
             return (
                 separator_of_locale(declared.locale)
-                if origin is ValueContext.TEXT or declared is slot.fields[0]
+                if origin is ValueContext.TEXT or declared is context.fields[0]
                 else None
             )
     return None
@@ -366,10 +368,10 @@ def _searching(pattern: UserRegex, trim: bool, numeric: bool) -> Refiner:
     return search
 
 
-def _parsing(parse: Callable[[Any], Any], slot: CompileContext, origin: ValueContext | None) -> Refiner:
-    element = slot.shape.element
+def _parsing(parse: Callable[[Any], Any], context: CompileContext, origin: ValueContext | None) -> Refiner:
+    element = context.shape.element
     wants_floats = origin is ValueContext.JSON and element.type is not Decimal
-    spreads = slot.many and element.kind not in (Kind.LIST, Kind.ANY)
+    spreads = context.many and element.kind not in (Kind.LIST, Kind.ANY)
     # A tuple or a set may itself be the element, unless the element is plainly something else.
     parts = (list, tuple, set, frozenset) if element.type in (str, int, float, Decimal) else (list,)
 

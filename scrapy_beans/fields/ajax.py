@@ -78,28 +78,28 @@ class Ajax(BaseField):
     def selector(self) -> str:
         return selector_of(self.url, self.read)
 
-    def compile(self, slot: CompileContext) -> Reader:
-        self._check(slot)
-        element = slot.shape.element
+    def compile(self, context: CompileContext) -> Reader:
+        self._check(context)
+        element = context.shape.element
         bean = element.type if self.read is None and element.kind is Kind.BEAN else None
-        ask = self._asker(slot, bean)
-        read = _bean_reader(slot, bean) if bean else slot.compile(Json("$") if self.read is None else self.read)
-        find_next = None if self.next is None else replace(slot, shape=Shape.of(Any), fields=()).compile(self.next)
-        slot.needs.ajax_urls.append(self.url)
+        ask = self._asker(context, bean)
+        read = _bean_reader(context, bean) if bean else context.compile(Json("$") if self.read is None else self.read)
+        find_next = None if self.next is None else replace(context, shape=Shape.of(Any), fields=()).compile(self.next)
+        context.needs.ajax_urls.append(self.url)
 
         async def read_reply(request: FetchRequest, scope: Scope) -> Any:
-            return await _read_reply(read, await _open(request, scope, slot))
+            return await _read_reply(read, await _open(request, scope, context))
 
         def start(scope: Scope) -> Any:
             if (request := ask(scope)) is None:
                 return None
             if find_next is None:
                 return read_reply(request, scope.for_later())
-            return self._read_pages(request, scope.for_later(), slot, read, find_next)
+            return self._read_pages(request, scope.for_later(), context, read, find_next)
 
         return start
 
-    def _check(self, slot: CompileContext) -> None:
+    def _check(self, context: CompileContext) -> None:
         if not isinstance(self.url, str) or not self.url:
             raise DeclarationError(f"{self.url!r} is not a URL. Pass a str.")
         if self.method is not None and not (isinstance(self.method, str) and self.method.isalpha()):
@@ -110,12 +110,12 @@ class Ajax(BaseField):
             raise DeclarationError("form= and headers= should be dicts.")
         if type(self.max_pages) is not int or self.max_pages < 1:
             raise DeclarationError(f"max_pages={self.max_pages!r} should be a whole number from 1 up.")
-        if self.next is not None and not slot.many:
+        if self.next is not None and not context.many:
             raise DeclarationError("next= joins the lists of several pages. Annotate the field as a list.")
-        if self.read is None and slot.shape.kind is Kind.SCALAR and self.parse is None:
+        if self.read is None and context.shape.kind is Kind.SCALAR and self.parse is None:
             raise DeclarationError('nothing says how to read the reply. Pass read=, such as Json("$.price").')
 
-    def _asker(self, slot: CompileContext, bean: type[Bean] | None) -> Callable[[Scope], FetchRequest | None]:
+    def _asker(self, context: CompileContext, bean: type[Bean] | None) -> Callable[[Scope], FetchRequest | None]:
         templates = Placeholders()
         url, json, form = templates.url(self.url), templates.data(self.json), templates.data(self.form)
         headers = {name: templates.text(str(value)) for name, value in (self.headers or {}).items()}
@@ -124,8 +124,8 @@ class Ajax(BaseField):
         if has_body and "content-type" not in map(str.lower, headers):
             kind = "application/json" if self.form is None else "application/x-www-form-urlencoded"
             headers["Content-Type"] = templates.text(kind)
-        slot.needs.placeholders += templates.names
-        fields = fields_of(slot.bean)
+        context.needs.placeholders += templates.names
+        fields = fields_of(context.bean)
         names_host = bool(urlsplit(self.url.strip()).netloc)
 
         def ask(scope: Scope) -> FetchRequest | None:
@@ -144,15 +144,15 @@ class Ajax(BaseField):
         return ask
 
     async def _read_pages(
-        self, request: FetchRequest, scope: Scope, slot: CompileContext, read: Reader, find_next: Reader
+        self, request: FetchRequest, scope: Scope, context: CompileContext, read: Reader, find_next: Reader
     ) -> Any:
         pages: list[Any] = []
         seen: set[str] = set()
         while request.url not in seen:
             if len(pages) == self.max_pages:
-                self._report_cut(scope, slot)
+                self._report_cut(scope, context)
                 break
-            reply = await _open(request, scope, slot)
+            reply = await _open(request, scope, context)
             if reply.page.url in seen:
                 break
             seen |= {request.url, reply.page.url}
@@ -169,17 +169,17 @@ class Ajax(BaseField):
             if type(url) not in (str, int):
                 raise FieldFailure(f"next= gave {str(url)[:80]!r}, which is not a URL", text=str(url))
             request = request._sent_to(_resolve(reply.page, str(url)), request.url)
-        return join(pages, scope, slot.place)
+        return join(pages, scope, context.place)
 
-    def _report_cut(self, scope: Scope, slot: CompileContext) -> None:
+    def _report_cut(self, scope: Scope, context: CompileContext) -> None:
         cut = ReadError(f"the list goes on after {self.max_pages} pages", "Raise max_pages= to read the rest.")
         if self.max_pages == _MAX_PAGES:
-            if any(field.required for field in slot.fields):
+            if any(field.required for field in context.fields):
                 raise cut
-            scope.report(slot.place, cut)
+            scope.report(context.place, cut)
         else:
             # A limit that the user chose is no failure, and must not count against the crawl's health.
-            logger.warning("%s", slot.place.problem(cut, scope.page.url).message)
+            logger.warning("%s", context.place.problem(cut, scope.page.url).message)
 
 
 async def _read_reply(read: Reader, reply: Scope) -> Any:
@@ -215,15 +215,15 @@ def _as_form(form: Mapping[str, Any]) -> str:
     return urlencode([(name, as_word(each)) for name, values in lists.items() for each in values if each is not None])
 
 
-async def _open(request: FetchRequest, scope: Scope, slot: CompileContext) -> Scope:
+async def _open(request: FetchRequest, scope: Scope, context: CompileContext) -> Scope:
     """Fetch the reply, and return the scope that reads it."""
     reading = scope.reading
-    step = (slot.place, request.url, request.body)
+    step = (context.place, request.url, request.body)
     if step in reading.chain or len(reading.chain) >= _MAX_DEPTH:
         raise ReadError(f"the reply of {request.url} leads to requests without end", "Use a followed Link instead.")
     page = await reading.download(request)
     if reading.observer is not None:
-        reading.observer.reply_received(slot.place.field, scope, page)
+        reading.observer.reply_received(context.place.field, scope, page)
     declared = options_of(request.bean).encoding if request.bean else None
     page = page._decoded_as(declared, reading.url_encoding or scope.page._url_encoding)
     encoding = declared or reading.url_encoding or (page._url_encoding if "%" in page.url else None)
@@ -235,12 +235,12 @@ async def _open(request: FetchRequest, scope: Scope, slot: CompileContext) -> Sc
     return Scope(reading, page, scope.values, scope.links)
 
 
-def _bean_reader(slot: CompileContext, bean: type[Bean]) -> Reader:
-    if any(field.re is not None or field.parse is not None for field in slot.fields):
+def _bean_reader(context: CompileContext, bean: type[Bean]) -> Reader:
+    if any(field.re is not None or field.parse is not None for field in context.fields):
         raise DeclarationError("re= and parse= need a value to work on. Pass read=, or put them on the bean's fields.")
-    slot.needs.nested.append(bean)
+    context.needs.nested.append(bean)
     reader = PageReader.of(bean)
-    has_rows, many = options_of(bean).each is not None, slot.many
+    has_rows, many = options_of(bean).each is not None, context.many
 
     def read(scope: Scope) -> Any:
         data = None if has_rows or scope.page._is_markup else scope.page._json_or_error

@@ -43,10 +43,10 @@ class First(BaseField):
     def needs_object(self) -> bool:
         return all(getattr(field, "needs_object", False) for field in self.fields)
 
-    def compile(self, slot: CompileContext) -> Reader:
+    def compile(self, context: CompileContext) -> Reader:
         if not self.fields:
             raise DeclarationError("First has no alternatives. Pass it the fields to try.")
-        readers, place = [slot.compile(field) for field in self.fields], slot.place
+        readers, place = [context.compile(field) for field in self.fields], context.place
         return lambda scope: _try(iter(readers), scope, place, [])
 
 

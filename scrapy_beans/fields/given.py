@@ -14,10 +14,10 @@ from scrapy_beans.routing.address import as_value, parse_address
 
 
 def value_reader(
-    slot: CompileContext, origin: ValueContext | None = None, given_as: ValueContext = ValueContext.TEXT
+    context: CompileContext, origin: ValueContext | None = None, given_as: ValueContext = ValueContext.TEXT
 ) -> Callable[[Any, Scope], Any]:
     """Compile the step from a Python value to the field's value."""
-    collect, many = collector(slot, refiner(slot, origin, given_as)), slot.many
+    collect, many = collector(context, refiner(context, origin, given_as)), context.many
 
     def read(value: Any, scope: Scope) -> Any:
         values = value if many and _is_several(value) else (value,)
@@ -39,10 +39,10 @@ class NamedField(BaseField):
     def selector(self) -> str:
         return selector_of(self.name)
 
-    def _name(self, slot: CompileContext) -> str:
+    def _name(self, context: CompileContext) -> str:
         if self.name is not None and not (isinstance(self.name, str) and self.name):
             raise DeclarationError(f"{self.name!r} is not a name. Pass a str, or nothing for the field's own name.")
-        return self.name or slot.place.field
+        return self.name or context.place.field
 
 
 class Param(NamedField):
@@ -68,9 +68,9 @@ class Param(NamedField):
         ```
     """
 
-    def compile(self, slot: CompileContext) -> Reader:
-        name, read = self._name(slot), value_reader(slot, ValueContext.ATTRIBUTE)
-        if slot.many:
+    def compile(self, context: CompileContext) -> Reader:
+        name, read = self._name(context), value_reader(context, ValueContext.ATTRIBUTE)
+        if context.many:
             return lambda scope: read(_repeated(name, scope), scope)
         return lambda scope: read(scope.reading.params.get(name), scope)
 
@@ -108,16 +108,16 @@ class Carried(NamedField):
         ```
     """
 
-    def compile(self, slot: CompileContext) -> Reader:
-        name, read = self._name(slot), value_reader(slot)
+    def compile(self, context: CompileContext) -> Reader:
+        name, read = self._name(context), value_reader(context)
 
         def read_carried(scope: Scope) -> Any:
             value = read(deepcopy(scope.reading.carried.get(name)), scope)
             if name in scope.reading.carried_failed:
                 if value is None:
-                    scope.values.lacking |= {slot.place.field}
+                    scope.values.lacking |= {context.place.field}
                 else:
-                    scope.note_failed(slot.place.field)
+                    scope.note_failed(context.place.field)
             return value
 
         return read_carried
@@ -143,8 +143,8 @@ class Url(BaseField):
         ```
     """
 
-    def compile(self, slot: CompileContext) -> Reader:
-        read = value_reader(slot, ValueContext.ATTRIBUTE)
+    def compile(self, context: CompileContext) -> Reader:
+        read = value_reader(context, ValueContext.ATTRIBUTE)
         return lambda scope: read(scope.page.url, scope)
 
 
@@ -171,8 +171,8 @@ class CurrentRequest(BaseField):
         super().__init__(**options)
         self.export = False
 
-    def compile(self, slot: CompileContext) -> Reader:
-        read = value_reader(slot)
+    def compile(self, context: CompileContext) -> Reader:
+        read = value_reader(context)
         return lambda scope: read(scope.page.request or scope.reading.page.request, scope)
 
 
@@ -193,11 +193,11 @@ class Trail(BaseField):
         ```
     """
 
-    def compile(self, slot: CompileContext) -> Reader:
-        slot.needs.trail = True
-        if not slot.many:
-            raise DeclarationError(f"Trail gives a list of URLs, not {slot.shape}. Annotate the field as list[str].")
-        read = value_reader(slot, ValueContext.ATTRIBUTE)
+    def compile(self, context: CompileContext) -> Reader:
+        context.needs.trail = True
+        if not context.many:
+            raise DeclarationError(f"Trail gives a list of URLs, not {context.shape}. Annotate the field as list[str].")
+        read = value_reader(context, ValueContext.ATTRIBUTE)
         return lambda scope: read(list(scope.reading.trail), scope)
 
 
@@ -226,10 +226,10 @@ class Const(BaseField):
         super().__init__(**options)
         self.value = value
 
-    def compile(self, slot: CompileContext) -> Reader:
+    def compile(self, context: CompileContext) -> Reader:
         # A programmer wrote it, so the page's language has no say in "1.234".
-        value, read = self.value, value_reader(slot, given_as=ValueContext.JSON)
-        if isinstance(value, str) and not value and not slot.many:
+        value, read = self.value, value_reader(context, given_as=ValueContext.JSON)
+        if isinstance(value, str) and not value and not context.many:
             # On a page "" is absence, but here it was asked for.
             return lambda scope: ""
         if type(value).__hash__ is None:

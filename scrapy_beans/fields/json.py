@@ -75,8 +75,8 @@ class Json(ElementField):
         starts_with_name = _NG_STARTS_WITH_NAME if self.dialect == "ng" else _STARTS_WITH_NAME
         return self.css is None and self.xpath is None and starts_with_name.match(str(self.path)) is not None
 
-    def compile(self, slot: CompileContext) -> Reader:
-        select, query, place = path_reader(slot, self.path, self.read, self.dialect), self._query(), slot.place
+    def compile(self, context: CompileContext) -> Reader:
+        select, query, place = path_reader(context, self.path, self.read, self.dialect), self._query(), context.place
         if query is None:
             whole = bool(_NG_TAKES_STRING.match(self.path)) if self.dialect == "ng" else self.path.strip() == "$"
             return lambda scope: select((_current_data(scope, whole),), scope)
@@ -105,18 +105,18 @@ def _current_data(scope: Scope, whole: bool) -> Any:
 
 
 def path_reader(
-    slot: CompileContext, path: str, read: Field | None = None, dialect: str | None = None
+    context: CompileContext, path: str, read: Field | None = None, dialect: str | None = None
 ) -> Callable[[Iterable[Any], Scope], Any]:
     """Compile the step from JSON documents to the field's value."""
     if not isinstance(path, str):
         raise DeclarationError(f'{path!r} is not a JSONPath. Pass a str such as "$.price".')
     compiled = compile_path(path, dialect)
     if read is None:
-        collect = collector(slot, refiner(slot, ValueContext.JSON))
-        spreads = slot.many and (compiled.singular or slot.shape.element.kind not in (Kind.ANY, Kind.LIST))
+        collect = collector(context, refiner(context, ValueContext.JSON))
+        spreads = context.many and (compiled.singular or context.shape.element.kind not in (Kind.ANY, Kind.LIST))
     else:
-        collect = collector(slot, _applying(slot, read))
-        spreads = not read.reads_json or (slot.many and read.needs_object)
+        collect = collector(context, _applying(context, read))
+        spreads = not read.reads_json or (context.many and read.needs_object)
 
     def matches(documents: Iterable[Any]) -> Iterator[Any]:
         for document in documents:
@@ -128,8 +128,8 @@ def path_reader(
     return lambda documents, scope: collect(matches(documents), scope)
 
 
-def _applying(slot: CompileContext, field: Field) -> Refiner:
-    read = slot.compile(field)
+def _applying(context: CompileContext, field: Field) -> Refiner:
+    read = context.compile(field)
     reads_json = field.reads_json
 
     def apply(value: Any, scope: Scope) -> Any:
@@ -142,4 +142,4 @@ def _applying(slot: CompileContext, field: Field) -> Refiner:
             )
         return read(scope.at_data(as_text(value)))
 
-    return several(apply) if slot.many else apply
+    return several(apply) if context.many else apply

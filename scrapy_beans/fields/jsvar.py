@@ -49,13 +49,13 @@ class JsVar(BaseField):
     def selector(self) -> str:
         return selector_of(self.name, self.path != "$" and self.path)
 
-    def compile(self, slot: CompileContext) -> Reader:
+    def compile(self, context: CompileContext) -> Reader:
         name = self.name
         if not isinstance(name, str):
             raise DeclarationError(f"{name!r} is not the name of a variable. Pass a str.")
         check_name(name)
-        select = path_reader(slot, self.path)
-        slot.needs.variables.append(name)
+        select = path_reader(context, self.path)
+        context.needs.variables.append(name)
         _DECLARED.add(name)
 
         def read_evaluated(scope: Scope) -> Any:

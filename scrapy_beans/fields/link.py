@@ -31,7 +31,7 @@ _PICTURE_URL = re.compile(r"(?!.*(?:\{\{|\$\{|<%)).*(?:/|\.[a-zA-Z]{3})", re.S)
 class UrlField(ElementField):
     attrs: str | Sequence[str]
 
-    def _url_reader(self, slot: CompileContext, refine: Refiner) -> Reader:
+    def _url_reader(self, context: CompileContext, refine: Refiner) -> Reader:
         names = names_in("attrs", self.attrs)
         if not names:
             raise DeclarationError("attrs= is empty. Name the attribute that holds the URL.")
@@ -63,11 +63,11 @@ class UrlField(ElementField):
                     return refine(url, scope)
             return None
 
-        read = self._reader(slot, from_element)
+        read = self._reader(context, from_element)
         if self.selector:
             return read
         # With no selector, a JSON string is itself the URL: `Json("$.next", Link(None))`.
-        collect = collector(slot, from_text)
+        collect = collector(context, from_text)
         return lambda scope: collect((scope.data,), scope) if isinstance(scope.data, str) else read(scope)
 
 
@@ -116,13 +116,13 @@ class Link(UrlField):
         self.carry = carry
         self.start = start
 
-    def compile(self, slot: CompileContext) -> Reader:
-        refine, carry = refiner(slot, ValueContext.ATTRIBUTE), names_in("carry", self.carry)
+    def compile(self, context: CompileContext) -> Reader:
+        refine, carry = refiner(context, ValueContext.ATTRIBUTE), names_in("carry", self.carry)
         if self.follow is False and not self.start:
             if carry:
                 raise DeclarationError("carry= does nothing on a link that is not followed. Add follow=True.")
-            return self._url_reader(slot, refine)
-        known = [field.name for field in dataclasses.fields(slot.bean)]
+            return self._url_reader(context, refine)
+        known = [field.name for field in dataclasses.fields(context.bean)]
         for name in carry:
             if name not in known:
                 raise DeclarationError(f"carry= names {name!r}, which is not a field here. {suggest(name, known)}")
@@ -135,21 +135,21 @@ class Link(UrlField):
             return value
 
         # The selector first, so that it is checked even while the bean in `follow=` is not defined yet.
-        read = self._url_reader(slot, follow)
-        following = Following(self._forced(slot), carry, bool(self.start), str(slot.place))
-        slot.needs.follows = True
-        slot.needs.carries |= bool(carry)
+        read = self._url_reader(context, follow)
+        following = Following(self._forced(context), carry, bool(self.start), str(context.place))
+        context.needs.follows = True
+        context.needs.carries |= bool(carry)
         return read
 
-    def _forced(self, slot: CompileContext) -> type[Bean] | None:
+    def _forced(self, context: CompileContext) -> type[Bean] | None:
         bean: object = self.follow
         if isinstance(bean, bool):
             return None
         if isinstance(bean, str):
-            bean = namespace_of(slot.bean, slot.place.field).resolve(bean)
+            bean = namespace_of(context.bean, context.place.field).resolve(bean)
         if not (isinstance(bean, type) and issubclass(bean, Bean)) or bean is Bean:
             raise DeclarationError(f"follow={self.follow!r} should be True, a bean class or the name of one.")
-        slot.needs.forced.append(bean)
+        context.needs.forced.append(bean)
         return bean
 
 
@@ -183,22 +183,22 @@ class File(UrlField):
         self.attrs = attrs
         self.download = download
 
-    def compile(self, slot: CompileContext) -> Reader:
+    def compile(self, context: CompileContext) -> Reader:
         if not isinstance(self.download, bool):
             raise DeclarationError(f"download={self.download!r} should be True or False. FILES_STORE says where to.")
-        element = slot.shape.element
+        element = context.shape.element
         if not self.download:
-            if element.type is StoredFile and not any(field.parse for field in slot.fields):
+            if element.type is StoredFile and not any(field.parse for field in context.fields):
                 raise DeclarationError("a StoredFile has to be downloaded. Add download=True, or make the type str.")
-            return self._url_reader(slot, refiner(slot, ValueContext.ATTRIBUTE))
+            return self._url_reader(context, refiner(context, ValueContext.ATTRIBUTE))
         if element.type not in (StoredFile, Any):
             raise DeclarationError(f"download=True gives a StoredFile, not {element}. Change the type.")
-        slot.needs.downloads = True
+        context.needs.downloads = True
         # `re=` and `parse=` work on the URL, as to turn a thumbnail's into the full picture's.
-        refine = refiner(dataclasses.replace(slot, shape=Shape.of(str)), ValueContext.ATTRIBUTE)
+        refine = refiner(dataclasses.replace(context, shape=Shape.of(str)), ValueContext.ATTRIBUTE)
         accept = "image/*" if isinstance(self, Image) else "*/*"
         return self._url_reader(
-            slot,
+            context,
             lambda url, scope: None if (found := refine(url, scope)) is None else stored_file(found, scope, accept),
         )
 

@@ -46,16 +46,16 @@ class ElementField(BaseField):
             return compile_xpath(self.xpath)
         return None if self.css is None else compile_css(self.css)
 
-    def _reader(self, slot: CompileContext, refine: Refiner) -> Reader:
+    def _reader(self, context: CompileContext, refine: Refiner) -> Reader:
         """The reader that gives each selected element to `refine`."""
         query = self._query()
-        place = slot.place
-        if query is None and slot.many:
+        place = context.place
+        if query is None and context.many:
             return lambda scope: every((current_element(scope),), scope, refine, place)
         if query is None:
             return lambda scope: refine(current_element(scope), scope)
         find_first, find_all = query.first, query.all
-        if slot.many:
+        if context.many:
             return lambda scope: every(find_all(scope.page._document, scope.node), scope, refine, place)
 
         def others(scope: Scope) -> Iterator[Any]:
@@ -137,16 +137,16 @@ class Text(ElementField):
         self.own = own
         self.visible = visible
 
-    def compile(self, slot: CompileContext) -> Reader:
+    def compile(self, context: CompileContext) -> Reader:
         attribute = attribute_of(self.xpath)
-        refine = refiner(slot, _value_context(attribute) if attribute else ValueContext.TEXT)
+        refine = refiner(context, _value_context(attribute) if attribute else ValueContext.TEXT)
         deep, visible = not self.own, self.visible
         if not isinstance(self.own, bool):
             raise DeclarationError(f"own={self.own!r} should be True or False. For a second selector, use First(...).")
         if not isinstance(visible, bool):
             raise DeclarationError(f"visible={visible!r} should be True or False.")
         # What `parse=` gets is not converted, so it is the text as a str field has it.
-        type_ = str if any(field.parse for field in slot.fields) else slot.shape.element.type
+        type_ = str if any(field.parse for field in context.fields) else context.shape.element.type
         if type_ not in (int, float, Decimal, *_DATES):
             keeps_indent = type_ in (str, Any)
 
@@ -154,8 +154,8 @@ class Text(ElementField):
                 text = scope.page._document.text(node, deep, visible)
                 return refine(text if keeps_indent else text.lstrip(), scope) if text else None
 
-            return self._reader(slot, read)
-        has_pattern = any(field.re is not None for field in slot.fields)
+            return self._reader(context, read)
+        has_pattern = any(field.re is not None for field in context.fields)
         style = NumberStyle(
             type_ not in (float, Decimal), type_ in _DATES, raises_powers=not has_pattern, currency=CURRENCY_REGEX
         )
@@ -168,7 +168,7 @@ class Text(ElementField):
         if isinstance(self.xpath, str) and deep:
             # XPath's own string of an element would join its digits.
             field.xpath = element_of(self.xpath)
-        return field._reader(slot, read_digits)
+        return field._reader(context, read_digits)
 
 
 class Html(ElementField):
@@ -200,8 +200,8 @@ class Html(ElementField):
         super().__init__(css, xpath=xpath, **options)
         self.outer = outer
 
-    def compile(self, slot: CompileContext) -> Reader:
-        refine, outer = refiner(slot, ValueContext.TEXT), self.outer
+    def compile(self, context: CompileContext) -> Reader:
+        refine, outer = refiner(context, ValueContext.TEXT), self.outer
         if not isinstance(outer, bool):
             raise DeclarationError(f"outer={outer!r} should be True or False. For a second selector, use First(...).")
 
@@ -209,7 +209,7 @@ class Html(ElementField):
             html = scope.page._document.html(node, outer)
             return refine(html, scope) if html and not html.isspace() else None
 
-        return self._reader(slot, read)
+        return self._reader(context, read)
 
 
 class Attr(ElementField):
@@ -244,12 +244,12 @@ class Attr(ElementField):
             self.css, names = None, (css,)
         self.names = names
 
-    def compile(self, slot: CompileContext) -> Reader:
+    def compile(self, context: CompileContext) -> Reader:
         names = names_in("names", self.names)
         if not names and self.xpath is None:
             raise DeclarationError('Attr names no attribute. Write Attr("a", "href"), or Attr(None, "href").')
         selected = attribute_of(self.xpath)
-        refiners = {name: refiner(slot, _value_context(name)) for name in (*names, selected)}
+        refiners = {name: refiner(context, _value_context(name)) for name in (*names, selected)}
 
         def read(node: Any, scope: Scope) -> Any:
             if isinstance(node, str):
@@ -262,7 +262,7 @@ class Attr(ElementField):
                     return refiners[name](value, scope)
             return None
 
-        return self._reader(slot, read)
+        return self._reader(context, read)
 
 
 class Exists(ElementField):
@@ -287,16 +287,16 @@ class Exists(ElementField):
         ```
     """
 
-    def compile(self, slot: CompileContext) -> Reader:
-        parsed = any(field.parse for field in slot.fields)
-        if slot.many or not (parsed or slot.shape.type is bool or slot.shape.kind is Kind.ANY):
-            raise DeclarationError(f"Exists gives a bool, not {slot.shape}. Annotate the field as bool.")
+    def compile(self, context: CompileContext) -> Reader:
+        parsed = any(field.parse for field in context.fields)
+        if context.many or not (parsed or context.shape.type is bool or context.shape.kind is Kind.ANY):
+            raise DeclarationError(f"Exists gives a bool, not {context.shape}. Annotate the field as bool.")
         query, pattern = self._query(), None if self.re is None else UserRegex(self.re)
         # An XPath may give false, 0 or "", and only XPath can tell those from an attribute that reads "false".
         truth = None if self.xpath is None else compile_xpath(f"boolean({self.xpath})")
         without_pattern = copy(self)
         without_pattern.re = None
-        refine = refiner(replace(slot, fields=(without_pattern, *slot.fields[1:])), None)
+        refine = refiner(replace(context, fields=(without_pattern, *context.fields[1:])), None)
 
         def exists(scope: Scope) -> bool:
             document = scope.page._document
@@ -338,23 +338,23 @@ class Nested(ElementField):
         ```
     """
 
-    def compile(self, slot: CompileContext) -> Reader:
-        element = slot.shape.element
+    def compile(self, context: CompileContext) -> Reader:
+        element = context.shape.element
         if element.kind is not Kind.BEAN:
             raise DeclarationError(f"Nested reads beans, and {element} is not one. Use Text(...) for plain values.")
-        if any(field.re is not None or field.parse is not None for field in slot.fields):
+        if any(field.re is not None or field.parse is not None for field in context.fields):
             raise DeclarationError("re= and parse= work on text, and Nested gives beans. Put them on its fields.")
-        slot.needs.nested.append(element.type)
+        context.needs.nested.append(element.type)
         read = BeanReader.of(element.type).read
 
         def read_row(node: Any, scope: Scope) -> Any:
             return read(scope.at_node(node))
 
         if self.css is not None or self.xpath is not None:
-            return self._reader(slot, read_row)
-        if element.type is slot.bean and len(slot.fields) == 1:
+            return self._reader(context, read_row)
+        if element.type is context.bean and len(context.fields) == 1:
             raise DeclarationError("the bean would contain itself without end. Give Nested a selector.")
-        collect = collector(slot, lambda here, scope: read(here))
+        collect = collector(context, lambda here, scope: read(here))
         return lambda scope: collect((replace(scope),), scope)
 
 
@@ -387,6 +387,6 @@ class Regex(BaseField):
     def selector(self) -> str:
         return str(getattr(self.pattern, "pattern", self.pattern))
 
-    def compile(self, slot: CompileContext) -> Reader:
-        pattern, collect = UserRegex(self.pattern), collector(slot, refiner(slot, ValueContext.TEXT))
+    def compile(self, context: CompileContext) -> Reader:
+        pattern, collect = UserRegex(self.pattern), collector(context, refiner(context, ValueContext.TEXT))
         return lambda scope: collect(pattern.all(scope.page.text), scope)

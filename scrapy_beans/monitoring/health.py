@@ -87,7 +87,7 @@ class Health:
     def __init__(self, crawler: Crawler, schema: Schema) -> None:
         assert crawler.spider is not None
         self._stats, self._state = crawler.stats, CrawlState.of(crawler)
-        self.account = self._state.account
+        self.attempts = self._state.attempts
         self._rate = Config.from_settings(crawler.settings).broken_rate
         given = getattr(crawler.spider, "_arguments", {})
         # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
@@ -102,10 +102,10 @@ class Health:
         self._published: set[str] = set()
         self._began = time.monotonic()
         self._run = Run(self.run_counts.id, crawler.spider.name, datetime.now().astimezone().isoformat())
-        self.account.page_counter = self
+        self.attempts.page_counter = self
         self.recorder.links.baseline = self.running_baseline
         # Write the note early, so that a kill loses few counts, and never those of a page that is stored as failed.
-        self.recorder.on_change.append(self._state.journal.hurry)
+        self.recorder.on_change.append(self._state.journal.write_soon)
 
     @property
     def schema(self) -> Schema:
@@ -151,8 +151,8 @@ class Health:
             others.targets.clear()
         tally = Tally.sum(self.schema.total(self.run_counts.parts()), others)
         # Nobody counted a page that was set aside, or that could not be read back from the store.
-        tally.counts["requests"] += max(0, self.account.failed - tally.counts["requests/failed"])
-        tally.counts["requests/failed"] = self.account.failed
+        tally.counts["requests"] += max(0, self.attempts.failed - tally.counts["requests/failed"])
+        tally.counts["requests/failed"] = self.attempts.failed
         return tally
 
     def change_schema(self, schema: Schema) -> None:
@@ -170,7 +170,7 @@ class Health:
 
     def publish(self) -> None:
         """Bring the stats and the day's totals up to date."""
-        self.account.settle()
+        self.attempts.settle()
         own = self.own()
         stats = self.schema.stats(own)
         stats |= {name: count for name, count in own.counts.items() if name.startswith("key_conflicts/")}
@@ -184,7 +184,7 @@ class Health:
         day = self._run.days.setdefault(datetime.now().astimezone().date().isoformat(), {})
         for name in totals.keys() | self._in_daily_totals.keys():
             day[name] = day.get(name, 0) + totals[name] - self._in_daily_totals[name]
-        day["failed"] = self.account.failed
+        day["failed"] = self.attempts.failed
         self._in_daily_totals = totals
 
     def describe(self, tally: Tally, findings: list[Finding], *, cut_short: bool = False) -> Run:

@@ -61,7 +61,7 @@ class LinkCheck:
         """Count the page's links, and yield a reason for each field that has stopped matching."""
         for each in schema.followed:
             links = [link for link in outcome.links if link.source == each.name]
-            routed = {link.url: link for link in links if self._spider.catalog.routes(link.url, link.bean)}
+            routed = {link.url: link for link in links if self._spider.bean_registry.routes(link.url, link.bean)}
             unrouted = [link.url for link in links if link.url not in routed]
             counts[f"links/{each.name}/routed"] += len(routed)
             if unrouted:
@@ -132,11 +132,11 @@ class LinkCheck:
         return _NEXT_PAGE if is_pager and _successor(response.url) in _anchors(response) else None
 
     def _count_names(self, usual: str) -> list[str]:
-        targets = (f"to/{each.__name__}" for each in self._spider.catalog.beans)
+        targets = (f"to/{each.__name__}" for each in self._spider.bean_registry.beans)
         return [f"{usual}/{name}" for name in ("matched", "links", "studied", "steps", "others", *targets)]
 
     def _targets(self, usual: str, known: Counter[str]) -> set[str]:
-        return {each.__name__ for each in self._spider.catalog.beans if known[f"{usual}/to/{each.__name__}"]}
+        return {each.__name__ for each in self._spider.bean_registry.beans if known[f"{usual}/to/{each.__name__}"]}
 
     def _half_a_list(self, bean: type[Bean], schema: Schema, usual: str, known: Counter[str]) -> float | None:
         """How many links make half a list, if the field follows lists."""
@@ -165,7 +165,7 @@ class LinkCheck:
             counts[mark] = 1
 
     def _beans_of(self, urls: Iterable[str]) -> set[str]:
-        return {route.bean.__name__ for url in urls for route in self._spider.catalog.routes(url)}
+        return {route.bean.__name__ for url in urls for route in self._spider.bean_registry.routes(url)}
 
     def _reason(self, watched: Watched, seen: str, response: Response) -> str:
         reason = f'{watched.name} has stopped finding links: {seen} ("{watched.selector}" at {response.url}).'

@@ -26,7 +26,7 @@ from scrapy_beans.monitoring.links import LinkCheck
 from scrapy_beans.monitoring.run_counts import RunCounts
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
-from scrapy_beans.runtime.account import Attempt
+from scrapy_beans.runtime.attempts import Attempt
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.runtime.outputs import current_bean
 from scrapy_beans.runtime.registry import has_beans
@@ -58,7 +58,7 @@ class Recorder:
         assert has_beans(crawler.spider)
         self._spider = crawler.spider
         state = CrawlState.of(crawler)
-        self._account, self._failures, self._run_counts = state.account, state.failures, run_counts
+        self._attempts, self._failures, self._run_counts = state.attempts, state.failures, run_counts
         self._resumes = config.is_durable
         self._pending: WeakKeyDictionary[Attempt, _PageCounts] = WeakKeyDictionary()
         self._schemas: WeakKeyDictionary[type[Bean], Schema] = WeakKeyDictionary()
@@ -79,7 +79,7 @@ class Recorder:
         """The same for the first few starts, once there are that many."""
         self.on_change: list[Callable[[], None]] = []
         """Called when a page fails or is mended, and whenever the crawl has grown by a tenth."""
-        self._account.listeners.append(self._end)
+        self._attempts.listeners.append(self._end)
         for handler, signal in (
             (self._page_read, signals.page_read),
             (self._page_unrouted, signals.page_unrouted),
@@ -96,7 +96,7 @@ class Recorder:
             crawler.signals.connect(handler, signal)
 
     def _page(self, request: Request | None) -> _PageCounts | None:
-        attempt = self._account.attempt(request)
+        attempt = self._attempts.attempt(request)
         if attempt is None:
             return None
         if attempt not in self._pending:
@@ -143,7 +143,7 @@ class Recorder:
     def _count_ignored(self, request: Request, counts: Counter[str]) -> None:
         counts["ignored"] += 1
         with suppress(DeclarationError):
-            counts.update(f"ignored/{route.bean.__name__}" for route in self._spider.catalog.routes_of(request))
+            counts.update(f"ignored/{route.bean.__name__}" for route in self._spider.bean_registry.routes_of(request))
 
     def _hook_failed(self, bean: type[Bean], hook: str, request: Request, error: Exception) -> None:
         name = f"{bean.__name__}.{hook}"
@@ -242,7 +242,7 @@ class Recorder:
                 page.counts[mark] = int(streaks[each.name] >= LEAST_IN_A_ROW)
 
     def _response_received(self, response: Response, request: Request) -> None:
-        if meta.AJAX in request.meta:
+        if meta.AJAX in request.meta and meta.PREVIEW not in request.meta:
             self._count_host(request, "successes" if response.status < 400 else "http_errors")
 
     def _ajax_failed(self, request: Request) -> None:

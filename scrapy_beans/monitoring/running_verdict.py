@@ -45,7 +45,7 @@ class RunningVerdict:
             self._advance_window()
         self._judged, self._findings = self._judge()
         self._faults = {finding.subject for finding in self._findings if finding.broken}
-        health.account.broken_fields = frozenset(self._faults & health.schema.declarations.keys())
+        health.attempts.broken_fields = frozenset(self._faults & health.schema.declarations.keys())
 
     def check(self) -> bool:
         """Judge the run again, and return whether what is broken has changed."""

@@ -8,7 +8,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from scrapy_beans.errors import describe
-from scrapy_beans.runtime.account import Account
+from scrapy_beans.runtime.attempts import AttemptLog
 from scrapy_beans.runtime.engine import EngineAdapter, is_redirect_limit
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.secrets import hide_credentials
@@ -25,11 +25,11 @@ class RequestFailed(IgnoreRequest):
 class Failures:
     """Keeps the first reason that is noted for each request. Failed downloads and exceptions are noted unasked."""
 
-    def __init__(self, crawler: Crawler, account: Account) -> None:
+    def __init__(self, crawler: Crawler, attempts: AttemptLog) -> None:
         self._crawler = crawler
-        self._account = account
-        self._reasons = account.reasons
-        crawler.signals.connect(self._account.settle, scrapy_signals.spider_closed)
+        self._attempts = account
+        self._reasons = attempts.reasons
+        crawler.signals.connect(self._attempts.settle, scrapy_signals.spider_closed)
         crawler.signals.connect(self._watch, scrapy_signals.spider_opened)
         crawler.signals.connect(self._callback_raised, scrapy_signals.spider_error)
         crawler.signals.connect(self._pipeline_raised, scrapy_signals.item_error)
@@ -50,7 +50,7 @@ class Failures:
             reason = f"HTTP {result.status}" if self._engine.refuses_status(result, request) else None
         else:
             reason = _download_fault(result)
-        attempt = self._account.begin(request, result if isinstance(result, Response) else None)
+        attempt = self._attempts.begin(request, result if isinstance(result, Response) else None)
         attempt.download_failed = bool(reason)
         attempt.ignored = not reason and attempt.response is None
         if reason:

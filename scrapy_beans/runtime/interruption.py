@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from typing import Protocol
 
 
-class Work(Protocol):
+class Interruptible(Protocol):
     """A leased page, or a file download that several pages wait for."""
 
     interrupted: bool
@@ -13,15 +13,15 @@ class Work(Protocol):
 # The scheduler sets it as it gives a request to the engine, so it covers all that Scrapy then does for that page.
 # It cannot be an argument, since Scrapy calls `enqueue_request` with no word of the page that caused the request.
 # Nor can it be in the request's meta, which is lost when a middleware returns a fresh Request.
-current_work: ContextVar[Work | None] = ContextVar("beans_work", default=None)
+current_page: ContextVar[Interruptible | None] = ContextVar("beans_work", default=None)
 
 
 def interrupt() -> None:
     """Keep the current page from being acknowledged as done."""
-    if work := current_work.get():
+    if work := current_page.get():
         work.interrupted = True
 
 
 def is_interrupted() -> bool:
-    work = current_work.get()
+    work = current_page.get()
     return work is not None and work.interrupted

@@ -61,6 +61,6 @@ class Journal:
         self._written = time.monotonic()
         return {name: text for source in self.sources for name, text in source().items()}
 
-    def hurry(self) -> None:
+    def write_soon(self) -> None:
         """Have the notes written in the next exchange with the store, however recently they were last written."""
         self._written = -math.inf

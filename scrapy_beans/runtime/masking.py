@@ -94,7 +94,7 @@ def _of_spider(spider: Spider | None) -> Iterator[str]:
                 # A plain word under an ordinary name, such as a button's label, is all over the site's pages.
                 if is_secret_cookie(name, value) or "pw" in name.lower() or not value.replace("/", "").isalpha():
                     yield value
-    for bean in getattr(getattr(spider, "catalog", None), "beans", ()):
+    for bean in getattr(getattr(spider, "bean_registry", None), "beans", ()):
         options = options_of(bean)
         cookies = [("Cookie", f"{name}={value}") for name, value in (options.cookies or {}).items()]
         yield from secrets_in_headers([*(options.headers or {}).items(), *cookies])

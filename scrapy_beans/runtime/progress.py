@@ -33,15 +33,15 @@ class ProgressMeter:
 
     def __init__(self, crawler: Crawler) -> None:
         self._stats = CrawlState.of(crawler).stats
-        self._account = CrawlState.of(crawler).account
+        self._attempts = CrawlState.of(crawler).attempts
         self._engine = EngineAdapter(crawler)
         self._scheduler = self._engine.scheduler
         self._began = time.monotonic()
-        self._readings = deque([(self._began, self._account.pages())])
+        self._readings = deque([(self._began, self._attempts.pages())])
 
     def read(self) -> Progress:
-        self._account.settle()
-        now, pages = time.monotonic(), self._account.pages()
+        self._attempts.settle()
+        now, pages = time.monotonic(), self._attempts.pages()
         lanes = getattr(getattr(self._scheduler, "state", None), "lanes", None)
         return Progress(
             seconds=now - self._began,
@@ -51,7 +51,7 @@ class ProgressMeter:
             lanes=lanes if isinstance(lanes, int) else None,
             queued=len(self._scheduler) if isinstance(self._scheduler, Sized) else None,
             errors=self._count("log_count/ERROR") + self._count("log_count/CRITICAL"),
-            failed_pages=self._account.failed,
+            failed_pages=self._attempts.failed,
             is_closing=self._engine.closing,
         )
 

@@ -49,12 +49,12 @@ class SpiderWithBeans(Protocol):
     start_hosts: set[str]
 
     @property
-    def catalog(self) -> RegistryProtocol: ...
+    def bean_registry(self) -> RegistryProtocol: ...
 
 
 def has_beans(spider: object) -> TypeGuard[SpiderWithBeans]:
     """The one test for the protocol. It runs several times for each request, which `isinstance` is too slow for."""
-    return hasattr(getattr(spider, "catalog", None), "beans")
+    return hasattr(getattr(spider, "bean_registry", None), "beans")
 
 
 _pinned: WeakKeyDictionary[Request, RegistryProtocol] = WeakKeyDictionary()
@@ -62,7 +62,7 @@ _pinned: WeakKeyDictionary[Request, RegistryProtocol] = WeakKeyDictionary()
 
 def registry_of(crawler: Crawler) -> RegistryProtocol | None:
     """The spider's beans as they are now, or None for a plain spider."""
-    return crawler.spider.catalog if has_beans(crawler.spider) else None
+    return crawler.spider.bean_registry if has_beans(crawler.spider) else None
 
 
 def all_beans(crawler: Crawler) -> set[type[Bean]]:
@@ -78,10 +78,10 @@ def readers_of(crawler: Crawler, request: Request) -> list[type[Bean]]:
         return [bean] if (bean := request.meta.get(meta.AJAX_BEAN)) else []
     if not has_beans(crawler.spider):
         return []
-    return [route.bean for route in catalog_for(crawler, request).routes_of(request)]
+    return [route.bean for route in registry_for(crawler, request).routes_of(request)]
 
 
-def catalog_for(crawler: Crawler, request: Request) -> RegistryProtocol:
+def registry_for(crawler: Crawler, request: Request) -> RegistryProtocol:
     """The registry that was in force when the request's download began. The spider must have beans."""
     registry = request.meta.get(meta.PREVIEW) or _pinned.get(request) or registry_of(crawler)
     assert registry is not None
@@ -116,7 +116,7 @@ def refuse_new_beans(crawler: Crawler, asks: Callable[[type[Bean]], object], wha
     check_new_beans(crawler, check)
 
 
-def vet(crawler: Crawler, beans: Iterable[type[Bean]]) -> None:
+def check_beans(crawler: Crawler, beans: Iterable[type[Bean]]) -> None:
     for bean in sorted(_reachable(beans), key=lambda bean: bean.__name__):
         for check in CrawlState.of(crawler).bean_checks:
             check(bean)

@@ -9,7 +9,7 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.runtime.account import Account
+from scrapy_beans.runtime.attempts import AttemptLog
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.journal import Journal
@@ -78,12 +78,12 @@ class CrawlState:
         return watch_stats(self._crawler)
 
     @cached_property
-    def account(self) -> Account:
-        return Account(self._crawler, lambda: self.stats)
+    def attempts(self) -> AttemptLog:
+        return AttemptLog(self._crawler, lambda: self.stats)
 
     @cached_property
     def failures(self) -> Failures:
-        return Failures(self._crawler, self.account)
+        return Failures(self._crawler, self.attempts)
 
     @cached_property
     def limiter(self) -> DownloadLimiter:

@@ -26,15 +26,15 @@ class DoneFactory:
         self, crawler: Crawler, serializer: RequestSerializer, key: Callable[[Request], bytes], *, loop: bool
     ) -> None:
         self._crawler, self._serializer, self._key, self._loop = crawler, serializer, key, loop
-        self._account = CrawlState.of(crawler).account
-        self._account.has_store = True
+        self._attempts = CrawlState.of(crawler).attempts
+        self._attempts.has_store = True
 
     def done(self, page: InFlightRequest) -> Done:
         request = page.request
         # In a loop, a page's next result replaces its failure, so both need the same key. Elsewhere each failure gets
         # a random key, so that equal `dont_filter` requests are listed separately.
         key = self._key(page.leased) if self._loop else b""
-        attempt = self._account.end(request)
+        attempt = self._attempts.end(request)
         if attempt and attempt.reason:
             counted: dict[str, object] = {meta.COUNTED: attempt.counted} if attempt.counted else {}
             failure = self._serializer.failure(page.lease, key or uuid4().bytes, attempt.reason, counted)

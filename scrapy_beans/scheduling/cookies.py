@@ -16,7 +16,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from scrapy_beans import signals
 from scrapy_beans.frontier.codec import ValueCodec
 from scrapy_beans.frontier.store import Cookies, StoreReply
-from scrapy_beans.runtime.jar_index import cookies_of_domain, domains_of, has_standard_jars, other_attributes
+from scrapy_beans.runtime.cookie_jars import cookies_of_domain, domains_of, has_standard_jars, other_attributes
 
 # The arguments of `Cookie` that are stored in a cookie's text. Its domain, path and name are in its key.
 _ATTRIBUTES = (

@@ -14,7 +14,7 @@ from scrapy_beans.frontier.store import Entry, Lease
 from scrapy_beans.routing import view_of, without_session_id
 from scrapy_beans.routing.same_site import origin_of
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.registry import catalog_for, has_beans
+from scrapy_beans.runtime.registry import has_beans, registry_for
 from scrapy_beans.scheduling.in_flight import InFlightRequest
 from scrapy_beans.scheduling.serializer import RequestSerializer
 
@@ -153,7 +153,7 @@ class EntryFactory:
     def _reads_view(self, request: Request) -> bool:
         """Whether the URL's fragment, which Scrapy's fingerprint leaves out, makes this another page."""
         if self._has_beans:
-            return catalog_for(self._crawler, request).reads_view(request)
+            return registry_for(self._crawler, request).reads_view(request)
         return meta.OWN_START in request.meta
 
     def key(self, request: Request) -> bytes:

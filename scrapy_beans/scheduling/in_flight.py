@@ -10,7 +10,7 @@ from scrapy.http import Response
 
 from scrapy_beans.frontier.store import Lease
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.interruption import current_work, interrupt
+from scrapy_beans.runtime.interruption import current_page, interrupt
 from scrapy_beans.runtime.limiter import Capacity, DownloadLimiter
 
 # While downloads run, a worker holds at most this many pages for each of CONCURRENT_REQUESTS, or the minimum.
@@ -79,7 +79,7 @@ class InFlightRequests:
     def next_request(self) -> Request | None:
         """The first ready request that the limits still allow. A field may have begun a download since the lease."""
         page = next((page for page in self._ready if self._limiter.fits(page.host)), None)
-        current_work.set(page)
+        current_page.set(page)
         if page is None:
             return None
         self._ready.remove(page)
@@ -89,7 +89,7 @@ class InFlightRequests:
 
     def current(self) -> InFlightRequest | None:
         """The page that the caller runs for. None if it has finished, as it may have when a timer fires."""
-        page = current_work.get()
+        page = current_page.get()
         return page if isinstance(page, InFlightRequest) and page in self._active else None
 
     def replace(self, page: InFlightRequest, request: Request) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Lease, PageClaims, Store
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.interruption import current_work
+from scrapy_beans.runtime.interruption import current_page
 from scrapy_beans.scheduling.entries import EntryFactory
 from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
 
@@ -70,5 +70,5 @@ class StoreJournal:
 
 def note_delivery(item: object) -> None:
     """Handles `item_scraped`. The item's keys stay taken even if its page fails for another item."""
-    if isinstance(page := current_work.get(), InFlightRequest):
+    if isinstance(page := current_page.get(), InFlightRequest):
         page.lease.claims.undelivered.pop(id(item), None)

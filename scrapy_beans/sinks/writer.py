@@ -53,7 +53,7 @@ class SinkWriter:
             return
         name, problem = self._names.get(bean) or self._name_for(bean)
         try:
-            record = with_broken_fields(record_of(item, name, original), self._state.account.broken_fields)
+            record = with_broken_fields(record_of(item, name, original), self._state.attempts.broken_fields)
             problem = problem or keyless_reason(record)
         except Exception as error:
             values = vars(item) if isinstance(item, Bean) else ItemAdapter(item)
@@ -123,7 +123,7 @@ class SinkWriter:
     async def _deliver(self, batch: list[PendingRecord]) -> list[PendingRecord]:
         """Write the batch, and return the records that were given up on."""
         # The verdict may have found more fields broken while these waited.
-        records = [with_broken_fields(pending.record, self._state.account.broken_fields) for pending in batch]
+        records = [with_broken_fields(pending.record, self._state.attempts.broken_fields) for pending in batch]
         settled = len(batch)
         refused: dict[int, str] = {}
         try:

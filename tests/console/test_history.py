@@ -1,6 +1,6 @@
 from itertools import pairwise
 
-from scrapy_beans.console.subject import History
+from scrapy_beans.console.view import History
 
 DAY = 86400
 

@@ -15,7 +15,7 @@ def test_pages_queued_before_a_mistyped_template_can_be_retried(serve, project):
         async def parse(self, response):
             if os.path.exists("mistype"):
                 os.remove("mistype")
-                await self.rulebook.save("live.yaml", open("live.yaml").read().replace("/p/", "/q/"))
+                await self.rule_loader.save("live.yaml", open("live.yaml").read().replace("/p/", "/q/"))
             async for output in super().parse(response):
                 yield output
     """
@@ -46,7 +46,7 @@ def test_an_endless_crawl_closes_with_the_totals_from_before_a_reload(serve, pro
 
         async def scraped(self):
             if self.crawler.stats.get_value("item_scraped_count") == 5:
-                await self.rulebook.save("live.yaml", open("live.yaml").read().replace("h1", "h2"))
+                await self.rule_loader.save("live.yaml", open("live.yaml").read().replace("h1", "h2"))
                 self.logger.info("EDITED")
     """
     project.write(serve(lambda hit: "<h1>old</h1>"), source)

@@ -29,7 +29,7 @@ def spider_of(kind, settings=None, **arguments):
 def live(tmp_path):
     (tmp_path / "live.yaml").write_text(RULES)
     spider = spider_of(type("S", (BeanSpider,), {"name": "s", "rule_files": [tmp_path / "live.yaml"]}))
-    spider.rulebook.is_live = True
+    spider.rule_loader.is_live = True
     return spider
 
 
@@ -67,7 +67,7 @@ def test_rules_and_their_starts_are_read_from_an_egg(tmp_path, monkeypatch):
     del sys.modules["egged.s"], sys.modules["egged"]
     assert asyncio.run(anext(spider.start())).url == "https://a.example/p"
     with pytest.raises(DeclarationError, match="read-only"):
-        asyncio.run(spider.rulebook.save("a.yaml", RULES))
+        asyncio.run(spider.rule_loader.save("a.yaml", RULES))
 
 
 @pytest.mark.parametrize(
@@ -80,17 +80,17 @@ def test_rules_and_their_starts_are_read_from_an_egg(tmp_path, monkeypatch):
     ],
 )
 def test_an_edit_that_cannot_work_changes_nothing(live, tmp_path, text, said):
-    before = live.catalog
+    before = live.bean_registry
     with pytest.raises(DeclarationError, match=said):
-        asyncio.run(live.rulebook.save("live.yaml", text))
-    assert (live.catalog, (tmp_path / "live.yaml").read_text()) == (before, RULES)
+        asyncio.run(live.rule_loader.save("live.yaml", text))
+    assert (live.bean_registry, (tmp_path / "live.yaml").read_text()) == (before, RULES)
 
 
 def test_a_page_in_flight_keeps_its_bean_and_a_queued_one_for_a_lost_bean_fails(live):
     middleware = BeforeDownloadMiddleware.from_crawler(live.crawler)
     flying, queued = (Request("https://a.example/p", meta={"beans_bean": "rules.live.Page"}) for _ in range(2))
     asyncio.run(middleware.process_request(flying))
-    asyncio.run(live.rulebook.save("live.yaml", RULES.replace("Page", "Leaf")))
+    asyncio.run(live.rule_loader.save("live.yaml", RULES.replace("Page", "Leaf")))
     assert [bean.__name__ for bean in (*readers_of(live.crawler, flying), *live.item_beans)] == ["Page", "Leaf"]
     with pytest.raises(RequestFailed, match=r"rules\.live\.Page"):
         asyncio.run(middleware.process_request(queued))
@@ -99,7 +99,7 @@ def test_a_page_in_flight_keeps_its_bean_and_a_queued_one_for_a_lost_bean_fails(
 def test_a_priority_that_an_edit_adds_changes_or_removes_is_given_once_to_later_requests(live):
     priorities = []
     for option in ("priority: 5", "priority: 7", ""):
-        asyncio.run(live.rulebook.save("live.yaml", f"{RULES}    {option}\n"))
+        asyncio.run(live.rule_loader.save("live.yaml", f"{RULES}    {option}\n"))
         request = Request("https://a.example/p")
         live.crawler.signals.send_catch_log(signals.request_scheduled, request=request, spider=live)
         priorities.append(request.priority)
@@ -125,7 +125,7 @@ def test_update_beans_adds_and_replaces_by_name():
         new: str = Text("h2")
 
     spider.update_beans(Detail, Extra)
-    assert list(fields_of(spider.catalog.routes("https://a.example/d", first)[0].bean)) == ["new"]
+    assert list(fields_of(spider.bean_registry.routes("https://a.example/d", first)[0].bean)) == ["new"]
     with pytest.raises(DeclarationError, match="restart the crawl"):
         spider.update_beans(Slow)
     assert spider.item_beans == [Listing, Extra, Detail]
@@ -165,7 +165,7 @@ def test_an_edit_reaches_the_other_workers_and_those_that_join_later(serve, proj
 def test_a_bean_that_a_sink_chooses_cannot_be_renamed(live):
     live.settings.set("BEANS_SINKS", {"sqlite:///a.db": {"beans": ["Page"]}})
     with pytest.raises(DeclarationError, match="a sink takes Page"):
-        asyncio.run(live.rulebook.save("live.yaml", RULES.replace("Page", "Leaf")))
+        asyncio.run(live.rule_loader.save("live.yaml", RULES.replace("Page", "Leaf")))
 
 
 def test_a_field_that_an_edit_mends_and_requires_raises_no_alarm(serve, project):
@@ -183,8 +183,8 @@ def test_a_field_that_an_edit_mends_and_requires_raises_no_alarm(serve, project)
                 yield output
             self.read += 1
             if self.read == 8:
-                text = self.rulebook.read("live.yaml")
-                await self.rulebook.save("live.yaml", text.replace('h1, type: "str | None"', "h2"))
+                text = self.rule_loader.read("live.yaml")
+                await self.rule_loader.save("live.yaml", text.replace('h1, type: "str | None"', "h2"))
     """
     run = project.write(site, source).crawl(("beans", "run", "s"), BEANS_LANES=1)
     assert (run.code, [item["title"] for item in run.items]) == (0, [None] * 8 + ["new"] * 2), run.log
@@ -193,4 +193,4 @@ def test_a_field_that_an_edit_mends_and_requires_raises_no_alarm(serve, project)
 def test_a_file_saved_in_another_encoding_is_not_read_with_its_letters_replaced(live, tmp_path):
     (tmp_path / "live.yaml").write_bytes(f"{RULES}# Łódź\n".encode("cp1250"))
     with pytest.raises(DeclarationError, match="line 6: this is not UTF-8 text"):
-        live.rulebook.read("live.yaml")
+        live.rule_loader.read("live.yaml")

@@ -11,8 +11,8 @@ from scrapy_beans import Addon, Bean, BeanSpider, DeclarationError, File, Image,
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.downloading.files.downloads import FileDownloads, is_page
 from scrapy_beans.extraction import FetchRequest
-from scrapy_beans.runtime.interruption import current_work, interrupt
-from scrapy_beans.runtime.trial import mark_trial
+from scrapy_beans.runtime.dry_run import mark_dry_run
+from scrapy_beans.runtime.interruption import current_page, interrupt
 from tests.support.s3 import BUCKET, s3_server
 from tests.support.site import Crowd, Reply, redirect
 
@@ -109,7 +109,7 @@ def test_only_the_mark_makes_a_crawl_a_dry_run():
 
     dry, crawl = Crawler(Photos), Crawler(Photos)
     dry.spider, crawl.spider = Photos.from_crawler(dry), Photos.from_crawler(crawl)
-    mark_trial(dry)
+    mark_dry_run(dry)
     Addon(dry).update_settings(dry.settings)
     assert FileDownloads not in dry.settings["EXTENSIONS"]
     crawl.settings.set("JOBDIR", "job", 100)
@@ -164,7 +164,7 @@ def test_an_interrupted_download_interrupts_every_page_that_waits_for_it_and_no_
     )
 
     async def page(url):
-        current_work.set(work := SimpleNamespace(interrupted=False))
+        current_page.set(work := SimpleNamespace(interrupted=False))
         with pytest.raises(IgnoreRequest):
             await downloads.store(FetchRequest(url), fetch)
         return work.interrupted

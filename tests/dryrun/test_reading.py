@@ -15,9 +15,9 @@ class S(BeanSpider):
 
     async def start(self):
         urls = [f"{SITE}/p/{number}" for number in range(6)]
-        for response in await asyncio.gather(*(download_page(self.crawler, url, self.catalog) for url in urls)):
-            (route,) = self.catalog.routes_of(response)
-            report = await try_bean(self.crawler, self.catalog, route, response)
+        for response in await asyncio.gather(*(download_page(self.crawler, url, self.bean_registry) for url in urls)):
+            (route,) = self.bean_registry.routes_of(response)
+            report = await try_bean(self.crawler, self.bean_registry, route, response)
             (attempt,) = report.fields.attempts
             found = [name for name, each in attempt.fields.items() if each.found]
             yield {"text": page_of(response).text, "found": found, "built": len(report.outcome.beans)}

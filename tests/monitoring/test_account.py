@@ -128,7 +128,7 @@ def test_a_broken_field_is_known_within_about_twenty_pages(serve, project):
     listening = """
     async def parse(self, response):
         from scrapy_beans.runtime.state import CrawlState
-        self.crawler.stats.inc_value("unaware", not CrawlState.of(self.crawler).account.broken_fields)
+        self.crawler.stats.inc_value("unaware", not CrawlState.of(self.crawler).attempts.broken_fields)
         async for output in super().parse(response):
             yield output
 """

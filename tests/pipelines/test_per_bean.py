@@ -10,7 +10,7 @@ from scrapy.settings import Settings
 from scrapy_beans import Bean, DeclarationError, SettingsError, Text
 from scrapy_beans.pipelines.per_bean import BeanPipelines, install
 from scrapy_beans.pipelines.unique import Unique
-from scrapy_beans.runtime.trial import mark_trial
+from scrapy_beans.runtime.dry_run import mark_dry_run
 
 EVERY_KIND = """
 from scrapy.exceptions import DropItem, NotConfigured
@@ -61,7 +61,7 @@ class S(BeanSpider):
 class Crawler:
     def __init__(self, *beans, **settings):
         self.settings = Settings(settings)
-        self.spider = SimpleNamespace(catalog=SimpleNamespace(beans=beans))
+        self.spider = SimpleNamespace(bean_registry=SimpleNamespace(beans=beans))
         self.spidercls = type(self.spider)
 
 
@@ -123,7 +123,7 @@ def test_a_bad_pipeline_stops_the_crawl_before_the_first_request(serve, project,
 
 def test_only_a_trial_goes_without_pipelines():
     unasked, trial, asked = Crawler(bean()), Crawler(bean(Diary)), Crawler(bean(Diary))
-    mark_trial(trial)
+    mark_dry_run(trial)
     for crawler in (unasked, trial, asked):
         install(crawler)
     assert [list(each.settings["ITEM_PIPELINES"]) for each in (unasked, trial, asked)] == [

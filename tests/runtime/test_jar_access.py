@@ -6,11 +6,11 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
-from scrapy_beans.runtime.jar_access import set_policy
+from scrapy_beans.runtime.cookie_jars import set_policy
 from tests.support.site import Reply
 
 SPIDER = """
-from scrapy_beans.runtime.jar_access import standard_jar
+from scrapy_beans.runtime.cookie_jars import standard_jar
 
 class S(scrapy.Spider):
     name = "s"

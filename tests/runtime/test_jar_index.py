@@ -6,7 +6,7 @@ from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
-from scrapy_beans.runtime.jar_index import cookies_of_domain, domains_of, has_standard_jars, other_attributes
+from scrapy_beans.runtime.cookie_jars import cookies_of_domain, domains_of, has_standard_jars, other_attributes
 
 
 def test_only_the_stock_middleware_s_jars_are_standard():

@@ -20,7 +20,7 @@ from scrapy_beans.errors import BeansError, DeclarationError, SettingsError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.rules import Rules, read_rules
 from scrapy_beans.rules.source import NotText, text_of
-from scrapy_beans.runtime.registry import vet
+from scrapy_beans.runtime.registry import check_beans
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.starts.sources import start_entries
 
@@ -195,7 +195,7 @@ class RuleLoader:
     def update(self, beans: Sequence[type[Bean]]) -> None:
         updates = self._updates | {plan_of(bean).bean.__name__: bean for bean in beans}
         registry = self._build_registry(self._rules, updates, new=beans)
-        vet(self._spider.crawler, registry.beans)
+        check_beans(self._spider.crawler, registry.beans)
         self._check_with_sinks("update_beans", registry)
         self._updates = updates
         self._use(registry)
@@ -247,7 +247,7 @@ class RuleLoader:
             if self.is_live:
                 refuse_loss_to_sinks(self._spider.settings, registry.beans)
             if checked:
-                vet(self._spider.crawler, registry.beans)
+                check_beans(self._spider.crawler, registry.beans)
         except BeansError as error:
             raise DeclarationError(f"{self.files[name].label}: {error}") from None
         return registry, updates

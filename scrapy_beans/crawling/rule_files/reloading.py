@@ -13,7 +13,6 @@ from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.runtime.trial import is_trial
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +35,7 @@ class Reloader:
     async def _opened(self) -> None:
         crawler = self._crawler
         opening = CrawlState.of(crawler).opening
-        if is_trial(crawler) or opening is Opening.LATE:
+        if opening is Opening.LATE:
             return
         self._loader.is_live = True
         watched = [name for name, file in self._loader.files.items() if not file.is_packed]

@@ -233,7 +233,7 @@ class RuleSync:
 
     def _send(self, name: str) -> None:
         self._unsent.add(name)
-        self._journal.hurry()
+        self._journal.write_soon()
 
     def _notes(self) -> dict[str, str]:
         names, self._unsent = self._unsent, set()

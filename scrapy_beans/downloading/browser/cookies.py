@@ -11,7 +11,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
 from scrapy_beans.beans.login import parse_cookies
-from scrapy_beans.runtime.jar_access import standard_jar
+from scrapy_beans.runtime.cookie_jars import standard_jar
 
 logger = logging.getLogger(__name__)
 

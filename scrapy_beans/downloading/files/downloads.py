@@ -23,7 +23,7 @@ from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import FetchRequest
 from scrapy_beans.extraction.file_store import FetchWithMeta, FileStore
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.interruption import current_work, interrupt
+from scrapy_beans.runtime.interruption import current_page, interrupt
 from scrapy_beans.runtime.requests import first_url
 
 _FIRST_TAG = re.compile(
@@ -87,7 +87,7 @@ class _Download:
         self._task = asyncio.ensure_future(self._run(checksum))
 
     async def _run(self, checksum: Awaitable[str]) -> str:
-        current_work.set(self)
+        current_page.set(self)
         return await checksum
 
     async def wait(self) -> str:

@@ -18,8 +18,8 @@ from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in
 from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.extraction import Page
 from scrapy_beans.routing.same_site import is_downgrade, may_receive, origin_of
+from scrapy_beans.runtime.cookie_jars import scrapy_jar, set_policy
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.jar_access import scrapy_jar, set_policy
 from scrapy_beans.runtime.masking import given_to
 from scrapy_beans.runtime.proxy_meta import pool_proxy_meta
 from scrapy_beans.runtime.state import CrawlState

@@ -11,7 +11,7 @@ from scrapy.http import Response
 
 from scrapy_beans import meta
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.interruption import Work, current_work
+from scrapy_beans.runtime.interruption import Interruptible, current_page
 
 FAILED_STAT = "beans/frontier/failed"
 
@@ -22,7 +22,7 @@ class Attempt:
 
     request: Request
     response: Response | None = None
-    work: Work | None = None
+    work: Interruptible | None = None
     earlier: dict[str, Any] | None = None
     """If this is a retry, the `counted` of the attempt that failed."""
     download_failed: bool = False
@@ -42,7 +42,7 @@ class PageCounter(Protocol):
     def pages_read(self) -> int: ...
 
 
-class Account:
+class AttemptLog:
     """Ends each attempt exactly once, under any scheduler. `Failures` tells it of downloads and reasons."""
 
     def __init__(self, crawler: Crawler, stats: Callable[[], dict[str, Any]]) -> None:
@@ -71,7 +71,7 @@ class Account:
         self.settle()
         # Popped, or a callback that passes its meta on would hand the counts to another page.
         attempt = self._open[request] = Attempt(
-            request, response, current_work.get(), request.meta.pop(meta.COUNTED, None)
+            request, response, current_page.get(), request.meta.pop(meta.COUNTED, None)
         )
         return attempt
 

@@ -25,7 +25,6 @@ from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.registry import registry_of
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.runtime.trial import is_trial
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ class HealthExtension:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         registry = registry_of(crawler)
-        if registry is None or is_trial(crawler):
+        if registry is None:
             raise NotConfigured
         return cls(crawler, Schema.of(registry.beans))
 
@@ -70,7 +69,7 @@ class HealthExtension:
         saved_at, saved = 0.0, None
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            self.health.account.settle()
+            self.health.attempts.settle()
             if self.watch.check():
                 run = self.state()
                 self._signalled = self._signalled and run.verdict == "broken"
@@ -110,7 +109,7 @@ class HealthExtension:
         # Another handler may keep the crawl going.
         self._notes_are_fresh = False
         extent = Extent.RESUMED if self._state.opening is Opening.RESUMED else Extent.WHOLE
-        self.health.account.settle()
+        self.health.attempts.settle()
         self._ending = self.health.whole(), extent, self.health.baseline()
         if any(finding.broken for finding in self._unaccepted(self.health.judge(*self._ending))):
             raise CloseSpider(BROKEN)

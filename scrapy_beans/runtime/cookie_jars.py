@@ -1,8 +1,10 @@
-"""The private parts of Scrapy's cookie jars that storing them needs. `tests/runtime/test_jar_index.py` checks them."""
+"""All that we use of the internals of Scrapy's cookie jars. Its contract tests are in tests/runtime/."""
 
 from collections import defaultdict
+from http import cookiejar
 from http.cookiejar import Cookie
 
+from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http.cookies import CookieJar, potential_domain_matches
 
@@ -26,3 +28,21 @@ def domains_of(host: str) -> list[str]:
 def other_attributes(cookie: Cookie) -> dict[str, str | None]:
     """The attributes that `Cookie` has no field for, such as HttpOnly. They are its `rest` argument."""
     return dict(vars(cookie)["_rest"])
+
+
+def scrapy_jar(crawler: Crawler, key: object = None) -> CookieJar | None:
+    """The jar of the requests whose meta["cookiejar"] is `key`, or None if the cookie middleware is off."""
+    middleware = crawler.get_downloader_middleware(CookiesMiddleware)
+    return None if middleware is None else middleware.jars[key]
+
+
+def standard_jar(crawler: Crawler, key: object = None) -> cookiejar.CookieJar | None:
+    """The standard library's jar inside that one. Unlike Scrapy's wrapper, it can remove a single cookie."""
+    jar = scrapy_jar(crawler, key)
+    return None if jar is None else jar.jar
+
+
+def set_policy(jar: CookieJar, policy: cookiejar.DefaultCookiePolicy) -> None:
+    """Scrapy's wrapper keeps its own reference to the policy, which its `set_policy` does not update."""
+    jar.policy = policy
+    jar.set_policy(policy)

@@ -13,16 +13,16 @@ _COMMANDS = "scrapy.commands."
 _marked: WeakKeyDictionary[Crawler, str] = WeakKeyDictionary()
 
 
-def mark_trial(crawler: Crawler, command: str = "try") -> None:
+def mark_dry_run(crawler: Crawler, command: str = "try") -> None:
     """To be called before the crawl starts, since add-ons ask."""
     _marked[crawler] = command
 
 
-def is_trial(crawler: Crawler) -> bool:
-    return trial_command(crawler) is not None
+def is_dry_run(crawler: Crawler) -> bool:
+    return dry_run_command(crawler) is not None
 
 
-def trial_command(crawler: Crawler) -> str | None:
+def dry_run_command(crawler: Crawler) -> str | None:
     """One of "try", "shell", "fetch" (also for `view`), "parse", "check" and "bench", or None in a real crawl."""
     if crawler in _marked:
         return _marked[crawler]
