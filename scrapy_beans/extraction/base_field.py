@@ -66,7 +66,7 @@ class CompileContext:
         return self.shape.kind is Kind.LIST
 
     def compile(self, source: object) -> Reader:
-        """Compile a field into this context. Its wrappers' `re=`, `parse=`, `decimal=`, `locale=` and `format=` apply."""
+        """Compile a field into this one. Its wrappers' `re=`, `parse=`, `decimal=`, `locale=` and `format=` apply."""
         if not isinstance(source, BaseField):
             raise DeclarationError(f"{source!r} is not a field. Pass one such as Text(...) or Json(...).")
         _check_options(source)

@@ -27,7 +27,7 @@ class Failures:
 
     def __init__(self, crawler: Crawler, attempts: AttemptLog) -> None:
         self._crawler = crawler
-        self._attempts = account
+        self._attempts = attempts
         self._reasons = attempts.reasons
         crawler.signals.connect(self._attempts.settle, scrapy_signals.spider_closed)
         crawler.signals.connect(self._watch, scrapy_signals.spider_opened)
