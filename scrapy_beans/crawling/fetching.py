@@ -23,16 +23,14 @@ from scrapy_beans.errors import BeansError, ReadError, describe
 from scrapy_beans.extraction import Fetch, FetchRequest, Page
 from scrapy_beans.extraction.file_store import FileStore, StoringFetch
 from scrapy_beans.runtime.failures import RequestFailed
+from scrapy_beans.runtime.proxy_meta import copy_proxy
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
-# What makes a request come from the same visitor as the page that asks for it.
-VISITOR_META = (
-    *("cookiejar", "dont_merge_cookies", meta.COOKIES),
-    *("proxy", "_auth_proxy", "_scheme_proxy", "referrer_policy", "impersonate"),
-)
+# What makes a request come from the same visitor as the page that asks for it, besides its proxy.
+VISITOR_META = ("cookiejar", "dont_merge_cookies", meta.COOKIES, "referrer_policy", "impersonate")
 
 
 def fetcher(crawler: Crawler) -> Fetch:
@@ -121,8 +119,7 @@ def _request(crawler: Crawler, wanted: FetchRequest) -> Request:
         request.meta.update(
             {name: origin.meta[name] for name in (*VISITOR_META, meta.FAILED_AT) if name in origin.meta}
         )
-        if "_auth_proxy" in origin.meta and (credentials := origin.headers.get("Proxy-Authorization")):
-            request.headers["Proxy-Authorization"] = credentials
+        copy_proxy(origin, request)
         if "User-Agent" not in request.headers and (agent := origin.headers.get("User-Agent")):
             request.headers["User-Agent"] = agent
             request.meta[meta.AGENT] = agent.decode("latin-1")

@@ -12,7 +12,7 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
 from scrapy_beans import signals
-from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans import Bean
 from scrapy_beans.beans.login import Login
 from scrapy_beans.crawling.reader import ResponseReader
 from scrapy_beans.crawling.registry import BeanRegistry, BeanSource, bean_id
@@ -81,11 +81,6 @@ class BeanSpider(Spider):
         # The shell loads the add-ons before it makes a spider. Elsewhere Scrapy may discard this edit of ADDONS.
         if is_shell_starting():
             _turn_on_addon(settings)
-
-    @property
-    def item_beans(self) -> list[type[Bean]]:
-        """The beans that become items."""
-        return [bean for bean in self.bean_registry.beans if options_of(bean).emit]
 
     def update_beans(self, *beans: type[Bean]) -> None:
         """Add beans to this process's crawl, each in the place of any that has its name.

@@ -64,9 +64,9 @@ class Context:
         ```
     """
 
-    def __init__(self, scope: Scope, slot: CompileContext) -> None:
+    def __init__(self, scope: Scope, compiling: CompileContext) -> None:
         self._scope = scope
-        self._slot = slot
+        self._compiling = compiling
 
     @property
     def url(self) -> str:
@@ -98,9 +98,9 @@ class Context:
         Returns:
             The value. If there is none: the field's default, or else `[]` for a list and None for any other type.
         """
-        slot = CompileContext(self._slot.bean, self._slot.place, Shape.of(annotation), Requirements())
-        read = slot.compile(field)
-        for name in slot.needs.placeholders:
+        context = CompileContext(self._compiling.bean, self._compiling.place, Shape.of(annotation), Requirements())
+        read = context.compile(field)
+        for name in context.needs.placeholders:
             self._note_input(name)
         # Whether to await must follow from the field, and not from whether the scripts have run yet.
         scope = replace(self._scope, reading=replace(self._scope.reading, may_block=True))
@@ -109,12 +109,12 @@ class Context:
         def or_default(found: Any) -> Any:
             if found is not None:
                 return found
-            return field.default if field.default is not MISSING else [] if slot.shape.kind is Kind.LIST else None
+            return field.default if field.default is not MISSING else [] if context.shape.kind is Kind.LIST else None
 
         async def later() -> Any:
             return or_default(await arrived(value))
 
-        return later() if slot.needs.ajax_urls or inspect.iscoroutine(value) else or_default(value)
+        return later() if context.needs.ajax_urls or inspect.iscoroutine(value) else or_default(value)
 
     async def fetch(self, request: FetchRequest | str) -> Page:
         """Download another page. A status outside 2xx raises.
@@ -129,7 +129,9 @@ class Context:
 
     @cached_property
     def _step(self) -> Step:
-        return next(each for each in BeanReader.of(self._slot.bean).steps if each.name == self._slot.place.field)
+        return next(
+            each for each in BeanReader.of(self._compiling.bean).steps if each.name == self._compiling.place.field
+        )
 
     def _note_input(self, name: str) -> None:
         """What the function makes of a field that failed has failed too."""
@@ -169,11 +171,11 @@ class Custom(BaseField):
     def selector(self) -> str:
         return str(getattr(self.function, "__name__", ""))
 
-    def compile(self, slot: CompileContext) -> Reader:
-        function, convert = self.function, value_reader(slot)
+    def compile(self, context: CompileContext) -> Reader:
+        function, convert = self.function, value_reader(context)
         if not callable(function):
             raise DeclarationError(f"{function!r} is not a function. Pass one that takes the context.")
-        slot.needs.all_values = True
+        context.needs.all_values = True
 
         async def read_later(pending: Awaitable[Any], scope: Scope) -> Any:
             try:
@@ -185,7 +187,7 @@ class Custom(BaseField):
         def read(scope: Scope) -> Any:
             scope = scope.for_later()
             try:
-                value = function(Context(scope, slot))
+                value = function(Context(scope, context))
                 return read_later(value, scope) if inspect.isawaitable(value) else convert(value, scope)
             except Exception as error:
                 scope.reading.note_close_spider(error)

@@ -34,6 +34,13 @@ def pool_proxy_meta(request: Request) -> dict[str, Any]:
     return {key: request.meta[key] for key in ("proxy", _CHOSEN)} if pool_proxy(request) else {}
 
 
+def copy_proxy(origin: Request, request: Request) -> None:
+    """Send `request` through the proxy that `origin` went through, whoever chose it, with the same credentials."""
+    request.meta.update({key: origin.meta[key] for key in ("proxy", _AUTHORIZED, _CHOSEN) if key in origin.meta})
+    if _AUTHORIZED in origin.meta and (credentials := origin.headers.get("Proxy-Authorization")):
+        request.headers["Proxy-Authorization"] = credentials
+
+
 def has_own_proxy(request: Request) -> bool:
     """Whether the user set meta["proxy"], and not the pool or the environment."""
     return "proxy" in request.meta and not pool_proxy(request) and request.meta.get(_CHOSEN) is not True

@@ -98,3 +98,10 @@ def test_file_fetches_ajax_only_with_a_url(site, project):
 def test_fault_is_named(site, project, path, flags, message):
     run = project.scrapy("beans", "try", site.url + path, *flags).wait()
     assert (run.code, message in run.log, "Traceback" in run.log) == (1, True, False), run.log
+
+
+def test_an_empty_page_of_rows_fails_as_it_does_in_a_crawl(serve, project):
+    site = serve(lambda hit: Reply(""))
+    project.write(site, SOURCE.replace('url="/p/{sku}"', 'url="/p/{sku}", each="li"'))
+    run = project.scrapy("beans", "try", site.url + "/p/a").wait()
+    assert run.code == 1 and "empty body: Product" in run.log, run.log

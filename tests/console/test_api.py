@@ -112,7 +112,9 @@ def test_given_urls_keep_to_the_spiders_hosts(serve, project, domains):
     api.post("starts", starts=[f"{site.url}/p/away"])
     wait_for(lambda: len(site.paths("/p/away")) == 2 and not api.get("lanes"))
     api.post("starts", 400, starts=[away])
+    hosts = api.get("hosts")
     assert api.post("try", url=f"{site.url}/p/5")["beans"][0]["items"][0]["title"] == "one"
+    assert api.get("hosts") == hosts != []
     api.post("stop")
     assert (len(run.wait().items), other.hits, site.paths("/p/never")) == (2, [], [])
 

@@ -91,7 +91,10 @@ def test_a_page_in_flight_keeps_its_bean_and_a_queued_one_for_a_lost_bean_fails(
     flying, queued = (Request("https://a.example/p", meta={"beans_bean": "rules.live.Page"}) for _ in range(2))
     asyncio.run(middleware.process_request(flying))
     asyncio.run(live.rule_loader.save("live.yaml", RULES.replace("Page", "Leaf")))
-    assert [bean.__name__ for bean in (*readers_of(live.crawler, flying), *live.item_beans)] == ["Page", "Leaf"]
+    assert [bean.__name__ for bean in (*readers_of(live.crawler, flying), *live.bean_registry.beans)] == [
+        "Page",
+        "Leaf",
+    ]
     with pytest.raises(RequestFailed, match=r"rules\.live\.Page"):
         asyncio.run(middleware.process_request(queued))
 
@@ -128,7 +131,7 @@ def test_update_beans_adds_and_replaces_by_name():
     assert list(fields_of(spider.bean_registry.routes("https://a.example/d", first)[0].bean)) == ["new"]
     with pytest.raises(DeclarationError, match="restart the crawl"):
         spider.update_beans(Slow)
-    assert spider.item_beans == [Listing, Extra, Detail]
+    assert list(spider.bean_registry.beans) == [Listing, Extra, Detail]
 
 
 def test_an_edit_reaches_the_other_workers_and_those_that_join_later(serve, project, redis_server):

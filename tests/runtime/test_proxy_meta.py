@@ -4,7 +4,7 @@ import pytest
 from scrapy import Request
 from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
 
-from scrapy_beans.runtime.proxy_meta import has_own_proxy, pool_proxy, pool_proxy_meta, set_pool_proxy
+from scrapy_beans.runtime.proxy_meta import copy_proxy, has_own_proxy, pool_proxy, pool_proxy_meta, set_pool_proxy
 from tests.support.site import redirect
 
 URL = "http://shop.example/"
@@ -41,6 +41,15 @@ def test_scrapy_leaves_the_pools_proxy_on_a_request_until_the_user_sets_another(
     assert (pool_proxy(second), has_own_proxy(second)) == ("http://a:1#2", False)
     second.meta["proxy"] = "http://own.example:1"
     assert (pool_proxy(second), has_own_proxy(second)) == ("", True)
+
+
+def test_scrapy_keeps_the_credentials_and_the_source_of_a_copied_proxy(middleware):
+    for values, credentials in (({"proxy": "http://a:b@own.example:1"}, b"Basic YTpi"), ({}, None)):
+        origin, request = Request(URL, meta=values), Request(URL)
+        middleware.process_request(origin)
+        copy_proxy(origin, request)
+        middleware.process_request(request)
+        assert (request.headers.get("Proxy-Authorization"), has_own_proxy(request)) == (credentials, bool(values))
 
 
 REDIRECT_SPIDER = """

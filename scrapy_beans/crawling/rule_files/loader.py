@@ -1,9 +1,9 @@
 """Loading a spider's rule files, and applying each later change of its beans."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any, Protocol
 
@@ -20,6 +20,7 @@ from scrapy_beans.errors import BeansError, DeclarationError, SettingsError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.rules import Rules, read_rules
 from scrapy_beans.rules.source import NotText, text_of
+from scrapy_beans.runtime.outputs import sink_entries
 from scrapy_beans.runtime.registry import check_beans
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.starts.sources import start_entries
@@ -68,7 +69,7 @@ def changes_needing_restart(old: Rules, new: Rules) -> list[str]:
 def refuse_loss_to_sinks(settings: BaseSettings, beans: Iterable[type[Bean]]) -> None:
     """A sink that chooses its beans by name would silently get nothing of one that was renamed."""
     names = {bean.__name__ for bean in beans}
-    for options in (_sinks(settings) or {}).values():
+    for options in sink_entries(settings["BEANS_SINKS"] or {}).values():
         chosen = (options or {}).get("beans") or ()
         for each in [chosen] if isinstance(chosen, str | type) else chosen:
             if (name := getattr(each, "__name__", each)) not in names:
@@ -83,20 +84,11 @@ def _domains(own: Sequence[str] | None, more: list[str]) -> list[str]:
 
 
 def _join_sinks(settings: BaseSettings, sinks: Mapping[str, Any]) -> None:
-    # A malformed BEANS_SINKS is left for the sinks, whose error is more exact.
-    if (own := _sinks(settings)) is not None:
+    # The sinks report a malformed BEANS_SINKS. A dry run has none, and need not fail over it.
+    with suppress(SettingsError):
+        own = sink_entries(settings["BEANS_SINKS"] or {})
         joined = {**sinks, **{url: options or sinks.get(url) for url, options in own.items()}}
         settings.set("BEANS_SINKS", joined, settings.getpriority("BEANS_SINKS") or 0)
-
-
-def _sinks(settings: BaseSettings) -> dict[str, Any] | None:
-    given = settings["BEANS_SINKS"] or {}
-    try:
-        if isinstance(given, str):
-            given = json.loads(given) if given.lstrip().startswith(("[", "{")) else [given.strip()]
-        return dict(given) if isinstance(given, Mapping) else dict.fromkeys(given)
-    except (TypeError, ValueError):
-        return None
 
 
 class SpiderWithRules(Protocol):
