@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, dataclass_transform
 
 from scrapy_beans.addon import Addon
+from scrapy_beans.beans.bean import CREATION_CHECKS
 from scrapy_beans.beans.browser import Browser, Click, Fill, Script, Scroll, Wait
 from scrapy_beans.beans.login import Login
 from scrapy_beans.beans.stored_file import StoredFile
@@ -10,6 +11,7 @@ from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, FrontierError, Rejected, SettingsError
 from scrapy_beans.extraction import FetchRequest, Page, extract, extract_all, extract_async
+from scrapy_beans.extraction.plan import check_new_bean
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.custom import Context, Custom
 from scrapy_beans.fields.first import First
@@ -75,6 +77,9 @@ __all__ = [
     "fetcher",
     "lane_closed",
 ]
+
+# Nothing can be passed to a class statement, and `beans` may not import `extraction`, so the two are joined here.
+CREATION_CHECKS.append(check_new_bean)
 
 if TYPE_CHECKING:
     from scrapy_beans import beans

@@ -36,7 +36,7 @@ def check_hooks(bean: type) -> None:
             raise DeclarationError(f"{place}: it must be a plain method. Use a Custom field for work that waits.")
 
 
-# Each is called with every new bean class. `extraction` adds the check that compiles the fields.
+# Each is called with every new bean class. The package's `__init__` adds the one that compiles the fields.
 CREATION_CHECKS: list[Callable[[type["Bean"]], None]] = []
 
 

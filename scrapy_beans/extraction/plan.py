@@ -11,7 +11,6 @@ from types import MappingProxyType
 from typing import Any
 
 from scrapy_beans.beans import Bean, fields_of, inherited_url, options_of
-from scrapy_beans.beans.bean import CREATION_CHECKS
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.beans.shapes import UnresolvedName
 from scrapy_beans.errors import DeclarationError, ReadError
@@ -249,9 +248,7 @@ def unknown_placeholder(place: FieldRef, name: str, known: list[str]) -> Declara
     )
 
 
-def _check_at_creation(bean: type[Bean]) -> None:
+def check_new_bean(bean: type[Bean]) -> None:
+    """Compile the fields, so that a fault shows at the class statement. Names that are not yet defined must wait."""
     with suppress(UnresolvedName):
         plan_of(bean)
-
-
-CREATION_CHECKS.append(_check_at_creation)

@@ -99,6 +99,22 @@ def test_a_crawl_needs_a_store_but_a_dry_run_does_not(serve, project):
     assert site.url + "/m.pdf" in dry.log
 
 
+CALLBACK = """
+    async def start(self):
+        yield scrapy.Request(SITE + "/p", self.parse_product)
+    async def parse_product(self, response):
+        fetch = fetcher(self.crawler)
+        for each in (fetch, lambda request: fetch(request)):
+            yield await extract_async(Product, response, fetch=each)
+"""
+
+
+def test_a_callback_stores_files_with_the_crawls_own_fetch_only(serve, project):
+    site = serve(shop('<a href="/m.pdf">x</a>'))
+    run = project.write(site, spider(options=CALLBACK)).crawl(FILES_STORE="store")
+    assert sorted(item["files"][0]["checksum"] for item in run.items) == ["", hashlib.md5(b"/m.pdf").hexdigest()]
+
+
 def test_only_the_mark_makes_a_crawl_a_dry_run():
     class Photo(Bean, url="https://shop.example/p"):
         file: StoredFile = Image("img", download=True)
