@@ -199,7 +199,7 @@ def test_escapes_in_a_url_are_read_in_the_beans_encoding(serve, project):
     assert project.write(serve(lambda hit: "x"), source).crawl().items == [{"word": "茶", "q": "杯"}]
 
 
-def test_a_plain_spider_with_a_catalog_of_its_own_has_no_beans():
+def test_a_plain_spider_with_a_bean_registry_of_its_own_has_no_beans():
     crawler = Crawler(Spider)
     crawler.spider = Spider("s", bean_registry="books")
     assert (all_beans(crawler), readers_of(crawler, Request("https://shop.example/"))) == (set(), [])
