@@ -233,7 +233,7 @@ def test_only_a_redis_worker_that_crawls_opens_a_sink(site, project, redis_serve
     assert (written(project), len(events(project, "open"))) == (ALL, 1)
 
 
-def test_a_trial_touches_no_sink(site, project):
+def test_a_dry_run_touches_no_sink(site, project):
     trial = project.scrapy("beans", "try", f"{site.url}/p/1", "-s", f"BEANS_SINKS={sinks()}").wait()
     assert trial.code == 0, trial.log
     assert not (project.root / "events").exists()
