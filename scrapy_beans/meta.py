@@ -156,7 +156,7 @@ HOOK_COUNTS = _key("beans_hook_counts", Lifetime.STEP)
 """What the bean's hooks have counted for the request, until its page is recorded."""
 
 AJAX = _key("beans_ajax", Lifetime.UNSTORED)
-"""True on a field's request, which bypasses the scheduler."""
+"""True on a request that bypasses the scheduler: a field's, or a dry run's page, which also has `PREVIEW`."""
 
 DOWNLOAD_ID = _key("beans_download_id", Lifetime.UNSTORED)
 """On a field's request: the number under which the download limiter counts it, with its retries and redirects."""
@@ -186,7 +186,7 @@ PREVIEW = _key("beans_preview", Lifetime.UNSTORED)
 """The `BeanRegistry` to try the request with, in place of the spider's."""
 
 CONSOLE_TRIED = _key("beans_tried", Lifetime.UNSTORED)
-"""True on a request that the console makes to try a page."""
+"""On the requests of a dry run in the console: the `Bounds` that they keep to."""
 
 # These two go in `Response.flags`, not in meta.
 

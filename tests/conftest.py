@@ -9,8 +9,6 @@ from tests.support.site import Site
 # Scrapy's cookie middleware would otherwise download the public suffix list.
 os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
 
-pytest.register_assert_rewrite("scrapy_beans.testing.store_contract")
-
 
 def pytest_collection_modifyitems(items):
     """A test is left out, and not skipped, for the sinks that it is not about. A skip means a missing server."""

@@ -16,7 +16,6 @@ from scrapy_beans.crawling.registry import bean_id
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.registry import (
-    RouteProtocol,
     all_beans,
     has_rule_files,
     pin_registry,
@@ -24,6 +23,7 @@ from scrapy_beans.runtime.registry import (
     registry_for,
     registry_of,
 )
+from scrapy_beans.runtime.spider import RouteProtocol
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)

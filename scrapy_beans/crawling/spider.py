@@ -22,7 +22,8 @@ from scrapy_beans.crawling.rule_files.reloading import Reloader
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.runtime.dry_run import is_dry_run, is_shell_starting
-from scrapy_beans.runtime.registry import RegistryProtocol, registry_for
+from scrapy_beans.runtime.registry import registry_for
+from scrapy_beans.runtime.spider import RegistryProtocol
 from scrapy_beans.starts import StartFile
 from scrapy_beans.starts.sources import check_starts, open_start_file, start_requests
 
@@ -65,12 +66,12 @@ class BeanSpider(Spider):
     bean_registry: BeanRegistry
     rule_loader: RuleLoader
     start_hosts: set[str]
-    _arguments: dict[str, Any]
+    given_arguments: dict[str, Any]
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
-        spider._arguments = kwargs
+        spider.given_arguments = kwargs
         spider._set_up(crawler)
         _turn_on_addon(crawler.settings)
         return spider
@@ -91,7 +92,7 @@ class BeanSpider(Spider):
             raise DeclarationError("update_beans needs a spider that has its crawler. In __init__, set self.beans.")
         self.rule_loader.update(beans)
 
-    def _bean_named(self, stored_id: str) -> type[Bean] | None:
+    def bean_with_id(self, stored_id: str) -> type[Bean] | None:
         """For the frontier, which may have to restore a carried bean whose class no module holds."""
         beans = (inner for bean in self.bean_registry.beans for inner in plan_of(bean).reachable)
         return next((bean for bean in beans if bean_id(bean) == stored_id), None)
@@ -109,8 +110,8 @@ class BeanSpider(Spider):
         self.start_hosts = set()
         self._readers: dict[RegistryProtocol, ResponseReader] = {}
         self._registries: list[BeanRegistry] = []
-        self.rule_loader = RuleLoader(self, self._arguments, self._use)
-        join(self, list(self.rule_loader.first.values()), self._arguments)
+        self.rule_loader = RuleLoader(self, self.given_arguments, self._use)
+        join(self, list(self.rule_loader.first.values()), self.given_arguments)
         check_starts(self)
         self._start_files: list[StartFile] = []
         # The add-on isolates the rest of a dry run, but it is loaded only after the spider is made.
@@ -121,7 +122,7 @@ class BeanSpider(Spider):
 
     def _open_start_files(self) -> list[StartFile]:
         paths = [self.start_file]
-        if "start_file" not in self._arguments:
+        if "start_file" not in self.given_arguments:
             loader = self.rule_loader
             paths += [
                 loader.files[name].neighbour(each.start_file) for name, each in loader.first.items() if each.start_file

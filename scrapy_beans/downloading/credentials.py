@@ -15,8 +15,9 @@ from scrapy_beans.routing.address import parse_address
 from scrapy_beans.routing.same_site import is_downgrade, is_private, may_receive, origin_of
 from scrapy_beans.routing.template import PartsTemplate
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.registry import all_beans, has_beans, readers_of
+from scrapy_beans.runtime.registry import all_beans, readers_of
 from scrapy_beans.runtime.requests import asker_of, first_url, home_of
+from scrapy_beans.runtime.spider import has_beans
 
 logger = logging.getLogger(__name__)
 

@@ -18,6 +18,7 @@ from zoneinfo import ZoneInfo
 from scrapy import Item, Request, Spider
 
 from scrapy_beans.errors import FrontierError
+from scrapy_beans.runtime.spider import has_beans
 
 _TAG = "$"
 _PAGE_METHOD = ("scrapy_playwright.page", "PageMethod")
@@ -174,7 +175,7 @@ _dumps = json.JSONEncoder(separators=(",", ":")).encode
 class RequestCodec:
     def __init__(self, spider: Spider) -> None:
         self._spider = spider
-        self._values = ValueCodec(getattr(spider, "_bean_named", lambda name: None), spider)
+        self._values = ValueCodec(spider.bean_with_id if has_beans(spider) else lambda name: None, spider)
 
     def write(self, request: Request) -> str:
         data: dict[str, Any] = {"version": VERSION}

@@ -189,7 +189,7 @@ class Overview:
     starts: int = 0
     """How many starts wait for their first turn."""
     workers: int | None = None
-    """How many are alive, if the store can tell."""
+    """How many are alive, which is at least 1 in an open store. After `attach`, None if the store cannot tell."""
     failed: int = 0
     failures: Sequence[FailedPage] = ()
     """The latest of the `failed`, newest first."""

@@ -21,6 +21,7 @@ from scrapy_beans.monitoring.run_counts import RunCounts
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Extent, Finding, Judge, verdict_of
 from scrapy_beans.runtime.journal import Journal
+from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
@@ -89,11 +90,11 @@ class Health:
         self._stats, self._state = crawler.stats, CrawlState.of(crawler)
         self.attempts = self._state.attempts
         self._rate = Config.from_settings(crawler.settings).broken_rate
-        given = getattr(crawler.spider, "_arguments", {})
+        given = crawler.spider.given_arguments if has_beans(crawler.spider) else {}
         # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
         arguments = {name: value for name, value in given.items() if isinstance(value, str | int) and name[0] != "_"}
         self._run_options = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
-        self.run_counts = RunCounts(self._state.stats, schema)
+        self.run_counts = RunCounts(self._state, schema)
         self.recorder = Recorder(crawler, self.run_counts)
         self.notes = HealthNotes(self._state.journal, self.run_counts.id, self.run_counts.parts)
         self.archive = Archive.of(crawler.spider.name)

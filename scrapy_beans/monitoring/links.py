@@ -15,7 +15,7 @@ from scrapy_beans.extraction import FoundLink, Outcome, Page
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.parsing.html import compile_css
-from scrapy_beans.runtime.registry import SpiderWithBeans
+from scrapy_beans.runtime.spider import SpiderWithBeans
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)

@@ -29,8 +29,8 @@ from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
 from scrapy_beans.runtime.attempts import Attempt
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.runtime.outputs import current_bean
-from scrapy_beans.runtime.registry import has_beans
 from scrapy_beans.runtime.requests import host_of
+from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
 
 LARGEST_PAGE = 2_000_000

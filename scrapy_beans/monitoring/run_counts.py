@@ -1,19 +1,13 @@
 """One run's counts, in which each request has its latest outcome only."""
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 from uuid import uuid4
 
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.tally import SLICES, Tally, whole_numbers
+from scrapy_beans.runtime.state import CrawlState
 
-_FROM_STATS = {
-    "items": ("item_scraped_count", "item_dropped_count"),
-    "items/scraped": ("item_scraped_count",),
-    "items/dropped": ("item_dropped_count",),
-    "skipped": ("beans/revisit/skipped",),
-}
 _RETRIES_REMEMBERED = 1000
 
 _Parts = dict[frozenset[tuple[str, int]], Tally]
@@ -25,10 +19,10 @@ class RunCounts:
     A failed page is stored with its own counts. Whichever run retries it subtracts them again.
     """
 
-    def __init__(self, stats: Mapping[str, Any], schema: Schema) -> None:
-        self.id, self.schema, self._stats = uuid4().hex, schema, stats
+    def __init__(self, state: CrawlState, schema: Schema) -> None:
+        self.id, self.schema, self._state = uuid4().hex, schema, state
         self.tally = Tally(declarations=schema.declarations)
-        """The counts since the last `cut`, but for those that `latest` fetches from the stats."""
+        """The counts since the last `cut`, but for those that `latest` fetches from the crawl's state."""
         self.streaks: Counter[str] = Counter()
         """For each required field, on how many of its latest pages in a row it had no value."""
         self.retried: set[str] = set()
@@ -42,8 +36,11 @@ class RunCounts:
 
     @property
     def latest(self) -> Tally:
-        for name, sources in _FROM_STATS.items():
-            now = sum(self._stats.get(source, 0) for source in sources)
+        stats = self._state.stats
+        # Scrapy counts the items.
+        scraped, dropped = stats.get("item_scraped_count", 0), stats.get("item_dropped_count", 0)
+        items = {"items": scraped + dropped, "items/scraped": scraped, "items/dropped": dropped}
+        for name, now in (*items.items(), ("skipped", self._state.skipped)):
             self.tally.counts[name] += now - self._taken[name]
             self._taken[name] = now
         return self.tally

@@ -16,7 +16,6 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import DeclarationError, SettingsError, describe
 from scrapy_beans.pipelines.unique import check_filters
 from scrapy_beans.runtime.components import add_component
-from scrapy_beans.runtime.dry_run import dry_run_command, is_dry_run
 from scrapy_beans.runtime.outputs import current_bean
 from scrapy_beans.runtime.registry import all_beans, check_new_beans, registry_of
 
@@ -143,8 +142,7 @@ def item_beans(crawler: Crawler) -> list[type[Bean]]:
 
 def install(crawler: Crawler) -> None:
     """Add `BeanPipelines` to every crawl, since a callback may yield a bean that the spider does not list."""
-    if dry_run_command(crawler) in (None, "parse"):
-        add_component(crawler.settings, "ITEM_PIPELINES", BeanPipelines, ORDER)
+    add_component(crawler.settings, "ITEM_PIPELINES", BeanPipelines, ORDER)
 
 
 class BeanPipelines:
@@ -166,9 +164,6 @@ class BeanPipelines:
         check_new_beans(crawler, self._stages.of)
 
     async def open_spider(self) -> None:
-        if is_dry_run(self._crawler):
-            # `scrapy parse` sends items here only if it is asked to, and opening a pipeline may empty its file.
-            return
         for bean, stages in self._known.items():
             await self._open(bean, stages)
 

@@ -16,6 +16,20 @@ class Interruptible(Protocol):
 current_page: ContextVar[Interruptible | None] = ContextVar("beans_work", default=None)
 
 
+class SharedWork:
+    """Work that one page begins and others may wait for. Its requests are links of the page that began it."""
+
+    def __init__(self) -> None:
+        self.interrupted = False
+        self.page = leased_page()
+
+
+def leased_page() -> Interruptible | None:
+    """The page that the caller runs for, even from within shared work."""
+    work = current_page.get()
+    return work.page if isinstance(work, SharedWork) else work
+
+
 def interrupt() -> None:
     """Keep the current page from being acknowledged as done."""
     if work := current_page.get():

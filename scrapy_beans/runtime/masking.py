@@ -15,6 +15,7 @@ from scrapy_beans.beans import options_of
 from scrapy_beans.beans.browser import Fill
 from scrapy_beans.beans.login import Login
 from scrapy_beans.extraction import Page
+from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.secrets import (
     Secrets,
     hide_credentials,
@@ -94,7 +95,7 @@ def _of_spider(spider: Spider | None) -> Iterator[str]:
                 # A plain word under an ordinary name, such as a button's label, is all over the site's pages.
                 if is_secret_cookie(name, value) or "pw" in name.lower() or not value.replace("/", "").isalpha():
                     yield value
-    for bean in getattr(getattr(spider, "bean_registry", None), "beans", ()):
+    for bean in spider.bean_registry.beans if has_beans(spider) else ():
         options = options_of(bean)
         cookies = [("Cookie", f"{name}={value}") for name, value in (options.cookies or {}).items()]
         yield from secrets_in_headers([*(options.headers or {}).items(), *cookies])

@@ -48,6 +48,10 @@ class Output(Protocol):
         """
 
 
+class DrivesOutputs:
+    """Marks a scheduler that calls `prepare` and `flush` on each `Output`. Under any other, nothing does."""
+
+
 class Outputs(list[Output]):
     """The crawl's outputs. Each adds itself when it is built."""
 

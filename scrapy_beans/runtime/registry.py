@@ -1,61 +1,17 @@
 """The spider's beans, for the parts of the crawl that act on their options."""
 
-from collections.abc import Callable, Iterable, Sequence
-from os import PathLike
-from typing import Protocol, TypeGuard
+from collections.abc import Callable, Iterable
 from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.http import Response
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
-from scrapy_beans.routing import Router, UrlTemplate
+from scrapy_beans.runtime.spider import RegistryProtocol, has_beans
 from scrapy_beans.runtime.state import CrawlState
-
-
-class RouteProtocol(Protocol):
-    """A bean that reads a URL, and the template that fitted, unless the bean was forced."""
-
-    @property
-    def bean(self) -> type[Bean]: ...
-
-    @property
-    def template(self) -> UrlTemplate | None: ...
-
-
-class RegistryProtocol(Protocol):
-    """What any component may ask of `crawling.registry.BeanRegistry`, which documents these members."""
-
-    beans: list[type[Bean]]
-    router: Router[type[Bean]]
-
-    def routes(self, url: str, forced: type[Bean] | None = None) -> Sequence[RouteProtocol]: ...
-
-    def routes_of(self, message: Request | Response) -> Sequence[RouteProtocol]: ...
-
-    def reads_view(self, request: Request) -> bool: ...
-
-    def names_host(self, host: str) -> bool: ...
-
-
-class SpiderWithBeans(Protocol):
-    """The part of `BeanSpider` that components in other folders may rely on, once `has_beans` has said so."""
-
-    rule_files: Sequence[str | PathLike[str]]
-    start_hosts: set[str]
-
-    @property
-    def bean_registry(self) -> RegistryProtocol: ...
-
-
-def has_beans(spider: object) -> TypeGuard[SpiderWithBeans]:
-    """The one test for the protocol. It runs several times for each request, which `isinstance` is too slow for."""
-    return hasattr(getattr(spider, "bean_registry", None), "beans")
-
 
 _pinned: WeakKeyDictionary[Request, RegistryProtocol] = WeakKeyDictionary()
 

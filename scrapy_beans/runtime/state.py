@@ -69,6 +69,8 @@ class CrawlState:
         """Whether reading the spider's starts ended in an exception."""
         self.bad_starts = 0
         """How many starts could not be requested."""
+        self.skipped = 0
+        """How many pages were not fetched, because their `revisit` time had not come."""
         self.is_broken = False
         """Whether the final verdict is that the crawl is broken."""
 

@@ -14,7 +14,8 @@ from scrapy_beans.frontier.store import Entry, Lease
 from scrapy_beans.routing import view_of, without_session_id
 from scrapy_beans.routing.same_site import origin_of
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.registry import has_beans, registry_for
+from scrapy_beans.runtime.registry import registry_for
+from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.scheduling.in_flight import InFlightRequest
 from scrapy_beans.scheduling.serializer import RequestSerializer
 

@@ -10,7 +10,7 @@ from scrapy.http import Response
 
 from scrapy_beans.frontier.store import Lease
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.interruption import current_page, interrupt
+from scrapy_beans.runtime.interruption import current_page, interrupt, leased_page
 from scrapy_beans.runtime.limiter import Capacity, DownloadLimiter
 
 # While downloads run, a worker holds at most this many pages for each of CONCURRENT_REQUESTS, or the minimum.
@@ -89,7 +89,7 @@ class InFlightRequests:
 
     def current(self) -> InFlightRequest | None:
         """The page that the caller runs for. None if it has finished, as it may have when a timer fires."""
-        page = current_page.get()
+        page = leased_page()
         return page if isinstance(page, InFlightRequest) and page in self._active else None
 
     def replace(self, page: InFlightRequest, request: Request) -> None:

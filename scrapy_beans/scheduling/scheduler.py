@@ -18,7 +18,7 @@ from scrapy_beans.frontier import build_store
 from scrapy_beans.frontier.store import Entry, Lease, StoreReply
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.limiter import Capacity
-from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.outputs import DrivesOutputs, Opening
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.acknowledging import DoneFactory
@@ -36,7 +36,7 @@ from scrapy_beans.scheduling.store_sync import announce_reply
 logger = logging.getLogger(__name__)
 
 
-class Scheduler(BaseScheduler):
+class Scheduler(BaseScheduler, DrivesOutputs):
     """Finishes what each start leads to before it opens more.
 
     Scrapy calls a scheduler synchronously, and a store is asynchronous. So `enqueue_request` only adds an entry to

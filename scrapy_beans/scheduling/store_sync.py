@@ -98,7 +98,9 @@ def announce_opening(crawler: Crawler, opening: Opening) -> None:
 def announce_reply(crawler: Crawler, reply: StoreReply) -> None:
     """Turn a reply into stats, signals and log lines."""
     send, spider = crawler.signals.send_catch_log, crawler.spider
-    CrawlState.of(crawler).attempts.set_failed(reply.failed)
+    state = CrawlState.of(crawler)
+    state.attempts.set_failed(reply.failed)
+    state.skipped += reply.skipped
     for name, amount in (
         ("beans/lanes/opened", reply.opened),
         ("beans/lanes/closed", len(reply.closed)),

@@ -16,8 +16,8 @@ from scrapy_beans.config import Config
 from scrapy_beans.pipelines.per_bean import item_beans
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.outputs import SINK_REJECTED, Opening, current_bean
-from scrapy_beans.runtime.registry import has_beans
+from scrapy_beans.runtime.outputs import SINK_REJECTED, DrivesOutputs, Opening, current_bean
+from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
 from scrapy_beans.sinks.specs import Spec, read_specs
@@ -45,7 +45,7 @@ class SinksExtension:
         self._draining: asyncio.Task[None] | None = None
         self._has_met_non_bean = False
         config = Config.from_settings(crawler.settings)
-        self._is_durable = config.is_durable and _has_our_scheduler(crawler)
+        self._is_durable = config.is_durable and issubclass(load_object(crawler.settings["SCHEDULER"]), DrivesOutputs)
         if self._is_durable:
             CrawlState.of(crawler).outputs.append(self)
         # With a shared frontier, wait for `prepare`: a worker that comes too late must not open the sinks.
@@ -131,8 +131,3 @@ def _checked_specs(crawler: Crawler) -> list[Spec]:
             spec.refuse_unknown_beans(beans)
             spec.beans_by_name(beans)
     return specs
-
-
-def _has_our_scheduler(crawler: Crawler) -> bool:
-    scheduler = load_object(crawler.settings["SCHEDULER"])
-    return any(base.__module__.startswith("scrapy_beans.") for base in scheduler.__mro__)

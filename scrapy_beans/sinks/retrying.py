@@ -17,7 +17,7 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.errors import BeansError, Rejected, SettingsError, describe
 from scrapy_beans.runtime.blocking import CallThread, backoff
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.registry import has_beans
+from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.secrets import Passwords
 from scrapy_beans.sinks.records import outline
 from scrapy_beans.sinks.sink import Claim, Record, Sink

@@ -243,3 +243,21 @@ def test_the_type_must_agree_with_download():
 
         class Forgotten(Bean):
             file: StoredFile = File("a")
+
+
+def test_a_request_that_is_scheduled_during_a_file_download_is_a_link_of_the_page(serve, project):
+    middleware = """
+class Extra:
+    @classmethod
+    def from_crawler(cls, crawler):
+        cls.crawler = crawler
+        return cls()
+    def process_request(self, request):
+        if request.url.endswith(".txt"):
+            self.crawler.engine.crawl(scrapy.Request(SITE + "/extra", lambda response: None))
+S.custom_settings = {"DOWNLOADER_MIDDLEWARES": {Extra: 1}}
+"""
+    site = serve(shop('<a href="/m.txt">x</a>'))
+    run = project.write(site, spider() + middleware).crawl(FILES_STORE="store")
+    assert sorted(site.paths()) == ["/extra", "/m.txt", "/p"]
+    assert run.stat("beans/lanes/opened") == 1

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 import pytest
+import scrapy.crawler
 from scrapy.settings import Settings
 
-from scrapy_beans import Bean, DeclarationError, SettingsError, Text
-from scrapy_beans.pipelines.per_bean import BeanPipelines, install
+from scrapy_beans import Addon, Bean, DeclarationError, SettingsError, Text
+from scrapy_beans.pipelines.per_bean import BeanPipelines
 from scrapy_beans.pipelines.unique import Unique
 from scrapy_beans.runtime.dry_run import mark_dry_run
 
@@ -121,16 +122,15 @@ def test_a_bad_pipeline_stops_the_crawl_before_the_first_request(serve, project,
     assert (hits, run.code, "no service" in run.log) == ([], 1, True)
 
 
-def test_only_a_trial_goes_without_pipelines():
-    unasked, trial, asked = Crawler(bean()), Crawler(bean(Diary)), Crawler(bean(Diary))
-    mark_dry_run(trial)
-    for crawler in (unasked, trial, asked):
-        install(crawler)
-    assert [list(each.settings["ITEM_PIPELINES"]) for each in (unasked, trial, asked)] == [
-        [BeanPipelines],
-        [],
-        [BeanPipelines],
-    ]
+@pytest.mark.parametrize(
+    ("command", "expected"), [(None, [BeanPipelines]), ("try", []), ("fetch", []), ("shell", []), ("check", [])]
+)
+def test_only_a_dry_run_goes_without_pipelines(command, expected):
+    crawler = scrapy.crawler.Crawler(scrapy.Spider)
+    if command:
+        mark_dry_run(crawler, command)
+    Addon(crawler).update_settings(crawler.settings)
+    assert list(crawler.settings["ITEM_PIPELINES"]) == expected
 
 
 @pytest.mark.parametrize(

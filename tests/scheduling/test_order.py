@@ -17,6 +17,20 @@ class S(BeanSpider):
     beans = [Index, A, B]
 """
 
+# A lane with nothing queued misses its turn. So no download begins before both starts and all earlier pages are read.
+IN_STEP = """
+import asyncio
+class InStep:
+    @classmethod
+    def from_crawler(cls, crawler):
+        cls.crawler = crawler
+        return cls()
+    async def process_request(self, request):
+        while self.crawler.stats.get_value("scheduler/enqueued") < 2 or not self.crawler.engine.scraper.slot.is_idle():
+            await asyncio.sleep(0.005)
+S.custom_settings = {"DOWNLOADER_MIDDLEWARES": {InStep: 1}}
+"""
+
 
 def kinds(hit):
     return links(*(f"/{kind}/{n}" for kind in "ab" for n in range(9)))
@@ -29,8 +43,8 @@ def test_one_tab_is_depth_first_across_starts_and_breadth_first_inside(serve, pr
 
 
 def test_open_lanes_take_turns(serve, project):
-    site = serve(lambda hit: time.sleep(0.02) or tree.answer(hit))
-    project.write(site, tree.BEANS).crawl(CONCURRENT_REQUESTS=1, BEANS_LANES=2)
+    site = serve(tree.answer)
+    project.write(site, tree.BEANS + IN_STEP).crawl(CONCURRENT_REQUESTS=1, BEANS_LANES=2)
     assert "".join(path[3] for path in site.paths()) == "ab" * 7
 
 
@@ -131,6 +145,20 @@ def test_revisit_spares_pages_that_were_read_even_through_a_redirect(serve, proj
     project.write(site, KINDS.format("revisit=dt.timedelta(hours=1)", ""))
     project.crawl(**ONE_TAB, BEANS_LOOP=True, BEANS_LOOP_INTERVAL=0.05, CLOSESPIDER_PAGECOUNT=8)
     assert site.paths()[:9] == ["/index", "/a/1", "/a/2", "/a/3", "/a/404", *["/index", "/a/404"] * 2]
+
+
+def test_the_report_counts_spared_pages_whatever_becomes_of_their_stat(serve, project):
+    erase = """
+    @classmethod
+    def from_crawler(cls, crawler):
+        spider = super().from_crawler(crawler)
+        crawler.signals.connect(spider.erase, scrapy.signals.spider_idle)
+        return spider
+    def erase(self):
+        self.crawler.stats.set_value("beans/revisit/skipped", 0)
+    """
+    project.write(serve(kinds), KINDS.format("revisit=3600", "") + erase).crawl(JOBDIR="job")
+    assert "failed 0, skipped 9" in project.crawl(JOBDIR="job").log
 
 
 def test_starts_are_read_lazily(serve, project):

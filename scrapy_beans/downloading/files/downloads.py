@@ -23,7 +23,7 @@ from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import FetchRequest
 from scrapy_beans.extraction.file_store import FetchWithMeta, FileStore
 from scrapy_beans.runtime.failures import RequestFailed
-from scrapy_beans.runtime.interruption import current_page, interrupt
+from scrapy_beans.runtime.interruption import SharedWork, current_page, interrupt
 from scrapy_beans.runtime.requests import first_url
 
 _FIRST_TAG = re.compile(
@@ -79,11 +79,11 @@ def _extension(url: str) -> str:
     return PurePosixPath(urlsplit(url).path).suffix.lower()
 
 
-class _Download:
+class _Download(SharedWork):
     """A download that several pages may wait for. If it is interrupted, so is each of them."""
 
     def __init__(self, checksum: Awaitable[str]) -> None:
-        self.interrupted = False
+        super().__init__()
         self._task = asyncio.ensure_future(self._run(checksum))
 
     async def _run(self, checksum: Awaitable[str]) -> str:

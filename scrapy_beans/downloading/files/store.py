@@ -16,7 +16,7 @@ from scrapy.utils.defer import ensure_awaitable
 
 from scrapy_beans.errors import BeansError, SettingsError, describe
 from scrapy_beans.runtime.atomic_write import write_whole
-from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.outputs import STORAGE_ERROR, Opening
 from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
@@ -111,7 +111,7 @@ class FileStorage:
             if self.fault is None:
                 self.fault = fault
                 logger.error("%s", fault)
-                self._state.stop("beans_storage_error", f"FILES_STORE could not be written ({describe(error)})")
+                self._state.stop(STORAGE_ERROR, "the frontier or an output could not be written")
             raise BeansError(fault) from error
 
 

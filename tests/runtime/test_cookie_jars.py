@@ -1,12 +1,20 @@
-"""The contract of the undocumented way into Scrapy's cookie jars."""
+"""The contract of the private parts of Scrapy's cookie jars."""
 
 from http.cookiejar import DefaultCookiePolicy
 
+import pytest
 from scrapy import Request
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
-from scrapy_beans.runtime.cookie_jars import set_policy
+from scrapy_beans.runtime.cookie_jars import (
+    cookies_of_domain,
+    domains_of,
+    has_standard_jars,
+    other_attributes,
+    set_policy,
+)
 from tests.support.site import Reply
 
 SPIDER = """
@@ -44,3 +52,23 @@ def test_a_new_policy_decides_which_cookies_are_sent():
     jar.extract_cookies(Response(request.url, headers={"Set-Cookie": ["a=1", "b=2; Max-Age=60"]}), request)
     jar.add_cookie_header(request)
     assert request.headers["Cookie"] == b"b=2"
+
+
+def test_only_the_stock_middleware_s_jars_are_standard():
+    middleware = CookiesMiddleware()
+    assert (has_standard_jars(middleware), has_standard_jars(None)) == (True, False)
+    middleware.jars = {}
+    assert not has_standard_jars(middleware)
+
+
+@pytest.mark.parametrize(
+    ("host", "attribute"), [("www.shop.test", ""), ("www.shop.test", "; Domain=shop.test"), ("localhost", "")]
+)
+def test_a_cookie_is_found_under_a_domain_of_its_host_with_all_its_attributes(host, attribute):
+    jar, url = CookieJar(), f"http://{host}/"
+    jar.extract_cookies(Response(url, headers={"Set-Cookie": f"a=1; Path=/p; SameSite=Lax{attribute}"}), Request(url))
+    found = {place: cookie for domain in domains_of(host) for place, cookie in cookies_of_domain(jar, domain).items()}
+    assert {place: (cookie.value, other_attributes(cookie)) for place, cookie in found.items()} == {
+        ("/p", "a"): ("1", {"SameSite": "Lax"})
+    }
+    assert cookies_of_domain(jar, "other.test") == {}
