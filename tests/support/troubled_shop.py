@@ -60,7 +60,7 @@ class Scenario:
             return text if feature in self.features else ""
 
         return f"""
-        from scrapy_beans.runtime.engine import EngineView
+        from scrapy_beans.runtime.engine import EngineAdapter
         class Listing(Bean, url="/c/{{section}}/{{n}}", emit=False, reject="Please log in"):
             links: list[str] = Link("a", follow=True)
         class Row(Bean, url="/c/{{section}}/{{n}}", each="li", key="sku", reject="Please log in",
@@ -81,7 +81,7 @@ class Scenario:
 
             async def closed(self, reason):
                 if self.settings["BEANS_FRONTIER"] == "memory":
-                    failures = EngineView(self.crawler).scheduler.store.failures()
+                    failures = EngineAdapter(self.crawler).scheduler.store.failures()
                     with open("failed.json", "w") as file:
                         json.dump([failure.url async for failure in failures], file)
         """
