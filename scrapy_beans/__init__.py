@@ -6,6 +6,7 @@ from scrapy_beans.addon import Addon
 from scrapy_beans.beans.bean import CREATION_CHECKS
 from scrapy_beans.beans.browser import Browser, Click, Fill, Script, Scroll, Wait
 from scrapy_beans.beans.login import Login
+from scrapy_beans.beans.pager import Pager
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.spider import BeanSpider
@@ -14,12 +15,18 @@ from scrapy_beans.extraction import FetchRequest, Page, extract, extract_all, ex
 from scrapy_beans.extraction.plan import check_new_bean
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.custom import Context, Custom
+from scrapy_beans.fields.derived import Template, WholePage
 from scrapy_beans.fields.first import First
 from scrapy_beans.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.jsvar import JsVar
 from scrapy_beans.fields.link import File, Image, Link
+from scrapy_beans.fields.markdown import Markdown
+from scrapy_beans.fields.response import Header, Status
+from scrapy_beans.fields.structured import AppState, Meta, SchemaOrg
+from scrapy_beans.fields.tables import ByLabel, Column, Pairs
 from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Regex, Text
+from scrapy_beans.paging import Cursor, NextLink, Offset, PageNumber, Submit
 from scrapy_beans.pipelines.printer import Printer
 from scrapy_beans.pipelines.unique import Unique
 from scrapy_beans.signals import crawl_broken, lane_closed
@@ -28,16 +35,20 @@ from scrapy_beans.sinks.sink import Record, Sink
 __all__ = [
     "Addon",
     "Ajax",
+    "AppState",
     "Attr",
     "Bean",
     "BeanSpider",
     "BeansError",
     "Browser",
+    "ByLabel",
     "Carried",
     "Click",
+    "Column",
     "Const",
     "Context",
     "CurrentRequest",
+    "Cursor",
     "Custom",
     "DeclarationError",
     "Exists",
@@ -47,29 +58,42 @@ __all__ = [
     "Fill",
     "First",
     "FrontierError",
+    "Header",
     "Html",
     "Image",
     "JsVar",
     "Json",
     "Link",
     "Login",
+    "Markdown",
+    "Meta",
     "Nested",
+    "NextLink",
+    "Offset",
     "Page",
+    "PageNumber",
+    "Pager",
+    "Pairs",
     "Param",
     "Printer",
     "Record",
     "Regex",
     "Rejected",
+    "SchemaOrg",
     "Script",
     "Scroll",
     "SettingsError",
     "Sink",
+    "Status",
     "StoredFile",
+    "Submit",
+    "Template",
     "Text",
     "Trail",
     "Unique",
     "Url",
     "Wait",
+    "WholePage",
     "crawl_broken",
     "extract",
     "extract_all",
@@ -89,25 +113,36 @@ if TYPE_CHECKING:
         kw_only_default=True,
         field_specifiers=(
             Ajax,
+            AppState,
             Attr,
+            ByLabel,
             Carried,
+            Column,
             Const,
             CurrentRequest,
             Custom,
             Exists,
             File,
             First,
+            Header,
             Html,
             Image,
             JsVar,
             Json,
             Link,
+            Markdown,
+            Meta,
             Nested,
+            Pairs,
             Param,
             Regex,
+            SchemaOrg,
+            Status,
+            Template,
             Text,
             Trail,
             Url,
+            WholePage,
         ),
     )
     class Bean(beans.Bean): ...

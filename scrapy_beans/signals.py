@@ -65,3 +65,6 @@ beans_changed = object()
 
 cookies_changed = object()
 """Internal. The browser has set or deleted cookies. Arguments: `jar` (the `cookiejar` key), `hosts`."""
+
+list_cut_short = object()
+"""A paged list or a sitemap could not be read to its end. Arguments: `request`, the one that failed, and `name`."""

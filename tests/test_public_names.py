@@ -19,14 +19,16 @@ FIELDS = {
     *("Attr", "Exists", "File", "Html", "Image", "Link", "Nested", "Text"),
     *("Json", "JsVar", "Regex"),
     *("Carried", "Const", "CurrentRequest", "Param", "Trail", "Url"),
-    *("Ajax", "Custom", "First"),
+    *("Ajax", "Custom", "First", "Template", "WholePage"),
+    *("AppState", "Meta", "SchemaOrg", "ByLabel", "Column", "Pairs", "Markdown", "Header", "Status"),
 }
 ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "FrontierError", "SettingsError"}
 READING = {"Bean", "Context", "FetchRequest", "Page", "extract", "extract_all", "extract_async"}
 CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "lane_closed"}
 DOWNLOADING = {"Browser", "Click", "Fill", "Login", "Script", "Scroll", "StoredFile", "Wait"}
 PIPELINES = {"Printer", "Record", "Rejected", "Sink", "Unique"}
-PUBLIC = PIPELINES | DOWNLOADING | FIELDS | ERRORS | READING | CRAWLING
+PAGING = {"Cursor", "NextLink", "Offset", "PageNumber", "Pager", "Submit"}
+PUBLIC = PAGING | PIPELINES | DOWNLOADING | FIELDS | ERRORS | READING | CRAWLING
 
 
 def test_these_are_the_public_names():

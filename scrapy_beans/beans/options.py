@@ -9,6 +9,8 @@ from difflib import get_close_matches
 from typing import Any, TypedDict
 
 from scrapy_beans.beans.browser import Browser
+from scrapy_beans.beans.field import Field
+from scrapy_beans.beans.pager import Pager
 from scrapy_beans.conversion.vocabulary import A_LOCALE, is_locale
 from scrapy_beans.errors import DeclarationError
 
@@ -83,6 +85,7 @@ def _browser(value: Any) -> Browser | None:
 
 _names = _several("a name", _is_text)
 _urls = _several("a template or a compiled regex", lambda url: _is_text(url) or isinstance(url, re.Pattern))
+_condition = _one("a JSONPath filter or a function", lambda value: _is_text(value) or callable(value))
 _pipelines = _several(
     "a pipeline class, instance or dotted path",
     lambda pipeline: _is_text(pipeline) or isinstance(pipeline, type) or hasattr(pipeline, "process_item"),
@@ -105,6 +108,15 @@ class Options:
     encoding: str | None = _option(None, _one("the name of an encoding", _is_text))
     decimal: str | None = _option(None, _one('"." or ","', lambda value: value in (".", ",")))
     locale: str | None = _option(None, _one(A_LOCALE, is_locale))
+    timezone: str | None = _option(None, _one("the name of a time zone", _is_text))
+    until: str | None = _option(None, _one("a selector", _is_text))
+    next: Field | Pager | None = _option(
+        None, _one("a field or a pager", lambda value: isinstance(value, Field | Pager))
+    )
+    total: Field | None = _option(None, _one("a field", lambda value: isinstance(value, Field)))
+    when: str | Callable[[Any], object] | None = _option(None, _condition)
+    exclude: tuple[UrlPattern, ...] = _option((), _urls)
+    only_if: str | None = _option(None, _one("a selector", _is_text))
     pipelines: tuple[Any, ...] = _option((), _pipelines)
     keep_query: tuple[str, ...] | None = _option(None, _names)
     priority: int = _option(0, _one("a whole number", lambda value: type(value) is int))
@@ -131,6 +143,13 @@ class OptionArguments(TypedDict, total=False):
     encoding: str | None
     decimal: str | None
     locale: str | None
+    timezone: str | None
+    until: str | None
+    next: Field | Pager | None
+    total: Field | None
+    when: str | Callable[[Any], object] | None
+    exclude: UrlPattern | Sequence[UrlPattern] | None
+    only_if: str | None
     pipelines: Sequence[object] | None
     keep_query: str | Sequence[str] | None
     priority: int

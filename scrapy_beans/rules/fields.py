@@ -9,16 +9,22 @@ from typing import Any, ForwardRef, Literal, Optional
 from scrapy_beans.beans import Bean, Field, Kind, Shape
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.options import suggest
+from scrapy_beans.beans.pager import Pager
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.conversion import ValueContext, converter
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.custom import Custom
+from scrapy_beans.fields.derived import Template, WholePage
 from scrapy_beans.fields.first import First
 from scrapy_beans.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.jsvar import JsVar
 from scrapy_beans.fields.link import File, Image, Link
+from scrapy_beans.fields.markdown import Markdown
+from scrapy_beans.fields.response import Header, Status
+from scrapy_beans.fields.structured import AppState, Meta, SchemaOrg
+from scrapy_beans.fields.tables import ByLabel, Column, Pairs
 from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Regex, Text
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.forms import (
@@ -112,8 +118,11 @@ def _named(name: str, context: RuleContext) -> Any:
     return classes[name]
 
 
-KINDS = (Text, Html, Attr, Exists, Link, Image, File, Nested, Regex, Json, JsVar, Ajax, First, Custom)
-GIVEN = (Param, Carried, Url, CurrentRequest, Trail, Const)
+KINDS = (
+    *(Text, Html, Markdown, Attr, Exists, Link, Image, File, Nested, Regex, Column, ByLabel, Pairs),
+    *(Json, JsVar, SchemaOrg, AppState, Meta, Ajax, First, Custom, Template, WholePage),
+)
+GIVEN = (Param, Carried, Url, CurrentRequest, Trail, Const, Header, Status)
 _EXPECTED = "a field, such as {text: h1}"
 # The kinds that could never fill a `str`.
 _IMPLIED = {"exists": "bool", "trail": "list[str]", "current_request": "any"}
@@ -178,7 +187,8 @@ def _default(node: Node, shape: Shape) -> Any:
         raise Fault(node.line, f"the default does not fit the type: {error}") from None
 
 
-_SPECIAL = {Field: Syntax(_inner_field, ref("inner_field"))}
+INNER_FIELD = Syntax(_inner_field, ref("inner_field"))
+_SPECIAL = {Field: INNER_FIELD, Pager: INNER_FIELD}
 _NAMED = {
     "follow": either(scalars.is_boolean, BOOLEAN, Syntax(_followed, {"type": "string"})),
     "value": Syntax(lambda node, context: _constant(node, context.shape), {}),

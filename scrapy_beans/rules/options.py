@@ -10,6 +10,7 @@ from scrapy_beans.beans.login import Login
 from scrapy_beans.beans.options import OptionArguments
 from scrapy_beans.routing import compile_template
 from scrapy_beans.rules import scalars
+from scrapy_beans.rules.fields import INNER_FIELD
 from scrapy_beans.rules.forms import (
     TEXT,
     Call,
@@ -91,6 +92,10 @@ def _unique(node: Node, context: RuleContext) -> object:
 _PIPELINE = either(is_table, Syntax(_unique, _UNIQUE.schema), Syntax(_named_pipeline, ref("registered")))
 _OWN = {
     "url": optional(several(Syntax(_url, any_of({"type": "string"}, _REGEX.schema)))),
+    "exclude": optional(several(Syntax(_url, any_of({"type": "string"}, _REGEX.schema)))),
+    "next": optional(INNER_FIELD),
+    "total": optional(INNER_FIELD),
+    "when": optional(TEXT),
     "pipelines": optional(several(_PIPELINE)),
 }
 _SPECIAL = {Browser: _object("`browser`", Browser)}
