@@ -26,9 +26,11 @@ from scrapy_beans.fields.response import Header, Status
 from scrapy_beans.fields.structured import AppState, Meta, SchemaOrg
 from scrapy_beans.fields.tables import ByLabel, Column, Pairs
 from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Regex, Text
+from scrapy_beans.paging import Cursor, NextLink, Offset, PageNumber, Submit
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.forms import (
     BOOLEAN,
+    CONDITION,
     TEXT,
     Call,
     RuleContext,
@@ -38,6 +40,7 @@ from scrapy_beans.rules.forms import (
     either,
     form_of,
     is_list,
+    optional,
     ref,
     several,
 )
@@ -124,6 +127,7 @@ KINDS = (
 )
 GIVEN = (Param, Carried, Url, CurrentRequest, Trail, Const, Header, Status)
 _EXPECTED = "a field, such as {text: h1}"
+_A_NEXT = "a field such as {link: a.next}, a pager such as {page_number: page} or next_link, or a registered pager"
 # The kinds that could never fill a `str`.
 _IMPLIED = {"exists": "bool", "trail": "list[str]", "current_request": "any"}
 
@@ -148,6 +152,28 @@ def _inner_field(node: Node, context: RuleContext) -> Any:
     if "type" in given.entries:
         raise Fault(given.lines["type"], "`type` belongs to the outermost field. Move it there.")
     return call_for(given, CALLS, "a field").build(given, context)
+
+
+def _next(node: Node, context: RuleContext) -> Any:
+    """A pager, or a field whose value is the next URL. Neither has the type of the field that it may stand in."""
+    context = replace(context, shape=Shape.of(Any))
+    if isinstance(node, ScalarNode):
+        return _named_pager(node, context)
+    given = table(node, _A_NEXT)
+    if "type" in given.entries:
+        raise Fault(given.lines["type"], "`next` takes no `type`. Remove it.")
+    return call_for(given, PAGERS | CALLS, "a pager or field").build(given, context)
+
+
+def _named_pager(node: ScalarNode, context: RuleContext) -> Pager:
+    name = scalars.text(node)
+    if name not in context.registry and name == "next_link":
+        return NextLink()
+    if isinstance(pager := context.registry.get(name), Pager):
+        return pager
+    if name in context.registry:
+        raise Fault(node.line, f"{name!r} in BEANS_REGISTRY is no pager. Register an instance of a Pager's subclass.")
+    raise Fault(node.line, f"expected {_A_NEXT}, and found {name[:60]!r}.")
 
 
 def _followed(node: Node, context: RuleContext) -> object:
@@ -188,8 +214,11 @@ def _default(node: Node, shape: Shape) -> Any:
 
 
 INNER_FIELD = Syntax(_inner_field, ref("inner_field"))
-_SPECIAL = {Field: INNER_FIELD, Pager: INNER_FIELD}
+NEXT = Syntax(_next, ref("next"))
+BY_ANNOTATION = {Field: INNER_FIELD, Pager: NEXT, frozenset({Field, Pager}): NEXT}
 _NAMED = {
+    "next": optional(NEXT),
+    "when": optional(CONDITION),
     "follow": either(scalars.is_boolean, BOOLEAN, Syntax(_followed, {"type": "string"})),
     "value": Syntax(lambda node, context: _constant(node, context.shape), {}),
     "form": by_name(either(is_list, several(TEXT), TEXT)),
@@ -197,4 +226,8 @@ _NAMED = {
 _SHARED = {name: form_of(annotation, {}) for name, annotation in FieldOptions.__annotations__.items()} | {
     "default": Syntax(lambda node, context: _default(node, context.shape), {})
 }
-CALLS: dict[str, Call] = {call.key: call for call in (Call(kind, _SPECIAL, _NAMED, _SHARED) for kind in KINDS + GIVEN)}
+CALLS = {call.key: call for call in (Call(kind, BY_ANNOTATION, _NAMED, _SHARED) for kind in KINDS + GIVEN)}
+PAGERS = {
+    call.key: call
+    for call in (Call(kind, BY_ANNOTATION, {}, {}) for kind in (NextLink, PageNumber, Offset, Cursor, Submit))
+}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from difflib import get_close_matches
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 from scrapy_beans.beans import Shape
 from scrapy_beans.beans.options import suggest
@@ -53,6 +53,32 @@ INTEGER = Syntax(lambda node, _: scalars.integer(node), any_of({"type": "integer
 NUMBER = Syntax(lambda node, _: scalars.number(node), any_of({"type": "number"}, ref("variable")))
 DATA = Syntax(lambda node, _: scalars.data(node), {})
 REGISTERED = Syntax(lambda node, context: context.registered(node), ref("registered"))
+
+
+def _condition(node: Node, context: RuleContext) -> object:
+    """A filter always has an `@`, so a bare word can only be the name of a function."""
+    text = scalars.text(node)
+    if text not in context.registry and not text.isidentifier():
+        return text
+    if text not in context.registry:
+        example = f'"@.{text} == true"'
+        advice = suggest(text, list(context.registry)) if context.registry else ""
+        raise Fault(node.line, f"expected a filter such as {example}, or a name in BEANS_REGISTRY. {advice}".strip())
+    if not callable(function := context.registry[text]) or isinstance(function, type):
+        raise Fault(node.line, f"expected a filter or a function, and {text!r} in BEANS_REGISTRY is neither.")
+    return function
+
+
+CONDITION = Syntax(_condition, {"type": "string", "description": "A JSONPath filter, or a name in BEANS_REGISTRY."})
+
+
+def one_of(choices: Sequence[str]) -> Syntax:
+    def read(node: Node, _: RuleContext) -> str:
+        if (text := scalars.text(node)) not in choices:
+            raise Fault(node.line, f"expected {' or '.join(choices)}, and found {text[:40]!r}.")
+        return text
+
+    return Syntax(read, any_of({"enum": list(choices)}, ref("variable")))
 
 
 def optional(form: Syntax) -> Syntax:
@@ -117,13 +143,18 @@ def is_table(node: Node) -> bool:
 
 
 def form_of(annotation: Any, special: Mapping[Any, Syntax]) -> Syntax:
-    """Raises TypeError, on import, for a parameter that Python has gained and that rules cannot yet express."""
+    """Raises TypeError, on import, for a parameter that Python has gained and that rules cannot yet express.
+
+    In `special`, a union is given as the frozenset of its members.
+    """
     origin, arguments = get_origin(annotation), get_args(annotation)
     simple = {str: TEXT, bool: BOOLEAN, int: INTEGER, float: NUMBER, Any: DATA, **special}
     if annotation in simple:
         return simple[annotation]
     if origin in (Union, UnionType):
         return _union([each for each in arguments if each not in (timedelta, re.Pattern[str])], special)
+    if origin is Literal:
+        return one_of(arguments)
     if origin is Sequence:
         return several(form_of(arguments[0], special))
     if origin is Mapping:
@@ -141,6 +172,10 @@ def _union(members: list[Any], special: Mapping[Any, Syntax]) -> Syntax:
         return optional(_union([each for each in members if each is not NoneType], special))
     if rest == [Sequence[first]]:  # type: ignore[valid-type]
         return form_of(rest[0], special)
+    if frozenset(members) in special:
+        return special[frozenset(members)]
+    if first is str and get_origin(rest[0]) is Callable:
+        return CONDITION
     if first is bool:
         return either(scalars.is_boolean, BOOLEAN, _union(rest, special))
     if get_origin(first) is Mapping:

@@ -10,7 +10,7 @@ from scrapy_beans.beans.login import Login
 from scrapy_beans.beans.options import OptionArguments
 from scrapy_beans.routing import compile_template
 from scrapy_beans.rules import scalars
-from scrapy_beans.rules.fields import INNER_FIELD
+from scrapy_beans.rules.fields import BY_ANNOTATION
 from scrapy_beans.rules.forms import (
     TEXT,
     Call,
@@ -43,7 +43,8 @@ def _action(node: Node, context: RuleContext) -> Any:
 
 def _object(what: str, kind: Callable[..., object]) -> Syntax:
     parameters = parameters_of(kind)
-    forms = {each.name: form_of(each.annotation, {Action: Syntax(_action, ref("action"))}) for each in parameters}
+    special = {**BY_ANNOTATION, Action: Syntax(_action, ref("action"))}
+    forms = {each.name: form_of(each.annotation, special) for each in parameters}
     keys = record(what, forms, [each.name for each in parameters if each.default is each.empty])
 
     def read(node: Node, context: RuleContext) -> object:
@@ -93,12 +94,9 @@ _PIPELINE = either(is_table, Syntax(_unique, _UNIQUE.schema), Syntax(_named_pipe
 _OWN = {
     "url": optional(several(Syntax(_url, any_of({"type": "string"}, _REGEX.schema)))),
     "exclude": optional(several(Syntax(_url, any_of({"type": "string"}, _REGEX.schema)))),
-    "next": optional(INNER_FIELD),
-    "total": optional(INNER_FIELD),
-    "when": optional(TEXT),
     "pipelines": optional(several(_PIPELINE)),
 }
-_SPECIAL = {Browser: _object("`browser`", Browser)}
+_SPECIAL = {**BY_ANNOTATION, Browser: _object("`browser`", Browser)}
 OPTIONS = {
     name: _OWN.get(name) or form_of(annotation, _SPECIAL)
     for name, annotation in OptionArguments.__annotations__.items()

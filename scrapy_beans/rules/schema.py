@@ -4,7 +4,7 @@ import json
 import sys
 
 from scrapy_beans.rules.classes import BEAN
-from scrapy_beans.rules.fields import CALLS
+from scrapy_beans.rules.fields import CALLS, PAGERS
 from scrapy_beans.rules.forms import TEXT, Schema, by_name, optional, ref
 from scrapy_beans.rules.options import ACTIONS
 from scrapy_beans.rules.reading import SECTIONS, VERSION
@@ -37,6 +37,7 @@ def schema() -> Schema:
             "action": {"anyOf": [{"const": "scroll"}, *(call.schema for call in ACTIONS.values())]},
             "field": {"anyOf": list(kinds.values())},
             "inner_field": {"allOf": [ref("field"), {"not": {"required": ["type"]}}]},
+            "next": {"anyOf": [ref("registered"), *(call.schema for call in PAGERS.values()), ref("inner_field")]},
         },
     }
 
