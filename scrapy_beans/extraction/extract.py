@@ -118,11 +118,7 @@ def _as_page(page: Any, url: str) -> Page:
             raise TypeError(f"A page is str, bytes, a Page or a Scrapy response, not {type(page).__name__}.")
         page = Page.of(page)
     assert isinstance(page, Page)
-    if url and url != page.url:
-        return Page(
-            page.body, url, status=page.status, headers=page.headers, encoding=page.encoding, request=page.request
-        )
-    return page
+    return page._replace(url=url) if url and url != page.url else page
 
 
 def _start(bean: type[Bean], page: Page, fetch: Fetch, *, may_block: bool) -> Any:

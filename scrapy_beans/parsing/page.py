@@ -16,6 +16,7 @@ from w3lib.encoding import html_body_declared_encoding
 from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.documents import THREADS, format_of, to_html
 from scrapy_beans.parsing.encoding import GZIP_START, gunzip, text_and_codec
+from scrapy_beans.parsing.headers import Headers
 from scrapy_beans.parsing.html import Document, parse_document, parse_fragment
 from scrapy_beans.parsing.html.formatting import check_formatting
 from scrapy_beans.parsing.html.links import absolute
@@ -50,7 +51,8 @@ class Page:
         body: The source, as text or as the bytes that were downloaded.
         url: The page's address. Relative links and `Param` fields need it.
         status: The HTTP status.
-        headers: The response's headers. `Content-Type` may give the encoding.
+        headers: The response's headers. `Content-Type` may give the encoding. Cookies and other credentials are
+            left out, and `page.headers` finds the others by their names in any case.
         encoding: Decode the body with this, whatever the page says.
         request: What a `CurrentRequest` field gives.
 
@@ -83,7 +85,7 @@ class Page:
         self.body = body
         self.url = url
         self.status = status
-        self.headers = headers or {}
+        self.headers = headers if isinstance(headers, Headers) else Headers({} if headers is None else headers)
         self.encoding = encoding
         self.request = request
         self._inherited_encoding: str | None = None
@@ -105,18 +107,16 @@ class Page:
         # it is that or a guess, and guessing is slow. tests/parsing/test_page.py checks that Scrapy still has it.
         if built_with := getattr(response, "_encoding", None):
             content_type = f"{content_type.partition(';')[0] or 'text/html'}; charset={built_with}"
-        headers = {
-            "Content-Type": content_type,
-            "Referrer-Policy": (response.headers.get("Referrer-Policy") or b"").decode("latin-1"),
-        }
-        return cls(
+        page = cls(
             response.body,
             response.url,
             status=response.status,
-            headers={name: value for name, value in headers.items() if value},
+            headers=response.headers,
             encoding=encoding,
             request=response.request,
         )
+        page._content_type = content_type or None
+        return page
 
     def __repr__(self) -> str:
         return f"<Page {self.status} {self.url}>"
@@ -191,7 +191,8 @@ class Page:
 
     @cached_property
     def _content_type(self) -> str | None:
-        return next((value for name, value in self.headers.items() if name.lower() == "content-type"), None)
+        """The type to read the body by. `of` adds a charset that the header itself may lack."""
+        return self.headers.get("Content-Type")
 
     @cached_property
     def _document(self) -> Document:
@@ -252,15 +253,20 @@ class Page:
         """The encoding of the escapes in a URL of this page. With no escapes, the page need not be decoded."""
         return self.encoding or (None if url.isascii() and "%" not in url else self._url_encoding)
 
+    def _replace(self, **changes: Any) -> Page:
+        """A new page that differs in these arguments of the constructor."""
+        same = {name: getattr(self, name) for name in ("body", "url", "status", "headers", "encoding", "request")}
+        page = Page(**same | changes)
+        page._content_type = self._content_type
+        return page
+
     def _decoded_as(self, encoding: str | None, inherited: str | None = None) -> Page:
         """This page in `encoding`, whatever it says; or else in `inherited`, if it says nothing."""
         key = encoding, inherited = encoding or self.encoding, inherited or self._inherited_encoding
         if key == (self.encoding, self._inherited_encoding) or self._format:
             return self
         if key not in self._recoded:
-            self._recoded[key] = Page(
-                self.body, self.url, status=self.status, headers=self.headers, encoding=encoding, request=self.request
-            )
+            self._recoded[key] = self._replace(encoding=encoding)
             self._recoded[key]._inherited_encoding = inherited
             self._recoded[key]._content = self._content
         return self._recoded[key]
@@ -270,7 +276,8 @@ class Fragment(Page):
     """A string inside a page's JSON, read as a page of its own at the same address."""
 
     def __init__(self, text: str, holder: Page) -> None:
-        super().__init__(text, holder.url, request=holder.request)
+        super().__init__(text, holder.url, status=holder.status, headers=holder.headers, request=holder.request)
+        self._content_type = None
         self._holder = holder
 
     @cached_property

@@ -9,6 +9,7 @@ from typing import Any
 
 from scrapy_beans.errors import BeansError, describe
 from scrapy_beans.extraction import FetchRequest, Page
+from scrapy_beans.parsing.headers import Headers, is_credential
 from scrapy_beans.secrets import REDACTED, SECRET_HEADER, public_url
 
 # The parameters that the digests of a version 1 fixture leave out. They are part of that format, and cannot change.
@@ -33,9 +34,11 @@ def digest(request: FetchRequest, version: int) -> str:
     return hashlib.sha256(json.dumps([request.method, url, headers]).encode() + request.body).hexdigest()
 
 
-VERSION = 2
+VERSION = 3
 MANIFEST = "beans-fixture.json"
 EXPECTED = "expected.json"
+# Saved whether or not the bean reads them. Older fixtures have the first alone, and replay without the second.
+USUAL_HEADERS = frozenset({"content-type", "link"})
 _BODY_NAME = re.compile(r"(?:page|reply-\d+)\.(?:html|json)")
 
 
@@ -45,6 +48,18 @@ class Reply:
     url: str
     digest: str
     page: Page
+
+
+class SavedHeaders(Headers):
+    """`saved` has a list of lines for each header that was looked up, which is empty if the response lacked it."""
+
+    def __init__(self, saved: dict[str, list[str]]) -> None:
+        super().__init__(saved)
+        self.saved = saved
+
+    def unsaved(self) -> list[str]:
+        """The headers that have been looked up, though nobody knows whether the response had them."""
+        return sorted(name for name in self.asked - USUAL_HEADERS - self.saved.keys() if not is_credential(name))
 
 
 @dataclass
@@ -136,12 +151,15 @@ def _save_page(folder: Path, stem: str, page: Page) -> dict[str, Any]:
         "status": page.status,
         "content_type": page._content_type,
         "encoding": page.encoding,
+        "headers": page.headers.saved if isinstance(page.headers, SavedHeaders) else {},
     }
 
 
 def _load_page(folder: Path, saved: dict[str, Any]) -> Page:
     if not _BODY_NAME.fullmatch(saved["file"]):
         raise ValueError(f"{saved['file']!r} is not the name of a saved page")
-    headers = {"Content-Type": saved["content_type"]} if saved["content_type"] else {}
+    headers = SavedHeaders({"content-type": [saved["content_type"]], **saved.get("headers", {})})
     body = (folder / saved["file"]).read_bytes()
-    return Page(body, saved["url"], status=saved["status"], headers=headers, encoding=saved["encoding"])
+    page = Page(body, saved["url"], status=saved["status"], headers=headers, encoding=saved["encoding"])
+    page._content_type = saved["content_type"]
+    return page

@@ -15,15 +15,18 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.dryrun.reading import BeanReport, Target
 from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import FetchRequest, Outcome, Page, plan_of, read_page
+from scrapy_beans.parsing.headers import is_credential
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.routing import query_params
 from scrapy_beans.secrets import REDACTED, SECRET_NAME, Secrets, public_url
 from scrapy_beans.testing.folder import (
     EXPECTED,
     MANIFEST,
+    USUAL_HEADERS,
     VERSION,
     Fixture,
     Reply,
+    SavedHeaders,
     digest,
     load,
     own_files,
@@ -53,6 +56,9 @@ def replay(fixture: Fixture, folder: Path) -> dict[str, list[Any]]:
         outcome = thread.submit(asyncio.run, reading).result()
     if unsaved:
         raise BeansError(f"{folder} has no reply for {unsaved[0]} with these headers and body. Save the fixture again.")
+    for page in (fixture.page, *(reply.page for reply in fixture.replies)):
+        if isinstance(page.headers, SavedHeaders) and (names := page.headers.unsaved()):
+            raise BeansError(f"{folder} was saved without the header {names[0]}. Save the fixture again.")
     if outcome.fatal:
         raise BeansError(f"{folder}: {outcome.fatal.message}")
     return summary(outcome)
@@ -157,7 +163,17 @@ def _public_value(name: str, value: str, secrets: Secrets) -> str:
 def _public_page(page: Page, secrets: Secrets) -> Page:
     assert isinstance(page.body, bytes)
     body, url = _public_body(page.body, secrets), secrets.hide(page.url, REDACTED)
-    return Page(body, url, status=page.status, headers=page.headers, encoding=page.encoding)
+    headers = {
+        name: [_public_line(line, secrets) for line in page.headers.getlist(name)]
+        for name in sorted(page.headers.asked | USUAL_HEADERS)
+        if not is_credential(name)
+    }
+    return page._replace(body=body, url=url, headers=SavedHeaders(headers))
+
+
+def _public_line(line: str, secrets: Secrets) -> str:
+    """A header such as `Link` or `Location` may hold URLs among its other words."""
+    return re.sub(r"""[^\s<>"]+""", lambda word: public_url(word[0]), secrets.hide(line, REDACTED))
 
 
 def _public_body(body: bytes, secrets: Secrets) -> bytes:

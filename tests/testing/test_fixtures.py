@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from scrapy_beans import Page
 from scrapy_beans.errors import BeansError
 from scrapy_beans.secrets import public_url
 from scrapy_beans.testing.folder import load, save
@@ -81,7 +82,7 @@ def test_version_1_is_still_read():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 3', "has version 3, and we read 2"),
+        ('"version": 1', '"version": 4', "has version 4, and we read 3"),
         ('"page.html"', '"../page.html"', "not the name of a saved page"),
         ('"replies"', "replies", "cannot read"),
     ],
@@ -101,8 +102,10 @@ def test_url_loses_its_credentials_only():
 def test_saved_page_has_no_userinfo_or_private_header(tmp_path):
     fixture = load(SAMPLE)
     fixture.page.url = "https://me:hush@shop.example/p/a"
-    fixture.page.headers = {"Set-Cookie": "s=hush", "Content-Type": "text/html"}
+    fixture.page = Page(
+        fixture.page.body, fixture.page.url, headers={"Set-Cookie": "s=hush", "Content-Type": "text/html"}
+    )
     save(tmp_path, fixture)
     page = load(tmp_path).page
-    assert (page.url, page.headers) == ("https://shop.example/p/a", {"Content-Type": "text/html"})
+    assert (page.url, page.headers) == ("https://shop.example/p/a", {"content-type": "text/html"})
     assert "hush" not in (tmp_path / "beans-fixture.json").read_text()
