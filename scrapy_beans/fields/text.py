@@ -16,6 +16,7 @@ from scrapy_beans.conversion.signs import CURRENCY_REGEX
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.extraction.excerpts import compile_drop, compile_until
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import collector, every, first, first_later, refiner
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
@@ -81,6 +82,19 @@ def current_element(scope: Scope) -> Any:
     return scope.page._document.root if scope.node is None else scope.node
 
 
+def dropping(drop: str | None, read: Refiner) -> Refiner:
+    """`read`, given each element without what `drop` selects in it."""
+    if drop is None:
+        return read
+    without = compile_drop(drop)
+
+    def read_rest(node: Any, scope: Scope) -> Any:
+        scope = without(node, scope)
+        return read(scope.node, scope)
+
+    return read_rest
+
+
 def names_in(option: str, value: object) -> tuple[str, ...]:
     """An argument that is one name or several."""
     names = (value,) if isinstance(value, str) else value
@@ -101,12 +115,14 @@ def _value_context(attribute: str) -> ValueContext:
 
 
 class Text(ElementField):
-    """An element's text, with its white space collapsed.
+    """An element's text, by default with its white space collapsed.
 
     Args:
         css: A CSS selector, or None for the current element.
         own: Leave out the text of child elements.
         visible: Leave out the elements that the markup hides.
+        drop: A CSS selector for what to leave out inside the element. Other fields still see it.
+        whitespace: "keep" keeps the white space of the source, as `<pre>` does.
         xpath: An XPath, in place of `css`.
         **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
 
@@ -130,12 +146,16 @@ class Text(ElementField):
         own: bool = False,
         *,
         visible: bool = False,
+        drop: str | None = None,
+        whitespace: str = "collapse",
         xpath: str | None = None,
         **options: Unpack[FieldOptions],
     ) -> None:
         super().__init__(css, xpath=xpath, **options)
         self.own = own
         self.visible = visible
+        self.drop = drop
+        self.whitespace = whitespace
 
     def compile(self, context: CompileContext) -> Reader:
         attribute = attribute_of(self.xpath)
@@ -145,16 +165,20 @@ class Text(ElementField):
             raise DeclarationError(f"own={self.own!r} should be True or False. For a second selector, use First(...).")
         if not isinstance(visible, bool):
             raise DeclarationError(f"visible={visible!r} should be True or False.")
+        if self.whitespace not in ("collapse", "keep"):
+            raise DeclarationError(f'whitespace={self.whitespace!r} should be "collapse" or "keep".')
+        keeps = self.whitespace == "keep"
         # What `parse=` gets is not converted, so it is the text as a str field has it.
         type_ = str if any(field.parse for field in context.fields) else context.shape.element.type
         if type_ not in (int, float, Decimal, *_DATES):
             keeps_indent = type_ in (str, Any)
 
             def read(node: Any, scope: Scope) -> Any:
-                text = scope.page._document.text(node, deep, visible)
+                document = scope.page._document
+                text = document.kept_text(node, deep, visible) if keeps else document.text(node, deep, visible)
                 return refine(text if keeps_indent else text.lstrip(), scope) if text else None
 
-            return self._reader(context, read)
+            return self._reader(context, dropping(self.drop, read))
         has_pattern = any(field.re is not None for field in context.fields)
         style = NumberStyle(
             type_ not in (float, Decimal), type_ in _DATES, raises_powers=not has_pattern, currency=CURRENCY_REGEX
@@ -168,7 +192,7 @@ class Text(ElementField):
         if isinstance(self.xpath, str) and deep:
             # XPath's own string of an element would join its digits.
             field.xpath = element_of(self.xpath)
-        return field._reader(context, read_digits)
+        return field._reader(context, dropping(self.drop, read_digits))
 
 
 class Html(ElementField):
@@ -177,6 +201,7 @@ class Html(ElementField):
     Args:
         css: A CSS selector, or None for the current element.
         outer: Include the element's own tags.
+        drop: A CSS selector for what to leave out inside the element. Other fields still see it.
         xpath: An XPath, in place of `css`.
         **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
 
@@ -195,10 +220,17 @@ class Html(ElementField):
     """
 
     def __init__(
-        self, css: str | None = None, outer: bool = False, *, xpath: str | None = None, **options: Unpack[FieldOptions]
+        self,
+        css: str | None = None,
+        outer: bool = False,
+        *,
+        drop: str | None = None,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
     ) -> None:
         super().__init__(css, xpath=xpath, **options)
         self.outer = outer
+        self.drop = drop
 
     def compile(self, context: CompileContext) -> Reader:
         refine, outer = refiner(context, ValueContext.TEXT), self.outer
@@ -209,7 +241,7 @@ class Html(ElementField):
             html = scope.page._document.html(node, outer)
             return refine(html, scope) if html and not html.isspace() else None
 
-        return self._reader(context, read)
+        return self._reader(context, dropping(self.drop, read))
 
 
 class Attr(ElementField):
@@ -317,6 +349,7 @@ class Nested(ElementField):
 
     Args:
         css: A CSS selector, or None for the current element.
+        until: A CSS selector. The row is then the match and its following siblings, up to the next that this selects.
         xpath: An XPath, in place of `css`.
         **options: The options that every field takes, such as `default`, `re` and `parse`. See `Bean`.
 
@@ -338,6 +371,17 @@ class Nested(ElementField):
         ```
     """
 
+    def __init__(
+        self,
+        css: str | None = None,
+        *,
+        until: str | None = None,
+        xpath: str | None = None,
+        **options: Unpack[FieldOptions],
+    ) -> None:
+        super().__init__(css, xpath=xpath, **options)
+        self.until = until
+
     def compile(self, context: CompileContext) -> Reader:
         element = context.shape.element
         if element.kind is not Kind.BEAN:
@@ -346,12 +390,15 @@ class Nested(ElementField):
             raise DeclarationError("re= and parse= work on text, and Nested gives beans. Put them on its fields.")
         context.needs.nested.append(element.type)
         read = BeanReader.of(element.type).read
+        row_at = compile_until(self.until, anywhere=self.css is None)
 
         def read_row(node: Any, scope: Scope) -> Any:
-            return read(scope.at_node(node))
+            return read(row_at(node, scope))
 
         if self.css is not None or self.xpath is not None:
             return self._reader(context, read_row)
+        if self.until is not None:
+            raise DeclarationError("until= ends a row that a selector starts. Give Nested a selector.")
         if element.type is context.bean and len(context.fields) == 1:
             raise DeclarationError("the bean would contain itself without end. Give Nested a selector.")
         collect = collector(context, lambda here, scope: read(here))

@@ -10,7 +10,14 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.parsing.html.conditions import in_long_list
 from scrapy_beans.parsing.html.dialect import Mark, Translation
 from scrapy_beans.parsing.html.document import Document, Node, Query, RowIndex, TemplateQuery
-from scrapy_beans.parsing.html.selector import HtmlNames, XmlNames, alternatives, anchored, chain_head
+from scrapy_beans.parsing.html.selector import (
+    HtmlNames,
+    LeadingSiblingError,
+    XmlNames,
+    alternatives,
+    anchored,
+    chain_head,
+)
 
 # Lexbor lets the row and its ancestors satisfy a selector, and has no :scope, so the row is marked during a search.
 _MARK = "scrapy-beans-row"
@@ -29,6 +36,11 @@ def compile_css(css: str) -> Query:
     except DeclarationError:
         raise
     except (ValueError, SelectolaxError) as error:
+        if isinstance(error, LeadingSiblingError):
+            raise DeclarationError(
+                f"{css!r} starts with {error.args[0]!r}, which asks for the siblings of the row, and a selector looks "
+                'only inside the row. To make them part of the row, add until=. Or use xpath="following-sibling::*".'
+            ) from None
         reason = f" ({error})" if isinstance(error, ValueError) and error.args else ""
         is_xpath = css.lstrip("(.").startswith("/")
         advice = "For an XPath, write xpath=." if is_xpath else "Check its brackets, quotes and pseudo-classes."

@@ -4,16 +4,16 @@ Lexbor parses a selector again for each search, which costs ten times as much as
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scrapy_beans.parsing.html.digits import NumberStyle, separated
 from scrapy_beans.parsing.html.lxml_tree import LxmlTree
 from scrapy_beans.parsing.html.templates import Templates
-from scrapy_beans.parsing.html.text import TextReader, whole_text
+from scrapy_beans.parsing.html.text import Event, TextReader, trimmed, whole_text
 
 
 class RowIndex:
@@ -91,6 +91,8 @@ class Document:
     def _start(self, *, is_xml: bool, is_fragment: bool) -> None:
         self.is_xml = is_xml
         self.is_fragment = is_fragment
+        # In an excerpt, which is a copy of a part of another document: that document, and the match in it.
+        self.origin: tuple[Document, LexborNode] | None = None
         # A copy of the page with its templates filled, once a selector has asked for it.
         self.with_templates: Document | None = None
         self.sibling_indexes: dict[int, int] = {}
@@ -132,9 +134,56 @@ class Document:
             return self, scope
         return self.with_templates, self._copies[scope.mem_id] if isinstance(scope, LexborNode) else scope
 
+    def ids_of(self, query: Query, scope: Node | None) -> set[int]:
+        """The ids of the elements of this very tree that a query matches."""
+        ids = {node.mem_id for node in query.all(self, scope) if not isinstance(node, str)}
+        if isinstance(query, TemplateQuery) and self._copies:
+            return {self._originals[key] for key in ids if key in self._originals}
+        return ids
+
+    @cached_property
+    def _originals(self) -> dict[int, int]:
+        return {copy.mem_id: key for key, copy in self._copies.items()}
+
+    def without(self, element: LexborNode, ids: set[int]) -> "tuple[Document, LexborNode]":
+        """An excerpt with a copy of the element that lacks these descendants, and that copy."""
+        is_holder = self.is_fragment and element.mem_id == self.root.mem_id
+        excerpt = self._excerpt(element, element.iter(include_text=True) if is_holder else [element])
+        copy = excerpt.root if is_holder else excerpt.root.first_child or excerpt.root
+        for original, inner in zip(element.css("*"), copy.css("*"), strict=True):
+            if original.mem_id in ids:
+                excerpt._reader.remove(inner)
+        excerpt._shown_children.clear()
+        excerpt._shown_children |= excerpt._templates.shown_children()
+        return excerpt, copy
+
+    def section(self, first: LexborNode, ends: set[int]) -> "Document":
+        """An excerpt with the element and the siblings that follow it, up to one of `ends`."""
+        return self._excerpt(first, _run(first, ends))
+
+    def _excerpt(self, match: LexborNode, nodes: Iterable[LexborNode]) -> "Document":
+        """Its root has the attributes of `match`, since it stands for that element when a field has no selector."""
+        tag = "pre" if self._reader.is_preformatted(match) else "body"
+        root = LexborHTMLParser(f"<!doctype html><{tag}>").css(tag)[0]
+        for name, value in match.attributes.items():
+            root.attrs[name] = value or ""
+        templates = Templates(root)
+        self._templates.copy_into(templates, nodes)
+        excerpt = Document(templates, is_fragment=True)
+        excerpt.origin = self, match
+        return excerpt
+
     def text(self, node: Node, deep: bool = True, visible: bool = False) -> str:
         """Without `deep`, child elements are left out; with `visible`, those that the markup hides are."""
         return node.strip() if isinstance(node, str) else self._reader.text(node, deep, visible)
+
+    def kept_text(self, node: Node, deep: bool, visible: bool) -> str:
+        """The text with the white space of the source, as a `<pre>` would show it."""
+        return trimmed(node, None) if isinstance(node, str) else self._reader.kept_text(node, deep, visible)
+
+    def walk(self, element: LexborNode) -> Iterator[Event]:
+        """What the markup shows inside an element: its text, and the edges of the elements around that."""
+        return self._reader.walk(element, True, True, inline=True)
 
     def number_text(self, node: Node, deep: bool, visible: bool, style: NumberStyle) -> str:
         """The text, with digits kept apart where the markup makes them two numbers."""
@@ -185,13 +234,25 @@ class Document:
     @cached_property
     def scripts(self) -> list[str]:
         """The source of the inline scripts that a browser would run as classic scripts, in order."""
+        if self.origin:
+            return self.origin[0].scripts
         return [script.text() for script in self.root.css(_RUN_SCRIPTS) if _is_classic(script)]
 
     def markup_names(self) -> list[str] | None:
         """The globals that elements define, or None if the page loads a script, which may define any."""
+        if self.origin:
+            return self.origin[0].markup_names()
         if self.is_xml or self.root.css_first("script[src]") or any(map(_ADDS_SCRIPT.search, self.scripts)):
             return None
         return [node.attrs.sget(key) for key in ("id", "name") for node in self.root.css(f"[{key}]")]
+
+
+def _run(first: LexborNode, ends: set[int]) -> Iterator[LexborNode]:
+    yield first
+    node = first.next
+    while node is not None and node.mem_id not in ends:
+        yield node
+        node = node.next
 
 
 def _is_classic(script: LexborNode) -> bool:

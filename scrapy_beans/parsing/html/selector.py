@@ -11,6 +11,10 @@ _ESCAPE = re.compile(r"\\([0-9a-fA-F]{1,6})\s?|\\(.)", re.S)
 _UNSAFE = re.compile(r"^[\d-]|[^\w-]", re.A)
 
 
+class LeadingSiblingError(ValueError):
+    """A selector starts with the combinator `+` or `~`, which is the error's argument."""
+
+
 def unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda found: found[2] or chr(min(int(found[1], 16), 0x10FFFF) or 0xFFFD), text)
 
@@ -91,7 +95,11 @@ def alternatives(css: str, leading: tuple[str, ...] = (">",)) -> list[str]:
     parts = _split(css)
     for part in parts:
         if not part:
-            raise ValueError
+            raise ValueError("a selector is missing, or a comma is spare")
+        if part[0] in "+~" and leading == (">",):
+            raise LeadingSiblingError(part[0])
+        if (last := list(_pieces(part))[-1]) in (">", "+", "~"):
+            raise ValueError(f"nothing follows {last!r}")
         for piece in _pieces(part):
             # Lexbor forgives a bad selector inside these, and matches nothing.
             if piece.lower().startswith(_TAKE_SELECTORS):

@@ -5,7 +5,8 @@ template is put only into a copy of the tree, for the selectors that ask for it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from selectolax.lexbor import LexborNode
 
@@ -57,6 +58,21 @@ class Templates:
         while pending:
             pending += filled._fill(pending.pop())
         return filled, copies
+
+    def copy_into(self, other: "Templates", nodes: Iterable[LexborNode]) -> None:
+        """Append copies of these nodes of this tree to the root of another."""
+        for node in nodes:
+            other.root.insert_child(node)
+            if self._any and node.is_element_node and (copy := other.root.last_child) is not None:
+                for template, its_copy in zip(node.css("template"), copy.css("template"), strict=True):
+                    if template.mem_id in self._filled:
+                        other._filled.add(its_copy.mem_id)
+                    elif (content := self._content_of(template)) is not None:
+                        other._contents[its_copy.mem_id] = content
+
+    @cached_property
+    def _any(self) -> bool:
+        return self.root.css_first("template") is not None
 
     def shown_children(self) -> dict[int, list[LexborNode]]:
         """The children that a browser draws in each shadow host, and in each slot that was given some."""

@@ -1,7 +1,7 @@
 """An element's text by jsoup's rules: blocks and `<br>` separate words, and white space collapses outside `<pre>`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import TypeAlias
@@ -17,7 +17,11 @@ BLOCKS = frozenset(
     li link listing main marquee math menu meta nav noframes noscript ol optgroup option p plaintext pre script
     search section style svg table tbody td template tfoot th thead title tr ul video""".split()  # noqa: SIM905
 )
-_NOT_INLINE = BLOCKS | _PREFORMATTED
+# Those of them that a browser starts a new line for.
+LINE_BLOCKS = BLOCKS - set(
+    "applet audio br canvas del ins link math meta noscript script style svg template title video".split()  # noqa: SIM905
+) | {"legend", "summary"}
+_NOT_INLINE = BLOCKS | LINE_BLOCKS | _PREFORMATTED
 _UNREAD = _SOURCE | {"template", "-comment"}
 # A browser does not draw these, or draws something else in place of what they hold.
 _NEVER_SHOWN = frozenset("audio datalist desc head iframe noembed noframes noscript rp title video".split())  # noqa: SIM905
@@ -46,11 +50,19 @@ class TextReader:
     """`shown_children` has the children that a browser draws in each shadow host and slot, by the element's id."""
 
     def __init__(self, root: LexborNode, shown_children: Mapping[int, Sequence[LexborNode]]) -> None:
-        self._root, self._shown_children = root, shown_children
+        self._root, self.shown_children = root, shown_children
+        # The elements that were taken out of the tree, by the id of the empty text that stands in the place of each.
+        self._removed: dict[int, LexborNode] = {}
+
+    def remove(self, element: LexborNode) -> None:
+        """Take an element out of the tree. It still keeps apart the words or the digits on its two sides."""
+        element.insert_before("")
+        self._removed[(element.prev or element).mem_id] = element
+        element.decompose(recursive=False)
 
     def text(self, node: LexborNode, deep: bool, visible: bool = False) -> str:
         """The text of an element, with that of its child elements if `deep`."""
-        if not (self._shown_children and node.mem_id in self._shown_children):
+        if not (self.shown_children and node.mem_id in self.shown_children):
             child = node.first_child
             if child is None:
                 return ""
@@ -60,23 +72,29 @@ class TextReader:
                     return text.rstrip(" ")
                 if node.tag in _RAW:
                     return text.strip(_PADDING)
-                return _trimmed(text, node) if self._is_preformatted(node) else collapse(text).strip(_PADDING)
-        if self._is_preformatted(node):
-            return _trimmed(_joined(self.walk(node, deep, visible), deep, True), node)
+                return trimmed(text, node) if self.is_preformatted(node) else collapse(text).strip(_PADDING)
+        if self.is_preformatted(node):
+            return trimmed(_joined(self.walk(node, deep, visible), deep, True), node)
         return _joined(self.walk(node, deep, visible), deep, False)
+
+    def kept_text(self, node: LexborNode, deep: bool, visible: bool) -> str:
+        return trimmed("".join(lines(self.walk(node, deep, visible))), node)
 
     def walk(self, element: LexborNode, deep: bool, visible: bool, inline: bool = False) -> Iterator[Event]:
         """What is inside an element, in reading order. The edges of inline elements are given only with `inline`.
 
         It is a loop, since pages nest deeper than Python's stack.
         """
-        shown = self._shown_children if deep else {}
+        shown = self.shown_children if deep else {}
         siblings = iter(shown.get(element.mem_id) or element.iter(include_text=True))
         parents: list[tuple[Iterator[LexborNode], Event | None]] = []
         while True:
             for node in siblings:
                 if (text := node.text_content) is not None:
-                    yield text
+                    if text:
+                        yield text
+                    elif (removed := self._removed.get(node.mem_id)) is not None:
+                        yield _SKIP, removed, removed.tag or ""
                     continue
                 tag = node.tag or "-comment"
                 if not deep or tag in _UNREAD or (visible and is_hidden(node)):
@@ -101,7 +119,7 @@ class TextReader:
     def _has_pre(self) -> bool:
         return self._root.css_first("pre") is not None
 
-    def _is_preformatted(self, node: LexborNode) -> bool:
+    def is_preformatted(self, node: LexborNode) -> bool:
         if node.tag in _PREFORMATTED:
             return True
         ancestor, steps = node.parent, 0
@@ -173,10 +191,32 @@ def _joined(events: Iterator[Event], deep: bool, preformatted: bool) -> str:
         return text
     keeps_indent = keeps_indent and bool(finished[0].strip())
     text = "".join(finished) + _collapse_keeping_ends(text) if finished else collapse(text)
-    return _trimmed(text, None) if keeps_indent else text.strip(_PADDING)
+    return trimmed(text, None) if keeps_indent else text.strip(_PADDING)
 
 
-def _trimmed(text: str, element: LexborNode | None) -> str:
+def lines(events: Iterable[Event]) -> Iterator[str]:
+    """The text as it is written. A `<br>` ends a line, and a block has lines of its own."""
+    is_line_empty, is_break_due = True, False
+    for event in events:
+        if isinstance(event, str):
+            if is_break_due and not _BLANK_LINES.match(event):
+                yield "\n"
+            yield event
+            _, newline, last = event.rpartition("\n")
+            is_line_empty = bool(newline or is_break_due or is_line_empty) and not last.strip(_PADDING)
+            is_break_due = False
+        elif event[2] == "br":
+            if event[0] is not _END:
+                yield "\n\n" if is_break_due else "\n"
+                is_line_empty, is_break_due = True, False
+        elif event[2] in ("td", "th"):
+            if event[0] is not _END and not (is_line_empty or is_break_due):
+                yield "\t"
+        elif event[2] in LINE_BLOCKS:
+            is_break_due = not is_line_empty
+
+
+def trimmed(text: str, element: LexborNode | None) -> str:
     """Preformatted text without the white space around it, but for the indent of its first line."""
     if blank := _BLANK_LINES.match(text):
         return text[blank.end() :].rstrip(_PADDING)

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from functools import cached_property
 from html import escape
 from html.entities import html5
+from itertools import takewhile
 from typing import Any
 from urllib.parse import urljoin
 
@@ -15,7 +17,7 @@ from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.html.digits import NumberStyle
 from scrapy_beans.parsing.html.document import Document, Node
 from scrapy_beans.parsing.html.selector import shadow_name
-from scrapy_beans.parsing.html.text import BLOCKS, collapse
+from scrapy_beans.parsing.html.text import BLOCKS, collapse, trimmed
 
 # A noncharacter, which stands where a declared entity was.
 UNEXPANDED = "\ufdd0"
@@ -150,8 +152,41 @@ class XmlDocument(Document):
     def lang(self) -> str | None:
         return None if isinstance(self._tree, ReadError) else self._tree.top.get(f"{_XML}lang", "").strip() or None
 
+    def without(self, element: LexborNode, ids: set[int]) -> tuple[Document, LexborNode]:
+        original = self._element(element)
+        copy = deepcopy(original)
+        copy.tail = None
+        for inner, its_copy in list(zip(original.iter("*"), copy.iter("*"), strict=True)):
+            if self.lxml_tree.originals[inner].mem_id in ids:
+                its_copy.tag = "scrapy-beans-dropped"
+        etree.strip_elements(copy, "scrapy-beans-dropped", with_tail=False)
+        excerpt = self._holding(element, [copy])
+        return excerpt, excerpt.root.css("[element]")[1]
+
+    def section(self, first: LexborNode, ends: set[int]) -> Document:
+        element, originals = self._element(first), self.lxml_tree.originals
+        rest = takewhile(
+            lambda node: node not in originals or originals[node].mem_id not in ends, element.itersiblings()
+        )
+        return self._holding(first, map(deepcopy, [element, *rest]))
+
+    def _holding(self, match: LexborNode, copies: Iterable[Any]) -> Document:
+        element = self._element(match)
+        holder = etree.Element("scrapy-beans-row", {name: value for name, value in element.items() if name[0] != "{"})
+        if (parent := element.getparent()) is not None and parent.base:
+            holder.base = parent.base
+        holder.extend(copies)
+        excerpt = XmlDocument(etree.tostring(holder, encoding="unicode"))
+        excerpt.is_fragment, excerpt.origin = True, (self, match)
+        return excerpt
+
     def text(self, node: Node, deep: bool = True, visible: bool = False) -> str:
         return self.checked(node.strip() if isinstance(node, str) else self.searched_text(node, deep))
+
+    def kept_text(self, node: Node, deep: bool, visible: bool) -> str:
+        if not isinstance(node, str):
+            node = "".join(_words(self._element(node))) if deep else self.whole_text(node, False)
+        return self.checked(trimmed(node, None))
 
     def number_text(self, node: Node, deep: bool, visible: bool, style: NumberStyle) -> str:
         """XML is not drawn, so digits in two elements or on two lines are always two numbers."""
