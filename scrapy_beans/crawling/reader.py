@@ -93,6 +93,12 @@ class ResponseReader:
 
     async def read(self, response: Response) -> AsyncIterator[Bean | Request]:
         """Yield each bean's requests, then its items."""
+        if excluders := self._registry.excluders_of(response):
+            for bean in excluders:
+                unread = ReadResult(bean, response, page_of(response), {}, Outcome(declined_by="exclude"))
+                self._observer.page_read(unread, response)
+            response.meta[meta.VISITED] = True
+            return
         routes = self._registry.routes_of(response)
         if not routes:
             self._fail_unrouted(response)
@@ -138,6 +144,7 @@ class ResponseReader:
             trail=response.meta.get(meta.TRAIL, ()),
             observer=self._observer.fields,
         )
+        self._registry.set_aside_excluded(outcome)
         result = ReadResult(route.bean, own, page, params, outcome)
         self._observer.page_read(result, response)
         return result

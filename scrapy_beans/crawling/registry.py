@@ -14,7 +14,7 @@ from scrapy.http import Response
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction import Page, plan_of
+from scrapy_beans.extraction import FoundLink, Outcome, Page, plan_of
 from scrapy_beans.routing import Router, UrlTemplate, compile_template, query_params, view_of
 
 BeanSource: TypeAlias = type[Bean] | ModuleType | str
@@ -66,6 +66,7 @@ class BeanRegistry:
         self.beans = list(dict.fromkeys([*routed, *forced]))
         """The beans that read whole pages."""
         self.router = Router((url, bean) for bean in routed for url in options_of(bean).url)
+        self._excluded = {bean: found for bean in self.beans if (found := plan_of(bean).reader.excluded)}
         # A URL is asked about as a link, by each downloader middleware, and as a page. Callers share the answer.
         self._routed = lru_cache(maxsize=1024)(self._route)
         self.wants_trail = any(plan_of(bean).wants_trail for bean in self.beans)
@@ -101,7 +102,39 @@ class BeanRegistry:
         return [Route(forced, None, {})]
 
     def _route(self, url: str) -> list[Route]:
-        return [Route(match.target, match.template, match.params) for match in self.router.match(url)]
+        declines = (lambda bean: self._excludes(bean, url)) if self._excluded else None
+        return [Route(match.target, match.template, match.params) for match in self.router.match(url, None, declines)]
+
+    def _excludes(self, bean: type[Bean], url: str) -> bool:
+        return any(template.match(url) is not None for template in self._excluded.get(bean, ()))
+
+    def excluded_by(self, url: str, forced: type[Bean] | None = None) -> list[type[Bean]]:
+        """The beans that would read `url` but for their `exclude=`. There are none if another bean reads it."""
+        if not self._excluded:
+            return []
+        if forced is not None:
+            return [forced] if self._excludes(forced := self._current(forced), url) else []
+        return [] if self.routes(url) else [match.target for match in self.router.match(url)]
+
+    def excluders_of(self, response: Response) -> list[type[Bean]]:
+        """The same for a page that was fetched all the same: a start, or the end of a redirect."""
+        if not self._excluded:
+            return []
+        if forced := response.meta.get(meta.BEAN):
+            is_redirected = "redirect_urls" in response.meta
+            return self.excluded_by(routed_url(response), self._bean(forced)) if is_redirected else []
+        return self.excluded_by(routed_url(response))
+
+    def set_aside_excluded(self, outcome: Outcome) -> None:
+        """Move the links that `exclude=` rules out from the outcome's `links` to its `unfollowed`."""
+        if not self._excluded:
+            return
+        followed: list[FoundLink] = []
+        for link in outcome.links:
+            if self.excluded_by(link.url, link.bean):
+                link.left_by = "exclude"
+            (outcome.unfollowed if link.left_by else followed).append(link)
+        outcome.links = followed
 
     def routes_of(self, message: Request | Response) -> list[Route]:
         """The beans that read a response, or that will read a request's unless it has a callback of its own."""

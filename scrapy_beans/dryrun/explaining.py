@@ -8,6 +8,7 @@ from scrapy_beans.beans import fields_of, options_of
 from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.requests import _trim_query
 from scrapy_beans.dryrun.attempts import BeanAttempt
+from scrapy_beans.dryrun.empty_matches import why_no_value
 from scrapy_beans.dryrun.reading import BeanReport, DryRun
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import FoundLink, Page
@@ -15,7 +16,7 @@ from scrapy_beans.extraction.scope import PartialItem, Scope
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.first import First
 from scrapy_beans.fields.json import Json, _current_data
-from scrapy_beans.fields.text import ElementField
+from scrapy_beans.fields.text import ElementField, current_element
 from scrapy_beans.parsing.html import compile_css, compile_xpath
 from scrapy_beans.parsing.json import compile_path, parse_json
 from scrapy_beans.pipelines.data import json_data
@@ -25,7 +26,10 @@ Hint = dict[str, Any]
 
 
 def hints(field: object, scope: Scope, reply: Page | None = None) -> list[Hint]:
-    """For each selector of the field, its longest `prefix` that matches (None if none does) and the `count`."""
+    """For each selector of the field, its longest `prefix` that matches (None if none does) and the `count`.
+
+    If all of it matches, `why` may say why that gave no value.
+    """
     if isinstance(field, First):
         return [hint for each in field.fields for hint in hints(each, scope, reply)]
     if isinstance(field, Ajax):
@@ -52,6 +56,10 @@ def _own_hints(field: ElementField, scope: Scope) -> list[Hint]:
     def find(prefix: str) -> Any:
         return compile_query(prefix).all(scope.page._document, scope.node)
 
+    if not isinstance(field, Json) and (nodes := find(selector) if selector else [current_element(scope)]):
+        why = why_no_value(field, nodes[0], scope)
+        hint = {"selector": selector or "", "prefix": selector or "", "count": len(nodes)}
+        return [{**hint, "why": why}] if why else [hint] * bool(selector)
     if selector and not (isinstance(field, Json) and find(selector)):
         return [_longest(selector, joints, lambda prefix: len(find(prefix)))]
     if not isinstance(field, Json):
@@ -96,12 +104,14 @@ Data = dict[str, Any]
 def explain(run: DryRun) -> Data:
     """`faults` says why the page gave no item; it is empty if it gave one, or was meant to give none."""
     response = run.response
-    nearest = None if run.beans else run.registry.router.nearest(response.url)
+    excluders = [] if run.beans else run.registry.excluded_by(response.url)
+    nearest = None if run.beans or excluders else run.registry.router.nearest(response.url)
     explanation = {
         "url": response.url,
         "status": response.status,
         "redirects": list(response.meta.get("redirect_urls", ())),
         "nearest_template": nearest.source if nearest else None,
+        "excluded_by": [bean.__name__ for bean in excluders],
         "beans": [_bean(each, run.registry, forced=meta.BEAN in response.meta) for each in run.beans],
         "faults": faults(run),
     }
@@ -123,7 +133,13 @@ def faults(run: DryRun) -> list[str]:
     if not 200 <= run.response.status < 300:
         return [f"The page answered with status {run.response.status}."]
     if not run.beans:
-        return ["No bean's template fits the URL."]
+        excluders = run.registry.excluded_by(run.response.url)
+        return [f"{bean.__name__}.exclude: it fits the URL." for bean in excluders] or [
+            "No bean's template fits the URL."
+        ]
+    if all(each.outcome.declined_by for each in run.beans):
+        beans = (each.route.bean for each in run.beans)
+        return [f'{bean.__name__}.only_if: "{options_of(bean).only_if}" matched nothing.' for bean in beans]
     if any(each.outcome.beans and options_of(each.route.bean).emit for each in run.beans):
         return []
     return [fault for each in run.beans if not each.outcome.beans for fault in _faults(each)]
@@ -132,7 +148,7 @@ def faults(run: DryRun) -> list[str]:
 def _faults(report: BeanReport) -> list[str]:
     outcome = report.outcome
     found = report.faults + [problem.message for problem in outcome.problems if problem.dropped]
-    if found or outcome.discarded:
+    if found or outcome.discarded or outcome.left_out or outcome.declined_by:
         return list(dict.fromkeys(found))
     return [f'{report.route.bean.__name__}.each: "{options_of(report.route.bean).each}" matched nothing.']
 
@@ -141,6 +157,8 @@ def _bean(report: BeanReport, registry: BeanRegistry, *, forced: bool) -> Data:
     bean, template, _ = report.route
     options, outcome = options_of(bean), report.outcome
     links = [_link(link, registry) for link in outcome.links]
+    links += [{**_link(link, registry), "left_by": link.left_by} for link in outcome.unfollowed]
+    is_read = not outcome.declined_by
     for request in report.requests:
         beans = [route.bean.__name__ for route in registry.routes_of(request)]
         links.append({"url": request.url, "source": "more_requests", "beans": beans, "carried": {}})
@@ -149,11 +167,13 @@ def _bean(report: BeanReport, registry: BeanRegistry, *, forced: bool) -> Data:
         "forced": forced,
         "template": template.source if template else None,
         "params": {name: MASK if SECRET_NAME.fullmatch(name) else value for name, value in report.params.items()},
-        "each_hints": each_hints(options.each, report.page) if options.each and not report.fields.attempts else [],
+        "only_if": None if is_read else options.only_if,
+        "each_hints": each_hints(options.each, report.page) if options.each and is_read and not outcome.reads else [],
         "rows": [_row(row) for row in report.fields.attempts],
         "emit": options.emit,
         "items": json_data(outcome.beans) if options.emit else [],
         "discarded": outcome.discarded,
+        "left_out": sum(outcome.left_out.values()),
         "problems": [problem.message for problem in outcome.problems] + report.faults,
         "links": links,
     }
@@ -174,6 +194,7 @@ def _row(row: BeanAttempt) -> Data:
     return {
         "bean": row.bean.__name__,
         "dropped": fault.message if fault else None,
+        "left_out": row.scope.values.is_left_out,
         "fields": [_field(row, name) for name in fields_of(row.bean)],
     }
 

@@ -9,6 +9,7 @@ from typing import Any
 Data = dict[str, Any]
 _SOUND_ROWS_SHOWN = 3
 _VALUE_WIDTH = 200
+_LEFT_BY = {"when": "its `when` is false", "undecided": "its `when` cannot be decided", "exclude": "`exclude` fits it"}
 
 
 def printable(line: str) -> str:
@@ -33,6 +34,9 @@ def _lines(page: Data) -> Iterator[str]:
 def _bean(bean: Data) -> Iterator[str]:
     reasons = ["is forced"] * bean["forced"] + [f"fits {bean['template']}"] * bool(bean["template"])
     yield f"{bean['bean']} {' and '.join(reasons)}{_pairs(' with', bean['params'])}"
+    if bean["only_if"]:
+        yield f'  only_if: "{bean["only_if"]}" matches nothing, so this is a page of another kind'
+        return
     yield from (f"  each: {_hint(hint)}" for hint in bean["each_hints"])
     yield from _rows(bean["rows"])
     if bean["links"]:
@@ -40,11 +44,15 @@ def _bean(bean: Data) -> Iterator[str]:
         yield "  Links"
     for link in bean["links"]:
         goal = ", ".join(link["beans"]) or "no bean"
+        if left_by := link.get("left_by"):
+            goal = f"not followed, as {_LEFT_BY[left_by]}"
         yield f"    {link['url']} -> {goal} (from {link['source']}{_pairs(', carrying', link['carried'])})"
     yield ""
     yield from (f"  Problem: {message}" for message in dict.fromkeys(bean["problems"]))
     if bean["discarded"]:
         yield f"  Discarded by clean: {bean['discarded']}"
+    if bean["left_out"]:
+        yield f"  Left out by when: {bean['left_out']}"
     yield f"  Items: {len(bean['items'])}" + ("" if bean["emit"] else " (emit=False)")
     yield from (f"    {_value(item)}" for item in bean["items"][:_SOUND_ROWS_SHOWN])
 
@@ -64,21 +72,22 @@ def _rows(rows: list[Data]) -> Iterator[str]:
             f"  {name}"
             + f" {numbers[name]} of {totals[name]}" * (totals[name] > 1)
             + ", dropped" * bool(row["dropped"])
+            + ", left out by when" * row["left_out"]
         )
         width = max(len(field["name"]) for field in row["fields"])
         for field in row["fields"]:
-            yield f"    {field['name']:{width}}  {_state(field)}"
+            yield f"    {field['name']:{width}}  {_state(field, row)}"
             yield from (f"    {'':{width}}  {_hint(hint)}" for hint in field["hints"])
     yield from (f"  {count} more of {name} had no fault; --json shows all." for name, count in hidden.items())
 
 
-def _state(field: Data) -> str:
+def _state(field: Data, row: Data) -> str:
     return {
         "found": _value(field["value"]),
         "default": f"{_value(field['value'])} (nothing found, so the default)",
         "missing": "MISSING, and required",
         "failed": f"FAILED {field['error']}",
-        "skipped": "not read, as the bean was already dropped",
+        "skipped": f"not read, as the bean was already {'left out' if row['left_out'] else 'dropped'}",
     }[field["state"]]
 
 
@@ -86,7 +95,8 @@ def _hint(hint: Data) -> str:
     if hint["prefix"] is None:
         return f'no part of "{hint["selector"]}" matches'
     if hint["prefix"] == hint["selector"]:
-        return f'"{hint["selector"]}" matches {hint["count"]}, but gave no value'
+        found = f'"{hint["selector"]}" matches {hint["count"]}, but' if hint["selector"] else "its own element"
+        return f"{found} gave no value" + (f": {hint['why']}" if "why" in hint else "")
     return f'"{hint["selector"]}" matches nothing; "{hint["prefix"]}" matches {hint["count"]}'
 
 

@@ -1,4 +1,4 @@
-"""Reads one bean from one scope: its fields, then `require_any`, then `clean`."""
+"""Reads one bean from one scope: its fields, then `require_any`, then `clean`, then `when`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from scrapy_beans.beans.bean import failures_of, note_failures
 from scrapy_beans.beans.shapes import UnresolvedName
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import CompileContext, Requirements, selector_of
+from scrapy_beans.extraction.conditions import Condition, RowTests
 from scrapy_beans.extraction.failure import FieldFailure, FieldRef, describe, is_scrapys
 from scrapy_beans.extraction.outcome import Problem
 from scrapy_beans.extraction.scope import FieldObserver, PartialItem, Reader, Scope
@@ -153,6 +154,8 @@ class BeanReader:
     def __init__(self, bean: type[Bean]) -> None:
         self.bean = bean
         self._require_any = options_of(bean).require_any
+        self._row_tests = RowTests.of(bean)
+        self._when: Condition | None = None
 
     @classmethod
     def of(cls, bean: type[Bean]) -> BeanReader:
@@ -161,7 +164,14 @@ class BeanReader:
 
     @cached_property
     def steps(self) -> list[Step]:
-        return compile_steps(self.bean)
+        steps = compile_steps(self.bean)
+        # A base with no fields only lends its options to the beans that have them.
+        if steps and (when := options_of(self.bean).when) is not None:
+            try:
+                self._when = Condition(self.bean, when)
+            except DeclarationError as error:
+                raise type(error)(f"{self.bean.__name__}.when: {error}") from None
+        return steps
 
     @cached_property
     def _phases(self) -> tuple[list[Step], list[Step]]:
@@ -176,29 +186,21 @@ class BeanReader:
             for phase in self._phases
         ]
 
-    def read(self, scope: Scope) -> Any:
-        """The bean; None if `clean` discarded it; or a coroutine. The scope must be new, for this bean alone."""
+    def read(self, scope: Scope, is_page_row: bool = False) -> Any:
+        """The bean; None if it is no row or was left out; or a coroutine. The scope must be new, for it alone."""
         outcome, name = scope.reading.outcome, self.bean.__name__
-        if outcome.stop is not None:
-            return None
-        outcome.reads[name] = outcome.reads.get(name, 0) + 1
-        outcome.problems_seen = len(outcome.problems)
-        scope.values = values = PartialItem()
         observer = scope.reading.observer
         early, late = self._phases if observer is None else self._observed_phases(observer)
+        if outcome.stop is not None or (self._row_tests and not all(test(scope) for test in self._row_tests)):
+            return None
+        outcome.rows += is_page_row
+        outcome.reads[name] = outcome.reads.get(name, 0) + 1
+        outcome.problems_seen = len(outcome.problems)
+        scope.values = PartialItem()
         pending: list[tuple[Step, Any]] = []
-        for step in early:
-            try:
-                value = step.read(scope)
-            except Exception as error:
-                step.handle_missing(scope, error)
-                continue
-            if value is None:
-                step.handle_missing(scope)
-            elif type(value) is CoroutineType:
-                pending.append((step, value))
-            else:
-                values[step.name] = value
+        if self._when is not None and self._deciding:
+            early, late = self._decide_first(self._when, scope, early, late, pending)
+        _read_early(early, scope, pending)
         if not (late or pending):
             return self._build(scope)
         waiting: list[tuple[Step, Scope]] = []
@@ -208,6 +210,20 @@ class BeanReader:
             elif (value := _start(step, scope)) is not None:
                 pending.append((step, value))
         return self._finish(scope, pending, waiting) if pending else self._build(scope)
+
+    def _decide_first(
+        self, when: Condition, scope: Scope, early: list[Step], late: list[Step], pending: list[tuple[Step, Any]]
+    ) -> tuple[list[Step], list[Step]]:
+        """Read the fields that `when=` names, and return the steps still to do. If it says no, those are the links."""
+        values = scope.values
+        _read_early([step for step in early if step.name in self._deciding], scope, pending)
+        early = [step for step in early if step.name not in self._deciding]
+        if pending or values.fault or scope.has_failed(self._deciding) or when.fits(values):
+            return early, late
+        values.is_left_out, leading = True, self._leading
+        unread = (step for step in (*early, *late) if step.name not in leading)
+        scope.reading.outcome.gaps += [(step.place, "unread", scope.page) for step in unread]
+        return [step for step in early if step.name in leading], [step for step in late if step.name in leading]
 
     def check_data(self, data: Any) -> None:
         """Refuse JSON in which no field could be found, or it would pass for a bean with nothing in it."""
@@ -228,6 +244,9 @@ class BeanReader:
         values = scope.values
         if failed := scope.reading.outcome.failed.pop(id(values), None):
             values.failed = failed
+        if values.is_left_out:
+            _count(scope.reading.outcome.left_out, self.bean)
+            return None
         if values.fault is None and values.unfilled and values.unfilled.issuperset(self._require_any):
             fault = f"require_any needs a value in one of {', '.join(self._require_any)}, and none has one"
             place = next(step.place for step in self.steps if step.name == self._require_any[0])
@@ -236,6 +255,8 @@ class BeanReader:
             stage = "__init__"
             try:
                 bean = self.bean(**values)
+                if self._carries or self._when is not None:
+                    values.bean = bean
                 if failed:
                     # Copied, so that a later change in place shows as a value that was set.
                     note_failures(bean, {name: _snapshot(values[name]) for name in failed if name in values})
@@ -251,16 +272,50 @@ class BeanReader:
                     scope, FieldRef(self.bean.__name__, stage), FieldFailure(f"raised {describe(error)}", kind="code")
                 )
             else:
-                if self._carries:
+                if values.bean is not None:
                     # Links carry what the finished bean holds.
                     values.update(vars(bean))
                     values.failed = failures_of(bean)
                 if self._asks_more:
                     scope.reading.outcome.built.append(bean)
                 scope.reading.outcome.made.append(bean)
-                return bean
+                if self._when is None or self._is_kept(self._when, scope):
+                    return bean
+                if values.is_left_out:
+                    return None
         assert values.fault is not None
         raise _dropped(values.fault)
+
+    def _is_kept(self, when: Condition, scope: Scope) -> bool:
+        outcome = scope.reading.outcome
+        try:
+            is_kept = when.holds(scope.values, scope.reading)
+        except FieldFailure as failure:
+            self._drop(scope, FieldRef(self.bean.__name__, "when", when.source), failure)
+            return False
+        scope.values.is_left_out = not is_kept
+        _count(outcome.kept if is_kept else outcome.left_out, self.bean)
+        return is_kept
+
+    @cached_property
+    def _deciding(self) -> set[str]:
+        """The fields that settle `when=`. There are none if it, or a link, must wait for the finished bean."""
+        names = self._when and self._when.names
+        may_change = self._cleans or hasattr(self.bean, "__post_init__")
+        if not names or may_change or self._asks_more or any(step.needs.carries for step in self.steps):
+            return set()
+        deciding = self._with_inputs(set(names))
+        return deciding if deciding <= {step.name for step in self._phases[0]} else set()
+
+    @cached_property
+    def _leading(self) -> set[str]:
+        return self._with_inputs({step.name for step in self.steps if _leads_on(step)})
+
+    def _with_inputs(self, names: set[str]) -> set[str]:
+        for step in reversed(self.steps):
+            if step.name in names:
+                names.update(step.after)
+        return names
 
     def _drop(self, scope: Scope, place: FieldRef, failure: FieldFailure) -> None:
         scope.values.fault = place.problem(failure, scope.page.url, dropped=True)
@@ -312,6 +367,26 @@ def _dropped(cause: Problem) -> FieldFailure:
     return failure
 
 
+def _count(counts: dict[str, int], bean: type[Bean]) -> None:
+    counts[bean.__name__] = counts.get(bean.__name__, 0) + 1
+
+
+def _read_early(steps: list[Step], scope: Scope, pending: list[tuple[Step, Any]]) -> None:
+    values = scope.values
+    for step in steps:
+        try:
+            value = step.read(scope)
+        except Exception as error:
+            step.handle_missing(scope, error)
+            continue
+        if value is None:
+            step.handle_missing(scope)
+        elif type(value) is CoroutineType:
+            pending.append((step, value))
+        else:
+            values[step.name] = value
+
+
 def _start(step: Step, scope: Scope) -> Any:
     """Run a late step. If it has to wait, return the coroutine."""
     if scope.values.fault and not _still_matters(step, scope):
@@ -330,8 +405,11 @@ def _start(step: Step, scope: Scope) -> Any:
 
 def _still_matters(step: Step, scope: Scope) -> bool:
     """A dropped bean is worth a request only for the links that it may lead to."""
-    leads_on = step.needs.follows or any(each._follows or each._asks_more for each in nested_readers(step.needs.nested))
-    return leads_on and all(name in scope.values for name in step.after)
+    return _leads_on(step) and all(name in scope.values for name in step.after)
+
+
+def _leads_on(step: Step) -> bool:
+    return step.needs.follows or any(each._follows or each._asks_more for each in nested_readers(step.needs.nested))
 
 
 def _store(step: Step, scope: Scope, value: Any) -> None:

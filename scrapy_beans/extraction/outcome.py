@@ -30,6 +30,8 @@ class FoundLink:
     source: str
     # The names in `carry` whose fields failed.
     carried_failed: Sequence[str] = ()
+    # Why it is among the `unfollowed`: "when", "exclude", or "undecided" if its `when=` has no answer.
+    left_by: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,15 @@ class Outcome:
     links: list[FoundLink] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     discarded: int = 0
+    # How many rows the page's `each` matched, before any was dropped or left out.
+    rows: int = 0
+    # The links that would be in `links` but for `when=` or `exclude=`.
+    unfollowed: list[FoundLink] = field(default_factory=list)
+    # How many beans the class option `when=` left out, and how many it kept, by name.
+    left_out: dict[str, int] = field(default_factory=dict)
+    kept: dict[str, int] = field(default_factory=dict)
+    # "only_if" or "exclude", if that option says that the page is not this bean's, so that nothing was read.
+    declined_by: str = ""
     # How often each bean was read, by name. A field had a value every time but for its gaps.
     reads: dict[str, int] = field(default_factory=dict)
     gaps: list[tuple[FieldRef, Gap, Page]] = field(default_factory=list)

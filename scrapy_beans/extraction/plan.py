@@ -15,11 +15,13 @@ from scrapy_beans.beans.options import suggest
 from scrapy_beans.beans.shapes import UnresolvedName
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.bean_reader import BeanReader, nested_readers
+from scrapy_beans.extraction.conditions import page_test
+from scrapy_beans.extraction.excerpts import compile_until
 from scrapy_beans.extraction.failure import FieldFailure, FieldRef
 from scrapy_beans.extraction.file_store import store_file_of
 from scrapy_beans.extraction.matches import arrived, every, is_absent, then
 from scrapy_beans.extraction.outcome import Outcome
-from scrapy_beans.extraction.scope import FieldObserver, PartialItem, Reader, Reading, Scope, found_links
+from scrapy_beans.extraction.scope import FieldObserver, PartialItem, Reader, Reading, Scope, gather_links
 from scrapy_beans.parsing.encoding import check_encoding
 from scrapy_beans.parsing.html import compile_css
 from scrapy_beans.parsing.json import compile_path
@@ -37,11 +39,21 @@ class PageReader:
         option = "url"
         try:
             self.templates = [compile_template(url) for url in inherited_url(bean)]
+            option = "exclude"
+            self.excluded = [compile_template(url) for url in options.exclude]
             option = "encoding"
             if options.encoding:
                 check_encoding(options.encoding)
+            option = "until"
+            self._row_at = compile_until(options.until)
+            # A base with no fields only lends its options to the beans that have them.
+            if options.until and fields_of(bean) and (options.each or "$").startswith("$"):
+                raise DeclarationError("it ends each row of elements, so it needs a CSS selector in each= beside it.")
             option = "each"
             self.read = self._compile(options.each)
+            option = "only_if"
+            if options.only_if:
+                self.read = partial(_read_if, page_test(options.only_if), self.read)
         except DeclarationError as error:
             raise DeclarationError(f"{bean.__name__}.{option}: {error}") from None
 
@@ -86,10 +98,19 @@ class PageReader:
         return beans
 
     def _read_row(self, node: Any, scope: Scope) -> Any:
-        return self._read_bean(scope.at_node(node))
+        return self._read_bean(self._row_at(node, scope), not scope.reading.chain)
 
     def _read_value(self, data: Any, scope: Scope) -> Any:
-        return self._read_bean(scope.at_data(data))
+        return self._read_bean(scope.at_data(data), not scope.reading.chain)
+
+
+def _read_if(is_own: Callable[[Page], bool], read: Reader, scope: Scope) -> Any:
+    if is_own(scope.page):
+        return read(scope)
+    # An `Ajax` reply of another kind only leaves its field with no value.
+    if not scope.reading.chain:
+        scope.reading.outcome.declined_by = "only_if"
+    return None
 
 
 @dataclass(frozen=True)
@@ -145,7 +166,7 @@ class Plan:
             outcome.fatal = place.problem(error, scope.page.url, dropped=True)
             outcome.problems.append(outcome.fatal)
         outcome.beans = beans or []
-        outcome.links = list(found_links(scope.links))
+        gather_links(scope.links, scope.reading)
         return outcome
 
 

@@ -19,6 +19,7 @@ from scrapy_beans.parsing.page import Fetch, FetchRequest, Fragment, Page
 
 if TYPE_CHECKING:
     from scrapy_beans.extraction.bean_reader import Step
+    from scrapy_beans.extraction.conditions import Condition
 
 _TAG = re.compile("<[a-zA-Z]")
 
@@ -107,6 +108,10 @@ class PartialItem(dict[str, Any]):
     lacking: frozenset[str] = frozenset()
     # Known once the reading of the bean has ended.
     failed: Collection[str] = ()
+    # The finished bean, if there is a `when=` to ask about it.
+    bean: Bean | None = None
+    # Whether the class option `when=` has said no.
+    is_left_out: bool = False
 
 
 class Following(NamedTuple):
@@ -116,24 +121,47 @@ class Following(NamedTuple):
     carry: tuple[str, ...]
     start: bool
     source: str
+    when: Condition | None = None
 
 
 # A nested list keeps the place of links that arrive later, so that their order never depends on the network.
 Links = list["tuple[str, Following, PartialItem] | Links"]
 
 
-def found_links(links: Links) -> Iterator[FoundLink]:
+def gather_links(links: Links, reading: Reading) -> None:
+    """Put each link in the outcome's `links` or `unfollowed`. A `when=` is asked once for each bean."""
+    outcome = reading.outcome
+    answers: dict[tuple[int, Condition], str] = {}
+    for url, (bean, carry, start, source, when), values in _flattened(links):
+        link = FoundLink(url, bean, {}, start, source)
+        if carry:
+            link.carried = {name: values[name] for name in carry if values.get(name) is not None}
+            link.carried_failed = [name for name in carry if _has_failed(values, name)]
+        if when is not None:
+            if (key := (id(values), when)) not in answers:
+                answers[key] = _left_by(when, source, values, reading)
+            link.left_by = answers[key]
+        (outcome.unfollowed if link.left_by else outcome.links).append(link)
+
+
+def _flattened(links: Links) -> Iterator[tuple[str, Following, PartialItem]]:
     for entry in links:
         if isinstance(entry, list):
-            yield from found_links(entry)
+            yield from _flattened(entry)
         else:
-            url, (bean, carry, start, source), values = entry
-            if not carry:
-                yield FoundLink(url, bean, {}, start, source)
-                continue
-            carried = {name: values[name] for name in carry if values.get(name) is not None}
-            failed = [name for name in carry if _has_failed(values, name)]
-            yield FoundLink(url, bean, carried, start, source, failed)
+            yield entry
+
+
+def _left_by(when: Condition, source: str, values: PartialItem, reading: Reading) -> str:
+    try:
+        return "" if when.holds(values, reading) else "when"
+    except ReadError as error:
+        # A bean that was dropped has reported the cause already.
+        if values.fault is None:
+            bean, _, name = source.rpartition(".")
+            place = FieldRef(bean, name, when.source)
+            reading.outcome.problems.append(place.problem(error, reading.page.url, dropped=True))
+        return "undecided"
 
 
 def _has_failed(values: PartialItem, name: str) -> bool:

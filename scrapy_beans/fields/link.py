@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 from scrapy_beans.beans import Bean, Shape
@@ -13,6 +13,7 @@ from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import CompileContext
+from scrapy_beans.extraction.conditions import Condition
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.file_store import stored_file
 from scrapy_beans.extraction.matches import collector, refiner
@@ -88,6 +89,8 @@ class Link(UrlField):
         follow: True to crawl the link with the beans whose template it fits; or the bean to read it with, or its name.
         carry: The names of fields of this bean, for the linked page to read with `Carried`.
         start: Whether to follow the link as a start, in a lane of its own.
+        when: Follow it only if this holds: a JSONPath filter over the bean's values, such as `"@.year >= 2020"`,
+            or a function of the bean. The field has its value either way.
         xpath: An XPath expression, in place of `css`.
         **options: The options that every field takes, such as `default=`, `re=` and `parse=`.
 
@@ -99,6 +102,8 @@ class Link(UrlField):
         ```
     """
 
+    when: str | Callable[[Any], object] | None = None
+
     def __init__(
         self,
         css: str | None = None,
@@ -107,6 +112,7 @@ class Link(UrlField):
         carry: str | Sequence[str] = (),
         start: bool = False,
         *,
+        when: str | Callable[[Any], object] | None = None,
         xpath: str | None = None,
         **options: Unpack[FieldOptions],
     ) -> None:
@@ -115,12 +121,16 @@ class Link(UrlField):
         self.follow = follow
         self.carry = carry
         self.start = start
+        # Set only if given, since a stored digest of the field's attributes tells whether it was edited.
+        if when is not None:
+            self.when = when
 
     def compile(self, context: CompileContext) -> Reader:
         refine, carry = refiner(context, ValueContext.ATTRIBUTE), names_in("carry", self.carry)
         if self.follow is False and not self.start:
-            if carry:
-                raise DeclarationError("carry= does nothing on a link that is not followed. Add follow=True.")
+            if carry or self.when is not None:
+                option = "carry" if carry else "when"
+                raise DeclarationError(f"{option}= does nothing on a link that is not followed. Add follow=True.")
             return self._url_reader(context, refine)
         known = [field.name for field in dataclasses.fields(context.bean)]
         for name in carry:
@@ -136,9 +146,10 @@ class Link(UrlField):
 
         # The selector first, so that it is checked even while the bean in `follow=` is not defined yet.
         read = self._url_reader(context, follow)
-        following = Following(self._forced(context), carry, bool(self.start), str(context.place))
+        when = None if self.when is None else Condition(context.bean, self.when)
+        following = Following(self._forced(context), carry, bool(self.start), str(context.place), when)
         context.needs.follows = True
-        context.needs.carries |= bool(carry)
+        context.needs.carries |= bool(carry or when)
         return read
 
     def _forced(self, context: CompileContext) -> type[Bean] | None:

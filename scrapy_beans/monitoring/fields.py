@@ -8,7 +8,7 @@ from zlib import crc32
 
 from scrapy_beans.beans import Bean, Field, fields_of, options_of, shape_of
 from scrapy_beans.extraction.bean_reader import nested_readers
-from scrapy_beans.monitoring.tally import Tally
+from scrapy_beans.monitoring.tally import LEFT_OUT, Tally
 
 _FAULTS = ("missing", "lost", "failed", "not_found", "in_a_row", "stopped", "stopped_paging", "passed_over")
 _ADDRESS = re.compile(" at 0x[0-9a-f]+")
@@ -117,7 +117,13 @@ class Schema:
 
     def lacks_items(self, tally: Tally) -> bool:
         """Whether there was no item, and none was left out on purpose."""
-        names = ("items", "discarded", "skipped", *(f"ignored/{bean}" for bean in self.emitters))
+        names = ["items", "discarded", "skipped"]
+        for bean in self.emitters:
+            names += [f"ignored/{bean}", f"{LEFT_OUT}{bean}.exclude"]
+        for bean in self.lists:
+            # The items may all lie behind the list pages that a condition left out.
+            if tally.left_out and not tally.counts[f"pages/{bean}"]:
+                names += [f"ignored/{bean}", f"{LEFT_OUT}{bean}.exclude"]
         return self.emits and not any(tally.counts[name] for name in names)
 
     def stats(self, tally: Tally) -> dict[str, int]:
@@ -127,6 +133,7 @@ class Schema:
             stats[f"fields/{field.name}/found"] = health.found
             stats[f"fields/{field.name}/missing"] = health.missing
             stats[f"fields/{field.name}/failed"] = tally.counts[f"fields/{field.name}/failed"]
+        stats |= {f"skipped/{subject}": count for subject, count in tally.left_out.items()}
         listed = {field.name for field in self.fields}
         for name, count in tally.counts.items():
             # A `clean` that raises, or a document that cannot be parsed, fails like a field.

@@ -213,5 +213,5 @@ class Health:
 def _totals(tally: Tally) -> dict[str, int]:
     counts = tally.counts
     totals = {"pages": tally.pages, "items": counts["items/scraped"], "failed": counts["requests/failed"]}
-    rare = {"dropped": counts["items/dropped"], "skipped": tally.skipped}
+    rare = {"dropped": counts["items/dropped"], "skipped": tally.skipped + counts["beans_left_out"]}
     return totals | {name: count for name, count in rare.items() if count}

@@ -76,7 +76,7 @@ class LinkCheck:
                     if seen := self._unfollowed_list(bean, schema, usual, anchors, self._learned):
                         counts[f"fields/{each.name}/passed_over"] += 1
                         examples.append((f"{each.name} first pages", url, seen, b""))
-            elif not outcome.discarded and (
+            elif not (outcome.discarded or any(link.source == each.name for link in outcome.unfollowed)) and (
                 seen := self._sign_of_loss(bean, schema, usual, unrouted, response, counts)
             ):
                 is_list = seen is not _NEXT_PAGE

@@ -46,7 +46,8 @@ class ProblemLog:
 
     def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response) -> None:
         stats = self._crawler.stats
-        self._watch_for_items(bean, outcome, response)
+        if not outcome.declined_by:
+            self._watch_for_items(bean, outcome, response)
         if outcome.discarded:
             stats.inc_value(f"beans/discarded/{bean.__name__}", outcome.discarded)
         for problem in outcome.problems:

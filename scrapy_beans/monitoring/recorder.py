@@ -22,6 +22,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Outcome
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.keys import KeyConflicts
+from scrapy_beans.monitoring.left_out import LeftOutCounter
 from scrapy_beans.monitoring.links import LinkCheck
 from scrapy_beans.monitoring.run_counts import RunCounts
 from scrapy_beans.monitoring.tally import Tally
@@ -47,6 +48,8 @@ class _PageCounts:
     items: Counter[str] = field(default_factory=Counter)
     """`RunCounts` has these from Scrapy's stats. They are here only for a retry to take back."""
     gave_beans: bool = False
+    declined: set[str] = field(default_factory=set)
+    """The beans that said that the page is not theirs."""
     number: int = field(default_factory=count(1).__next__)
 
 
@@ -70,6 +73,7 @@ class Recorder:
         self.has_new_streak = False
         """Whether the last page made a run of misses long enough to change the running verdict, or ended one."""
         self.links = LinkCheck(self._spider, accepts=config.accept, is_endless=config.loop or config.wait_for_starts)
+        self._left_out = LeftOutCounter(self._spider, is_endless=config.loop or config.wait_for_starts)
         self.pages: dict[str, bytes] = {}
         """For each subject, the page of its first example."""
         self.starts = 0
@@ -111,6 +115,12 @@ class Recorder:
         schema, pending = self._schemas[bean], self._page(request)
         page = pending or _PageCounts()
         counts = page.counts
+        self._left_out.count(bean, outcome, response.url, counts, page.examples)
+        if outcome.declined_by:
+            page.declined.add(bean.__name__)
+            if pending is None:
+                self._add_to_run(page, response.request)
+            return
         # One download may hold all the pages of a script-driven pager, and each of those is a page.
         counts["readings/extra"] += bool(page.schemas) and page.schemas[0] is not schema
         page.schemas.append(schema)
@@ -120,7 +130,7 @@ class Recorder:
         page.gave_beans |= bool(outcome.beans) and (schema.emits or not self._run_counts.schema.emits)
         if schema.emits:
             page.items.update({"items": len(outcome.beans), "items/scraped": len(outcome.beans)})
-            counts["discarded"] += outcome.discarded
+            counts["discarded"] += outcome.discarded + outcome.left_out.get(bean.__name__, 0)
         if outcome.gaps or outcome.problems:
             _count_problems(outcome, page)
         if self._run_counts.is_current(schema):
@@ -191,6 +201,8 @@ class Recorder:
             return
         if attempt.ignored and not attempt.reason:
             self._count_ignored(request, counts)
+        elif page.declined and not (page.schemas or attempt.reason):
+            counts.update(["requests", "ignored", *(f"ignored/{bean}" for bean in page.declined)])
         else:
             counts["requests"] += 1
         if attempt.response is not None:

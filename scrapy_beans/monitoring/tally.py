@@ -13,6 +13,7 @@ from scrapy_beans.secrets import hide_credentials
 EXAMPLES = 3
 VALUES = 8
 DATE = "date:"
+LEFT_OUT = "left_out/"
 HOSTS = 100
 TARGETS = 50
 OTHER_HOSTS = "(others)"
@@ -117,8 +118,14 @@ class Tally:
 
     @property
     def skipped(self) -> int:
-        """The pages that were left out on purpose: by `revisit`, or by a middleware or hook that ignored them."""
+        """The pages that were left out on purpose: by `revisit`, a condition, a middleware or a hook."""
         return self.counts["skipped"] + self.counts["ignored"]
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How much each `when=`, `exclude=` and `only_if=` has left out, if anything."""
+        counts = self.counts.items()
+        return {name.removeprefix(LEFT_OUT): count for name, count in counts if name.startswith(LEFT_OUT) and count > 0}
 
 
 def _field_names(bean: type[Bean]) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from scrapy_beans.monitoring.fields import FieldHealth, Schema, Watched
+from scrapy_beans.monitoring.left_out import warnings_of
 from scrapy_beans.monitoring.tally import DATE, Tally
 from scrapy_beans.secrets import hide_credentials
 
@@ -68,6 +69,7 @@ class Judge:
         """Faults first, then warnings."""
         found = [*filter(None, map(self._field, self.schema.fields)), *self._shares(), *self._beans(), *self._nothing()]
         found += [*self._stopped_links(), *self._links(), *self._drops(), *self._key_conflicts()]
+        found += [Finding(subject, text, False) for subject, text in warnings_of(self.tally, self.baseline)]
         found += self._requests(found)
         found += self._yield(found)
         for finding in found:
@@ -321,7 +323,8 @@ class Judge:
 
     def _nothing(self) -> Iterator[Finding]:
         counts = self.tally.counts
-        if self._shows_absence and not any(name.startswith("reads/") for name in +counts):
+        is_on_purpose = self.tally.left_out and not self.tally.readings
+        if self._shows_absence and not is_on_purpose and not any(name.startswith("reads/") for name in +counts):
             yield Finding("crawl", "no bean read anything. Check the starts, the URL templates and each=", True)
 
     def _links(self) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """Choosing the most specific template for a URL."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
@@ -104,8 +104,13 @@ class Router(Generic[T]):
         for number, group in enumerate(self._groups):
             self._add(number, group[0][0])
 
-    def match(self, url: str, encoding: str | None = None) -> list[Match[T]]:
-        """Every target of the winning template, in the order given; empty if no template fits."""
+    def match(
+        self, url: str, encoding: str | None = None, declines: Callable[[T], bool] | None = None
+    ) -> list[Match[T]]:
+        """Every target of the winning template, in the order given; empty if no template fits.
+
+        If all of a template's targets decline the URL, the next template has its turn.
+        """
         address = parse_address(url)
         text = f"{address.host} {address.port} {address.path}"
         for name, values in address.query.items():
@@ -117,7 +122,8 @@ class Router(Generic[T]):
             for template, target in self._groups[number]:
                 if (params := template.match_address(address, encoding)) is None:
                     break
-                matches.append(Match(target, template, params))
+                if not (declines and declines(target)):
+                    matches.append(Match(target, template, params))
             if matches:
                 return matches
         return []

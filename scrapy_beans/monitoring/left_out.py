@@ -1,0 +1,71 @@
+"""Counting what `when=`, `exclude=` and `only_if=` leave out, and noticing when that is everything."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from scrapy_beans.beans import Bean
+from scrapy_beans.extraction import FoundLink, Outcome
+from scrapy_beans.monitoring.links import LINKS_REMEMBERED, Examples
+from scrapy_beans.monitoring.tally import LEFT_OUT, Tally
+from scrapy_beans.runtime.spider import SpiderWithBeans
+
+
+class LeftOutCounter:
+    """Counts under `left_out/BEAN.OPTION`, or `left_out/BEAN.FIELD.when` for a link. Each URL counts once."""
+
+    def __init__(self, spider: SpiderWithBeans, *, is_endless: bool) -> None:
+        self._spider = spider
+        self._met: set[int] = set()
+        # A crawl without an end leaves out the same links in every round.
+        self._most_remembered = 0 if is_endless else LINKS_REMEMBERED
+
+    def count(self, bean: type[Bean], outcome: Outcome, url: str, counts: Counter[str], examples: Examples) -> None:
+        def note(subject: str, url: str, count: int = 1) -> None:
+            counts[LEFT_OUT + subject] += count
+            examples.append((subject, url, "", b""))
+
+        if outcome.declined_by:
+            note(f"{bean.__name__}.{outcome.declined_by}", url)
+        for name, count in outcome.kept.items():
+            counts[f"kept/{name}"] += count
+        for name, count in outcome.left_out.items():
+            note(f"{name}.when", url, count)
+            counts["beans_left_out"] += count
+        for link in filter(self._is_new, outcome.unfollowed):
+            counts["ignored"] += 1
+            registry = self._spider.bean_registry
+            if link.left_by == "when":
+                note(f"{link.source}.when", link.url)
+                counts.update(f"ignored/{route.bean.__name__}" for route in registry.routes(link.url, link.bean))
+            else:
+                # Such a page never held an item, so unlike an `ignored/` one it excuses no loss.
+                for target in [link.bean] if link.bean else [each.target for each in registry.router.match(link.url)]:
+                    note(f"{target.__name__}.exclude", link.url)
+
+    def _is_new(self, link: FoundLink) -> bool:
+        key = hash((link.url, link.left_by == "when" and link.source))
+        if link.left_by == "undecided" or key in self._met:
+            return False
+        if len(self._met) < self._most_remembered:
+            self._met.add(key)
+        return True
+
+
+def warnings_of(tally: Tally, baseline: Tally | None) -> Iterator[tuple[str, str]]:
+    """The subject and the text for each condition that let nothing through, or far less than it used to."""
+    counts = tally.counts
+    for subject, count in tally.left_out.items():
+        owner, _, option = subject.rpartition(".")
+        if option != "when":
+            what, passed = "page", f"pages/{owner}"
+        elif "." in owner:
+            what, passed = "link", f"links/{owner}/routed"
+        else:
+            what, passed = "item", f"kept/{owner}"
+        now, before = counts[passed], baseline.counts if baseline else Counter()
+        if option == "exclude" and counts[f"{LEFT_OUT}{owner}.only_if"]:
+            continue
+        if not now:
+            yield subject, f"left out every {what}, {count:,} in all. Check that the condition is right"
+        elif option == "only_if" and count - before[LEFT_OUT + subject] > now and 2 * now < before[passed]:
+            yield subject, f"left out {count:,} pages and kept {now:,}, where the baseline kept {before[passed]:,}"
