@@ -1,6 +1,7 @@
 """The spider that users subclass."""
 
 from collections.abc import AsyncIterator, Sequence
+from itertools import chain
 from os import PathLike
 from typing import Any, Self
 
@@ -9,9 +10,10 @@ from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
+from scrapy.spiders import SitemapSpider
 from scrapy.utils.misc import load_object
 
-from scrapy_beans import signals
+from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
 from scrapy_beans.beans.login import Login
 from scrapy_beans.crawling.reader import ResponseReader
@@ -19,13 +21,14 @@ from scrapy_beans.crawling.registry import BeanRegistry, BeanSource, bean_id
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.rule_files.loader import RuleLoader, join
 from scrapy_beans.crawling.rule_files.reloading import Reloader
+from scrapy_beans.crawling.sitemaps import SitemapStarts
 from scrapy_beans.errors import DeclarationError
-from scrapy_beans.extraction import plan_of
+from scrapy_beans.extraction import FoundLink, plan_of
 from scrapy_beans.runtime.dry_run import is_dry_run, is_shell_starting
 from scrapy_beans.runtime.registry import registry_for
 from scrapy_beans.runtime.spider import RegistryProtocol
-from scrapy_beans.starts import StartFile
-from scrapy_beans.starts.sources import check_starts, open_start_file, start_requests
+from scrapy_beans.starts import StartFile, entry_requests
+from scrapy_beans.starts.sources import check_sitemaps, check_starts, open_start_file, start_requests
 
 ADDON = "scrapy_beans.Addon"
 
@@ -33,7 +36,7 @@ ADDON = "scrapy_beans.Addon"
 class BeanSpider(Spider):
     """A spider that reads each response with the beans whose URL template it fits, and follows their links.
 
-    Set `beans` or `rule_files`, and `start_urls` or `start_file`. It needs no callback.
+    Set `beans` or `rule_files`, and `start_urls`, `start_file` or `sitemap_urls`. It needs no callback.
 
     Args:
         name: The spider's name, if the class does not set one.
@@ -59,6 +62,9 @@ class BeanSpider(Spider):
 
     start_file_encoding: str | None = None
     """The encoding that the file was saved in, if it is not UTF-8 or UTF-16."""
+
+    sitemap_urls: Sequence[str] = ()
+    """Sitemaps, sitemap indexes or robots.txt, read after the other starts. Each entry that fits a bean is a start."""
 
     login: Login | Sequence[Login] | None = None
     """Finished, in order, before any other request is sent."""
@@ -100,6 +106,10 @@ class BeanSpider(Spider):
     async def start(self) -> AsyncIterator[Any]:
         for request in start_requests(self, self._start_files):
             yield request
+        if self._sitemaps:
+            declared = chain.from_iterable(map(entry_requests, self._sitemaps))
+            async for request in SitemapStarts(self, self._sitemap_start).requests(declared):
+                yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
         registry = registry_for(self.crawler, response.request) if response.request else self.bean_registry
@@ -113,12 +123,32 @@ class BeanSpider(Spider):
         self.rule_loader = RuleLoader(self, self.given_arguments, self._use)
         join(self, list(self.rule_loader.first.values()), self.given_arguments)
         check_starts(self)
+        self._sitemaps = self._check_sitemaps()
         self._start_files: list[StartFile] = []
         # The add-on isolates the rest of a dry run, but it is loaded only after the spider is made.
         if not is_dry_run(crawler):
             self._reloader = Reloader(crawler, self.rule_loader)
             self._start_files = self._open_start_files()
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
+
+    def _check_sitemaps(self) -> list[object]:
+        """If `SitemapSpider` comes first among the bases, `sitemap_urls` is Scrapy's to read."""
+        bases = type(self).__mro__
+        if SitemapSpider in bases[: bases.index(BeanSpider)]:
+            return []
+        has_starts = self.sitemap_urls or self.start_urls or type(self).start is not BeanSpider.start
+        if hasattr(self, "sitemap_url") and not has_starts:
+            raise DeclarationError(f"{type(self).__name__}.sitemap_url: did you mean sitemap_urls?")
+        return check_sitemaps(self)
+
+    def _sitemap_start(self, url: str, sitemap: Response) -> Request | None:
+        """It is made as a link is, so that `keep_query` and `exclude` apply."""
+        if not self.bean_registry.routes(url):
+            return None
+        for request in self._maker.follow([FoundLink(url, None, {}, False, "sitemap_urls")], sitemap):
+            request.meta.pop(meta.TRAIL, None)
+            return request
+        return None
 
     def _open_start_files(self) -> list[StartFile]:
         paths = [self.start_file]

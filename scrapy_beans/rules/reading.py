@@ -8,6 +8,7 @@ from typing import Any
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.beans.login import Login
+from scrapy_beans.routing import expand_ranges
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.classes import BeanBuilder
 from scrapy_beans.rules.forms import (
@@ -41,6 +42,7 @@ class Rules:
     beans: list[type[Bean]] = field(default_factory=list)
     start_urls: list[Any] = field(default_factory=list)
     start_file: str | None = None
+    sitemap_urls: list[str] = field(default_factory=list)
     allowed_domains: list[str] | None = None
     login: list[Login] = field(default_factory=list)
     sinks: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
@@ -49,6 +51,14 @@ class Rules:
 def _start_url(node: Node, _: RuleContext) -> str:
     if not re.match(r"\s*[a-z][a-z0-9+.-]*://", url := scalars.text(node), re.I):
         raise Fault(node.line, f"{url!r:.200} is not an absolute URL. Write it as https://host/path.")
+    return url
+
+
+def _sitemap_url(node: Node, _: RuleContext) -> str:
+    if not re.match(r"\s*https?://[^/\s]", url := scalars.text(node), re.I):
+        raise Fault(node.line, f"{url!r:.200} is not an http or https URL. Write it as https://host/sitemap.xml.")
+    with at(node.line):
+        expand_ranges(url)
     return url
 
 
@@ -62,10 +72,13 @@ _URL = Syntax(_start_url, {"type": "string"})
 _PAIRS = either(is_table, by_name(either(is_list, several(TEXT), TEXT)), TEXT)
 START_KEYS = {"url": _URL, "method": TEXT, "json": DATA, "priority": INTEGER, "encoding": TEXT}
 START_KEYS |= dict.fromkeys(("headers", "cookies", "form"), _PAIRS)
+# `with_variables` has written out each `for_each` by the time that a start is read. This is for hints and the schema.
+_START = record("a start", START_KEYS | {"for_each": by_name(several(TEXT))}, ["url"])
 SECTIONS = {
     "name": optional(TEXT),
-    "start_urls": optional(several(either(is_table, record("a start", START_KEYS, ["url"]), _URL))),
+    "start_urls": optional(several(either(is_table, _START, _URL))),
     "start_file": optional(TEXT),
+    "sitemap_urls": optional(several(Syntax(_sitemap_url, {"type": "string"}))),
     "allowed_domains": optional(several(Syntax(_domain, {"type": "string"}))),
     "login": optional(several(LOGIN)),
     "sinks": optional(SINKS),

@@ -1,4 +1,4 @@
-"""The requests that a spider's `start_urls` and `start_file` stand for."""
+"""The requests that a spider's `start_urls`, `start_file` and `sitemap_urls` stand for."""
 
 import logging
 import os
@@ -80,6 +80,28 @@ def start_entries(spider: Spider) -> Iterable[object]:
     if isinstance(entries, str):
         return entries.split()
     return [entries] if isinstance(entries, Mapping) else entries
+
+
+def sitemap_urls(spider: Spider) -> list[object]:
+    """A single string, as `-a sitemap_urls=` gives, is split at white space."""
+    urls = getattr(spider, "sitemap_urls", None) or ()
+    if isinstance(urls, str):
+        return list(urls.split())
+    return list(urls) if isinstance(urls, Iterable) and not isinstance(urls, Mapping) else [urls]
+
+
+def check_sitemaps(spider: Spider) -> list[object]:
+    """The spider's `sitemap_urls`. Raises `DeclarationError` for one that cannot be requested."""
+    urls = sitemap_urls(spider)
+    for url in urls:
+        try:
+            if not isinstance(url, str) or not url.strip().lower().startswith(("http://", "https://")):
+                raise DeclarationError("it is not an http or https URL. Write it as https://host/sitemap.xml.")
+            next(entry_requests(url))
+        except DeclarationError as error:
+            seen = repr(hide_credentials(url)) if isinstance(url, str) else f"a {type(url).__name__}"
+            raise DeclarationError(f"{type(spider).__name__}.sitemap_urls: {seen:.200}: {error}") from None
+    return urls
 
 
 def _requests(spider: Spider, entry: object) -> Iterator[Request]:

@@ -23,14 +23,14 @@ from scrapy_beans.rules.source import NotText, text_of
 from scrapy_beans.runtime.outputs import sink_entries
 from scrapy_beans.runtime.registry import check_beans
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.starts.sources import start_entries
+from scrapy_beans.starts.sources import sitemap_urls, start_entries
 
 logger = logging.getLogger(__name__)
 
 Updates = dict[str, type[Bean]]
 """The beans given to `update_beans`, by class name."""
 
-_READ_ONCE = ("name", "start_urls", "start_file", "allowed_domains", "sinks")
+_READ_ONCE = ("name", "start_urls", "start_file", "sitemap_urls", "allowed_domains", "sinks")
 
 
 def load_registry(settings: BaseSettings) -> dict[str, object]:
@@ -53,6 +53,8 @@ def join(spider: Spider, all_rules: Sequence[Rules], arguments: Mapping[str, obj
         if rules.start_urls and "start_urls" not in arguments:
             starts: Any = chain(start_entries(spider), rules.start_urls)
             spider.start_urls = starts if isinstance(spider.start_urls, Iterator) else list(starts)
+        if rules.sitemap_urls and "sitemap_urls" not in arguments:
+            vars(spider)["sitemap_urls"] = [*sitemap_urls(spider), *rules.sitemap_urls]
         if rules.allowed_domains is not None:
             vars(spider)["allowed_domains"] = _domains(getattr(spider, "allowed_domains", None), rules.allowed_domains)
         if rules.login:

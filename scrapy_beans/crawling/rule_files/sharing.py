@@ -113,13 +113,16 @@ def _scalars(node: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
         yield keys, node
 
 
+_PUBLIC_IN_LOGIN = {"url", "expect", "reject", "expired", "token"}
+
+
 def _is_secret(keys: Keys, node: Any) -> bool:
     section, *inner = keys
     if not keys[-1]:
         return False
     if section == "login":
-        return not {"url", "expect", "reject"}.intersection([key for key in inner if not key.isdigit()][:1])
-    if section in ("sinks", "variables"):
+        return not _PUBLIC_IN_LOGIN.intersection([key for key in inner if not key.isdigit()][:1])
+    if section in ("sinks", "variables") or (section == "start_urls" and "for_each" in inner[:2]):
         return any(map(SECRET_NAME.fullmatch, inner))
     for at, key in enumerate(inner):
         # A field may have one of these names too.
