@@ -42,8 +42,9 @@ FORMS = {
     "cdata": XML.replace(ESCAPED, f"\n  <![CDATA[{TEA}]]>\n"),
     "control character": XML.replace("m.jpg", "m\x0b&nbsp;.jpg"),
     "prefix": f"<s:urlset><s:url><s:loc>{TEA}</s:loc></s:url><s:url><s:loc>{MUG}</s:loc></s:url></s:urlset>",
-    "rss": f"<rss><channel><link>/</link><item><link>{TEA}</link></item><item><link>{MUG}</link></item></channel></rss>",
-    "atom": f'<feed><entry><link rel="edit" href="/e"/><link href="{TEA}"/></entry><entry><link href="{MUG}"/></entry></feed>',
+    "rss": f"<rss><channel><link/><item><link>{TEA}</link></item><item><link>{MUG}</link></item></channel></rss>",
+    "atom": f'<feed><entry><link rel="edit" href="/e"/><link href="{TEA}"/></entry>'
+    f'<entry><link href="{MUG}"/></entry></feed>',
     "text": f"# pages\r\n {TEA} \r\n\r\n{MUG}",
     "text with old line ends": f"{TEA}\r{MUG}\r",
     "gzip text": gzip.compress(f"{TEA}\n{MUG}\n".encode("utf-8-sig")),
