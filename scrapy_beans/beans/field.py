@@ -24,6 +24,7 @@ class FieldOptions(TypedDict, total=False):
     decimal: str
     locale: str
     format: str
+    timezone: str
 
 
 class Field(_AnyValue):
@@ -38,6 +39,7 @@ class Field(_AnyValue):
         self.decimal = options.get("decimal")
         self.locale = options.get("locale")
         self.format = options.get("format")
+        self.timezone = options.get("timezone")
         self.unknown_options = [name for name in options if name not in FieldOptions.__annotations__]
 
     def _adopt(self, *inner: object) -> None:

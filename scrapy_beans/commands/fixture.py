@@ -6,6 +6,7 @@ from pathlib import Path
 
 from scrapy.utils.conf import closest_scrapy_cfg
 
+from scrapy_beans.commands.spiders import find_spider, read_pairs, spider_settings
 from scrapy_beans.commands.try_page import PageCommand
 from scrapy_beans.errors import BeansError
 from scrapy_beans.secrets import REDACTED, hide_credentials
@@ -44,12 +45,16 @@ class FixtureCommand(PageCommand):
     def _save(self, root: Path, opts: Namespace) -> None:
         from scrapy_beans.dryrun.explaining import faults
         from scrapy_beans.dryrun.text import printable
+        from scrapy_beans.testing.finding import rule_source
         from scrapy_beans.testing.recording import default_name, record
 
         run = self._try(opts)
         if found := faults(run):
             fault = hide_credentials(found[0])
             raise BeansError(printable(f"nothing was saved. {fault} `scrapy beans try` shows more."))
+        assert self.settings is not None
+        arguments = read_pairs("-a", opts.arguments)
+        spider = find_spider(self.settings, opts.spider, arguments)
         for each in run.beans:
             name = opts.name or default_name(each, run.secrets.hide(run.target.url or Path(opts.page).stem, REDACTED))
             if opts.name and len(run.beans) > 1:
@@ -57,7 +62,8 @@ class FixtureCommand(PageCommand):
             if not each.outcome.beans and (each.faults or each.outcome.fatal):
                 _warn(f"{each.route.bean.__name__} gave no item, and has no fixture.")
                 continue
-            if not record(each, run.target, root / name, run.secrets, replace=opts.replace):
+            rules = rule_source(each.route.bean, spider, spider_settings(self.settings, spider), arguments, root / name)
+            if not record(each, run.target, root / name, run.secrets, rules, replace=opts.replace):
                 _warn("the saved pages give other items than the live ones did, as when a field reads a credential.")
             for problem in each.outcome.problems:
                 _warn(printable(problem.message))

@@ -10,6 +10,7 @@ from scrapy_beans.conversion.dates import date_converter
 from scrapy_beans.conversion.durations import duration_converter, iso_duration
 from scrapy_beans.conversion.numbers import number_converter
 from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch, shown
+from scrapy_beans.conversion.sizes import size_converter
 from scrapy_beans.errors import DeclarationError, ReadError
 
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1", "是"), True) | dict.fromkeys(("false", "no", "off", "0", "否"), False)
@@ -52,16 +53,24 @@ def _spelling(choice: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def converter(type_: Any, *, decimal: str | None = None, format: str | None = None) -> Converter:
-    """`decimal` is ignored by types that are not numbers, since a bean sets it for all its fields."""
+def converter(
+    type_: Any, *, decimal: str | None = None, format: str | None = None, timezone: str | None = None
+) -> Converter:
+    """`decimal` and `timezone` are ignored by types that have no use for them, since a bean sets them for all."""
     if decimal not in (None, ".", ","):
         raise DeclarationError(f'decimal={decimal!r} is not a decimal separator. Pass "." or ",".')
+    if format == "bytes":
+        if type_ not in (int, float, Decimal):
+            raise DeclarationError('format="bytes" gives a number. Make the type of the field int.')
+        return size_converter(type_, decimal)
     if type_ in (date, datetime, time):
-        return date_converter(type_, format)
+        return date_converter(type_, format, timezone)
     if type_ is timedelta:
         return duration_converter(format, decimal)
     if format is not None:
-        raise DeclarationError("format= is for date, datetime, time and timedelta. Use re= or parse= for other types.")
+        raise DeclarationError(
+            'format= is for date, datetime, time and timedelta, and format="bytes" for numbers. Use re= or parse=.'
+        )
     if type_ is str:
         return _to_str
     if type_ is bool:

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from scrapy_beans.conversion.clock import check_words, split_offset, split_time, split_zone
 from scrapy_beans.conversion.origin import Converter, ValueContext, mismatch, shown
@@ -18,6 +19,7 @@ from scrapy_beans.conversion.vocabulary import (
     plain_text,
     vocabulary_of,
 )
+from scrapy_beans.conversion.zones import at_offset, in_zone, start_of_day, under_abbreviation
 from scrapy_beans.errors import DeclarationError, ReadError
 
 _YEAR = r"(?P<year>\d{4})"
@@ -146,7 +148,10 @@ _ADVICE = 'Pass format=, such as format="%d/%m/%Y", or use re= or parse=.'
 _LOCALE_ADVICE = 'If a name is not in the language of the page, pass locale=, such as locale="fr".'
 
 
-def date_converter(type_: type, format: str | None) -> Converter:
+def date_converter(type_: type, format: str | None, timezone: str | None = None) -> Converter:
+    """`timezone` is the zone of a `datetime` that names none, and the one whose day and hour Unix time is given in."""
+    if timezone is not None and type_ is datetime and format not in _UNITS_IN_A_SECOND:
+        return _zoned_converter(format, ZoneInfo(timezone))
     is_unix = format in _UNITS_IN_A_SECOND
     if format is not None and not is_unix:
         _check_format(type_, format)
@@ -160,7 +165,8 @@ def date_converter(type_: type, format: str | None) -> Converter:
         if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
             raise mismatch(value, f"a {type_.__name__}")
         if format is not None and is_unix:
-            return _narrow(_from_unix(value, format), type_)
+            moment = _from_unix(value, format)
+            return _narrow(at_offset(moment, ZoneInfo(timezone)) if timezone else moment, type_)
         text = str(value).strip()
         if format is None and _is_timestamp(text):
             advice = f'For Unix time, pass format="{"unix_ms" if text[10:].isdigit() else "unix"}". Or use parse=.'
@@ -175,6 +181,38 @@ def date_converter(type_: type, format: str | None) -> Converter:
             may_be_a_name = has_names or (isinstance(error, NoDateError) and any(map(str.isalpha, text)))
             advice = f"{_LOCALE_ADVICE} {_ADVICE}" if may_be_a_name else _ADVICE
             raise ReadError(f"{shown(value)} is not a {type_.__name__}: {error}", advice) from None
+
+    return convert
+
+
+_ABBREVIATION = re.compile(r"\(?(?<![A-Za-z])(?!UTC|GMT)([A-Z]{2,4}T|MSK|WI[BT]A?)\b\)?(?![-+]\d)")
+
+
+def _zoned_converter(format: str | None, zone: ZoneInfo) -> Converter:
+    read = date_converter(datetime, format)
+
+    def has_no_time(value: Any) -> bool:
+        if format is not None:
+            return not re.search("%[HIXc]", format)
+        text = str(value).strip()
+        return not (_is_iso(text) and "T" in text) and split_time(plain_text(text))[0] is None
+
+    def convert(value: Any, origin: ValueContext, lang: str | None) -> datetime:
+        moment: datetime
+        if isinstance(value, str) and (found := _ABBREVIATION.search(value)):
+            with suppress(ReadError):
+                moment = read(value[: found.start()] + value[found.end() :], origin, lang)
+                if moment.tzinfo is None and (named := under_abbreviation(moment, found[1], zone)):
+                    return named
+        moment = read(value, origin, lang)
+        if moment.tzinfo is not None:
+            return moment
+        try:
+            return in_zone(moment, zone)
+        except ReadError:
+            if moment.time() == time() and has_no_time(value):
+                return start_of_day(moment, zone)
+            raise
 
     return convert
 

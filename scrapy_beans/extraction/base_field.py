@@ -9,6 +9,7 @@ from scrapy_beans.beans import Bean, Field, Kind, Shape
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.conversion.vocabulary import A_LOCALE, is_locale
+from scrapy_beans.conversion.zones import A_ZONE, is_zone
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.failure import FieldRef
 from scrapy_beans.extraction.scope import Reader
@@ -66,7 +67,7 @@ class CompileContext:
         return self.shape.kind is Kind.LIST
 
     def compile(self, source: object) -> Reader:
-        """Compile a field into this one. Its wrappers' `re=`, `parse=`, `decimal=`, `locale=` and `format=` apply."""
+        """Compile a field into this one. Its wrappers' `re=`, `parse=` and options of conversion apply."""
         if not isinstance(source, BaseField):
             raise DeclarationError(f"{source!r} is not a field. Pass one such as Text(...) or Json(...).")
         _check_options(source)
@@ -86,7 +87,9 @@ def _check_options(source: BaseField) -> None:
     if source.locale is not None and not is_locale(source.locale):
         raise DeclarationError(f"locale={source.locale!r} should be {A_LOCALE}.")
     if not isinstance(source.format, str | None):
-        raise DeclarationError(f'format={source.format!r} should be a strptime format, "unix" or "unix_ms".')
+        raise DeclarationError(f'format={source.format!r} should be a strptime format, "unix", "unix_ms" or "bytes".')
+    if source.timezone is not None and not is_zone(source.timezone):
+        raise DeclarationError(f"timezone={source.timezone!r} should be {A_ZONE}.")
     if not isinstance(source.required, bool | None) or not isinstance(source.export, bool):
         raise DeclarationError("required= and export= should be True or False.")
 

@@ -4,7 +4,8 @@ import asyncio
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from types import CoroutineType
@@ -14,6 +15,7 @@ from scrapy_beans.beans import Field, Kind, Shape, options_of
 from scrapy_beans.beans.options import Options
 from scrapy_beans.conversion import ValueContext, converter
 from scrapy_beans.conversion.numbers import separator_of_locale
+from scrapy_beans.conversion.zones import A_ZONE, is_zone
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.base_field import CompileContext, Requirements
 from scrapy_beans.extraction.bean_reader import BeanReader
@@ -144,6 +146,7 @@ class Typing:
     needs: Requirements
     # How to read a string that Python code made.
     given_as: ValueContext = ValueContext.TEXT
+    timezone: str | None = None
 
     def compile(self, shape: Shape) -> Refiner:
         if shape.kind is Kind.ANY:
@@ -156,7 +159,7 @@ class Typing:
         return {Kind.LIST: self._list, Kind.DICT: self._dict, Kind.BEAN: self._bean}[shape.kind](shape)
 
     def _scalar(self, shape: Shape, origin: ValueContext) -> Refiner:
-        convert = converter(shape.type, decimal=self.decimal, format=self.format)
+        convert = converter(shape.type, decimal=self.decimal, format=self.format, timezone=self.timezone)
         locale = self.locale and self.locale.replace("_", "-")
         if shape.type is str and self.origin in (ValueContext.TEXT, ValueContext.ATTRIBUTE):
             return unchanged
@@ -181,7 +184,7 @@ class Typing:
 
         def given(value: Any, scope: Scope) -> Any:
             if type(value) is shape.type:
-                return value
+                return convert(value, scope) if self.timezone and shape.type is datetime else value
             if isinstance(value, Enum):
                 value = value.value
             if isinstance(value, float):
@@ -210,7 +213,8 @@ class Typing:
         return convert
 
     def _dict(self, shape: Shape) -> Refiner:
-        key, member = self.compile(shape.inner[0]), self._member(shape.inner[1])
+        key = (replace(self, format=None) if shape.inner[0].type is str else self).compile(shape.inner[0])
+        member = self._member(shape.inner[1])
 
         def convert(value: Any, scope: Scope) -> Any:
             if not isinstance(value, dict):
@@ -281,7 +285,8 @@ def refiner(
     if not parsed:
         locale = next((field.locale for field in context.fields if field.locale), options_of(context.bean).locale)
         format_ = next((field.format for field in context.fields if field.format), None)
-        typing = Typing(origin, _decimal(context, origin or given_as), locale, format_, context.needs, given_as)
+        decimal, timezone = _decimal(context, origin or given_as), _timezone(context, format_)
+        typing = Typing(origin, decimal, locale, format_, context.needs, given_as, timezone)
         steps.append(typing.compile(context.shape.element))
     refine = steps[0] if len(steps) == 1 else _chained(steps)
     if origin is None:
@@ -338,6 +343,23 @@ def _decimal(context: CompileContext, origin: ValueContext) -> str | None:
                 else None
             )
     return None
+
+
+def _timezone(context: CompileContext, format: str | None) -> str | None:
+    """The nearest `timezone=`. A bean's is for those of its fields that can use it, but a field's must have a use."""
+    if own := next((field.timezone for field in context.fields if field.timezone), None):
+        if not _holds(context.shape, (date, datetime, time) if format in ("unix", "unix_ms") else (date, datetime)):
+            advice = f"Put it on {context.shape.element}." if _holds_bean(context.shape) else "Remove it."
+            raise DeclarationError(f"timezone= is for a datetime, and has no effect on {context.shape}. {advice}")
+        return own
+    of_bean = options_of(context.bean).timezone
+    if of_bean is not None and not is_zone(of_bean):
+        raise DeclarationError(f"the bean's timezone={of_bean!r} should be {A_ZONE}.")
+    return of_bean
+
+
+def _holds(shape: Shape, types: tuple[type, ...]) -> bool:
+    return shape.type in types or any(_holds(inner, types) for inner in shape.inner)
 
 
 def _for_each(step: Refiner, values: Several, scope: Scope) -> Several:

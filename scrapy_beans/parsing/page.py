@@ -70,6 +70,8 @@ class Page:
         ```
     """
 
+    _holder: Page | None = None
+
     def __init__(
         self,
         body: str | bytes,
@@ -253,6 +255,22 @@ class Page:
         """The encoding of the escapes in a URL of this page. With no escapes, the page need not be decoded."""
         return self.encoding or (None if url.isascii() and "%" not in url else self._url_encoding)
 
+    def __copy__(self) -> Page:
+        """A row may be read from a copy that has another tree."""
+        page = object.__new__(type(self))
+        vars(page).update(vars(self), _holder=self)
+        return page
+
+    @property
+    def _whole(self) -> Page:
+        """The downloaded page that this one is a part or a copy of, or else itself."""
+        return self if self._holder is None else self._holder._whole
+
+    @cached_property
+    def _shared_values(self) -> dict[object, Any]:
+        """What `WholePage` fields have read."""
+        return {}
+
     def _replace(self, **changes: Any) -> Page:
         """A new page that differs in these arguments of the constructor."""
         same = {name: getattr(self, name) for name in ("body", "url", "status", "headers", "encoding", "request")}
@@ -274,6 +292,8 @@ class Page:
 
 class Fragment(Page):
     """A string inside a page's JSON, read as a page of its own at the same address."""
+
+    _holder: Page
 
     def __init__(self, text: str, holder: Page) -> None:
         super().__init__(text, holder.url, status=holder.status, headers=holder.headers, request=holder.request)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,18 @@ class SavedHeaders(Headers):
 
 
 @dataclass
+class RuleSource:
+    """A rule file, relative to the fixture's folder, with what its beans were given.
+
+    `registry` has dotted paths, for the names that the project's own `BEANS_REGISTRY` does not give.
+    """
+
+    file: str
+    variables: dict[str, str]
+    registry: dict[str, str]
+
+
+@dataclass
 class Fixture:
     """`bean` is a module and a class in it, as "shop.beans:Product"."""
 
@@ -74,12 +86,14 @@ class Fixture:
     # Whether the URL fitted the template, as against the bean being forced on it.
     routed: bool
     version: int = VERSION
+    rules: RuleSource | None = None
 
 
 def save(folder: Path, fixture: Fixture) -> None:
     manifest = {
         "version": fixture.version,
         "bean": fixture.bean,
+        **({"rules": asdict(fixture.rules)} if fixture.rules else {}),
         "routed": fixture.routed,
         "params": fixture.params,
         "carried": fixture.carried,
@@ -113,7 +127,11 @@ def load(folder: Path) -> Fixture:
         ]
         page = _load_page(folder, manifest["page"])
         params, carried = dict(manifest["params"]), dict(manifest["carried"])
-        return Fixture(str(manifest["bean"]), page, params, carried, replies, manifest["routed"], manifest["version"])
+        saved = manifest.get("rules")
+        rules = RuleSource(str(saved["file"]), dict(saved["variables"]), dict(saved["registry"])) if saved else None
+        return Fixture(
+            str(manifest["bean"]), page, params, carried, replies, manifest["routed"], manifest["version"], rules
+        )
     except (KeyError, TypeError, ValueError, OSError) as error:
         raise BeansError(f"{path} is damaged ({describe(error)}). Save the fixture again.") from None
 

@@ -3,10 +3,8 @@
 import asyncio
 import dataclasses
 import re
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -18,7 +16,8 @@ from scrapy_beans.extraction import FetchRequest, Outcome, Page, plan_of, read_p
 from scrapy_beans.parsing.headers import is_credential
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.routing import query_params
-from scrapy_beans.secrets import REDACTED, SECRET_NAME, Secrets, public_url
+from scrapy_beans.secrets import REDACTED, SECRET_NAME, Secrets, public_url, secrets_among
+from scrapy_beans.testing.finding import find_bean
 from scrapy_beans.testing.folder import (
     EXPECTED,
     MANIFEST,
@@ -26,6 +25,7 @@ from scrapy_beans.testing.folder import (
     VERSION,
     Fixture,
     Reply,
+    RuleSource,
     SavedHeaders,
     digest,
     load,
@@ -37,7 +37,7 @@ from scrapy_beans.testing.folder import (
 
 def replay(fixture: Fixture, folder: Path) -> dict[str, list[Any]]:
     """What the bean makes of the fixture today. Raises `BeansError` if it is dropped or asks for an unsaved reply."""
-    bean = _import(fixture.bean, folder)
+    bean = find_bean(fixture, folder)
     unsaved: list[str] = []
     replies: dict[str, list[Page]] = {}
     for reply in fixture.replies:
@@ -84,36 +84,22 @@ def _params(bean: type[Bean], fixture: Fixture) -> dict[str, str]:
     return {**query_params(url, encoding), **(fixture.params if matched is None else matched)}
 
 
-def _import(name: str, folder: Path) -> type[Bean]:
-    root = next((each for each in folder.resolve().parents if (each / "scrapy.cfg").is_file()), None)
-    if root and str(root) not in sys.path:
-        sys.path.append(str(root))
-    try:
-        bean: type[Bean] = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise BeansError(f'{folder}: cannot import {name} ({error}). If it has moved, correct "bean" there.') from None
-    return bean
-
-
 def default_name(report: BeanReport, source: str) -> str:
     parts = urlsplit(public_url(source))
     words = re.findall(r"\w+", unquote(f"{parts.path} {parts.query}"))
     return "-".join([report.route.bean.__name__, *words]).lower()[:60]
 
 
-def record(report: BeanReport, target: Target, folder: Path, secrets: Secrets, *, replace: bool) -> bool:
+def record(
+    report: BeanReport, target: Target, folder: Path, secrets: Secrets, rules: RuleSource | None, *, replace: bool
+) -> bool:
     """Whether the saved pages give the items that the live ones gave. A fixture that cannot replay is not saved."""
-    bean = report.route.bean
-    if bean.__module__.startswith("rules.") and bean.__module__ not in sys.modules:
-        raise BeansError(
-            f"{bean.__name__} is from a rule file, and a fixture can replay only a bean written in Python."
-        )
     if folder.exists() and any(folder.iterdir()) and not (replace and (folder / MANIFEST).exists()):
         raise BeansError(f"{folder} is not empty. Choose another --name, or pass --replace if it is a fixture.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         draft = Path(scratch)
-        save(draft, _fixture(report, target, secrets))
+        save(draft, _fixture(report, target, secrets, rules))
         expected = replay(load(draft), folder)
         write_json(draft / EXPECTED, expected)
         folder.mkdir(exist_ok=True)
@@ -132,8 +118,12 @@ def update(folder: Path) -> bool:
     return path.read_bytes() != before
 
 
-def _fixture(report: BeanReport, target: Target, secrets: Secrets) -> Fixture:
+def _fixture(report: BeanReport, target: Target, secrets: Secrets, rules: RuleSource | None) -> Fixture:
     bean = report.route.bean
+    if rules:
+        secrets.add(secrets_among(rules.variables))
+        variables = {name: _public_value(name, value, secrets) for name, value in rules.variables.items()}
+        rules = dataclasses.replace(rules, variables=variables)
     replies = []
     for exchange in report.exchanges:
         request = exchange.request
@@ -152,7 +142,13 @@ def _fixture(report: BeanReport, target: Target, secrets: Secrets) -> Fixture:
     )
     routed = report.route.template is not None and bool(target.url) and target.bean is None
     return Fixture(
-        f"{bean.__module__}:{bean.__qualname__}", _public_page(report.page, secrets), params, carried, replies, routed
+        f"{bean.__module__}:{bean.__qualname__}",
+        _public_page(report.page, secrets),
+        params,
+        carried,
+        replies,
+        routed,
+        rules=rules,
     )
 
 

@@ -13,7 +13,7 @@ def test_commands_take_a_rule_file_with_no_project(serve, project):
         f"try {site.url}/p --spider shop.yaml": (0, "Sencha"),
         "failed shop.yaml -s JOBDIR=job": (0, "No page has failed."),
         "report shop.yaml": (0, "healthy"),
-        f"fixture {site.url}/p --spider shop.yaml": (1, "Page is from a rule file"),
+        f"fixture {site.url}/p --spider shop.yaml": (0, "Saved tests/fixtures/page-p"),
         "run bad.yaml": (1, "bad.yaml, line 7: Page.title"),
     }
     runs = {line: project.scrapy("beans", *line.split()) for line in expected}

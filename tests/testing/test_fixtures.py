@@ -109,3 +109,62 @@ def test_saved_page_has_no_userinfo_or_private_header(tmp_path):
     page = load(tmp_path).page
     assert (page.url, page.headers) == ("https://shop.example/p/a", {"content-type": "text/html"})
     assert "hush" not in (tmp_path / "beans-fixture.json").read_text()
+
+
+RULES = """
+variables: {tag: h1}
+start_urls: ["SITE/${section}"]
+login: {url: SITE/, cookies: {member: "${pin}"}}
+beans:
+  Row:
+    url: /p/{sku}
+    each: li
+    timezone: Europe/Berlin
+    fields:
+      title: {whole_page: {text: "${tag}"}, parse: capitals}
+      at: {text: time, type: datetime}
+      size: {text: b, type: int, format: bytes}
+      label: {template: "{sku} of {total}"}
+      total: {header: x-total, type: int}
+      absent: {header: ETag, type: str | None}
+      status: {status: null, type: int}
+      stock: {ajax: /stock, json: {k: "${api_key}"}, read: {header: X-Stock}, type: int}
+"""
+
+
+def test_rule_bean_is_replayed_from_todays_file_with_the_headers_that_it_read(serve, project):
+    headers = {"X-Total": "57", "X-Stock": "3", "X-Member": "hush5", "Set-Cookie": "s=hush6", "X-Api-Key": "hush7"}
+    headers["Link"] = '</p/a?page=2&api_key=hush8>; rel="next"'
+    site = serve(lambda hit: Reply("<h2>green tea</h2><li><time>2024-07-01 14:00</time><b>2 KiB</b>", headers=headers))
+    rules = project.write(site, "").root / "shop.yaml"
+    rules.write_text(RULES.replace("SITE", site.url))
+    given = ["-atag=h2", "-asection=hush1", "-apin=hush2", "-aapi_key=hush3"]
+    given += ['-sBEANS_REGISTRY={"capitals": "string.capwords"}']
+    run = project.scrapy("beans", "fixture", site.url + "/p/a", "--spider", "shop.yaml", *given).wait()
+    assert (run.code, "other items" in run.log) == (0, False), run.log
+    folder = project.root / "tests/fixtures/row-p-a"
+    item = {"title": "Green Tea", "at": "2024-07-01T14:00:00+02:00", "size": 2048, "label": "a of 57", "total": 57}
+    assert json.loads((folder / "expected.json").read_text())["items"] == [
+        {**item, "absent": None, "status": 200, "stock": 3}
+    ]
+    assert [path.name for path in folder.iterdir() if b"hush" in path.read_bytes()] == []
+    assert load(folder).page.headers["link"] == '</p/a?page=2&api_key=REDACTED>; rel="next"'
+
+    # With no project, the replays below import nothing of it into this process.
+    (project.root / "scrapy.cfg").unlink()
+    site.hits.clear()
+    rules.write_text(RULES.replace("{sku} of", "{sku} in"))
+    output = run_pytest(project).stdout
+    assert all(text in output for text in ('-"a of 57"\n+"a in 57"', "1 failed, 11 passed")), output
+    for old, new, message in [
+        ("ETag", "Server", "saved without the header server"),
+        ("Row:", "Line:", "has no bean Row"),
+        ("text: b", "txet: b", r"shop\.yaml, line 13"),
+    ]:
+        rules.write_text(RULES.replace(old, new))
+        with pytest.raises(BeansError, match=message):
+            replay(load(folder), folder)
+    rules.unlink()
+    with pytest.raises(BeansError, match="there is no rule file at"):
+        replay(load(folder), folder)
+    assert not site.hits
