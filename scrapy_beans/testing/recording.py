@@ -120,8 +120,9 @@ def update(folder: Path) -> bool:
 
 def _fixture(report: BeanReport, target: Target, secrets: Secrets, rules: RuleSource | None) -> Fixture:
     bean = report.route.bean
+    given = list(secrets_among(rules.variables)) if rules else []
+    secrets.add(given)
     if rules:
-        secrets.add(secrets_among(rules.variables))
         variables = {name: _public_value(name, value, secrets) for name, value in rules.variables.items()}
         rules = dataclasses.replace(rules, variables=variables)
     replies = []
@@ -130,12 +131,12 @@ def _fixture(report: BeanReport, target: Target, secrets: Secrets, rules: RuleSo
         if exchange.reply is None:
             advice = "Try again when it answers." if target.url else "Pass --url with the address of the page."
             raise BeansError(f"{request.method} {public_url(request.url)} gave no reply to save. {advice}")
-        url, page = secrets.hide(request.url, REDACTED), _public_page(exchange.reply, secrets)
-        headers = {name: secrets.hide(value, REDACTED) for name, value in request.headers.items()}
-        redacted = dataclasses.replace(request, url=url, headers=headers, body=_public_body(request.body, secrets))
+        # A secret variable is redacted in a replay even if it is too short to be among the crawl's secrets.
+        redacted = _public_request(_public_request(request, secrets), Secrets(given))
+        page = _public_page(exchange.reply, secrets)
         # A replay sends a secret as it is if the bean declares it, and redacted if a field reads it from the page.
         for each in dict.fromkeys((digest(request, VERSION), digest(redacted, VERSION))):
-            replies.append(Reply(request.method, public_url(url), each, page))
+            replies.append(Reply(request.method, public_url(redacted.url), each, page))
     params, carried = (
         {name: _public_value(name, value, secrets) for name, value in values.items()}
         for values in (report.params, target.carried)
@@ -150,6 +151,12 @@ def _fixture(report: BeanReport, target: Target, secrets: Secrets, rules: RuleSo
         routed,
         rules=rules,
     )
+
+
+def _public_request(request: FetchRequest, secrets: Secrets) -> FetchRequest:
+    url, body = secrets.hide(request.url, REDACTED), _public_body(request.body, secrets)
+    headers = {name: secrets.hide(value, REDACTED) for name, value in request.headers.items()}
+    return dataclasses.replace(request, url=url, headers=headers, body=body)
 
 
 def _public_value(name: str, value: str, secrets: Secrets) -> str:
