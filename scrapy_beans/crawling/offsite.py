@@ -27,8 +27,9 @@ def stray_reason(crawler: Crawler, request: Request) -> str | None:
     if not earlier or meta.BEAN in request.meta:
         return None
     registry = registry_for(crawler, request)
-    # The router alone, since a URL that a bean excludes is skipped on purpose.
-    if registry.router.match(request.url) or not any(registry.routes_of(request.replace(url=url)) for url in earlier):
+    # A URL that a bean excludes is skipped on purpose.
+    is_known = registry.router.match(request.url, ignore_exclusions=True)
+    if is_known or not any(registry.routes_of(request.replace(url=url)) for url in earlier):
         return None
     return f"Redirected to {hide_credentials(request.url)}, which fits no bean."
 

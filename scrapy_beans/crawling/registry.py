@@ -65,8 +65,8 @@ class BeanRegistry:
                 )
         self.beans = list(dict.fromkeys([*routed, *forced]))
         """The beans that read whole pages."""
-        self.router = Router((url, bean) for bean in routed for url in options_of(bean).url)
         self._excluded = {bean: found for bean in self.beans if (found := plan_of(bean).reader.excluded)}
+        self.router = Router(((url, bean) for bean in routed for url in options_of(bean).url), self._excluded)
         # A URL is asked about as a link, by each downloader middleware, and as a page. Callers share the answer.
         self._routed = lru_cache(maxsize=1024)(self._route)
         self.wants_trail = any(plan_of(bean).wants_trail for bean in self.beans)
@@ -102,19 +102,15 @@ class BeanRegistry:
         return [Route(forced, None, {})]
 
     def _route(self, url: str) -> list[Route]:
-        declines = (lambda bean: self._excludes(bean, url)) if self._excluded else None
-        return [Route(match.target, match.template, match.params) for match in self.router.match(url, None, declines)]
-
-    def _excludes(self, bean: type[Bean], url: str) -> bool:
-        return any(template.match(url) is not None for template in self._excluded.get(bean, ()))
+        return [Route(match.target, match.template, match.params) for match in self.router.match(url)]
 
     def excluded_by(self, url: str, forced: type[Bean] | None = None) -> list[type[Bean]]:
         """The beans that would read `url` but for their `exclude=`. There are none if another bean reads it."""
         if not self._excluded:
             return []
         if forced is not None:
-            return [forced] if self._excludes(forced := self._current(forced), url) else []
-        return [] if self.routes(url) else [match.target for match in self.router.match(url)]
+            return [forced] if self.router.excludes(forced := self._current(forced), url) else []
+        return [] if self.routes(url) else [match.target for match in self.router.match(url, ignore_exclusions=True)]
 
     def excluders_of(self, response: Response) -> list[type[Bean]]:
         """The same for a page that was fetched all the same: a start, or the end of a redirect."""

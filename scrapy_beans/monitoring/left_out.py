@@ -39,7 +39,8 @@ class LeftOutCounter:
                 counts.update(f"ignored/{route.bean.__name__}" for route in registry.routes(link.url, link.bean))
             else:
                 # Such a page never held an item, so unlike an `ignored/` one it excuses no loss.
-                for target in [link.bean] if link.bean else [each.target for each in registry.router.match(link.url)]:
+                fitting = registry.router.match(link.url, ignore_exclusions=True)
+                for target in [link.bean] if link.bean else [each.target for each in fitting]:
                     note(f"{target.__name__}.exclude", link.url)
 
     def _is_new(self, link: FoundLink) -> bool:

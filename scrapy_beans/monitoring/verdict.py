@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from scrapy_beans.monitoring.fields import FieldHealth, Schema, Watched
 from scrapy_beans.monitoring.left_out import warnings_of
-from scrapy_beans.monitoring.tally import DATE, Tally
+from scrapy_beans.monitoring.tally import DATE, LEFT_OUT, Tally
 from scrapy_beans.secrets import hide_credentials
 
 CHANCE = 0.01
@@ -110,7 +110,7 @@ class Judge:
         if self._mostly_fails(watched, now):
             return Finding(name, f"optional, but {text}", True, selector)
         # The baseline has no count at all for a field that was added since.
-        if self.baseline and f"known/{name}" in self.baseline.counts:
+        if self.baseline and f"known/{name}" in self.baseline.counts and not self._is_newly_filtered(name):
             before = watched.health(self.baseline)
             is_gone = self._is_gone(watched, now, before) and not self._was_not_needed(watched)
             if self._has_one_value(name):
@@ -128,6 +128,13 @@ class Judge:
         if failed := self.tally.counts[f"fields/{name}/failed"]:
             return Finding(name, f"{failed:,} of its values could not be read", False, selector)
         return None
+
+    def _is_newly_filtered(self, name: str) -> bool:
+        """Whether a new `when=` leaves out so much that the field's values cannot be compared with the baseline's."""
+        bean, counts = name.partition(".")[0], self.tally.counts
+        left_out = f"{LEFT_OUT}{bean}.when"
+        had_none = self.baseline and not (self.baseline.counts[left_out] or self.baseline.counts[f"kept/{bean}"])
+        return bool(had_none) and 10 * counts[left_out] > counts[f"reads/{bean}"]
 
     def _key_conflicts(self) -> Iterator[Finding]:
         for name, count in self.tally.counts.items():

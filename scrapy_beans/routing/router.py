@@ -1,7 +1,7 @@
 """Choosing the most specific template for a URL."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
@@ -91,9 +91,17 @@ class Match(Generic[T]):
 
 
 class Router(Generic[T]):
-    """Maps URLs to targets. `routes` holds the (template, target) pairs in order of precedence."""
+    """Maps URLs to targets. `routes` holds the (template, target) pairs in order of precedence.
 
-    def __init__(self, routes: Iterable[tuple[str | re.Pattern[str], T]]) -> None:
+    `excluded` holds, for some targets, the templates of the URLs that they do not take.
+    """
+
+    def __init__(
+        self,
+        routes: Iterable[tuple[str | re.Pattern[str], T]],
+        excluded: Mapping[T, Sequence[UrlTemplate]] | None = None,
+    ) -> None:
+        self.excluded = excluded or {}
         compiled = [(compile_template(url), target) for url, target in routes]
         compiled.sort(key=lambda route: route[0].precedence)
         self._groups = [_once_each(group) for _, group in groupby(compiled, lambda route: route[0].precedence)]
@@ -104,12 +112,10 @@ class Router(Generic[T]):
         for number, group in enumerate(self._groups):
             self._add(number, group[0][0])
 
-    def match(
-        self, url: str, encoding: str | None = None, declines: Callable[[T], bool] | None = None
-    ) -> list[Match[T]]:
+    def match(self, url: str, encoding: str | None = None, *, ignore_exclusions: bool = False) -> list[Match[T]]:
         """Every target of the winning template, in the order given; empty if no template fits.
 
-        If all of a template's targets decline the URL, the next template has its turn.
+        If all of a template's targets exclude the URL, the next template has its turn.
         """
         address = parse_address(url)
         text = f"{address.host} {address.port} {address.path}"
@@ -122,11 +128,14 @@ class Router(Generic[T]):
             for template, target in self._groups[number]:
                 if (params := template.match_address(address, encoding)) is None:
                     break
-                if not (declines and declines(target)):
+                if ignore_exclusions or not (self.excluded and self.excludes(target, url)):
                     matches.append(Match(target, template, params))
             if matches:
                 return matches
         return []
+
+    def excludes(self, target: T, url: str) -> bool:
+        return any(template.match(url) is not None for template in self.excluded.get(target, ()))
 
     def nearest(self, url: str) -> UrlTemplate | None:
         """The template that looks most like `url`; None only if there are no routes."""

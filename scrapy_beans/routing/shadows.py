@@ -118,7 +118,7 @@ def shadow_of(router: Router[T], template: UrlTemplate) -> Shadow | None:
         matches = router.match(url)
         if not matches or matches[0].template.precedence == template.precedence:
             return None
-        if _EXCLUSION.search(matches[0].template.source):
+        if _EXCLUSION.search(matches[0].template.source) or all(each.target in router.excluded for each in matches):
             return None
         urls.append(url)
         for match in matches:

@@ -1,0 +1,46 @@
+"""`scrapy beans try` says why something gave no value, no item or no request."""
+
+SOURCE = """
+class Row(Bean, url="/p/{n}", exclude="/p/new", only_if="ul", each="li", when="@.year > 2000"):
+    year: int = Text("b")
+    top: str | None = Link("a.top")
+    mail: str | None = Link("a.mail")
+    bare: str | None = Link("a.bare")
+    code: str | None = Text("b", re="[a-z]+")
+    blank: str | None = Text("a.top")
+    size: str | None = Attr(None, "data-size")
+    links: list[str] = Link("a.p", follow=True)
+
+class Hit(Bean, url="/"):
+    year: int = Text("b")
+    link: str = Link("a.p", follow=True, when="@.year > 2000")
+
+class S(BeanSpider):
+    name, beans, start_urls = "s", [Row, Hit], [SITE]
+"""
+ROWS = """<ul><li><b>1999</b><li><b>2024</b><a class=top href=#x></a><a class=mail href=mailto:a@shop.example></a>
+<a class=bare></a><a class=p href=/p/new></a></ul>"""
+
+
+def test_try_gives_the_reasons(serve, project):
+    site = serve(lambda hit: "<h1>Other</h1>" if hit.path == "/p/2" else ROWS)
+    project.write(site, SOURCE)
+    expected = {
+        "/p/1": [
+            '"a.top" matches 1, but gave no value: its href is only "#x"',
+            'its href is "mailto:a@shop.example", which is no http or https URL',
+            "gave no value: it has no href",
+            '`re` left nothing of "2024"',
+            "gave no value: it has no text",
+            "its own element gave no value: it has no data-size",
+            "Row 1 of 2, left out by when",
+            "/p/new -> not followed, as `exclude` fits it",
+            "Left out by when: 1",
+        ],
+        "/p/2": ['only_if: "ul" matches nothing'],
+        "/p/new": ["Row.exclude: it fits the URL"],
+        "/": ["not followed, as its `when` is false"],
+    }
+    for path, lines in expected.items():
+        log = project.scrapy("beans", "try", site.url + path).wait().log
+        assert [line for line in lines if line not in log] == [], log
