@@ -65,11 +65,17 @@ class Bean:
     |---|---|
     | `url` | The URL templates or compiled regexes of the pages that the bean reads |
     | `each` | A selector or a JSONPath. The bean is read once for each match |
+    | `until` | A selector. A row of `each` takes in its following siblings, up to one that matches |
+    | `when` | A JSONPath filter over the bean's values, or a function of the bean. If it is false, there is no item |
+    | `exclude` | The URL templates of pages that the bean does not read, although they fit `url` |
+    | `only_if` | A selector or a JSONPath. A page with no match is skipped, as one of another kind |
+    | `next`, `total` | A field or a pager that gives the next page, and a field for the number of rows in the list |
     | `emit` | If False, the bean's links are followed and it is not an item |
     | `key` | The field or fields that identify an item |
     | `require_any` | Drop the bean if none of these fields has a value |
     | `encoding` | Decode the page with this, whatever the page says |
     | `decimal`, `locale` | The decimal separator, and the language of numbers and dates, for all fields |
+    | `timezone` | The IANA zone of times that name none, for all fields |
     | `pipelines` | Scrapy pipelines for this bean's items only |
     | `keep_query` | The query parameters to keep in links to its pages |
     | `priority`, `weight` | The order of its pages within a lane |
@@ -91,7 +97,8 @@ class Bean:
     | `export` | If False, the field stays on the bean and out of feeds |
     | `decimal` | The decimal separator, `"."` or `","` |
     | `locale` | The language of numbers and dates, in place of the page's |
-    | `format` | A `strptime` format, `"unix"`, `"unix_ms"`, or the unit of a duration |
+    | `timezone` | The IANA zone of a time that names none |
+    | `format` | A `strptime` format, `"unix"`, `"unix_ms"`, `"bytes"`, or the unit of a duration |
 
     A bean may define the methods `clean(self)` and `more_requests(self, response)`, and the class methods
     `before_download(cls, request)` and `after_download(cls, response)`.

@@ -116,7 +116,7 @@ class Options:
     total: Field | None = _option(None, _one("a field", lambda value: isinstance(value, Field)))
     when: str | Callable[[Any], object] | None = _option(None, _condition)
     exclude: tuple[UrlPattern, ...] = _option((), _urls)
-    only_if: str | None = _option(None, _one("a selector", _is_text))
+    only_if: str | None = _option(None, _one("a selector or a JSONPath", _is_text))
     pipelines: tuple[Any, ...] = _option((), _pipelines)
     keep_query: tuple[str, ...] | None = _option(None, _names)
     priority: int = _option(0, _one("a whole number", lambda value: type(value) is int))
