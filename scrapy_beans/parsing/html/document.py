@@ -163,7 +163,8 @@ class Document:
 
     def _excerpt(self, match: LexborNode, nodes: Iterable[LexborNode]) -> "Document":
         """Its root has the attributes of `match`, since it stands for that element when a field has no selector."""
-        tag = "pre" if self._reader.is_preformatted(match) else "body"
+        around = match if match.mem_id == self.root.mem_id else match.parent or match
+        tag = "pre" if self.is_preformatted(around) else "body"
         root = LexborHTMLParser(f"<!doctype html><{tag}>").css(tag)[0]
         for name, value in match.attributes.items():
             root.attrs[name] = value or ""
@@ -182,8 +183,11 @@ class Document:
         return trimmed(node, None) if isinstance(node, str) else self._reader.kept_text(node, deep, visible)
 
     def walk(self, element: LexborNode) -> Iterator[Event]:
-        """What the markup shows inside an element: its text, and the edges of the elements around that."""
-        return self._reader.walk(element, True, True, inline=True)
+        """What is inside an element, in reading order: its text, and the edges of its descendants."""
+        return self._reader.walk(element, True, False, inline=True)
+
+    def is_preformatted(self, element: LexborNode) -> bool:
+        return self._reader.is_preformatted(element)
 
     def number_text(self, node: Node, deep: bool, visible: bool, style: NumberStyle) -> str:
         """The text, with digits kept apart where the markup makes them two numbers."""

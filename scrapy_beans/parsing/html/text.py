@@ -24,7 +24,7 @@ LINE_BLOCKS = BLOCKS - set(
 _NOT_INLINE = BLOCKS | LINE_BLOCKS | _PREFORMATTED
 _UNREAD = _SOURCE | {"template", "-comment"}
 # A browser does not draw these, or draws something else in place of what they hold.
-_NEVER_SHOWN = frozenset("audio datalist desc head iframe noembed noframes noscript rp title video".split())  # noqa: SIM905
+NEVER_SHOWN = frozenset("audio datalist desc head iframe noembed noframes noscript rp title video".split())  # noqa: SIM905
 _DECLARATION = re.compile(r"(?:^|;)\s*(display|visibility)\s*:\s*([\w-]+)")
 # Not str.strip's set: an ideographic space is text.
 _PADDING = " \t\n\f\r"
@@ -137,7 +137,7 @@ def is_hidden(element: LexborNode) -> bool:
         return False
     attributes = element.attrs
     style = dict(_DECLARATION.findall(attributes.sget("style").lower()))
-    if style.get("visibility") in ("hidden", "collapse") or element.tag in _NEVER_SHOWN:
+    if style.get("visibility") in ("hidden", "collapse") or element.tag in NEVER_SHOWN:
         return True
     if "display" in style:
         return bool(style["display"] == "none")
