@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -189,7 +190,7 @@ _ABBREVIATION = re.compile(r"\(?(?<![A-Za-z])(?!UTC|GMT)([A-Z]{2,4}T|MSK|WI[BT]A
 
 
 def _zoned_converter(format: str | None, zone: ZoneInfo) -> Converter:
-    read = date_converter(datetime, format)
+    read: Callable[..., datetime] = date_converter(datetime, format)
 
     def has_no_time(value: Any) -> bool:
         if format is not None:
@@ -198,7 +199,6 @@ def _zoned_converter(format: str | None, zone: ZoneInfo) -> Converter:
         return not (_is_iso(text) and "T" in text) and split_time(plain_text(text))[0] is None
 
     def convert(value: Any, origin: ValueContext, lang: str | None) -> datetime:
-        moment: datetime
         if isinstance(value, str) and (found := _ABBREVIATION.search(value)):
             with suppress(ReadError):
                 moment = read(value[: found.start()] + value[found.end() :], origin, lang)

@@ -110,8 +110,8 @@ class WholePage(BaseField):
         read = context.compile(self.field)
         if needs.carries:
             raise DeclarationError(
-                "a link of the whole page is followed once, so it cannot carry a row's values. "
-                "Remove carry=, or put the link in a bean that reads the whole page."
+                "a link of the whole page is followed once, so it cannot carry or depend on a row's values. "
+                "Remove carry= and when=, or put the link in a bean that reads the whole page."
             )
         needs.carries = carries
         names = [name for name in needs.placeholders[earlier_names:] if name in fields_of(context.bean)]
