@@ -44,3 +44,10 @@ def test_try_gives_the_reasons(serve, project):
     for path, lines in expected.items():
         log = project.scrapy("beans", "try", site.url + path).wait().log
         assert [line for line in lines if line not in log] == [], log
+
+
+def test_a_fixture_keeps_only_what_the_conditions_let_through(serve, project):
+    site = serve(lambda hit: ROWS)
+    project.write(site, SOURCE)
+    run = project.scrapy("beans", "fixture", site.url + "/p/1").wait()
+    assert (run.code, "items: 1," in run.log, "other items" in run.log) == (0, True, False), run.log

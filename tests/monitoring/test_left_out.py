@@ -67,6 +67,23 @@ def test_only_if_that_stops_matching_is_reported_on_every_run(serve, project):
         assert "left out 10 pages and kept 2, where the baseline kept 12" in project.crawl(RUN).log
 
 
+def test_conditions_in_a_rule_file_stop_the_paging(serve, project):
+    site = serve(lambda hit: f"<time>202{9 - int(hit.path[1:])}-06-01</time><a href={int(hit.path[1:]) + 1}></a>")
+    (project.write(site, "").root / "news.yaml").write_text(f"""
+start_urls: ["{site.url}/0"]
+beans:
+  Archive:
+    url: /{{n}}
+    when: "@.dates[0] >= '2028'"
+    fields:
+      dates: {{text: time, type: "list[date]"}}
+      older: {{link: a, follow: true, export: false, when: "@.dates[-1] >= '2028-01-01'"}}
+""")
+    run = project.crawl(("beans", "run", "news.yaml"))
+    assert (run.code, run.items) == (0, [{"dates": ["2029-06-01"]}, {"dates": ["2028-06-01"]}])
+    assert [path for path in site.paths() if path != "/robots.txt"] == ["/0", "/1", "/2"]
+
+
 def test_a_new_when_is_no_loss(serve, project):
     site = serve(
         lambda hit: shop(hit) + "<i>sold</i>" * (hit.path not in ("/", "/p/0", "/p/1", "/p/2", "/p/3", "/p/4", "/p/5"))
