@@ -134,6 +134,7 @@ class Addon:
             add_component(settings, "SPIDER_MIDDLEWARES", "scrapy_beans.scheduling.depth.LinksOnlyMiddleware", 2)
         if isinstance(self._crawler.spider, BeanSpider):
             add_component(settings, "EXTENSIONS", "scrapy_beans.crawling.offsite.StrayRedirects", 1)
+            add_component(settings, "EXTENSIONS", "scrapy_beans.crawling.lists.ListKeeper", 1)
             # Scrapy starts this many tasks for every response; its 100 are over a third of a small page's CPU.
             settings.set("CONCURRENT_ITEMS", 8, "addon")
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)

@@ -89,6 +89,9 @@ REVISIT = _key("beans_revisit", Lifetime.PAGE, "spider")
 ALIASES = _key("beans_aliases", Lifetime.PAGE, "spider")
 """The fingerprints, in hex, of the requests that redirected here. A visit counts for them too."""
 
+PAGING = _key("beans_paging", Lifetime.PAGE, "spider")
+"""On a page of a list: its request as it was written, and how far the list has come. See `crawling/lists.py`."""
+
 STANDS_FOR = _key("beans_stands_for", Lifetime.PAGE, "scheduler")
 """The key of the request that this one, by redirects or other replacements, stands for."""
 

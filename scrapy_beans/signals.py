@@ -67,4 +67,10 @@ cookies_changed = object()
 """Internal. The browser has set or deleted cookies. Arguments: `jar` (the `cookiejar` key), `hosts`."""
 
 list_cut_short = object()
-"""A paged list or a sitemap could not be read to its end. Arguments: `request`, the one that failed, and `name`."""
+"""Internal. A paged list or a sitemap could not be read to its end. Arguments: `request`, `name`, perhaps `reason`."""
+
+list_turned = object()
+"""Internal. A page of a list has been read, or has failed. Arguments: `turn`, `request` (the scheduled one)."""
+
+page_lost = object()
+"""Internal. A scheduled request has failed or was ignored, so no bean reads it. Arguments: `request`, `result`."""

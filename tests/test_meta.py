@@ -9,7 +9,7 @@ from scrapy_beans import meta
     ("lifetime", "names"),
     [
         ("INHERITED", "carried carried_failed encoding cookies home agent checked_redirects"),
-        ("PAGE", "bean apart trail priority share revisit aliases"),
+        ("PAGE", "bean apart trail priority share revisit aliases paging"),
         ("PAGE", "stands_for own_start first chain failed_at links_only followed variant"),
         ("ATTEMPT", "prepared visited unrouted counted"),
         ("STEP", "start confined check accepted lent maxsize_lent proxy_targets proxies_tried hook_counts"),

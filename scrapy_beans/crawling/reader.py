@@ -1,6 +1,7 @@
 """Reading one response with the beans that it is routed to. Crawls and dry runs both read through this module."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from scrapy import Request
@@ -12,11 +13,15 @@ from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.crawling.fetching import fetcher, page_of
 from scrapy_beans.crawling.hooks import after_download
+from scrapy_beans.crawling.lists import announce, follow_turn, list_params, position_of
 from scrapy_beans.crawling.registry import BeanRegistry, Route
 from scrapy_beans.crawling.requests import RequestMaker
-from scrapy_beans.extraction import Fetch, FieldObserver, Outcome, Page, read_page
+from scrapy_beans.extraction import Fetch, FieldObserver, Outcome, Page, plan_of, read_page
+from scrapy_beans.extraction.paging import Position
 from scrapy_beans.parsing.page import Rendered
 from scrapy_beans.runtime.state import CrawlState
+
+_SCRIPT_PAGED = "beans_script_paged"
 
 
 class ReadResult(NamedTuple):
@@ -54,11 +59,16 @@ class CrawlObserver:
 
     def page_read(self, result: ReadResult, response: Response) -> None:
         bean, outcome = result.bean, result.outcome
+        if outcome.turn and outcome.turn.is_past_end:
+            return
         self._send(signals.page_read, bean=bean, outcome=outcome, response=result.response, request=response.request)
         # The problems of a page that is read again for its links were recorded at its first reading.
         for problem in () if meta.LINKS_ONLY in response.meta else outcome.problems:
             if problem.cause == "download" or (problem.dropped and problem.bean == bean.__name__):
                 self._failures.note(response.request, problem.message)
+        # Kept as failed, so that a retry goes on with the list.
+        if (turn := outcome.turn) and (turn.error or turn.has_failed) and outcome.problems:
+            self._failures.note(response.request, outcome.problems[-1].message)
 
     def hook_raised(self, bean: type[Bean], hook: str, response: Response, error: Exception) -> None:
         if isinstance(error, CloseSpider):
@@ -106,7 +116,10 @@ class ResponseReader:
         for shown in _pages_in(response):
             page = page_of(shown)
             for route in routes:
-                if (result := await self.read_route(route, shown, page)) is None:
+                result = await self.read_route(route, shown, page)
+                if following := self._go_on(route, result, shown):
+                    yield following
+                if result is None:
                     continue
                 outcome = result.outcome
                 for request in self._maker.follow(outcome.links, shown):
@@ -134,6 +147,8 @@ class ResponseReader:
         if own is not response:
             page = page_of(own)
         params = self._registry.params(route, response, page)
+        if meta.PAGING in response.meta and response.request:
+            params = list_params(response.request) | params
         outcome = await read_page(
             route.bean,
             page,
@@ -143,6 +158,7 @@ class ResponseReader:
             carried_failed=response.meta.get(meta.CARRIED_FAILED, ()),
             trail=response.meta.get(meta.TRAIL, ()),
             observer=self._observer.fields,
+            position=_position(route.bean, response),
         )
         self._registry.set_aside_excluded(outcome)
         result = ReadResult(route.bean, own, page, params, outcome)
@@ -158,6 +174,21 @@ class ResponseReader:
             except Exception as error:
                 self._observer.hook_raised(type(built), "more_requests", response, error)
 
+    def _go_on(self, route: Route, result: ReadResult | None, response: Response) -> Request | None:
+        """Announce how the page's lists have fared, and return the request for the next page of its bean's."""
+        request, paging = response.request, plan_of(route.bean).paging
+        if request is None:
+            return None
+        for each in result.outcome.turns if result else ():
+            announce(self._crawler, each, request)
+        if paging is None:
+            return None
+        turn, params = (result.outcome.turn, result.params) if result else (None, list_params(request) | route.params)
+        reason = None if result else CrawlState.of(self._crawler).failures.reason(request)
+        if reason and (position := position_of(route.bean, request)):
+            turn = paging.failed(position, reason)
+        return follow_turn(self._crawler, self._registry, route.bean, turn, request, params) if turn else None
+
     def _fail_unrouted(self, response: Response) -> None:
         """The page is a failure, so that it can be retried once a bean fits it, or by a worker that has one."""
         nearest = self._registry.router.nearest(response.url)
@@ -170,9 +201,19 @@ class ResponseReader:
         CrawlState.of(self._crawler).failures.note(response.request, f"{reason} fits no bean.")
 
 
+def _position(bean: type[Bean], response: Response) -> Position | None:
+    position = position_of(bean, response.request) if response.request else None
+    if position and _SCRIPT_PAGED in response.flags:
+        # Each of a script-driven pager's pages is read by itself, so none of them has all the rows.
+        return replace(position, is_judged=False)
+    return position
+
+
 def _pages_in(response: Response) -> Iterator[Response]:
     """One download holds all the pages of a script-driven pager."""
+    later = response.body.later if isinstance(response.body, Rendered) else ()
+    if later:
+        response.flags.append(_SCRIPT_PAGED)
     yield response
-    if isinstance(response.body, Rendered):
-        for url, body in response.body.later:
-            yield response.replace(url=url, body=body)
+    for url, body in later:
+        yield response.replace(url=url, body=body)

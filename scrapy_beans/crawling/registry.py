@@ -77,7 +77,7 @@ class BeanRegistry:
                     f"{bean.__name__}: two beans that follow= names are both called {bean_id(bean)}, so a request "
                     "cannot say which it means. Give each a name of its own."
                 )
-        self._templates = {bean: [compile_template(url) for url in options_of(bean).url] for bean in forced}
+        self._templates = {bean: [compile_template(url) for url in options_of(bean).url] for bean in self.beans}
         ajax_urls = (url for bean in self.beans for url in plan_of(bean).ajax_urls)
         self._other_hosts = Router((url, None) for url in self._host_templates(forced, ajax_urls))
 

@@ -106,7 +106,8 @@ def _may_be_empty(bean: type[Bean], request: Request, response: Response) -> boo
     # A fragment of rows is empty when there are none.
     is_call = meta.AJAX in request.meta and meta.PREVIEW not in request.meta
     is_rows = is_call and options.each is not None and not options.each.startswith("$")
-    return is_rows or response.status in (*_BODILESS, *options.accept_status)
+    is_after_last_page = request.meta.get(meta.PAGING, {}).get("may_end", False)
+    return is_rows or is_after_last_page or response.status in (*_BODILESS, *options.accept_status)
 
 
 def _is_cut(response: Response) -> bool:

@@ -12,6 +12,7 @@ from scrapy_beans.dryrun.empty_matches import why_no_value
 from scrapy_beans.dryrun.reading import BeanReport, DryRun
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import FoundLink, Page
+from scrapy_beans.extraction.paging import Turn
 from scrapy_beans.extraction.scope import PartialItem, Scope
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.first import First
@@ -158,6 +159,8 @@ def _bean(report: BeanReport, registry: BeanRegistry, *, forced: bool) -> Data:
     options, outcome = options_of(bean), report.outcome
     links = [_link(link, registry) for link in outcome.links]
     links += [{**_link(link, registry), "left_by": link.left_by} for link in outcome.unfollowed]
+    if outcome.turn and (following := outcome.turn.next):
+        links.append({"url": following.request.url, "source": "next", "beans": [bean.__name__], "carried": {}})
     is_read = not outcome.declined_by
     for request in report.requests:
         beans = [route.bean.__name__ for route in registry.routes_of(request)]
@@ -176,6 +179,21 @@ def _bean(report: BeanReport, registry: BeanRegistry, *, forced: bool) -> Data:
         "left_out": sum(outcome.left_out.values()),
         "problems": [problem.message for problem in outcome.problems] + report.faults,
         "links": links,
+        "list": _list(outcome.turn),
+    }
+
+
+def _list(turn: Turn | None) -> Data | None:
+    """What `next=` and `total=` made of the page. The next request's body is left out, as it may hold tokens."""
+    if turn is None:
+        return None
+    request = turn.next and turn.next.request
+    return {
+        "rows": turn.rows,
+        "total": turn.position.total,
+        "lacks_total": turn.wants_total and turn.position.total is None,
+        "next": request and {"method": request.method, "url": request.url, "body_bytes": len(request.body)},
+        "cut_short": turn.cut or None,
     }
 
 

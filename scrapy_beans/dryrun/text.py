@@ -48,6 +48,8 @@ def _bean(bean: Data) -> Iterator[str]:
             goal = f"not followed, as {_LEFT_BY[left_by]}"
         yield f"    {link['url']} -> {goal} (from {link['source']}{_pairs(', carrying', link['carried'])})"
     yield ""
+    if bean["list"]:
+        yield f"  List: {_list(bean['list'])}"
     yield from (f"  Problem: {message}" for message in dict.fromkeys(bean["problems"]))
     if bean["discarded"]:
         yield f"  Discarded by clean: {bean['discarded']}"
@@ -55,6 +57,17 @@ def _bean(bean: Data) -> Iterator[str]:
         yield f"  Left out by when: {bean['left_out']}"
     yield f"  Items: {len(bean['items'])}" + ("" if bean["emit"] else " (emit=False)")
     yield from (f"    {_value(item)}" for item in bean["items"][:_SOUND_ROWS_SHOWN])
+
+
+def _list(found: Data) -> str:
+    rows = f"{found['rows']:,}" + ("" if found["total"] is None else f" of {found['total']:,}") + " rows"
+    rows += ", and the total was not found" * found["lacks_total"]
+    if found["cut_short"]:
+        return f"{rows}; CUT SHORT, as {found['cut_short']}"
+    if not (request := found["next"]):
+        return f"{rows}; there is no next page"
+    body = f" with a body of {request['body_bytes']:,} bytes" * bool(request["body_bytes"])
+    return f"{rows}; the next page is {request['method']} {request['url']}{body}"
 
 
 def _rows(rows: list[Data]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from scrapy_beans.beans import Bean
 
 if TYPE_CHECKING:
     from scrapy_beans.extraction.failure import FieldRef
+    from scrapy_beans.extraction.paging import Turn
     from scrapy_beans.parsing.page import Page
 
 Gap = Literal["missing", "lost", "unread"]
@@ -79,6 +80,9 @@ class Outcome:
     failed: dict[int, set[str]] = field(default_factory=dict)
     # How many of the problems a field has already looked through for its own.
     problems_seen: int = 0
+    # What the page means for its bean's list, and each `Ajax` reply for its field's.
+    turn: Turn | None = None
+    turns: list[Turn] = field(default_factory=list)
     # The problem that left the page with no bean.
     fatal: Problem | None = None
     # The `CloseSpider` that a user's code raised. It is kept until the requests in flight have ended.

@@ -21,6 +21,7 @@ from scrapy_beans.extraction.failure import FieldFailure, FieldRef
 from scrapy_beans.extraction.file_store import store_file_of
 from scrapy_beans.extraction.matches import arrived, every, is_absent, then
 from scrapy_beans.extraction.outcome import Outcome
+from scrapy_beans.extraction.paging import BeanPaging, Position
 from scrapy_beans.extraction.scope import FieldObserver, PartialItem, Reader, Reading, Scope, gather_links
 from scrapy_beans.parsing.encoding import check_encoding
 from scrapy_beans.parsing.html import compile_css
@@ -128,6 +129,7 @@ class Plan:
     # The bean's own fields that have `download=True`.
     downloads: tuple[FieldRef, ...]
     reader: PageReader
+    paging: BeanPaging | None
 
     def start(self, reading: Reading) -> Any:
         """Read the page as far as it goes without waiting: the outcome, or a coroutine that gives it."""
@@ -180,9 +182,15 @@ async def read_page(
     carried_failed: Collection[str] = (),
     trail: Sequence[str] = (),
     observer: FieldObserver | None = None,
+    position: Position | None = None,
 ) -> Outcome:
-    """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome."""
+    """Read a page with one bean. A bad page, field, reply or user function is a problem in the outcome.
+
+    `position` is the page's place in the bean's list. By default it is the first page, asked for by its URL.
+    """
     plan = plan_of(bean)
+    if plan.paging and position and plan.paging.is_no_page(position, page):
+        return Outcome(turn=plan.paging.past_end(position))
     page = page._decoded_as(options_of(bean).encoding)
     encoding = page._encoding_of(page.url)
     if plan.reader.templates and not options_of(bean).url:
@@ -200,6 +208,9 @@ async def read_page(
         observer=observer,
     )
     outcome: Outcome = await arrived(plan.start(reading))
+    if plan.paging and page.url and not outcome.declined_by and outcome.stop is None:
+        request = FetchRequest(page.url)
+        return await plan.paging.conclude(position or Position(request, request), reading)
     return outcome
 
 
@@ -230,6 +241,9 @@ def _compile(bean: type[Bean]) -> Plan:
     for root in (bean, *forced):
         _check_parameters(root)
     needs = [step.needs for each in nested_readers([bean]) for step in each.steps]
+    options = options_of(bean)
+    paging = None if options.next is None and options.total is None else BeanPaging(bean, reader.templates)
+    needs += [paging.needs] if paging else []
     return Plan(
         bean,
         reachable=frozenset(each.bean for each in reachable),
@@ -240,6 +254,7 @@ def _compile(bean: type[Bean]) -> Plan:
         parameters=tuple((place, name) for _, place, name in _parameters(bean, set())),
         downloads=tuple(step.place for step in BeanReader.of(bean).steps if step.needs.downloads),
         reader=reader,
+        paging=paging,
     )
 
 

@@ -1,24 +1,29 @@
 """`Ajax`: a field that is read from a second request."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 from urllib.parse import urlencode, urljoin, urlsplit
 
-from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of
+from scrapy_beans.beans import Bean, Field, Kind, fields_of, options_of
 from scrapy_beans.beans.field import FieldOptions
+from scrapy_beans.beans.pager import Pager
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import Several, arrived, join, then
+from scrapy_beans.extraction.paging import Paging, Position, RowFinder, Rows, Turn, identity, row_finder
 from scrapy_beans.extraction.placeholders import Placeholders, as_json, as_word
 from scrapy_beans.extraction.plan import PageReader
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.fields.json import Json
+from scrapy_beans.fields.text import ElementField
 from scrapy_beans.parsing.page import FetchRequest, Page
-from scrapy_beans.routing import query_params, without_anchor
+from scrapy_beans.routing import compile_template, query_params, without_anchor
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +44,8 @@ class Ajax(BaseField):
         json: Data to send as a JSON body.
         form: Values to send as a form.
         headers: Headers to add to the request.
-        next: A field that finds the next page's URL in each reply. The lists of all the pages are joined.
+        next: A pager, or a field that finds the next page's URL in each reply. The lists of all the pages are joined.
+        total: A field that finds in a reply how many rows the site says that the list has.
         max_pages: The most pages to read with `next`.
         **options: The options that every field takes, such as `default=`, `re=` and `parse=`.
 
@@ -59,7 +65,8 @@ class Ajax(BaseField):
         json: Any = None,
         form: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
-        next: Field | None = None,
+        next: Field | Pager | None = None,
+        total: Field | None = None,
         max_pages: int = _MAX_PAGES,
         **options: Unpack[FieldOptions],
     ) -> None:
@@ -71,6 +78,7 @@ class Ajax(BaseField):
         self.form = form
         self.headers = headers
         self.next = next
+        self.total = total
         self.max_pages = max_pages
         self._adopt(read)
 
@@ -84,7 +92,7 @@ class Ajax(BaseField):
         bean = element.type if self.read is None and element.kind is Kind.BEAN else None
         ask = self._asker(context, bean)
         read = _bean_reader(context, bean) if bean else context.compile(Json("$") if self.read is None else self.read)
-        find_next = None if self.next is None else replace(context, shape=Shape.of(Any), fields=()).compile(self.next)
+        paging, find_rows = self._paging(context, bean), self._row_finder(bean)
         context.needs.ajax_urls.append(self.url)
 
         async def read_reply(request: FetchRequest, scope: Scope) -> Any:
@@ -93,9 +101,9 @@ class Ajax(BaseField):
         def start(scope: Scope) -> Any:
             if (request := ask(scope)) is None:
                 return None
-            if find_next is None:
+            if paging is None:
                 return read_reply(request, scope.for_later())
-            return self._read_pages(request, scope.for_later(), context, read, find_next)
+            return self._read_pages(request, scope.for_later(), context, read, paging, find_rows)
 
         return start
 
@@ -112,6 +120,8 @@ class Ajax(BaseField):
             raise DeclarationError(f"max_pages={self.max_pages!r} should be a whole number from 1 up.")
         if self.next is not None and not context.many:
             raise DeclarationError("next= joins the lists of several pages. Annotate the field as a list.")
+        if self.total is not None and not context.many:
+            raise DeclarationError("total= is the length of a list. Annotate the field as a list.")
         if self.read is None and context.shape.kind is Kind.SCALAR and self.parse is None:
             raise DeclarationError('nothing says how to read the reply. Pass read=, such as Json("$.price").')
 
@@ -143,43 +153,127 @@ class Ajax(BaseField):
 
         return ask
 
+    def _paging(self, context: CompileContext, bean: type[Bean] | None) -> Paging | None:
+        """The field's own `next=` and `total=`, or else those of the bean that reads the replies."""
+        declared, total = self.next, self.total
+        if bean and context.many:
+            declared = options_of(bean).next if declared is None else declared
+            total = options_of(bean).total if total is None else total
+        if declared is None and total is None:
+            return None
+        templates = PageReader.of(bean).templates if bean else []
+        if (name := getattr(declared, "name", None)) and f"{{{name}}}" in urlsplit(self.url).path:
+            # The parameter is in the path, where the first page has it from a field of that name.
+            parts = re.split(r"(\{[^{}]*\})", urlsplit(self.url).path.lstrip("."))
+            groups = dict.fromkeys(parts[1::2], "[^/?]+") | {f"{{{name}}}": f"(?P<{name}>[^/?]+)"}
+            pattern = "".join(groups.get(part) or re.escape(part) for part in parts)
+            templates = [compile_template(re.compile(rf"{pattern}(?:\?|$)"))] if name.isidentifier() else []
+        return Paging(context.bean, context.place, str(context.place), declared, total, context.needs, templates)
+
+    def _row_finder(self, bean: type[Bean] | None) -> RowFinder:
+        """A reply's rows are what its selector matches, though some of them may give no value."""
+        read = self.read
+        if bean and (each := options_of(bean).each):
+            return row_finder(each)
+        if isinstance(read, Json):
+            # The rows of "$.rows[*].stars" are the array's elements, which differ even if their stars do not.
+            array, wildcard, _ = read.path.rpartition("[*]")
+            holds_markup = not wildcard and read.read is not None and not read.read.reads_json
+            if not (read.css or read.xpath or read.dialect or holds_markup or "?" in array):
+                return row_finder(array + wildcard, spreads=False) if wildcard else row_finder(read.path)
+        elif isinstance(read, ElementField) and read.css:
+            return row_finder(read.css)
+        return partial(_rows_of_reply, is_whole=read is None)
+
     async def _read_pages(
-        self, request: FetchRequest, scope: Scope, context: CompileContext, read: Reader, find_next: Reader
+        self,
+        request: FetchRequest,
+        scope: Scope,
+        context: CompileContext,
+        read: Reader,
+        paging: Paging,
+        find_rows: RowFinder,
     ) -> Any:
         pages: list[Any] = []
         seen: set[str] = set()
-        while request.url not in seen:
-            if len(pages) == self.max_pages:
-                self._report_cut(scope, context)
-                break
-            reply = await _open(request, scope, context)
-            if reply.page.url in seen:
-                break
-            seen |= {request.url, reply.page.url}
+        turns, is_required = scope.reading.outcome.turns, any(field.required for field in context.fields)
+
+        async def read_one(position: Position) -> Turn | None:
+            """None if the page is one that the list has had."""
+            if (key := identity(position.request, headers=position.by_headers)) in seen:
+                return None
+            reply = await _open(position.request, scope, context)
+            landed = identity(replace(position.request, url=reply.page.url), headers=position.by_headers)
+            if landed in seen:
+                return None
+            seen.update((key, landed))
+            if paging.is_no_page(position, reply.page):
+                return paging.past_end(position)
+            found: Several | FieldFailure
             try:
-                pages.append(Several(await _read_reply(read, reply) or ()))
+                found = Several(await _read_reply(read, reply) or ())
             except FieldFailure as failure:
                 # Every element of this page was bad, which costs those elements; a bad page costs the field.
                 if not failure.of_elements:
                     raise
-                pages.append(failure)
-            # An API may end its pages with false or 0, as well as with null.
-            if not (url := await arrived(find_next(reply))):
+                found = failure
+            values = found if isinstance(found, Several) else []
+            turn = await paging.turn(position, reply, find_rows(reply.page, values))
+            if not turn.is_past_end:
+                pages.append(found)
+            return turn
+
+        position: Position | None = Position(request, request)
+        while position is not None:
+            # The one request that may show a counted list to have ended is not held against the limit.
+            if position.pages > self.max_pages or (position.pages == self.max_pages and not paging.may_end(position)):
+                del pages[self.max_pages :]
+                self._report_cut(scope, context, paging, position)
                 break
-            if type(url) not in (str, int):
-                raise FieldFailure(f"next= gave {str(url)[:80]!r}, which is not a URL", text=str(url))
-            request = request._sent_to(_resolve(reply.page, str(url)), request.url)
+            try:
+                turn = await read_one(position)
+            except Exception as error:
+                failure = FieldFailure.of(error)
+                is_absent = failure.kind == "not_found"
+                if paging.may_end(position) and (is_absent or position.has_all):
+                    turn = paging.past_end(position)
+                else:
+                    turn = paging.failed(position, failure.fault, may_step=not (is_absent or is_required))
+                    if turn.next is None:
+                        # With no page read, the field has simply failed.
+                        turns += [turn] * (position.pages > position.failures)
+                        raise
+                    pages.append(failure)
+            if turn is None:
+                break
+            turns.append(turn)
+            if turn.error is not None:
+                raise turn.error
+            if turn.cut:
+                _cut_short(scope, context, ReadError(turn.cut.rstrip(".")))
+            position = turn.next
         return join(pages, scope, context.place)
 
-    def _report_cut(self, scope: Scope, context: CompileContext) -> None:
+    def _report_cut(self, scope: Scope, context: CompileContext, paging: Paging, position: Position) -> None:
         cut = ReadError(f"the list goes on after {self.max_pages} pages", "Raise max_pages= to read the rest.")
         if self.max_pages == _MAX_PAGES:
-            if any(field.required for field in context.fields):
-                raise cut
-            scope.report(context.place, cut)
+            scope.reading.outcome.turns.append(Turn(paging.name, position.request.url, position, cut=str(cut)))
+            _cut_short(scope, context, cut)
         else:
             # A limit that the user chose is no failure, and must not count against the crawl's health.
             logger.warning("%s", context.place.problem(cut, scope.page.url).message)
+
+
+def _cut_short(scope: Scope, context: CompileContext, cut: ReadError) -> None:
+    if any(field.required for field in context.fields):
+        raise cut
+    scope.report(context.place, cut)
+    scope.note_failed(context.place.field)
+
+
+def _rows_of_reply(page: Page, values: Any, *, is_whole: bool) -> Rows:
+    data = page._json_or_error if is_whole and not page._is_markup else None
+    return Rows.of(data if isinstance(data, list) else values)
 
 
 async def _read_reply(read: Reader, reply: Scope) -> Any:

@@ -17,6 +17,7 @@ from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.archive import can_replace, next_baseline, without_changes
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.health import Health
+from scrapy_beans.monitoring.lists import has_cut_list
 from scrapy_beans.monitoring.run import Run, render
 from scrapy_beans.monitoring.running_verdict import RunningVerdict
 from scrapy_beans.monitoring.tally import Tally
@@ -164,6 +165,10 @@ class HealthExtension:
                 run.remark = "This run was not accepted, since it is broken whatever the baseline."
             elif any(finding.broken and finding.change for finding in findings):
                 run.remark = f"If the change was meant, run `scrapy beans run {run.spider} --accept`."
+            return run
+        if has_cut_list(tally):
+            if accept:
+                run.remark = "This run was not accepted, since a list was cut short."
             return run
         is_complete = not tally.counts["skipped"] and tally.pages
         if is_complete and (accept or baseline is None or (extent is Extent.WHOLE and can_replace(tally, baseline))):

@@ -149,7 +149,7 @@ def _names(beans: Iterable[type[Bean]]) -> tuple[str, ...]:
 
 
 def _leads_on(bean: type[Bean]) -> bool:
-    return any(
+    return options_of(bean).next is not None or any(
         hasattr(reader.bean, "more_requests") or any(step.needs.follows for step in reader.steps)
         for reader in nested_readers([bean])
     )

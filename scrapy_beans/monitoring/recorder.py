@@ -1,8 +1,8 @@
 """Turning what happens to each request into counts."""
 
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import count
@@ -20,10 +20,12 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.config import Config
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Outcome
+from scrapy_beans.extraction.paging import Turn
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.keys import KeyConflicts
 from scrapy_beans.monitoring.left_out import LeftOutCounter
 from scrapy_beans.monitoring.links import LinkCheck
+from scrapy_beans.monitoring.lists import count_cut, count_turn
 from scrapy_beans.monitoring.run_counts import RunCounts
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
@@ -88,6 +90,8 @@ class Recorder:
             (self._page_read, signals.page_read),
             (self._page_unrouted, signals.page_unrouted),
             (self._link_filtered, signals.link_filtered),
+            (self._list_turned, signals.list_turned),
+            (self._list_cut_short, signals.list_cut_short),
             (self._hook_failed, signals.hook_failed),
             (self._ajax_failed, signals.ajax_failed),
             (self._response_received, scrapy_signals.response_received),
@@ -140,6 +144,27 @@ class Recorder:
         if pending is None:
             # The user's code has fetched this page itself, so it has no ending to wait for.
             self._add_to_run(page, response.request)
+
+    def _list_turned(self, turn: Turn, request: Request) -> None:
+        attempt = self._attempts.attempt(request)
+        earlier = attempt.earlier["counts"] if attempt and attempt.earlier else {}
+        with self._counting(request) as page:
+            count_turn(turn, page.counts, page.examples, earlier)
+
+    def _list_cut_short(self, request: Request, name: str, reason: str = "") -> None:
+        with self._counting(request) as page:
+            count_cut(name, request.url, reason or self._failures.reason(request) or "", page.counts, page.examples)
+
+    @contextmanager
+    def _counting(self, request: Request) -> Iterator[_PageCounts]:
+        """The page's counts, which a retry takes back. A sitemap's request is no page, and counts at once."""
+        pending = self._page(request)
+        page = pending or _PageCounts()
+        yield page
+        if pending is None and page.counts:
+            self._add_to_run(page, request)
+            for listener in self.on_change:
+                listener()
 
     def _page_unrouted(self, response: Response) -> None:
         if page := self._page(response.request):
@@ -223,7 +248,14 @@ class Recorder:
         if attempt.reason:
             attempt.counted = self._run_counts.to_store(request.url, counts + (+page.items), page.schemas)
         self.ended += 1
-        if attempt.reason or attempt.earlier or self.has_new_streak or self.ended >= self._next_milestone:
+        has_short_list = any(name.startswith("lists/") and name.endswith(("/cut", "/missing")) for name in counts)
+        if (
+            attempt.reason
+            or attempt.earlier
+            or has_short_list
+            or self.has_new_streak
+            or self.ended >= self._next_milestone
+        ):
             self._next_milestone = self.ended + self.ended // 10
             for listener in self.on_change:
                 listener()

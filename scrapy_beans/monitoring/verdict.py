@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from scrapy_beans.monitoring.fields import FieldHealth, Schema, Watched
 from scrapy_beans.monitoring.left_out import warnings_of
+from scrapy_beans.monitoring.lists import judge_lists
 from scrapy_beans.monitoring.tally import DATE, LEFT_OUT, Tally
 from scrapy_beans.secrets import hide_credentials
 
@@ -71,6 +72,7 @@ class Judge:
         found += [*self._stopped_links(), *self._links(), *self._drops(), *self._key_conflicts()]
         found += [Finding(subject, text, False) for subject, text in warnings_of(self.tally, self.baseline)]
         found += self._requests(found)
+        found += [Finding(*each) for each in judge_lists(self.tally, self._lacks_most_rows)]
         found += self._yield(found)
         for finding in found:
             finding.text, finding.selector = hide_credentials(finding.text), hide_credentials(finding.selector)
@@ -96,6 +98,10 @@ class Judge:
         is_sample = self._is_running or self.extent is Extent.CUT_SHORT
         margin = _DEVIATIONS_FOR_CHANCE * math.sqrt(total * self.rate * (1 - self.rate)) if is_sample else 0
         return bad > total * self.rate + margin
+
+    def _lacks_most_rows(self, missing: int, total: int) -> bool:
+        """Short lists end first, so a crawl that has an end is judged there."""
+        return self.extent not in (Extent.RUNNING, Extent.CUT_SHORT) and self._too_many(missing, total)
 
     def _field(self, watched: Watched) -> Finding | None:
         now, name, selector = watched.health(self.tally), watched.name, watched.selector

@@ -7,6 +7,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
+from scrapy_beans import signals
 from scrapy_beans.errors import describe
 from scrapy_beans.runtime.attempts import AttemptLog
 from scrapy_beans.runtime.engine import EngineAdapter, is_redirect_limit
@@ -55,6 +56,8 @@ class Failures:
         attempt.ignored = not reason and attempt.response is None
         if reason:
             self.note(request, reason)
+        if reason or attempt.ignored:
+            self._crawler.signals.send_catch_log(signals.page_lost, request=request, result=result)
 
     def _callback_raised(self, failure: Failure, response: Response | Failure | None) -> None:
         self.note(getattr(response, "request", None), f"The callback raised {_describe(failure)}")

@@ -52,7 +52,11 @@ class EntryFactory:
         old = parent.request.meta
         if meta.COOKIES in old and request.meta.get("cookiejar") in (None, old.get("cookiejar")):
             request.meta.update({name: old[name] for name in (meta.COOKIES, "cookiejar") if name in old})
-        if self._has_beans and meta.VARIANT in old and ("cookiejar" in old or meta.COOKIES in old):
+        if (
+            self._has_beans
+            and meta.VARIANT in old
+            and ("cookiejar" in old or meta.COOKIES in old or pages_before(request))
+        ):
             request.meta[meta.VARIANT] = old[meta.VARIANT]
         if request.dont_filter and old.get(meta.FOLLOWED):
             # The earlier reading made this request too, and no filter will stop it from giving its items again.
@@ -85,7 +89,9 @@ class EntryFactory:
             request.meta.setdefault(meta.FIRST, [parent.lease.payload, parent.lease.host])
             request.meta[meta.CHAIN] = [key.hex() for key in self.chain(parent)]
             unique = _is_filtered(request) and meta.OWN_START not in request.meta and not _circles_back(request)
-            return self.entry(request, parent.lease, unique=unique)
+            # A site may answer each post of a pager with a redirect to one URL, which then shows the new page.
+            is_posted = pages_before(request) > 0 and request.meta[meta.PAGING]["request"]["method"] != "GET"
+            return self.entry(request, parent.lease, unique=unique and not is_posted)
         # Once only, or a middleware that always returns an equal request would never be stopped.
         same = old is parent.leased and self._fingerprint(request) == self._fingerprint(old)
         if not (request.dont_filter or same):
@@ -161,6 +167,9 @@ class EntryFactory:
         key = self._fingerprint(request)
         if meta.APART in request.meta:
             key = sha1(key + request.meta[meta.BEAN].encode()).digest()
+        # Scrapy's fingerprint leaves out the headers, which may be all that a pager changes.
+        if by_headers := request.meta.get(meta.PAGING, {}).get("key"):
+            key = sha1(key + by_headers.encode()).digest()
         for name in (meta.OWN_START, meta.VARIANT, meta.LINKS_ONLY):
             if name in request.meta:
                 key = sha1(key + f"{name}={request.meta[name]}".encode()).digest()
@@ -185,6 +194,11 @@ class EntryFactory:
             request.meta.get(meta.REVISIT, 0),
         )
         return Entry(request.url, payload, host, key, parent, request.priority, share, weight, revisit, request)
+
+
+def pages_before(request: Request) -> int:
+    """How many pages of its list come before the request's. 0 if it is in no list."""
+    return int(request.meta.get(meta.PAGING, {}).get("progress", {}).get("pages", 0))
 
 
 def _text(value: object) -> str:

@@ -25,7 +25,7 @@ from scrapy_beans.scheduling.acknowledging import DoneFactory
 from scrapy_beans.scheduling.cookies import StoredCookiesMiddleware
 from scrapy_beans.scheduling.depth import DepthTracker
 from scrapy_beans.scheduling.duplicates import DuplicateRedirects, DuplicateTracker
-from scrapy_beans.scheduling.entries import EntryFactory
+from scrapy_beans.scheduling.entries import EntryFactory, pages_before
 from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.session import StoreSession
@@ -181,7 +181,9 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         if parent is None:
             self._throttle.count_start()
             return self._entries.start(request)
-        if self._engine.scraping(parent.request) or self._engine.downloading(parent.request):
+        is_output = self._engine.scraping(parent.request) or self._engine.downloading(parent.request)
+        # The page after one that failed is asked for between the two stages, as a redirect is.
+        if is_output or pages_before(request) > pages_before(parent.request):
             return self._entries.link(request, parent)
         entry = self._entries.successor(request, parent)
         if entry is None:

@@ -65,9 +65,10 @@ def replay(fixture: Fixture, folder: Path) -> dict[str, list[Any]]:
 
 
 def summary(outcome: Outcome) -> dict[str, list[Any]]:
+    following = [outcome.turn.next.request] if outcome.turn and outcome.turn.next else []
     return {
         "items": json_data(outcome.beans),
-        "links": [public_url(link.url) for link in outcome.links],
+        "links": [public_url(link.url) for link in outcome.links] + [public_url(each.url) for each in following],
         "problems": sorted(f"{problem.bean}.{problem.field}" for problem in outcome.problems),
     }
 

@@ -48,6 +48,13 @@ def compile_path(path: str, dialect: str | None = None) -> JsonPath:
     return JsonPath(lambda data: chain(data, data), singular=False)
 
 
+def keys_of(path: str) -> list[str | int] | None:
+    """The names and indexes that make up a singular path. None for any other path."""
+    if not compile_path(path).singular:
+        return None
+    return [segment for segment in _segments(path, 1)[0] if isinstance(segment, str | int)]
+
+
 def _segments(path: str, position: int) -> tuple[list[steps.Selector], int]:
     """The segments from a position on, and where they end."""
     segments: list[steps.Selector] = []
