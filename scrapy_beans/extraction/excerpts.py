@@ -9,11 +9,9 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.scope import Scope
 from scrapy_beans.parsing.html import Document, Node, Query, compile_css
-from scrapy_beans.parsing.page import Page
 
 # From a match, and the scope that it was found in, to the scope whose `node` is what to read in its place.
 ScopeAt = Callable[[Any, Scope], Scope]
-_WHOLE = "_whole"
 
 
 def compile_drop(drop: object) -> ScopeAt:
@@ -72,11 +70,5 @@ def _query(option: str, css: object) -> Query:
 def _in_excerpt(scope: Scope, excerpt: Document, node: Node) -> Scope:
     page = copy(scope.page)
     page._base_url, page._lang, page._document = scope.page._base_url, scope.page._lang, excerpt
-    vars(page)[_WHOLE] = whole_page(scope.page)
+    page._holder = scope.page
     return Scope(scope.reading, page, scope.values, scope.links, node)
-
-
-def whole_page(page: Page) -> Page:
-    """The page that an excerpt was copied from. Any other page is its own."""
-    whole: Page = vars(page).get(_WHOLE, page)
-    return whole

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from types import CoroutineType
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from scrapy_beans.beans import Kind
 from scrapy_beans.beans.field import FieldOptions
@@ -147,7 +147,7 @@ class Text(ElementField):
         *,
         visible: bool = False,
         drop: str | None = None,
-        whitespace: str = "collapse",
+        whitespace: Literal["collapse", "keep"] = "collapse",
         xpath: str | None = None,
         **options: Unpack[FieldOptions],
     ) -> None:

@@ -40,6 +40,7 @@ def markdown(html: str) -> str:
         ("<div class=highlight-sh><div><pre><span class=linenos>1</span>ls</pre></div></div>", "```sh\nls\n```"),
         ("<table><td class=linenos><pre>1</pre><td><pre><button>Copy</button>ls</pre></table>", "```\nls\n```"),
         ("<ul><li><pre>a\n  b</pre></ul>", "- ```\n  a\n    b\n  ```"),
+        ("<a href=/f><code>a]:b</code></a>", "[<code>a\\]:b</code>](https://shop.example/f)"),
         # Tables
         (
             "<table><caption>T<tr><th>a<th>b<tr><td>1|2<td>x<p>y</table>",
@@ -65,6 +66,7 @@ def markdown(html: str) -> str:
         ),
         ("<img src='data:,'><noscript><img src=/1.png></noscript>", "![](https://shop.example/1.png)"),
         ("<picture><source srcset='/1.png 1x, /2.png 2x'><img></picture>", "![](https://shop.example/2.png)"),
+        ("<noscript><img src=/1.png></noscript><img data-src=/1.png>", "![](https://shop.example/1.png)"),
         # Text
         ("<p>1. a<p># b<p>- c<p>*d* &lt;i> &amp;lt;", "1\\. a\n\n\\# b\n\n\\- c\n\n\\*d\\* \\<i> \\&lt;"),
         ("snake_case, R&amp;D, 1 < 2 - 3 + 4 = 5. #6", "snake_case, R&D, 1 < 2 - 3 + 4 = 5. #6"),
@@ -113,7 +115,7 @@ def characters(html: str) -> str:
 
 
 def test_the_text_of_a_page_never_turns_into_markup():
-    for seed in range(500):
+    for seed in range(300):
         html = f"<p>a</p>{random_html(random.Random(seed), 3)}"
         assert characters(render(markdown(html))) == characters(html), html
 

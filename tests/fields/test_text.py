@@ -4,7 +4,20 @@ from typing import Any
 
 import pytest
 
-from scrapy_beans import Attr, Bean, DeclarationError, ExtractionError, Html, JsVar, Link, Nested, Text, extract
+from scrapy_beans import (
+    Attr,
+    Bean,
+    DeclarationError,
+    ExtractionError,
+    Html,
+    JsVar,
+    Link,
+    Nested,
+    Text,
+    WholePage,
+    extract,
+    extract_all,
+)
 
 URL = "https://shop.example/a/b"
 
@@ -122,3 +135,18 @@ def test_a_section_has_the_base_language_scripts_and_templates_of_its_page():
 def test_a_bad_declaration_is_refused(type_, field, message):
     with pytest.raises(DeclarationError, match=message):
         read(type_, field, "<p>a</p>")
+
+
+def test_a_section_can_read_the_rest_of_its_page():
+    class Part(Bean, each="h2", until="h2"):
+        book: str = WholePage(Text("h1"))
+        text: str = Text(None, drop="h2")
+
+    assert extract_all(Part, "<h1>T</h1><h2>A</h2>a<h2>B</h2>b") == [Part(book="T", text="a"), Part(book="T", text="b")]
+
+
+def test_a_section_that_starts_with_a_pre_is_not_all_preformatted():
+    class Example(Bean, each="pre", until="pre"):
+        note: str = Text("p")
+
+    assert extract_all(Example, "<pre>a</pre><p>b\n  c</p>") == [Example(note="b c")]

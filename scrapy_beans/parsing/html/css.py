@@ -39,7 +39,7 @@ def compile_css(css: str) -> Query:
         if isinstance(error, LeadingSiblingError):
             raise DeclarationError(
                 f"{css!r} starts with {error.args[0]!r}, which asks for the siblings of the row, and a selector looks "
-                'only inside the row. To make them part of the row, add until=. Or use xpath="following-sibling::*".'
+                "only inside the row. Make them part of the row with until=, or use XPath's following-sibling axis."
             ) from None
         reason = f" ({error})" if isinstance(error, ValueError) and error.args else ""
         is_xpath = css.lstrip("(.").startswith("/")

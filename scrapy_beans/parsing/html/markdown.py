@@ -56,7 +56,7 @@ def to_markdown(document: Document, element: LexborNode, url_of: UrlOf) -> str:
     # The element was asked for, so it is read even if it is one of those that are left out inside another.
     tag = "div" if tag in _LEFT_OUT else tag
     events: Iterator[Event] = chain([(Edge.START, element, tag)], document.walk(element), [(Edge.END, element, tag)])
-    return _Converter().convert_soup(_TreeBuilder(document, url_of).build(events)).strip()  # type: ignore[arg-type]
+    return _Converter().convert_soup(_TreeBuilder(document, url_of).build(events)).strip()
 
 
 class _TreeBuilder:
@@ -72,7 +72,7 @@ class _TreeBuilder:
         self._text: list[str] = []
         # What comes before the next word: a space, line breaks or nothing.
         self._gap = ""
-        self._last_image: str | None = None
+        self._last_image: tuple[str, bool] | None = None
 
     def build(self, events: Iterator[Event]) -> Tag:
         for event in events:
@@ -175,10 +175,8 @@ class _TreeBuilder:
 
     def _leave_out(self, tag: str, events: Iterator[Event]) -> None:
         for event in events:
-            # A page that loads its pictures late repeats them in a <noscript>, which may alone have their URLs.
-            is_image = tag == "noscript" and not isinstance(event, str) and event[::2] == (Edge.START, "img")
-            if is_image and not isinstance(event, str) and self._url_of(event[1]) != self._last_image:
-                self._add_image(event[1])
+            if tag == "noscript" and not isinstance(event, str) and event[0] is Edge.START and event[2] == "img":
+                self._add_image(event[1], is_fallback=True)
 
     def _add_text(self, text: str) -> None:
         text = collapse(f"|{text}|")[1:-1]
@@ -189,12 +187,17 @@ class _TreeBuilder:
             self._text.append(words)
             self._gap = " " * text[-1].isspace()
 
-    def _add_image(self, node: LexborNode) -> None:
-        if url := self._url_of(node):
-            parent = self._catch_up(has_code=False)
-            self._flush()
-            _child(parent, "img", src=url, alt=collapse(node.attrs.sget("alt")))
-            self._last_image = url
+    def _add_image(self, node: LexborNode, *, is_fallback: bool = False) -> None:
+        """A page that loads a picture late repeats it in a `<noscript>`, and either one may alone have the URL."""
+        if not (url := self._url_of(node)):
+            return
+        if self._last_image == (url, not is_fallback):
+            self._last_image = None
+            return
+        parent = self._catch_up(has_code=False)
+        self._flush()
+        _child(parent, "img", src=url, alt=collapse(node.attrs.sget("alt")))
+        self._last_image = url, is_fallback
 
     def _add_code(self, node: LexborNode, events: Iterator[Event]) -> None:
         code = re.sub(r"\r\n?", "\n", "".join(lines(_without_line_numbers(events)))).replace("\xa0", " ")
@@ -327,6 +330,12 @@ class _Converter(MarkdownConverter):
 
     def convert_br(self, el: Any, text: str, parent_tags: Any) -> str:
         return "<br>" if "_inline" in parent_tags else "  \n"
+
+    def convert_code(self, el: Any, text: str, parent_tags: Any) -> str:
+        # A line that starts with a link, and has "]:" in that, would be taken for a link's definition.
+        if "a" in parent_tags and "]:" in text:
+            return f"<code>{_escaped(text)}</code>"
+        return str(super().convert_code(el, text, parent_tags))  # type: ignore[misc]  # Its stub lacks it.
 
     def convert_em(self, el: Any, text: str, parent_tags: Any) -> str:
         """Where Markdown would show the asterisks, as in `**Note:**this`, only tags can give the emphasis."""
