@@ -103,6 +103,7 @@ class SitemapStarts:
         self._stop_if_closing()
         if response.status != 200:
             raise ReadError(f"it answered HTTP {response.status}")
+        self._seen.add(response.url)
         self._count("files")
         return response
 

@@ -128,8 +128,14 @@ KINDS = (
 GIVEN = (Param, Carried, Url, CurrentRequest, Trail, Const, Header, Status)
 _EXPECTED = "a field, such as {text: h1}"
 _A_NEXT = "a field such as {link: a.next}, a pager such as {page_number: page} or next_link, or a registered pager"
-# The kinds that could never fill a `str`.
-_IMPLIED = {"exists": "bool", "trail": "list[str]", "current_request": "any"}
+# The kinds that do not give text.
+_IMPLIED = {
+    "exists": "bool",
+    "trail": "list[str]",
+    "current_request": "any",
+    "status": "int",
+    "pairs": "dict[str, str]",
+}
 
 
 def read_field(node: Node, context: RuleContext) -> tuple[Any, Field]:

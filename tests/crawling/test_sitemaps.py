@@ -166,7 +166,7 @@ def test_workers_share_the_entries_and_a_late_one_fetches_nothing(serve, project
 
 
 def test_the_login_comes_before_the_sitemap(serve, project):
-    pages = answering({"/sitemap.xml": products([1])})
+    pages = answering({"/": "Welcome", "/sitemap.xml": products([1])})
     site = serve(lambda hit: pages(hit) if hit.headers["Cookie"] == "sid=abc123" else Reply(status=403))
     run = project.write(site, SOURCE + '    login = Login(SITE, cookies={"sid": "abc123"})').crawl()
     assert numbers(run) == [1]
