@@ -105,9 +105,13 @@ def _current_data(scope: Scope, whole: bool) -> Any:
 
 
 def path_reader(
-    context: CompileContext, path: str, read: Field | None = None, dialect: str | None = None
+    context: CompileContext,
+    path: str,
+    read: Field | None = None,
+    dialect: str | None = None,
+    copier: Callable[[], Callable[[Any], Any]] | None = None,
 ) -> Callable[[Iterable[Any], Scope], Any]:
-    """Compile the step from JSON documents to the field's value."""
+    """Compile the step from JSON documents to the field's value. `copier` makes the function that copies matches."""
     if not isinstance(path, str):
         raise DeclarationError(f'{path!r} is not a JSONPath. Pass a str such as "$.price".')
     compiled = compile_path(path, dialect)
@@ -125,6 +129,8 @@ def path_reader(
                     if value is not None and value != "":
                         yield value
 
+    if copier is not None:
+        return lambda documents, scope: collect(map(copier(), matches(documents)), scope)
     return lambda documents, scope: collect(matches(documents), scope)
 
 

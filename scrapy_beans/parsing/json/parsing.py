@@ -1,5 +1,6 @@
 """JSON and JSONP text to data."""
 
+import html
 import json
 import math
 import re
@@ -27,6 +28,11 @@ _TRAILER = rf"(?:[\s;]|-->|\]\]>|\*/|{_COMMENT}|(?!))*+"
 _CLOSING = re.compile(_TRAILER)
 _CALL_CLOSING = re.compile(rf"\s*+\)[\s;}}]*+(?:catch\s*\(\w*\)\s*\{{[^{{}}]*\}})?{_TRAILER}")
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.I)
+_STRING = r""""(?:[^"\\]++|\\.|(?!))*+"?"""
+_STRING_OR_COMMENT = re.compile(rf"({_STRING})|/\*.*?(?:\*/|\Z)|//[^\n]*+|<!--|-->|<!\[CDATA\[|\]\]>|;", re.S)
+# Group 2 is the end of an object that lacks a comma before the next.
+_STRING_OR_SPARE = re.compile(rf"({_STRING})|(\}})(?=\s*+\{{)|,(?=\s*+[,\]}}])", re.S)
+_BACKSLASH = re.compile(r"""\\(?:(["\\/bfnrt]|u[0-9a-fA-F]{4})|(?=(['&]))|)""")
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
@@ -52,6 +58,26 @@ def parse_json(text: str) -> Any:
     if end > 2 * MAX_DEPTH and _is_too_deep(text[opening.end() : end]):
         raise _too_deep()
     return data
+
+
+def parse_loose_json(text: str) -> Any:
+    """As `parse_json`, but forgives what templates write: comments, spare commas, bad escapes, and several values."""
+    try:
+        return parse_json(text)
+    except ReadError as error:
+        if '"' not in text:
+            text = html.unescape(text)
+        text = _STRING_OR_COMMENT.sub(lambda found: _BACKSLASH.sub(_mended, found[1] or " "), text)
+        text = _STRING_OR_SPARE.sub(lambda found: found[1] or ("}," if found[2] else ""), f"[{text}]")
+        try:
+            values = parse_json(text)
+        except ReadError:
+            raise error from None
+        return values[0] if len(values) == 1 else values
+
+
+def _mended(escape: re.Match[str]) -> str:
+    return escape[0] if escape[1] else "" if escape[2] else r"\\"
 
 
 def _too_deep() -> ReadError:

@@ -32,6 +32,16 @@ def compile_path(path: str, dialect: str | None = None) -> JsonPath:
         return JsonPath(*compile_ng(path))
     if dialect is not None:
         raise DeclarationError(f'unknown dialect {dialect!r}. Use "ng" for jsonpath-ng, or leave it out for RFC 9535.')
+    segments = parse_path(path)
+    keys = [segment for segment in segments if isinstance(segment, str | int)]
+    if len(keys) == len(segments):
+        return JsonPath(steps.lookup(keys), singular=True)
+    chain = steps.chained(segments)
+    return JsonPath(lambda data: chain(data, data), singular=False)
+
+
+def parse_path(path: str) -> list[steps.Selector]:
+    """The names, indexes and other steps of a path."""
     if not isinstance(path, str) or not path.startswith("$"):
         raise DeclarationError(f'{path!r} is not a JSONPath. Start it with "$", as in "$.price".')
     try:
@@ -41,11 +51,7 @@ def compile_path(path: str, dialect: str | None = None) -> JsonPath:
     except (ValueError, RecursionError, ReadError) as error:
         reason = str(error).removesuffix(".")
         raise DeclarationError(f"{path!r} is not a JSONPath that can be used here: {reason}.") from None
-    keys = [segment for segment in segments if isinstance(segment, str | int)]
-    if len(keys) == len(segments):
-        return JsonPath(steps.lookup(keys), singular=True)
-    chain = steps.chained(segments)
-    return JsonPath(lambda data: chain(data, data), singular=False)
+    return segments
 
 
 def keys_of(path: str) -> list[str | int] | None:
@@ -62,7 +68,7 @@ def _segments(path: str, position: int) -> tuple[list[steps.Selector], int]:
         if ".." in (found[1], found[3]):
             segments.append(steps.descendants)
         if found[2]:
-            segments.append(steps.children if found[2] == "*" else found[2])
+            segments.append(steps.members if found[2] == "*" else found[2])
             position = found.end()
         else:
             parts, position = _bracket(path, found.end())

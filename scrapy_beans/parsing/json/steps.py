@@ -57,14 +57,22 @@ def children(nodes: list[Any], root: Any) -> list[Any]:
     return found
 
 
+def members(nodes: list[Any], root: Any) -> list[Any]:
+    """`.*`, which is the same as `[*]` except in a schema.org path."""
+    return children(nodes, root)
+
+
 def descendants(nodes: list[Any], root: Any) -> list[Any]:
-    """Each node and all below it, in document order."""
-    found, pending = [], nodes[::-1]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict | list):
-            found.append(node)
-            pending += reversed(node.values() if isinstance(node, dict) else node)
+    """Each node and all below it, in document order. An object that app state shares is entered once."""
+    found: list[Any] = []
+    for start in nodes:
+        entered, pending = {}, [start]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, dict | list) and id(node) not in entered:
+                entered[id(node)] = node
+                pending += reversed(node.values() if isinstance(node, dict) else node)
+        found += entered.values()
     return found
 
 
