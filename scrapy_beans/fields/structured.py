@@ -16,7 +16,7 @@ from scrapy_beans.extraction.matches import arrived, collector, refiner, several
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.fields.json import path_reader
 from scrapy_beans.fields.text import Text
-from scrapy_beans.parsing.app_state import NUXT_VARIABLE, Unfolder, app_state, nuxt_script, parse_devalue
+from scrapy_beans.parsing.app_state import NUXT_VARIABLE, Unfolder, app_state, nuxt_script, payload_state
 from scrapy_beans.parsing.html import compile_css
 from scrapy_beans.parsing.microdata import Property
 from scrapy_beans.parsing.page import Page
@@ -223,8 +223,7 @@ def _state_of(page: Page, may_block: bool) -> Any:
     """The state, None, a `ReadError`, or the future result of running Nuxt 2's script."""
     try:
         if not page._is_markup:
-            data = page._json()
-            return parse_devalue(data) if isinstance(data, list) else data
+            return payload_state(page._json())
         state = app_state(page._document)
     except ReadError as error:
         return ReadError(error.fault, error.advice)

@@ -36,6 +36,14 @@ def app_state(document: Document) -> Any:
     return parse_flight(stream) if stream else None
 
 
+def payload_state(data: Any) -> Any:
+    """The state in a JSON reply. Nuxt's `_payload.json` has references, and any other is plain data already."""
+    match data:
+        case [{"data": int(), **others}, _, *_] if all(type(each) is int for each in others.values()):
+            return parse_devalue(data)
+    return data
+
+
 def nuxt_script(document: Document) -> str | None:
     """The script that sets `NUXT_VARIABLE`. It takes a JavaScript engine to read, but none of the other scripts."""
     return next(filter(_NUXT_SCRIPT.match, document.scripts), None)

@@ -237,7 +237,7 @@ class Thing(dict[str, Any]):
         return len(self._listed())
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return as_data(self.written(name)) if name in self else default
 
     def keys(self) -> Any:
         return self._listed().keys()
