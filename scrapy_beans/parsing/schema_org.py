@@ -72,8 +72,7 @@ class Graph:
                 pending += _objects(_inside(node))[::-1]
                 continue
             thing = Thing(node, self)
-            key = self.key_of(node)
-            earlier = known.setdefault(key, thing) if key else thing
+            earlier = known.setdefault(thing._key, thing) if thing._key else thing
             if earlier is thing or not _agree(earlier.completed(), node):
                 found.append(thing)
         return found
@@ -160,11 +159,12 @@ class Thing(dict[str, Any]):
     it is listed, so that a walk over it ends. Its other values can still be asked for by name.
     """
 
-    __slots__ = ("_completed", "_depth", "_followed", "_node", "_outer", "graph")
+    __slots__ = ("_completed", "_depth", "_followed", "_key", "_node", "_outer", "graph")
 
     def __init__(self, node: dict[str, Any], graph: Graph, outer: "Thing | None" = None) -> None:
         super().__init__(node)
         self._node, self.graph, self._outer = node, graph, outer
+        self._key = graph.key_of(node)
         self._completed: dict[str, Any] | None = None
         self._followed: list[int] = [0] if outer is None else outer._followed
         self._depth: int = 0 if outer is None else outer._depth + 1
@@ -215,9 +215,8 @@ class Thing(dict[str, Any]):
 
     def _listed(self) -> dict[str, Any]:
         node, outer = self.completed(), self._outer
-        key = self.graph.key_of(node)
-        while key and outer is not None:
-            if self.graph.key_of(outer._node) == key and _agree(outer.completed(), node):
+        while self._key and outer is not None:
+            if outer._key == self._key and _agree(outer.completed(), node):
                 return {name: value for name, value in node.items() if type(value) not in (dict, list)}
             outer = outer._outer
         return node

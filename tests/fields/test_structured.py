@@ -157,11 +157,12 @@ def test_a_circle_of_references_ends():
     assert value("$..nothing", page) is None
 
 
-def test_references_that_multiply_are_refused():
+def test_references_that_multiply_are_refused(monkeypatch):
+    monkeypatch.setattr("scrapy_beans.parsing.schema_org.MAX_REFERENCES", 500)
     chain = [{"@id": f"#{n}", "next": [{"@id": f"#{n + 1}"}] * 2} for n in range(40)]
     page = ld([product(name="Mug", next={"@id": "#0"}), *chain])
     assert value("$.name", page) == "Mug"
-    with pytest.raises(ExtractionError, match="over 50,000 @id references"):
+    with pytest.raises(ExtractionError, match="over 500 @id references"):
         value("$", page, dict)
 
 
@@ -234,7 +235,8 @@ def test_damaged_state_is_a_failure(page):
         read(str, AppState("$..a"), page)
 
 
-def test_state_that_multiplies_is_searched_but_not_copied():
+def test_state_that_multiplies_is_searched_but_not_copied(monkeypatch):
+    monkeypatch.setattr("scrapy_beans.parsing.app_state.MAX_REPEATED_VALUES", 500)
     page = nuxt(json.dumps([*([n + 1, n + 1] for n in range(60)), {"a": 61}, "x"]))
     assert read(list[str], AppState("$..a"), page) == ["x"]
     with pytest.raises(ExtractionError, match="Extend the path"):
