@@ -1,4 +1,4 @@
-"""A fixture as pytest tests: one for each field, and one each for its field names, links and problems."""
+"""A fixture as pytest tests: one for each field, and one each for its field names, links, problems and paging."""
 
 import json
 from collections.abc import Iterator
@@ -27,6 +27,8 @@ class FixtureFile(pytest.File):
         # No field can have a name with a hyphen.
         for name in [*_field_names(self.expected), "field-names", "item-count", "followed-links", "field-problems"]:
             yield Comparison.from_parent(self, name=name)
+        if "paging" in self.expected:
+            yield Comparison.from_parent(self, name="next-page")
 
     @cached_property
     def actual(self) -> Result | BeansError:
@@ -62,6 +64,7 @@ class Comparison(pytest.Item):
             "item-count": len(items),
             "followed-links": result["links"],
             "field-problems": result["problems"],
+            "next-page": result.get("paging"),
         }
         if self.name in whole:
             return _dump(whole[self.name])

@@ -13,6 +13,7 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.dryrun.reading import BeanReport, Target
 from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import FetchRequest, Outcome, Page, plan_of, read_page
+from scrapy_beans.extraction.paging import Turn
 from scrapy_beans.parsing.headers import is_credential
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.routing import query_params
@@ -70,6 +71,19 @@ def summary(outcome: Outcome) -> dict[str, list[Any]]:
         "items": json_data(outcome.beans),
         "links": [public_url(link.url) for link in outcome.links] + [public_url(each.url) for each in following],
         "problems": sorted(f"{problem.bean}.{problem.field}" for problem in outcome.problems),
+        **({"paging": [_paging(outcome.turn)]} if outcome.turn else {}),
+    }
+
+
+def _paging(turn: Turn) -> dict[str, Any]:
+    """The page is read as the first of its list. A body may hold a form's secrets, so only its digest is kept."""
+    request = turn.next.request if turn.next else None
+    return {
+        "rows": turn.rows,
+        "total": turn.position.total,
+        "cut_short": bool(turn.cut),
+        "next": request and f"{request.method} {public_url(request.url)}",
+        **({"next_sha256": digest(request, VERSION)} if request and request.body else {}),
     }
 
 

@@ -168,3 +168,22 @@ def test_rule_bean_is_replayed_from_todays_file_with_the_headers_that_it_read(se
     with pytest.raises(BeansError, match="there is no rule file at"):
         replay(load(folder), folder)
     assert not site.hits
+
+
+def test_next_page_and_total_from_headers_are_compared(serve, project):
+    source = """
+    class Row(Bean, url="/api", each="$[*]", next=NextLink(), total=Header("X-Total")):
+        id: int = Json("$.id")
+
+    class S(BeanSpider):
+        name = "s"
+        beans = [Row]
+    """
+    site = serve(lambda hit: Reply('[{"id": 1}]', headers={"Link": '</api?page=2>; rel="next"', "X-Total": "23"}))
+    run = project.write(site, source).scrapy("beans", "fixture", site.url + "/api").wait()
+    assert run.code == 0, run.log
+    expected = json.loads((project.root / "tests/fixtures/row-api/expected.json").read_text())
+    assert expected["paging"] == [{"rows": 1, "total": 23, "cut_short": False, "next": f"GET {site.url}/api?page=2"}]
+    project.write(site, source.replace("NextLink()", 'PageNumber("p")'))
+    output = run_pytest(project).stdout
+    assert all(text in output for text in ("next-page changed", "/api?p=2", "2 failed, 4 passed")), output
