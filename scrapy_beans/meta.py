@@ -191,6 +191,18 @@ PREVIEW = _key("beans_preview", Lifetime.UNSTORED)
 CONSOLE_TRIED = _key("beans_tried", Lifetime.UNSTORED)
 """On the requests of a dry run in the console: the `Bounds` that they keep to."""
 
+LOGIN = _key("beans_login", Lifetime.UNSTORED)
+"""On the requests of a login: "first" or "renewal". On one that only tests whether a session is good: "test"."""
+
+RESENT = _key("beans_resent", Lifetime.ATTEMPT, "scheduler")
+"""How many times the request was sent again because a session had expired."""
+
+FIRST_POST = _key("beans_first_post", Lifetime.ATTEMPT, "scheduler")
+"""In a crawl with a login, on a redirect: `[method, body, content type]` of the first request, unless it was a GET."""
+
+REFUSED_CALLS = _key("beans_refused_calls", Lifetime.STEP)
+"""In a crawl with a login, after a rendering: the URLs, without queries, that gave the page's scripts a 401."""
+
 # These two go in `Response.flags`, not in meta.
 
 BROKEN_STREAM = "beans_broken_stream"

@@ -56,10 +56,20 @@ class Secrets:
         self.add(values)
 
     def add(self, values: Iterable[str]) -> None:
+        self._forms.update(self._forms_of(values))
+        self._compile()
+
+    def discard(self, value: str) -> None:
+        self._forms.difference_update(self._forms_of([value]))
+        self._compile()
+
+    def _forms_of(self, values: Iterable[str]) -> Iterator[str]:
         for value in {each for given in values for each in (given, unquote(given)) if len(each) >= self._shortest}:
             raw, in_json = value.encode(errors="replace"), json.dumps(value)[1:-1]
-            self._forms |= {value, quote(raw), quote(raw, safe=""), quote_plus(raw), html.escape(value)}
-            self._forms |= {in_json, in_json.replace("/", r"\/")}
+            yield from (value, quote(raw), quote(raw, safe=""), quote_plus(raw), html.escape(value))
+            yield from (in_json, in_json.replace("/", r"\/"))
+
+    def _compile(self) -> None:
         patterns = [_pattern_of(form) for form in sorted(self._forms, key=len, reverse=True)]
         self._pattern = re.compile("|".join(patterns) or "(?!)")
 

@@ -148,15 +148,16 @@ def _text_fault(bean: type[Bean], request: Request, response: Response) -> str |
         return None  # A document that cannot be converted, which its bean will report.
     options = options_of(bean)
     for phrase in options.reject:
-        if _contains(text, phrase):
+        if contains(text, phrase):
             return f"rejected text: the page contains {phrase!r} ({bean.__name__}.reject)"
     for phrase in options.expect:
-        if not _contains(text, phrase):
+        if not contains(text, phrase):
             return f"missing text: the page lacks {phrase!r} ({bean.__name__}.expect)"
     return None
 
 
-def _contains(text: str, phrase: str) -> bool:
+def contains(text: str, phrase: str) -> bool:
+    """Whether the text has the phrase, as it is or with the escapes of HTML or JSON."""
     if phrase in text:
         return True
     if phrase.isascii() and phrase.replace(" ", "").isalnum():

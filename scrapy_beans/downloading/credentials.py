@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from tldextract import TLDExtract
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
@@ -20,6 +21,18 @@ from scrapy_beans.runtime.requests import asker_of, first_url, home_of
 from scrapy_beans.runtime.spider import has_beans
 
 logger = logging.getLogger(__name__)
+
+# With no URLs, it uses the list of public suffixes that it was installed with.
+_split_host = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+
+
+def site_of(url: str) -> str:
+    """The registered domain, which a site's API shares on whatever subdomain or port."""
+    host = _split_host(url)
+    if host.suffix or host.ipv4 or host.ipv6:
+        return f"{host.domain}.{host.suffix}"
+    # An ending that is not public, such as .internal, is taken for a suffix of one label.
+    return f"{host.subdomain.rpartition('.')[2]}.{host.domain}"
 
 
 class CredentialPolicy:

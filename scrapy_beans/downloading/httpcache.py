@@ -1,5 +1,6 @@
 """Scrapy's HTTP cache, kept from storing or serving a page that failed its checks or needs a browser."""
 
+from functools import cached_property
 from hashlib import sha1
 from http import HTTPStatus
 from typing import Any, Self
@@ -15,6 +16,7 @@ from scrapy_beans.beans import options_of
 from scrapy_beans.downloading.bodies import BodyMiddleware
 from scrapy_beans.downloading.browser import browser_for
 from scrapy_beans.downloading.checks import page_fault
+from scrapy_beans.downloading.logins.sessions import Sessions
 from scrapy_beans.downloading.options import without_bean_headers
 from scrapy_beans.runtime.components import replace_component
 from scrapy_beans.runtime.failures import RequestFailed
@@ -58,13 +60,28 @@ class _StorageByStartCookies:
 
 
 class RefreshingCacheMiddleware(HttpCacheMiddleware):
-    """Downloads a failed page afresh when it is retried, and stores the new reply over the one that failed."""
+    """Downloads a failed or refused page afresh when it is sent again, and stores the new reply over the old one.
+
+    It does not store a reply which says that a login's session has expired.
+    """
 
     def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]
-        if meta.FAILED_AT in request.meta and not self.ignore_missing and self.policy.should_cache_request(request):
+        is_repeated = meta.FAILED_AT in request.meta or meta.RESENT in request.meta
+        if is_repeated and not self.ignore_missing and self.policy.should_cache_request(request):
             return None
         result: Request | Response | None = super().process_request(request)
         return result
+
+    def process_response(self, request: Request, response: Response) -> Request | Response:  # type: ignore[override]
+        if (sessions := self._sessions) and "cached" not in response.flags and sessions.refusal(request, response):
+            request.meta.pop("cached_response", None)
+            return response
+        result: Request | Response = super().process_response(request, response)
+        return result
+
+    @cached_property
+    def _sessions(self) -> Sessions | None:
+        return self.crawler.get_extension(Sessions)
 
 
 class CheckedCacheMiddleware(RefreshingCacheMiddleware):

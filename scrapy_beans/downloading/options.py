@@ -1,7 +1,6 @@
 """The bean options `headers`, `cookies`, `timeout` and `accept_status`."""
 
 import logging
-import re
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -14,7 +13,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import meta
 from scrapy_beans.beans import Bean, options_of
-from scrapy_beans.beans.login import parse_cookies
+from scrapy_beans.beans.login import CONTROL_CHARACTER, HEADER_NAME, parse_cookies
 from scrapy_beans.downloading.agents import add_agent_middleware
 from scrapy_beans.downloading.cookies import add_cookies, own_cookie_names
 from scrapy_beans.downloading.credentials import CredentialPolicy
@@ -25,10 +24,6 @@ from scrapy_beans.runtime.registry import all_beans, check_new_beans, has_rule_f
 from scrapy_beans.runtime.requests import asker_of
 
 logger = logging.getLogger(__name__)
-
-
-_NAME = re.compile(r"[\w!#$%&'*+.^`|~\[\]-]+", re.A)
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def install(crawler: Crawler) -> None:
@@ -64,7 +59,8 @@ def _check(bean: type[Bean]) -> None:
     options = options_of(bean)
     for option, pairs in (("headers", options.headers), ("cookies", options.cookies)):
         for name, value in (pairs or {}).items():
-            if not _NAME.fullmatch(name) or _CONTROL.search(value) or (option == "cookies" and ";" in value):
+            is_split = CONTROL_CHARACTER.search(value) or (option == "cookies" and ";" in value)
+            if is_split or not HEADER_NAME.fullmatch(name):
                 raise DeclarationError(
                     f"{bean.__name__}.{option}: {name!r} cannot be sent. Give a name with no spaces or colon, "
                     "and a value with no line break (nor, in a cookie, a semicolon)."

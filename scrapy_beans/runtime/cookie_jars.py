@@ -8,6 +8,9 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http.cookies import CookieJar, potential_domain_matches
 
+RENEWED = "beans-renewed"
+"""The attribute of a cookie that the renewal of a login has set. Like the first login's, it is never stored."""
+
 
 def has_standard_jars(middleware: CookiesMiddleware | None) -> bool:
     """False for no middleware, and for a subclass that keeps its cookies in another way."""
@@ -15,9 +18,10 @@ def has_standard_jars(middleware: CookiesMiddleware | None) -> bool:
 
 
 def cookies_of_domain(jar: CookieJar | None, domain: str) -> dict[tuple[str, str], Cookie]:
-    """One domain's cookies by path and name. The public way to find them reads those of every domain."""
+    """One domain's cookies to store, by path and name. The public way to find them reads those of every domain."""
     paths = getattr(jar, "_cookies", {}).get(domain, {})
-    return {(path, name): cookie for path, cookies in paths.items() for name, cookie in cookies.items()}
+    found = (cookie for cookies in paths.values() for cookie in cookies.values())
+    return {(cookie.path, cookie.name): cookie for cookie in found if not cookie.has_nonstandard_attr(RENEWED)}
 
 
 def domains_of(host: str) -> list[str]:

@@ -133,6 +133,12 @@ class DownloadLimiter:
             if place:
                 self._release(place.pop())
 
+    async def download_at_once(self, request: Request) -> Response:
+        """Download without waiting for capacity, on behalf of requests that hold places and wait for this one."""
+        request.meta[meta.AJAX] = True
+        await self.wait_out_hold(request)
+        return await self._crawler.engine.download_async(request)
+
     async def move(self, request: Request) -> None:
         """Have a field's request hold a place on its host, which a redirect may have changed."""
         place = self._places.get(request.meta.get(meta.DOWNLOAD_ID, 0))

@@ -13,8 +13,9 @@ from scrapy.http import Headers, Response
 from scrapy_beans import meta
 from scrapy_beans.beans import options_of
 from scrapy_beans.beans.browser import Fill
-from scrapy_beans.beans.login import Login
+from scrapy_beans.beans.login import TOKEN, Login
 from scrapy_beans.extraction import Page
+from scrapy_beans.routing.same_site import is_private
 from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.secrets import (
     Secrets,
@@ -66,10 +67,23 @@ def without_secrets_of(request: Request | None, text: str) -> str:
 
 
 def given_to(login: Login) -> list[tuple[str, str]]:
-    """The cookies, form values and typed texts, each with its name or selector."""
+    """The cookies, posted values, fixed headers and typed texts, each with its name or selector."""
     actions = login.browser.actions if login.browser else ()
     typed = [(each.css, each.text) for each in actions if isinstance(each, Fill)]
-    return [*login.cookies.items(), *login.form.items(), *typed]
+    headers = [(name, value) for name, value in login.headers.items() if TOKEN not in value and is_private(name)]
+    return [*login.cookies.items(), *login.form.items(), *_texts_in("", login.json), *headers, *typed]
+
+
+def _texts_in(name: str, data: object) -> Iterator[tuple[str, str]]:
+    """The strings and whole numbers of JSON data, each with the name that it is under."""
+    if isinstance(data, dict):
+        for key, inner in data.items():
+            yield from _texts_in(key, inner)
+    elif isinstance(data, list):
+        for inner in data:
+            yield from _texts_in(name, inner)
+    elif isinstance(data, str) or (type(data) is int and is_secret_cookie(name, "")):
+        yield name, str(data)
 
 
 def _pairs(headers: Headers) -> Iterator[tuple[str, str]]:

@@ -71,6 +71,8 @@ class CrawlState:
         """How many starts could not be requested."""
         self.skipped = 0
         """How many pages were not fetched, because their `revisit` time had not come."""
+        self.renewals = 0
+        """How many renewals of a login have begun."""
         self.is_broken = False
         """Whether the final verdict is that the crawl is broken."""
 

@@ -11,7 +11,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import signals
 from scrapy_beans.beans.login import parse_cookies
-from scrapy_beans.runtime.cookie_jars import standard_jar
+from scrapy_beans.runtime.cookie_jars import RENEWED, standard_jar
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class CookieSync:
     async def from_browser(self, context: BrowserContext) -> None:
         self._after = await _cookies_in(context)
 
-    def update_jar(self) -> None:
+    def update_jar(self, *, is_renewal: bool = False) -> None:
         if self._jar is None:
             return
         before, after = self._before, self._after
@@ -77,7 +77,10 @@ class CookieSync:
             if (_browser_domain(old), old.path, old.name) in changed:
                 self._jar.clear(old.domain, old.path, old.name)
         for key in changed & after.keys():
-            self._jar.set_cookie(_for_jar(after[key]))
+            cookie = _for_jar(after[key])
+            if is_renewal:
+                cookie.set_nonstandard_attr(RENEWED, "")
+            self._jar.set_cookie(cookie)
         hosts = {domain.removeprefix(".") for domain, _, _ in changed}
         self._signals.send_catch_log(signals.cookies_changed, jar=self._request.meta.get("cookiejar"), hosts=hosts)
 

@@ -15,7 +15,9 @@ from scrapy.settings.default_settings import DOWNLOAD_TIMEOUT
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import build_from_crawler, load_object
 
+from scrapy_beans import meta
 from scrapy_beans.beans.browser import Browser
+from scrapy_beans.beans.login import logins_of
 from scrapy_beans.downloading.browser import browser_for
 from scrapy_beans.downloading.browser.pending_requests import LongPolls
 from scrapy_beans.downloading.browser.rendering import STEP_SECONDS, Rendering
@@ -23,6 +25,7 @@ from scrapy_beans.downloading.browser.tab import RenderFailed
 from scrapy_beans.downloading.checks import page_fault
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.runtime.playwright import BrowserLost, Job, PlaywrightAdapter
+from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ class Chromium:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        self._state = CrawlState.of(crawler)
         self.playwright = PlaywrightAdapter(crawler)
         self._closing_lost: list[asyncio.Task[None]] = []
         self._page_slots = asyncio.Semaphore(self.playwright.most_pages)
@@ -46,8 +50,15 @@ class Chromium:
     async def render(self, request: Request, browser: Browser) -> Response:
         async with self._page_slots:
             rendering = Rendering(self._crawler, request, browser, self._step_seconds(request), self._polls)
-            response = await self._run(request.url, rendering.run)
-        rendering.cookies.update_jar()
+            renewals = self._state.renewals
+            try:
+                response = await self._run(request.url, rendering.run)
+            finally:
+                if logins_of(self._crawler.spider) and hasattr(rendering, "tab") and rendering.tab.refused_calls:
+                    request.meta[meta.REFUSED_CALLS] = sorted(rendering.tab.refused_calls)
+        # The cookies of a page that began before a renewal are those of the old session.
+        if renewals == self._state.renewals or meta.LOGIN in request.meta:
+            rendering.cookies.update_jar(is_renewal=request.meta.get(meta.LOGIN) == "renewal")
         # The middleware that checks pages sees only the first page of a pager.
         for number, (url, body) in enumerate(getattr(response.body, "later", ()), 2):
             if fault := page_fault(self._crawler, request, response.replace(url=url, body=body)):

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from playwright.async_api import CDPSession, Error, Page, Request, Response
-from tldextract import TLDExtract
+
+from scrapy_beans.downloading.credentials import site_of
 
 POLL_SECONDS = 0.03
 _LONGEST_POLL_SECONDS = 0.1
@@ -25,17 +26,6 @@ OTHER_SITES_SECONDS = 10.0
 POLL_GRACE_SECONDS = 1.5
 # No timer ever fires in a page that may not run scripts.
 _AFTER_DUE_TIMERS = "matchMedia('(scripting: none)').matches || new Promise(done => setTimeout(done))"
-# With no URLs, it uses the list of public suffixes that it was installed with.
-_split_host = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
-
-
-def site_of(url: str) -> str:
-    """The registered domain, which a site's API shares on whatever subdomain or port."""
-    host = _split_host(url)
-    if host.suffix or host.ipv4 or host.ipv6:
-        return f"{host.domain}.{host.suffix}"
-    # An ending that is not public, such as .internal, is taken for a suffix of one label.
-    return f"{host.subdomain.rpartition('.')[2]}.{host.domain}"
 
 
 def network_fault(request: Request) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from playwright.async_api import Error, Page, Request, Response
 
+from scrapy_beans.beans.login import bare_url
 from scrapy_beans.downloading.browser.pending_requests import (
     POLL_SECONDS,
     Deadline,
@@ -53,6 +54,8 @@ class Tab:
         self.seconds = seconds
         self.document: Response | None = None
         """The reply that the page now shows."""
+        self.refused_calls: set[str] = set()
+        """The URLs, without their queries, whose last answer to the page's scripts was a 401."""
         self._still_open: str | None = None
         self._abandoned: str | None = None
         self._crashed = False
@@ -166,6 +169,9 @@ class Tab:
         request = response.request
         if request.is_navigation_request() and request.frame == self.page.main_frame:
             self.document = response
+        elif request.resource_type in ("xhr", "fetch"):
+            note = self.refused_calls.add if response.status == 401 else self.refused_calls.discard
+            note(bare_url(request.url))
         if request in self.pending and (response.status >= 500 or response.status in (401, 403, 408, 429)):
             self._faults.append(f"{request.url} gave HTTP {response.status}")
 

@@ -95,6 +95,14 @@ def fill_in(page: Page, given: Mapping[str, str]) -> FormPost:
     return FormPost(url, {"Content-Type": kind, "Origin": origin, "Referer": referer}, body)
 
 
+def has_login_form(page: Page, given: Mapping[str, str]) -> bool:
+    try:
+        _login_form(page, given)
+    except ReadError:
+        return False
+    return True
+
+
 def asks_for_password(page: Page, given: Mapping[str, str]) -> bool:
     """After a post, only a password field that was filled in counts: a form to change the password does not."""
     fields = [each for each in _parse(page).xpath("//input") if _kind(each) == "password"]

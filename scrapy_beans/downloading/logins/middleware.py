@@ -1,25 +1,24 @@
-"""Holding the crawl back until every login has succeeded, and keeping redirects from passing a password on."""
+"""Holding the crawl back until every login has succeeded, and sending passwords and tokens only where they belong."""
 
-import logging
 from collections.abc import AsyncIterator
 from typing import Any, Self
 from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
+from scrapy.http import Headers, Response
 
-from scrapy_beans.beans.login import bare_url, logins_of
-from scrapy_beans.downloading.logins.attempt import LoginAttempt
+from scrapy_beans import meta
+from scrapy_beans.beans.login import TOKEN, bare_url
+from scrapy_beans.downloading.logins.sessions import Sessions
 from scrapy_beans.errors import ReadError
 from scrapy_beans.routing.same_site import may_receive
+from scrapy_beans.runtime.cookie_jars import RENEWED
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.requests import sends_password
 from scrapy_beans.runtime.state import CrawlState
-
-logger = logging.getLogger(__name__)
-
-FAILED = "beans_login_failed"
 
 
 class LoginMiddleware:
@@ -39,7 +38,7 @@ class LoginMiddleware:
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         if not self._barrier.is_set():
             # A late worker downloads nothing, so it need not log in.
-            if not (self._state.opening is Opening.LATE or await self._log_in()):
+            if not (self._state.opening is Opening.LATE or await Sessions.of(self._crawler).log_in()):
                 return
             self._barrier.set()
             self._crawler.engine.unpause()
@@ -50,25 +49,6 @@ class LoginMiddleware:
     def _pause(self) -> None:
         # A scheduler that is not ours does not wait for the start barrier, and may have requests from an earlier run.
         self._crawler.engine.pause()
-
-    async def _log_in(self) -> bool:
-        crawler, engine = self._crawler, EngineAdapter(self._crawler)
-        for login in logins_of(crawler.spider):
-            try:
-                await LoginAttempt(crawler, login).run()
-            except ReadError as error:
-                if not engine.closing:
-                    self._fail(f"{login!r} failed: {error}")
-                return False
-            crawler.stats.inc_value("beans/logins")
-            logger.info("%r succeeded.", login, extra={"spider": crawler.spider})
-        return not engine.closing
-
-    def _fail(self, reason: str) -> None:
-        self._barrier.refusal = reason
-        self._crawler.stats.set_value("beans/login/fault", reason)
-        logger.error("%s", reason, extra={"spider": self._crawler.spider})
-        self._state.stop(FAILED, "the login failed")
 
 
 class PasswordRedirectMiddleware:
@@ -84,3 +64,55 @@ class PasswordRedirectMiddleware:
                 "another host or port, or from https to http",
                 "If that address is to have it, give its login page as the URL.",
             )
+
+
+class TokenMiddleware:
+    """Gives a request its login's token for one download, so that no copy that is stored or redirected has it.
+
+    It also keeps a late reply to an old session from replacing the cookies of the new one.
+    """
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._sessions = Sessions.of(crawler)
+        self._defaults = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
+        self._replaced: WeakKeyDictionary[Request, dict[str, bytes | None]] = WeakKeyDictionary()
+
+    def process_request(self, request: Request) -> None:
+        for session in self._sessions:
+            if not session.login.token or not may_receive(session.login.url, request.url):
+                continue
+            own = {name for name in session.login.headers if self._is_own(request, name)}
+            if any(TOKEN in session.login.headers[name] for name in own):
+                self._sessions.exclude(request, session)
+                continue
+            for name, value in session.headers().items():
+                if name not in own:
+                    self._replaced.setdefault(request, {}).setdefault(name, before := request.headers.get(name))
+                    is_added = before and name.lower() == "cookie"
+                    request.headers[name] = b"%b; %b" % (before, value.encode()) if is_added else value
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        self._restore(request)
+        if request.meta.get(meta.LOGIN) == "renewal":
+            if cookies := response.headers.getlist("Set-Cookie"):
+                response.headers.setlist("Set-Cookie", [b"%b; %b" % (each, RENEWED.encode()) for each in cookies])
+        elif any(each.covers(request) and self._sessions.is_stale(request, each) for each in self._sessions):
+            response.headers.pop("Set-Cookie", None)
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        self._restore(request)
+
+    def _is_own(self, request: Request, name: str) -> bool:
+        return name.lower() != "cookie" and request.headers.get(name) not in (None, self._defaults.get(name))
+
+    def _restore(self, request: Request) -> None:
+        for name, before in self._replaced.pop(request, {}).items():
+            if before is None:
+                request.headers.pop(name, None)
+            else:
+                request.headers[name] = before

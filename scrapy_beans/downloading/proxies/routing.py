@@ -87,7 +87,7 @@ class ProxyRoutingMiddleware:
 
 
 class UnfinishedPageMiddleware(BaseSpiderMiddleware):
-    """Holds back the items of a page whose Ajax call found no proxy: they lack values, and the page comes again."""
+    """Holds back the items of a page whose Ajax call found no proxy or session: they lack values, and come again."""
 
     def get_processed_item(self, item: Any, response: Response | None) -> Any:
         return None if response is not None and is_interrupted() else item

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from scrapy_beans.downloading.browser.pending_requests import site_of
+from scrapy_beans.downloading.credentials import site_of
 from tests.support.browser import LOAD, values
 from tests.support.site import Reply
 

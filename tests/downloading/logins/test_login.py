@@ -229,7 +229,7 @@ def test_form_that_cannot_be_sent_says_why(html, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "needs cookies=, form= or actions="),
+        ({}, "needs cookies=, form=, json= or actions="),
         ({"cookies": "sesame"}, "a header such as"),
         ({"cookies": {"a": "sesame\n"}}, "line break"),
         ({"form": {"p": None}}, r"form\['p'\] is None"),
