@@ -116,14 +116,13 @@ class SchemaOrg(BaseField):
         return read
 
     def _types(self) -> frozenset[str]:
-        names = (self.type,) if isinstance(self.type, str) else self.type
-        if not (names and isinstance(names, tuple | list)) or not all(
-            isinstance(name, str) and _TYPE.fullmatch(name) for name in names
-        ):
-            raise DeclarationError(
-                f'{self.type!r} is not a schema.org type. Give a name such as "Product", or a list of names. '
-                "The path is given apart from it."
-            )
+        names: Sequence[Any] = self.type if self.type and isinstance(self.type, tuple | list) else [self.type]
+        for name in names:
+            if not isinstance(name, str) or not _TYPE.fullmatch(name):
+                raise DeclarationError(
+                    f'{name!r} is not a schema.org type. Give a name such as "Product", or a list of names. '
+                    "The path is given apart from it."
+                )
         return frozenset(map(type_name, names))
 
 

@@ -5,6 +5,7 @@ The libraries for this read lxml or html5lib trees, so each would parse the page
 
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from selectolax.lexbor import LexborNode
 
@@ -23,6 +24,8 @@ _LINKS = {
     "object": "data",
 }
 _VALUES = {"data": "value", "meter": "value", "input": "value", "meta": "value", "time": "datetime"}
+# Every row of a page may have an `itemref`, and they share one index.
+_BY_ID: WeakKeyDictionary[Document, dict[str | None, LexborNode]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +87,8 @@ class _ItemReader:
         return referring
 
     def _follow_itemrefs(self, referring: list[tuple[dict[str, Any], str]]) -> None:
-        elements = {node.id: node for node in reversed(self.document.root.css("[id]"))}
+        if (elements := _BY_ID.get(self.document)) is None:
+            elements = _BY_ID[self.document] = {node.id: node for node in reversed(self.document.root.css("[id]"))}
         shared: dict[str, dict[str, Any]] = {}
         items, count = self.items, 0
         for item, references in referring:
