@@ -83,9 +83,12 @@ class Column(BaseField):
         return selector_of(" > ".join(map(str, self.header)) if is_levels else self.header, self.read)
 
     def compile(self, context: CompileContext) -> Reader:
-        levels = self.header if isinstance(self.header, tuple | list) and self.header else [self.header]
         without, options = compile_drop(self.drop), options_of(context.bean)
-        column = _ColumnFinder([_checked("header", level) for level in levels], without, context.many)
+        column = self._finder(context)
+        alternatives = [
+            each for wrapper in context.fields[1:2] if isinstance(wrapper, First) for each in wrapper.fields
+        ]
+        others = [each._finder(context) for each in alternatives if isinstance(each, Column)]
         read_cell = _value_reader(context, self.read, without)
         collect, many = collector(context, read_cell), context.many
         if len(context.fields) == 1 and options.url and options.each is None:
@@ -104,6 +107,10 @@ class Column(BaseField):
             if (place := _row_of(scope)) is None:
                 raise FieldFailure("Column reads a row of an HTML table, and this is none", _NEEDS_ROW)
             row = place[1]
+            # In a First, this header may be lacking as long as another alternative can serve.
+            if alternatives and column.is_lacking(row.header, scope):  # noqa: SIM102
+                if len(others) < len(alternatives) or not all(each.is_lacking(row.header, scope) for each in others):
+                    return None
             heading = column.heading(row.header, scope)
             cells = [cell.node for cell in row.under(heading.cell)]
             if many or len(cells) < 2:
@@ -115,6 +122,14 @@ class Column(BaseField):
             return collect(cells, scope)
 
         return read
+
+    def _finder(self, context: CompileContext) -> "_ColumnFinder":
+        levels = self.header if isinstance(self.header, tuple | list) and self.header else [self.header]
+        return _ColumnFinder([_checked("header", level) for level in levels], compile_drop(self.drop), context.many)
+
+
+class _NoSuchHeader(ReadError):
+    pass
 
 
 class _ColumnFinder:
@@ -148,6 +163,9 @@ class _ColumnFinder:
         except ReadError:
             return True
 
+    def is_lacking(self, header: Header | None, scope: Scope) -> bool:
+        return header is None or isinstance(self._found(header, scope), _NoSuchHeader)
+
     def _is_in(self, header: Header | None, scope: Scope) -> bool:
         return header is not None and isinstance(self._found(header, scope), Heading)
 
@@ -167,7 +185,7 @@ class _ColumnFinder:
         if not matches:
             near = get_close_matches(self._name, [each.name for each in header.headings[:200]], n=1)
             hint = f' Did you mean "{near[0]}"?' if near else ""
-            return ReadError(f'the table has no header "{self._name}"', listing + hint)
+            return _NoSuchHeader(f'the table has no header "{self._name}"', listing + hint)
         if len(matches) == 1:
             advice = "Name the level below it too, or annotate the field as a list."
             return ReadError(f'the header "{self._name}" is over several columns', f"{listing} {advice}")
@@ -350,7 +368,8 @@ def _dict_reader(context: CompileContext, without: ScopeAt) -> Callable[[list[Pa
 def _without(context: CompileContext, *options: str) -> CompileContext:
     fields = tuple(map(copy, context.fields))
     for field in fields:
-        vars(field).update(dict.fromkeys(options))
+        for option in options:
+            setattr(field, option, None)
     return replace(context, fields=fields)
 
 

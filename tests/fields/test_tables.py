@@ -173,7 +173,15 @@ def test_read_drop_and_options_apply_to_the_cell():
     assert column(Column("A", re=r"\[(\d)"), rows, int) == [2]
     assert column(Column("B", Attr(None, "data-id")), rows, int) == [7]
     assert column(Column("B", Link("a"), drop="sup"), rows, list[str]) == [[URL + "x", URL + "y"]]
-    assert column(First(Column("Z"), Column("B", Text("a"))), rows, str) == ["x"]
+
+
+def test_first_tries_several_headers_and_fails_only_if_the_table_has_none(caplog):
+    assert column(First(Column("Z"), Column("B")), HEAD + ROWS) == ["b1", "b2"]
+    assert column(First(Column("B"), Column("Z")), f"{HEAD}<tr><td>a<td>") == [None]
+    assert column(First(Column("Z"), Text("td")), HEAD + ROWS) == ["a1", "a2"]
+    assert not caplog.records
+    with pytest.raises(ExtractionError, match='Its headers are "A", "B"'):
+        column(First(Column("Y"), Column("Z")), HEAD + ROWS, str)
 
 
 def test_row_may_be_an_element_inside_it_or_run_on_with_until():
@@ -243,6 +251,9 @@ def test_grid_does_not_keep_its_page_alive():
         "<p>Net <b>weight:</b> 70 g<p>The <b>weight</b> is low<p><b>Weight</b> 85 g",
         "<p><b>Weight</b> is a force.<ul><li>Net weight: 70 g<li>Weight: 85 g<li>Size: 2</ul>",
         "<p>Size: 2<br>Weight: <b>85 g</b><br>Colour: red",
+        "<p>Size: 2 | Weight: 85 g | Colour: red",
+        "<p>Weight: <i>85 g</i> · Colour: <i>red</i>",
+        "<p>Size: <i>2</i> | Weight: <i>85 g</i>",
         "<li><span>Weight</span><span>85 g</span>",
         "<div><div class=k>Weight</div><div class=v>85 g</div></div>",
         "<ul><li><a href=w>Weight</a><li><a href=s>Size</a></ul><script>Weight: 1</script><p>Weight: 85 g",
@@ -344,3 +355,20 @@ def test_pairs_that_cannot_be_read(page, message):
 def test_bad_declaration(annotation, field, options, message):
     with pytest.raises(DeclarationError, match=message):
         extract(bean(annotation, field, **options), "")
+
+
+def test_rule_file_reads_a_table_and_a_facts_box(project, serve):
+    site = serve(lambda hit: f"<table>{LEVELS}</table><dl><dt>Year<dd><a href=/y>2024</a><sup>1</sup></dl>")
+    (project.write(site, "").root / "people.yaml").write_text(f"""
+start_urls: ["{site.url}/"]
+beans:
+  People:
+    url: /
+    each: tr
+    fields:
+      women: {{column: [Women, Total], type: int}}
+      year: {{whole_page: {{by_label: Year, read: {{text: a}}}}, type: int}}
+      facts: {{whole_page: {{pairs: dl, drop: sup}}, type: "dict[str, int]"}}
+""")
+    run = project.crawl(("beans", "run", "people.yaml"))
+    assert (run.code, run.items) == (0, [{"women": 5, "year": 2024, "facts": {"Year": 2024}}])

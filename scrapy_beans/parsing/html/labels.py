@@ -35,6 +35,8 @@ _ENDS_LINE = BLOCKS - {"del", "ins", "svg", "math", "script", "style", "template
 _NO_LABELS = frozenset({"script", "style", "title", "textarea", "option", "button", "template", "caption"})
 # As in `<b>Weight</b> limit: 9`.
 _REST_OF_LABEL = re.compile(r"[^\d<:：]{1,40}[:：](?!//)")
+# Before the second label in `Size: 2 | Weight: 85 g`.
+_NEXT_PAIR = re.compile(r"[|·•](?=[^|·•:：\d]{1,40}[:：](?!//))")
 _BETWEEN_PAIRS = " \t\n\r\f\xa0\u3000|·•,;，；/"
 # How far a label's text may lie inside the element that holds it, and how many nodes that element may have.
 _MAX_DEPTH, _MAX_NODES = 8, 100
@@ -58,10 +60,12 @@ class LabelSearch:
         """Only those in the surest layout that has the label, so that prose never fills in for an empty cell."""
         found: dict[_Layout, list[Node]] = {}
         seen: set[int] = set()
-        for text, node in indexed(self._document, _texts, scope).get(self._key[0], ()):
+        for text, node, part in indexed(self._document, _texts, scope).get(self._key[0], ()):
             match = None
-            if text.startswith(self._key + ":") and len(text) > len(self._key) + 1:
-                match = self._in_text(node, scope)
+            if text.startswith(self._key + ":") and (part or len(text) > len(self._key) + 1):
+                match = self._in_text(node, scope, part)
+            elif part:
+                continue
             elif self._key.startswith(key_of(without_marks(text))) or self._key.startswith(text.removesuffix(":")):
                 label = self._label_around(node, scope)
                 if label is None:
@@ -108,11 +112,13 @@ class LabelSearch:
             return None
         return _Layout.COLON if has_colon else _Layout.BARE, [line] if line else []
 
-    def _in_text(self, text: LexborNode, scope: LexborNode) -> tuple[_Layout, list[Node]] | None:
-        """As in `<li>Weight: 85 g</li>`."""
-        if not _starts_pair(text, scope, True):
+    def _in_text(self, text: LexborNode, scope: LexborNode, part: int = 0) -> tuple[_Layout, list[Node]] | None:
+        """As in `<li>Weight: 85 g</li>`. `part` counts the pairs before it in the same text."""
+        if not part and not _starts_pair(text, scope, True):
             return None
-        line = self._line(text, None, _COLON.split(text.text_content or "", maxsplit=self._key.count(":") + 1)[-1])
+        parts = indexed(self._document, _parts, text)
+        rest = _COLON.split(parts[part], maxsplit=self._key.count(":") + 1)[-1]
+        line = self._line(text, None, rest) if part == len(parts) - 1 else escape(rest.strip())
         return _Layout.COLON, [line] if line else []
 
     def _cells_beside(self, label: LexborNode) -> list[Cell] | None:
@@ -139,7 +145,12 @@ class LabelSearch:
             if (text := node.text_content) is not None:
                 if not has_value:
                     text = text.lstrip().removeprefix(":").removeprefix("：")
+                text, *more = _NEXT_PAIR.split(text, maxsplit=1)
+                if has_value and folded(text[:500]).startswith(self._key + ":"):
+                    break
                 pieces.append(escape(text))
+                if more:
+                    break
                 has_value = has_value or bool(text.strip())
             elif node.is_element_node:
                 is_alike = like is not None and has_value and _look(node) == _look(like)
@@ -154,7 +165,8 @@ class LabelSearch:
 
     def _is_label(self, node: LexborNode) -> bool:
         text = self._document.text(node)
-        return bool(text) and not text[-1].isdigit() and (text.endswith(_COLONS) or _is_before_colon(node))
+        has_colon = text.endswith(_COLONS) or _is_before_colon(node)
+        return bool(text) and ((has_colon and not text[-1].isdigit()) or key_of(text[:500]) == self._key)
 
     def _other_half(self, label: LexborNode) -> LexborNode | None:
         """The value in a box that holds only a label and a block, as in `<div><h4>Weight</h4><p>85 g</p></div>`."""
@@ -177,16 +189,23 @@ def _without_separator(html: str) -> str:
     return html[: len(kept) + 1] if kept.endswith(("&amp", "&lt", "&gt", "&quot", "&#x27")) else kept
 
 
-def _texts(document: Document, scope: LexborNode) -> dict[str, list[tuple[str, LexborNode]]]:
-    """The text nodes in an element, each with its folded start, by their first letter."""
-    texts: dict[str, list[tuple[str, LexborNode]]] = {}
+def _texts(document: Document, scope: LexborNode) -> dict[str, list[tuple[str, LexborNode, int]]]:
+    """Where a label may start, by first letter: the folded text, its node, and the number of the node's part."""
+    texts: dict[str, list[tuple[str, LexborNode, int]]] = {}
     for node in scope.traverse(include_text=True):
         if (text := node.text_content) and not text.isspace():
             parent = node.parent
-            if parent is not None and parent.tag not in _NO_LABELS and (text := folded(text.lstrip()[:500])):
-                for first in {text[0], without_marks(text[:8])[:1]}:
-                    texts.setdefault(first, []).append((text, node))
+            if parent is None or parent.tag in _NO_LABELS:
+                continue
+            for number, part in enumerate(_parts(document, node)):
+                text = folded(part.lstrip()[:500])
+                for first in {text[:1], without_marks(text[:8])[:1]}:
+                    texts.setdefault(first, []).append((text, node, number))
     return texts
+
+
+def _parts(document: Document, text: LexborNode) -> list[str]:
+    return _NEXT_PAIR.split(text.text_content or "")
 
 
 def _ancestors(node: LexborNode, scope: LexborNode) -> Iterator[LexborNode]:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -208,7 +208,8 @@ class Header:
 
     @cached_property
     def listing(self) -> str:
-        names = [str(each)[:80] for each in islice((each for each in self.headings if not each.is_group), 41)]
+        lowest = sorted((each for each in self.headings if not each.is_group), key=lambda each: each.cell.start)
+        names = [str(each)[:80] for each in lowest[:41]]
         return ", ".join(f'"{name}"' for name in names[:40]) + " and more" * (len(names) > 40)
 
 
@@ -251,7 +252,7 @@ class Table:
         groups = _groups(node)
         self.rows = _laid_out(groups, set())
         cells = (cell.node for row in self.rows for cell in row.own)
-        if hidden := {cell.mem_id for cell in cells if is_hidden(cell)}:
+        if hidden := {cell.mem_id for cell in cells if _may_hide(cell.attributes) and is_hidden(cell)}:
             # A hidden column keeps its place, and can be read. Cells hidden in only some rows take none.
             shown = _laid_out(groups, hidden)
             if _uneven(shown) < _uneven(self.rows):
@@ -428,9 +429,10 @@ def _laid_out(groups: list[_Group], hidden: set[int]) -> list[Row]:
                 if hidden and element.mem_id in hidden:
                     row.hidden.append(Cell(element, element.tag == "th", column, column, index, index + 1))
                     continue
-                attributes = element.attrs
-                right = column + (_span(attributes.sget("colspan"), _MAX_COLSPAN) or 1)
-                bottom = min(index + (_span(attributes.sget("rowspan"), _MAX_ROWSPAN) or end), end)
+                right, bottom = column + 1, index + 1
+                if attributes := element.attributes:
+                    right = column + (_span(attributes.get("colspan"), _MAX_COLSPAN) or 1)
+                    bottom = min(index + (_span(attributes.get("rowspan"), _MAX_ROWSPAN) or end), end)
                 row.own.append(Cell(element, element.tag == "th", column, right, index, bottom))
                 column = right
             row.cells = sorted(reaching + row.own, key=_START) if reaching else row.own
@@ -442,7 +444,11 @@ def _laid_out(groups: list[_Group], hidden: set[int]) -> list[Row]:
     return rows
 
 
-def _span(text: str, most: int) -> int:
+def _may_hide(attributes: Mapping[str, object]) -> bool:
+    return "style" in attributes or "hidden" in attributes
+
+
+def _span(text: str | None, most: int) -> int:
     found = _SPAN.match(text) if text else None
     return min(int(found[1]), most) if found else 1
 
