@@ -62,6 +62,8 @@ ROWS = "<tr><td>a1<td>b1<tr><td>a2<td>b2"
         pytest.param(f"{HEAD}<tr><td>&nbsp;<td>{ROWS}<tr></tr>", id="spacers"),
         pytest.param(f"{HEAD}<tr><th>a1<td>b1<tr><th scope=row>a2<td>b2", id="row headers"),
         pytest.param("<tr><td><th>B<tr><th>a1<td>b1<tr><th>a2<td>b2", id="corner"),
+        pytest.param(f"{HEAD}<tr><th>1<th>b1<tr><td>2<td>b2", id="row in bold"),
+        pytest.param(f"<thead>{HEAD}</table><div><table>{ROWS}", id="header in its own table"),
         pytest.param(f"{HEAD}<tr><th>a1<th>b1<tr><th>a2<th>b2", id="only th"),
         pytest.param(
             f"{HEAD}<tr><td><table><tr><th>X<th>Y<tr><td>x<td>y</table><table><tr><td>z</table><td>b1<tr><td><td>b2",
@@ -154,7 +156,7 @@ def test_rows_under_a_new_header_are_not_read_by_the_old_one():
 
 
 def test_short_row_and_empty_cell_are_missing_values():
-    assert column("B", f"{HEAD}<tr><th>a<td><tr><td>a<tr><td>a<td>c") == [None, None, "c"]
+    assert column("B", f"{HEAD}<tr><th>a<td><tr><td>a<tr><td>a<td>b") == [None, None, "b"]
 
 
 def test_one_header_over_a_flag_and_a_name():
@@ -181,7 +183,7 @@ def test_first_tries_several_headers_and_fails_only_if_the_table_has_none(caplog
     assert column(First(Column("Z"), Text("td")), HEAD + ROWS) == ["a1", "a2"]
     assert not caplog.records
     with pytest.raises(ExtractionError, match='Its headers are "A", "B"'):
-        column(First(Column("Y"), Column("Z")), HEAD + ROWS, str)
+        read(str, First(Column("Y"), Column("Z")), f"<table>{HEAD}{ROWS}</table>", each="tr")
 
 
 def test_row_may_be_an_element_inside_it_or_run_on_with_until():

@@ -32,7 +32,10 @@ _FREE_ENTRIES, _ENTRIES_PER_ELEMENT = 100_000, 50
 _MAX_LEVELS = 16
 # A toolbar or a pager may stand above the header.
 _ROWS_ABOVE_HEADER = 2
+# How deep a table may be wrapped beside the table that holds its header.
+_WRAPPERS = 5
 STARTS_WITH_NUMBER = re.compile(r"\W*\d")
+_TOTAL = re.compile(r"(?i)total|\bsum|average|\bmean\b|gesamt|итог|всего|[合总總小][计計]")
 _IGNORED = re.compile("[\\s\xad\u200b-\u200f\u2060\ufeff]+")
 # Sort arrows, the private characters of icon fonts, and footnote marks.
 _MARKS = re.compile("[↑↓↕⇅⇵⇧⇩⬆⬇⬍▲△▴▵▼▽▾▿⏶⏷\ufe0e\ufe0f\ue000-\uf8ff*†‡]|\\[\\d+\\]")
@@ -283,6 +286,13 @@ class Table:
         rows = [row for row in self.rows if row.cells]
         if not (top := self._header_rows(rows)):
             return
+        if not self.is_header_marked and (header := self._detached_header()) is not None:
+            self.header, self.is_header_marked = header, True
+            for row in rows:
+                row.header = header
+                if row.group == "tfoot":
+                    row.role = Role.FOOTER
+            return
         for row in rows[: rows.index(top[0])]:
             if row.group != "tfoot" and top[0].group != "thead":
                 row.role = Role.DIVIDER
@@ -311,9 +321,27 @@ class Table:
                     header.rows.append(row)
                 elif is_all_th and self._is_new_header(row, names):
                     row.role, header = Role.HEADER, Header(self._document, [row])
-                elif is_all_th:
+                elif is_all_th and (row is rows[-1] or self._is_summary(row)):
                     row.role = Role.FOOTER
             row.header, before = header, row
+
+    def _detached_header(self) -> Header | None:
+        """A grid that scrolls under its header has that in a table of its own, just before it."""
+        node: LexborNode | None = self.node
+        for _ in range(_WRAPPERS):
+            if node is None:
+                break
+            before = node.prev
+            while before is not None and not before.is_element_node:
+                before = before.prev
+            if before is not None:
+                element = before.css_first("table")
+                if element is None or element.css_first("td") or not element.css_first("th"):
+                    break
+                table = Table(self._document, element)
+                return table.header if table.width == self.width and not table.data_rows else None
+            node = node.parent
+        return None
 
     def _header_rows(self, rows: list[Row]) -> list[Row]:
         # A `thead` that is never closed holds the whole table, and so says nothing.
@@ -346,8 +374,10 @@ class Table:
         if row.role is Role.DIVIDER:
             return False
         if self.is_header_marked and self.has_td:
-            is_lower_part = len(row.own) < len(row.cells) and not self._has_number(row)
-            return self._is_all_th(row) or is_lower_part
+            is_reached = len(row.own) < len(row.cells)
+            if not self._has_number(row):
+                return is_reached or self._is_all_th(row)
+            return self._is_all_th(row) and (is_reached or len(row.cells) > len(before.cells))
         # The tags say nothing here, so only merged cells can show that there is another level.
         if len(row.own) < len(row.cells):
             return True
@@ -355,13 +385,18 @@ class Table:
         return is_split and (self.is_header_marked or not (self.text(before.cells[0]) or self._has_number(row)))
 
     def _is_new_header(self, row: Row, names: set[str]) -> bool:
-        """Whether a row of `th` among the data names the columns below it. If not, it heads a section or has totals."""
+        """Whether a row of `th` among the data names the columns below it."""
         keys = [key for key in self._keys(row) if key]
         if len(keys) < 2:
             return False
         if row.group == "thead" or any(cell.node.attrs.sget("scope") == "col" for cell in row.own):
             return True
-        return not self._has_number(row) or any(key in names and key != "total" for key in keys)
+        return not self._has_number(row) or any(key in names and not _TOTAL.search(key) for key in keys)
+
+    def _is_summary(self, row: Row) -> bool:
+        """Whether a row of `th` has totals or heads a section, as against being data that the site sets in bold."""
+        is_full = all(self.text(cell) and cell.end - cell.start == 1 for cell in row.own)
+        return not is_full or _TOTAL.search(self.text(row.own[0])) is not None
 
     def _is_divider(self, row: Row) -> bool:
         own = row.own
@@ -392,7 +427,8 @@ class Table:
         return any(STARTS_WITH_NUMBER.match(self.text(cell)) for cell in row.own)
 
     def _key(self, cell: Cell) -> str:
-        return key_of(without_marks(self.text(cell)))
+        """Case counts here, so that a row of data is less easily taken for a repeat of the header."""
+        return without_marks(self.text(cell)).strip()
 
     def _keys(self, row: Row) -> tuple[str, ...]:
         return tuple(map(self._key, row.own))
