@@ -16,7 +16,17 @@ from scrapy_beans.extraction import plan_of
 from scrapy_beans.rules import scalars
 from scrapy_beans.rules.fields import TYPES, attribute_for, read_field
 from scrapy_beans.rules.forms import RuleContext, Syntax, record, ref
-from scrapy_beans.rules.nodes import Fault, MappingNode, Node, ScalarNode, SequenceNode, at, is_null, table
+from scrapy_beans.rules.nodes import (
+    DeclarationFault,
+    Fault,
+    MappingNode,
+    Node,
+    ScalarNode,
+    SequenceNode,
+    at,
+    is_null,
+    table,
+)
 from scrapy_beans.rules.options import OPTIONS, unique_names
 
 
@@ -129,8 +139,11 @@ class BeanBuilder:
             owner, field, message = found.groups() if found else (bean, None, str(error))
             place = f"{owner}.{field}" if field else owner
             option = re.search(r"\b(\w+)=", message)
-            keys = (place if field else "", f"{owner}:{field or (option and option[1])}", owner, bean)
-            raise Fault(next(self._lines[key] for key in keys if key in self._lines), message, place) from None
+            inherited = f"{owner}:{option[1]}" if option and message.startswith("the bean's") else ""
+            keys = (inherited, place if field else "", f"{owner}:{field or (option and option[1])}", owner, bean)
+            raise DeclarationFault(
+                next(self._lines[key] for key in keys if key in self._lines), message, place
+            ) from None
 
 
 def _check_name(name: str, line: int, what: str, *, reserved: bool) -> None:

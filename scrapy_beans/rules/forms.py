@@ -61,9 +61,9 @@ def _condition(node: Node, context: RuleContext) -> object:
     if text not in context.registry and not text.isidentifier():
         return text
     if text not in context.registry:
-        example = f'"@.{text} == true"'
+        expected = 'a filter such as "@.year >= 2020", or a name in BEANS_REGISTRY'
         advice = suggest(text, list(context.registry)) if context.registry else ""
-        raise Fault(node.line, f"expected a filter such as {example}, or a name in BEANS_REGISTRY. {advice}".strip())
+        raise Fault(node.line, f"expected {expected}, and found {text[:60]!r}. {advice}".strip())
     if not callable(function := context.registry[text]) or isinstance(function, type):
         raise Fault(node.line, f"expected a filter or a function, and {text!r} in BEANS_REGISTRY is neither.")
     return function
@@ -204,6 +204,7 @@ class Call:
         self.kind = kind
         self.key = re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower()
         self._parameters = {each.name if index else self.key: each for index, each in enumerate(parameters_of(kind))}
+        self.positional = [key for key, each in self._parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
         self.forms = {self.key: Syntax(_no_argument, {"enum": [None, True]})}
         required = [self.key]
         for key, parameter in self._parameters.items():

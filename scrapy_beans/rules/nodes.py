@@ -30,13 +30,17 @@ class Fault(Exception):
         return RuleError(": ".join(filter(None, parts)), self.line)
 
 
+class DeclarationFault(Fault):
+    """A `DeclarationError` at a line. Its message was written for Python."""
+
+
 @contextmanager
 def at(line: int, place: str = "") -> Iterator[None]:
     """Turn a `DeclarationError` into a `Fault` at `line`, and give `place` to a `Fault` that has none."""
     try:
         yield
     except DeclarationError as error:
-        raise Fault(line, str(error), place) from None
+        raise DeclarationFault(line, str(error), place) from None
     except Fault as fault:
         fault.place = fault.place or place
         raise

@@ -25,7 +25,8 @@ from scrapy_beans.rules.forms import (
     record,
     several,
 )
-from scrapy_beans.rules.nodes import Fault, MappingNode, Node, at, table
+from scrapy_beans.rules.messages import in_rule_syntax
+from scrapy_beans.rules.nodes import DeclarationFault, Fault, MappingNode, Node, at, table
 from scrapy_beans.rules.options import LOGIN
 from scrapy_beans.rules.sinks import SINKS
 from scrapy_beans.rules.source import tree_of
@@ -99,6 +100,8 @@ def read_rules(source: bytes, filename: str, *, variables: Mapping[str, str], re
                 sections[key] = SECTIONS[key].read(root.entries[key], context)
         beans = BeanBuilder(declared, f"rules.{PurePath(filename).stem}", context).build()
     except Fault as fault:
+        if isinstance(fault, DeclarationFault):
+            fault.message = in_rule_syntax(fault.message)
         raise fault.in_file(filename) from None
     return Rules(beans=beans, **{key: value for key, value in sections.items() if value is not None})
 
