@@ -144,8 +144,9 @@ class SitemapStarts:
         self._count("failed")
         message = hide_credentials(f"The sitemap {request.url} could not be read to its end: {reason.rstrip('.')}.")
         logger.error("%s", message, extra={"spider": self._spider})
-        CrawlState.of(self._crawler).failures.note(request, reason)
-        self._crawler.signals.send_catch_log(signals.list_cut_short, request=request, name="sitemap_urls")
+        self._crawler.signals.send_catch_log(
+            signals.list_cut_short, request=request, name="sitemap", reason=hide_credentials(reason)
+        )
 
     def _count(self, kind: str, example: str | None = None) -> None:
         self._counts[kind] += 1

@@ -22,7 +22,7 @@ _PYTHON = re.compile(
 
 def in_rule_syntax(message: str) -> str:
     """`follow=True` becomes `follow: true`, and `Json("$.a")` becomes `{json: "$.a"}`."""
-    return _PYTHON.sub(_rewrite, message)
+    return _PYTHON.sub(_rewrite, message).replace("Annotate the field as", "Make the field's `type`")
 
 
 def _rewrite(found: re.Match[str]) -> str:

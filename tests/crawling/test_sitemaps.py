@@ -92,6 +92,7 @@ def test_a_sitemap_that_fails_cuts_the_list_short_and_the_others_are_read(serve,
     assert numbers(run) == [1, 2]
     assert f"The sitemap {site.url}/a.xml could not be read to its end" in run.log
     assert reason in run.log
+    assert "sitemap list: cut short" in run.log
     assert "now the baseline" not in run.log
 
 

@@ -11,6 +11,7 @@ from tests.rules.reading import refusal, with_field
         ('Pass read=, such as Json("$.price").', 'Pass `read`, such as {json: "$.price"}.'),
         ("the bean's timezone='Mars' isn't one", "the bean's `timezone: 'Mars'` isn't one"),
         ('Write next=Cursor(None, Json("$.a")).', 'Write `next: {cursor: null, value: {json: "$.a"}}`.'),
+        ("Annotate the field as a list.", "Make the field's `type` a list."),
         ('Use Text(xpath="//a") or Url().', 'Use {text: null, xpath: "//a"} or {url: null}.'),
     ],
 )

@@ -49,3 +49,12 @@ def test_a_variable_cannot_leave_its_domain():
 def test_a_variable_cannot_add_a_cookie(cookies):
     text = f"start_urls: [{{url: 'http://a.example', {cookies}}}]\n{BEANS}"
     assert "would end one of the cookies" in refusal(text, v="1; b=2")
+
+
+def test_a_variable_is_one_value_in_a_filter_and_in_a_template():
+    text = with_field('it: {text: a}\n      label: {template: "${word}-{it}"}') + "    when: \"@.it == '${word}'\""
+    word = "o'k\\ {it}"
+    (bean,) = read(text, word=word).beans
+    assert extract(bean, f"<a>{word}</a>").label == f"{word}-{word}"
+    assert options_of(bean).when == r"@.it == 'o\'k\\ {it}'"
+    assert "would change the filter" in refusal(text.replace("'", ""), word="1 || true")
