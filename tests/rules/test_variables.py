@@ -1,5 +1,7 @@
 import pytest
 
+from scrapy_beans import extract
+from scrapy_beans.beans import options_of
 from tests.rules.reading import read, refusal, with_field
 
 BEANS = with_field("it: {text: h1}")
