@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from http.cookiejar import Cookie, DefaultCookiePolicy
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -21,6 +22,8 @@ from scrapy_beans.beans.login import CONTROL_CHARACTER, Login, bare_url
 from scrapy_beans.downloading.logins.forms import asks_for_password, fill_in, has_login_form
 from scrapy_beans.errors import DeclarationError, ExtractionError, ReadError, describe
 from scrapy_beans.extraction import Page, extract, plan_of
+from scrapy_beans.fields.response import Header
+from scrapy_beans.parsing.headers import is_credential
 from scrapy_beans.routing.same_site import is_downgrade, may_receive, origin_of
 from scrapy_beans.runtime.cookie_jars import scrapy_jar, set_policy
 from scrapy_beans.runtime.engine import EngineAdapter
@@ -30,6 +33,8 @@ from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import Secrets
 
 _HOME = "beans-home"
+# A page keeps no header that is named like a credential, so the token's is read under this name.
+_PLAIN_HEADER = "Login-Value"
 
 
 class _OwnOriginPolicy(DefaultCookiePolicy):
@@ -61,8 +66,12 @@ def token_bean(login: Login) -> type[Bean] | None:
     """A bean whose one field is the login's `token`. Raises `DeclarationError` if that field cannot serve."""
     if login.token is None:
         return None
+    field = login.token.field
+    if isinstance(field, Header) and is_credential(str(field.name)):
+        field = copy(field)
+        field.name = _PLAIN_HEADER
     try:
-        bean: type[Bean] = type("Login", (Bean,), {"__annotations__": {"token": str}, "token": login.token.field})
+        bean: type[Bean] = type("Login", (Bean,), {"__annotations__": {"token": str}, "token": field})
         plan = plan_of(bean)
     except DeclarationError as error:
         raise DeclarationError(f"{login!r}: {str(error).removeprefix('Login.')}") from None
@@ -192,6 +201,8 @@ class LoginAttempt:
         """No message quotes the reply, which may hold the token in another place."""
         if (bean := token_bean(self._login)) is None:
             return
+        if self._login.token and isinstance(field := self._login.token.field, Header):
+            response.headers.setlist(_PLAIN_HEADER, response.headers.getlist(field.name))
         page, place = Page.of(response), bare_url(response.url)
         try:
             token = getattr(extract(bean, page), "token", None)

@@ -28,7 +28,7 @@ MOST_RESENDS = 20
 _KEPT_PAGES, _KEPT_TARGETS = 32, 1000
 # What makes a test come from the same visitor as the request that it repeats, with the same bean's options.
 _TEST_META = (
-    *(meta.BEAN, meta.AJAX_BEAN, meta.ASKER, meta.PREVIEW, meta.HOME, meta.COOKIES, meta.AGENT),
+    *(meta.BEAN, meta.AJAX_BEAN, meta.ASKER, meta.PREVIEW, meta.HOME, meta.COOKIES, meta.AGENT, meta.CONSOLE_TRIED),
     *("cookiejar", "dont_merge_cookies", "allow_offsite", "impersonate", "proxy", "_auth_proxy", "_scheme_proxy"),
 )
 
@@ -189,14 +189,14 @@ class RenewalMiddleware:
         return True if response is not None and response.status < 300 else None
 
     async def _test(self, request: Request, **changes: Any) -> Response | None:
-        """Download a copy that gives no item. Raises `_TestRefused`."""
+        """Download a copy, with its beans' options. No callback runs, so it gives no item. Raises `_TestRefused`."""
         if EngineAdapter(self._crawler).closing:
             _leave_unfinished()
         given = {name: request.meta[name] for name in _TEST_META if name in request.meta}
         if meta.AJAX not in request.meta and has_beans(self._crawler.spider):
             given[meta.PREVIEW] = registry_for(self._crawler, request)
         given |= {meta.LOGIN: "test", "dont_cache": True}
-        test = _without_validators(request.replace(callback=NO_CALLBACK, errback=None, meta=given, **changes))
+        test = _without_validators(request.replace(meta=given, **changes))
         self._crawler.stats.inc_value("beans/login/tests")
         try:
             return await self._state.limiter.download_at_once(test)

@@ -205,6 +205,37 @@ def test_token_in_its_own_header_stays_on_its_origin(serve, project):
     assert [(hit.headers["X-Auth"], hit.headers["X-App"]) for hit in other.hits] == [(None, None)] * 2
 
 
+def test_token_is_read_from_a_header(serve, project):
+    site = serve(lambda hit: Reply("<h1>1</h1>", headers={"Authorization": "Bearer key-77-0"}))
+    project.write(site, spider(BY_TOKEN.replace('Json("$.token")', 'Header("authorization")'), 1)).crawl()
+    assert [hit.headers["Authorization"] for hit in site.hits] == [None, "Bearer key-77-0"]
+
+
+def test_session_is_tested_with_the_headers_of_the_bean(serve, project):
+    club = Club(100)
+    club.closed = ["/p/2", "/p/3", "/p/4"]
+    site = serve(lambda hit: club(hit) if hit.method == "POST" or hit.headers["X-App"] else Reply(status=401))
+    beans = ITEM.replace('}"', '}", headers={"X-App": "shop"}')
+    run = project.write(site, spider(BY_TOKEN, 5, beans)).crawl(CONCURRENT_REQUESTS=1)
+    assert (numbers(run), len(club.left), run.stat("beans/login/tests")) == ([1, 5], 2, 3)
+
+
+def test_late_reply_to_the_old_session_does_not_end_the_new_one(serve, project):
+    club = Club(2, REFUSALS["redirect"])
+
+    def answer(hit):
+        reply = club(hit)
+        if hit.path == "/p/1":
+            wait_for(lambda: club.left.get("key-77-1") == 1)
+            return Reply(reply, headers={"Set-Cookie": "sid=key-77-0; Path=/"})
+        return reply
+
+    club.private = lambda hit: f'<h1>{hit.path[3:]}</h1><a href="/p/{ {"1": 4, "2": 3}.get(hit.path[3:], 1) }">x</a>'
+    beans = ITEM + '    link: str = Link("a", follow=True)\n'
+    run = project.write(serve(answer), spider(BY_FORM, 2, beans)).crawl()
+    assert (numbers(run), len(club.left)) == ([1, 2, 3, 4], 2), run.log
+
+
 def test_form_is_posted_straight_to_a_token_endpoint(serve, project):
     club = Club()
     site = serve(lambda hit: Reply(status=405) if (hit.method, hit.path) == ("GET", "/token") else club(hit))
@@ -276,7 +307,7 @@ beans:
     assert (run.code, numbers(run), len(club.left)) == (0, list(range(1, 11)), 3), run.log
 
 
-SCRIPTED = """<p>loading</p><script>fetch("/ads/%s"); fetch("/api/%s").then(reply => reply.ok && reply.text()).then(
+SCRIPTED = """<p>loading</p><script>fetch("/ads"); fetch("/api/%s").then(reply => reply.ok && reply.text()).then(
     text => text && (document.body.innerHTML = text))</script>"""
 
 
@@ -289,15 +320,15 @@ def test_rendered_pages_are_renewed(serve, project, refusal):
     if refusal == "redirect":
         login = 'Login(SITE + "/login", actions=[Fill("[name=p]", "sesame-42"), Click("button")], expect="Log out")'
     if refusal == "call":
-        club.refusal, club.closed, login = REFUSALS["401"], [f"/ads/{n}" for n in range(6)], BY_TOKEN
-        club.uses, plain = 4, club.public
-        club.public = lambda hit: SCRIPTED % ((hit.path[3:],) * 2) if "/p/" in hit.path else plain(hit)
+        club.refusal, club.closed, login = REFUSALS["401"], ["/ads"], BY_TOKEN
+        plain = club.public
+        club.public = lambda hit: SCRIPTED % hit.path[3:] if "/p/" in hit.path else plain(hit)
     options = {"args": QUIET.split(), "executable_path": str(program("chromium", "apt install chromium"))}
     source = spider(login, 5, ITEM.replace('}"', '}", browser=True'))
     project.write(serve(club), source, f"PLAYWRIGHT_LAUNCH_OPTIONS = {options!r}")
     run = project.start(CONCURRENT_REQUESTS=1, RETRY_TIMES=0).wait(180)
     assert numbers(run) == [1, 2, 3, 4, 5], run.log
-    assert len(club.left) <= (4 if refusal == "call" else 2)
+    assert len(club.left) == (3 if refusal == "call" else 2)
 
 
 def test_logins_with_equal_arguments_are_equal_for_a_reload():
