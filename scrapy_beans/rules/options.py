@@ -5,12 +5,16 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any, get_args
 
+from scrapy_beans.beans import Bean, Field
 from scrapy_beans.beans.browser import Action, Browser
 from scrapy_beans.beans.login import Login
 from scrapy_beans.beans.options import OptionArguments
+from scrapy_beans.errors import DeclarationError
+from scrapy_beans.extraction import plan_of
+from scrapy_beans.fields.response import Header
 from scrapy_beans.routing import compile_template
 from scrapy_beans.rules import scalars
-from scrapy_beans.rules.fields import BY_ANNOTATION
+from scrapy_beans.rules.fields import BY_ANNOTATION, INNER_FIELD
 from scrapy_beans.rules.forms import (
     TEXT,
     Call,
@@ -27,7 +31,7 @@ from scrapy_beans.rules.forms import (
     ref,
     several,
 )
-from scrapy_beans.rules.nodes import Fault, MappingNode, Node, ScalarNode, at, table
+from scrapy_beans.rules.nodes import DeclarationFault, Fault, MappingNode, Node, ScalarNode, at, table
 
 ACTIONS = {call.key: call for call in (Call(kind, {}, {}, {}) for kind in get_args(Action))}
 _REGEX = record("a URL", {"regex": TEXT}, ["regex"])
@@ -41,9 +45,20 @@ def _action(node: Node, context: RuleContext) -> Any:
     return call_for(given, ACTIONS, "an action").build(given, context)
 
 
+def _token(node: Node, context: RuleContext) -> object:
+    """Compiled here, so that an error has its line. Only a login may read a credential's header, so not that kind."""
+    field = INNER_FIELD.read(node, context)
+    if not isinstance(field, Header):
+        try:
+            plan_of(type("Login", (Bean,), {"__annotations__": {"token": str}, "token": field}))
+        except DeclarationError as error:
+            raise DeclarationFault(node.line, str(error).removeprefix("Login.")) from None
+    return field
+
+
 def _object(what: str, kind: Callable[..., object]) -> Syntax:
     parameters = parameters_of(kind)
-    special = {**BY_ANNOTATION, Action: Syntax(_action, ref("action"))}
+    special = {Field: Syntax(_token, INNER_FIELD.schema), Action: Syntax(_action, ref("action"))}
     forms = {each.name: form_of(each.annotation, special) for each in parameters}
     keys = record(what, forms, [each.name for each in parameters if each.default is each.empty])
 

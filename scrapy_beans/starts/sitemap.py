@@ -71,7 +71,7 @@ def _text(body: bytes) -> tuple[str, Iterator[str]]:
     while len(head) < _CHUNK and (chunk := next(chunks, b"")):
         head += chunk
     # The protocol says UTF-8, so a header's charset is only the server's default.
-    codec = json.detect_encoding(head)
+    codec: str = json.detect_encoding(head)
     if codec == "utf-8" and (declared := html_body_declared_encoding(head.lstrip())) and "utf" not in declared:
         codec = declared
     text = codecs.iterdecode(chain([head], chunks), codec, "replace")

@@ -1,7 +1,7 @@
 import pytest
 
 from scrapy_beans.rules.messages import in_rule_syntax
-from tests.rules.reading import refusal, with_field
+from tests.rules.reading import read, refusal, with_field
 
 
 @pytest.mark.parametrize(
@@ -32,3 +32,9 @@ def test_an_error_from_a_field_is_in_the_files_syntax():
 
 def test_a_beans_option_that_a_field_refuses_is_found_at_its_own_line():
     assert "line 6: Page.it: the bean's `timezone" in refusal(with_field("it: {text: a}") + "    timezone: Mars")
+
+
+def test_a_logins_token_is_checked_at_its_line():
+    text = with_field("it: {text: a}") + "login:\n  url: https://api.example/t\n  json: {key: k}\n  token: "
+    assert "line 9: login: token: '$[' is not a JSONPath" in refusal(text + "{json: '$['}")
+    assert read(text + "{header: X-Auth-Token}").login[0].headers == {"Authorization": "Bearer {token}"}

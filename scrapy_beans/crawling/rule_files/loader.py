@@ -12,8 +12,8 @@ from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from scrapy_beans.beans import Bean, Field, fields_of, options_of
-from scrapy_beans.beans.login import Login, logins_of
+from scrapy_beans.beans import Bean, fields_of, options_of
+from scrapy_beans.beans.login import logins_of
 from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.rule_files.files import FileSnapshot, find_rule_files
 from scrapy_beans.errors import BeansError, DeclarationError, SettingsError
@@ -65,7 +65,7 @@ def join(spider: Spider, all_rules: Sequence[Rules], arguments: Mapping[str, obj
 
 def changes_needing_restart(old: Rules, new: Rules) -> list[str]:
     changed = [key for key in _READ_ONCE if getattr(old, key) != getattr(new, key)]
-    return changed + ["login"] * (_arguments(old.login) != _arguments(new.login))
+    return changed + ["login"] * (list(map(vars, old.login)) != list(map(vars, new.login)))
 
 
 def refuse_loss_to_sinks(settings: BaseSettings, beans: Iterable[type[Bean]]) -> None:
@@ -76,13 +76,6 @@ def refuse_loss_to_sinks(settings: BaseSettings, beans: Iterable[type[Bean]]) ->
         for each in [chosen] if isinstance(chosen, str | type) else chosen:
             if (name := getattr(each, "__name__", each)) not in names:
                 raise DeclarationError(f"a sink takes {name}, which would be gone. Keep it, or restart the crawl.")
-
-
-def _arguments(declared: object) -> object:
-    """What logins were declared with, as a value that can be compared. A login's `token` is a field."""
-    if isinstance(declared, Login | Field):
-        return type(declared), {name: _arguments(value) for name, value in vars(declared).items()}
-    return list(map(_arguments, declared)) if isinstance(declared, list | tuple) else declared
 
 
 def _domains(own: Sequence[str] | None, more: list[str]) -> list[str]:
