@@ -342,7 +342,7 @@ class BeanPaging(Paging):
             try:
                 super().__init__(bean, FieldRef(name, "next"), name, options.next, total, self.needs, templates)
                 if not has_rows and (total is not None or self.pager.counts_pages):
-                    raise DeclarationError("it counts rows, and the bean has none. Give it each=, or a followed link.")
+                    raise DeclarationError("it counts rows, and the bean has none. Give it `each`, or a followed link.")
             except DeclarationError as error:
                 raise type(error)(f"{name}.{option}: {error}") from None
 
