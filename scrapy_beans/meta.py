@@ -77,6 +77,9 @@ APART = _key("beans_apart", Lifetime.PAGE, "spider")
 TRAIL = _key("beans_trail", Lifetime.PAGE, "spider")
 """The URLs that led to this request, start first."""
 
+LASTMOD = _key("beans_lastmod", Lifetime.PAGE, "spider")
+"""On every start from a sitemap: the entry's date as it is written, or `None`."""
+
 PRIORITY = _key("beans_priority", Lifetime.PAGE, "spider")
 """The bean's priority, once it has been added to the request's."""
 

@@ -212,9 +212,9 @@ def check_starts(spider: BeanSpider) -> Iterator[CheckResult]:
     is_own = type(spider).start is not BeanSpider.start
     if is_own or isinstance(spider.start_urls, Iterator):
         yield CheckResult("note", "the starts that the spider's own code makes are not checked.")
-    elif not (spider.start_urls or spider._start_files or spider._sitemaps):
+    elif not (spider.start_urls or spider._start_files or spider.checked_sitemaps):
         yield CheckResult("note", "the spider has no start_urls or start_file. Pass what it needs with -a.")
-    if spider._sitemaps:
+    if spider.checked_sitemaps:
         yield CheckResult("note", "the sitemaps are not fetched, so their entries are not checked.")
     bad: list[str] = []
     requests = _requests(spider, bad)

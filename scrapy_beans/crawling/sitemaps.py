@@ -26,9 +26,6 @@ from scrapy_beans.starts.sources import BadStarts
 
 logger = logging.getLogger(__name__)
 
-LASTMOD = "sitemap_lastmod"
-"""The key of `Request.meta` that every start from a sitemap has: the entry's date as it is written, or `None`."""
-
 DEEPEST = 5
 MOST_FILES = 100_000
 _ENTRIES_BETWEEN_PAUSES = 200
@@ -118,7 +115,7 @@ class SitemapStarts:
             self._count("unrouted" if request is None else "offsite", url)
             return None
         # A bean's cookies and private headers are for the origin that the user wrote down.
-        request.meta.update({meta.HOME: self._home, LASTMOD: entry.lastmod})
+        request.meta.update({meta.HOME: self._home, meta.LASTMOD: entry.lastmod})
         self._count("starts")
         return request
 

@@ -72,6 +72,7 @@ class BeanSpider(Spider):
     bean_registry: BeanRegistry
     rule_loader: RuleLoader
     start_hosts: set[str]
+    checked_sitemaps: list[str]
     given_arguments: dict[str, Any]
 
     @classmethod
@@ -106,8 +107,8 @@ class BeanSpider(Spider):
     async def start(self) -> AsyncIterator[Any]:
         for request in start_requests(self, self._start_files):
             yield request
-        if self._sitemaps:
-            declared = chain.from_iterable(map(entry_requests, self._sitemaps))
+        if self.checked_sitemaps:
+            declared = chain.from_iterable(map(entry_requests, self.checked_sitemaps))
             async for request in SitemapStarts(self, self._sitemap_start).requests(declared):
                 yield request
 
@@ -123,7 +124,7 @@ class BeanSpider(Spider):
         self.rule_loader = RuleLoader(self, self.given_arguments, self._use)
         join(self, list(self.rule_loader.first.values()), self.given_arguments)
         check_starts(self)
-        self._sitemaps = self._check_sitemaps()
+        self.checked_sitemaps = self._check_sitemaps()
         self._start_files: list[StartFile] = []
         # The add-on isolates the rest of a dry run, but it is loaded only after the spider is made.
         if not is_dry_run(crawler):
@@ -131,7 +132,7 @@ class BeanSpider(Spider):
             self._start_files = self._open_start_files()
         crawler.signals.connect(self._learn_hosts, signals.hosts_learned)
 
-    def _check_sitemaps(self) -> list[object]:
+    def _check_sitemaps(self) -> list[str]:
         """If `SitemapSpider` comes first among the bases, `sitemap_urls` is Scrapy's to read."""
         bases = type(self).__mro__
         if SitemapSpider in bases[: bases.index(BeanSpider)]:

@@ -93,7 +93,9 @@ class Health:
         given = crawler.spider.given_arguments if has_beans(crawler.spider) else {}
         # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
         arguments = {name: value for name, value in given.items() if isinstance(value, str | int) and name[0] != "_"}
-        self._run_options = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
+        self._run_options: list[object] = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT")]
+        if sitemaps := (crawler.spider.checked_sitemaps if has_beans(crawler.spider) else []):
+            self._run_options.append(sorted(sitemaps))
         self.run_counts = RunCounts(self._state, schema)
         self.recorder = Recorder(crawler, self.run_counts)
         self.notes = HealthNotes(self._state.journal, self.run_counts.id, self.run_counts.parts)

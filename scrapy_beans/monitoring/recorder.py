@@ -304,7 +304,8 @@ class Recorder:
                     return
                 self._seen_starts.add(digest)
             self.starts += 1
-            self.starts_digest += digest
+            # A sitemap's entries are the site's to change. Runs are compared by the sitemap's own URL.
+            self.starts_digest += 0 if meta.LASTMOD in values else digest
             if self.starts == FIRST_STARTS:
                 self.first_starts_digest = self.starts_digest
 

@@ -41,6 +41,7 @@ class SpiderWithBeans(Protocol):
 
     rule_files: Sequence[str | PathLike[str]]
     start_hosts: set[str]
+    checked_sitemaps: list[str]
     given_arguments: dict[str, Any]
 
     @property

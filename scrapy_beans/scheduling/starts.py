@@ -17,6 +17,7 @@ from scrapy.utils.spider import iterate_spider_output
 from scrapy_beans import meta, signals
 from scrapy_beans.frontier.store import READ_AHEAD
 from scrapy_beans.runtime.engine import EngineAdapter
+from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.store_sync import StoreSync
 
@@ -63,7 +64,10 @@ def starts_digest(spider: Spider) -> str:
     listed = urls.split() if isinstance(urls, str) else urls if isinstance(urls, list | tuple) else []
     path = Path(file) if isinstance(file, str | Path) else None
     named = (path.name, path.stat().st_size) if path and path.is_file() else None
-    return sha256(ascii([sorted(url for url in listed if isinstance(url, str)), named]).encode()).hexdigest()
+    sitemaps = spider.checked_sitemaps if has_beans(spider) else []
+    return sha256(
+        ascii([sorted(url for url in [*listed, *sitemaps] if isinstance(url, str)), named]).encode()
+    ).hexdigest()
 
 
 class StartThrottle:

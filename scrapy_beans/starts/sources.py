@@ -90,7 +90,7 @@ def sitemap_urls(spider: Spider) -> list[object]:
     return list(urls) if isinstance(urls, Iterable) and not isinstance(urls, Mapping) else [urls]
 
 
-def check_sitemaps(spider: Spider) -> list[object]:
+def check_sitemaps(spider: Spider) -> list[str]:
     """The spider's `sitemap_urls`. Raises `DeclarationError` for one that cannot be requested."""
     urls = sitemap_urls(spider)
     for url in urls:
@@ -101,7 +101,7 @@ def check_sitemaps(spider: Spider) -> list[object]:
         except DeclarationError as error:
             seen = repr(hide_credentials(url)) if isinstance(url, str) else f"a {type(url).__name__}"
             raise DeclarationError(f"{type(spider).__name__}.sitemap_urls: {seen:.200}: {error}") from None
-    return urls
+    return list(map(str, urls))
 
 
 def _requests(spider: Spider, entry: object) -> Iterator[Request]:

@@ -68,7 +68,7 @@ def test_a_start_has_its_lastmod_and_begins_its_trail(serve, project):
     asked: Any = CurrentRequest(export=False)
     changed: str | None = None
     def clean(self):
-        self.changed = self.asked.meta["sitemap_lastmod"]"""
+        self.changed = self.asked.meta["beans_lastmod"]"""
     site = serve(answering({"/sitemap.xml": sitemap}))
     run = project.write(site, SOURCE.replace('title: str = Text("h1")', more)).crawl(JOBDIR="job")
     assert {item["n"]: item["changed"] for item in run.items} == {1: "2024-05-01", 2: None}
@@ -101,6 +101,15 @@ def test_a_crawl_whose_sitemap_gives_no_start_is_broken(serve, project, sitemap)
     run = project.write(serve(answering({"/sitemap.xml": sitemap})), SOURCE).crawl(RUN)
     assert run.code == 3
     assert "sitemap.xml gave 0 starts" in run.log
+
+
+def test_runs_share_a_baseline_though_the_sitemap_changes(serve, project):
+    files = {"/sitemap.xml": products(range(60)), "/other.xml": products([1])}
+    site = serve(answering(files))
+    assert "now the baseline" in project.write(site, SOURCE).crawl(RUN).log
+    files["/sitemap.xml"] = products([100, 101])
+    assert project.crawl(RUN).code == 3
+    assert project.write(site, SOURCE.replace("sitemap.xml", "other.xml")).crawl(RUN).code == 0
 
 
 def test_indexes_without_end_are_refused(serve, project):
@@ -164,6 +173,7 @@ def test_workers_share_the_entries_and_a_late_one_fetches_nothing(serve, project
     assert numbers(*(worker.wait() for worker in workers)) == list(range(400))
     hits = len(site.hits)
     assert (project.crawl(("crawl", "mapped"), **shared).code, len(site.hits)) == (0, hits)
+    assert len(project.crawl(("crawl", "mapped", "-a", f"sitemap_urls={site.url}/b.xml"), **shared).items) == 100
 
 
 def test_the_login_comes_before_the_sitemap(serve, project):
