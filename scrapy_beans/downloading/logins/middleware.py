@@ -92,8 +92,8 @@ class TokenMiddleware:
             for name, value in session.headers().items():
                 if name not in own:
                     self._replaced.setdefault(request, {}).setdefault(name, before := request.headers.get(name))
-                    is_added = before and name.lower() == "cookie"
-                    request.headers[name] = b"%b; %b" % (before, value.encode()) if is_added else value
+                    cookies = before + b"; " if before and name.lower() == "cookie" else b""
+                    request.headers[name] = cookies + value.encode()
 
     def process_response(self, request: Request, response: Response) -> Response:
         self._restore(request)
