@@ -273,3 +273,20 @@ beans:
 """)
     run = project.crawl(("beans", "run", "api.yaml"))
     assert (run.code, ids(run)) == (0, IDS)
+
+
+def test_a_list_goes_on_with_a_renewed_token(serve, project):
+    uses = []
+
+    def answer(hit):
+        if hit.path == "/token":
+            uses.append(0)
+            return {"token": f"tok-{len(uses)}-secret"}
+        uses[-1] += 1
+        is_good = hit.headers["Authorization"] == f"Bearer tok-{len(uses)}-secret" and uses[-1] <= 3
+        return api()(hit) if is_good else Reply(status=401)
+
+    login = '    login = Login(SITE + "/token", json={"key": "pw-4-two"}, token=Json("$.token"))'
+    run = project.write(serve(answer), API % (NUMBERED, START) + login, "JOBDIR = 'job'").crawl(RUN)
+    assert (run.code, ids(run), len(uses)) == (0, IDS, 2)
+    assert not any(b"-secret" in file.read_bytes() for file in (project.root / "job").rglob("*") if file.is_file())
