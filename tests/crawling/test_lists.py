@@ -248,7 +248,7 @@ def test_a_sitemap_that_fails_is_a_list_cut_short(serve, project, stored):
     site = serve(lambda hit: api()(hit) if hit.path == "/api" else Reply(status=500))
     source = API % (LINKED, START) + '    sitemap_urls = [SITE + "/sitemap.xml"]'
     run = project.write(site, source, f"RETRY_ENABLED = False\n{stored}").crawl(RUN)
-    assert ids(run) == IDS and "sitemap_urls list: cut short" in run.log and BASELINE not in run.log
+    assert ids(run) == IDS and "sitemap list: cut short" in run.log and BASELINE not in run.log
 
 
 def test_try_shows_the_rows_and_the_next_request(serve, project):
