@@ -14,6 +14,12 @@ from scrapy_beans.parsing.html import Document, Node, Query, compile_css
 ScopeAt = Callable[[Any, Scope], Scope]
 
 
+class FooterScope(Scope):
+    """The scope of a row whose selector asks for a table's totals, which `Column` would otherwise pass over."""
+
+    __slots__ = ()
+
+
 def compile_drop(drop: object) -> ScopeAt:
     """The scope of an element without what `drop` selects inside it. With None, nothing is left out."""
     query = None if drop is None else _query("drop", drop)

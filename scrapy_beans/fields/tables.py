@@ -12,7 +12,7 @@ from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.conditions import RowTests
-from scrapy_beans.extraction.excerpts import ScopeAt, compile_drop
+from scrapy_beans.extraction.excerpts import FooterScope, ScopeAt, compile_drop
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import collector, refiner, several
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
@@ -28,6 +28,7 @@ from scrapy_beans.parsing.html.tables import (
     Row,
     Table,
     key_of,
+    names_footer,
     plain_name,
     row_around,
     rows_around,
@@ -97,10 +98,10 @@ class Column(BaseField):
                 "for the rows. For the value beside a label, use ByLabel."
             )
         if all(isinstance(wrapper, First) for wrapper in context.fields[1:]):
-            # Totals would pass for one more item, so they are read only by a selector that asks for them.
-            wants_footer = any(word in (options.each or "") for word in ("tfoot", "sortbottom"))
-            roles = (Role.DATA, Role.FOOTER) if wants_footer else (Role.DATA,)
-            RowTests.of(context.bean).append(lambda scope: column.is_row(scope, roles))
+            wants_footer = names_footer(options.each)
+            RowTests.of(context.bean).append(
+                lambda scope: column.is_row(scope, wants_footer or isinstance(scope, FooterScope))
+            )
 
         def read(scope: Scope) -> Any:
             scope = _uncopied(scope)
@@ -147,7 +148,7 @@ class _ColumnFinder:
             raise FieldFailure(found.fault, found.advice)
         return found
 
-    def is_row(self, scope: Scope, roles: tuple[Role, ...]) -> bool:
+    def is_row(self, scope: Scope, wants_footer: bool) -> bool:
         """Anything in doubt is a row, so that reading it gives a failure and it is not lost in silence."""
         try:
             scope = _uncopied(scope)
@@ -157,7 +158,7 @@ class _ColumnFinder:
             if row.role is Role.HEADER and not table.is_header_marked and not table.data_rows:
                 # Rows with no header at all, unless it names this column.
                 return not self._is_in(row.header, scope) and not self._is_in_cell(table, scope)
-            if row.role not in roles:
+            if row.role is not Role.DATA and not (wants_footer and row.role is Role.FOOTER):
                 return False
             return self._is_in(row.header, scope) or not self._is_in_cell(table, scope)
         except ReadError:

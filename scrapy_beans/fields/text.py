@@ -16,12 +16,13 @@ from scrapy_beans.conversion.signs import CURRENCY_REGEX
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.bean_reader import BeanReader
-from scrapy_beans.extraction.excerpts import compile_drop, compile_until
+from scrapy_beans.extraction.excerpts import FooterScope, compile_drop, compile_until
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import collector, every, first, first_later, refiner
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.parsing.html import Query, compile_css, compile_xpath
 from scrapy_beans.parsing.html.digits import NumberStyle
+from scrapy_beans.parsing.html.tables import names_footer
 from scrapy_beans.parsing.html.xpath import attribute_of, element_of
 from scrapy_beans.parsing.patterns import UserRegex
 
@@ -395,8 +396,12 @@ class Nested(ElementField):
         def read_row(node: Any, scope: Scope) -> Any:
             return read(row_at(node, scope))
 
+        def read_footer(node: Any, scope: Scope) -> Any:
+            row = row_at(node, scope)
+            return read(FooterScope(row.reading, row.page, row.values, row.links, row.node))
+
         if self.css is not None or self.xpath is not None:
-            return self._reader(context, read_row)
+            return self._reader(context, read_footer if names_footer(self.selector) else read_row)
         if self.until is not None:
             raise DeclarationError("until= ends a row that a selector starts. Give Nested a selector.")
         if element.type is context.bean and len(context.fields) == 1:

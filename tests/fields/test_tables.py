@@ -65,6 +65,14 @@ ROWS = "<tr><td>a1<td>b1<tr><td>a2<td>b2"
         pytest.param(f"{HEAD}<tr><th>1<th>b1<tr><td>2<td>b2", id="row in bold"),
         pytest.param(f"<thead>{HEAD}</table><div><table>{ROWS}", id="header in its own table"),
         pytest.param(f"{HEAD}<tr><th>a1<th>b1<tr><th>a2<th>b2", id="only th"),
+        pytest.param(f"{HEAD}<tr><td>a1<td>b1<tr><th>2<th>b2", id="last row in bold"),
+        pytest.param(f"{HEAD}<tr><td>a1<td>b1<tr><th>a2<th>b2", id="last row in bold, with no number"),
+        pytest.param(f"{HEAD}<tr><td rowspan=2>a<td>b1<tr><th>b2", id="bold beside a merged cell"),
+        pytest.param(f"{HEAD}<th>C<tr><th>1<th>b1<th><tr><td>2<td>b2<td>", id="bold with an empty cell"),
+        pytest.param(f"{HEAD}<th>C<tr><th>Summer<th>b1<th>1<tr><th>TotalEnergies<th>b2<th>2<tfoot><td>", id="no sum"),
+        pytest.param(f"{HEAD}<th>C{ROWS}<tr><th colspan=2>All<th>9<tr><th><th>8<th>9", id="unnamed totals"),
+        pytest.param(f"<thead>{HEAD}{ROWS}<tfoot><tr><td>Total<td>9", id="thead closed by tfoot"),
+        pytest.param(f"{HEAD}<tr><td>a1<td>b1<thead><tr><td>B<td>A<tbody><tr><td>b2<td>a2", id="later thead in td"),
         pytest.param(
             f"{HEAD}<tr><td><table><tr><th>X<th>Y<tr><td>x<td>y</table><table><tr><td>z</table><td>b1<tr><td><td>b2",
             id="nested",
@@ -167,6 +175,23 @@ def test_one_header_over_a_flag_and_a_name():
 
 def test_footer_is_read_by_a_selector_that_names_it():
     assert column("B", f"{HEAD}{ROWS}<tfoot><tr><th>Total<td>9", int, each="tfoot tr") == [9]
+
+
+def test_footer_is_read_by_a_nested_selector_that_names_it():
+    row, page = bean(str, Column("B")), f"<table>{HEAD}{ROWS}<tr class=total><th>Sum<th>8<tfoot><tr><td>T<td>9</table>"
+
+    def values(field):
+        return [each.value for each in read(list[row], field, page)]
+
+    assert values(Nested("tfoot tr")) == values(Nested(xpath="//tfoot/tr")) == ["9"]
+    assert values(Nested("tr.total")) == ["8"]
+    assert values(Nested("tr")) == values(Nested("tr:not(.sortbottom)")) == ["b1", "b2"]
+    assert column("B", page, each="tr:not(.sortbottom)") == ["b1", "b2"]
+
+
+def test_lone_cell_that_fills_the_first_column_is_a_short_row():
+    assert column("A", "<tr><th colspan=2>A<th>B<tr><td colspan=2>x<tr><td colspan=3>Note") == ["x"]
+    assert column("A", f"{HEAD}<tr><th>North<tr><th scope=row>x<tr><th scope=row>y<td>1") == ["x", "y"]
 
 
 def test_read_drop_and_options_apply_to_the_cell():

@@ -35,7 +35,12 @@ _ROWS_ABOVE_HEADER = 2
 # How deep a table may be wrapped beside the table that holds its header.
 _WRAPPERS = 5
 STARTS_WITH_NUMBER = re.compile(r"\W*\d")
-_TOTAL = re.compile(r"(?i)total|\bsum|average|\bmean\b|gesamt|итог|всего|[合总總小][计計]")
+_TOTAL = re.compile(
+    r"(?i)\b(?:(?:sub)?tota(?:a?l[est]?|les|ux)|sum(?:me|m?a)?|averages?|mean|overall|(?:ins)?gesamt(?:summe)?"
+    r"|razem|celkem|toplam|yhteensä|összesen|итого?|всего)\b|[合总總小][计計]|합계"
+)
+_NEGATED = re.compile(r"not\((?:[^()]|\([^()]*\))*\)")
+_NAMES_FOOTER = re.compile(r"(?i)\btfoot\b|sortbottom|\btr[.#][\w-]*total")
 _IGNORED = re.compile("[\\s\xad\u200b-\u200f\u2060\ufeff]+")
 # Sort arrows, the private characters of icon fonts, and footnote marks.
 _MARKS = re.compile("[↑↓↕⇅⇵⇧⇩⬆⬇⬍▲△▴▵▼▽▾▿⏶⏷\ufe0e\ufe0f\ue000-\uf8ff*†‡]|\\[\\d+\\]")
@@ -86,6 +91,11 @@ def is_footnote(node: LexborNode) -> bool:
         return False
     is_whole_link = parent.tag == "a" and node.prev is None
     return is_whole_link or first.tag == "a" or (first.text_content or "").lstrip().startswith(("[", "("))
+
+
+def names_footer(selector: str | None) -> bool:
+    """Totals would pass for one more item, so they are read only by a selector that asks for them."""
+    return _NAMES_FOOTER.search(_NEGATED.sub("", selector or "")) is not None
 
 
 def elements_in(node: LexborNode, tags: Sequence[str]) -> list[LexborNode]:
@@ -305,9 +315,17 @@ class Table:
         names = {key for keys in repeats for key in keys if key}
         before = top[0]
         for row in rows:
+            if (
+                row.role is Role.DIVIDER
+                and row.own
+                and row.own[0].top > top[-1].cells[0].top
+                and self._fills_first_column(row, header)
+            ):
+                row.role = Role.DATA
             if row.role is Role.DATA:
-                is_all_th = self.has_td and self._is_all_th(row)
                 follows_header = before is header.rows[-1] and header is not self.header
+                is_later_head = row.group == "thead" and (before.group != "thead" or follows_header)
+                is_all_th = is_later_head or (self.has_td and self._is_all_th(row))
                 if (is_all_th or self.width > 1) and self._key(row.own[0]) in firsts and self._keys(row) in repeats:
                     row.role = Role.HEADER
                     if follows_header:
@@ -319,9 +337,12 @@ class Table:
                 elif is_all_th and follows_header:
                     row.role = Role.HEADER
                     header.rows.append(row)
-                elif is_all_th and self._is_new_header(row, names):
+                elif is_all_th and len(row.own) < len(row.cells):
+                    # It shares a merged cell with the data above it.
+                    row.role = Role.FOOTER if _TOTAL.search(self.text(row.own[0])) else Role.DATA
+                elif is_all_th and self._is_new_header(row, names, is_last=row is rows[-1]):
                     row.role, header = Role.HEADER, Header(self._document, [row])
-                elif is_all_th and (row is rows[-1] or self._is_summary(row)):
+                elif is_all_th and self._is_summary(row):
                     row.role = Role.FOOTER
             row.header, before = header, row
 
@@ -346,7 +367,10 @@ class Table:
     def _header_rows(self, rows: list[Row]) -> list[Row]:
         # A `thead` that is never closed holds the whole table, and so says nothing.
         head = [row for row in rows if row.group == "thead"]
-        if head and (len(head) < len(rows) or all(cell.is_th for row in head for cell in row.own)):
+        has_body = any(row.group == "tbody" for row in rows)
+        if head and rows[0].group == "tbody" and rows[0].role is Role.DATA and self._is_all_th(rows[0]):
+            head = []  # It heads only a later part of the table.
+        if head and (has_body or all(cell.is_th for row in head for cell in row.own)):
             runs = (list(run) for group, run in groupby(rows, attrgetter("group")) if group == "thead")
             head = next(runs)
             if any(row.role is Role.DATA for row in head):
@@ -384,19 +408,26 @@ class Table:
         is_split = len(row.cells) > len(before.cells)
         return is_split and (self.is_header_marked or not (self.text(before.cells[0]) or self._has_number(row)))
 
-    def _is_new_header(self, row: Row, names: set[str]) -> bool:
+    def _is_new_header(self, row: Row, names: set[str], is_last: bool) -> bool:
         """Whether a row of `th` among the data names the columns below it."""
         keys = [key for key in self._keys(row) if key]
         if len(keys) < 2:
             return False
         if row.group == "thead" or any(cell.node.attrs.sget("scope") == "col" for cell in row.own):
             return True
-        return not self._has_number(row) or any(key in names and not _TOTAL.search(key) for key in keys)
+        return not (is_last or self._has_number(row)) or any(key in names and not _TOTAL.search(key) for key in keys)
 
     def _is_summary(self, row: Row) -> bool:
         """Whether a row of `th` has totals or heads a section, as against being data that the site sets in bold."""
-        is_full = all(self.text(cell) and cell.end - cell.start == 1 for cell in row.own)
-        return not is_full or _TOTAL.search(self.text(row.own[0])) is not None
+        first, *others = row.own
+        is_named = self.text(first) and first.end - first.start == 1 and any(map(self.text, others))
+        return not is_named or _TOTAL.search(self.text(first)) is not None
+
+    def _fills_first_column(self, row: Row, header: Header) -> bool:
+        """Whether a lone cell is a short row's first value, as against a title or a note across the columns."""
+        cell, over = row.own[0], header.rows[-1].cells
+        is_value = not cell.is_th or cell.node.attrs.sget("scope").lower() == "row"
+        return len(row.own) == 1 and len(over) > 1 and cell.end == over[0].end and is_value and bool(self.text(cell))
 
     def _is_divider(self, row: Row) -> bool:
         own = row.own
