@@ -218,20 +218,28 @@ def check_starts(spider: BeanSpider) -> Iterator[CheckResult]:
         yield CheckResult("note", "the sitemaps are not fetched, so their entries are not checked.")
     bad: list[str] = []
     requests = _requests(spider, bad)
-    unrouted = (each.url for each in islice(requests, MOST_STARTS) if not spider.bean_registry.routes_of(each))
-    if first := next(unrouted, None):
-        others = sum(1 for _ in unrouted)
-        nearest = spider.bean_registry.router.nearest(first)
-        yield CheckResult(
-            "note",
-            f"no bean fits the start {first}{f' or {others:,} more' if others else ''}, unless it redirects."
-            + (f' The nearest route is "{nearest.source}".' if nearest else ""),
-        )
+    yield from _check_routing(spider.bean_registry, islice(requests, MOST_STARTS))
     if next(requests, None):
         yield CheckResult("note", f"only the first {MOST_STARTS:,} starts were checked.")
     yield from (CheckResult("error", message) for message in bad[:MOST_SHOWN])
     if len(bad) > MOST_SHOWN:
         yield CheckResult("error", f"{len(bad):,} starts are bad in all. `scrapy beans starts FILE` shows more.")
+
+
+def _check_routing(registry: BeanRegistry, starts: Iterator[Request]) -> Iterator[CheckResult]:
+    unread: dict[str, list[str]] = {}
+    for url in (each.url for each in starts if not registry.routes_of(each)):
+        unread.setdefault(" and ".join(f"{bean.__name__}.exclude" for bean in registry.excluded_by(url)), []).append(
+            url
+        )
+    for options, (first, *others) in unread.items():
+        if options:
+            more = f" and {len(others):,} more" if others else ""
+            yield CheckResult("note", f"{options} leaves out the start {first}{more}, unless it redirects.")
+        else:
+            more, nearest = f" or {len(others):,} more" if others else "", registry.router.nearest(first)
+            advice = f' The nearest route is "{nearest.source}".' if nearest else ""
+            yield CheckResult("note", f"no bean fits the start {first}{more}, unless it redirects.{advice}")
 
 
 def _requests(spider: BeanSpider, bad: list[str]) -> Iterator[Request]:

@@ -65,7 +65,7 @@ class BeanRegistry:
                 )
         self.beans = list(dict.fromkeys([*routed, *forced]))
         """The beans that read whole pages."""
-        self._excluded = {bean: found for bean in self.beans if (found := plan_of(bean).reader.excluded)}
+        self._excluded = {bean: urls for bean in self.beans if (urls := plan_of(bean).reader.excluded)}
         self.router = Router(((url, bean) for bean in routed for url in options_of(bean).url), self._excluded)
         # A URL is asked about as a link, by each downloader middleware, and as a page. Callers share the answer.
         self._routed = lru_cache(maxsize=1024)(self._route)

@@ -165,10 +165,19 @@ def _one(bean: type[B], page: Page, outcome: Outcome) -> B:
     _report(outcome, outcome.fatal)
     if outcome.beans:
         return cast(B, outcome.beans[0])
-    name, each = bean.__name__, options_of(bean).each or ""
-    field, fault = ("clean", "raised DropItem") if outcome.discarded else ("each", f'"{each}" matched nothing')
+    name, options = bean.__name__, options_of(bean)
+    selector = options.each or ""
+    if outcome.declined_by:
+        selector = options.only_if or ""
+        field, fault = "only_if", f'"{selector}" matched nothing, so this is a page of another kind'
+    elif outcome.left_out.get(name):
+        field, fault = "when", f"it left out {'every row' if options.each else 'the bean'}"
+    elif outcome.discarded:
+        field, fault = "clean", "raised DropItem"
+    else:
+        field, fault = "each", f'"{selector}" matched nothing'
     where = f" (at {page.url})" if page.url else ""
-    raise ExtractionError(f"{name}.{field}: {fault}{where}.", bean=name, field=field, selector=each, url=page.url)
+    raise ExtractionError(f"{name}.{field}: {fault}{where}.", bean=name, field=field, selector=selector, url=page.url)
 
 
 def _report(outcome: Outcome, fatal: Problem | None) -> None:

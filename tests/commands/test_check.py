@@ -63,3 +63,15 @@ def test_a_bad_module_or_spider_does_not_hide_the_others(project, site):
     assert run.log.startswith("error: bad.py:2: B.x")
     assert "error: Empty.beans has no bean" in run.log
     assert "/p/{sku}       Product" in run.log
+
+
+def test_excluded_start_is_told_from_one_that_fits_no_bean(project, site):
+    source = """
+    class Product(Bean, url="/p/{name}", exclude="/p/new"):
+        title: str = Text("h1")
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Product], [SITE + "/p/new", SITE + "/p/tea", SITE + "/q"]
+    """
+    log = project.write(site, source).scrapy("beans", "check").wait().log
+    assert f"note: Product.exclude leaves out the start {site.url}/p/new, unless" in log
+    assert f"note: no bean fits the start {site.url}/q, unless" in log

@@ -109,6 +109,28 @@ def test_a_crawl_is_watched_and_steered(page, project, site):
     expect(page.get_by_role("button")).to_have_count(0)
 
 
+def test_dry_run_shows_conditions_and_the_next_page(page, site):
+    page.get_by_role("link", name="Rules").click()
+    editor, shown = page.get_by_role("textbox", name="Rules"), page.locator("#dry-run")
+    expect(editor).to_have_value(RULES)
+
+    def run(path, option, under="url: /p/{sku}"):
+        editor.fill(RULES.replace(under, f"{under}\n    {option}"))
+        page.get_by_label("URL to try").fill(site.url + path)
+        click(page, "Try")
+
+    run("/p/1", "only_if: .price")
+    expect(shown).to_contain_text("only_if: .price matches nothing")
+    run("/p/1", 'when: "@.code < 1"')
+    expect(shown).to_contain_text("left out by when")
+    run("/p/1", "exclude: /p/1")
+    expect(shown).to_contain_text("Product.exclude: it fits the URL")
+    run("/c/tea", "exclude: /p/gone")
+    expect(shown.locator("tr", has_text="Not followed, as exclude fits it")).to_contain_text("/p/gone")
+    run("/c/tea", "next: {page_number: page}", under="emit: false")
+    expect(shown).to_contain_text(f"List: 3 rows. The next page is GET {site.url}/c/tea?page=2")
+
+
 def test_rules_are_edited_tried_and_saved(page, project, site):
     file, editor = project.root / "shop.yaml", page.get_by_role("textbox", name="Rules")
     page.get_by_role("link", name="Rules").click()

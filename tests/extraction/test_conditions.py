@@ -7,7 +7,19 @@ from decimal import Decimal
 
 import pytest
 
-from scrapy_beans import Ajax, Attr, Bean, DeclarationError, Json, Link, Nested, Text, extract, extract_all
+from scrapy_beans import (
+    Ajax,
+    Attr,
+    Bean,
+    DeclarationError,
+    ExtractionError,
+    Json,
+    Link,
+    Nested,
+    Text,
+    extract,
+    extract_all,
+)
 from scrapy_beans.extraction import Page, read_page
 from scrapy_beans.extraction.conditions import RowTests
 from tests.support.beans import bean
@@ -228,3 +240,16 @@ def test_a_match_that_is_no_row_is_counted_nowhere():
     assert (outcome.beans, outcome.rows, outcome.reads) == ([Row(size=5)], 1, {"Row": 1})
     assert (outcome.problems, outcome.gaps, outcome.left_out) == ([], [], {})
     assert extract(bean(Row, Nested("tr")), page).value == Row(size=5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"when": "@.value > 9"}, "when: it left out the bean"),
+        ({"when": "@.value > 9", "each": "p"}, "when: it left out every row"),
+        ({"only_if": "h1"}, 'only_if: "h1" matched nothing'),
+    ],
+)
+def test_extract_names_the_condition_that_left_it_no_bean(options, message):
+    with pytest.raises(ExtractionError, match=message):
+        extract(bean(int, Text("b"), **options), "<p><b>5</b>")
