@@ -12,6 +12,7 @@ from scrapy_beans.beans.browser import Browser
 from scrapy_beans.beans.field import Field
 from scrapy_beans.beans.pager import Pager
 from scrapy_beans.conversion.vocabulary import A_LOCALE, is_locale
+from scrapy_beans.conversion.zones import A_ZONE, is_zone
 from scrapy_beans.errors import DeclarationError
 
 UrlPattern = str | re.Pattern[str]
@@ -108,7 +109,7 @@ class Options:
     encoding: str | None = _option(None, _one("the name of an encoding", _is_text))
     decimal: str | None = _option(None, _one('"." or ","', lambda value: value in (".", ",")))
     locale: str | None = _option(None, _one(A_LOCALE, is_locale))
-    timezone: str | None = _option(None, _one("the name of a time zone", _is_text))
+    timezone: str | None = _option(None, _one(A_ZONE, is_zone))
     until: str | None = _option(None, _one("a selector", _is_text))
     next: Field | Pager | None = _option(
         None, _one("a field or a pager", lambda value: isinstance(value, Field | Pager))

@@ -24,6 +24,7 @@ _FACTORS = {"": 1} | {
 }
 _SIZE = re.compile(
     rf"""(?P<number>\D*+\d(?:[\d.,'’\s]*\d)?)[\s-]*+
+    (?!(?-i:to)\s+\w)  # The English word, and not téraoctets.
     (?P<prefix>{"|".join(_FACTORS)})(?P<unit>bytes?|b|octets?|o|байт(?:а|ов)?|б|字节|バイト)
     (?!\w|\s*(?:/|per\b))\D*""",
     re.I | re.X,

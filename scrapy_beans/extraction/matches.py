@@ -15,7 +15,6 @@ from scrapy_beans.beans import Field, Kind, Shape, options_of
 from scrapy_beans.beans.options import Options
 from scrapy_beans.conversion import ValueContext, converter
 from scrapy_beans.conversion.numbers import separator_of_locale
-from scrapy_beans.conversion.zones import A_ZONE, is_zone
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.base_field import CompileContext, Requirements
 from scrapy_beans.extraction.bean_reader import BeanReader
@@ -352,10 +351,7 @@ def _timezone(context: CompileContext, format: str | None) -> str | None:
             advice = f"Put it on {context.shape.element}." if _holds_bean(context.shape) else "Remove it."
             raise DeclarationError(f"timezone= is for a datetime, and has no effect on {context.shape}. {advice}")
         return own
-    of_bean = options_of(context.bean).timezone
-    if of_bean is not None and not is_zone(of_bean):
-        raise DeclarationError(f"the bean's timezone={of_bean!r} should be {A_ZONE}.")
-    return of_bean
+    return options_of(context.bean).timezone
 
 
 def _holds(shape: Shape, types: tuple[type, ...]) -> bool:

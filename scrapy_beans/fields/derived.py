@@ -3,6 +3,7 @@
 import asyncio
 from copy import deepcopy
 from dataclasses import replace
+from decimal import Decimal
 from types import CoroutineType
 from typing import Any, Unpack
 
@@ -13,7 +14,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import value_or_failure
-from scrapy_beans.extraction.placeholders import Placeholders, as_json
+from scrapy_beans.extraction.placeholders import Placeholders, as_json, as_word
 from scrapy_beans.extraction.scope import PartialItem, Reader, Scope
 from scrapy_beans.fields.given import value_reader
 
@@ -58,15 +59,20 @@ class Template(BaseField):
         # So that it is read late, when the fields that had to wait have their values.
         context.needs.all_values = True
         from_page, from_program = value_reader(context), value_reader(context, given_as=ValueContext.JSON)
+        with_point = value_reader(replace(context, fields=(*context.fields, BaseField(decimal="."))))
 
         def read(scope: Scope) -> Any:
             params = scope.reading.params
             values = {name: (scope.values if name in fields else params).get(name) for name in placeholders.names}
             if any(value is None for value in values.values()):
                 return None
-            # The page's language has a say in "1.234" only if the page wrote the point.
-            texts = (value for name, value in values.items() if name in fields and isinstance(value, str))
-            return (from_page if any("." in text for text in texts) else from_program)(fill(values), scope)
+            # The page's language and the bean's decimal= have a say in "1.234" only if the site wrote the point.
+            text = fill(values)
+            pointed = {name: value for name, value in values.items() if "." in as_word(value)}
+            has_fraction = any(isinstance(value, float | Decimal) for value in pointed.values())
+            if has_fraction or ("." in text and "," not in text and not pointed):
+                return with_point(text, scope)
+            return (from_program if fields.keys().isdisjoint(pointed) else from_page)(text, scope)
 
         return read
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Unpack
 from weakref import WeakKeyDictionary
 
+from selectolax.lexbor import LexborNode
+
 from scrapy_beans.beans import Kind
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.conversion import ValueContext
@@ -156,9 +158,14 @@ def _things_in(scope: Scope) -> PageThings | Graph:
         return Graph(None)
     if not page._is_markup:
         return Graph(page._json(), page.url)
+    return _page_things(page, node)
+
+
+def _page_things(page: Page, node: LexborNode | None) -> PageThings:
     rows, key = _THINGS.setdefault(page, {}), None if node is None else node.mem_id
     if key not in rows:
-        rows[key] = PageThings(page._document, page.url, node)
+        around = None if node is None else _page_things(page._uncut, None).json_ld
+        rows[key] = PageThings(page._document, page.url, node, around)
     return rows[key]
 
 
@@ -205,7 +212,7 @@ class AppState(BaseField):
             return await arrived(read_state((await evaluation)[NUXT_VARIABLE], scope))
 
         def read(scope: Scope) -> Any:
-            page = scope.page
+            page = scope.page._uncut
             if page not in _STATES:
                 _STATES[page] = _state_of(page, scope.reading.may_block)
             state = _STATES[page]
@@ -277,8 +284,8 @@ class Meta(BaseField):
                     yield content
 
         def read(scope: Scope) -> Any:
-            if scope.page not in known:
-                known[scope.page] = list(contents(scope.page))
-            return collect(known[scope.page], scope)
+            if (page := scope.page._uncut) not in known:
+                known[page] = list(contents(page))
+            return collect(known[page], scope)
 
         return read

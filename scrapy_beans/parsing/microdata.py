@@ -52,6 +52,8 @@ def microdata_items(document: Document, url: str = "", root: LexborNode | None =
 class _ItemReader:
     def __init__(self, document: Document, url: str) -> None:
         self.document = document
+        while document.origin:
+            document = document.origin[0]
         self.base = (document.base_href and absolute(url, document.base_href)) or url
         self.items: dict[int, dict[str, Any]] = {}
 
@@ -68,7 +70,11 @@ class _ItemReader:
         """Give each property in `root` to the nearest item around it. Return the items that have an `itemref`."""
         owners = {} if root.parent is None else {root.parent.mem_id: outer}
         referring = []
-        for node in {node.mem_id: node for node in root.css(_MARKED)}.values():
+        marked = {node.mem_id: node for node in root.css(_MARKED)}
+        if self.document.origin:
+            # An excerpt's root only repeats the attributes of its first element.
+            marked.pop(self.document.root.mem_id, None)
+        for node in marked.values():
             owner, attributes = _owner(node, owners, outer), node.attributes
             names = (attributes.get("itemprop") or "").split()
             if "itemscope" in attributes or ("itemtype" in attributes and node.first_child is not None):

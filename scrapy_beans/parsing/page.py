@@ -266,6 +266,11 @@ class Page:
         """The downloaded page that this one is a part or a copy of, or else itself."""
         return self if self._holder is None else self._holder._whole
 
+    @property
+    def _uncut(self) -> Page:
+        """The page or fragment that this excerpt was cut from, or else itself."""
+        return self._holder._uncut if self._holder is not None and self._document.origin else self
+
     @cached_property
     def _shared_values(self) -> dict[object, Any]:
         """What `WholePage` fields have read."""

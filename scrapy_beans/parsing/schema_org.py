@@ -26,7 +26,8 @@ _BLOCKS = 'script[type*="ld+json" i], script[type*="json-ld" i]'
 _ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|(\w{1,32}));")
 _PREFIX = re.compile(r"\A(?:https?://(?:www\.)?schema\.org/|schema:)")
 _WRITTEN_TYPES = re.compile(r"""@type["']\s*+:\s*+(\[[^\[\]]*+\]|["'][^"']*+)""")
-_WEB_URL = re.compile(r"(?:https?:)?//\S++\Z")
+# An address or an `@id`, which is nobody's name.
+_NO_NAME = re.compile(r"(?:https?://|/|#|_:|urn:)\S++\Z")
 _ANY_URL = re.compile(r"https?://|/|(?=\S*+\Z)[^./]*+[./]")
 _IDENTIFIER = re.compile(r"[#/]|\w*+:")
 _NOT_THINGS = ("@context", "@type")
@@ -46,10 +47,13 @@ def types_of(node: dict[str, Any]) -> set[str]:
 
 
 class Graph:
-    """The data of one syntax, as it was written. Entities are decoded if `is_escaped`."""
+    """The data of one syntax, as it was written. Entities are decoded if `is_escaped`.
 
-    def __init__(self, data: Any, url: str = "", *, is_escaped: bool = True) -> None:
-        self.data, self.url, self.is_escaped = data, url, is_escaped
+    If it is a part of the graph `around`, an `@id` that it does not describe is looked up there.
+    """
+
+    def __init__(self, data: Any, url: str = "", around: "Graph | None" = None, *, is_escaped: bool = True) -> None:
+        self.data, self.url, self._around, self.is_escaped = data, url, around, is_escaped
 
     def first(self, types: Set[str], *, nested: bool = True) -> "Thing | None":
         """The first of the things of these types that are least deep in other things."""
@@ -79,7 +83,7 @@ class Graph:
 
     def within(self, thing: "Thing") -> "Graph":
         """The part of this graph that is one thing. References still lead anywhere."""
-        part = Graph(thing.completed(), self.url, is_escaped=self.is_escaped)
+        part = Graph(thing.completed(), self.url, self._around, is_escaped=self.is_escaped)
         part._claims = self._claims
         return part
 
@@ -94,7 +98,7 @@ class Graph:
 
     def described(self, identifier: str) -> list[dict[str, Any]]:
         """The objects that say something about an `@id`."""
-        return self._claims.get(self._key(identifier), [])
+        return self._claims.get(self._key(identifier)) or (self._around.described(identifier) if self._around else [])
 
     @cached_property
     def _claims(self) -> dict[str, list[dict[str, Any]]]:
@@ -195,6 +199,13 @@ class Thing(dict[str, Any]):
         value = self._node.get(name)
         return self._wrapped(self.completed().get(name) if value is None else value)
 
+    def spelling_of(self, name: str) -> str:
+        """The property's name as this thing has it. Sites also write `totaltime` and `URL`."""
+        if name in self:
+            return name
+        lower = name.lower()
+        return next((key for key in self.completed() if key.lower() == lower), name)
+
     def referred_to(self, text: str) -> "Thing | None":
         """The thing whose `@id` was written as plain text."""
         return (
@@ -260,7 +271,9 @@ def _decoded(entity: re.Match[str]) -> str:
 class PageThings:
     """The JSON-LD and the microdata of a page, or of the element `root`. Each is parsed on first use."""
 
-    def __init__(self, document: Document, url: str = "", root: LexborNode | None = None) -> None:
+    def __init__(
+        self, document: Document, url: str = "", root: LexborNode | None = None, around: Graph | None = None
+    ) -> None:
         self._document, self._url, self._root = document, url, root or document.root
         blocks = []
         self._broken: list[tuple[set[str], ReadError]] = []
@@ -272,7 +285,7 @@ class PageThings:
                     types = re.findall(r"\w+", " ".join(_WRITTEN_TYPES.findall(text)).lower())
                     advice = "Read the value from the markup, or with Regex."
                     self._broken.append((set(types), ReadError(f"a JSON-LD block is broken: {error.fault}", advice)))
-        self.json_ld = Graph(blocks, url)
+        self.json_ld = Graph(blocks, url, around)
 
     @cached_property
     def microdata(self) -> Graph:
@@ -319,7 +332,7 @@ def compile_thing_path(path: str) -> Callable[[Thing], list[Any]]:
 
 
 def flattened(values: list[Any]) -> list[Any]:
-    found = []
+    found: list[Any] = []
     for value in values:
         found += flattened(value) if type(value) is list else (value,)
     return found
@@ -338,7 +351,7 @@ def _named(name: str) -> steps.Step:
         found = []
         for node in flattened(nodes):
             thing = node if type(node) is Thing else as_thing(node, root)
-            if thing is not None and (value := thing.written(name)) is not None:
+            if thing is not None and (value := thing.written(thing.spelling_of(name))) is not None:
                 found.append(value)
         return found
 
@@ -352,7 +365,7 @@ def as_thing(value: Any, outer: Thing) -> Thing | None:
         return None
     if (referred := outer.referred_to(text)) is not None:
         return referred
-    is_url = _WEB_URL.match(text) is not None
+    is_url = _NO_NAME.match(text) is not None
     node: dict[str, Any] = {} if is_url else {"name": value, "text": value}
     if _ANY_URL.match(text):
         node["url"] = value

@@ -54,6 +54,7 @@ def test_separator_follows_the_language_and_other_types_keep_the_fraction():
         "-",
         "5 million bytes",
         "3 books",
+        "5 to go",
         "1 2 MB",
     ],
 )

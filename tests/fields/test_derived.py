@@ -160,3 +160,20 @@ def test_whole_page_never_gives_one_rows_values_to_another():
         class Carrying(Bean, each="li"):
             name: str = Text(None)
             more: str = WholePage(Link("a", follow=True, carry=("name",)))
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}, {"locale": "de"}])
+def test_a_point_that_the_site_did_not_write_is_a_decimal_point(options):
+    class Part(Bean, **options):
+        weight: Decimal = Text("b")
+        unit: str = Text("u")
+        whole: str = Text("i")
+        written: str = Text("s")
+        copied: Decimal = Template("{weight}")
+        with_unit: Decimal = Template("{weight} {unit}")
+        joined: Decimal = Template("{whole}.{whole}")
+        thousands: Decimal = Template("{written}")
+
+    part = extract(Part, "<html lang=de><b>1,234</b> <u>Stk.</u> <i>125</i> <s>1.234</s>")
+    assert (part.copied, part.with_unit) == (Decimal("1.234"), Decimal("1.234"))
+    assert (part.joined, part.thousands) == (Decimal("125.125"), 1234)

@@ -16,9 +16,11 @@ from scrapy_beans import (
     ExtractionError,
     First,
     Json,
+    JsVar,
     Meta,
     Nested,
     SchemaOrg,
+    extract_all,
     extract_async,
 )
 from tests.support.beans import bean, read
@@ -270,3 +272,50 @@ def test_meta_by_name_or_property():
     assert read(str, Meta("tag"), page) == "a"
     assert read(list[str], Meta("Tag"), page) == ["a", "b"]
     assert read(bean(Decimal, Meta("price")), Nested("li"), page).value == Decimal("4.50")
+
+
+def rows(field, page, **options):
+    class Row(Bean, each="div", **options):
+        value: str | None = field
+
+    return [row.value for row in extract_all(Row, page, url="https://shop.example/c")]
+
+
+@pytest.mark.parametrize("options", [{}, {"until": "div"}])
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [
+        (Meta("shop"), ["Acme", "Acme"]),
+        (AppState("$.shop"), ["Acme", "Acme"]),
+        (JsVar("shop"), ["Acme", "Acme"]),
+        (SchemaOrg("Product", "$.name"), ["Mug", "Pot"]),
+        (SchemaOrg("Product", "$.url"), ["https://shop.example/p/mug", None]),
+    ],
+)
+def test_a_row_with_until_reads_what_a_plain_row_does(field, values, options):
+    page = f"""<base href="/p/"><meta name="shop" content="Acme"><script>var shop = "Ac" + "me";</script>
+    <script id="__NEXT_DATA__" type="application/json">{{"shop": "Acme"}}</script>
+    <div {PRODUCT}><a itemprop="url" href="mug"><b itemprop="name">Mug</b></a></div><p>Blue</p>
+    <div {PRODUCT}><b itemprop="name">Pot</b></div><p itemprop="name">Not the pot's</p>"""
+    assert rows(field, page, **options) == values
+
+
+@pytest.mark.parametrize("options", [{}, {"until": "div"}])
+def test_a_reference_leaves_its_row_unless_the_row_describes_it(options):
+    own = ld(product(brand={"@id": "#own"}), {"@id": "#own", "name": "Own"})
+    page = f"{ld({'@id': '#b', 'name': 'Acme'})}<div>{ld(product(brand={'@id': '#b'}))}</div><div>{own}</div>"
+    page += f"<div>{own.replace('Own', 'Other')}</div>"
+    assert rows(SchemaOrg("Product", "$.brand.name"), page, **options) == ["Acme", "Own", "Other"]
+
+
+@pytest.mark.parametrize(
+    ("brand", "name"),
+    [("#acme", None), ("/brands/acme", None), ("_:b0", None), ("urn:brand:7", None), ("#1 Tea", "#1 Tea")],
+)
+def test_an_identifier_that_leads_nowhere_is_no_name(brand, name):
+    assert rows(SchemaOrg("Product", "$.brand.name"), f"<div>{ld(product(brand=brand))}</div>") == [name]
+
+
+def test_a_property_in_another_case_serves_only_if_the_exact_one_is_missing():
+    page = f"<div>{ld(product(productid='a'))}</div><div>{ld(product(productid='b', productID='c'))}</div>"
+    assert rows(SchemaOrg("Product", "$.productID"), page) == ["a", "c"]

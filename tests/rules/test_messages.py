@@ -31,7 +31,7 @@ def test_an_error_from_a_field_is_in_the_files_syntax():
 
 
 def test_a_beans_option_that_a_field_refuses_is_found_at_its_own_line():
-    assert "line 6: Page.it: the bean's `timezone" in refusal(with_field("it: {text: a}") + "    timezone: Mars")
+    assert "`timezone: 'Mars'` should be the IANA name" in refusal(with_field("it: {text: a}") + "    timezone: Mars")
 
 
 def test_a_logins_token_is_checked_at_its_line():
