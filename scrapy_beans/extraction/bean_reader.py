@@ -175,8 +175,8 @@ class BeanReader:
 
     @cached_property
     def _phases(self) -> tuple[list[Step], list[Step]]:
-        """Requests and users' functions go second, when it is known whether the bean is already dropped."""
-        late = [step for step in self.steps if step.needs.ajax_urls or step.needs.all_values]
+        """Requests, users' functions and templates go second, when it is known whether the bean is already dropped."""
+        late = [step for step in self.steps if step.needs.ajax_urls or step.needs.all_values or step.needs.placeholders]
         return [step for step in self.steps if step not in late], late
 
     def _observed_phases(self, observer: FieldObserver) -> list[list[Step]]:

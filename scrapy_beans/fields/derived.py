@@ -56,8 +56,6 @@ class Template(BaseField):
         placeholders, fields = Placeholders(), fields_of(context.bean)
         fill = placeholders.text(self.text)
         context.needs.placeholders += placeholders.names
-        # So that it is read late, when the fields that had to wait have their values.
-        context.needs.all_values = True
         from_page, from_program = value_reader(context), value_reader(context, given_as=ValueContext.JSON)
         with_point = value_reader(replace(context, fields=(*context.fields, BaseField(decimal="."))))
 

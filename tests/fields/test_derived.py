@@ -20,6 +20,7 @@ from scrapy_beans import (
     WholePage,
     extract,
     extract_all,
+    extract_async,
 )
 from scrapy_beans.beans.bean import failures_of
 from scrapy_beans.extraction import read_page
@@ -177,3 +178,18 @@ def test_a_point_that_the_site_did_not_write_is_a_decimal_point(options):
     part = extract(Part, "<html lang=de><b>1,234</b> <u>Stk.</u> <i>125</i> <s>1.234</s>")
     assert (part.copied, part.with_unit) == (Decimal("1.234"), Decimal("1.234"))
     assert (part.joined, part.thousands) == (Decimal("125.125"), 1234)
+
+
+def test_custom_sees_a_template_even_if_that_waits_for_a_reply():
+    class Product(Bean):
+        loud: str = Custom(lambda context: f"{context.values['title']} {context.values['label']}".upper())
+        label: str = Template("{stock} left")
+        title: str = Template("{name}:")
+        stock: int = Ajax("/stock", Json("$"))
+        name: str = Text("h1")
+
+    async def fetch(request):
+        await asyncio.sleep(0)
+        return Page("3", request.url)
+
+    assert asyncio.run(extract_async(Product, Page(LIST, URL), fetch=fetch)).loud == "TEA: 3 LEFT"
