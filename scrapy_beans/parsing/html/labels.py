@@ -128,7 +128,7 @@ class LabelSearch:
         table, row = place
         if (cell := table.cells_by_node.get(label.mem_id)) is None:
             return None
-        if _is_header(table, row):
+        if _is_header(table, row) or _heads_numbers(table, row, cell):
             return None if (only := _only_row(table)) is None else only.under(cell)
         following = _following(table, row, cell)
         if following is None or (following.is_th and not cell.is_th):
@@ -279,7 +279,18 @@ def _definitions(term: LexborNode) -> Iterator[LexborNode]:
 
 def _is_header(table: Table, row: Row) -> bool:
     """In a table of labels the first row is a pair like the others, unless its markup sets it apart."""
-    return row.role is Role.HEADER and table.is_header_marked and (table.has_td or row.group == "thead")
+    if row.role is not Role.HEADER:
+        return False
+    if table.is_header_marked:
+        return table.has_td or row.group == "thead"
+    return table.has_bold_header
+
+
+def _heads_numbers(table: Table, row: Row, cell: Cell) -> bool:
+    """Whether a cell of a first row of words is where a pair has its value, and names the numbers below it."""
+    if row.role is not Role.HEADER or cell.start % 2 == 0 or table.width < 3 or not table.has_header_of_words:
+        return False
+    return any(STARTS_WITH_NUMBER.match(table.text(below)) for below in table.data_rows[0].under(cell))
 
 
 def _only_row(table: Table) -> Row | None:

@@ -286,8 +286,26 @@ class Table:
     def cells_by_node(self) -> dict[int, Cell]:
         return {cell.node.mem_id: cell for row in self.rows for cell in row.own}
 
+    @cached_property
+    def has_header_of_words(self) -> bool:
+        """Whether rows of data follow a first row that has only `td`, and no number."""
+        if self.header is None or self.is_header_marked or not self.data_rows:
+            return False
+        return not any(self._has_number(row) or any(cell.is_th for cell in row.own) for row in self.header.rows)
+
+    @cached_property
+    def has_bold_header(self) -> bool:
+        """Whether that row is in bold, and the next does not start so."""
+        if self.header is None or not self.has_header_of_words or self._is_bold(self.data_rows[0].cells[0]):
+            return False
+        return all(map(self._is_bold, self.header.rows[-1].own))
+
     def text(self, cell: Cell) -> str:
         return self._document.text(cell.node, True, True)
+
+    def _is_bold(self, cell: Cell) -> bool:
+        bold = cell.node.css_first("b, strong")
+        return cell.is_th or (bold is not None and key_of(bold.text()) == key_of(self.text(cell)))
 
     def _assign_roles(self) -> None:
         for row in self.rows:
