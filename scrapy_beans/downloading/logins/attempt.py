@@ -134,14 +134,14 @@ class LoginAttempt:
                 return await self._post_directly("application/x-www-form-urlencoded", urlencode(login.form))
         self._check_origin(response.url)
         post = fill_in(page, login.form)
-        self.form_url = response.url
+        self.form_url, headers = response.url, dict(post.headers)
         given: dict[str, Any] = {meta.LOGIN_SUBMITS: True}
         if response.request:
             if agent := response.request.headers.get("User-Agent"):
-                post.headers["User-Agent"] = agent.decode("latin-1")
+                headers["User-Agent"] = agent.decode("latin-1")
             # The post gets no second proxy, so it takes the one that is known to work.
             given |= pool_proxy_meta(response.request)
-        return await self._download(post.url, given, method="POST", headers=post.headers, body=post.body)
+        return await self._download(post.url, given, method="POST", headers=headers, body=post.body)
 
     async def _post_directly(self, kind: str, body: str) -> Response:
         # With Scrapy's usual Accept, some APIs answer with a web page.

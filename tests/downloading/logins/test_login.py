@@ -206,6 +206,23 @@ def test_login_form_is_chosen_and_sent_as_a_browser_would():
     assert sent.headers["Referer"] == "https://shop.example/in?next=1"
 
 
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<form action=/enter><input type=password name=p disabled><button name=go value=1 disabled></button></form>",
+        "<table><form action=/search><tr><td><input name=q></td></tr></form>"
+        "<form action=/enter><tr><td><input type=password name=p><input type=submit name=go value=1></td></tr></form>"
+        "<form action=/join><tr><td><input name=mail></td></tr></form></table>",
+        '<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml"><body><form action="/enter">'
+        '<input type="password" name="p"/><input type="submit" name="go" value="1"/></form></body></html>',
+    ],
+    ids=["disabled until typed in", "between rows", "xhtml"],
+)
+def test_login_form_is_found_in_awkward_markup(html):
+    sent = post(html, p="x")
+    assert (sent.url, sent.body) == ("https://shop.example/enter", b"go=1&p=x")
+
+
 def test_multipart_form_keeps_its_type_and_charset():
     sent = post("<form enctype=multipart/form-data accept-charset=latin1><input name=p></form>", p="é")
     edge = sent.headers["Content-Type"].removeprefix("multipart/form-data; boundary=").encode()
