@@ -3,16 +3,20 @@
 import asyncio
 import logging
 import re
+import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
+from itertools import chain
 from urllib.parse import urlsplit
 
 from scrapy import Request, Spider
+from scrapy import signals as scrapy_signals
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from scrapy_beans import meta, signals
+from scrapy_beans.config import Config
 from scrapy_beans.errors import ReadError, describe
 from scrapy_beans.parsing.html.links import absolute
 from scrapy_beans.routing.same_site import origin_of
@@ -21,6 +25,7 @@ from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
+from scrapy_beans.starts import entry_requests
 from scrapy_beans.starts.sitemap import SitemapEntry, sitemap_entries
 from scrapy_beans.starts.sources import BadStarts
 
@@ -28,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 DEEPEST = 5
 MOST_FILES = 100_000
+LEAST_REST = 60.0
 _ENTRIES_BETWEEN_PAUSES = 200
 _ONE_URL = re.compile(r"(?:https?://|/)(?!.*\shttps?://)[^\x00-\x1f\ufffd]*", re.I)
 
@@ -41,7 +47,8 @@ class SitemapStarts:
     The site chooses what a sitemap lists, so its entries are held to the hosts that a link could lead to.
     """
 
-    def __init__(self, spider: Spider, make_start: StartMaker) -> None:
+    def __init__(self, spider: Spider, urls: list[str], make_start: StartMaker) -> None:
+        self._urls = urls
         self._spider, self._crawler, self._make_start = spider, spider.crawler, make_start
         self._offsite = spider.crawler.get_downloader_middleware(OffsiteMiddleware)
         self._bad = BadStarts(spider)
@@ -49,12 +56,41 @@ class SitemapStarts:
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._home = ""
+        self._rereading: asyncio.Task[None] | None = None
 
-    async def requests(self, declared: Iterable[Request]) -> AsyncIterator[Request]:
+    async def requests(self, *, may_repeat: bool) -> AsyncIterator[Request]:
         # A worker that comes to a finished crawl downloads nothing, and has not logged in.
         if CrawlState.of(self._crawler).opening is Opening.LATE:
             return
-        for request in declared:
+        began = time.monotonic()
+        async for start in self._read_all():
+            yield start
+        if may_repeat and (config := Config.from_settings(self._crawler.settings)).loop:
+            # Starts are read as the crawl uses them, so this took about as long as a round.
+            rest = max(config.loop_interval, LEAST_REST, time.monotonic() - began)
+            self._rereading = asyncio.create_task(self._reread(rest))
+            self._crawler.signals.connect(self._stop_rereading, scrapy_signals.spider_closed)
+
+    async def _reread(self, rest: float) -> None:
+        """A loop's second round waits for the starts to end, so later entries go straight to the engine."""
+        while True:
+            await asyncio.sleep(rest)
+            try:
+                self._stop_if_closing()
+                async for start in self._read_all():
+                    self._stop_if_closing()
+                    start.meta["is_start_request"] = True
+                    self._crawler.engine.crawl(start)
+            except Exception:
+                logger.exception("The sitemaps could not be read again.", extra={"spider": self._spider})
+
+    def _stop_rereading(self) -> None:
+        if self._rereading:
+            self._rereading.cancel()
+
+    async def _read_all(self) -> AsyncIterator[Request]:
+        self._seen.clear()
+        for request in chain.from_iterable(map(entry_requests, self._urls)):
             self._counts, self._examples, self._home = Counter(), {}, origin_of(request.url)
             request.meta.update(is_start_request=True, dont_obey_robotstxt=request.url.endswith("/robots.txt"))
             async for start in self._read(request, 1):

@@ -1,7 +1,6 @@
 """The spider that users subclass."""
 
 from collections.abc import AsyncIterator, Sequence
-from itertools import chain
 from os import PathLike
 from typing import Any, Self
 
@@ -27,7 +26,7 @@ from scrapy_beans.extraction import FoundLink, plan_of
 from scrapy_beans.runtime.dry_run import is_dry_run, is_shell_starting
 from scrapy_beans.runtime.registry import registry_for
 from scrapy_beans.runtime.spider import RegistryProtocol
-from scrapy_beans.starts import StartFile, entry_requests
+from scrapy_beans.starts import StartFile
 from scrapy_beans.starts.sources import check_sitemaps, check_starts, open_start_file, start_requests
 
 ADDON = "scrapy_beans.Addon"
@@ -108,8 +107,11 @@ class BeanSpider(Spider):
         for request in start_requests(self, self._start_files):
             yield request
         if self.checked_sitemaps:
-            declared = chain.from_iterable(map(entry_requests, self.checked_sitemaps))
-            async for request in SitemapStarts(self, self._sitemap_start).requests(declared):
+            # A subclass's own `start` may change or leave out what this one gives, and sees only the first reading.
+            may_repeat = self._sitemaps is None and type(self).start is BeanSpider.start
+            sitemaps = SitemapStarts(self, self.checked_sitemaps, self._sitemap_start)
+            self._sitemaps = self._sitemaps or sitemaps
+            async for request in sitemaps.requests(may_repeat=may_repeat):
                 yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
@@ -125,6 +127,7 @@ class BeanSpider(Spider):
         join(self, list(self.rule_loader.first.values()), self.given_arguments)
         check_starts(self)
         self.checked_sitemaps = self._check_sitemaps()
+        self._sitemaps: SitemapStarts | None = None
         self._start_files: list[StartFile] = []
         # The add-on isolates the rest of a dry run, but it is loaded only after the spider is made.
         if not is_dry_run(crawler):

@@ -176,6 +176,31 @@ def test_workers_share_the_entries_and_a_late_one_fetches_nothing(serve, project
     assert len(project.crawl(("crawl", "mapped", "-a", f"sitemap_urls={site.url}/b.xml"), **shared).items) == 100
 
 
+@pytest.mark.parametrize("frontier", ["memory", "disk", "redis"])
+def test_a_loop_takes_up_new_entries_and_repeats_each_once_a_round(serve, project, request, frontier):
+    site = serve(answering(files := {"/sitemap.xml": index("/a.xml"), "/a.xml": products([1])}))
+    settings = {"JOBDIR": "job"} if frontier == "disk" else {}
+    if frontier == "redis":
+        settings = {"BEANS_FRONTIER": "redis", "REDIS_URL": request.getfixturevalue("redis_server").url}
+    project.write(site, "import scrapy_beans.crawling.sitemaps as module\nmodule.LEAST_REST = 0\n" + SOURCE)
+    run = project.start(BEANS_LOOP=True, BEANS_LOOP_INTERVAL=0.3, **settings)
+    wait_for(lambda: len(site.paths("/p/1")) >= 4)
+    files["/a.xml"] = products([1, 2])
+    wait_for(lambda: site.paths("/p/2"))
+    before = len(site.paths("/p/1"))
+    wait_for(lambda: len(site.paths("/p/2")) >= 4)
+    assert len(site.paths("/p/1")) - before <= 5
+    run.process.terminate()
+    assert set(numbers(run.wait())) == {1, 2}
+    assert "Traceback" not in run.log
+
+
+def test_an_entry_that_a_bean_excludes_is_counted_and_not_fetched(serve, project):
+    site = serve(answering({"/sitemap.xml": urlset("/p/1", "/p/new", "/p/2")}))
+    run = project.write(site, SOURCE.replace("keep_query=[]", 'exclude="/p/new"')).crawl(RUN)
+    assert (run.code, numbers(run), site.paths("/p/n"), run.stat("beans/sitemaps/unrouted")) == (0, [1, 2], [], 1)
+
+
 def test_the_login_comes_before_the_sitemap(serve, project):
     pages = answering({"/": "Welcome", "/sitemap.xml": products([1])})
     site = serve(lambda hit: pages(hit) if hit.headers["Cookie"] == "sid=abc123" else Reply(status=403))
