@@ -203,8 +203,8 @@ RESENT = _key("beans_resent", Lifetime.ATTEMPT, "scheduler")
 FIRST_POST = _key("beans_first_post", Lifetime.ATTEMPT, "scheduler")
 """In a crawl with a login, on a redirect: `[method, body, content type]` of the first request, unless it was a GET."""
 
-REFUSED_CALLS = _key("beans_refused_calls", Lifetime.STEP)
-"""In a crawl with a login, after a rendering: the URLs, without queries, that gave the page's scripts a 401."""
+CALL_STATUSES = _key("beans_call_statuses", Lifetime.STEP)
+"""In a crawl with a login, after a rendering: the last status that each URL, less its query, gave the scripts."""
 
 # These two go in `Response.flags`, not in meta.
 

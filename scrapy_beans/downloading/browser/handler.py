@@ -54,8 +54,8 @@ class Chromium:
             try:
                 response = await self._run(request.url, rendering.run)
             finally:
-                if logins_of(self._crawler.spider) and hasattr(rendering, "tab") and rendering.tab.refused_calls:
-                    request.meta[meta.REFUSED_CALLS] = sorted(rendering.tab.refused_calls)
+                if logins_of(self._crawler.spider) and hasattr(rendering, "tab"):
+                    request.meta[meta.CALL_STATUSES] = dict(rendering.tab.call_statuses)
         # The cookies of a page that began before a renewal are those of the old session.
         if renewals == self._state.renewals or meta.LOGIN in request.meta:
             rendering.cookies.update_jar(is_renewal=request.meta.get(meta.LOGIN) == "renewal")

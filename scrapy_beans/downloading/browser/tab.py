@@ -54,8 +54,8 @@ class Tab:
         self.seconds = seconds
         self.document: Response | None = None
         """The reply that the page now shows."""
-        self.refused_calls: set[str] = set()
-        """The URLs, without their queries, whose last answer to the page's scripts was a 401."""
+        self.call_statuses: dict[str, int] = {}
+        """For each URL without its query, the status of its last answer to the page's scripts."""
         self._still_open: str | None = None
         self._abandoned: str | None = None
         self._crashed = False
@@ -170,8 +170,7 @@ class Tab:
         if request.is_navigation_request() and request.frame == self.page.main_frame:
             self.document = response
         elif request.resource_type in ("xhr", "fetch"):
-            note = self.refused_calls.add if response.status == 401 else self.refused_calls.discard
-            note(bare_url(request.url))
+            self.call_statuses[bare_url(request.url)] = response.status
         if request in self.pending and (response.status >= 500 or response.status in (401, 403, 408, 429)):
             self._faults.append(f"{request.url} gave HTTP {response.status}")
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from itertools import takewhile
 from typing import Any, NoReturn, Self, TypeVar
 
@@ -49,8 +50,8 @@ class _Evidence:
     """The last request that was refused and then worked, so it is known to need the session."""
     worked: dict[str, Request] = field(default_factory=dict)
     """The last request that worked in each of a few folders."""
-    closed_calls: set[str] = field(default_factory=set)
-    """The calls of rendered pages that get a 401 even in a good session."""
+    call_works: dict[str, bool] = field(default_factory=dict)
+    """For the calls of rendered pages: True if one has worked, and False if it got a 401 even in a good session."""
 
     def page_to_test(self, refused: Request) -> Request | None:
         """A request that once worked. Any but a GET is repeated only for another like it."""
@@ -109,7 +110,9 @@ class RenewalMiddleware:
             return self._give_up(refusal, response)
         if calls and (again := await self._recover_calls(request, calls)):
             return again
-        self._note(request, response, is_cure=meta.RESENT in request.meta and not calls)
+        # A page would fail as a test of the session if its refusals still count.
+        if not any(self._evidence[session].call_works.get(url) for session, urls in calls.items() for url in urls):
+            self._note(request, response, is_cure=meta.RESENT in request.meta and not calls)
         return response
 
     async def process_exception(self, request: Request, exception: Exception) -> Request | None:
@@ -239,22 +242,27 @@ class RenewalMiddleware:
         return None
 
     def _refused_calls(self, request: Request) -> dict[Session, set[str]]:
-        """The calls that a rendered page made with a session, and that got a 401."""
-        calls = request.meta.pop(meta.REFUSED_CALLS, ())
-        found = {
-            session: set(filter(session.covers_url, calls)) - self._evidence[session].closed_calls
-            for session in (self._sessions.used_by(request) if calls else ())
-            if session.login.is_renewable
-        }
-        return {session: urls for session, urls in found.items() if urls}
+        """The calls that a rendered page made with a session and that got a 401, except those that always do."""
+        statuses = request.meta.pop(meta.CALL_STATUSES, {})
+        refused: dict[Session, set[str]] = {}
+        for session in self._sessions.used_by(request) if statuses else ():
+            works = self._evidence[session].call_works
+            for url in filter(session.covers_url, statuses) if session.login.is_renewable else ():
+                if statuses[url] < 400:
+                    _keep(works, url, True, _KEPT_TARGETS)
+                elif statuses[url] == HTTPStatus.UNAUTHORIZED and works.get(url, True):
+                    refused.setdefault(session, set()).add(url)
+        return refused
 
     async def _recover_calls(self, request: Request, calls: dict[Session, set[str]]) -> Request | None:
         """A call that a good session does not cure is one that the page does without."""
         if await self._recover(request, list(calls), for_calls=True):
             return self._again(request)
         for session, urls in calls.items():
-            if len(closed := self._evidence[session].closed_calls) < _KEPT_TARGETS:
-                closed |= urls
+            works = self._evidence[session].call_works
+            for url in urls:
+                # A call that works for other pages is closed only for this one, and can still show an expiry.
+                _keep(works, url, works.get(url, False), _KEPT_TARGETS)
         return None
 
     def _again(self, request: Request) -> Request:
@@ -286,7 +294,7 @@ def _leave_unfinished() -> NoReturn:
 
 def _is_for_robots(request: Request) -> bool:
     """Scrapy's own request, for which a login may be waiting."""
-    is_scrapys = request.callback is NO_CALLBACK and meta.AJAX not in request.meta
+    is_scrapys = request.callback is NO_CALLBACK and request.meta.keys().isdisjoint((meta.AJAX, "is_start_request"))
     return is_scrapys and first_url(request).endswith("/robots.txt")
 
 

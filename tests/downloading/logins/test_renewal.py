@@ -331,6 +331,38 @@ def test_rendered_pages_are_renewed(serve, project, refusal):
     assert len(club.left) == (3 if refusal == "call" else 2)
 
 
+@pytest.mark.parametrize("closed", [1, 2])
+def test_call_that_is_closed_for_one_page_still_shows_a_later_expiry(serve, project, closed):
+    club = Club(4)
+    script = SCRIPTED.replace('fetch("/ads"); ', "").replace("/api/", "/api?n=").replace("<p>loading</p>", "<h1>0</h1>")
+    club.public = lambda hit: None if hit.path == "/api" else script % hit.path[3:]
+    club.private = lambda hit: f"<h1>{hit.query['n']}</h1>"
+    site = serve(lambda hit: Reply(status=401) if hit.query.get("n") == str(closed) else club(hit))
+    options = {"args": QUIET.split(), "executable_path": str(program("chromium", "apt install chromium"))}
+    source = spider(BY_TOKEN, 8, ITEM.replace('}"', '}", browser=True'))
+    project.write(site, source, f"PLAYWRIGHT_LAUNCH_OPTIONS = {options!r}")
+    run = project.start(CONCURRENT_REQUESTS=1, RETRY_TIMES=0).wait(180)
+    assert (numbers(run), len(club.left)) == (sorted({*range(9)} - {closed}), 3), run.log
+
+
+@pytest.mark.parametrize("refusal", ["401", "redirect", "packed text", "one wall"])
+def test_sitemaps_renew_the_session(serve, project, refusal):
+    club = Club(1, REFUSALS[refusal])
+    files = {
+        "/a.xml": "<urlset><url><loc>/p/1</loc></url></urlset>",
+        "/robots.txt": "Sitemap: /b.xml",
+        "/b.xml": "<urlset><url><loc>/p/2</loc></url></urlset>",
+    }
+    club.public = lambda hit: {"/login": FORM, "/wall": "Please sign in", "/p/1": "<h1>1</h1>"}.get(hit.path)
+    club.private = lambda hit: files.get(hit.path, "<h1>2</h1>")
+    source = (
+        spider(BY_TOKEN if refusal == "401" else BY_FORM, starts="[]")
+        + ' sitemap_urls = [SITE + "/a.xml", SITE + "/robots.txt"]'
+    )
+    run = project.write(serve(club), source).crawl(CONCURRENT_REQUESTS=1)
+    assert (numbers(run), run.stat("beans/sitemaps/failed")) == ([1, 2], 0), run.log
+
+
 def test_logins_with_equal_arguments_are_equal_for_a_reload():
     same, again, other = (
         vars(Login("https://a.example/", json={}, token=Json(path))) for path in ("$.a", "$.a", "$.b")
