@@ -73,6 +73,7 @@ class BeanSpider(Spider):
     start_hosts: set[str]
     checked_sitemaps: list[str]
     given_arguments: dict[str, Any]
+    _sitemaps: SitemapStarts | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -127,7 +128,6 @@ class BeanSpider(Spider):
         join(self, list(self.rule_loader.first.values()), self.given_arguments)
         check_starts(self)
         self.checked_sitemaps = self._check_sitemaps()
-        self._sitemaps: SitemapStarts | None = None
         self._start_files: list[StartFile] = []
         # The add-on isolates the rest of a dry run, but it is loaded only after the spider is made.
         if not is_dry_run(crawler):
