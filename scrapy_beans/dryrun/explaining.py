@@ -1,6 +1,7 @@
 """A dry run as plain JSON data, with hints on the selectors that found nothing."""
 
-from collections.abc import Callable, Iterator
+from asyncio import Future
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from scrapy_beans import meta
@@ -15,27 +16,38 @@ from scrapy_beans.extraction import FoundLink, Page
 from scrapy_beans.extraction.paging import Turn
 from scrapy_beans.extraction.scope import PartialItem, Scope
 from scrapy_beans.fields.ajax import Ajax
+from scrapy_beans.fields.derived import WholePage
 from scrapy_beans.fields.first import First
 from scrapy_beans.fields.json import Json, _current_data
+from scrapy_beans.fields.structured import _STATES, AppState, SchemaOrg, _things_in
 from scrapy_beans.fields.text import ElementField, current_element
+from scrapy_beans.parsing.app_state import NUXT_VARIABLE
 from scrapy_beans.parsing.html import compile_css, compile_xpath
 from scrapy_beans.parsing.json import compile_path, parse_json
+from scrapy_beans.parsing.schema_org import PageThings, compile_thing_path, flattened
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.secrets import MASK, SECRET_NAME, hide_credentials, hide_known
 
 Hint = dict[str, Any]
+_NAMES_SHOWN = 20
 
 
 def hints(field: object, scope: Scope, reply: Page | None = None) -> list[Hint]:
     """For each selector of the field, its longest `prefix` that matches (None if none does) and the `count`.
 
-    If all of it matches, `why` may say why that gave no value.
+    `why` may say why a match gave no value, or what the page has instead.
     """
     if isinstance(field, First):
         return [hint for each in field.fields for hint in hints(each, scope, reply)]
     if isinstance(field, Ajax):
         return hints(field.read, Scope(scope.reading, reply, PartialItem(), [])) if reply else []
+    if isinstance(field, WholePage):
+        return hints(field.field, Scope(scope.reading, scope.page._whole, PartialItem(), []), reply)
     try:
+        if isinstance(field, SchemaOrg):
+            return [_thing_hint(field, scope)]
+        if isinstance(field, AppState):
+            return _state_hints(field, scope.page)
         return _own_hints(field, scope) if isinstance(field, ElementField) else []
     except BeansError:
         return []
@@ -74,6 +86,37 @@ def _own_hints(field: ElementField, scope: Scope) -> list[Hint]:
         return sum(len(compile_path(path, field.dialect).find(root)) for root in roots)
 
     return [_longest(field.path, ".[", count)]
+
+
+def _thing_hint(field: SchemaOrg, scope: Scope) -> Hint:
+    source = _things_in(scope)
+    if (thing := source.first(field._types())) is not None:
+        hint = _longest(field.path, ".[", lambda path: len(compile_thing_path(path)(thing)))
+        return hint if hint["prefix"] != "$" else {**hint, "why": f"it has {_some(thing.keys())}"}
+    graphs = (source.json_ld, source.microdata) if isinstance(source, PageThings) else (source,)
+    written = (each.completed().get("@type") for graph in graphs for each in graph.every())
+    types = [str(name) for name in flattened(list(written))]
+    why = f"the types here are {_some(types)}" if types else "there is no JSON-LD or microdata here"
+    return {"selector": field.selector, "prefix": None, "count": 0, "why": why}
+
+
+def _state_hints(field: AppState, page: Page) -> list[Hint]:
+    state = _STATES.get(page)
+    if isinstance(state, Future):
+        state = state.result()[NUXT_VARIABLE]
+    if state is None:
+        return [{"selector": field.path, "prefix": None, "count": 0, "why": "the page has no Next.js or Nuxt data"}]
+    # References may form a circle, which a search at any depth would never leave.
+    path = field.path.partition("..")[0]
+    hint = _longest(path, ".[", lambda prefix: len(compile_path(prefix).find(state)))
+    found = compile_path(hint["prefix"] or "$").find(state)[0]
+    why = {"why": f"it has {_some(found)}"} if isinstance(found, dict) and found else {}
+    return [{**hint, "selector": field.path, **why}]
+
+
+def _some(names: Iterable[str]) -> str:
+    different = list(dict.fromkeys(names))
+    return ", ".join(different[:_NAMES_SHOWN]) + ", ..." * (len(different) > _NAMES_SHOWN)
 
 
 def _longest(selector: str, joints: str, count: Callable[[str], int]) -> Hint:
@@ -131,8 +174,10 @@ def _shown(data: Any, *, is_value: bool = False) -> Any:
 
 
 def faults(run: DryRun) -> list[str]:
-    if not 200 <= run.response.status < 300:
-        return [f"The page answered with status {run.response.status}."]
+    status = run.response.status
+    is_accepted = run.beans and all(status in options_of(each.route.bean).accept_status for each in run.beans)
+    if not (200 <= status < 300 or is_accepted):
+        return [f"The page answered with status {status}."]
     if not run.beans:
         excluders = run.registry.excluded_by(run.response.url)
         return [f"{bean.__name__}.exclude: it fits the URL." for bean in excluders] or [

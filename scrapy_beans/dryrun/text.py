@@ -105,12 +105,13 @@ def _state(field: Data, row: Data) -> str:
 
 
 def _hint(hint: Data) -> str:
+    why = f": {hint['why']}" if "why" in hint else ""
     if hint["prefix"] is None:
-        return f'no part of "{hint["selector"]}" matches'
+        return f'no part of "{hint["selector"]}" matches{why}'
     if hint["prefix"] == hint["selector"]:
         found = f'"{hint["selector"]}" matches {hint["count"]}, but' if hint["selector"] else "its own element"
-        return f"{found} gave no value" + (f": {hint['why']}" if "why" in hint else "")
-    return f'"{hint["selector"]}" matches nothing; "{hint["prefix"]}" matches {hint["count"]}'
+        return f"{found} gave no value{why}"
+    return f'"{hint["selector"]}" matches nothing; "{hint["prefix"]}" matches {hint["count"]}{why}'
 
 
 def _pairs(lead: str, values: Data) -> str:

@@ -1,5 +1,7 @@
 """`scrapy beans try` says why something gave no value, no item or no request."""
 
+from tests.support.site import Reply
+
 SOURCE = """
 class Row(Bean, url="/p/{n}", exclude="/p/new", only_if="ul", each="li", when="@.year > 2000"):
     year: int = Text("b")
@@ -51,3 +53,45 @@ def test_a_fixture_keeps_only_what_the_conditions_let_through(serve, project):
     project.write(site, SOURCE)
     run = project.scrapy("beans", "fixture", site.url + "/p/1").wait()
     assert (run.code, "items: 1," in run.log, "other items" in run.log) == (0, True, False), run.log
+
+
+def test_try_says_what_the_page_has_instead(serve, project):
+    source = """
+    class Row(Bean, url="/{name}", each="li"):
+        heading: str | None = WholePage(Text("h1 b"))
+        dish: str | None = WholePage(SchemaOrg("Recipe", "$.name"))
+        price: str | None = WholePage(SchemaOrg("Product", "$.price"))
+        stock: int | None = AppState("$.props.product.stock")
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row], [SITE]
+    """
+    page = """<h1>Tea</h1><script type="application/ld+json">{"@type": "Product", "name": "Tea"}</script>
+    <script id="__NEXT_DATA__" type="application/json">{"props": {"item": 3}}</script><li>x"""
+    site = serve(lambda hit: page if hit.path == "/full" else "<li>x")
+    project.write(site, source)
+    expected = {
+        "/full": [
+            '"h1" matches 1',
+            "the types here are Product",
+            "it has @type, name",
+            '"$.props" matches 1: it has item',
+        ],
+        "/bare": ["no JSON-LD or microdata here", "no Next.js or Nuxt data"],
+    }
+    for path, lines in expected.items():
+        log = project.scrapy("beans", "try", site.url + path).wait().log
+        assert [line for line in lines if line not in log] == [], log
+
+
+def test_an_accepted_status_is_no_fault(serve, project):
+    source = """
+    class Check(Bean, url="/{name}", accept_status=404):
+        status: int = Status()
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Check], [SITE]
+    """
+    site = serve(lambda hit: Reply(status=int(hit.path[1:])))
+    project.write(site, source)
+    for command in ("try", "fixture"):
+        runs = [project.scrapy("beans", command, f"{site.url}/{status}").wait() for status in (404, 403)]
+        assert [run.code == 0 for run in runs] == [True, False], runs[0].log
