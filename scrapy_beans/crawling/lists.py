@@ -12,8 +12,8 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from scrapy_beans import meta, signals
-from scrapy_beans.beans import Bean
-from scrapy_beans.crawling.registry import BeanRegistry, bean_id
+from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.crawling.registry import BeanRegistry, Route, bean_id
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import FetchRequest, plan_of
 from scrapy_beans.extraction.paging import Position, Turn, identity
@@ -49,9 +49,28 @@ def position_of(bean: type[Bean], request: Request) -> Position | None:
     return paging.redirected(position, replace(sent, headers=kept))
 
 
+def is_later_page(request: Request) -> bool:
+    return "progress" in request.meta.get(meta.PAGING, ())
+
+
 def list_params(request: Request) -> dict[str, str]:
     """The parameters of the URL template at the list's earlier pages. A later page's URL may not fit it."""
     return dict(request.meta.get(meta.PAGING, {}).get("params", {}))
+
+
+def companions(registry: BeanRegistry, bean: type[Bean], request: Request) -> list[Route]:
+    """The beans that read every page of this bean's list with it.
+
+    They fit its first page, have no pager of their own, and give rows or only links.
+    """
+    if is_later_page(request):
+        names = request.meta[meta.PAGING].get("companions", ())
+        return [registry.routes(request.url, other)[0] for other in registry.beans if other.__name__ in names]
+    routes = registry.routes_of(request)
+    if next((each.bean for each in routes if options_of(each.bean).next is not None), None) is not bean:
+        return []
+    unpaged = ((each, options_of(each.bean)) for each in routes if plan_of(each.bean).paging is None)
+    return [each for each, options in unpaged if options.each or not options.emit]
 
 
 def follow_turn(
@@ -67,6 +86,8 @@ def follow_turn(
             obstacle = f"its next page cannot be requested ({error})"
         if obstacle:
             following, turn = None, replace(turn, next=None, cut=obstacle)
+        elif 0 < crawler.settings.getint("DEPTH_LIMIT") <= request.meta.get("depth", 0) and not turn.position.has_all:
+            turn = replace(turn, stopped="its next page is past DEPTH_LIMIT")
     announce(crawler, turn, request)
     return following
 
@@ -85,10 +106,13 @@ def _next_request(
     plan, wanted = plan_of(bean), to.request
     assert plan.paging is not None
     own_meta = before.meta.get(meta.PAGING, {}).get("meta", {})
-    names = {name for template in plan.reader.templates for name in template.names}
+    others = companions(registry, bean, before)
+    readers = {bean, *(route.bean for route in others)}
+    names = {name for each in readers for template in plan_of(each).reader.templates for name in template.names}
+    params = {name: value for route in others for name, value in route.params.items()} | params
     values = {**own_meta, **{name: before.meta[name] for name in _OF_THE_LIST if name in before.meta}}
     values |= {meta.BEAN: bean_id(bean), meta.HOME: home_of(before)}
-    if [route.bean for route in registry.routes(wanted.url)] != [bean]:
+    if {route.bean for route in registry.routes(wanted.url)} != readers:
         values[meta.APART] = True
     if statuses := plan.paging.end_statuses(to):
         allowed = getattr(crawler.spider, "handle_httpstatus_list", crawler.settings.getlist("HTTPERROR_ALLOWED_CODES"))
@@ -100,6 +124,7 @@ def _next_request(
         "progress": {name: getattr(to, name) for name in _PROGRESS},
         "params": {name: value for name, value in params.items() if name in names},
         "meta": own_meta,
+        "companions": [route.bean.__name__ for route in others],
         "may_end": plan.paging.may_end(to),
         "key": identity(wanted) if to.by_headers else "",
     }
@@ -158,7 +183,7 @@ class ListKeeper:
     def _scheduled(self, request: Request) -> None:
         values = request.meta
         if "redirect_urls" in values:
-            if "progress" in values.get(meta.PAGING, ()) and (obstacle := _obstacle(self._crawler, request)):
+            if is_later_page(request) and (obstacle := _obstacle(self._crawler, request)):
                 page = getattr(leased_page(), "request", request)
                 for bean in self._paged_beans(request):
                     self._crawler.signals.send_catch_log(

@@ -13,7 +13,7 @@ from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.crawling.fetching import fetcher, page_of
 from scrapy_beans.crawling.hooks import after_download
-from scrapy_beans.crawling.lists import announce, follow_turn, list_params, position_of
+from scrapy_beans.crawling.lists import announce, companions, follow_turn, is_later_page, list_params, position_of
 from scrapy_beans.crawling.registry import BeanRegistry, Route
 from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.extraction import Fetch, FieldObserver, Outcome, Page, plan_of, read_page
@@ -107,6 +107,9 @@ class ResponseReader:
             for bean in excluders:
                 unread = ReadResult(bean, response, page_of(response), {}, Outcome(declined_by="exclude"))
                 self._observer.page_read(unread, response)
+                paging, position = plan_of(bean).paging, _position(bean, response)
+                if paging and position and position.pages and response.request:
+                    announce(self._crawler, paging.declined(position, "exclude"), response.request)
             response.meta[meta.VISITED] = True
             return
         routes = self._registry.routes_of(response)
@@ -115,13 +118,19 @@ class ResponseReader:
             return
         for shown in _pages_in(response):
             page = page_of(shown)
-            for route in routes:
+            unread_routes = list(routes)
+            while unread_routes:
+                route = unread_routes.pop(0)
                 result = await self.read_route(route, shown, page)
                 if following := self._go_on(route, result, shown):
                     yield following
                 if result is None:
                     continue
                 outcome = result.outcome
+                # Only the bean that pages can tell whether a later page has anything new.
+                turn, asked = outcome.turn, shown.request
+                if turn and asked and is_later_page(asked) and not (turn.is_past_end or turn.has_failed):
+                    unread_routes += companions(self._registry, route.bean, asked)
                 for request in self._maker.follow(outcome.links, shown):
                     yield request
                 if outcome.built:

@@ -67,6 +67,9 @@ class RequestMaker:
                 self._apply_options(request, self._registry.routes_of(request))
 
     def _follow(self, link: FoundLink, response: Response) -> Request | None:
+        if self._registry.excluded_by(link.url, link.bean):
+            logger.debug("%s: exclude fits %s", link.source, link.url)
+            return None
         routes = self._registry.routes(link.url, link.bean)
         if not routes:
             self._crawler.stats.inc_value("beans/links/unrouted")

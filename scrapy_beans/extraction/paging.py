@@ -73,6 +73,8 @@ class Turn:
     error: Exception | None = None
     """What kept the pager from finding the next page."""
     warning: str = ""
+    stopped: str = ""
+    """Why the list may have ended early, though no page failed."""
     wants_total: bool = False
 
     @property
@@ -112,7 +114,7 @@ def row_finder(selector: str, *, spreads: bool = True) -> RowFinder:
 
     def in_markup(page: Page, read: object) -> Rows:
         document = page._document
-        nodes = [node for node in query.all(document, None) if not _is_header(node)]
+        nodes = [node for node in query.all(document, None) if not _is_header_or_footer(node)]
         if not nodes or read is None:
             return Rows(len(nodes))
         # A row's markup may hold a token that is new each time, so its text and its values count as well.
@@ -122,10 +124,17 @@ def row_finder(selector: str, *, spreads: bool = True) -> RowFinder:
     return in_markup
 
 
-def _is_header(node: Any) -> bool:
+def _is_header_or_footer(node: Any) -> bool:
     if getattr(node, "tag", None) != "tr":
         return False
-    return node.parent.tag == "thead" or {cell.tag for cell in node.iter() if cell.is_element_node} == {"th"}
+    return node.parent.tag in ("thead", "tfoot") or {cell.tag for cell in node.iter() if cell.is_element_node} == {"th"}
+
+
+def _stated_error(page: Page) -> str:
+    """GraphQL servers, MediaWiki and many other APIs send their errors with status 200."""
+    data = None if page._is_markup else page._json_or_error
+    error = isinstance(data, dict) and (data.get("errors") or data.get("error"))
+    return f"the page has no rows, and gives the error {error!r:.200}" if error else ""
 
 
 def _digest(value: object) -> str:
@@ -214,6 +223,17 @@ class Paging:
     def past_end(self, position: Position) -> Turn:
         return self._turn(position, position, is_past_end=True)
 
+    def declined(self, position: Position, option: str) -> Turn:
+        """Take in a later page that `only_if` or `exclude` rules out. A counted list has to end at some such page."""
+        is_expected = self.pager.counts_pages or position.has_all
+        return self._turn(position, position, stopped="" if is_expected else f"`{option}` rules out the page")
+
+    def check_for_error(self, position: Position, page: Page, rows: Rows) -> None:
+        """Raises `ReadError` if the site has sent an error in the place of a page that it has promised."""
+        is_promised = position.pages and (position.total is not None or not self.pager.counts_pages)
+        if is_promised and not (rows.count or position.has_all) and (error := _stated_error(page)):
+            raise ReadError(error)
+
     def redirected(self, position: Position, final: FetchRequest) -> Position:
         """A list goes on from where its first page was redirected to, unless that would lose its place."""
         if position.pages or (final.method == position.request.method and not self._is_first(self._blank(position))):
@@ -224,7 +244,7 @@ class Paging:
         """Take in a page that has been read."""
         pager = self.pager
         if self.may_end(position) and not rows.count:
-            return self.past_end(position)
+            return replace(self.past_end(position), stopped="" if position.has_all else _stated_error(scope.page))
         if self.compares_rows and (turn := self._repeat(position, rows)):
             return turn
         scope = Scope(replace(scope.reading, observer=None), scope.page, PartialItem(scope.values), [])
@@ -349,16 +369,21 @@ class BeanPaging(Paging):
     async def conclude(self, position: Position, reading: Reading) -> Outcome:
         """The outcome of a page that has been read, with its `turn`. It is empty if the page is past the end."""
         outcome, page = reading.outcome, reading.page
+        if outcome.declined_by:
+            return replace(outcome, turn=self.declined(position, outcome.declined_by) if position.pages else None)
         try:
             rows, fault = self._rows(outcome, page), ""
+            self.check_for_error(position, page, rows)
         except ReadError as error:
             rows, fault = Rows(), str(error)
+            if not outcome.problems:
+                outcome.problems.append(self.place.problem(error, page.url))
         if fault and self.pager.counts_pages:
             turn = self.failed(position, fault)
         else:
             turn = await self.turn(position, Scope(reading, page, PartialItem(), []), rows)
-            if fault and turn.next is None:
-                turn = replace(turn, has_failed=True, cut=fault, error=None)
+            if fault:
+                turn = replace(turn, has_failed=True, cut="" if turn.next else fault, error=None)
         if turn.is_past_end:
             return Outcome(turn=turn)
         if turn.error is not None:

@@ -208,7 +208,7 @@ async def read_page(
         observer=observer,
     )
     outcome: Outcome = await arrived(plan.start(reading))
-    if plan.paging and page.url and not outcome.declined_by and outcome.stop is None:
+    if plan.paging and page.url and outcome.stop is None:
         request = FetchRequest(page.url)
         return await plan.paging.conclude(position or Position(request, request), reading)
     return outcome

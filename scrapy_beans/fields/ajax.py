@@ -218,7 +218,9 @@ class Ajax(BaseField):
                     raise
                 found = failure
             values = found if isinstance(found, Several) else []
-            turn = await paging.turn(position, reply, find_rows(reply.page, values))
+            rows = find_rows(reply.page, values)
+            paging.check_for_error(position, reply.page, rows)
+            turn = await paging.turn(position, reply, rows)
             if not turn.is_past_end:
                 pages.append(found)
             return turn

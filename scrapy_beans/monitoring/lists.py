@@ -20,6 +20,9 @@ def count_turn(turn: Turn, counts: Counter[str], examples: Examples, earlier: Ma
     if turn.warning:
         counts[f"{prefix}/doubted"] += 1
         examples.append((f"{turn.name} pager", turn.url, turn.warning, b""))
+    if turn.stopped:
+        counts[f"{prefix}/stopped"] += 1
+        examples.append((f"{turn.name} end", turn.url, turn.stopped, b""))
     if turn.total is not None:
         counts[f"{prefix}/total"] += turn.total
         if rows < turn.total:
@@ -56,6 +59,8 @@ def judge_lists(tally: Tally, too_many: Callable[[int, int], bool]) -> Iterator[
             yield f"{name} total", text, is_broken
         elif counts["no_total"]:
             yield f"{name} total", f"found on no page of {_lists(counts['no_total'])}", False
+        if counts["stopped"]:
+            yield f"{name} end", f"{_lists(counts['stopped'])} may have more pages than were read", False
         if counts["doubted"]:
             yield f"{name} pager", f"got no further than the first page of {_lists(counts['doubted'])}", False
 

@@ -290,3 +290,114 @@ def test_a_list_goes_on_with_a_renewed_token(serve, project):
     run = project.write(serve(answer), API % (NUMBERED, START) + login, "JOBDIR = 'job'").crawl(RUN)
     assert (run.code, ids(run), len(uses)) == (0, IDS, 2)
     assert not any(b"-secret" in file.read_bytes() for file in (project.root / "job").rglob("*") if file.is_file())
+
+
+def throttled(pages):
+    return lambda hit: {"data": None, "errors": ["Throttled"]} if int(hit.query.get("page", 1)) in pages else api()(hit)
+
+
+@pytest.mark.parametrize("options", ['next=Json("$.next")', NUMBERED])
+def test_an_error_with_status_200_is_a_failed_page(serve, project, stored, options):
+    failing = {3}
+    first = write(project, serve(throttled(failing)), options, settings=stored).crawl(RUN)
+    assert "failed 1" in first.log and "Throttled" in first.log
+    assert (len(first.items), "cut short" in first.log) == ((18, False) if options == NUMBERED else (10, True))
+    failing.clear()
+    project.scrapy("beans", "failed", "s", "--retry").wait()
+    second = project.crawl(RUN)
+    assert (second.code, ids(first, second), "Warning  " in second.log) == (0, IDS, False)
+
+
+def test_an_error_with_status_200_cuts_an_ajax_list_short(serve, project):
+    source = """
+    class Item(Bean, url="/"):
+        ids: list[int] = Ajax("/api", Json("$.rows[*].id"), next=Json("$.next"))
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Item], [SITE + "/"]
+    """
+    run = project.write(serve(throttled({3})), source).crawl(RUN)
+    assert "Item.ids list: cut short" in run.log and "Throttled" in run.log
+
+
+@pytest.mark.parametrize(
+    ("options", "settings", "third", "said"),
+    [
+        ('next=PageNumber("page")', "", {"error": "Throttled"}, "Throttled"),
+        (LINKED, "DEPTH_LIMIT = 1", None, "past DEPTH_LIMIT"),
+        ('next=Json("$.next"), only_if="$.rows"', "", {"login": True}, "`only_if` rules out"),
+        (
+            'next=Json("$.next"), exclude="/api?page=x"',
+            "",
+            Reply(status=302, headers={"Location": "?page=x"}),
+            "`exclude` rules",
+        ),
+    ],
+    ids=["error", "depth", "only_if", "exclude"],
+)
+def test_a_list_that_may_have_ended_early_says_so(serve, project, options, settings, third, said):
+    site = serve(lambda hit: {"3": third, "x": {"login": True}}.get(hit.query.get("page")) or api()(hit))
+    run = write(project, site, options, settings=settings).crawl(RUN)
+    assert ids(run) == IDS[:10] and "Row end: one list may have more pages" in run.log and said in run.log
+
+
+def test_a_counted_list_that_only_if_ends_is_held_to_its_total(serve, project):
+    site = serve(lambda hit: {"login": True} if hit.query.get("page") == "3" else api()(hit))
+    assert "10 of 23" in write(project, site, NUMBERED + ', only_if="$.rows"').crawl(RUN).log
+
+
+@pytest.mark.parametrize("pager", ['PageNumber("page")', "NextLink()"])
+def test_the_beans_that_share_a_list_read_all_its_pages(serve, project, stored, pager):
+    def answer(hit):
+        page = min(3, int(hit.query.get("page", 1)))
+        return f"<h1>Tea</h1><li>{page}</li><p>{page + 10}</p>" + f"<a rel=next href=/more?page={page + 1}>" * (
+            page < 3
+        )
+
+    source = f"""
+    class Advert(Bean, url="/c/{{kind}}", each="p"):
+        id: int = Text(None)
+        kind: str = Param()
+    class Row(Bean, url="/c/{{name}}", each="li", next={pager}):
+        id: int = Text(None)
+    class Category(Bean, url="/c/{{name}}"):
+        id: int = Text("h1", parse=lambda text: 0)
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Advert, Row, Category], [SITE + "/c/tea"]
+    """
+    run = project.write(serve(answer), source, stored).crawl(RUN)
+    assert (run.code, ids(run), "Warning  " in run.log) == (0, [0, 1, 2, 3, 11, 12, 13], False)
+    assert [item["kind"] for item in run.items if item["id"] > 10] == ["tea"] * 3
+
+
+@pytest.mark.parametrize("pager", ['PageNumber("page")', 'Json("$.next")'])
+def test_rows_that_when_leaves_out_do_not_end_the_list(serve, project, pager):
+    run = write(project, serve(api()), f'next={pager}, total=Json("$.count"), when="@.id > 16"').crawl(RUN)
+    assert (run.code, ids(run), "Warning  " in run.log) == (0, IDS[17:], False)
+
+
+@pytest.mark.parametrize("field", ['Column("Id")', 'Text("td.id")'])
+def test_a_tables_footer_is_no_row(serve, project, field):
+    def answer(hit):
+        skip = int(hit.query.get("skip", 0))
+        rows = "".join(f"<tr><td class=id>{n}" for n in IDS[skip : skip + 10])
+        return f"<table><thead><tr><th>Id<tbody>{rows}<tfoot><tr><td>Sum"
+
+    source = f"""
+    class Row(Bean, url="/t", each="tr", next=Offset("skip")):
+        id: int = {field}
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row], [SITE + "/t"]
+    """
+    assert ids(project.write(serve(answer), source).crawl(RUN)) == IDS
+
+
+def test_an_excluded_url_from_a_hook_is_not_unrouted(serve, project):
+    source = """
+    class Row(Bean, url="/p/{id}", exclude="/p/new"):
+        id: int = Param()
+        def more_requests(self, response):
+            return ["/p/new", "/other"]
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row], [SITE + "/p/1"]
+    """
+    assert project.write(serve(lambda hit: "<p>x"), source).crawl(RUN).stat("beans/links/unrouted") == 1
