@@ -58,19 +58,24 @@ def list_params(request: Request) -> dict[str, str]:
     return dict(request.meta.get(meta.PAGING, {}).get("params", {}))
 
 
-def companions(registry: BeanRegistry, bean: type[Bean], request: Request) -> list[Route]:
-    """The beans that read every page of this bean's list with it.
+def companions(registry: BeanRegistry, bean: type[Bean], request: Request, url: str) -> list[Route]:
+    """The other beans that read the later page at `url`, of the list that `request` is in.
 
-    They fit its first page, have no pager of their own, and give rows or only links.
+    One that gives a single item for a page reads only the pages that fit its template.
     """
+    routes = [registry.routes(url, route.bean)[0] for route in _unpaged(registry, bean, request)]
+    return [each for each in routes if each.template or options_of(each.bean).each or not options_of(each.bean).emit]
+
+
+def _unpaged(registry: BeanRegistry, bean: type[Bean], request: Request) -> list[Route]:
+    """The beans with no list of their own that read the first page. They go with the first bean that has a pager."""
     if is_later_page(request):
         names = request.meta[meta.PAGING].get("companions", ())
-        return [registry.routes(request.url, other)[0] for other in registry.beans if other.__name__ in names]
+        return [Route(other, None, {}) for other in registry.beans if other.__name__ in names]
     routes = registry.routes_of(request)
     if next((each.bean for each in routes if options_of(each.bean).next is not None), None) is not bean:
         return []
-    unpaged = ((each, options_of(each.bean)) for each in routes if plan_of(each.bean).paging is None)
-    return [each for each, options in unpaged if options.each or not options.emit]
+    return [each for each in routes if plan_of(each.bean).paging is None]
 
 
 def follow_turn(
@@ -106,8 +111,8 @@ def _next_request(
     plan, wanted = plan_of(bean), to.request
     assert plan.paging is not None
     own_meta = before.meta.get(meta.PAGING, {}).get("meta", {})
-    others = companions(registry, bean, before)
-    readers = {bean, *(route.bean for route in others)}
+    others = _unpaged(registry, bean, before)
+    readers = {bean, *(route.bean for route in companions(registry, bean, before, wanted.url))}
     names = {name for each in readers for template in plan_of(each).reader.templates for name in template.names}
     params = {name: value for route in others for name, value in route.params.items()} | params
     values = {**own_meta, **{name: before.meta[name] for name in _OF_THE_LIST if name in before.meta}}

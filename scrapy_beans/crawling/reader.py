@@ -130,7 +130,7 @@ class ResponseReader:
                 # Only the bean that pages can tell whether a later page has anything new.
                 turn, asked = outcome.turn, shown.request
                 if turn and asked and is_later_page(asked) and not (turn.is_past_end or turn.has_failed):
-                    unread_routes += companions(self._registry, route.bean, asked)
+                    unread_routes += companions(self._registry, route.bean, asked, shown.url)
                 for request in self._maker.follow(outcome.links, shown):
                     yield request
                 if outcome.built:

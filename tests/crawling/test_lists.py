@@ -365,7 +365,8 @@ def test_the_beans_that_share_a_list_read_all_its_pages(serve, project, stored, 
         name, beans, start_urls = "s", [Advert, Row, Category], [SITE + "/c/tea"]
     """
     run = project.write(serve(answer), source, stored).crawl(RUN)
-    assert (run.code, ids(run), "Warning  " in run.log) == (0, [0, 1, 2, 3, 11, 12, 13], False)
+    categories = [0] * (1 if pager == "NextLink()" else 3)
+    assert (run.code, ids(run), "Warning  " in run.log) == (0, [*categories, 1, 2, 3, 11, 12, 13], False)
     assert [item["kind"] for item in run.items if item["id"] > 10] == ["tea"] * 3
 
 
@@ -401,3 +402,21 @@ def test_an_excluded_url_from_a_hook_is_not_unrouted(serve, project):
         name, beans, start_urls = "s", [Row], [SITE + "/p/1"]
     """
     assert project.write(serve(lambda hit: "<p>x"), source).crawl(RUN).stat("beans/links/unrouted") == 1
+
+
+def test_a_page_that_is_both_linked_and_next_is_read_once_by_each_bean(serve, project):
+    def answer(hit):
+        page = int(hit.query.get("page", 1))
+        numbers = "".join(f"<a href=/c?page={n}></a>" for n in (2, 3, 4))
+        return f"<h1>{page + 10}</h1><li>{page}</li>{numbers}" + f"<a rel=next href=/c?page={page + 1}>" * (page < 4)
+
+    source = """
+    class Row(Bean, url="/c", each="li", next=NextLink()):
+        id: int = Text(None)
+    class Heading(Bean, url="/c"):
+        id: int = Text("h1")
+        links: list[str] = Link("a", follow=True)
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row, Heading], [SITE + "/c"]
+    """
+    assert ids(project.write(serve(answer), source).crawl(RUN)) == [1, 2, 3, 4, 11, 12, 13, 14]
