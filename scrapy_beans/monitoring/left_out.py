@@ -52,8 +52,8 @@ class LeftOutCounter:
         return True
 
 
-def warnings_of(tally: Tally, baseline: Tally | None) -> Iterator[tuple[str, str]]:
-    """The subject and the text for each condition that let nothing through, or far less than it used to."""
+def judge_conditions(tally: Tally, baseline: Tally | None, *, is_whole: bool) -> Iterator[tuple[str, str, bool]]:
+    """Each condition that let nothing through, or far less than before: its subject, a text, and if it is broken."""
     counts = tally.counts
     for subject, count in tally.left_out.items():
         owner, _, option = subject.rpartition(".")
@@ -66,7 +66,13 @@ def warnings_of(tally: Tally, baseline: Tally | None) -> Iterator[tuple[str, str
         now, before = counts[passed], baseline.counts if baseline else Counter()
         if option == "exclude" and counts[f"{LEFT_OUT}{owner}.only_if"]:
             continue
-        if not now:
-            yield subject, f"left out every {what}, {count:,} in all. Check that the condition is right"
-        elif option == "only_if" and count - before[LEFT_OUT + subject] > now and 2 * now < before[passed]:
-            yield subject, f"left out {count:,} pages and kept {now:,}, where the baseline kept {before[passed]:,}"
+        newly, kept = count - before[LEFT_OUT + subject], before[passed]
+        # The pages that `revisit` skipped may be the bean's own, and those that were read all of another kind.
+        is_lost = option == "only_if" and before[f"reads/{owner}"] > 0 and (not counts["skipped"] or 2 * newly > kept)
+        if not now and is_lost and is_whole:
+            text = f"left out every page, {count:,} in all, where the baseline kept {kept:,}. Has the site changed?"
+            yield subject, text, True
+        elif not now:
+            yield subject, f"left out every {what}, {count:,} in all. Check that the condition is right", False
+        elif option == "only_if" and newly > now and 2 * now < kept:
+            yield subject, f"left out {count:,} pages and kept {now:,}, where the baseline kept {kept:,}", False

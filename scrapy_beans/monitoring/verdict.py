@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from scrapy_beans.monitoring.fields import FieldHealth, Schema, Watched
-from scrapy_beans.monitoring.left_out import warnings_of
+from scrapy_beans.monitoring.left_out import judge_conditions
 from scrapy_beans.monitoring.lists import judge_lists
 from scrapy_beans.monitoring.tally import DATE, LEFT_OUT, Tally
 from scrapy_beans.secrets import hide_credentials
@@ -70,7 +70,8 @@ class Judge:
         """Faults first, then warnings."""
         found = [*filter(None, map(self._field, self.schema.fields)), *self._shares(), *self._beans(), *self._nothing()]
         found += [*self._stopped_links(), *self._links(), *self._drops(), *self._key_conflicts()]
-        found += [Finding(subject, text, False) for subject, text in warnings_of(self.tally, self.baseline)]
+        conditions = judge_conditions(self.tally, self.baseline, is_whole=self._is_whole)
+        found += [Finding(subject, text, broken, change=broken) for subject, text, broken in conditions]
         found += self._requests(found)
         found += [Finding(*each) for each in judge_lists(self.tally, self._lacks_most_rows)]
         found += self._yield(found)

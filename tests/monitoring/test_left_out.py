@@ -67,6 +67,19 @@ def test_only_if_that_stops_matching_is_reported_on_every_run(serve, project):
         assert "left out 10 pages and kept 2, where the baseline kept 12" in project.crawl(RUN).log
 
 
+def test_only_if_that_leaves_none_of_the_baselines_items_breaks_the_crawl(serve, project):
+    site = serve(shop)
+    project.write(site, SHOP.format(link="", product="only_if='b'"))
+    assert len(project.crawl(RUN).items) == 2
+    site.answer = lambda hit: shop(hit).replace("<b></b>", "")
+    for _ in range(2):
+        run = project.crawl(RUN)
+        assert run.code == 3, run.log
+        assert "Product.only_if: left out every page, 12 in all, where the baseline kept 2" in run.log
+    site.answer = shop
+    assert project.crawl(RUN).code == 0
+
+
 def test_conditions_in_a_rule_file_stop_the_paging(serve, project):
     site = serve(lambda hit: f"<time>202{9 - int(hit.path[1:])}-06-01</time><a href={int(hit.path[1:]) + 1}></a>")
     (project.write(site, "").root / "news.yaml").write_text(f"""
