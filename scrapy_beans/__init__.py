@@ -10,6 +10,9 @@ from scrapy_beans.beans.pager import Pager
 from scrapy_beans.beans.stored_file import StoredFile
 from scrapy_beans.crawling.fetching import fetcher
 from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.drafting.items import draft
+from scrapy_beans.drafting.repairs import repair
+from scrapy_beans.drafting.result import Draft
 from scrapy_beans.errors import BeansError, DeclarationError, ExtractionError, FrontierError, Rejected, SettingsError
 from scrapy_beans.extraction import FetchRequest, Page, extract, extract_all, extract_async
 from scrapy_beans.extraction.plan import check_new_bean
@@ -51,6 +54,7 @@ __all__ = [
     "Cursor",
     "Custom",
     "DeclarationError",
+    "Draft",
     "Exists",
     "ExtractionError",
     "FetchRequest",
@@ -95,11 +99,13 @@ __all__ = [
     "Wait",
     "WholePage",
     "crawl_broken",
+    "draft",
     "extract",
     "extract_all",
     "extract_async",
     "fetcher",
     "lane_closed",
+    "repair",
 ]
 
 # Nothing can be passed to a class statement, and `beans` may not import `extraction`, so the two are joined here.

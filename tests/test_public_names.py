@@ -28,7 +28,8 @@ CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "lane_closed"}
 DOWNLOADING = {"Browser", "Click", "Fill", "Login", "Script", "Scroll", "StoredFile", "Wait"}
 PIPELINES = {"Printer", "Record", "Rejected", "Sink", "Unique"}
 PAGING = {"Cursor", "NextLink", "Offset", "PageNumber", "Pager", "Submit"}
-PUBLIC = PAGING | PIPELINES | DOWNLOADING | FIELDS | ERRORS | READING | CRAWLING
+DRAFTING = {"Draft", "draft", "repair"}
+PUBLIC = DRAFTING | PAGING | PIPELINES | DOWNLOADING | FIELDS | ERRORS | READING | CRAWLING
 
 
 def test_these_are_the_public_names():

@@ -47,8 +47,8 @@ def extract(bean: type[B], page: Any, *, url: str = "", responses: Responses | N
         assert extract(Product, "<h1>Tea</h1>").title == "Tea"
         ```
     """
-    page = _given_page(bean, page, url)
-    return _one(bean, page, _read(bean, page, responses))
+    page = given_page(bean, page, url)
+    return _one(bean, page, read_offline(bean, page, responses))
 
 
 def extract_all(bean: type[B], page: Any, *, url: str = "", responses: Responses | None = None) -> list[B]:
@@ -69,7 +69,7 @@ def extract_all(bean: type[B], page: Any, *, url: str = "", responses: Responses
         assert [row.name for row in rows] == ["Tea", "Cup"]
         ```
     """
-    outcome = _read(bean, _given_page(bean, page, url), responses)
+    outcome = read_offline(bean, given_page(bean, page, url), responses)
     has_rows = options_of(bean).each is not None
     fatal = outcome.fatal
     _report(outcome, fatal if fatal and (fatal.field == "each" or not has_rows) else None)
@@ -94,11 +94,11 @@ async def extract_async(bean: type[B], page: Any, *, fetch: Fetch, url: str = ""
             yield await extract_async(Product, response, fetch=fetcher(self.crawler))
         ```
     """
-    page = _given_page(bean, page, url)
+    page = given_page(bean, page, url)
     return _one(bean, page, await arrived(_start(bean, page, fetch, may_block=False)))
 
 
-def _given_page(bean: type[Bean], page: Any, url: str) -> Page:
+def given_page(bean: type[Bean], page: Any, url: str) -> Page:
     if isinstance(page, str) and (found := _URL_ALONE.fullmatch(page)):
         name = getattr(bean, "__name__", "")
         raise ExtractionError(
@@ -107,10 +107,10 @@ def _given_page(bean: type[Bean], page: Any, url: str) -> Page:
             bean=name,
             url=found[1],
         )
-    return _as_page(page, url)
+    return as_page(page, url)
 
 
-def _as_page(page: Any, url: str) -> Page:
+def as_page(page: Any, url: str) -> Page:
     if isinstance(page, str | bytes):
         return Page(page, url)
     if not isinstance(page, Page):
@@ -138,7 +138,7 @@ def _start(bean: type[Bean], page: Page, fetch: Fetch, *, may_block: bool) -> An
     return plan.start(reading)
 
 
-def _read(bean: type[Bean], page: Page, responses: Responses | None) -> Outcome:
+def read_offline(bean: type[Bean], page: Page, responses: Responses | None) -> Outcome:
     result = _start(bean, page, _replay(responses or {}), may_block=True)
     if isinstance(result, Outcome):
         return result
@@ -156,7 +156,7 @@ def _replay(responses: Responses) -> Fetch:
             reply = next(same, None)
         if reply is None:
             raise ReadError("there is no reply for it", "Add the URL to responses=, or use extract_async.")
-        return Page(reply, request.url) if isinstance(reply, str | bytes) else _as_page(reply, "")
+        return Page(reply, request.url) if isinstance(reply, str | bytes) else as_page(reply, "")
 
     return fetch
 
