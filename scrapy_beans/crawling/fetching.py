@@ -5,7 +5,7 @@ All of them wait for the download limiter, and pass through the crawler's downlo
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -98,6 +98,14 @@ async def download_page(
         return await CrawlState.of(crawler).limiter.download(Request(url, meta=values))
     except Exception as error:
         raise BeansError(hide_credentials(f"{url} was not fetched: {describe(error)}.")) from error
+
+
+async def fetch_page(
+    crawler: Crawler, url: str, bean: type[Bean] | None = None, extra_meta: Mapping[str, Any] = _NOTHING
+) -> Page:
+    """`download_page` with the beans of the crawler's `BeanSpider`. The page may have any status."""
+    registry = cast(Any, crawler.spider).bean_registry
+    return page_of(await download_page(crawler, url, registry, bean, extra_meta))
 
 
 def page_of(response: Response) -> Page:

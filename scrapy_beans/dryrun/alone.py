@@ -1,8 +1,9 @@
-"""A crawl that tries one page and leaves no trace."""
+"""A crawl that only fetches or tries a few pages, and leaves no trace."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar
 
 from scrapy import Spider
 from scrapy.crawler import Crawler, CrawlerProcessBase
@@ -14,18 +15,32 @@ from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.dry_run import mark_dry_run
 from scrapy_beans.runtime.state import CrawlState
 
+T = TypeVar("T")
+
 
 def try_alone(
     process: CrawlerProcessBase, spider: type[Spider], arguments: Mapping[str, Any], target: Target
 ) -> DryRun:
     """Starts the process, and returns when it has stopped."""
+    return run_alone(process, spider, arguments, partial(try_page, target=target), logs_in=bool(target.url))
+
+
+def run_alone(
+    process: CrawlerProcessBase,
+    spider: type[Spider],
+    arguments: Mapping[str, Any],
+    job: Callable[[Crawler], Awaitable[T]],
+    *,
+    logs_in: bool = True,
+) -> T:
+    """Run `job` in the place of the spider's starts, and return or raise what it does. A process can run only once."""
     if not issubclass(spider, BeanSpider):
         raise BeansError(f"the spider {spider.name!r} is not a BeanSpider, so it has no beans to try.")
-    results: list[DryRun | BaseException] = []
+    results: list[T | BaseException] = []
 
     async def start(self: BeanSpider) -> AsyncIterator[Any]:
         try:
-            results.append(await try_page(self.crawler, target))
+            results.append(await job(self.crawler))
         except Exception as error:
             results.append(error)
         # A start must be a generator, and this one has nothing for the frontier.
@@ -40,7 +55,7 @@ def try_alone(
         made = super(cls, cls).from_crawler(crawler, *args, **kwargs)
         # Any earlier, and Scrapy would discard the edits of dictionaries.
         NoTraceAddon.turn_on(crawler.settings)
-        if not target.url:
+        if not logs_in:
             made.login = None
         return made
 
