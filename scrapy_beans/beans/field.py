@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import MISSING
+from functools import wraps
 from re import Pattern
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -27,7 +28,28 @@ class FieldOptions(TypedDict, total=False):
     timezone: str
 
 
-class Field(_AnyValue):
+class RecordsArguments:
+    """Keeps the arguments of the call that made an object, so that the call can be written out as source."""
+
+    # A slot, so that copies have it and `vars(field)`, of which baselines store a digest, does not.
+    __slots__ = ("__arguments__", "__dict__", "__weakref__")
+
+    __arguments__: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if initialize := vars(cls).get("__init__"):
+
+            @wraps(initialize)
+            def record(self: RecordsArguments, /, *positional: Any, **keywords: Any) -> None:
+                initialize(self, *positional, **keywords)
+                # The outermost call ends last.
+                object.__setattr__(self, "__arguments__", (positional, keywords))
+
+            cls.__init__ = record  # type: ignore[method-assign]
+
+
+class Field(RecordsArguments, _AnyValue):
     """Where a value comes from. Arguments are checked later, when an error can name the bean and the field."""
 
     def __init__(self, **options: Unpack[FieldOptions]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-from scrapy_beans.beans.field import Field
+from scrapy_beans.beans.field import Field, RecordsArguments
 from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.page import FetchRequest, Page
 from scrapy_beans.parsing.parameters import parameter, with_parameter
@@ -52,7 +52,7 @@ class ListPage:
         return request
 
 
-class Pager:
+class Pager(RecordsArguments):
     """Says which request follows a page of a list. Subclass it for a site that the built-in pagers do not fit.
 
     One pager serves every list of its bean or field, in any worker, so it must keep no state between pages.
