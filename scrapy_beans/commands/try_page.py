@@ -48,7 +48,7 @@ class PageCommand(ScrapyCommand):
             raise UsageError("name a URL or a file")
         if opts.url and (is_web_url(opts.page) or not is_web_url(opts.url)):
             raise UsageError("--url takes the http or https address of a FILE")
-        url, body = (opts.page, None) if is_web_url(opts.page) else (opts.url or "", _read(opts.page))
+        url, body = (opts.page, None) if is_web_url(opts.page) else (opts.url or "", read_saved_page(opts.page))
         target = Target(url, body, opts.bean, read_pairs("--carry", opts.carry))
         arguments = read_pairs("-a", opts.arguments)
         spider = find_spider(self.settings, opts.spider, arguments)
@@ -74,7 +74,7 @@ class TryCommand(PageCommand):
             self.exitcode = 1
 
 
-def _read(path: str) -> bytes:
+def read_saved_page(path: str) -> bytes:
     try:
         return Path(path).read_bytes()
     except OSError as error:
