@@ -1,14 +1,16 @@
 """A field that drafting proposes, and running it through the real extraction."""
 
 import types
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from scrapy_beans.beans import Bean, Field
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.extract import read_offline
+
+Source = Literal["schema", "data", "meta", "label", "attribute", "text"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,19 @@ class Proposal:
         except DeclarationError:
             return None
         return cast(Any, outcome.beans[0]).value if outcome.beans and not outcome.problems else None
+
+
+@dataclass(frozen=True)
+class Candidate(Proposal):
+    """A proposal that was found from a value, with what ranks it among the others."""
+
+    stability: float = 0
+    """From 0 to about 1. A named place has 0.7 or more, and one that is right by position or by luck under 0.4."""
+    source: Source = "text"
+    place: Hashable = None
+    """The element or the path that holds the value. Several candidates may read the same one."""
+    names: str = ""
+    """The names that lead to the value, to compare with the field's own."""
 
 
 def make_bean(name: str, fields: Mapping[str, Proposal], base: type[Bean] = Bean, /, **options: Any) -> type[Bean]:

@@ -43,7 +43,7 @@ def arguments_of(value: Any) -> dict[str, Any]:
     signature = inspect.signature(type(value))
     if dataclasses.is_dataclass(value):
         given = {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.init}
-        given |= {name: list(each) for name, each in given.items() if isinstance(value, Browser) }
+        given |= {name: list(each) for name, each in given.items() if isinstance(value, Browser)}
     else:
         positional, keywords = getattr(value, "__arguments__", ((), {}))
         given = signature.bind(*positional, **keywords).arguments

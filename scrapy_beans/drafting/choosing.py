@@ -1,0 +1,168 @@
+"""Choosing one candidate for each field, or saying why none can be trusted."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from scrapy_beans.drafting import reasons
+from scrapy_beans.drafting.candidates import Wanted, signature
+from scrapy_beans.drafting.outline import Element
+from scrapy_beans.drafting.proposals import Candidate, Proposal
+from scrapy_beans.drafting.selectors import affinity
+from scrapy_beans.drafting.values import comparable, is_list, type_of, words_of
+from scrapy_beans.fields.first import First
+from scrapy_beans.parsing.page import Page
+
+Shown = Sequence[tuple[Page, Mapping[str, Any]]]
+
+_KEPT = 10
+_WEAKEST = 0.25
+_TOGETHER_BONUS = 0.12
+# Candidates that are nearer to each other than this are equally good.
+_CLOSE = 0.1
+# A value that is longer is not in two places by chance.
+_LONGEST_BY_CHANCE = 5
+
+
+def choose_fields(shown: Shown) -> tuple[dict[str, Proposal], dict[str, str]]:
+    """The fields that read these values from these pages, and for each of the others the reason why there is none."""
+    names = dict.fromkeys(name for _, values in shown for name in values)
+    searches = {name: _FieldSearch(name, shown) for name in names}
+    families = Counter(family for each in searches.values() for family in {*map(_family, each.fitting)} if family)
+    found: dict[str, Proposal] = {}
+    missing: dict[str, str] = {}
+    for name, search in searches.items():
+        # The fields of one item tend to come from one thing, or from one part of the page.
+        search.fitting.sort(
+            key=lambda each: -each.stability - _TOGETHER_BONUS * max(0, families[_family(each)] - 1) / len(names)
+        )
+        if reason := search.refusal():
+            missing[name] = reason
+        else:
+            found[name] = search.proposal()
+    return found, missing
+
+
+def _family(candidate: Candidate) -> object:
+    if isinstance(candidate.place, tuple):
+        return candidate.place[:2]
+    if candidate.source == "text" and len(words := words_of(candidate.names.split()[-1])) > 1:
+        return words[0]
+    return None
+
+
+def _is_absent(value: Any) -> bool:
+    return value is None or (is_list(value) and not value)
+
+
+class _FieldSearch:
+    """`fitting` are the candidates that read the right value from every page, best first."""
+
+    def __init__(self, name: str, shown: Shown) -> None:
+        self._name = name
+        self._pages = [page for page, _ in shown]
+        given = [(page, values[name]) for page, values in shown if not _is_absent(values.get(name))]
+        self._lacking = [page for page, values in shown if name in values and _is_absent(values[name])]
+        if any(is_list(value) for _, value in given):
+            given = [(page, value if is_list(value) else [value]) for page, value in given]
+        every = [each for _, value in given for each in (value if is_list(value) else [value])]
+        type_ = type_of(every, name, given[0][0]._lang)
+        self._read: dict[tuple[str, Page], Any] = {}
+        # What looks like a number or a date may be written on the page in a way that only text can hold.
+        for each in dict.fromkeys([type_, str] if all(isinstance(value, str) for value in every) else [type_]):
+            self._wanted = [Wanted(page, value, each, name, may_be_partial=True) for page, value in given]
+            self.fitting = self._fitting() or self._alternatives()
+            if self.fitting:
+                break
+
+    def _value(self, candidate: Candidate, page: Page) -> Any:
+        key = f"{candidate.annotation}{signature(candidate)}", page
+        if key not in self._read:
+            self._read[key] = candidate.read(page)
+        return self._read[key]
+
+    def _fits(self, candidate: Candidate, wanted: Sequence[Wanted]) -> bool:
+        return all(each.is_read(self._value(candidate, each.page)) for each in wanted) and all(
+            _is_absent(self._value(candidate, page)) for page in self._lacking
+        )
+
+    def _fitting(self) -> list[Candidate]:
+        unique: dict[str, Candidate] = {}
+        every = sorted(
+            (each for wanted in self._wanted for each in wanted.candidates), key=lambda each: -each.stability
+        )
+        for candidate in every:
+            # Its worst rating counts: on another page it may be right only by coming first.
+            unique[signature(candidate)] = candidate
+        found: list[Candidate] = []
+        for candidate in sorted(unique.values(), key=lambda each: -round(each.stability, 3)):
+            if len(found) == _KEPT or (found and candidate.stability < found[0].stability - 0.3):
+                break
+            if self._fits(candidate, self._wanted):
+                found.append(candidate)
+        return found
+
+    def _alternatives(self) -> list[Candidate]:
+        """`First`, for pages in two layouts. Each alternative has to find nothing on the other's pages."""
+        chosen: dict[str, Candidate] = {}
+        for wanted in self._wanted if len(self._wanted) > 1 else ():
+            best = next(
+                (each for each in wanted.candidates if each.stability > 0.6 and self._fits(each, [wanted])), None
+            )
+            if best is None:
+                return []
+            chosen[signature(best)] = best
+        parts = list(chosen.values())
+        for order in (parts, parts[::-1]) if len(parts) > 1 else ():
+            field, evidence = First(*(each.field for each in order)), "the pages have the value in different places"
+            both = replace(order[0], field=field, evidence=evidence)
+            if all(each.is_read(both.read(each.page)) for each in self._wanted) and self._fits(both, []):
+                return [both]
+        return []
+
+    def refusal(self) -> str | None:
+        """Why the best candidate is not to be trusted, if it is not."""
+        if not self.fitting:
+            for wanted in self._wanted:
+                if not any(wanted.is_read(self._value(each, wanted.page)) for each in wanted.candidates):
+                    return reasons.not_there(wanted, self._pages)
+            return reasons.no_common_place(has_lacking=bool(self._lacking))
+        best = self.fitting[0]
+        if len({str(each.given) for each in self._wanted}) > 1:
+            return None
+        if best.stability < _WEAKEST:
+            return reasons.unstable(self._wanted[0], best)
+        if rivals := self._rivals(best):
+            return reasons.several_places(self._wanted[0], [best, *rivals])
+        return None
+
+    def _rivals(self, best: Candidate) -> list[Candidate]:
+        """The candidates that are as good as the best, and seem to mean something else."""
+        wanted = self._wanted[0]
+        if is_list(wanted.given) or len(comparable(str(wanted.given))) > _LONGEST_BY_CHANCE:
+            return []
+        if affinity(self._name, best.names) >= 0.5 or best.field.selector == "h1":  # type: ignore[attr-defined]
+            return []
+        places = [best]
+        for each in self.fitting[1:]:
+            if each.stability > best.stability - _CLOSE and all(_are_unlike(each, other) for other in places):
+                places.append(each)
+        return places[1:]
+
+    def proposal(self) -> Proposal:
+        best = self.fitting[0]
+        if not is_list(self._wanted[0].given) and any(self._value(best, page) is None for page in self._pages):
+            return replace(best, annotation=best.annotation | None)
+        return best
+
+
+def _are_unlike(one: Candidate, other: Candidate) -> bool:
+    here, there = one.place, other.place
+    if isinstance(here, Element) and isinstance(there, Element) and (here.holds(there) or there.holds(here)):
+        return False
+    # Data repeats what the page shows, so only two places of one kind are likely to be two things.
+    if isinstance(here, Element) != isinstance(there, Element) or here == there:
+        return False
+    last = [set(words_of(each.names.split()[-1])) if each.names.strip() else set() for each in (one, other)]
+    return not (last[0] and last[0] == last[1])

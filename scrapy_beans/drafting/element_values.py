@@ -1,0 +1,225 @@
+"""The fields that may read one value from a page's elements. None has been tried yet."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import islice
+from typing import Any
+
+from scrapy_beans.beans import Field
+from scrapy_beans.conversion import ValueContext
+from scrapy_beans.drafting.outline import Element, Outline
+from scrapy_beans.drafting.patterns import pattern_for
+from scrapy_beans.drafting.proposals import Candidate, Source
+from scrapy_beans.drafting.selectors import Selector, SelectorSearch, name_stability
+from scrapy_beans.drafting.values import NUMBERS, Example, comparable
+from scrapy_beans.fields.link import Image, Link
+from scrapy_beans.fields.structured import Meta
+from scrapy_beans.fields.tables import ByLabel
+from scrapy_beans.fields.text import Attr, Text
+
+_MOST_PLACES = 24
+_SELECTORS_FOR_A_PLACE = 4
+# How much other text may stand around a value.
+_MOST_AROUND = 120
+_NO_VALUES = re.compile(r"class|style|id|width|height|sizes|tabindex|(?:col|row)span|(?:max|min)(?:length)?|step|on.*")
+_FOR_PEOPLE = re.compile(r"(?:.*-)?(?:alt|title|label|placeholder|caption)")
+_LABEL = re.compile(r"[^\W\d][^\d:：]{1,38}")
+_THE_VALUE = "\0"
+# What stands here is about the site, or about other pages.
+_MARGINS = frozenset({"nav", "aside", "footer", "select", "button"})
+_MARGIN_NAME = re.compile(r"(?i)breadcrumb|related|comments?\b|(?<![a-z-])(?:sidebar|menu|footer)\b")
+
+Reader = Callable[[Element], Any]
+
+
+def element_candidates(example: Example) -> Iterator[Candidate]:
+    search = _Search(example)
+    yield from search.in_texts()
+    yield from search.in_attributes()
+
+
+def margin_doubt(element: Element) -> float:
+    """What a place loses for standing in a menu, a footer or the like."""
+    for each in islice((element, *element.ancestors()), 8):
+        if each.tag in ("body", "main", "article"):
+            break
+        if each.tag in _MARGINS or _MARGIN_NAME.search(f"{each.attributes.get('class')} {each.attributes.get('id')}"):
+            return 0.15
+    return 0
+
+
+def url_field(element: Element, attribute: str) -> Callable[[str], Field]:
+    """What makes, from a selector, the field for a URL in this attribute."""
+    kind = Image if element.tag in ("img", "source") else Link
+    return kind if attribute in kind().attrs else partial(kind, attrs=attribute)
+
+
+class _Search:
+    def __init__(self, example: Example) -> None:
+        self._example, self._document = example, example.page._document
+        self._outline, self._selectors = Outline.of(example.page), SelectorSearch.of(example.page)
+
+    def in_texts(self) -> Iterator[Candidate]:
+        whole, own, around = self._text_places()
+        for element in whole[:_MOST_PLACES]:
+            # A number is also read from among words, but the less there is around it the safer.
+            extra = max(0, element.end - element.start - len(self._example.text) - 5)
+            doubt = min(0.3, 0.01 * extra) if self._example.type is not str else 0
+            yield from self._selected(element, partial(self._text, True), Text, "text", doubt)
+            yield from self._labelled(element)
+        for element in own[:_MOST_PLACES]:
+            yield from self._selected(element, partial(self._text, False), partial(Text, own=True), "text", 0.06)
+            yield from self._labelled(element)
+        for element in sorted(around, key=lambda each: each.end - each.start)[: _MOST_PLACES // 2]:
+            yield from self._labelled(element)
+            if found := pattern_for(self._example, self._document.text(element.node)):
+                pattern, doubt = found
+                read = partial(self._part, re.compile(pattern))
+                yield from self._selected(element, read, partial(Text, re=pattern), "text", doubt)
+
+    def _text_places(self) -> tuple[list[Element], list[Element], list[Element]]:
+        """The elements whose whole text is the value, those whose own text is, and those with more around it."""
+        example, outline = self._example, self._outline
+        whole: dict[Element, None] = {}
+        around: dict[Element, None] = {}
+        for element, _ in islice(outline.occurrences(example.text), 2000):
+            if element.end - element.start == len(example.text):
+                whole |= dict.fromkeys(outline.wrappers(element))
+            elif element.end - element.start <= len(example.text) + _MOST_AROUND:
+                around[element] = None
+        own = [each for each in outline.elements if each.own == example.text and each not in whole]
+        for element in outline.elements if example.type is not str else ():
+            if element.end - element.start <= _MOST_AROUND and example.clue.search(outline.text_of(element)):
+                if self._text(True, element) == _THE_VALUE:
+                    whole[element] = None
+                elif element.children and self._text(False, element) == _THE_VALUE:
+                    own.append(element)
+                elif example.type in NUMBERS and example.clue.search(element.own):
+                    around[element] = None
+        by_length = sorted(whole, key=lambda each: each.end - each.start)
+        return by_length, own, [each for each in around if each not in whole]
+
+    def _text(self, deep: bool, element: Element) -> str:
+        text = self._outline.text_of(element) if deep else element.own
+        if self._example.type is str or not text or len(text) > _MOST_AROUND:
+            return _THE_VALUE if text == self._example.text else text
+        if not self._example.clue.search(text):
+            return text
+        is_value = text == self._example.text or self._example.is_in(self._document.text(element.node, deep))
+        return _THE_VALUE if is_value else text
+
+    def _part(self, pattern: re.Pattern[str], element: Element) -> str | None:
+        found = pattern.search(self._document.text(element.node)[:2000])
+        return found and found[1]
+
+    def _selected(
+        self, element: Element, read: Reader, make: Callable[[str], Field], source: Source, doubt: float, more: str = ""
+    ) -> Iterator[Candidate]:
+        example = self._example
+        selectors = self._selectors.for_first(element, cache(read), str(example.given), example.name)
+        doubt += margin_doubt(element)
+        for selector in selectors[:_SELECTORS_FOR_A_PLACE]:
+            yield self._candidate(element, make(selector.css), selector.stability - doubt, source, selector.css + more)
+
+    def _candidate(self, element: Element, field: Field, stability: float, source: Source, names: str) -> Candidate:
+        evidence = {"meta": "the <meta> {}", "label": "the label {}"}.get(source, "{}").format(f'"{field.selector}"')  # type: ignore[attr-defined]
+        return Candidate(
+            self._example.type, field, f"the value stands at {evidence}", stability, source, element, names
+        )
+
+    def _labelled(self, element: Element, read: Field | None = None) -> Iterator[Candidate]:
+        """`ByLabel`, with the text before the value as the label."""
+        labels: dict[str, bool] = {}
+        before, colon, _ = self._document.text(element.node).replace("：", ":").partition(":")
+        if colon:
+            labels[before] = True
+        for holder in islice((element, *element.ancestors()), 3):
+            if (parent := holder.parent) is None or holder.start != element.start:
+                break
+            earlier = [each for each in parent.children if each.number < holder.number and each.end > each.start]
+            if earlier and earlier[-1].end - earlier[-1].start < 40 and holder.start - earlier[-1].end < 2:
+                label = earlier[-1]
+                text = self._document.text(label.node)
+                has_colon = self._outline.text[holder.start - 1] == ":"
+                labels[text.rstrip(":： ")] = has_colon or label.tag in ("th", "dt", "td")
+            elif 0 < holder.start - parent.start < 40 and self._outline.text[holder.start - 1] == ":":
+                labels[re.split("[:：]", self._document.text(parent.node))[0]] = True
+        for label, is_plain in labels.items():
+            if _LABEL.fullmatch(label := label.strip()) and len(label.split()) < 5:
+                stability = (0.8 if is_plain else 0.42) - margin_doubt(element)
+                yield self._candidate(element, ByLabel(label, read), stability, "label", label)
+
+    def in_attributes(self) -> Iterator[Candidate]:
+        for element, name in islice(self._attribute_places(), _MOST_PLACES):
+            yield from self._in_attribute(element, name)
+        for element in self._outline.elements:
+            content = element.attributes.get("content") if element.tag == "meta" else None
+            if content and (meta := _meta_name(element)) and not self._example.url:
+                if len(content) <= len(self._example.text) + _MOST_AROUND and (
+                    found := pattern_for(self._example, content.strip())
+                ):
+                    yield self._candidate(
+                        element, Meta(meta, re=found[0]), _meta_stability(meta) - found[1], "meta", meta
+                    )
+
+    def _attribute_places(self) -> Iterator[tuple[Element, str]]:
+        example = self._example
+        shortest = len(example.text) // 2 if example.type is str and not example.url else 1
+        for element in self._outline.elements:
+            for name, value in element.attributes.items():
+                if value and len(value) >= shortest and not _NO_VALUES.fullmatch(name) and self._is_value(name, value):
+                    yield element, name
+
+    def _is_value(self, name: str, value: str) -> bool:
+        example = self._example
+        if example.url:
+            ending = example.url.partition("?")[0].rstrip("/").rpartition("/")[2][-6:]
+            if ending not in value and ending.isascii() and "%" not in ending and value[0] not in "?.":
+                return False
+            return any(example.page._link(each.rstrip(",")) == example.url for each in (value.strip(), *value.split()))
+        if example.type in NUMBERS and re.search(r"[^\W\d]{4}|[/#=_]|[^\W\d]-?\d", value):
+            return False
+        return len(value) < 2 * len(example.text) + 80 and example.is_in(value.strip(), ValueContext.ATTRIBUTE)
+
+    def _in_attribute(self, element: Element, name: str) -> Iterator[Candidate]:
+        example = self._example
+        is_relative = example.url and not (element.attributes[name] or "").strip().lower().startswith("http")
+        if name == "content" and (meta := _meta_name(element)) and not is_relative:
+            yield self._candidate(element, Meta(meta), _meta_stability(meta), "meta", meta)
+            return
+
+        def read(other: Element) -> str | None:
+            value = other.attributes.get(name)
+            return _THE_VALUE if value and self._is_value(name, value) else value and comparable(value)
+
+        def attr(css: str) -> Field:
+            return Attr(css, name)
+
+        make = url_field(element, name) if example.url else attr
+        if name in ("content", "datetime", "value", "href") or make is Image:
+            doubt = 0.01
+        else:
+            doubt = 0.3 if _FOR_PEOPLE.fullmatch(name) else 0.12
+        # A small number is in many attributes by chance.
+        doubt += 0.15 * (len(example.text) < 3 and name != "content")
+        yield from self._selected(element, read, make, "attribute", doubt, f" {name}")
+        if name.startswith("data-") and (stability := name_stability(name[5:])):
+            having = Selector(
+                f"[{name}]", stability, [each for each in self._outline.elements if name in each.attributes]
+            )
+            values = {read(each) for each in having.elements[:50]} - {None, ""}
+            if values == {_THE_VALUE}:
+                yield self._candidate(element, make(having.css), stability - doubt + 0.08, "attribute", name)
+        if make in (Link, Image):
+            yield from self._labelled(element, make(element.tag))
+
+
+def _meta_name(element: Element) -> str:
+    name = element.attributes.get("property") or element.attributes.get("name") or ""
+    return name.strip() if element.tag == "meta" else ""
+
+
+def _meta_stability(name: str) -> float:
+    # What `twitter:data1` holds depends on the page.
+    return 0.5 if name[-1].isdigit() else 0.74 if name.startswith("twitter:") else 0.78

@@ -1,0 +1,67 @@
+"""The `re=` that picks a value out of a longer text."""
+
+import re
+
+from scrapy_beans.drafting.values import NUMBERS, Example
+
+_NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
+_ANY_NUMBER = r"(\d[\d.,]*)"
+_LAST_WORDS = re.compile(r"(?:[^\W\d]+\.? ?){0,2}[^\w]*$")
+_FIRST_WORD = re.compile(r"[^\w]*[^\W\d]*")
+_SEPARATOR = re.compile(r" ?[|·•»] ?| [-–—/] ")
+
+
+def pattern_for(example: Example, text: str) -> tuple[str, float] | None:
+    """A regex whose group is the example, made of the words beside it, and the stability that it costs."""
+    for start, end in _spans(example, text):
+        before, after = text[:start], text[end:]
+        if not (before or after):
+            continue
+        for pattern, doubt in _patterns(example, before, text[start:end], after):
+            if (found := re.search(pattern, text)) and example.is_in(
+                found[1].rstrip(".,") if example.type in NUMBERS else found[1]
+            ):
+                # In a sentence, the words beside a value are there by chance.
+                return pattern, doubt + 0.03 * max(0, len(f"{before} {after}".split()) - 5)
+    return None
+
+
+def _spans(example: Example, text: str) -> list[tuple[int, int]]:
+    if example.type in NUMBERS:
+        return [each.span() for each in _NUMBER.finditer(text) if example.is_in(each[0])]
+    words = str(example.given).split()
+    if words[0].lower() not in text.lower():
+        return []
+    # Only scripts with spaces have word boundaries.
+    edge = "[0-9a-zA-ZÀ-ӿ]"
+    literal = r"\s+".join(map(re.escape, words))
+    return [each.span() for each in re.finditer(rf"(?<!{edge}){literal}(?!{edge})", text, re.I)]
+
+
+def _patterns(example: Example, before: str, value: str, after: str) -> list[tuple[str, float]]:
+    lead = found[0] if (found := _LAST_WORDS.search(before[-40:])) else ""
+    lead = lead if lead == before or re.search(r"\w", lead) else lead.lstrip()
+    tail = found[0] if (found := _FIRST_WORD.match(after)) else ""
+    if example.type in NUMBERS:
+        number = r"(\d+)" if example.type is int and len(value) < 3 and tail[:1] in ".," else _ANY_NUMBER
+        by_lead = [(_escaped(lead.lstrip()) + number, 0.14)] if lead.strip() else []
+        # The word after a count may be in the singular on the next page.
+        by_tail = [(number + _escaped(re.sub(r"(?<=\w{3})s$", "", tail)), 0.14)] if tail.strip() else []
+        return by_lead + by_tail if re.search(r"\w", lead) and not re.search(r"^ ?\w", tail) else by_tail + by_lead
+    if (before and not lead.strip()) or (after and not tail.strip()):
+        return [(_escaped(lead) + r"(\S+)", 0.2)] if lead.strip() and " " not in value else []
+    start = _escaped(lead.lstrip())
+    if not after:
+        return [(f"{start}(.+)", 0.14 if lead == before else 0.22)]
+    if separator := _SEPARATOR.match(after):
+        # Greedy if the value may hold the separator too, as a page's title before the site's name may.
+        is_last = not _SEPARATOR.search(after, separator.end())
+        return [(f"{start}(.+{'' if is_last else '?'}){_escaped(separator[0])}", 0.16)]
+    # A word after a text may just as well be a part of it that the user left out.
+    doubt = 0.22 if before else 0.36
+    return [(f"{start}(.+?){_escaped(tail)}" + ("$" if tail == after else r"\b" * tail[-1].isalpha()), doubt)]
+
+
+def _escaped(text: str) -> str:
+    """Unlike `re.escape`, this leaves spaces and hyphens readable."""
+    return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", text)
