@@ -70,6 +70,7 @@ def rule_spider(settings: BaseSettings, path: str, variables: Mapping[str, str] 
         "__module__": __name__,
         "name": name or Path(path).stem,
         "rule_files": [path],
+        "run_as": path,
         "custom_settings": {} if inside_project() else WITHOUT_PROJECT,
     }
     return type("RuleSpider", (BeanSpider,), members)

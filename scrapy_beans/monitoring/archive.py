@@ -1,4 +1,4 @@
-"""What is kept between runs: baselines, the record of each run, and example pages."""
+"""What is kept between runs: baselines, the record of each run, example pages, and the pages for a repair."""
 
 import json
 import logging
@@ -22,7 +22,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 VERSION = 1
-KEPT = {"baselines": 200, "runs": 1000, "pages": 100}
+KEPT = {"baselines": 200, "runs": 1000, "pages": 100, "kept": 200}
+_PRIVATE = ("pages", "kept")
 
 
 def as_baseline(schema: Schema, tally: Tally) -> Tally:
@@ -119,6 +120,14 @@ class Archive:
         suffix = "json" if body.lstrip()[:1] in (b"{", b"[") else "html"
         return self._write("pages", f"{_file_name(subject)}.{suffix}", body)
 
+    def kept(self, bean: str, build: Callable[[Any], T]) -> T | None:
+        """A bean's kept pages are one file, so that two workers that save them at once cannot mix them up."""
+        found = (_load(folder / "kept" / f"{_file_name(bean)}.json", build) for folder in self._folders)
+        return next(filter(None, found), None)
+
+    def save_kept(self, bean: str, data: dict[str, Any]) -> None:
+        self._save("kept", _file_name(bean), data)
+
     def _save(self, kind: str, name: str, data: dict[str, Any]) -> None:
         self._write(kind, f"{name}.json", json.dumps({"version": VERSION, **data}).encode())
 
@@ -127,11 +136,11 @@ class Archive:
         try:
             is_new = not path.exists()
             path.parent.mkdir(parents=True, exist_ok=True)
-            if kind == "pages":
+            if kind in _PRIVATE:
                 # A page may show a member's session. Closing the folder also covers the pages that are there already.
                 with suppress(PermissionError):
                     path.parent.chmod(0o700)
-            write_whole(path, content, private=kind == "pages")
+            write_whole(path, content, private=kind in _PRIVATE)
         except OSError as error:
             if path not in self._unsaved:
                 self._unsaved.add(path)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shlex
 import time
 from contextlib import suppress
 from typing import Self
@@ -17,6 +18,7 @@ from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.archive import can_replace, next_baseline, without_changes
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.health import Health
+from scrapy_beans.monitoring.kept_pages import PageKeeper
 from scrapy_beans.monitoring.lists import has_cut_list
 from scrapy_beans.monitoring.run import Run, render
 from scrapy_beans.monitoring.running_verdict import RunningVerdict
@@ -25,6 +27,7 @@ from scrapy_beans.monitoring.verdict import Extent, Finding
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.registry import registry_of
+from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
@@ -48,6 +51,7 @@ class HealthExtension:
         self._state = CrawlState.of(crawler)
         self.health = Health(crawler, schema)
         self.watch = RunningVerdict(self.health, self._config)
+        self._keeper = PageKeeper(crawler, self.health.archive)
         self._tasks: list[asyncio.Task[None]] = []
         self._notes_are_fresh = False
         self._ending: tuple[Tally, Extent, Tally | None] | None = None
@@ -74,6 +78,7 @@ class HealthExtension:
             if self.watch.check():
                 run = self.state()
                 self._signalled = self._signalled and run.verdict == "broken"
+                self._keep_pages_so_far(run)
                 self._announce(run)
                 if run.verdict == "broken" and self._config.stop_when_broken:
                     self._state.stop(BROKEN)
@@ -81,10 +86,21 @@ class HealthExtension:
             if time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
                 self.health.publish()
                 run = self.state()
+                self._keep_pages_so_far(run)
                 # A run that is killed, or never ends, still belongs in the daily totals.
                 if run.totals != saved and any(run.totals.values()):
                     saved_at, saved = time.monotonic(), run.totals
                     self.health.archive.save_run(run)
+
+    def _keep_pages_so_far(self, run: Run) -> None:
+        """An endless crawl has no end to wait for, and a durable one may be killed after it has read its lists."""
+        if run.verdict == "broken":
+            if self.watch.is_endless:
+                self._keeper.discard()
+        elif self.watch.is_endless or self._config.is_durable:
+            self._keeper.fill_gaps()
+            if run.verdict == "healthy":
+                self._keeper.renew(run.findings, self.health.recorder.ended, self._config.window)
 
     async def _poll_notes(self) -> None:
         while True:
@@ -148,8 +164,13 @@ class HealthExtension:
             return
         if is_saved and self._ending and reason in ("finished", BROKEN):
             run = self._conclude(*self._ending)
+            if run.verdict == "healthy":
+                is_part = bool(self.health.notes.others or self._ending[0].counts["skipped"])
+                self._keeper.replace_pages(run.findings, is_part=is_part, accept=self._config.accept)
         else:
             run = self.watch.conclude()
+            if run.verdict != "broken":
+                self._keeper.fill_gaps()
         if not is_saved:
             run.verdict = "broken" if run.verdict == "broken" else "none"
             run.remark = "A feed or a sink lacks items, so the run has failed."
@@ -164,7 +185,7 @@ class HealthExtension:
             if accept:
                 run.remark = "This run was not accepted, since it is broken whatever the baseline."
             elif any(finding.broken and finding.change for finding in findings):
-                run.remark = f"If the change was meant, run `scrapy beans run {run.spider} --accept`."
+                run.remark = f"If the change was meant, run `scrapy beans run {self._spider_argument()} --accept`."
             return run
         if has_cut_list(tally):
             if accept:
@@ -183,9 +204,24 @@ class HealthExtension:
         self._state.is_broken = verdict == "broken"
         self._crawler.stats.set_value("beans/verdict", verdict)
 
+    def _spider_argument(self) -> str:
+        """What stands for this spider on a command line: its name, or the rule file that was run in its place."""
+        spider = self._crawler.spider
+        assert spider is not None
+        return shlex.quote(getattr(spider, "run_as", spider.name))
+
+    def _repair_advice(self) -> str:
+        """The values of the arguments are left out, since they may be secret."""
+        spider = self._crawler.spider
+        names = [name for name in spider.given_arguments if name[0] != "_"] if has_beans(spider) else []
+        arguments = "".join(f" -a {name}=..." for name in names)
+        return f"If the site was redesigned, run `scrapy beans repair {self._spider_argument()}{arguments}`."
+
     def _announce(self, run: Run) -> None:
         crawler, is_broken = self._crawler, run.verdict == "broken"
         self._set_verdict(run.verdict)
+        if is_broken and (registry := registry_of(crawler)) and self._keeper.can_help(registry.beans, run.findings):
+            run.remark = f"{self._repair_advice()} {run.remark}".rstrip()
         self.health.save_pages(run.findings)
         self.health.archive.save_run(run)
         level = logging.ERROR if is_broken else logging.WARNING if run.findings else logging.INFO

@@ -1,0 +1,251 @@
+"""The few pages that each bean last read well, which `scrapy beans repair` compares with those of today."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from scrapy_beans import meta, signals
+from scrapy_beans.beans import Bean, fields_of, options_of
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction import Outcome, Page
+from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.fields.given import NamedField
+from scrapy_beans.fields.response import Header
+from scrapy_beans.monitoring.archive import Archive
+from scrapy_beans.monitoring.fields import Schema
+from scrapy_beans.monitoring.verdict import Finding
+from scrapy_beans.runtime.masking import SHORTEST, secrets_of
+from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.secrets import REDACTED, Secrets, public_url
+
+USUAL_PAGES = 3
+MOST_OF_ONE_RUN = 5
+MOST_PAGES = 8
+LARGEST_PAGE = 3_000_000
+SECONDS_BETWEEN_RENEWALS = 600
+
+
+@dataclass(frozen=True)
+class KeptPage:
+    url: str
+    fields: dict[str, int]
+    """The fields that had a value on it, each with the digest of its declaration at that time."""
+    is_flawless: bool = True
+    """Whether it was read with no problem at all, such as a dropped row."""
+    can_fetch: bool = True
+    """Whether `url` is enough to get the page again. It is not for a POST, or if a secret was taken out of it."""
+    day: str = ""
+    content_type: str = ""
+    text: str = ""
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> list[Self]:
+        pages = [cls(**each) for each in data["pages"]]
+        for each in pages:
+            if not (isinstance(each.fields, dict) and {*map(type, (each.url, each.text, each.content_type))} == {str}):
+                raise TypeError("a page is damaged")
+        return pages
+
+    def page(self) -> Page:
+        return Page(self.text, self.url, headers={"Content-Type": self.content_type} if self.content_type else {})
+
+
+def kept_pages(archive: Archive, bean: str) -> list[KeptPage]:
+    return archive.kept(bean, KeptPage.from_data) or []
+
+
+def without_secrets(crawler: Crawler, bean: type[Bean], response: Response) -> KeptPage:
+    """The page as the bean decodes it, with no header but its type. Raises `ReadError` if it has no text."""
+    known = CrawlState.of(crawler).known_secrets()
+    own = Secrets(secrets_of(response.request, response), shortest=SHORTEST)
+    page = Page.of(response, encoding=response.meta.get(meta.ENCODING))._decoded_as(options_of(bean).encoding)
+    url, text = (own.hide(known.hide(each, REDACTED), REDACTED) for each in (page.url, page.text))
+    url = public_url(url)
+    content_type = "text/html" if page._format else page.headers.get("Content-Type", "").partition(";")[0]
+    is_get = response.request is None or response.request.method == "GET"
+    return KeptPage(url, {}, True, is_get and url == page.url, date.today().isoformat(), content_type, text)
+
+
+def fields_on_page(bean: type[Bean]) -> dict[str, int]:
+    """The fields that select from the bean's own page, at any depth, each with the digest of its declaration."""
+    names, beans = {f"{bean.__name__}.each"}, [bean]
+    for each in beans:
+        for step in BeanReader.of(each).steps:
+            if step.needs.ajax_urls or isinstance(fields_of(each)[step.name], NamedField | Header):
+                continue
+            if step.place.selector or step.needs.nested:
+                names.add(str(step.place))
+            beans += [inner for inner in step.needs.nested if inner not in beans]
+    return {name: digest for name, digest in Schema.of([bean]).declarations.items() if name in names}
+
+
+def field_of(finding: Finding) -> str:
+    """A finding about a field's links has the field's name and another word."""
+    return finding.subject.partition(" ")[0]
+
+
+class PageKeeper:
+    """Samples the pages of a run in memory, and saves them when it is told that the run can be trusted."""
+
+    def __init__(self, crawler: Crawler, archive: Archive) -> None:
+        self._crawler, self._archive = crawler, archive
+        self._samples: dict[str, _Sample] = {}
+        self._waiting: dict[str, _Sample] = {}
+        self._current: WeakKeyDictionary[type[Bean], _Sample] = WeakKeyDictionary()
+        self._renewed_at, self._requests_then = time.monotonic(), 0
+        crawler.signals.connect(self._page_read, signals.page_read)
+
+    def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response, request: Request) -> None:
+        if (sample := self._current.get(bean)) is None:
+            # A bean that is edited while the crawl runs is a new class, and starts a new sample.
+            sample = self._current[bean] = self._samples[bean.__name__] = _Sample(fields_on_page(bean))
+        if sample.is_complete or outcome.fatal or not outcome.made or len(response.body) > LARGEST_PAGE:
+            return
+        if meta.LINKS_ONLY in request.meta or not (fields := sample.fields_in(outcome)):
+            return
+        seen = KeptPage(response.url, fields, not outcome.problems)
+        if not sample.wants(seen):
+            return
+        try:
+            page = without_secrets(self._crawler, bean, response)
+        except ReadError:
+            return
+        if len(page.text) <= LARGEST_PAGE:
+            sample.add(replace(page, fields=fields, is_flawless=seen.is_flawless), response.url)
+
+    def replace_pages(self, findings: Sequence[Finding], *, is_part: bool = False, accept: bool = False) -> None:
+        """After a healthy run. If it `is_part` of a crawl, the other parts may have read most of a bean's pages."""
+        self._replace(self._samples, findings, is_part=is_part, accept=accept)
+
+    def fill_gaps(self) -> None:
+        """For a run with no verdict yet. It adds pages for the fields that no kept page shows."""
+        for name, sample in self._samples.items():
+            if sample.has_changed:
+                sample.has_changed = False
+                old = kept_pages(self._archive, name)
+                # A page that was read with other declarations is likely to be of an earlier design.
+                current = [page for page in old if page.fields.items() <= sample.fields.items()]
+                pages = _topped_up(_completed(current, sample.pages, sample.fields), sample.pages)
+                self._save(name, old, _completed(pages, old, sample.fields))
+
+    def renew(self, findings: Sequence[Finding], requests: int, window: int) -> None:
+        """For a healthy endless crawl. A sample is trusted once a whole window of later requests is healthy too."""
+        if requests - self._requests_then >= window and time.monotonic() - self._renewed_at >= SECONDS_BETWEEN_RENEWALS:
+            self._replace(self._waiting, findings, is_part=True, accept=False)
+            self._waiting, self._samples = self._samples, {}
+            self._current.clear()
+            self._renewed_at, self._requests_then = time.monotonic(), requests
+
+    def discard(self) -> None:
+        """For an endless crawl that is broken. The pages that it read just before the alarm may be bad too."""
+        self._waiting = {}
+        for sample in self._samples.values():
+            sample.is_trusted = sample.has_changed = False
+
+    def can_help(self, beans: Iterable[type[Bean]], findings: Sequence[Finding]) -> bool:
+        """Whether something is broken that a kept page shows as it was."""
+        broken = {field_of(finding) for finding in findings if finding.broken}
+        for bean in beans:
+            fields = broken & fields_on_page(bean).keys()
+            is_turned_away = f"{bean.__name__}.only_if" in broken
+            pages = kept_pages(self._archive, bean.__name__) if fields or is_turned_away else []
+            if any(is_turned_away or fields & page.fields.keys() for page in pages):
+                return True
+        return False
+
+    def _replace(self, samples: "dict[str, _Sample]", findings: Sequence[Finding], is_part: bool, accept: bool) -> None:
+        fallen = {field_of(finding) for finding in findings if finding.change}
+        for name, sample in samples.items():
+            if not (sample.pages and sample.is_trusted):
+                continue
+            old = kept_pages(self._archive, name)
+            if fallen & sample.fields.keys():
+                pages = _completed(old, sample.pages, sample.fields)
+            else:
+                pages = sample.pages if accept else _completed(sample.pages, old, sample.fields)
+            if is_part:
+                pages = _topped_up(pages, [page for page in old if page.fields.items() <= sample.fields.items()])
+            self._save(name, old, pages)
+
+    def _save(self, name: str, old: list[KeptPage], pages: list[KeptPage]) -> None:
+        if pages != old:
+            self._archive.save_kept(name, {"pages": [*map(asdict, pages)]})
+
+
+class _Sample:
+    """One bean's pages of this run: the first few, and later ones until two pages show each field."""
+
+    def __init__(self, fields: dict[str, int]) -> None:
+        self.fields = fields
+        self.pages: list[KeptPage] = []
+        self.is_complete = not fields
+        self.is_trusted = True
+        self.has_changed = False
+        self._scarce = set(fields)
+        self._flawless = 0
+        self._urls: set[str] = set()
+
+    def fields_in(self, outcome: Outcome) -> dict[str, int]:
+        """The fields that had a value, or none if the page cannot improve the sample."""
+        gaps = Counter(f"{place.bean}.{place.field}" for place, _, _ in outcome.gaps)
+
+        def is_shown(name: str) -> bool:
+            bean, _, field = name.partition(".")
+            return outcome.reads.get(bean, 0) > (0 if field == "each" else gaps[name])
+
+        lacks_pages = len(self.pages) < USUAL_PAGES or (self._flawless < USUAL_PAGES and not outcome.problems)
+        if lacks_pages or any(map(is_shown, self._scarce)):
+            return {name: digest for name, digest in self.fields.items() if is_shown(name)}
+        return {}
+
+    def wants(self, page: KeptPage) -> bool:
+        return page.url not in self._urls and page in self._best_with(page)
+
+    def add(self, page: KeptPage, url: str) -> None:
+        self._urls.add(url)
+        self.pages = self._best_with(page)
+        shown = Counter(name for each in self.pages for name in each.fields)
+        self._scarce = {name for name in self.fields if shown[name] < 2}
+        self._flawless = sum(each.is_flawless for each in self.pages)
+        self.is_complete = not self._scarce and self._flawless >= USUAL_PAGES
+        self.has_changed = self.is_trusted
+
+    def _best_with(self, page: KeptPage) -> list[KeptPage]:
+        pages = sorted([*self.pages, page], key=lambda each: not each.is_flawless)
+        return _topped_up(_covering(pages, self.fields, MOST_OF_ONE_RUN), pages)
+
+
+def _covering(pages: Sequence[KeptPage], fields: Iterable[str], most: int) -> list[KeptPage]:
+    """Few pages that show each field once, and then twice. Of two that add as much, the earlier is taken."""
+    chosen: list[KeptPage] = []
+    shown, rest = dict.fromkeys(fields, 0), list(pages)
+    for times in (1, 2):
+        while rest and len(chosen) < most:
+            gains = [sum(shown.get(name, times) < times for name in page.fields) for page in rest]
+            if not max(gains):
+                break
+            chosen.append(rest.pop(gains.index(max(gains))))
+            shown.update({name: shown[name] + 1 for name in chosen[-1].fields if name in shown})
+    return chosen
+
+
+def _completed(pages: list[KeptPage], others: Sequence[KeptPage], fields: Mapping[str, int]) -> list[KeptPage]:
+    """The pages, and those of the others that show a field which they lack."""
+    lacking = [name for name in fields if not any(name in page.fields for page in pages)]
+    return pages + _covering(others, lacking, MOST_PAGES - len(pages))
+
+
+def _topped_up(pages: list[KeptPage], others: Sequence[KeptPage]) -> list[KeptPage]:
+    pages = list(pages)
+    for other in others:
+        if len(pages) < USUAL_PAGES and all(other.url != page.url for page in pages):
+            pages.append(other)
+    return pages
