@@ -7,12 +7,13 @@ from demo_shop import DemoShop
 
 parser = argparse.ArgumentParser(prog="python -m demo_shop", description="Serve the demo shop on 127.0.0.1.")
 parser.add_argument("--port", type=int, default=8765, help="0 picks a free one (default: %(default)s)")
-port = parser.parse_args().port
+parser.add_argument("--redesigned", action="store_true", help="show the products in other markup, to try a repair")
+options = parser.parse_args()
 
 try:
-    shop = DemoShop(port)
+    shop = DemoShop(options.port, redesigned=options.redesigned)
 except (OSError, OverflowError) as error:
-    parser.error(f"cannot listen on port {port}: {error}. Choose another with --port.")
+    parser.error(f"cannot listen on port {options.port}: {error}. Choose another with --port.")
 
 print(f"The shop is at {shop.url}/c/tea. Ctrl-C closes it.", flush=True)
 with contextlib.suppress(KeyboardInterrupt):

@@ -16,6 +16,8 @@ class Request:
     cookies: dict[str, str] = field(default_factory=dict)
     form: dict[str, str] | None = None
     """What was posted, or `None` for a GET."""
+    redesigned: bool = False
+    """Whether the shop shows its second design."""
 
     def page_of(self, entries: Sequence[T], size: int) -> tuple[Sequence[T], int | None]:
         """The entries that `?page=` asks for, and the next page's number if there is one."""

@@ -22,9 +22,13 @@ def listing(request: Request) -> Reply:
 def product(request: Request, sku: str) -> Reply:
     tea = TEAS[sku]
     award = f'<p class="award">{escape(tea.award)}</p>' if tea.award else ""
+    name, weight = escape(tea.title), f"Net weight: {tea.grams:,} g"
+    if request.redesigned:
+        heading = f'<h2 class="product-name">{name}</h2>\n<span class="net-weight">{weight}</span>'
+    else:
+        heading = f'<h1>{name}</h1>\n<p class="weight">{weight}</p>'
     body = f"""\
-<h1>{escape(tea.title)}</h1>
-<p class="weight">Net weight: {tea.grams:,} g</p>
+{heading}
 <p class="availability">{"In stock" if tea.in_stock else "Sold out"}</p>
 {award}
 <p id="price">Loading the price…</p>

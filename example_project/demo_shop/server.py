@@ -15,9 +15,10 @@ class DemoShop(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, port: int = 0) -> None:
+    def __init__(self, port: int = 0, *, redesigned: bool = False) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.redesigned = redesigned
         self.requested: list[str] = []
 
     def start(self) -> Self:
@@ -49,7 +50,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requested.append(self.path)
         target = urlsplit(self.path)
         cookies = {name: each.value for name, each in SimpleCookie(self.headers.get("Cookie", "")).items()}
-        reply = answer(target.path, Request(dict(parse_qsl(target.query)), cookies, form))
+        reply = answer(target.path, Request(dict(parse_qsl(target.query)), cookies, form, self.server.redesigned))
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))

@@ -9,9 +9,11 @@ from scrapy.commands import ScrapyCommand
 
 from scrapy_beans.commands.check import CheckCommand
 from scrapy_beans.commands.console import ConsoleCommand
+from scrapy_beans.commands.draft import DraftCommand
 from scrapy_beans.commands.failed import FailedCommand
 from scrapy_beans.commands.fixture import FixtureCommand
 from scrapy_beans.commands.group import CommandGroup
+from scrapy_beans.commands.repair import RepairCommand
 from scrapy_beans.commands.report import ReportCommand
 from scrapy_beans.commands.run import RunCommand
 from scrapy_beans.commands.starts import StartsCommand
@@ -20,9 +22,11 @@ from scrapy_beans.commands.try_page import TryCommand
 SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
     "check": CheckCommand,
     "console": ConsoleCommand,
+    "draft": DraftCommand,
     "failed": FailedCommand,
     "fixture": FixtureCommand,
     "run": RunCommand,
+    "repair": RepairCommand,
     "report": ReportCommand,
     "starts": StartsCommand,
     "try": TryCommand,

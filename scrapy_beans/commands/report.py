@@ -39,7 +39,7 @@ class ReportCommand(ScrapyCommand):
         # A spider that was run from a file has a history, though no project lists it.
         if not (name and Archive.of(name, "default").folder.is_dir()):
             name = find_spider(self.settings, name).name
-        runs = _archive(name, opts.project).runs()
+        runs = archive_of(name, opts.project).runs()
         days = dict(list(daily_totals(runs).items())[-opts.last :])
         runs = runs[-opts.last :]
         if opts.json:
@@ -57,7 +57,7 @@ class ReportCommand(ScrapyCommand):
             print(f"\n{render(runs[-1])}")
 
 
-def _archive(spider: str, project: str | None) -> Archive:
+def archive_of(spider: str, project: str | None) -> Archive:
     archive = Archive.of(spider, project)
     projects = archive.projects()
     if project or not projects:

@@ -100,7 +100,7 @@ class HealthExtension:
         elif self.watch.is_endless or self._config.is_durable:
             self._keeper.fill_gaps()
             if run.verdict == "healthy":
-                self._keeper.renew(run.findings, self.health.recorder.ended, self._config.window)
+                self._keeper.renew(run.findings, self.watch.windows)
 
     async def _poll_notes(self) -> None:
         while True:

@@ -1,5 +1,6 @@
 """The few pages that each bean last read well, which `scrapy beans repair` compares with those of today."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,13 +25,16 @@ from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.verdict import Finding
 from scrapy_beans.runtime.masking import SHORTEST, secrets_of
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.secrets import REDACTED, Secrets, public_url
+from scrapy_beans.secrets import REDACTED, Secrets, public_url, secret_spans
 
 USUAL_PAGES = 3
 MOST_OF_ONE_RUN = 5
 MOST_PAGES = 8
 LARGEST_PAGE = 3_000_000
 SECONDS_BETWEEN_RENEWALS = 600
+WINDOWS_BETWEEN_RENEWALS = 1.5
+# A quoted or tagged URL that has room for a secret. A script's `;key=value` is not one.
+_LINK = re.compile(r"""(?<=["'>])(?:https?:|[\w./\\%~-]*+(?:\?|;\w*sessionid=|\(S\())[^\s"'<>]{1,2000}""", re.I)
 
 
 @dataclass(frozen=True)
@@ -68,10 +72,19 @@ def without_secrets(crawler: Crawler, bean: type[Bean], response: Response) -> K
     own = Secrets(secrets_of(response.request, response), shortest=SHORTEST)
     page = Page.of(response, encoding=response.meta.get(meta.ENCODING))._decoded_as(options_of(bean).encoding)
     url, text = (own.hide(known.hide(each, REDACTED), REDACTED) for each in (page.url, page.text))
-    url = public_url(url)
+    url, text = public_url(url), _LINK.sub(_public_link, text)
     content_type = "text/html" if page._format else page.headers.get("Content-Type", "").partition(";")[0]
     is_get = response.request is None or response.request.method == "GET"
     return KeptPage(url, {}, True, is_get and url == page.url, date.today().isoformat(), content_type, text)
+
+
+def _public_link(found: re.Match[str]) -> str:
+    """A page's links may hold secrets that no request has carried yet."""
+    link = found[0]
+    if "=" in link or "@" in link or "(" in link:
+        for secret in [link[start:end] for start, end in secret_spans(link) if end - start >= SHORTEST]:
+            link = link.replace(secret, REDACTED)
+    return link
 
 
 def fields_on_page(bean: type[Bean]) -> dict[str, int]:
@@ -100,7 +113,7 @@ class PageKeeper:
         self._samples: dict[str, _Sample] = {}
         self._waiting: dict[str, _Sample] = {}
         self._current: WeakKeyDictionary[type[Bean], _Sample] = WeakKeyDictionary()
-        self._renewed_at, self._requests_then = time.monotonic(), 0
+        self._renewed_at, self._windows_then = time.monotonic(), 0.0
         crawler.signals.connect(self._page_read, signals.page_read)
 
     def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response, request: Request) -> None:
@@ -136,13 +149,14 @@ class PageKeeper:
                 pages = _topped_up(_completed(current, sample.pages, sample.fields), sample.pages)
                 self._save(name, old, _completed(pages, old, sample.fields))
 
-    def renew(self, findings: Sequence[Finding], requests: int, window: int) -> None:
-        """For a healthy endless crawl. A sample is trusted once a whole window of later requests is healthy too."""
-        if requests - self._requests_then >= window and time.monotonic() - self._renewed_at >= SECONDS_BETWEEN_RENEWALS:
+    def renew(self, findings: Sequence[Finding], windows: float) -> None:
+        """For a healthy endless crawl. A sample is trusted once the alarm has had time to go off, and has not."""
+        is_due = time.monotonic() - self._renewed_at >= SECONDS_BETWEEN_RENEWALS
+        if is_due and windows - self._windows_then >= WINDOWS_BETWEEN_RENEWALS:
             self._replace(self._waiting, findings, is_part=True, accept=False)
             self._waiting, self._samples = self._samples, {}
             self._current.clear()
-            self._renewed_at, self._requests_then = time.monotonic(), requests
+            self._renewed_at, self._windows_then = time.monotonic(), windows
 
     def discard(self) -> None:
         """For an endless crawl that is broken. The pages that it read just before the alarm may be bad too."""

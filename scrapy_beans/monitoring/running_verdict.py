@@ -28,6 +28,8 @@ class RunningVerdict:
         self._faults: set[str] = set()
         self._announced: set[str] = set()
         self._judged_at = 0
+        self.windows = 0.0
+        """How many whole windows of requests an endless crawl has been through."""
         health.recorder.on_change.append(self._counts_changed)
 
     def _counts_changed(self) -> None:
@@ -86,6 +88,7 @@ class RunningVerdict:
         requests = counts["requests"] + counts["redirects"]
         if requests >= self._slice or (requests and time.monotonic() - self._cut_at >= SECONDS_PER_SLICE):
             self._cut_at = time.monotonic()
+            self.windows += 1 / SLICES
             self._window.add(self._health.run_counts.cut(), is_healthy=not self._faults)
 
     def _baseline(self) -> Tally | None:

@@ -1,0 +1,134 @@
+"""Repairing all of a spider's beans, from the pages that its runs have kept."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from scrapy.crawler import Crawler
+
+from scrapy_beans.beans import Bean, fields_of
+from scrapy_beans.crawling.registry import routed_url
+from scrapy_beans.crawling.rule_files.loader import load_registry
+from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.drafting.editing import Edits, plan_edits
+from scrapy_beans.drafting.repairs import repair
+from scrapy_beans.drafting.result import Draft
+from scrapy_beans.dryrun.reading import try_bean
+from scrapy_beans.dryrun.refetching import BeanPages, Refetcher
+from scrapy_beans.extraction.bean_reader import nested_readers
+from scrapy_beans.fields.given import Carried
+from scrapy_beans.monitoring.archive import Archive
+from scrapy_beans.monitoring.fields import Schema
+from scrapy_beans.monitoring.kept_pages import field_of, fields_on_page, kept_pages
+from scrapy_beans.monitoring.verdict import Finding
+
+
+@dataclass(frozen=True)
+class SpiderRepair:
+    edits: Edits
+    evidence: dict[str, str]
+    """For each field that `edits` changes, why the change is believed."""
+    faults: dict[str, str]
+    """For each field or bean that could not be checked or mended, why not and what to do."""
+    notes: list[str]
+    pages: int
+    """How many of today's pages were read."""
+
+
+async def repair_spider(crawler: Crawler, archive: Archive) -> SpiderRepair:
+    """A job for `run_alone`. It plans the edits, and writes nothing."""
+    spider = cast(BeanSpider, crawler.spider)
+    findings = [finding for run in archive.runs()[-1:] for finding in run.findings if finding.broken]
+    beans = [BeanPages(bean, kept_pages(archive, bean.__name__)) for bean in spider.bean_registry.beans]
+    await Refetcher(crawler, [each for each in beans if each.kept]).fetch(findings)
+
+    mended: dict[type[Bean], type[Bean]] = {}
+    evidence: dict[str, str] = {}
+    faults: dict[str, str] = {}
+    notes: list[str] = []
+    for pages in beans:
+        bean, name = pages.bean, pages.bean.__name__
+        reported = {*map(field_of, findings)} & Schema.of([bean]).declarations.keys()
+        if not pages.kept:
+            if reported:
+                faults[name] = "no run has kept a page of it. See what one gives with `scrapy beans try`."
+            elif fields_on_page(bean):
+                notes.append(f"{name} was not checked, since no run has kept a page of it.")
+        elif not pages.today:
+            faults[name] = _why_no_pages(pages)
+        else:
+            notes += [f"{failure} Other pages of {name} were used." for failure in pages.failures[:1]]
+            draft = repair(bean, [page.page() for page in pages.kept], pages.today)
+            if draft.found:
+                mended[bean] = draft.bean
+            evidence |= {_full_name(bean, key): each.evidence for key, each in draft.found.items()}
+            faults |= {_full_name(bean, key): reason for key, reason in draft.reasons.items()}
+            faults |= await _still_broken(crawler, pages, draft, reported - evidence.keys() - faults.keys())
+
+    edits = _plan(spider, mended)
+    faults |= edits.refused
+    evidence = {name: text for name, text in evidence.items() if name not in edits.refused}
+    if not (faults or evidence):
+        notes += _other_faults(spider, findings)
+    return SpiderRepair(edits, evidence, faults, notes, len({page.url for each in beans for page in each.today}))
+
+
+def _full_name(bean: type[Bean], key: str) -> str:
+    return key if "." in key else f"{bean.__name__}.{key.removesuffix('=')}"
+
+
+def _why_no_pages(pages: BeanPages) -> str:
+    seen = pages.failures[0] if pages.failures else "They came from a POST, or from a URL with a secret."
+    return (
+        f"its kept pages cannot be fetched, and no other page was found for it. {seen} If the site is down, try "
+        "again later. If the pages have moved, change the starts and URL templates, and mend the links first."
+    )
+
+
+async def _still_broken(crawler: Crawler, pages: BeanPages, draft: Draft, fields: set[str]) -> dict[str, str]:
+    """Those of the fields that the last run reported, and `repair` passed over, which have no value today either."""
+    registry = cast(BeanSpider, crawler.spider).bean_registry
+    read: set[str] = set()
+    for response in pages.responses:
+        if not fields:
+            break
+        route = registry.routes(routed_url(response), pages.bean)[0]._replace(bean=draft.bean)
+        outcome = (await try_bean(crawler, registry, route, response)).outcome
+        for name in sorted(fields):
+            gaps = [gap for place, gap, _ in outcome.gaps if str(place) == name]
+            if outcome.reads.get(name.partition(".")[0], 0) > len(gaps):
+                fields = fields - {name}
+            elif {*gaps} - {"unread"}:
+                read.add(name)
+    on_page = fields_on_page(pages.bean)
+    advice = f"See what it finds with `scrapy beans try {pages.today[0].url}`."
+    return {
+        name: f"no kept page shows where its value was. {advice}"
+        if name in on_page
+        else f"it is not read from the bean's own page, and only that is kept. {advice}"
+        for name in sorted(fields & read - _carried(pages.bean))
+    }
+
+
+def _carried(bean: type[Bean]) -> set[str]:
+    """A page that is fetched by itself has no carried values."""
+    fields = ((each.bean, name) for each in nested_readers([bean]) for name in fields_of(each.bean))
+    return {f"{owner.__name__}.{name}" for owner, name in fields if isinstance(fields_of(owner)[name], Carried)}
+
+
+def _other_faults(spider: BeanSpider, findings: Sequence[Finding]) -> Iterator[str]:
+    fields = Schema.of(spider.bean_registry.beans).declarations
+    for finding in findings:
+        if field_of(finding) not in fields:
+            yield f"the last run had a fault that new selectors do not mend ({finding.subject}: {finding.text})."
+
+
+def _plan(spider: BeanSpider, mended: dict[type[Bean], type[Bean]]) -> Edits:
+    loader = spider.rule_loader
+    return plan_edits(
+        mended,
+        beans=spider.bean_registry.beans,
+        rule_files=[file.neighbour(file.name) for file in loader.files.values() if not file.is_packed],
+        variables={name: str(value) for name, value in spider.given_arguments.items()},
+        registry=load_registry(spider.settings) if loader.files else {},
+    )
