@@ -16,9 +16,9 @@ from scrapy_beans.beans.bean import failures_of, note_failures
 from scrapy_beans.beans.shapes import UnresolvedName
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import CompileContext, Requirements, selector_of
-from scrapy_beans.extraction.conditions import Condition, RowTests
+from scrapy_beans.extraction.conditions import HEADER_ROW, Condition, RowTests
 from scrapy_beans.extraction.failure import FieldFailure, FieldRef, describe, is_scrapys
-from scrapy_beans.extraction.outcome import Problem
+from scrapy_beans.extraction.outcome import Problem, SkippedRow
 from scrapy_beans.extraction.scope import FieldObserver, PartialItem, Reader, Scope
 
 
@@ -191,7 +191,7 @@ class BeanReader:
         outcome, name = scope.reading.outcome, self.bean.__name__
         observer = scope.reading.observer
         early, late = self._phases if observer is None else self._observed_phases(observer)
-        if outcome.stop is not None or (self._row_tests and not all(test(scope) for test in self._row_tests)):
+        if outcome.stop is not None or (self._row_tests and self._skips(scope)):
             return None
         outcome.rows += is_page_row
         outcome.reads[name] = outcome.reads.get(name, 0) + 1
@@ -210,6 +210,13 @@ class BeanReader:
             elif (value := _start(step, scope)) is not None:
                 pending.append((step, value))
         return self._finish(scope, pending, waiting) if pending else self._build(scope)
+
+    def _skips(self, scope: Scope) -> bool:
+        kind = next(filter(None, (test(scope) for test in self._row_tests)), None)
+        if kind not in (None, HEADER_ROW):
+            text = scope.page._document.text(scope.node)[:80]
+            scope.reading.outcome.skipped_rows.append(SkippedRow(self.bean.__name__, str(kind), text))
+        return kind is not None
 
     def _decide_first(
         self, when: Condition, scope: Scope, early: list[Step], late: list[Step], pending: list[tuple[Step, Any]]

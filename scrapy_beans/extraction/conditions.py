@@ -26,10 +26,13 @@ if TYPE_CHECKING:
     from scrapy_beans.extraction.scope import PartialItem, Reading, Scope
 
 
-class RowTests(list[Callable[["Scope"], bool]]):
-    """What a match must pass to be a row of a bean. A field appends its test as it compiles.
+HEADER_ROW = "a header row"
 
-    A match that fails one, such as a table's header row, is not read and is counted nowhere. A test must not raise.
+
+class RowTests(list[Callable[["Scope"], str | None]]):
+    """Each says what a match is if it is no row of the bean, or else gives None. A field appends one as it compiles.
+
+    Such a match is not read. Unless it is a `HEADER_ROW`, it is noted as skipped. A test must not raise.
     """
 
     @classmethod

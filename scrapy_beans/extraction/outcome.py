@@ -53,6 +53,18 @@ class Problem:
         return self.cause in ("missing", "require_any")
 
 
+@dataclass(frozen=True, slots=True)
+class SkippedRow:
+    """A row of a table that is neither a header nor data. `kind` says what it is, as in "a footer row"."""
+
+    bean: str
+    kind: str
+    text: str
+
+    def __str__(self) -> str:
+        return f'{self.kind}, "{self.text}"' if self.text else self.kind
+
+
 @dataclass(slots=True)
 class Outcome:
     """`beans` are the top-level ones; `built` are those at any depth that define `more_requests`."""
@@ -71,6 +83,7 @@ class Outcome:
     # How many beans the class option `when=` left out, and how many it kept, by name.
     left_out: dict[str, int] = field(default_factory=dict)
     kept: dict[str, int] = field(default_factory=dict)
+    skipped_rows: list[SkippedRow] = field(default_factory=list)
     # "only_if" or "exclude", if that option says that the page is not this bean's, so that nothing was read.
     declined_by: str = ""
     # How often each bean was read, by name. A field had a value every time but for its gaps.

@@ -17,6 +17,7 @@ from scrapy_beans.beans.pager import ListPage, NoWayOn, Pager
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.base_field import CompileContext, Requirements, selector_of
 from scrapy_beans.extraction.bean_reader import nested_readers
+from scrapy_beans.extraction.conditions import RowTests
 from scrapy_beans.extraction.failure import FieldFailure, FieldRef
 from scrapy_beans.extraction.matches import arrived, is_absent
 from scrapy_beans.extraction.outcome import Outcome
@@ -354,6 +355,7 @@ class BeanPaging(Paging):
         options, name = options_of(bean), bean.__name__
         self.needs = Requirements()
         self._find_rows = row_finder(options.each) if options.each else None
+        self._row_tests = RowTests.of(bean)
         self._has_elements = not (options.each or "$").startswith("$")
         needs = [step.needs for reader in nested_readers([bean]) for step in reader.steps]
         has_rows = options.each or not needs or any(each.follows or each.all_values for each in needs)
@@ -401,5 +403,8 @@ class BeanPaging(Paging):
             return Rows.of(links, compared=self.compares_rows)
         read = [*outcome.beans, *links] if self.compares_rows else None
         rows = self._find_rows(page, read)
+        if self._row_tests and outcome.rows and not rows.count:
+            # `Column` has found data in rows that look like a header or footer, so the page is not past the end.
+            return Rows(outcome.rows, [_digest([outcome.reads, read])])
         # The bean's fields may know more of the matches for headers.
         return replace(rows, count=min(rows.count, outcome.rows)) if self._has_elements else rows

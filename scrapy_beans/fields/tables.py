@@ -11,7 +11,7 @@ from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.conversion import ValueContext
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.extraction.base_field import BaseField, CompileContext, selector_of
-from scrapy_beans.extraction.conditions import RowTests
+from scrapy_beans.extraction.conditions import HEADER_ROW, RowTests
 from scrapy_beans.extraction.excerpts import FooterScope, ScopeAt, compile_drop
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import collector, refiner, several
@@ -19,7 +19,7 @@ from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.fields.first import First
 from scrapy_beans.fields.text import Nested, Text, current_element
 from scrapy_beans.parsing.html import Document, compile_css
-from scrapy_beans.parsing.html.labels import LabelSearch, Pair, pairs_in
+from scrapy_beans.parsing.html.labels import LabelSearch, Pair, pairs_in, without_hidden_repeats
 from scrapy_beans.parsing.html.tables import (
     Header,
     Heading,
@@ -100,7 +100,7 @@ class Column(BaseField):
         if all(isinstance(wrapper, First) for wrapper in context.fields[1:]):
             wants_footer = names_footer(options.each)
             RowTests.of(context.bean).append(
-                lambda scope: column.is_row(scope, wants_footer or isinstance(scope, FooterScope))
+                lambda scope: column.skipped_as(scope, wants_footer or isinstance(scope, FooterScope))
             )
 
         def read(scope: Scope) -> Any:
@@ -148,21 +148,25 @@ class _ColumnFinder:
             raise FieldFailure(found.fault, found.advice)
         return found
 
-    def is_row(self, scope: Scope, wants_footer: bool) -> bool:
-        """Anything in doubt is a row, so that reading it gives a failure and it is not lost in silence."""
+    def skipped_as(self, scope: Scope, wants_footer: bool) -> str | None:
+        """What the row is, if not data. Anything in doubt is read, so that it gives an item or a failure."""
         try:
             scope = _uncopied(scope)
             if (place := _row_of(scope)) is None:
-                return True
+                return None
             table, row = place
-            if row.role is Role.HEADER and not table.is_header_marked and not table.data_rows:
-                # Rows with no header at all, unless it names this column.
-                return not self._is_in(row.header, scope) and not self._is_in_cell(table, scope)
-            if row.role is not Role.DATA and not (wants_footer and row.role is Role.FOOTER):
-                return False
-            return self._is_in(row.header, scope) or not self._is_in_cell(table, scope)
+            has_column = self._is_in(row.header, scope)
+            if not has_column and self._is_in_cell(table, scope):
+                return "a row of a table inside a cell"
         except ReadError:
-            return True
+            return None
+        if row.role is Role.HEADER:
+            if not (has_column or table.is_header_marked or table.data_rows):
+                return None  # The table has no header at all.
+            return "a row taken for a new header" if row.is_partial_repeat else HEADER_ROW
+        if row.role is Role.DIVIDER:
+            return "a title, note or empty row"
+        return "a footer row" if row.role is Role.FOOTER and not wants_footer else None
 
     def is_lacking(self, header: Header | None, scope: Scope) -> bool:
         return header is None or isinstance(self._found(header, scope), _NoSuchHeader)
@@ -310,7 +314,7 @@ class Pairs(BaseField):
             if all(pairs is None for pairs in found) and (text := document.text(elements[0])):
                 advice = "Select a table or a dl. For labels in a line of text, use ByLabel."
                 raise FieldFailure(f"<{elements[0].tag}> holds no table or definition list", advice, text=text)
-            return read_pairs([pair for pairs in found for pair in pairs or ()], scope)
+            return read_pairs(without_hidden_repeats(document, [pair for each in found for pair in each or ()]), scope)
 
         collect = collector(context, read_elements)
 

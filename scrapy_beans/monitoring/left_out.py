@@ -1,4 +1,4 @@
-"""Counting what `when=`, `exclude=` and `only_if=` leave out, and noticing when that is everything."""
+"""Counting what `when=`, `exclude=`, `only_if=` and `Column` leave out, and noticing when that is everything."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from scrapy_beans.extraction import FoundLink, Outcome
 from scrapy_beans.monitoring.links import LINKS_REMEMBERED, Examples
 from scrapy_beans.monitoring.tally import LEFT_OUT, Tally
 from scrapy_beans.runtime.spider import SpiderWithBeans
+
+_TABLE_ROWS = "table_rows"
 
 
 class LeftOutCounter:
@@ -20,9 +22,9 @@ class LeftOutCounter:
         self._most_remembered = 0 if is_endless else LINKS_REMEMBERED
 
     def count(self, bean: type[Bean], outcome: Outcome, url: str, counts: Counter[str], examples: Examples) -> None:
-        def note(subject: str, url: str, count: int = 1) -> None:
+        def note(subject: str, url: str, count: int = 1, seen: str = "") -> None:
             counts[LEFT_OUT + subject] += count
-            examples.append((subject, url, "", b""))
+            examples.append((subject, url, seen, b""))
 
         if outcome.declined_by:
             note(f"{bean.__name__}.{outcome.declined_by}", url)
@@ -31,6 +33,9 @@ class LeftOutCounter:
         for name, count in outcome.left_out.items():
             note(f"{name}.when", url, count)
             counts["beans_left_out"] += count
+        for row in outcome.skipped_rows:
+            note(f"{row.bean}.{_TABLE_ROWS}", url, seen=str(row))
+            counts["beans_left_out"] += 1
         for link in filter(self._is_new, outcome.unfollowed):
             counts["ignored"] += 1
             registry = self._spider.bean_registry
@@ -57,6 +62,10 @@ def judge_conditions(tally: Tally, baseline: Tally | None, *, is_whole: bool) ->
     counts = tally.counts
     for subject, count in tally.left_out.items():
         owner, _, option = subject.rpartition(".")
+        if option == _TABLE_ROWS:
+            if count > (reads := counts[f"reads/{owner}"]):
+                yield subject, f"skipped {count:,} as no data, and read {reads:,}. Check that none is an item", False
+            continue
         if option != "when":
             what, passed = "page", f"pages/{owner}"
         elif "." in owner:

@@ -420,3 +420,15 @@ def test_a_page_that_is_both_linked_and_next_is_read_once_by_each_bean(serve, pr
         name, beans, start_urls = "s", [Row, Heading], [SITE + "/c"]
     """
     assert ids(project.write(serve(answer), source).crawl(RUN)) == [1, 2, 3, 4, 11, 12, 13, 14]
+
+
+def test_a_page_whose_rows_are_all_in_bold_does_not_end_the_list(serve, project):
+    rows = {"1": "<tr><td>1", "2": "<tr><th>2", "3": "<tr><td>3"}
+    source = """
+    class Row(Bean, url="/t", each="tr", next=PageNumber("page")):
+        id: int = Column("Id")
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row], [SITE + "/t"]
+    """
+    site = serve(lambda hit: f"<table><tr><th>Id{rows.get(hit.query.get('page', '1'), '')}</table>")
+    assert ids(project.write(site, source).crawl(RUN)) == [1, 2, 3]

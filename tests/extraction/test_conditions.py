@@ -21,7 +21,7 @@ from scrapy_beans import (
     extract_all,
 )
 from scrapy_beans.extraction import Page, read_page
-from scrapy_beans.extraction.conditions import RowTests
+from scrapy_beans.extraction.conditions import HEADER_ROW, RowTests
 from tests.support.beans import bean
 
 SITE = "https://shop.example"
@@ -230,15 +230,15 @@ def test_until_beside_each_makes_rows_of_flat_html():
     assert [(row.anchor, row.lines) for row in extract_all(Section, page)] == [("a", ["one", "two"]), ("b", [])]
 
 
-def test_a_match_that_is_no_row_is_counted_nowhere():
+def test_a_header_row_is_counted_nowhere():
     class Row(Bean, each="tr"):
         size: int = Text("td")
 
-    RowTests.of(Row).append(lambda scope: scope.node.css_first("td") is not None)
+    RowTests.of(Row).append(lambda scope: None if scope.node.css_first("td") else HEADER_ROW)
     page = "<table><tr><th>Size<tr><td>5</table>"
     outcome = outcome_of(Row, page)
     assert (outcome.beans, outcome.rows, outcome.reads) == ([Row(size=5)], 1, {"Row": 1})
-    assert (outcome.problems, outcome.gaps, outcome.left_out) == ([], [], {})
+    assert (outcome.problems, outcome.gaps, outcome.left_out, outcome.skipped_rows) == ([], [], {}, [])
     assert extract(bean(Row, Nested("tr")), page).value == Row(size=5)
 
 

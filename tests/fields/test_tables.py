@@ -24,6 +24,7 @@ from scrapy_beans import (
     extract,
     extract_all,
 )
+from scrapy_beans.extraction.extract import read_offline
 from tests.support.beans import bean, read
 
 URL = "https://shop.example/"
@@ -56,8 +57,10 @@ ROWS = "<tr><td>a1<td>b1<tr><td>a2<td>b2"
         pytest.param("<tr><td>A<td>B<tr><td>a1<td>b1<tr><td>A<td>B<tr><td>a2<td>b2", id="repeated in td"),
         pytest.param(f"{HEAD}<tr><td>a1<td>b1<tr><th>B<th>A<tr><td>b2<td>a2", id="reordered"),
         pytest.param(f"<thead>{HEAD}<tfoot><tr><td>Total<td>9<tbody>{ROWS}", id="tfoot"),
-        pytest.param(f"{HEAD}{ROWS}<tr><th>Total<th>9", id="totals"),
-        pytest.param(f"{HEAD}<tr><td>a1<td>b1<tr><th>Sum<th>9<tr><td>a2<td>b2", id="subtotals"),
+        pytest.param(f"{HEAD}<tr><th>Total<th>b1<tr><td>a2<td>b2", id="first row in bold"),
+        pytest.param(f"{HEAD}<tr><td>a1<td>b1<tr><th>Total Recall<th>b2", id="named like a total"),
+        pytest.param(f"{HEAD}<tfoot>{ROWS}", id="tfoot never closed"),
+        pytest.param(f"{HEAD}<tr><td>a1<td>b1<tr><th scope=col>X<th scope=col>B<tr><td>a2<td>b2", id="scope"),
         pytest.param(f"{HEAD}<tr><th colspan=2>North{ROWS}<tr><td colspan=99>Note", id="sections"),
         pytest.param(f"{HEAD}<tr><td>&nbsp;<td>{ROWS}<tr></tr>", id="spacers"),
         pytest.param(f"{HEAD}<tr><th>a1<td>b1<tr><th scope=row>a2<td>b2", id="row headers"),
@@ -70,7 +73,6 @@ ROWS = "<tr><td>a1<td>b1<tr><td>a2<td>b2"
         pytest.param(f"{HEAD}<tr><td rowspan=2>a<td>b1<tr><th>b2", id="bold beside a merged cell"),
         pytest.param(f"{HEAD}<th>C<tr><th>1<th>b1<th><tr><td>2<td>b2<td>", id="bold with an empty cell"),
         pytest.param(f"{HEAD}<th>C<tr><th>Summer<th>b1<th>1<tr><th>TotalEnergies<th>b2<th>2<tfoot><td>", id="no sum"),
-        pytest.param(f"{HEAD}<th>C{ROWS}<tr><th colspan=2>All<th>9<tr><th><th>8<th>9", id="unnamed totals"),
         pytest.param(f"<thead>{HEAD}{ROWS}<tfoot><tr><td>Total<td>9", id="thead closed by tfoot"),
         pytest.param(f"{HEAD}<tr><td>a1<td>b1<thead><tr><td>B<td>A<tbody><tr><td>b2<td>a2", id="later thead in td"),
         pytest.param(
@@ -178,20 +180,76 @@ def test_footer_is_read_by_a_selector_that_names_it():
 
 
 def test_footer_is_read_by_a_nested_selector_that_names_it():
-    row, page = bean(str, Column("B")), f"<table>{HEAD}{ROWS}<tr class=total><th>Sum<th>8<tfoot><tr><td>T<td>9</table>"
+    row, page = bean(str, Column("B")), f"<table>{HEAD}{ROWS}<tfoot><tr class=total><td>T<td>9</table>"
 
     def values(field):
         return [each.value for each in read(list[row], field, page)]
 
     assert values(Nested("tfoot tr")) == values(Nested(xpath="//tfoot/tr")) == ["9"]
-    assert values(Nested("tr.total")) == ["8"]
+    assert values(Nested("tr.total")) == ["9"]
     assert values(Nested("tr")) == values(Nested("tr:not(.sortbottom)")) == ["b1", "b2"]
     assert column("B", page, each="tr:not(.sortbottom)") == ["b1", "b2"]
 
 
 def test_lone_cell_that_fills_the_first_column_is_a_short_row():
     assert column("A", "<tr><th colspan=2>A<th>B<tr><td colspan=2>x<tr><td colspan=3>Note") == ["x"]
-    assert column("A", f"{HEAD}<tr><th>North<tr><th scope=row>x<tr><th scope=row>y<td>1") == ["x", "y"]
+    assert column("A", f"{HEAD}<tr><th>North<tr><th scope=row>x<tr><th scope=row>y<td>1") == ["North", "x", "y"]
+    assert column("A", f"{HEAD}<th>C<tr><td colspan=2>x<tr><th scope=rowgroup>North") == ["x"]
+    assert column("A", f"<table>{HEAD}</table><table><tr><td>x<td>1<tr><th>y</table>") == ["x", "y"]
+
+
+@pytest.mark.parametrize("name", ["Mean Girls", "Total", "Oslo", "B"])
+@pytest.mark.parametrize("at", range(3))
+def test_row_in_bold_is_data_wherever_it_stands(name, at):
+    rows, names = ["<tr><td>a1<td>b1", "<tr><td>a2<td>b2"], ["a1", "a2"]
+    rows.insert(at, f"<tr><th>{name}<th>text")
+    names.insert(at, name)
+    assert column("A", HEAD + "".join(rows)) == names
+
+
+def test_each_row_that_is_neither_header_nor_data_is_noted_once():
+    class Row(Bean, each="tr"):
+        a: str | None = Column("A")
+        b: str = Column("B")
+
+    page = (
+        f"<table><tr><td>Page 1<td>Next{HEAD}<tr><td colspan=2>North<tr><td><table><tr><td>x</table><td>b1{HEAD}"
+        "<tr><td><td><tr><th>C<th>B<tr><td>c<td>b2<tfoot><tr><td>Total<td>9</table>"
+    )
+    outcome = read_offline(Row, Page(page, URL), None)
+    assert [row.b for row in outcome.beans] == ["b1", "b2"]
+    assert [str(row) for row in outcome.skipped_rows] == [
+        'a title, note or empty row, "Page 1 Next"',
+        'a title, note or empty row, "North"',
+        'a row of a table inside a cell, "x"',
+        "a title, note or empty row",
+        'a row taken for a new header, "C B"',
+        'a footer row, "Total 9"',
+    ]
+
+
+@pytest.mark.parametrize("body", ["<tbody>", "<tbody><tr><td colspan=2>No results"])
+def test_footer_of_an_empty_table_is_no_data(body):
+    assert column("B", f"<thead>{HEAD}{body}<tfoot><tr><td>Tax<td>0<tr><td>Total<td>0") == []
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<table><tr hidden><th>Weight<td>1 g<tr><th>Weight<td>85 g</table>",
+        "<div style='display: none'><dl><dt>Weight<dd>1 g</dl></div><dl><dt>Weight<dd>85 g</dl>",
+        "<dl><dt hidden>Weight<dd hidden>1 g<dt>Weight<dd hidden>2 g<dd>85 g</dl>",
+        "<div hidden><dl><dt>Weight<dd>85 g</dl></div>",
+    ],
+)
+def test_hidden_label_counts_only_if_none_is_shown(page):
+    assert read(list[str], ByLabel("Weight"), page) == ["85 g"]
+    assert read(dict[str, str], Pairs("body"), page) == {"Weight": "85 g"}
+
+
+def test_shown_line_wins_over_a_hidden_line_or_cell():
+    page = "<dl hidden><dt>Weight<dd>1 g</dl><p hidden>Weight: 2 g<p>Weight: 85 g"
+    assert read(str, ByLabel("Weight"), page) == "85 g"
 
 
 def test_read_drop_and_options_apply_to_the_cell():

@@ -153,3 +153,21 @@ def test_check_knows_that_exclude_lets_another_route_win(serve, project):
     """
     run = project.write(serve(shop), source).scrapy("beans", "check").wait()
     assert run.code == 0, run.log
+
+
+@pytest.mark.parametrize(("notes", "warns"), [(1, False), (3, True)])
+def test_table_rows_that_give_no_item_are_counted(serve, project, notes, warns):
+    rows = "<tr><td>1<td>a<tr><th>2<th>Total" + "<tr><td colspan=2>Closed" * notes
+    source = """
+    class Row(Bean, url="/", each="tr"):
+        n: int = Column("N")
+        name: str = Column("Name")
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row], [SITE + "/"]
+    """
+    site = serve(lambda hit: f"<table><tr><th>N<th>Name{rows}<tfoot><tr><td>3<td>Sum</table>")
+    run = project.write(site, source).crawl(RUN)
+    assert (run.code, [item["n"] for item in run.items]) == (0, [1, 2])
+    assert run.stat("beans/skipped/Row.table_rows") == notes + 1
+    assert f"skipped {notes + 1}" in run.log
+    assert ("Row.table_rows: skipped 4 as no data, and read 2" in run.log, '"Closed"' in run.log) == (warns, warns)

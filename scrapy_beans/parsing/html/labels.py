@@ -23,10 +23,11 @@ from scrapy_beans.parsing.html.tables import (
     indexed,
     is_footnote,
     key_of,
+    plain_name,
     row_around,
     without_marks,
 )
-from scrapy_beans.parsing.html.text import BLOCKS
+from scrapy_beans.parsing.html.text import BLOCKS, is_hidden
 
 _COLONS = (":", "：")
 _COLON = re.compile("[:：]")
@@ -57,8 +58,12 @@ class LabelSearch:
         self._document, self._key, self._keys_of = document, key_of(label), keys_of
 
     def values(self, scope: LexborNode) -> list[Node]:
-        """Only those in the surest layout that has the label, so that prose never fills in for an empty cell."""
-        found: dict[_Layout, list[Node]] = {}
+        """Only those in the surest layout that has the label, so that prose never fills in for an empty cell.
+
+        Hidden labels count only if none is shown, as when the facts are in a closed tab.
+        """
+        found: dict[tuple[bool, _Layout], list[Node]] = {}
+        hidden = {scope.mem_id: False}
         seen: set[int] = set()
         for text, node, part in indexed(self._document, _texts, scope).get(self._key[0], ()):
             match = None
@@ -74,7 +79,7 @@ class LabelSearch:
                     seen.add(label.mem_id)
                     match = self._beside(label, scope)
             if match:
-                found.setdefault(match[0], []).extend(match[1])
+                found.setdefault((_is_in_hidden(node, hidden), match[0]), []).extend(match[1])
         return found[min(found)] if found else []
 
     def _label_around(self, text: LexborNode, scope: LexborNode) -> LexborNode | None:
@@ -213,6 +218,18 @@ def _ancestors(node: LexborNode, scope: LexborNode) -> Iterator[LexborNode]:
         yield (node := parent)
 
 
+def _is_in_hidden(node: LexborNode | None, known: dict[int, bool]) -> bool:
+    """Whether the markup hides the node or an element around it. `known` keeps the answers, by `mem_id`."""
+    path = []
+    while node is not None and node.mem_id not in known:
+        path.append(node)
+        node = node.parent
+    answer = node is not None and known[node.mem_id]
+    for each in reversed(path):
+        known[each.mem_id] = answer = answer or is_hidden(each)
+    return answer
+
+
 def _is_small(node: LexborNode) -> bool:
     return next(islice(node.traverse(include_text=True), _MAX_NODES, None), None) is None
 
@@ -269,12 +286,13 @@ def _has_label_before(label: LexborNode, has_colon: bool) -> bool:
     return earliest is not None and earliest.is_element_node and not has_colon and _look(earliest) == _look(label)
 
 
-def _definitions(term: LexborNode) -> Iterator[LexborNode]:
-    node = term.next
+def _definitions(term: LexborNode) -> list[LexborNode]:
+    found, node = [], term.next
     while node is not None and node.tag != "dt":
         if node.tag == "dd":
-            yield node
+            found.append(node)
         node = node.next
+    return [each for each in found if not is_hidden(each)] or found
 
 
 def _is_header(table: Table, row: Row) -> bool:
@@ -335,10 +353,21 @@ def pairs_in(document: Document, element: LexborNode) -> list[Pair] | None:
         if node.tag == "table":
             pairs += _pairs_in_table(indexed(document, Table, node))
         elif node.tag == "dt":
-            pairs.append((node, list(_definitions(node))))
+            pairs.append((node, _definitions(node)))
         elif node.tag != "dd" or node is element:
             pending += reversed(list(node.iter()))
     return pairs if is_found else None
+
+
+def without_hidden_repeats(document: Document, pairs: list[Pair]) -> list[Pair]:
+    """Leave out a hidden pair whose label is also shown."""
+    known: dict[int, bool] = {}
+    hidden = {label.mem_id for label, _ in pairs if _is_in_hidden(label, known)}
+    if not hidden:
+        return pairs
+    keys = [key_of(plain_name(document, label)) for label, _ in pairs]
+    shown = {key for key, (label, _) in zip(keys, pairs, strict=True) if label.mem_id not in hidden}
+    return [pair for key, pair in zip(keys, pairs, strict=True) if pair[0].mem_id not in hidden or key not in shown]
 
 
 def _pairs_in_table(table: Table) -> Iterator[Pair]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from operator import attrgetter
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, proxy
@@ -35,10 +35,6 @@ _ROWS_ABOVE_HEADER = 2
 # How deep a table may be wrapped beside the table that holds its header.
 _WRAPPERS = 5
 STARTS_WITH_NUMBER = re.compile(r"\W*\d")
-_TOTAL = re.compile(
-    r"(?i)\b(?:(?:sub)?tota(?:a?l[est]?|les|ux)|sum(?:me|m?a)?|averages?|mean|overall|(?:ins)?gesamt(?:summe)?"
-    r"|razem|celkem|toplam|yhteensä|összesen|итого?|всего)\b|[合总總小][计計]|합계"
-)
 _NEGATED = re.compile(r"not\((?:[^()]|\([^()]*\))*\)")
 _NAMES_FOOTER = re.compile(r"(?i)\btfoot\b|sortbottom|\btr[.#][\w-]*total")
 _IGNORED = re.compile("[\\s\xad\u200b-\u200f\u2060\ufeff]+")
@@ -117,7 +113,7 @@ class Cell:
 class Role(Enum):
     DATA = auto()
     HEADER = auto()
-    # A title, a heading between rows, a note or a spacer.
+    # A row above the header, a title or note across all the columns, or a spacer.
     DIVIDER = auto()
     FOOTER = auto()
 
@@ -134,6 +130,8 @@ class Row:
     hidden: list[Cell]
     role: Role = Role.DATA
     header: Header | None = None
+    # Whether it is taken for a new header though it has only some of the old one's texts.
+    is_partial_repeat: bool = False
 
     def under(self, heading: Cell) -> list[Cell]:
         """The cells in a heading's columns."""
@@ -277,6 +275,7 @@ class Table:
         self.is_header_marked = True
         self.header: Header | None = None
         self._assign_roles()
+        self._mark_footer(has_empty_body=any(group.tag == "tbody" and not group.rows for group in groups))
 
     @cached_property
     def data_rows(self) -> list[Row]:
@@ -318,8 +317,8 @@ class Table:
             self.header, self.is_header_marked = header, True
             for row in rows:
                 row.header = header
-                if row.group == "tfoot":
-                    row.role = Role.FOOTER
+                if self._is_short_row(row, header):
+                    row.role = Role.DATA
             return
         for row in rows[: rows.index(top[0])]:
             if row.group != "tfoot" and top[0].group != "thead":
@@ -331,14 +330,10 @@ class Table:
         # The first cell nearly always tells a row of data from a repeat of the header.
         firsts = {keys[0] for keys in repeats}
         names = {key for keys in repeats for key in keys if key}
-        before = top[0]
+        before, has_body = top[0], any(row.group == "tbody" for row in rows)
         for row in rows:
-            if (
-                row.role is Role.DIVIDER
-                and row.own
-                and row.own[0].top > top[-1].cells[0].top
-                and self._fills_first_column(row, header)
-            ):
+            is_below = row.own and row.own[0].top > top[-1].cells[0].top and not (has_body and row.group == "thead")
+            if is_below and self._is_short_row(row, header):
                 row.role = Role.DATA
             if row.role is Role.DATA:
                 follows_header = before is header.rows[-1] and header is not self.header
@@ -350,19 +345,27 @@ class Table:
                         header.rows.append(row)
                     else:
                         header = self.header
-                elif row.group == "tfoot" or "sortbottom" in row.node.attrs.sget("class").split():
-                    row.role = Role.FOOTER
-                elif is_all_th and follows_header:
+                elif is_all_th and follows_header and (is_later_head or self._is_next_level(row, before)):
                     row.role = Role.HEADER
                     header.rows.append(row)
-                elif is_all_th and len(row.own) < len(row.cells):
-                    # It shares a merged cell with the data above it.
-                    row.role = Role.FOOTER if _TOTAL.search(self.text(row.own[0])) else Role.DATA
-                elif is_all_th and self._is_new_header(row, names, is_last=row is rows[-1]):
-                    row.role, header = Role.HEADER, Header(self._document, [row])
-                elif is_all_th and self._is_summary(row):
-                    row.role = Role.FOOTER
+                elif is_all_th and row.group != "tfoot" and len(row.own) == len(row.cells) > 1:
+                    is_sure = is_later_head or _heads_columns(row) or names.issuperset(self._keys(row))
+                    if is_sure or self._repeats_a_name(row, header):
+                        row.role, row.is_partial_repeat = Role.HEADER, not is_sure
+                        header = Header(self._document, [row])
             row.header, before = header, row
+
+    def _mark_footer(self, has_empty_body: bool) -> None:
+        """A `tfoot` that is written before the data and never closed holds all of it, and so says nothing."""
+        below = list(takewhile(lambda row: row.role is not Role.HEADER, reversed(self.rows)))
+        is_unclosed = len(below) > 1 and not has_empty_body and all(row.group == "tfoot" for row in below)
+        is_unclosed = is_unclosed and all(row.group == "tfoot" for row in self.rows if row.role is Role.DATA)
+        for row in self.rows:
+            is_marked = (row.group == "tfoot" and not is_unclosed) or "sortbottom" in row.node.attrs.sget(
+                "class"
+            ).split()
+            if row.role is Role.DATA and is_marked:
+                row.role = Role.FOOTER
 
     def _detached_header(self) -> Header | None:
         """A grid that scrolls under its header has that in a table of its own, just before it."""
@@ -417,35 +420,30 @@ class Table:
             return False
         if self.is_header_marked and self.has_td:
             is_reached = len(row.own) < len(row.cells)
-            if not self._has_number(row):
-                return is_reached or self._is_all_th(row)
-            return self._is_all_th(row) and (is_reached or len(row.cells) > len(before.cells))
+            if not self._is_all_th(row):
+                return is_reached and not self._has_number(row)
+            # Bold type alone does not tell a level from the first row of data.
+            if is_reached or len(row.cells) > len(before.cells) or _heads_columns(row):
+                return True
+            return not any(plain_name(self._document, cell.node) for cell in row.own)
         # The tags say nothing here, so only merged cells can show that there is another level.
         if len(row.own) < len(row.cells):
             return True
         is_split = len(row.cells) > len(before.cells)
         return is_split and (self.is_header_marked or not (self.text(before.cells[0]) or self._has_number(row)))
 
-    def _is_new_header(self, row: Row, names: set[str], is_last: bool) -> bool:
-        """Whether a row of `th` among the data names the columns below it."""
-        keys = [key for key in self._keys(row) if key]
-        if len(keys) < 2:
+    def _repeats_a_name(self, row: Row, header: Header) -> bool:
+        """Whether a cell has the text of the heading over it."""
+        over = header.rows[-1]
+        return any(self._key(cell) == self._key(each) != "" for cell in row.own for each in over.under(cell)[:1])
+
+    def _is_short_row(self, row: Row, header: Header) -> bool:
+        """Whether a lone cell may be a value, as against a title or a note across all the columns."""
+        if row.role is not Role.DIVIDER or len(row.own) != 1 or self._is_blank(cell := row.own[0]):
             return False
-        if row.group == "thead" or any(cell.node.attrs.sget("scope") == "col" for cell in row.own):
-            return True
-        return not (is_last or self._has_number(row)) or any(key in names and not _TOTAL.search(key) for key in keys)
-
-    def _is_summary(self, row: Row) -> bool:
-        """Whether a row of `th` has totals or heads a section, as against being data that the site sets in bold."""
-        first, *others = row.own
-        is_named = self.text(first) and first.end - first.start == 1 and any(map(self.text, others))
-        return not is_named or _TOTAL.search(self.text(first)) is not None
-
-    def _fills_first_column(self, row: Row, header: Header) -> bool:
-        """Whether a lone cell is a short row's first value, as against a title or a note across the columns."""
-        cell, over = row.own[0], header.rows[-1].cells
-        is_value = not cell.is_th or cell.node.attrs.sget("scope").lower() == "row"
-        return len(row.own) == 1 and len(over) > 1 and cell.end == over[0].end and is_value and bool(self.text(cell))
+        over = header.rows[-1].cells
+        is_title = cell.node.attrs.sget("scope").lower() in ("col", "colgroup", "rowgroup")
+        return not is_title and (cell.end < over[-1].end or cell.end <= over[0].end)
 
     def _is_divider(self, row: Row) -> bool:
         own = row.own
@@ -481,6 +479,10 @@ class Table:
 
     def _keys(self, row: Row) -> tuple[str, ...]:
         return tuple(map(self._key, row.own))
+
+
+def _heads_columns(row: Row) -> bool:
+    return any(cell.node.attrs.sget("scope").lower() in ("col", "colgroup") for cell in row.own)
 
 
 def _groups(table: LexborNode) -> list[_Group]:
