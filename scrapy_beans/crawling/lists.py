@@ -78,6 +78,19 @@ def _unpaged(registry: BeanRegistry, bean: type[Bean], request: Request) -> list
     return [each for each in routes if plan_of(each.bean).paging is None]
 
 
+def _read_apart(registry: BeanRegistry, url: str) -> list[type[Bean]]:
+    """The beans that need a request of their own for `url`, if it is a later page of several lists.
+
+    A plain request stands for the first list's. With one for each of the others, a link to the page is in every list
+    a duplicate of the pager's request.
+    """
+    lists = {route.bean: paging for route in registry.routes(url) if (paging := plan_of(route.bean).paging)}
+    first = next((bean for bean in lists if options_of(bean).next is not None), None)
+    if first is None or len(lists) == 1 or all(paging.starts_list(url) for paging in lists.values()):
+        return []
+    return [bean for bean in lists if bean is not first]
+
+
 def follow_turn(
     crawler: Crawler, registry: BeanRegistry, bean: type[Bean], turn: Turn, request: Request, params: dict[str, str]
 ) -> Request | None:
@@ -117,7 +130,7 @@ def _next_request(
     params = {name: value for route in others for name, value in route.params.items()} | params
     values = {**own_meta, **{name: before.meta[name] for name in _OF_THE_LIST if name in before.meta}}
     values |= {meta.BEAN: bean_id(bean), meta.HOME: home_of(before)}
-    if {route.bean for route in registry.routes(wanted.url)} != readers:
+    if {route.bean for route in registry.routes(wanted.url)}.difference(_read_apart(registry, wanted.url)) != readers:
         values[meta.APART] = True
     if statuses := plan.paging.end_statuses(to):
         allowed = getattr(crawler.spider, "handle_httpstatus_list", crawler.settings.getlist("HTTPERROR_ALLOWED_CODES"))
@@ -210,6 +223,16 @@ class ListKeeper:
                 if name not in _OF_ONE_REQUEST and not str(name).startswith(meta.PREFIX)
             }
             values[meta.PAGING] = {"version": _VERSION, "request": written, "meta": own}
+            if meta.BEAN not in values and self._paged_beans(request):
+                self._request_apart(request)
+
+    def _request_apart(self, request: Request) -> None:
+        state = request.meta[meta.PAGING]
+        if beans := _read_apart(self._registry(request), request.url):
+            request.meta[meta.PAGING] = {**state, "apart": [bean.__name__ for bean in beans]}
+        for bean in beans:
+            values = {**request.meta, meta.PAGING: state, meta.BEAN: bean_id(bean), meta.APART: True}
+            self._crawler.engine.crawl(request.replace(meta=values))
 
     def _page_lost(self, request: Request, result: Response | Failure) -> None:
         crawler = self._crawler

@@ -137,7 +137,10 @@ class BeanRegistry:
         if isinstance(message, Request) and message.callback and getattr(message.callback, "__name__", "") != "parse":
             return []
         forced = message.meta.get(meta.BEAN)
-        return self.routes(routed_url(message), self._bean(forced) if forced else None)
+        routes = self.routes(routed_url(message), self._bean(forced) if forced else None)
+        if apart := message.meta.get(meta.PAGING, {}).get("apart"):
+            return [route for route in routes if route.bean.__name__ not in apart]
+        return routes
 
     def reads_view(self, request: Request) -> bool:
         """Whether a `#/` or `#!` fragment can change what is read. The server sends the same page for every view."""

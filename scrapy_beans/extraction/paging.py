@@ -303,6 +303,11 @@ class Paging:
             request, position.first, Page("", request.url), 0, dict.fromkeys(self._readers), self._templates
         )
 
+    def starts_list(self, url: str) -> bool:
+        """Whether the URL, by its look, is that of a list's first page."""
+        request = FetchRequest(url)
+        return self._is_first(self._blank(Position(request, request)))
+
     def _is_first(self, page: ListPage) -> bool:
         try:
             return self.pager.is_first(page)

@@ -432,3 +432,28 @@ def test_a_page_whose_rows_are_all_in_bold_does_not_end_the_list(serve, project)
     """
     site = serve(lambda hit: f"<table><tr><th>Id{rows.get(hit.query.get('page', '1'), '')}</table>")
     assert ids(project.write(site, source).crawl(RUN)) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("pager", ["NextLink()", 'PageNumber("page")'])
+@pytest.mark.parametrize("start", ["/c", "/c?page=3"])
+def test_two_lists_on_one_url_give_each_row_once(serve, project, stored, pager, start):
+    def answer(hit):
+        if (page := int(hit.query.get("page", 1))) > 4:
+            return "<h1>No more</h1>"
+        numbers = "".join(f"<a href=/c{f'?page={n}' * (n > 1)}></a>" for n in (1, 2, 3, 4))
+        following = f"<a rel=next href=/c?page={page + 1}></a>" * (page < 4)
+        return f"<li>{page}</li><p>{page + 10}</p><h1>{page + 20}</h1>{numbers}{following}"
+
+    source = f"""
+    class Row(Bean, url="/c", each="li", next={pager}):
+        id: int = Text(None)
+    class Advert(Bean, url="/c", each="p", next={pager}):
+        id: int = Text(None)
+    class Heading(Bean, url="/c"):
+        id: int = Text("h1")
+        links: list[str] = Link("a:not([rel])", follow=True)
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row, Advert, Heading], [SITE + "{start}"]
+    """
+    run = project.write(serve(answer), source, stored).crawl(RUN)
+    assert [n for n in ids(run) if n < 25] == [1, 2, 3, 4, 11, 12, 13, 14, 21, 22, 23, 24]
