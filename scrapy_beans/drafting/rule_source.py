@@ -11,13 +11,14 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
-from scrapy_beans.beans import Bean, fields_of, options_of
+from scrapy_beans.beans import Bean, Kind, fields_of, options_of, shape_of
 from scrapy_beans.beans.bean import HOOKS, namespace_of
 from scrapy_beans.beans.browser import Browser
 from scrapy_beans.drafting import source
 from scrapy_beans.drafting.source import WIDTH, arguments_of, placed
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
+from scrapy_beans.fields.given import Const
 from scrapy_beans.paging import NextLink
 from scrapy_beans.pipelines.unique import Unique
 from scrapy_beans.rules import RuleError, read_rules
@@ -188,10 +189,8 @@ def _spelt(value: Any) -> Spelt:
     return Spelt(value.replace("${", "$${"), False) if isinstance(value, str) else Spelt(json.dumps(value), True)
 
 
-def _quoted(text: str, *, in_json: bool) -> str:
-    if in_json:
-        return '"' + "".join(json.dumps(each, ensure_ascii=not each.isprintable())[1:-1] for each in text) + '"'
-    if text.isprintable() and ('"' in text or "\\" in text):
+def quoted(text: str, preferred: str = '"') -> str:
+    if text.isprintable() and (preferred == "'" or '"' in text or "\\" in text):
         return "'" + text.replace("'", "''") + "'"
     return '"' + "".join('\\"' if each == '"' else repr(each)[1:-1] for each in text) + '"'
 
@@ -209,7 +208,9 @@ def inline(data: Any, style: Literal["block", "flow", "json"] = "flow") -> str:
     is_plain = _PLAIN.fullmatch(text) and text.lower() not in _NOT_TEXT and text.isprintable()
     if is_plain and (style == "block" or (style == "flow" and not re.search("[{}:?]", text))):
         return text
-    return _quoted(text, in_json=style == "json")
+    if style == "json":
+        return '"' + "".join(json.dumps(each, ensure_ascii=not each.isprintable())[1:-1] for each in text) + '"'
+    return quoted(text)
 
 
 def _lines(key: str, data: Any, indent: str) -> list[str]:
@@ -246,18 +247,28 @@ def rule_file(
     text = "\n".join(lines) + "\n"
     # With no field found, the file is a form for the user to fill in.
     if fields_of(bean):
-        _check(text, {names[each]: data for each, data in written.items()}, writer.registry)
+        _check(text, writer)
     return text
 
 
-def _check(text: str, written: Mapping[str, Mapping[str, Any]], registry: Mapping[str, object]) -> None:
+def _check(text: str, writer: RuleWriter) -> None:
     """Refuse a text that would not load, or would load as something else."""
     try:
-        loaded = read_rules(text.encode(), "draft.yaml", variables={}, registry=registry).beans
+        loaded = read_rules(text.encode(), "draft.yaml", variables={}, registry=writer.registry).beans
     except RuleError as error:
         raise DeclarationError(f"{str(error).partition(': ')[2]} A rule file cannot hold it as it is.") from None
-    writer = RuleWriter({bean: bean.__name__ for bean in loaded}, registry)
+    rewriter = RuleWriter({bean: bean.__name__ for bean in loaded}, writer.registry)
+    originals = {name: bean for bean, name in writer.beans.items()}
     for bean in loaded:
-        for name, field in written[bean.__name__]["fields"].items():
-            if not says_the_same(field, writer.field(bean, name)):
+        original = originals[bean.__name__]
+        for name in fields_of(original):
+            is_alike = says_the_same(writer.field(original, name), rewriter.field(bean, name))
+            if not is_alike or _unconverted(original, name) != _unconverted(bean, name):
                 raise DeclarationError(f"{bean.__name__}.{name}: a rule file would change its arguments. {_USE_PYTHON}")
+
+
+def _unconverted(bean: type[Bean], name: str) -> list[Any]:
+    """The arguments that reach an item as they are, so that their text is not enough."""
+    field = fields_of(bean)[name]
+    is_untyped = isinstance(field, Const) and shape_of(bean, name).element.kind is Kind.ANY
+    return [field.default, arguments_of(field)["value"] if is_untyped else None]

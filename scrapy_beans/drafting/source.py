@@ -322,7 +322,9 @@ class PythonWriter:
                 return self.reference(type(value)) + repr(value)[repr(value).index("(") :]
             case re.Pattern():
                 flags = " | ".join(self.name("re", str(each.name)) for each in re.RegexFlag(value.flags & ~re.UNICODE))
-                return Brackets(self.name("re", "compile("), [self.value(value.pattern), *filter(None, [flags])], ")")
+                return Brackets(
+                    self.name("re", "compile") + "(", [self.value(value.pattern), *filter(None, [flags])], ")"
+                )
             case list():
                 return Brackets("[", [*map(self.value, value)], "]")
             case tuple():
