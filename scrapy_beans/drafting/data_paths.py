@@ -187,9 +187,9 @@ def _texts_in(thing: Thing, depth: int = 0) -> Iterator[str]:
 
 def _state_paths(page: Page) -> list[DataPath]:
     if not page._is_markup:
-        return _plain_paths("json", "", [page._json()], 0.9)
+        return plain_paths("json", "", [page._json()], 0.9)
     state = _state_of(page, may_block=True)
-    return [] if state is None or isinstance(state, ReadError) else _plain_paths("app_state", "", [state], 0.75)
+    return [] if state is None or isinstance(state, ReadError) else plain_paths("app_state", "", [state], 0.75)
 
 
 def _script_paths(page: Page) -> Iterator[DataPath]:
@@ -202,7 +202,7 @@ def _script_paths(page: Page) -> Iterator[DataPath]:
             data = parse_json(page._document.source_text(script))
             blocks.setdefault(_script_selector(attributes), []).append(data)
     for css, documents in blocks.items():
-        yield from _plain_paths("script", css, documents, 0.55 if "[type=" in css else 0.7)
+        yield from plain_paths("script", css, documents, 0.55 if "[type=" in css else 0.7)
 
 
 def _script_selector(attributes: dict[str, str | None]) -> str:
@@ -227,7 +227,7 @@ def _attribute_paths(page: Page) -> Iterator[DataPath]:
                 with suppress(ReadError):
                     blocks.setdefault(f"//@{name}", []).append(parse_json(text))
     for xpath, documents in blocks.items():
-        yield from _plain_paths("attribute", xpath, documents, 0.6)
+        yield from plain_paths("attribute", xpath, documents, 0.6)
 
 
 def _variable_paths(page: Page) -> Iterator[DataPath]:
@@ -245,10 +245,11 @@ def _variable_paths(page: Page) -> Iterator[DataPath]:
                 if value and not is_id(name := found[1].removeprefix("window.")):
                     literals[name] = value
     for name, value in literals.items():
-        yield from _plain_paths("variable", name, [value], 0.6)
+        yield from plain_paths("variable", name, [value], 0.6)
 
 
-def _plain_paths(source: Source, anchor: str, documents: list[Any], stability: float) -> list[DataPath]:
+def plain_paths(source: Source, anchor: str, documents: list[Any], stability: float) -> list[DataPath]:
+    """The paths into JSON documents that are all read by the same field."""
     found = _Walk(documents).found
     endings = Counter(route.steps[-size:] for route in found for size in range(2, min(len(route.steps), 5) + 1))
     shortened: Callable[[tuple[str, ...]], str] = partial(_shortened, endings, 2 if source == "app_state" else 5)
