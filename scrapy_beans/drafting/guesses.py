@@ -11,7 +11,7 @@ from typing import Any
 
 from scrapy_beans.beans import Bean, Field
 from scrapy_beans.drafting.proposals import Proposal, make_bean
-from scrapy_beans.drafting.values import comparable, type_of, unmarked
+from scrapy_beans.drafting.values import comparable, type_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.extract import read_offline
@@ -84,7 +84,7 @@ class Trial:
             if not guess.name or guess.name in fields or not (read := self._typed(guess)):
                 continue
             element, values = read
-            key = tuple(comparable(unmarked(str(value))) for value in values)
+            key = tuple(comparable(str(value)) for value in values)
             if key in seen:
                 continue
             # Two counts or flags are often equal by chance.
