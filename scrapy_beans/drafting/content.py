@@ -15,12 +15,15 @@ from scrapy_beans.parsing.html.text import is_hidden
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 _NEVER = frozenset({"head", "nav", "dialog", "select", "button", "noscript", "script", "style", "svg", "template"})
-_AROUND_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "dialog", "menu", "search", "tablist"})
+_AROUND_ROLES = frozenset(
+    {"navigation", "banner", "contentinfo", "complementary", "dialog", "menu", "search", "tablist"}
+)
 _AROUND_WORDS = re.compile(
     r"\w*nav|navbar|navbox|navigation|\w*menu|sidebar|\w*footer|breadcrumbs?|comments?|commentlist|respond|related|"
     r"recommend\w*|similar|share|sharing|social|cookies?|consent|modal|popup|dropdown|pagination|pager|toc|newsletter|"
-    r"subscribe|advert\w*|toolbar|skip|login|masthead|references|reflist|footnotes?"
+    r"subscribe|advert\w*|toolbar|skip|login|masthead|slider|carousel|references|reflist|footnotes?"
 )
+_SPOKEN = re.compile(r"sr-only|screen-reader-text|visually-?hidden")
 # The last words of a class that say which part of a thing an element is, and not which thing.
 _PARTS = frozenset(
     """area block body box container content details element entry field group info inner item items label line link
@@ -34,7 +37,9 @@ class Content:
     def __init__(self, page: Page) -> None:
         self.page, self.outline = page, Outline.of(page)
         everything = self.outline.elements
-        self._main = next((each for each in everything if each.tag == "main" or each.attributes.get("role") == "main"), None)
+        self._main = next(
+            (each for each in everything if each.tag == "main" or each.attributes.get("role") == "main"), None
+        )
         if self._main and size(self._main) * 10 < len(self.outline.text):
             self._main = None
         self.heading = self._main_heading()
@@ -67,6 +72,11 @@ class Content:
     def inside(self, element: Element) -> list[Element]:
         return self.outline.elements[element.number + 1 : element.last + 1]
 
+    def spoken_part(self, *elements: Element) -> str | None:
+        """The selector of the text in these elements that is only for screen readers."""
+        names = (name for element in elements for each in self.inside(element) if size(each) for name in each.classes)
+        return next((f".{name}" for name in names if _SPOKEN.fullmatch(name)), None)
+
     @cached_property
     def metas(self) -> dict[str, str]:
         """The first content of each `<meta>`, by its name in lower case."""
@@ -97,12 +107,12 @@ class Content:
             is_in_main = self._main is not None and self._main.holds(element)
             is_home = any(each.attributes.get("href") == "/" for each in self.inside(element))
             is_logo = text == site or is_home or re.search(r"logo|site-?(?:title|name)", " ".join(element.classes))
-            points = 3 * (element.tag == "h1") + 2 * (text in title) + 2 * title.startswith(text) + 2 * is_in_main
+            points = 4 * (element.tag == "h1") + 2 * (text in title) + 2 * title.startswith(text) + 2 * is_in_main
             return not is_logo, points
 
         headings = [each for each in self.select("h1, h2") if 0 < size(each) < 250 and not is_hidden(each.node)]
         best = max(headings, key=rank, default=None)
-        return best if best and rank(best) >= (True, 3 if len(headings) > 1 else 0) else None
+        return best if best and rank(best) >= (True, 4 if len(headings) > 1 else 0) else None
 
     def _is_around(self, element: Element) -> bool:
         if element.tag in _NEVER:

@@ -62,17 +62,18 @@ def thing_guesses(page: Page, types: Sequence[str]) -> Iterator[Guess]:
             if any(map(_ELSEWHERE.fullmatch, path.keys)) or not (keys := _naming_keys(path, paths)):
                 continue
             key = re.sub(r"\Agtin\d+", "gtin", keys[-1])
+            key = next((each for each in _FIRST if each.lower() == key.lower()), key)
             if order and key not in ("author", "description", "image", "datePublished"):
                 continue
             if path.keys[-1] in _MEMBERS:
-                path = replace(path, path=path.path + step(_MEMBERS[key]))
+                path = replace(path, path=path.path + step(_MEMBERS[path.keys[-1]]))
             is_first = key in _FIRST or key == "image"
             many = not is_first and keys[0] != "offers" and len(path.values) > 1 and not _is_restated(path.values)
             many = many or ".." in path.path
             if is_first:
                 rank = 100 - (_FIRST.index(key) if key in _FIRST else len(_FIRST)) / 2 - len(keys) / 10
             else:
-                rank = 90 if many else 80 if len(keys) == 1 or keys[0] in ("offers", "aggregateRating") else 45
+                rank = 90 if many else 80 if len(keys) == 1 or keys[0] in ("offers", "aggregateRating") else 57
             if order or kind.endswith("Page"):
                 rank -= 45
             elif is_wrapper(kind):
@@ -105,12 +106,15 @@ def _is_restated(values: list[Any]) -> bool:
 
 def state_guesses(page: Page, heading: str) -> Iterator[Guess]:
     """The members of the object in the page's scripts that is named as the page is."""
-    paths = [path for path in data_paths(page) if path.source in ("app_state", "script") and path.keys]
+    paths = [path for path in data_paths(page) if heading and path.source in ("app_state", "script") and path.keys]
     sizes = Counter((path.anchor, path.keys[:-1]) for path in paths)
     named = [
         path
         for path in paths
-        if path.keys[-1] in _NAMES and path.keys[:-1] and {comparable(str(each)) for each in path.values} == {comparable(heading)}
+        if path.keys[-1] in _NAMES
+        and path.keys[:-1]
+        and "[*]" not in path.path
+        and {comparable(str(each)) for each in path.values} == {comparable(heading)}
     ]
     if title := max(named, key=lambda path: sizes[path.anchor, path.keys[:-1]], default=None):
         depth = len(title.keys) - 1
@@ -122,7 +126,7 @@ def state_guesses(page: Page, heading: str) -> Iterator[Guess]:
         for guess in _member_guesses(members, 1, "the page's data has it"):
             if guess.element is not bool:
                 name = "title" if guess.name in _NAMES else guess.name
-                yield replace(guess, name=name, rank=guess.rank - 40)
+                yield replace(guess, name=name, rank=guess.rank - 45)
 
 
 def json_guesses(data: Any) -> tuple[str | None, list[Guess]]:
@@ -169,11 +173,14 @@ def _member_guesses(paths: list[DataPath], records: int | None, evidence: str) -
             continue
         values = flattened(path.values)
         many = "[*]" in path.path if records is None else len(values) > records
-        name = field_name("_".join(keys[-2:]))
-        is_telling = keys[-1] in ("id", "text", *_NAMES, *_FIRST)
+        # The name of a part stands for that part.
+        name = field_name(keys[-2] if keys[1:] and keys[-1] == "name" else "_".join(keys[-2:]))
+        is_telling = keys[-1] in ("text", *_NAMES, *_FIRST) or list(keys) == ["id"]
         rank = 100 - 10 * len(keys) + 12 * is_telling + (keys[-1] in _NAMES)
         # An API gives many addresses of its own, which are seldom what a user is after.
         if len(words_of(name)) > 1 and re.search(r"(?:url|href|link)\Z", name):
+            rank -= 15
+        if len(keys) > 1 and keys[-1] in ("id", "slug"):
             rank -= 15
         if many and "[*]" in path.path.removesuffix("[*]") and len(keys) > 1:
             name = plural(name)

@@ -33,7 +33,7 @@ _MAX_DEPTH = 40
 _MAX_THING_DEPTH = 4
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.A)
-_ID = re.compile(r"\A[0-9a-f]?\d|\A[0-9a-f]\Z|\d{3}|\d[A-Za-z]+\d|[/({=]|:.*\d|\A[A-Z]\w+:|\A.{60}")
+_ID = re.compile(r"\A\d|\d{3}|\d[A-Za-z]+\d|[/({=]|:.*\d|\A[A-Z]\w+:|\A.{60}")
 _ASSIGNMENT = re.compile(
     r"(?:^|[;>])\s*+(?:(?:var|let|const)\s+|window\.)?([A-Za-z_$][\w$.]*+)\s*+=\s*+(?=[{\[])", re.M
 )
@@ -302,7 +302,8 @@ class _Walk:
                     self._visit(item, route.then(condition, name).then(step(key), key))
             return
         for key, item in value.items():
-            part, name = _member(key)
+            # The rows of a Next.js stream are numbered in hexadecimal.
+            part, name = _member("0" if "0" in value and len(key) < 4 else key)
             if not name and type(item) is dict and type(kind := item.get("__typename")) is str:
                 part, name = f"[?@.__typename == {_quoted(kind)}]", kind
             self._visit(item, route.then(part, name))

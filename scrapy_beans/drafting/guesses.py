@@ -22,8 +22,8 @@ _WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])\d*|[A-Z]?[^\W_A-Z]+|[A-Z]")
 # A field of one of these names would hide a type from the annotations below it.
 _TYPE_NAMES = {"bool", "date", "datetime", "dict", "float", "int", "list", "str", "timedelta"}
 # Text that is all digits on one page only by chance.
-_TEXTS = re.compile(r"(?:\A|_)(?:name|title|description|summary|yield|model|number|no)\Z")
-_DURATION = re.compile(r"P(?=.*\d)[\d.YMWDTHS]+")
+_TEXTS = re.compile(r"(?:\A|_)(?:name|title|description|summary|yield|model|number|no)_?\Z")
+_DURATION = re.compile(r"P(?=.*\d)[\d.YMWDTHS]+|(?:\d+ ?(?:hours?|hrs?|minutes?|mins?|seconds?|secs?) ?)+")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Guess:
     many: bool = False
     element: Any = None
     """The type of one value, if the source tells it."""
+    second_name: str = ""
+    """The name to take if a better guess with another value has `name`."""
 
 
 def field_name(text: str) -> str:
@@ -58,13 +60,18 @@ def plural(name: str) -> str:
 
 def narrowest_type(name: str, values: Sequence[Any], lang: str | None = None) -> type:
     """The type that these values, and others like them, have."""
+    if _TEXTS.search(name):
+        return str
     if not any(isinstance(value, str) for value in values):
         kind = type_of(list(values))
         # A price of 5 is whole only by chance, which the name tells.
         return type_of("1", name) if kind is int and type_of("1", name) is Decimal else kind
     if all(_DURATION.fullmatch(str(value)) for value in values):
         return timedelta
-    return str if _TEXTS.search(name) else type_of(list(values[:50]), name, lang)
+    # A name in another language may say that these digits are a code, whose leading zeros matter.
+    if not (lang or "en").startswith("en") and len(values) < 3 and re.fullmatch(r"\d{3,}", str(values[0])):
+        return str
+    return type_of(list(values[:50]), name, lang)
 
 
 class Trial:
@@ -81,7 +88,8 @@ class Trial:
         for guess in sorted(guesses, key=lambda guess: -guess.rank):
             if len(fields) == MAX_FIELDS:
                 break
-            if not guess.name or guess.name in fields or not (read := self._typed(guess)):
+            name = guess.second_name if guess.name in fields else guess.name
+            if not name or name in fields or not (read := self._typed(guess)):
                 continue
             element, values = read
             key = tuple(comparable(str(value)) for value in values)
@@ -92,7 +100,7 @@ class Trial:
                 seen.add(key)
             is_required = not fields and element is str and None not in values
             annotation = list[element] if guess.many else element if is_required else element | None
-            fields[guess.name] = Proposal(annotation, guess.field, guess.evidence)
+            fields[name] = Proposal(annotation, guess.field, guess.evidence)
         return fields
 
     def _typed(self, guess: Guess) -> tuple[Any, list[Any]] | None:

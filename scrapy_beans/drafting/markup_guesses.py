@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from scrapy_beans.beans import Field
 from scrapy_beans.drafting.content import HEADINGS, Content, size, subject_of, telling_names
 from scrapy_beans.drafting.guesses import Guess, field_name
 from scrapy_beans.drafting.outline import Element
 from scrapy_beans.drafting.selectors import selectors_for
 from scrapy_beans.drafting.values import words_of
 from scrapy_beans.errors import ReadError
+from scrapy_beans.fields.first import First
 from scrapy_beans.fields.link import Image
 from scrapy_beans.fields.markdown import Markdown
 from scrapy_beans.fields.structured import Meta
@@ -49,18 +51,21 @@ _NO_VALUES = re.compile(
     r"screen|hidden|disclaimer|disclosure|cta|jump|tooltip|adjustable"
 )
 _NOT_CURRENT = re.compile(r"old|was|before|strike|regular|compare|shipping|saving|unit|bio|box|about|avatar")
+_BODY = re.compile(r"content|body|text|main|article|post|entry|markdown|prose|output|document", re.I)
 _LABEL = re.compile(r"[^\W\d][^:：.!?]{1,35}")
 
 
 def markup_guesses(content: Content) -> Iterator[Guess]:
     yield from _heading(content)
+    yield from _marked(content)
     for meta, (name, rank) in _METAS.items():
         if meta in content.metas:
             yield Guess(name, Meta(meta), rank, "a meta tag has it")
+    if "og:image" in content.metas:
+        yield Guess("preview_image", Meta("og:image"), 60, "a meta tag has it")
     yield from _properties(content)
     yield from _named(content)
     yield from _labelled(content)
-    yield from _body(content)
 
 
 def _selector(content: Content, element: Element, *wanted: str) -> str | None:
@@ -69,16 +74,37 @@ def _selector(content: Content, element: Element, *wanted: str) -> str | None:
         if content.select(css)[:1] == [element]:
             return css
     found = selectors_for(content.page, element.node, content.text(element))
-    return found[0].css if found and found[0].stability >= 0.45 else None
+    return found[0].css if found and found[0].stability >= 0.55 else None
 
 
 def _heading(content: Content) -> Iterator[Guess]:
-    if (heading := content.heading) and (css := _selector(content, heading, *["h1"][: heading.tag == "h1"])):
+    heading, component = content.heading, content.component
+    css = heading and _selector(content, heading, "h1", "main h1", "article h1", "h1:not(header h1)")
+    title: Field | None = None
+    if heading and css and (heading.tag == "h1" or len(content.select(css)) == 1):
         # A link to the heading itself shows as a mark, such as ¶.
         marks = [each for each in content.inside(heading) if each.tag == "a" and size(each) == 1]
         drop = "a[href^='#']" if any((each.attributes.get("href") or "").startswith("#") for each in marks) else None
-        yield Guess("title", Text(css, drop=drop), 89, "it is the page's main heading")
+        title = Text(css, drop=drop or content.spoken_part(heading))
+    for css in (f".{component}name", f".{component}title") if component else ():
+        found = content.select(css)
+        if len(found) == 1 and found[0].tag in HEADINGS and found[0] is not heading:
+            # The page's heading may say more on another page, and the thing's own name will not.
+            if title and heading and content.outline.text_of(heading) == content.outline.text_of(found[0]):
+                title = First(Text(css), title)
+            else:
+                yield Guess("title", Text(css), 88, "it heads the page's main part", second_name="name")
+            break
+    if title:
+        yield Guess("title", title, 89, "it is the page's main heading")
     yield Guess("title", Text("title"), 58, "it is the page's title")
+
+
+def _marked(content: Content) -> Iterator[Guess]:
+    """What HTML itself marks: the author's link, a time, and the picture that is named as the page is."""
+    heading = content.heading
+    if len({content.outline.text_of(each) for each in content.select("a[rel~=author]") if size(each)}) == 1:
+        yield Guess("author", Text("a[rel~=author]"), 69, "it is the link to the author")
     pictures = (each for each in content.elements if each.tag == "img" and heading is not None)
     for picture in pictures:
         if heading and heading.own and heading.own == "".join((picture.attributes.get("alt") or "").casefold().split()):
@@ -93,7 +119,10 @@ def _heading(content: Content) -> Iterator[Guess]:
 def _properties(content: Content) -> Iterator[Guess]:
     """An `itemprop` outside any item is no microdata, but says what the element holds all the same."""
     for name in ("price", "sku", "gtin13", "brand"):
-        if len({each.attributes.get("content") or content.text(each) for each in content.select(f"[itemprop={name}]")}) == 1:
+        if (
+            len({each.attributes.get("content") or content.text(each) for each in content.select(f"[itemprop={name}]")})
+            == 1
+        ):
             element, css = content.select(f"[itemprop={name}]")[0], f"[itemprop={name}]"
             if "itemscope" not in element.attributes:
                 field = Attr(css, "content") if element.attributes.get("content") else Text(css)
@@ -113,14 +142,14 @@ def _named(content: Content) -> Iterator[Guess]:
             own = subject_of(written.removeprefix(component)) if is_part else []
             if words[-1:] == ["name"] and words[-2:-1] and words[-2] in _PROPERTIES:
                 words.pop()
-            if own in (["name"], ["title"]) and element.tag in HEADINGS and counts[written] == 1:
-                name, rank = "name", 88.0
-            elif _NO_VALUES.fullmatch(words_of(written)[-1].replace("link", "")) or element.tag in HEADINGS[1:]:
+            if _NO_VALUES.fullmatch(words_of(written)[-1].replace("link", "")) or element.tag in HEADINGS[1:]:
                 continue
             elif words and size(element) <= _PROPERTIES.get(words[-1], 0):
                 if any(_NOT_CURRENT.fullmatch(word) for word in words) or _is_struck(element):
                     continue
                 name = words[-1]
+                if _PROPERTIES[name] > 100 and size(element) < 20:
+                    continue
                 if name == "price" and len(re.findall(r"\d[\d.,\s]*", content.text(element))) != 1:
                     continue
                 if counts[written] > 2 and not (name == "price" and heading and element.number > heading.number):
@@ -130,7 +159,10 @@ def _named(content: Content) -> Iterator[Guess]:
                 rank += 8 * (name in ("price", "sku", "brand")) - 2 * (counts[written] > 1)
                 # The innermost has the value without its label.
                 rank += 0.5 / (1 + size(element))
-            elif own and counts[written] == 1 and size(element) < 80 and not any(map(_NO_VALUES.fullmatch, own)):
+            elif 0 < len(own) < 3 and counts[written] == 1 and not any(map(_NO_VALUES.fullmatch, own)):
+                # Words with no label and no digit are as likely to be an instruction to the reader.
+                if size(element) > 30 or not (counts[f"{written}-label"] or re.search(r"\d", element.own)):
+                    continue
                 if sum(bool(each.own) for each in (element, *content.inside(element))) > 1:
                     continue
                 name, rank = field_name("_".join(own)), 35
@@ -153,16 +185,21 @@ def _is_struck(element: Element) -> bool:
 
 def _labelled(content: Content) -> Iterator[Guess]:
     labels = [*_pair_labels(content), *_colon_labels(content)]
-    counts = Counter(label.casefold() for label, _ in labels)
-    for order, (label, rank) in enumerate(labels[:60]):
+    counts = Counter(label.casefold() for label, _, _ in labels)
+    for order, (label, rank, value) in enumerate(labels[:60]):
         # A label that is repeated belongs to rows, and not to the page.
         if counts[label.casefold()] <= 2 and _LABEL.fullmatch(label) and len(label.split()) <= 4:
             name = field_name(label)
             rank += 25 * (name in _PROPERTIES or name in ("ean", "upc"))
-            yield Guess(name, ByLabel(label), rank - order / 100, "it stands beside its label")
+            yield Guess(
+                name,
+                ByLabel(label, drop=value and content.spoken_part(value)),
+                rank - order / 100,
+                "it stands beside its label",
+            )
 
 
-def _pair_labels(content: Content) -> Iterator[tuple[str, int]]:
+def _pair_labels(content: Content) -> Iterator[tuple[str, int, Element | None]]:
     document = content.page._document
     for holder in [each for each in content.elements if each.tag in ("table", "dl")][:40]:
         rows = [each for each in content.inside(holder) if each.tag == "tr"]
@@ -174,10 +211,10 @@ def _pair_labels(content: Content) -> Iterator[tuple[str, int]]:
             continue
         for label, values in pairs:
             if values and 0 < len(document.text(values[0])) < 300:
-                yield plain_name(document, label).rstrip(":： "), 55
+                yield plain_name(document, label).rstrip(":： "), 55, content.outline.by_node.get(values[0].mem_id)
 
 
-def _colon_labels(content: Content) -> Iterator[tuple[str, int]]:
+def _colon_labels(content: Content) -> Iterator[tuple[str, int, Element | None]]:
     """Labels such as `Weight:`, in a short line of their own."""
     for element in content.elements:
         parent = element.parent
@@ -189,11 +226,11 @@ def _colon_labels(content: Content) -> Iterator[tuple[str, int]]:
         else:
             has_breaks = any(each.tag == "br" for each in parent.children[:40])
             is_pair = bool(label) and 0 < parent.end - element.end < (300 if has_breaks else 60)
-        if is_pair and not any(each.tag == "pre" for each in element.ancestors()):
-            yield label.strip(), 48
+        if is_pair and not re.search(r" \d+\Z", label) and not any(each.tag == "pre" for each in element.ancestors()):
+            yield label.strip(), 48, parent
 
 
-def _body(content: Content) -> Iterator[Guess]:
+def body_guesses(content: Content) -> Iterator[Guess]:
     """The element that holds most of the page's paragraphs, if the page is mostly that."""
     paragraphs = [each for each in content.elements if each.tag in ("p", "pre") and size(each) > 40]
     total = sum(map(size, paragraphs))
@@ -205,7 +242,7 @@ def _body(content: Content) -> Iterator[Guess]:
     holders = [each for each in held if held[each] >= 0.85 * total and each.tag not in ("html", "body")]
     for holder in sorted(holders, key=lambda each: -each.number)[:4]:
         # A section's id is made from its heading, and so is no name for the next page's.
-        names = [css for css, _ in telling_names(holder) if css[0] == "." or re.search("content|body|text|main", css)]
+        names = [css for css, _ in telling_names(holder) if _BODY.search(css)]
         names += [holder.tag] * (holder.tag in ("article", "main")) + ["[role=main]"]
         if holder.tag != "section" and (css := next((x for x in names if content.select(x) == [holder]), None)):
             yield Guess("text", Markdown(css), 50, "it holds most of the page's paragraphs")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from scrapy_beans.drafting.content import Content
 from scrapy_beans.drafting.data_guesses import is_wrapper, json_guesses, main_types, state_guesses, thing_guesses
 from scrapy_beans.drafting.guesses import Guess, Trial
-from scrapy_beans.drafting.markup_guesses import markup_guesses
+from scrapy_beans.drafting.markup_guesses import body_guesses, markup_guesses
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.result import Draft
 from scrapy_beans.drafting.row_guesses import Rows, list_guesses, rows_of
@@ -40,8 +40,8 @@ def _html_fields(pages: Sequence[Page]) -> tuple[str | None, dict[str, Proposal]
         if rows.share >= _LIST_SHARE and not has_thing and len(fields := Trial(pages, rows.css).best(rows.guesses)) > 1:
             return rows.css, fields
     guesses = [*thing_guesses(page, types), *markup_guesses(content), *list_guesses(content), *_nested(pages, groups)]
-    if heading and not has_thing:
-        guesses += state_guesses(page, heading)
+    if not has_thing:
+        guesses += [*body_guesses(content), *state_guesses(page, heading)]
     return None, Trial(pages).best(guesses)
 
 

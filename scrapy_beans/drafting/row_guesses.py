@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from scrapy_beans.beans import Field
 from scrapy_beans.drafting.content import HEADINGS, Content, size, subject_of, telling_names
@@ -19,7 +19,11 @@ from scrapy_beans.parsing.html.tables import Table, indexed
 
 _SAMPLE = 12
 _ROW_TAGS = ("li", "div", "article", "section", "a", "tr", "figure")
-_UNTELLING = frozenset({"wp", "entry", "post", "page", "article", "site", "ordered", "unordered", "advanced", "rich"})
+# Words of classes that say how a list is shown, and not what it holds.
+_UNTELLING = frozenset(
+    """accordion advanced article bullet card constrained default flow horizontal layout module ordered page panel post
+    rich site tab unordered vertical widget""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ def _title_before(content: Content, element: Element) -> str:
     for each in reversed(content.outline.elements[max(0, element.number - 40) : element.number]):
         if each.tag in HEADINGS and size(each):
             text = content.text(each)
-            return text if element.start - each.end < 30 and len(text.split()) <= 3 and each is not content.heading else ""
+            return (
+                text if element.start - each.end < 30 and len(text.split()) <= 3 and each is not content.heading else ""
+            )
     return ""
 
 
@@ -130,7 +136,11 @@ def _are_alike(content: Content, rows: list[Element]) -> bool:
     usual = {look for look, count in counts.items() if count >= 0.7 * len(looks)}
     lengths = sorted(map(size, rows))
     likeness = sum(len(usual & each) / len(usual | each) for each in looks) / len(looks)
-    return likeness >= (0.55 if len(rows) > 2 else 0.9) and lengths[-1] < 0.75 * sum(lengths) and lengths[len(rows) // 2] < 1200
+    return (
+        likeness >= (0.55 if len(rows) > 2 else 0.9)
+        and lengths[-1] < 0.75 * sum(lengths)
+        and lengths[len(rows) // 2] < 1200
+    )
 
 
 def _row_guesses(content: Content, rows: list[Element]) -> Iterator[Guess]:
@@ -200,10 +210,16 @@ def list_guesses(content: Content) -> Iterator[Guess]:
             found = [each for each in content.select(css) if size(each)]
             if found and all(each in content for each in found) and _is_text(content, found):
                 tried.add(css)
-                is_nested = any(one.holds(other) for one, other in zip(found, found[1:], strict=False))
+                is_nested = any(one.holds(other) for one, other in pairwise(found))
                 rank = 62 + min(len(found), 10) / 2 + 6 * (bool(content.component) and content.component in css)
                 if not is_nested:
-                    yield Guess(plural(name), Text(css), rank, "it is a list in the page's content", many=True)
+                    yield Guess(
+                        name,
+                        Text(css, drop=content.spoken_part(*found)),
+                        rank,
+                        "it is a list in the page's content",
+                        many=True,
+                    )
                 break
 
 
@@ -219,7 +235,7 @@ def _list_selectors(content: Content, holder: Element, items: list[Element]) -> 
     """Selectors for a list's items, each with the name that it gives them."""
     for css, written in telling_names(items[0]):
         if (name := _name(written)) and all(written in item.classes for item in items):
-            yield _text_part(content, items, name) or css, name
+            yield _text_part(content, items, name) or css, plural(name)
     for around in (holder, *islice(holder.ancestors(), 4)):
         if size(around) > 0.6 * content.length and size(around) > 2 * size(holder):
             break
@@ -229,7 +245,10 @@ def _list_selectors(content: Content, holder: Element, items: list[Element]) -> 
     # With no name, only a list that is the one of its kind can be told on the next page.
     if name := field_name(_title_before(content, holder)):
         for around in islice(holder.ancestors(), 6):
-            for css in (*(css for css, _ in telling_names(around)), *[around.tag] * (around.tag in ("main", "article"))):
+            for css in (
+                *(css for css, _ in telling_names(around)),
+                *[around.tag] * (around.tag in ("main", "article")),
+            ):
                 if content.select(f"{css} {holder.tag}") == [holder]:
                     yield f"{css} {holder.tag} > li", name
         if content.select(holder.tag) == [holder]:
