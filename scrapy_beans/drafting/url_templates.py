@@ -66,8 +66,8 @@ def template_for(urls: Sequence[str], values: Mapping[str, object] | None = None
     varying = [name for name in shared if len({query[name] for query in queries}) > 1]
     path_count, count = len(set(map(tuple, paths))), len(set(map(identity_of, urls)))
     is_alone = count == 1
-    if is_alone and not (paths[0] and _EXTENSION.search(paths[0][-1]) is None and len(paths[0]) > 1):
-        varying = [name for name in shared if not PAGING_NAME.fullmatch(name)]
+    if is_alone:
+        varying = shared
     elif path_count == count:
         varying = []
     path = _path(paths, names, opens_last=is_alone and not varying)
@@ -118,7 +118,7 @@ def _path(paths: list[list[str]], names: _Names, *, opens_last: bool) -> str:
         hint = "id" if all(map(str.isdigit, stems)) else "slug"
         later = any(len(set(each)) > 1 for each in list(zip(*paths, strict=True))[index + 1 :])
         if not is_last and (later or opens_last):
-            hint = "number" if hint == "id" else "section"
+            hint = "section" if hint == "slug" else "year" if re.fullmatch(r"(?:19|20)\d\d", stems[0]) else "number"
         parts.append(f"{{{names.take(unquote(stems[0]), hint)}}}{ending}")
     return "/" + "/".join(parts)
 

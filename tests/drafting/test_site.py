@@ -1,0 +1,144 @@
+import asyncio
+import json
+
+import pytest
+
+from scrapy_beans import Page, extract_all
+from scrapy_beans.drafting.site import draft_site
+from scrapy_beans.errors import BeansError
+from scrapy_beans.extraction.extract import read_offline
+
+SITE = "https://site.example"
+ITEM = '<nav><a href="/list">All</a><a href="/other">Other</a></nav><h1>Note 2</h1><p class="size">12</p>'
+VALUES = {"title": "Note 2", "size": "12"}
+
+
+class Client:
+    can_render = False
+
+    def __init__(self, bodies):
+        self.bodies = bodies
+
+    async def get(self, url):
+        if (path := url.removeprefix(SITE)) not in self.bodies:
+            raise BeansError(f"{url} gave HTTP 404.")
+        return page(path, self.bodies[path])
+
+
+def page(path, body):
+    return Page(body if isinstance(body, str) else json.dumps(body), SITE + path)
+
+
+def drafted(bodies, values=VALUES, more=None):
+    pages = [page(*pair) for pair in bodies.items()]
+    return asyncio.run(draft_site(pages, values, client=None if more is None else Client(more)))[0]
+
+
+def rows(row, numbers=(1, 2, 3, 4)):
+    return "".join(row.format(n=n) for n in numbers)
+
+
+def followed(bean, path, body):
+    return sorted({link.url.removeprefix(SITE) for link in read_offline(bean, page(path, body), None).links})
+
+
+def next_of(bean, path, body):
+    turn = read_offline(bean, page(path, body), None).turn
+    return turn.next.request.url.removeprefix(SITE) if turn and turn.next else None
+
+
+CARD = '<li><a class="name" href="/n/{n}">Note {n}</a></li>'
+NOTES = ["/n/1", "/n/2", "/n/3", "/n/4"]
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        f'<nav><a href="/n/9">New</a></nav><ul>{rows(CARD)}</ul>',
+        "<ul>" + rows('<li><a href="/n/{n}">Note {n}</a> by <a href="/who/{n}">Ann</a></li>') + "</ul>",
+        rows('<div class="card"><a href="/n/{n}"><img></a><h2><a href="/n/{n}">Note {n}</a></h2><b>12</b></div>'),
+        "<table class=all><tr><th>Note<th>After" + rows('<tr><td><a href="/n/{n}">x</a><td><a href="/n/1{n}">y</a>'),
+        f"<ul>{rows(CARD, (1, 2, 3))}<li class=featured><a class=name href=/n/4>Four</a></ul>",
+        {"results": [{"url": SITE + path} for path in NOTES]},
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_listing_follows_every_item_and_nothing_else(listing, order):
+    draft = drafted(dict([("/list", listing), ("/n/2", ITEM)][::order]))
+    assert followed(draft.listings[0], "/list", listing) == NOTES
+    assert draft.starts == [SITE + "/list"]
+    assert [(item.id, item.title) for item in extract_all(draft.bean, page("/n/2", ITEM))] == [("2", "Note 2")]
+
+
+def test_the_item_may_be_on_a_later_page_of_the_list():
+    listing = f"<ul>{rows(CARD)}</ul>"
+    assert followed(drafted({"/list": listing, "/n/77": ITEM}).listings[0], "/list", listing) == NOTES
+
+
+def test_a_list_of_lists_leads_to_all_of_them():
+    home = "<ul>" + rows('<li><a class="shelf" href="/shelf/s{n}">Shelf</a></li>', (1, 2)) + "</ul>"
+    draft = drafted({"/": home, "/shelf/s1": f"<ul>{rows(CARD)}</ul>", "/n/2": ITEM})
+    assert followed(draft.listings[0], "/", home) == ["/shelf/s1", "/shelf/s2"]
+    assert "url: /shelf/{slug}" in draft.yaml().replace('"', "")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ('<a rel="next" href="?page=2">2</a>', '<a rel="prev" href="/list">1</a><a rel="next" href="?page=3">3</a>'),
+        ('<a href="?page=2">[next]</a>', '<a href="/list">[prev]</a><a href="?page=3">[next]</a>'),
+        ('<a href="?page=2">Next page (E)</a>', '<a href="/list">Back</a><a href="?page=3">Next page (I)</a>'),
+        ('<a href="?page=2">2</a>', '<a href="/list">1</a>'),
+        ('<link rel="next" href="/n/1"><a href="?page=2">»</a>', '<a href="?page=3">»</a>'),
+    ],
+)
+def test_the_pager_goes_on_from_the_second_page(first, second):
+    later = f"<ul>{rows(CARD, (5, 6))}</ul>{second}"
+    draft = drafted({"/list": f"<ul>{rows(CARD)}</ul>{first}", "/n/2": ITEM}, more={"/list?page=2": later})
+    assert next_of(draft.listings[0], "/list?page=2", later) == "/list?page=3"
+
+
+def test_a_next_link_to_a_page_with_no_new_rows_is_no_pager():
+    listing = f'<ul>{rows(CARD)}</ul><a rel="next" href="/about">Next</a>'
+    draft = drafted({"/list": listing, "/n/2": ITEM}, more={"/about": "<p>Us</p>"})
+    assert next_of(draft.listings[0], "/list", listing) is None
+
+
+def test_a_field_that_another_item_lacks_is_optional():
+    draft = drafted({"/list": f"<ul>{rows(CARD)}</ul>", "/n/2": ITEM}, more={"/n/4": "<h1>Note 4</h1>"})
+    assert extract_all(draft.bean, page("/n/4", "<h1>Note 4</h1>"))[0].size is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<h1>Notes</h1><ul>" + rows('<li><b>Note {n}</b> <i class="size">1{n}</i></li>') + "</ul>",
+        "<table><tr><th>Title<th>Size" + rows("<tr><td>Note {n}<td>1{n}") + "</table>",
+        {"rows": [{"title": f"Note {n}", "size": 10 + n} for n in (1, 2, 3, 4)]},
+        {"rows": [[f"Note {n}", 10 + n] for n in (1, 2, 3, 4)]},
+    ],
+)
+def test_values_of_one_row_give_every_row(body):
+    found = extract_all(drafted({"/list": body}).bean, page("/list", body))
+    assert [(row.title, row.size) for row in found] == [(f"Note {n}", 10 + n) for n in (1, 2, 3, 4)]
+
+
+def test_a_fact_among_facts_is_not_a_row():
+    body = "<h1>Note</h1><table><tr><th>Size<td>12<tr><th>Weight<td>30<tr><th>Age<td>4</table>"
+    assert [item.size for item in extract_all(drafted({"/n/2": body}, {"size": "12"}).bean, page("/n/2", body))] == [12]
+
+
+@pytest.mark.parametrize(
+    ("extra", "path"),
+    [
+        ({"links": {"next": "/api?after=2"}}, "/api?after=2"),
+        ({"next_cursor": "c2"}, "/api?cursor=c2"),
+        ({"page": 1}, "/api?page=2"),
+        ({"offset": 0}, "/api?offset=2"),
+    ],
+)
+def test_an_api_gets_the_pager_that_gives_new_rows(extra, path):
+    first = {"total": 3, "rows": [{"id": n, "title": f"Note {n}"} for n in (1, 2)], **extra}
+    draft = drafted({"/api": first}, {"title": "Note 2"}, {path: {"rows": [{"id": 3, "title": "Note 3"}]}})
+    assert next_of(draft.bean, "/api", first) == path
+    assert "$.total" in draft.yaml()
