@@ -13,12 +13,13 @@ from scrapy_beans.drafting.candidates import proposals_for
 from scrapy_beans.drafting.data_paths import step
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.result import Draft
-from scrapy_beans.drafting.selectors import name_stability, selectors_for_all
+from scrapy_beans.drafting.selectors import name_stability, selectors_for, selectors_for_all
 from scrapy_beans.drafting.values import comparable, same, type_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.extract import read_offline
 from scrapy_beans.extraction.placeholders import as_json
+from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.tables import Column
 from scrapy_beans.fields.text import Text
 
@@ -41,12 +42,14 @@ def _draft(page: Page, values: Mapping[str, Any], name: str, each: str, row: Pag
     columns: dict[str, list[tuple[Proposal, list[Any]]]] = {}
     for field, value in values.items():
         inside = proposals_for(row, value, field)[:_MOST_PROPOSALS]
-        annotation = inside[0].annotation if inside else type_of(value)
+        annotation = inside[0].annotation if inside else type_of(value, field, page._lang)
         notes: list[dict[str, Any]] = (
             [{"drop": "sup"}, {}] if headers and page._document.root.css_first("td sup") else [{}]
         )
         by_header = [Proposal(annotation, Column(header, **drop), "its column") for drop in notes for header in headers]
         own = [Proposal(annotation, Text(), "the row's text")] if page._is_markup else []
+        if not page._is_markup and isinstance(cells := row._json(), list):
+            own = [Proposal(type_of(value, field), Json(f"$[{index}]"), "its place") for index in range(len(cells))]
         read = ((proposal, _column(page, each, proposal)) for proposal in (*by_header, *inside, *own))
         if fitting := [pair for pair in read if any(_is(got, value) for got in pair[1])]:
             columns[field] = fitting
@@ -112,7 +115,8 @@ def _json_rows(data: Any, path: str, values: Mapping[str, Any], depth: int = 0) 
         counts = [sum(any(_is(leaf, value) for leaf in _leaves(row)) for value in _scalars(values)) for row in rows]
         if any(counts):
             row = rows[counts.index(max(counts))]
-            yield f"{path}[*]", Page(as_json(row), headers={"Content-Type": "application/json"}), []
+            # `each` takes the elements of an array that it matches for rows.
+            yield path + "[*]" * isinstance(row, dict), Page(as_json(row), headers={"Content-Type": "application/json"}), []
 
 
 def _scalars(values: Mapping[str, Any]) -> list[Any]:
@@ -167,12 +171,13 @@ def _place(page: Page, row: Any, rows: list[LexborNode], values: Mapping[str, An
         best = proposals_for(page, next(iter(values.values())))[:1]
         if isinstance(next(iter(values.values())), list) or (best and best[0].source in ("label", "schema")):
             return None
-    selectors = selectors_for_all(page, rows)
+    selectors = [each.css for each in selectors_for_all(page, rows)]
+    selectors += [f"{each.css} > {row.tag}" for each in selectors_for(page, row.parent) if each.matches == 1]
     if not selectors:
         return None
     markup = f"<table>{row.html}</table>" if row.tag == "tr" else row.html
     language = f' lang="{escape(page._lang)}"' if page._lang else ""
-    return selectors[0].css, Page(f"<html{language}><body>{markup}", page._base_url), headers
+    return selectors[0], Page(f"<html{language}><body>{markup}", page._base_url), headers
 
 
 def _headers(page: Page, row: Any) -> list[Any]:

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborNode
 
 from scrapy_beans.drafting.data_paths import data_paths
 from scrapy_beans.drafting.proposals import Proposal
-from scrapy_beans.drafting.selectors import name_stability, selectors_for_all
+from scrapy_beans.drafting.selectors import name_stability, selectors_for, selectors_for_all
 from scrapy_beans.drafting.url_templates import identity_of, kind_of, segments_of
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.scope import is_web_url
@@ -172,4 +172,21 @@ def _selectors(page: Page, group: list[Anchor]) -> list[tuple[float, str]]:
     folder = hrefs[0].partition("?")[0].rstrip("/").rpartition("/")[0] + "/"
     if len(folder) > 1 and all(href.startswith(folder) for href in hrefs) and not set(folder) & set('"\\\n'):
         found.append((0.6, f'a[href^="{folder}"]'))
-    return sorted(found, key=lambda pair: -pair[0])
+    return sorted([*found, *_by_path(page, [node for node, _ in group])], key=lambda pair: -pair[0])
+
+
+def _by_path(page: Page, nodes: list[LexborNode]) -> Iterator[tuple[float, str]]:
+    """Selectors that lead from what holds all the links down to them, and count a table's cells."""
+    shared = set.intersection(*(set(_around(node.parent)) for node in nodes))
+    steps: list[str] = []
+    current: Any = nodes[0]
+    while current.mem_id not in shared:
+        is_column = current.tag in ("td", "th") and _has_headers(current)
+        steps.insert(0, current.tag + f":nth-last-child({len(list(_later_cells(current))) + 1})" * is_column)
+        current = current.parent
+    if current.tag == "tbody":
+        current, joint = current.parent, " "
+    else:
+        joint = " > "
+    for around in selectors_for(page, current)[:2]:
+        yield min(around.stability, 0.5), around.css + joint + " > ".join(steps)

@@ -27,8 +27,8 @@ from scrapy_beans.drafting.url_templates import (
     query_of,
     template_for,
 )
-from scrapy_beans.errors import BeansError
-from scrapy_beans.extraction import Outcome, Page
+from scrapy_beans.errors import BeansError, ReadError
+from scrapy_beans.extraction import FetchRequest, Outcome, Page, read_page
 from scrapy_beans.extraction.extract import read_offline
 from scrapy_beans.fields.given import Param, Url
 from scrapy_beans.routing import compile_template, view_of, without_anchor
@@ -163,7 +163,7 @@ class _SiteDrafter:
         tried: list[str] = []
         for candidate in next_pages(page):
             bean = make_bean("List", fields, next=candidate.declared, **options)
-            first = read_offline(bean, page, None)
+            first = await _read_list(bean, page)
             url, rows = _next_url(first), _rows_of(first)
             if not url or url in tried or identity_of(url) in rows or len(tried) == _MOST_PAGERS_FETCHED:
                 continue
@@ -186,7 +186,7 @@ class _SiteDrafter:
                     return paging, None
                 tried.append(url)
                 continue
-            later = read_offline(bean, second, None)
+            later = await _read_list(bean, second)
             # A link that goes back from the second page was the next one only by its position.
             if _rows_of(later) - rows and identity_of(_next_url(later) or "") != identity_of(page.url):
                 self.notes.append(f"The next page is {url}, and it has new rows.")
@@ -350,6 +350,13 @@ def _on_host(template: str, page: Page, start: Page) -> str:
     own = urlsplit(page.url)
     is_at_start = own.hostname == urlsplit(start.url).hostname
     return template if is_at_start else f"{own.scheme}://{own.netloc.rpartition('@')[2]}{template}"
+
+
+async def _read_list(bean: type[Bean], page: Page) -> Outcome:
+    async def refuse(request: FetchRequest) -> Page:
+        raise ReadError("a draft's list has no requests of its own")
+
+    return await read_page(bean, page, fetch=refuse, params={})
 
 
 def _next_url(outcome: Outcome) -> str | None:
