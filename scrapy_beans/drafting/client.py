@@ -1,10 +1,10 @@
 """The downloads of a draft, which go through a running crawler."""
 
 import asyncio
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
+from urllib.parse import urlsplit
 
 from scrapy.crawler import Crawler
 
@@ -40,12 +40,17 @@ class SiteClient:
     def __init__(self, crawler: Crawler, *, can_render: bool = False) -> None:
         self._crawler = crawler
         self.can_render = can_render
-        self.fetch = Fetcher(crawler)
+        self._rendered: dict[str, RenderedPage] = {}
 
-    async def get(self, url: str, extra_meta: Mapping[str, Any] | None = None) -> Page:
+    async def fetch(self, request: FetchRequest) -> Page:
+        """Repeat a page's request. Its host is let in, as it is in a crawl whose `Ajax` field names it."""
+        cast(Any, self._crawler.spider).start_hosts.add(urlsplit(request.url).hostname)
+        return await Fetcher(self._crawler)(request)
+
+    async def get(self, url: str) -> Page:
         """Raises `BeansError`, with what to do, unless the site answers with a page."""
         try:
-            page = await fetch_page(self._crawler, url, None, extra_meta or {})
+            page = await fetch_page(self._crawler, url)
         except BeansError as error:
             if "robots.txt" in str(error):
                 raise BeansError(f"{error} If the site allows you to read it, add -s ROBOTSTXT_OBEY=False.") from error
@@ -56,6 +61,11 @@ class SiteClient:
 
     async def render(self, url: str) -> RenderedPage:
         """The page as a browser shows it, with the requests for data that it made."""
+        if url not in self._rendered:
+            self._rendered[url] = await self._render(url)
+        return self._rendered[url]
+
+    async def _render(self, url: str) -> RenderedPage:
         from scrapy_playwright.page import PageMethod
 
         pending: list[asyncio.Task[Call | None]] = []

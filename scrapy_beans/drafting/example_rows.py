@@ -1,11 +1,12 @@
 """Whether the example values are one row of a list, and the bean that then reads every row."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from html import escape
 from itertools import islice, product
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from selectolax.lexbor import LexborNode
 
@@ -14,7 +15,7 @@ from scrapy_beans.drafting.data_paths import step
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.result import Draft
 from scrapy_beans.drafting.selectors import name_stability, selectors_for, selectors_for_all
-from scrapy_beans.drafting.values import comparable, same, type_of
+from scrapy_beans.drafting.values import comparable, same, type_of, words_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.extract import read_offline
@@ -25,6 +26,7 @@ from scrapy_beans.fields.text import Text
 
 _MOST_PLACES = 6
 _MOST_PROPOSALS = 8
+_BY_COLUMN = "it is in this column"
 
 
 def draft_rows(page: Page, values: Mapping[str, Any], name: str) -> Draft | None:
@@ -38,51 +40,73 @@ Place = tuple[str, Page, list[Any]]
 """The value for `each`, the row as a page of its own, and the headers of its table."""
 
 
+class _Reading(NamedTuple):
+    """A way to read a field, and what it gives in each row."""
+
+    proposal: Proposal
+    column: list[Any]
+
+    @property
+    def filled(self) -> int:
+        return sum(value not in (None, []) for value in self.column)
+
+
 def _draft(page: Page, values: Mapping[str, Any], name: str, each: str, row: Page, headers: list[Any]) -> Draft | None:
-    columns: dict[str, list[tuple[Proposal, list[Any]]]] = {}
+    # For each row, the readings that give its values. All values must come from one row.
+    by_row: dict[int, dict[str, list[_Reading]]] = defaultdict(lambda: defaultdict(list))
     for field, value in values.items():
-        inside = proposals_for(row, value, field)[:_MOST_PROPOSALS]
-        annotation = inside[0].annotation if inside else type_of(value, field, page._lang)
-        notes: list[dict[str, Any]] = (
-            [{"drop": "sup"}, {}] if headers and page._document.root.css_first("td sup") else [{}]
-        )
-        by_header = [Proposal(annotation, Column(header, **drop), "its column") for drop in notes for header in headers]
-        own = [Proposal(annotation, Text(), "the row's text")] if page._is_markup else []
-        if not page._is_markup and isinstance(cells := row._json(), list):
-            own = [Proposal(type_of(value, field), Json(f"$[{index}]"), "its place") for index in range(len(cells))]
-        read = ((proposal, _column(page, each, proposal)) for proposal in (*by_header, *inside, *own))
-        if fitting := [pair for pair in read if any(_is(got, value) for got in pair[1])]:
-            columns[field] = fitting
-    if not columns:
+        for reading in _readings(page, each, row, headers, field, value):
+            for number, got in enumerate(reading.column):
+                if _is(got, value):
+                    by_row[number][field].append(reading)
+    fitting = max(by_row.values(), key=len, default={})
+    chosen = {field: max(readings, key=lambda reading: reading.filled) for field, readings in fitting.items()}
+    if not any(reading.filled >= max(2, 0.6 * len(reading.column)) for reading in chosen.values()):
         return None
-    # All values must come from one row.
-    numbers = range(max(len(column) for pairs in columns.values() for _, column in pairs))
-    choices = [
-        {
-            field: max(pairs, key=lambda pair: _filled(pair[1]))
-            for field, fitting in columns.items()
-            if (
-                pairs := [
-                    pair for pair in fitting if _is(next(iter(pair[1][number : number + 1]), None), values[field])
-                ]
-            )
-        }
-        for number in numbers
-    ]
-    chosen = max(choices, key=len)
-    most = max(_filled(column) for _, column in chosen.values())
-    if most < max(2, 0.6 * len(numbers)):
-        return None
-    found = {
-        field: proposal if _filled(column) == len(column) or isinstance(values[field], list) else optional(proposal)
-        for field, (proposal, column) in chosen.items()
-    }
-    reasons = {
-        field: f"{value!r} is not in the row that has the other values. Take all values from one row."
-        for field, value in values.items()
-        if field not in found
-    }
+    found, reasons = {}, {}
+    for field, value in values.items():
+        if field not in chosen:
+            reasons[field] = f"{value!r} is not in the row that has the other values. Take all values from one row."
+        elif (reading := _sole(field, chosen[field], fitting[field])) is None:
+            reasons[field] = f"{value!r} is in several columns of its row. Take the values from another row."
+        else:
+            is_always_there = reading.filled == len(reading.column) or isinstance(value, list)
+            found[field] = reading.proposal if is_always_there else optional(reading.proposal)
     return Draft(make_bean(name, found, each=each), found, reasons)
+
+
+def _readings(page: Page, each: str, row: Page, headers: list[Any], field: str, value: Any) -> Iterator[_Reading]:
+    def read(proposal: Proposal) -> _Reading:
+        return _Reading(proposal, _column(page, each, proposal))
+
+    type_: Any = type_of(value, field, page._lang)
+    if not page._is_markup and isinstance(cells := row._json(), list):
+        yield from (read(Proposal(type_, Json(f"$[{index}]"), _BY_COLUMN)) for index in range(len(cells)))
+        return
+    marks = page._document.root.css("td sup") if headers else []
+    are_notes = marks and all(mark.css_first("a") or mark.text().startswith("[") for mark in marks)
+    for header in () if isinstance(value, list) else headers:
+        plain = read(Proposal(type_, Column(header), _BY_COLUMN))
+        bare = read(Proposal(type_, Column(header, drop="sup"), _BY_COLUMN)) if are_notes else plain
+        yield plain if bare.column == plain.column else bare
+    yield from map(read, proposals_for(row, value, field)[:_MOST_PROPOSALS])
+    if page._is_markup:
+        yield read(Proposal(type_, Text(), "the row's text"))
+
+
+def _sole(field: str, best: _Reading, fitting: list[_Reading]) -> _Reading | None:
+    """Two columns may agree in the example's row alone. Then only the field's name can choose between them."""
+    columns = [each for each in fitting if each.proposal.evidence == _BY_COLUMN]
+    if columns:
+        fitting = columns
+    elif isinstance(best.proposal.field, Json):
+        fitting = [each for each in fitting if each.filled == best.filled]
+    else:
+        return best
+    if all(each.column == fitting[0].column for each in fitting):
+        return fitting[0]
+    named = [each for each in fitting if set(words_of(field)) <= set(words_of(cast(Any, each.proposal.field).selector))]
+    return named[0] if named and all(each.column == named[0].column for each in named) else None
 
 
 def optional(proposal: Proposal) -> Proposal:
@@ -91,10 +115,6 @@ def optional(proposal: Proposal) -> Proposal:
 
 def _is(got: Any, wanted: Any) -> bool:
     return got is not None and same(got, wanted)
-
-
-def _filled(column: list[Any]) -> int:
-    return sum(value not in (None, []) for value in column)
 
 
 def _column(page: Page, each: str, proposal: Proposal) -> list[Any]:
@@ -116,7 +136,11 @@ def _json_rows(data: Any, path: str, values: Mapping[str, Any], depth: int = 0) 
         if any(counts):
             row = rows[counts.index(max(counts))]
             # `each` takes the elements of an array that it matches for rows.
-            yield path + "[*]" * isinstance(row, dict), Page(as_json(row), headers={"Content-Type": "application/json"}), []
+            yield (
+                path + "[*]" * isinstance(row, dict),
+                Page(as_json(row), headers={"Content-Type": "application/json"}),
+                [],
+            )
 
 
 def _scalars(values: Mapping[str, Any]) -> list[Any]:

@@ -94,9 +94,22 @@ def _html_groups(listing: Page, target: Page) -> Iterator[ListLinks]:
         for stability, css in _selectors(listing, group):
             proposal = Proposal(list[str], Link(css, follow=True), f"{len(wanted)} links of one kind")
             if set(map(identity_of, urls := urls_read(proposal, listing))) - {own} == wanted:
-                ranked.append((stability, ListLinks(proposal, [url for url in urls if identity_of(url) != own])))
+                ranked.append(
+                    (
+                        stability - _is_in_menu(anchors[index][0]),
+                        ListLinks(proposal, [url for url in urls if identity_of(url) != own]),
+                    )
+                )
                 break
     yield from (links for _, links in sorted(ranked, key=lambda pair: -pair[0]))
+
+
+def _is_in_menu(node: Any) -> bool:
+    while node is not None and node.is_element_node:
+        if node.tag in ("nav", "aside", "footer") or node.attrs.sget("role") == "navigation":
+            return True
+        node = node.parent
+    return False
 
 
 def _place(node: LexborNode) -> tuple[object, ...]:

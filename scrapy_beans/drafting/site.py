@@ -27,6 +27,7 @@ from scrapy_beans.drafting.url_templates import (
     query_of,
     template_for,
 )
+from scrapy_beans.drafting.values import words_of
 from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import FetchRequest, Outcome, Page, read_page
 from scrapy_beans.extraction.extract import read_offline
@@ -61,12 +62,9 @@ class _SiteDrafter:
             return item
         others = [each for each in pages if each is not page]
         lists = await self._lists(page, others)
-        if not item.found and not lists and self._can_render(page):
+        if not item.found and self._can_render(page):
             with suppress(BeansError):
-                assert self._client
-                rendered = (await self._client.render(page.url)).page
-                if options_of((shown := self._draft(rendered)).bean).each:
-                    page, item = rendered, replace(shown, bean=_with(shown, browser=True))
+                page, item = await self._shown_by_script(page, item, is_listed=bool(lists))
         start = lists[-1].page if lists else page
         if options_of(item.bean).each and not lists:
             item = await self._rows(page, item)
@@ -109,6 +107,22 @@ class _SiteDrafter:
                 )
             )
         return max(ranked, key=lambda each: each[0])[1:]
+
+    async def _shown_by_script(self, page: Page, item: Draft, *, is_listed: bool) -> tuple[Page, Draft]:
+        """For a page whose source has nothing. If it shows rows that come from an API, the crawl reads that API."""
+        assert self._client
+        rendered = await self._client.render(page.url)
+        shown = self._draft(rendered.page)
+        if self._values and (is_listed or not options_of(shown.bean).each):
+            return page, item
+        for call in rendered.calls if self._values else ():
+            with suppress(BeansError):
+                if call.request.method == "GET" and draft_rows(call.reply, self._values, self._name):
+                    reply = await self._client.get(call.request.url)
+                    if (rows := draft_rows(reply, self._values, self._name)) and len(rows.found) >= len(shown.found):
+                        self.notes.append(f"The page loads its rows from {reply.url}, so the crawl reads that.")
+                        return reply, rows
+        return rendered.page, replace(shown, bean=_with(shown, browser=True))
 
     def _can_render(self, page: Page) -> bool:
         return bool(
@@ -177,9 +191,7 @@ class _SiteDrafter:
                 self.notes.append(f"The next page is {url}. It was not downloaded.")
                 return paging, None
             try:
-                second = (
-                    (await self._client.render(url)).page if options.get("browser") else await self._client.get(url)
-                )
+                second = await self._download(url, bool(options.get("browser")))
             except BeansError as error:
                 if not candidate.is_guess:
                     self.notes.append(f"The list's next page could not be checked: {error}")
@@ -222,7 +234,8 @@ class _SiteDrafter:
         first = next((url for url in linked if identity_of(url) in own), page.url)
         template = template_for([first, *linked, *(each.url for each in alike if not linked)], names)
         templates = [template] if fits(template, page.url) else [template_for([page.url], names), template]
-        alike += await self._samples([url for url in linked if identity_of(url) not in own], _OTHER_ITEMS - len(alike))
+        unseen = [url for url in linked if identity_of(url) not in own]
+        alike += await self._samples(unseen, _OTHER_ITEMS - len(alike), options_of(item.bean).browser is not None)
 
         params = compile_template(templates[0]).match(page.url) or {}
         keys: dict[str, Proposal] = {}
@@ -248,26 +261,33 @@ class _SiteDrafter:
         key_option = {} if options_of(item.bean).each else {"key": next(iter(keys))}
         return replace(item, bean=_with(item, url=urls, **key_option))
 
-    async def _samples(self, urls: list[str], count: int) -> list[Page]:
+    async def _samples(self, urls: list[str], count: int, in_browser: bool) -> list[Page]:
         """The last of the list and one from its middle, which are likelier to differ than two neighbours."""
         samples = []
         for url in islice(dict.fromkeys(urls[-1:] + urls[len(urls) // 2 :]), max(count, 0)) if self._client else ():
-            assert self._client
             try:
-                samples.append(await self._client.get(url))
+                samples.append(await self._download(url, in_browser))
             except BeansError as error:
                 self.notes.append(f"Another item could not be checked: {error}")
         return samples
+
+    async def _download(self, url: str, in_browser: bool) -> Page:
+        assert self._client
+        return (await self._client.render(url)).page if in_browser else await self._client.get(url)
 
     def _checked(self, page: Page, found: dict[str, Proposal], alike: list[Page], item: Draft) -> dict[str, Proposal]:
         """A field that other items lack is optional, unless a stable place has the value on all of them."""
         if options_of(item.bean).each:
             return found
+        own_words = set(words_of(page.url)).difference(*(words_of(each.url) for each in alike))
         for name, proposal in found.items():
             if not (lacking := [each for each in alike if proposal.read(each) is None]):
                 continue
             spares = proposals_for(page, self._values[name], name) if name in self._values else []
-            working = (each for each in spares[:10] if each.stability >= _STABLE and None not in map(each.read, alike))
+            # A selector may be made from this item's own title or address, and then any that all share is better.
+            is_own = not own_words.isdisjoint(words_of(getattr(proposal.field, "selector", "")))
+            trusted = (each for each in spares[:10] if is_own or each.stability >= _STABLE)
+            working = (each for each in trusted if None not in map(each.read, alike))
             if len(lacking) == len(alike) and (spare := next(working, None)):
                 found[name] = spare
             else:

@@ -21,7 +21,8 @@ def lamps(serve, project):
                 numbers, more = ((4, 5, 6), "") if hit.query else ((1, 2, 3), '<a href="?page=2">Next</a>')
                 return "<ul>" + "".join(f'<li><a href="/lamp/l{n}">See</a></li>' for n in numbers) + "</ul>" + more
             if hit.path == "/api":
-                return {"watts": int(hit.query["of"][-1]) * 10}
+                watts = json.dumps({"watts": int(hit.query["of"][-1]) * 10})
+                return Reply(watts, headers={"Access-Control-Allow-Origin": "*"})
             if hit.path == "/closed":
                 return Reply("No", status=403)
             return design.replace("{n}", hit.path[-1]) if hit.path.startswith("/lamp/") else None
@@ -58,6 +59,7 @@ def test_the_draft_crawls_the_whole_list(lamps, project, name, command):
     [
         ("fetch('/api?of=l{n}&_=' + Date.now())", "/api?of={slug}"),
         ("fetch('/api?of=' + w.dataset.part)", "/api?of={of}"),
+        ("fetch(`//localhost:${location.port}/api?of=l{n}`)", "http://localhost:"),
         ("fetch('/api?of=' + (550 + {n}))", "browser: true"),
         ("fetch('/api?lamp=l{n}&of=' + 'x'.repeat(2) + {n})", "browser: true"),
     ],
@@ -68,6 +70,17 @@ def test_a_loaded_value_is_right_for_every_item(lamps, project, script, written)
     run = draft(project, site.url + "/lamps", site.url + "/lamp/l2", *VALUES, "-o", "lamps.yaml")
     assert run.code == 0, run.log
     assert written in (project.root / "lamps.yaml").read_text()
+    assert crawled(project, "beans", "run", "lamps.yaml") == LAMPS
+
+
+def test_rows_that_a_script_loads_are_read_from_its_api(serve, project):
+    pytest.importorskip("scrapy_playwright")
+    shell = """<ul id="u"></ul><script>fetch('/api').then(r => r.json()).then(rows => u.innerHTML =
+        rows.map(row => `<li><b>${row.title}</b> <i>${row.watts}</i></li>`).join(''))</script>"""
+    rows = json.dumps([{"title": title, "watts": watts} for title, watts in LAMPS])
+    site = serve(lambda hit: {"/": shell, "/api": rows}.get(hit.path))
+    assert draft(project.write(site, ""), site.url, *VALUES, "-o", "lamps.yaml").code == 0
+    assert "browser" not in (project.root / "lamps.yaml").read_text()
     assert crawled(project, "beans", "run", "lamps.yaml") == LAMPS
 
 

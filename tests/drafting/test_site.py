@@ -6,6 +6,7 @@ import pytest
 from scrapy_beans import Page, extract_all
 from scrapy_beans.drafting.site import draft_site
 from scrapy_beans.errors import BeansError
+from scrapy_beans.extraction import read_page
 from scrapy_beans.extraction.extract import read_offline
 
 SITE = "https://site.example"
@@ -43,7 +44,7 @@ def followed(bean, path, body):
 
 
 def next_of(bean, path, body):
-    turn = read_offline(bean, page(path, body), None).turn
+    turn = asyncio.run(read_page(bean, page(path, body), fetch=None, params={})).turn
     return turn.next.request.url.removeprefix(SITE) if turn and turn.next else None
 
 
@@ -142,3 +143,16 @@ def test_an_api_gets_the_pager_that_gives_new_rows(extra, path):
     draft = drafted({"/api": first}, {"title": "Note 2"}, {path: {"rows": [{"id": 3, "title": "Note 3"}]}})
     assert next_of(draft.bean, "/api", first) == path
     assert "$.total" in draft.yaml()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<table><tr><th>Title<th>Size<th>Sold" + rows("<tr><td>Note {n}<td>12<td>{n}2", (2, 1, 3)) + "</table>",
+        [{"title": f"Note {n}", "size": 12, "sold": n * 10 + 2} for n in (2, 1, 3)],
+    ],
+)
+def test_a_value_in_two_columns_needs_a_name_that_chooses(body):
+    assert drafted({"/list": body}, {"title": "Note 1", "amount": "12"}).missing == ["amount"]
+    bean = drafted({"/list": body}, {"title": "Note 1", "sold": "12"}).bean
+    assert [row.sold for row in extract_all(bean, page("/list", body))] == [22, 12, 32]
