@@ -26,6 +26,7 @@ from scrapy_beans.fields.text import Text
 
 _MOST_PLACES = 6
 _MOST_PROPOSALS = 8
+_IN_SEVERAL = "is in several columns of its row. Take the values from another row."
 _BY_COLUMN = "it is in this column"
 
 
@@ -33,7 +34,12 @@ def draft_rows(page: Page, values: Mapping[str, Any], name: str) -> Draft | None
     """The best bean with `each` of which one row has the values, or None if the page is about one thing."""
     places = _html_rows(page, values) if page._is_markup else _json_rows(page._json(), "$", values)
     drafts = (_draft(page, values, name, *place) for place in islice(places, _MOST_PLACES))
-    return max(filter(None, drafts), key=lambda each: len(each.found), default=None)
+    return max(filter(None, drafts), key=values_in_row, default=None)
+
+
+def values_in_row(rows: Draft) -> int:
+    """How many of the values the row has, whether or not their fields could be told."""
+    return len(rows.found) + sum(reason.endswith(_IN_SEVERAL) for reason in rows.reasons.values())
 
 
 Place = tuple[str, Page, list[Any]]
@@ -67,11 +73,11 @@ def _draft(page: Page, values: Mapping[str, Any], name: str, each: str, row: Pag
     for field, value in values.items():
         if field not in chosen:
             reasons[field] = f"{value!r} is not in the row that has the other values. Take all values from one row."
-        elif (reading := _sole(field, chosen[field], fitting[field])) is None:
-            reasons[field] = f"{value!r} is in several columns of its row. Take the values from another row."
+        elif (sole := _sole(field, chosen[field], fitting[field])) is None:
+            reasons[field] = f"{value!r} {_IN_SEVERAL}"
         else:
-            is_always_there = reading.filled == len(reading.column) or isinstance(value, list)
-            found[field] = reading.proposal if is_always_there else optional(reading.proposal)
+            is_always_there = sole.filled == len(sole.column) or isinstance(value, list)
+            found[field] = sole.proposal if is_always_there else optional(sole.proposal)
     return Draft(make_bean(name, found, each=each), found, reasons)
 
 

@@ -11,7 +11,7 @@ from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.drafting.ajax import ItemPages, ajax_fields
 from scrapy_beans.drafting.candidates import proposals_for
 from scrapy_beans.drafting.client import SiteClient
-from scrapy_beans.drafting.example_rows import draft_rows, optional
+from scrapy_beans.drafting.example_rows import draft_rows, optional, values_in_row
 from scrapy_beans.drafting.items import draft
 from scrapy_beans.drafting.listings import ListLinks, addresses_of, links_to, urls_read
 from scrapy_beans.drafting.next_pages import next_pages, total_of
@@ -87,7 +87,11 @@ class _SiteDrafter:
             return draft([page], None, self._name)
         whole = draft([page], [self._values], self._name)
         rows = draft_rows(page, self._values, self._name)
-        return rows if rows and len(rows.found) >= len(whole.found) else whole
+        if rows is None:
+            return whole
+        # A bean for the whole page can reach any row by its position, which says nothing for it.
+        is_sure = all(getattr(each, "stability", 1) >= _STABLE for each in whole.found.values())
+        return rows if values_in_row(rows) >= (len(whole.found) if is_sure else min(len(whole.found), 2)) else whole
 
     def _item_page(self, pages: Sequence[Page]) -> tuple[Page, Draft]:
         """A list may show the values too, and an item links back to its list, so several signs are weighed."""
