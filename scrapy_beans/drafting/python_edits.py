@@ -222,11 +222,10 @@ class PythonFile(EditedFile):
         if any(isinstance(each, ast.Starred) for each in node.args) or any(not each.arg for each in node.keywords):
             raise DeclarationError(f"{self._place(node)} takes arguments from * or **, which others may use too.")
         inside, spans = self._entries(self._span(node.func)[1], node)
-        positional, keywords = getattr(value, "__arguments__", (None, None))
+        positional, keywords = getattr(value, "__arguments__", (None, vars(value)))
         parameters = inspect.signature(type(value)).parameters
         names = [name for name, each in parameters.items() if each.kind <= each.VAR_POSITIONAL]
         if positional is None:
-            keywords = vars(value)
             positional = [keywords.get(name) for name in names[: len(node.args)]]
         elif len(positional) != len(node.args) or keywords.keys() != {each.arg for each in node.keywords}:
             raise self._stale()
