@@ -103,12 +103,13 @@ class Content:
         site = comparable(self.metas.get("og:site_name", ""))
 
         def rank(element: Element) -> tuple[bool, int]:
-            text = self.outline.text_of(element)
+            text = self.outline.text_of(element).rstrip("#¶")
             is_in_main = self._main is not None and self._main.holds(element)
             is_home = any(each.attributes.get("href") == "/" for each in self.inside(element))
             is_logo = text == site or is_home or re.search(r"logo|site-?(?:title|name)", " ".join(element.classes))
             points = 4 * (element.tag == "h1") + 2 * (text in title) + 2 * title.startswith(text) + 2 * is_in_main
-            return not is_logo, points
+            is_in_banner = not is_in_main and any(each.tag == "header" for each in element.ancestors())
+            return not is_logo, points - 2 * (is_in_banner and title.endswith(text) and not title.startswith(text))
 
         headings = [each for each in self.select("h1, h2") if 0 < size(each) < 250 and not is_hidden(each.node)]
         best = max(headings, key=rank, default=None)
@@ -144,7 +145,11 @@ def size(element: Element) -> int:
 
 def telling_names(element: Element) -> Iterator[tuple[str, str]]:
     """The selector and the name of each class or id that says what the element holds."""
-    for mark, name in (*((".", each) for each in element.classes), ("#", element.attributes.get("id") or "")):
+    identifier = element.attributes.get("id") or ""
+    # The id of a section is made from its heading, so the next page has another.
+    if element.tag in ("section", *HEADINGS) or "section" in element.classes:
+        identifier = ""
+    for mark, name in (*((".", each) for each in element.classes), ("#", identifier)):
         if name_stability(name) > 0.6:
             yield mark + name, name
 

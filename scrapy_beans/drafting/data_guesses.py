@@ -56,6 +56,7 @@ def is_wrapper(type_name: str) -> bool:
 
 def thing_guesses(page: Page, types: Sequence[str]) -> Iterator[Guess]:
     """The properties of the first type's thing. The second only fills in what most things have."""
+    things = {name: thing for _, name, thing, _ in things_of(page)}
     for order, kind in enumerate(types[:2]):
         paths = [path for path in data_paths(page) if path.source in ("json_ld", "microdata") and path.anchor == kind]
         for path in paths:
@@ -68,12 +69,20 @@ def thing_guesses(page: Page, types: Sequence[str]) -> Iterator[Guess]:
             if path.keys[-1] in _MEMBERS:
                 path = replace(path, path=path.path + step(_MEMBERS[path.keys[-1]]))
             is_first = key in _FIRST or key == "image"
-            many = not is_first and keys[0] != "offers" and len(path.values) > 1 and not _is_restated(path.values)
-            many = many or ".." in path.path
+            # An array of one may be longer on the next page.
+            is_array = len(path.values) > 1 or isinstance(things[kind].written(keys[0]), list)
+            many = is_array and not is_first and keys[0] != "offers" and "[?" not in path.path
+            many = (many and not _is_restated(path.values)) or ".." in path.path
             if is_first:
                 rank = 100 - (_FIRST.index(key) if key in _FIRST else len(_FIRST)) / 2 - len(keys) / 10
             else:
-                rank = 90 if many else 80 if len(keys) == 1 or keys[0] in ("offers", "aggregateRating") else 57
+                rank = (
+                    90
+                    if many and path.values[1:]
+                    else 80
+                    if len(keys) == 1 or keys[0] in ("offers", "aggregateRating")
+                    else 57
+                )
             if order or kind.endswith("Page"):
                 rank -= 45
             elif is_wrapper(kind):
@@ -101,7 +110,7 @@ def _naming_keys(path: DataPath, paths: list[DataPath]) -> tuple[str, ...]:
 
 def _is_restated(values: list[Any]) -> bool:
     """Whether the values are one value in several forms, such as 4 and "4 people"."""
-    return all(str(values[0]) in str(value) for value in values)
+    return len(values) > 1 and all(str(values[0]) in str(value) for value in values)
 
 
 def state_guesses(page: Page, heading: str) -> Iterator[Guess]:

@@ -98,7 +98,7 @@ class Trial:
             # Two counts or flags are often equal by chance.
             if element not in (bool, int) and any(len(each) > 2 for each in key):
                 seen.add(key)
-            is_required = not fields and element is str and None not in values
+            is_required = not fields and name in ("title", "name") and None not in values
             annotation = list[element] if guess.many else element if is_required else element | None
             fields[name] = Proposal(annotation, guess.field, guess.evidence)
         return fields

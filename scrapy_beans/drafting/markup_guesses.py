@@ -21,7 +21,7 @@ from scrapy_beans.parsing.html.labels import pairs_in
 from scrapy_beans.parsing.html.tables import plain_name
 
 _METAS = {
-    "og:title": ("title", 60),
+    "og:title": ("title", 74),
     "product:price:amount": ("price", 86),
     "og:price:amount": ("price", 86),
     "product:price:currency": ("price_currency", 70),
@@ -97,7 +97,7 @@ def _heading(content: Content) -> Iterator[Guess]:
             break
     if title:
         yield Guess("title", title, 89, "it is the page's main heading")
-    yield Guess("title", Text("title"), 58, "it is the page's title")
+    yield Guess("title", Text("title"), 73, "it is the page's title")
 
 
 def _marked(content: Content) -> Iterator[Guess]:
@@ -241,9 +241,10 @@ def body_guesses(content: Content) -> Iterator[Guess]:
         held.update(dict.fromkeys(paragraph.ancestors(), size(paragraph)))
     holders = [each for each in held if held[each] >= 0.85 * total and each.tag not in ("html", "body")]
     for holder in sorted(holders, key=lambda each: -each.number)[:4]:
-        # A section's id is made from its heading, and so is no name for the next page's.
         names = [css for css, _ in telling_names(holder) if _BODY.search(css)]
         names += [holder.tag] * (holder.tag in ("article", "main")) + ["[role=main]"]
         if holder.tag != "section" and (css := next((x for x in names if content.select(x) == [holder]), None)):
             yield Guess("text", Markdown(css), 50, "it holds most of the page's paragraphs")
             return
+    if content.length > 0.95 * sum(map(size, content.select("body"))) and total > 0.5 * content.length:
+        yield Guess("text", Markdown("body"), 50, "the page is nothing but text")

@@ -8,7 +8,7 @@ from scrapy_beans.drafting.guesses import Guess, Trial
 from scrapy_beans.drafting.markup_guesses import body_guesses, markup_guesses
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.result import Draft
-from scrapy_beans.drafting.row_guesses import Rows, list_guesses, rows_of
+from scrapy_beans.drafting.row_guesses import Rows, list_guesses, rows_of, xml_guesses
 from scrapy_beans.extraction import Page
 from scrapy_beans.fields.text import Nested
 
@@ -21,13 +21,13 @@ def propose(pages: Sequence[Page], name: str = "Item") -> Draft:
 
     If the page is a list, the bean has `each=`.
     """
-    each, fields = _html_fields(pages) if pages[0]._is_markup else _json_fields(pages)
+    page = pages[0]
+    if page._is_markup and not page._document.is_xml:
+        each, fields = _html_fields(pages)
+    else:
+        each, guesses = xml_guesses(page._document) if page._is_markup else json_guesses(page._json())
+        fields = Trial(pages, each).best(guesses)
     return Draft(make_bean(name, fields, **({"each": each} if each else {})), fields)
-
-
-def _json_fields(pages: Sequence[Page]) -> tuple[str | None, dict[str, Proposal]]:
-    each, guesses = json_guesses(pages[0]._json())
-    return each, Trial(pages, each).best(guesses)
 
 
 def _html_fields(pages: Sequence[Page]) -> tuple[str | None, dict[str, Proposal]]:

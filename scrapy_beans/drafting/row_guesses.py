@@ -6,23 +6,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from selectolax.lexbor import LexborNode
+
 from scrapy_beans.beans import Field
 from scrapy_beans.drafting.content import HEADINGS, Content, size, subject_of, telling_names
 from scrapy_beans.drafting.guesses import Guess, field_name, plural
 from scrapy_beans.drafting.outline import Element
 from scrapy_beans.drafting.selectors import name_stability, selectors_for_all
+from scrapy_beans.drafting.values import words_of
 from scrapy_beans.errors import ReadError
 from scrapy_beans.fields.link import Image, Link
 from scrapy_beans.fields.tables import Column
 from scrapy_beans.fields.text import Attr, Text
+from scrapy_beans.parsing.html import Document
 from scrapy_beans.parsing.html.tables import Table, indexed
 
 _SAMPLE = 12
 _ROW_TAGS = ("li", "div", "article", "section", "a", "tr", "figure")
 # Words of classes that say how a list is shown, and not what it holds.
 _UNTELLING = frozenset(
-    """accordion advanced article bullet card constrained default flow horizontal layout module ordered page panel post
-    rich site tab unordered vertical widget""".split()  # noqa: SIM905
+    """accordion advanced arabic article bullet card compact constrained default flow horizontal layout listitem itemizedlist orderedlist module ordered page panel post
+    rich simple site tab unordered vertical widget""".split()  # noqa: SIM905
 )
 
 
@@ -43,6 +47,30 @@ def rows_of(content: Content) -> list[Rows]:
     return sorted((*_tables(content), *_cards(content)), key=lambda rows: -rows.share)
 
 
+def xml_guesses(document: Document) -> tuple[str | None, list[Guess]]:
+    """The element that an XML document repeats, if any, and a field for each element in one."""
+    groups: dict[tuple[int, str], list[LexborNode]] = defaultdict(list)
+    for node in document.root.traverse():
+        if node.parent is not None and next(node.iter(), None) is not None:
+            groups[node.parent.mem_id, document.name(node)].append(node)
+    rows = max(groups.values(), key=len, default=[])
+    guesses = {}
+    for row in rows[:_SAMPLE] if rows[1:] else [document.root]:
+        parts = [node for node in row.traverse() if node.mem_id != row.mem_id and next(node.iter(), None) is None]
+        counts = Counter(map(document.name, parts))
+        for node in parts[:200]:
+            name, css = field_name(document.name(node).rpartition(":")[2]), _xml_selector(document, node)
+            if (many := counts[document.name(node)] > 1) or css not in guesses:
+                field = Link(css) if document.attribute(node, "href") else Text(css)
+                rank = 90 + (name == "title")
+                guesses[css] = Guess(plural(name) if many else name, field, rank, "each record has it", many)
+    return _xml_selector(document, rows[0]) if rows[1:] else None, list(guesses.values())
+
+
+def _xml_selector(document: Document, node: LexborNode) -> str:
+    return document.name(node).replace(":", "|").replace(".", r"\.")
+
+
 def _title_before(content: Content, element: Element) -> str:
     """The short heading that comes just before the element."""
     for each in reversed(content.outline.elements[max(0, element.number - 40) : element.number]):
@@ -58,6 +86,15 @@ def _name(written: str) -> str:
     """The last word of a class that says what a list holds."""
     words = subject_of(written)
     return field_name(words[-1]) if words and words[-1] not in _UNTELLING and name_stability(words[-1]) > 0.6 else ""
+
+
+def _part_name(written: str, row: Element) -> str:
+    """The name for a part of a row, without the words that its class shares with the row's."""
+    words, shared = subject_of(written), {word for name in row.classes for word in words_of(name)}
+    own = [word for word in words if word not in shared and name_stability(word) > 0.6][-2:]
+    if own[-1:] in (["title"], ["name"], ["price"]) and own[0] not in ("author", "user", "brand", "old"):
+        return own[-1]
+    return field_name("_".join(own)) or ("text" if words_of(written)[-1] in ("text", "body", "content") else "")
 
 
 def _group_name(content: Content, row: Element, fallback: str) -> str:
@@ -117,6 +154,10 @@ def _cards(content: Content) -> Iterator[Rows]:
         if not _are_alike(content, rows) or (rows[0].tag == "tr" and _has_header(rows[0])):
             continue
         tried += 1
+        # A cell of a grid has no name, and the one element in it has.
+        if not any(telling_names(rows[0])) and all(len(row.children) == 1 and not row.own for row in rows):
+            inner = [row.children[0] for row in rows]
+            rows = inner if any(telling_names(inner[0])) and all(each.children for each in inner) else rows
         guesses = list(_row_guesses(content, rows[:_SAMPLE]))
         if len(guesses) > 1 and (css := _selector_of_all(content, rows)):
             yield Rows(_group_name(content, rows[0], "row"), css, guesses, length / content.length)
@@ -130,6 +171,10 @@ def _has_header(row: Element) -> bool:
 def _are_alike(content: Content, rows: list[Element]) -> bool:
     """Rows have the same parts, which the sections of an article and the boxes of a layout do not."""
     if content.heading and any(row.holds(content.heading) for row in rows) and content.heading.tag == "h1":
+        return False
+    if sum(each.tag in ("p", "pre") and size(each) > 80 for row in rows for each in content.inside(row)) > 2 * len(
+        rows
+    ):
         return False
     looks = [set(map(_look, content.inside(row)[:200])) for row in rows[:_SAMPLE]]
     counts = Counter(look for each in looks for look in each)
@@ -149,9 +194,10 @@ def _row_guesses(content: Content, rows: list[Element]) -> Iterator[Guess]:
     for row in rows:
         for element in content.inside(row)[:300]:
             own = [css for css, _ in telling_names(element) if css[0] == "."]
+            own += [".text"] * ("text" in element.classes)
             if re.fullmatch(r"\w+", itemprop := element.attributes.get("itemprop") or ""):
                 own.append(f"[itemprop={itemprop}]")
-            if element.tag in (*HEADINGS, "a", "img", "time", "p"):
+            if element.tag in (*HEADINGS, "a", "img", "p") or element.attributes.get("datetime"):
                 own.append(element.tag)
             if element.tag == "a":
                 around = islice((each for each in element.ancestors() if row.holds(each) and each is not row), 2)
@@ -176,15 +222,21 @@ def _row_guesses(content: Content, rows: list[Element]) -> Iterator[Guess]:
     link = max(links, key=links.__getitem__, default=None)
     for css, found in usual.items():
         first = found[0][0]
-        name = field_name(css[10:-1]) if css[0] == "[" else _name(css) if css[0] == "." else ""
+        name = field_name(css[10:-1]) if css[0] == "[" else _part_name(css, rows[0]) if css[0] == "." else ""
         if css == link:
             yield guess("url", Link(css), 96)
         if first.tag == "img":
             if varies([str(each[0].attributes) for each in found]):
                 yield guess("image", Image(css), 70 + (css == "img"))
-        elif first.tag == "time" and first.attributes.get("datetime"):
-            yield guess(name or "date_published", Attr(css, "datetime"), 81)
-        elif varies(["|".join(map(content.outline.text_of, each)) for each in found]):
+        elif first.attributes.get("datetime"):
+            yield guess(name or "time", Attr(css, "datetime"), 81)
+        elif (
+            css == link
+            and any(content.outline.text_of(each[0]).endswith("...") for each in found)
+            and all(each[0].attributes.get("title") for each in found)
+        ):
+            yield guess("title", Attr(css, "title"), 101)
+        elif name in ("price", "availability") or varies([content.outline.text_of(each[0]) for each in found]):
             is_whole = first.own or sum(bool(each.own) for each in content.inside(first)) <= 1
             many = sum(len(each) > 1 for each in found) > len(found) / 4
             if first.tag in HEADINGS or name in ("title", "name"):

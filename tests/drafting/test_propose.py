@@ -34,19 +34,21 @@ def items(example, other=None):
 
 
 def test_the_main_thing_gives_typed_fields_that_read_another_page():
-    def product(name, price, brand):
+    def product(name, price, brand, *materials):
         thing = {"@type": "Product", "name": name, "sku": "0042", "brand": brand, "releaseDate": "2024-05-01"}
+        thing["material"] = materials
         offers = [{"@type": "Offer", "price": price, "priceCurrency": "EUR"}]
         related = {"@type": "Product", "name": "Other", "color": "red"}
         return json_ld({"@type": "WebSite", "name": "Site"}, thing | {"offers": offers, "isRelatedTo": related})
 
-    assert items(product("Tea", 5, "Acme"), product("Pot", "7.50", {"name": "Kiln"})) == [
+    assert items(product("Tea", 5, "Acme", "leaf"), product("Pot", "7.50", {"name": "Kiln"}, "clay", "cork")) == [
         {
             "title": "Pot",
             "price": Decimal("7.50"),
             "price_currency": "EUR",
             "sku": "0042",
             "brand": "Kiln",
+            "materials": ["clay", "cork"],
             "release_date": date(2024, 5, 1),
         }
     ]
@@ -149,3 +151,15 @@ def test_there_are_at_most_25_fields():
 def test_a_type_that_fails_on_a_second_page_is_not_proposed():
     first, second = (page(f"<h1>Tea</h1><dl><dt>Cups<dd>{cups}</dl>") for cups in ("4", "4 to 6"))
     assert extract_all(draft([first, second]).bean, second)[0].cups == "4 to 6"
+
+
+def test_the_entries_of_a_feed_are_the_items():
+    entries = "".join(f"<item><title>No. {n}</title><dc:creator>Ann {n}</dc:creator></item>" for n in (1, 2))
+    feed = f'<rss xmlns:dc="http://purl.org/dc/elements/1.1/"><channel><title>News</title>{entries}</channel></rss>'
+    assert items(feed) == [{"title": "No. 1", "creator": "Ann 1"}, {"title": "No. 2", "creator": "Ann 2"}]
+
+
+def test_the_sections_of_a_manual_are_no_rows():
+    prose = "<p>" + "Tea is a drink. " * 12 + "</p>"
+    sections = "".join(f'<div class="part"><h2>Part {n}</h2>{prose * 3}<i class="note">{n}</i></div>' for n in range(4))
+    assert [list(item) for item in items(page(f"<main><h1>Tea</h1>{sections}</main>"))] == [["title", "text"]]
