@@ -7,10 +7,10 @@ values: a list gets them all, and any other field the first.
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Unpack
 from weakref import WeakKeyDictionary
 
@@ -31,6 +31,9 @@ Source = Literal["json_ld", "microdata", "app_state", "json", "script", "attribu
 MAX_VALUES = 40_000
 _MAX_DEPTH = 40
 _MAX_THING_DEPTH = 4
+# The most steps after `$..`, and the most values that it should have to search.
+_MAX_ENDING = 5
+_MAX_SEARCHED = 10_000
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.A)
 _ID = re.compile(r"\A\d|\d{3}|\d[A-Za-z]+\d|[/({=]|:.*\d|\A[A-Z]\w+:|\A.{60}")
@@ -250,23 +253,27 @@ def _variable_paths(page: Page) -> Iterator[DataPath]:
 
 def plain_paths(source: Source, anchor: str, documents: list[Any], stability: float) -> list[DataPath]:
     """The paths into JSON documents that are all read by the same field."""
-    found = _Walk(documents).found
-    endings = Counter(route.steps[-size:] for route in found for size in range(2, min(len(route.steps), 5) + 1))
-    shortened: Callable[[tuple[str, ...]], str] = partial(_shortened, endings, 2 if source == "app_state" else 5)
-    return [
-        DataPath(source, anchor, path, route.keys, values, stability - 0.1 * min(path.count("*"), 3))
-        for route, values in found.items()
-        for path in [shortened(route.steps)]
-    ]
+    walk = _Walk(documents)
+    sizes = range(2, _MAX_ENDING + 1)
+    endings = Counter(route.steps[-size:] for route in walk.found for size in sizes if size <= len(route.steps))
+    paths = []
+    for route, values in walk.found.items():
+        path = "$" + "".join(route.steps)
+        # `$..` searches all the data on every page, which is too slow in much data if names alone will do.
+        is_slow = walk.visited > _MAX_SEARCHED and ".*" not in path and path.count("*") < 2
+        if len(route.steps) > (2 if source == "app_state" else _MAX_ENDING) and not is_slow:
+            path = _shortened(route.steps, endings) or path
+        paths.append(DataPath(source, anchor, path, route.keys, values, stability - 0.1 * min(path.count("*"), 3)))
+    return paths
 
 
-def _shortened(endings: Counter[tuple[str, ...]], longest: int, steps: tuple[str, ...]) -> str:
+def _shortened(steps: tuple[str, ...], endings: Counter[tuple[str, ...]]) -> str | None:
     """A long path as `$..` and its last names, if no other path ends in them."""
-    for size in range(2, min(len(steps), 6)) if len(steps) > longest else ():
+    for size in range(2, min(len(steps), _MAX_ENDING + 1)):
         ending = steps[-size:]
         if endings[ending] == 1 and "*" not in ending[0] and sum("*" not in each for each in ending) > 1:
             return "$.." + "".join(ending).removeprefix(".")
-    return "$" + "".join(steps)
+    return None
 
 
 @lru_cache(4096)
@@ -280,18 +287,22 @@ class _Walk:
     def __init__(self, documents: list[Any]) -> None:
         self.found: dict[Route, list[Any]] = {}
         self._entered: Counter[int] = Counter()
-        self._left = MAX_VALUES
+        self.visited = 0
         for document in documents:
             self._visit(document, Route())
 
     def _visit(self, value: Any, route: Route) -> None:
-        self._left -= 1
+        self.visited += 1
         if not isinstance(value, dict | list):
             if value is not None and value != "":
                 self.found.setdefault(route, []).append(value)
             return
         self._entered[id(value)] += 1
-        if self._left < 0 or len(route.steps) >= _MAX_DEPTH or (self._entered[id(value)] > 2 and len(value) > 1):
+        if (
+            self.visited > MAX_VALUES
+            or len(route.steps) >= _MAX_DEPTH
+            or (self._entered[id(value)] > 2 and len(value) > 1)
+        ):
             return
         if isinstance(value, list):
             inner = route.then("[*]")

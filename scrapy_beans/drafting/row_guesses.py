@@ -25,8 +25,8 @@ _SAMPLE = 12
 _ROW_TAGS = ("li", "div", "article", "section", "a", "tr", "figure")
 # Words of classes that say how a list is shown, and not what it holds.
 _UNTELLING = frozenset(
-    """accordion advanced arabic article bullet card compact constrained default flow horizontal layout listitem itemizedlist orderedlist module ordered page panel post
-    rich simple site tab unordered vertical widget""".split()  # noqa: SIM905
+    """accordion advanced arabic article bullet card compact constrained default flow horizontal itemizedlist
+    layout listitem module ordered orderedlist page panel post rich simple site tab unordered vertical widget""".split()  # noqa: SIM905
 )
 
 
