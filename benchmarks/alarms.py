@@ -154,7 +154,7 @@ class _Crawler:
     def __init__(self, registry: BeanRegistry) -> None:
         self.settings, self.signals = Settings(), SignalManager(self)
         self.stats = StatsCollector(self)  # type: ignore[arg-type]
-        self.spider = SimpleNamespace(name="shop", bean_registry=registry, given_arguments={})
+        self.spider = SimpleNamespace(name="shop", bean_registry=registry, given_arguments={}, checked_sitemaps=[])
         self.spidercls = SimpleNamespace
 
 
