@@ -42,7 +42,7 @@ class RepairCommand(ScrapyCommand):
         assert self.settings is not None
         self.settings.setdict({"LOG_LEVEL": "WARNING", "LOG_FILE": None}, SETTINGS_PRIORITIES["cmdline"] - 1)
         # A cache would answer with the pages from before the redesign.
-        self.settings.set("HTTPCACHE_ENABLED", False, SETTINGS_PRIORITIES["cmdline"] - 1)
+        self.settings.set("HTTPCACHE_ENABLED", False, "cmdline")
         self._arguments = read_pairs("-a", opts.arguments)
         self._spider = find_spider(self.settings, opts.name, self._arguments)
 

@@ -50,8 +50,8 @@ async def repair_spider(crawler: Crawler, archive: Archive) -> SpiderRepair:
         bean, name = pages.bean, pages.bean.__name__
         reported = {*map(field_of, findings)} & Schema.of([bean]).declarations.keys()
         if not pages.kept:
-            if reported:
-                faults[name] = "no run has kept a page of it. See what one gives with `scrapy beans try`."
+            if reported or archive.has_kept_pages(name):
+                faults[name] = "it has no kept page to go by. See what a page gives with `scrapy beans try`."
             elif fields_on_page(bean):
                 notes.append(f"{name} was not checked, since no run has kept a page of it.")
         elif not pages.today:
@@ -66,8 +66,8 @@ async def repair_spider(crawler: Crawler, archive: Archive) -> SpiderRepair:
             faults |= await _still_broken(crawler, pages, draft, reported - evidence.keys() - faults.keys())
 
     edits = _plan(spider, mended)
-    faults |= edits.refused
-    evidence = {name: text for name, text in evidence.items() if name not in edits.refused}
+    faults |= {place.removesuffix("="): reason for place, reason in edits.refused.items()}
+    evidence = {name: text for name, text in evidence.items() if name not in faults}
     if not (faults or evidence):
         notes += _other_faults(spider, findings)
     return SpiderRepair(edits, evidence, faults, notes, len({page.url for each in beans for page in each.today}))

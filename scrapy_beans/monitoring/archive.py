@@ -125,8 +125,9 @@ class Archive:
         found = (_load(folder / "kept" / f"{_file_name(bean)}.json", build) for folder in self._folders)
         return next(filter(None, found), None)
 
-    def has_kept_pages(self) -> bool:
-        return any(any(folder.glob("kept/*.json")) for folder in self._folders)
+    def has_kept_pages(self, bean: str | None = None) -> bool:
+        """Whether there is a file for this bean, or for any, even if it cannot be read."""
+        return any(any(folder.glob(f"kept/{_file_name(bean) if bean else '*'}.json")) for folder in self._folders)
 
     def save_kept(self, bean: str, data: dict[str, Any]) -> None:
         self._save("kept", _file_name(bean), data)
