@@ -1,5 +1,6 @@
 """The README and the pages under docs/ run as written, and their links lead somewhere."""
 
+import csv
 import json
 import os
 import re
@@ -19,6 +20,14 @@ PAGES = [ROOT / "README.md", ROOT / "example_project/README.md", *MANUAL]
 # A closed list, so that "py", "python skip" or no label cannot take an example out of the run.
 LANGUAGES = {"python", "sh", "console", "text", "html", "xml", "json", "jsonl", "csv", "yaml", "toml", "ini", "sql"}
 AUTODOC = "{eval-rst}"
+TEAS = {
+    "Dragon Well": 100,
+    "Big Red Robe": 50,
+    "Jasmine Pearls": 250,
+    "Smoke & Pine": 1000,
+    "Silver Needle": 75,
+    "Cinnamon Rock": 100,
+}
 
 
 def tokens(page):
@@ -116,31 +125,61 @@ def shows(output, excerpt):
     return re.search(".*?".join(filter(None, parts)), output, re.S) is not None
 
 
-def test_tutorial_gives_the_output_that_it_shows(project, shop):
-    (project.root / "scrapy.cfg").unlink()
+def shell(command, project, folder):
     env = {**project.env, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{project.env['PATH']}"}
+    line = f"exec 2>&1; {command}"
+    return subprocess.run(line, shell=True, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+
+
+def follow(guide, project, shop):
+    """Do what a guide says, check the output that it shows, and return the folder in which it ends."""
+    (project.root / "scrapy.cfg").unlink()
     folder, status = project.root, 0
-    for token in tokens(ROOT / "docs/tutorial.md"):
+    for token in tokens(guide):
         block = token.content.replace("http://127.0.0.1:8765", shop.url)
-        if token.info in ("python", "yaml"):
+        if token.info in ("python", "yaml") and block.startswith("# "):
             save(block, folder)
+        elif block == "python -m demo_shop --redesigned\n":
+            shop.redesigned = True
         elif token.info == "console":
             for step in re.split(r"(?m)^\$ ", block)[1:]:
                 command, _, shown = step.partition("\n")
                 if command.startswith("cd "):
                     folder /= command.removeprefix("cd ")
                     continue
-                line = f"exec 2>&1; {command.replace('$?', str(status))}"
-                run = subprocess.run(line, shell=True, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+                run = shell(command.replace("$?", str(status)), project, folder)
                 status = run.returncode
                 assert shows(run.stdout, shown), f"$ {command}\n{run.stdout}"
+    return folder
 
+
+def test_tutorial_gives_the_output_that_it_shows(project, shop):
+    folder = follow(ROOT / "docs/tutorial.md", project, shop)
     from_python, from_rules = (
         {item["sku"]: item for item in map(json.loads, (folder / feed).read_bytes().splitlines())}
         for feed in ("teas.jsonl", "from-rules.jsonl")
     )
     assert len(from_python) == 6
     assert from_rules == from_python
+
+
+def teas(feed):
+    with feed.open(encoding="utf-8", newline="") as file:
+        return {row["title"]: int(row["grams"]) for row in csv.DictReader(file)}
+
+
+def test_drafting_guide_drafts_breaks_and_repairs_a_crawl(project, shop):
+    folder = follow(ROOT / "docs/drafting.md", project, shop)
+    assert shop.redesigned
+    assert teas(folder / "teas.csv") == TEAS
+
+
+def test_readme_opens_with_two_commands_that_give_a_dataset(project, shop):
+    (project.root / "scrapy.cfg").unlink()
+    block = next(token.content for token in tokens(ROOT / "README.md") if token.type == "fence")
+    runs = [shell(line.replace("https://shop.example", shop.url), project, project.root) for line in block.splitlines()]
+    assert [run.returncode for run in runs] == [0, 0], runs[-1].stdout
+    assert teas(project.root / "products.csv") == TEAS
 
 
 def test_readme_example_crawls_the_demo_shop(project, shop):

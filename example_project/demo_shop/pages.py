@@ -41,7 +41,7 @@ fetch('/api/price?sku=' + pageConfig.sku + '&v=' + pageConfig.vendor.id)
   .then(reply => reply.json())
   .then(price => document.getElementById('price').textContent = '€' + price.amount);
 </script>"""
-    return Reply.html(tea.title, body)
+    return Reply.html(f"{tea.title} | The Tea Shop" if request.redesigned else tea.title, body)
 
 
 def reviews(request: Request, sku: str) -> Reply:
