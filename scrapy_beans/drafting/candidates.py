@@ -79,8 +79,9 @@ class Wanted:
             found = [*self._in_data(), *self._in_elements()]
         except ReadError:
             return []
-        found = [
-            replace(each, stability=each.stability + _NAME_BONUS * affinity(self.name, each.names)) for each in found
+        # The shorter a value, the likelier it is to stand somewhere by chance, and the more a name counts.
+        bonus = _NAME_BONUS if len(self.examples[0].text) < 16 else _NAME_BONUS / 3
+        found = [replace(each, stability=each.stability + bonus * affinity(self.name, each.names)) for each in found
         ]
         found.sort(key=lambda each: -round(each.stability, 3))
         return list(islice(_varied(found), _MOST_TRIED))
@@ -95,19 +96,19 @@ class Wanted:
     def _in_data(self) -> Iterator[Candidate]:
         examples, many = self.examples, is_list(self.given)
         for path in data_paths(self.page):
-            values = path.values
+            values, is_schema = path.values, path.source in ("json_ld", "microdata")
             if len(values) < len(examples) or not all(map(_is_in_data, examples, values)):
                 continue
             if many:
                 doubt = PARTIAL_DOUBT * (len(values) > len(examples))
             else:
-                doubt = 0 if all(_is_in_data(examples[0], each) for each in values[1:20]) else 0.1
+                doubt = 0 if all(_is_in_data(examples[0], each) for each in values[1:20]) else 0.04 if is_schema else 0.15
             # Tags or character references would be left in every value.
             doubt += 0.3 * any(
                 type(value) is str and example.type is str and not example.is_in(value)
                 for example, value in zip(examples, values, strict=False)
             )
-            source: Source = "schema" if path.source in ("json_ld", "microdata") else "data"
+            source: Source = "schema" if is_schema else "data"
             # A short value is in much data by chance.
             if source == "data" and path.source != "json" and not many and len(examples[0].text) < 3:
                 doubt += 0.15

@@ -1,8 +1,9 @@
 """Choosing one candidate for each field, or saying why none can be trusted."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import sqrt
 from typing import Any
 
 from scrapy_beans.drafting import reasons
@@ -16,39 +17,78 @@ from scrapy_beans.parsing.page import Page
 
 Shown = Sequence[tuple[Page, Mapping[str, Any]]]
 
-_KEPT = 10
+_KEPT = 14
 _WEAKEST = 0.25
-_TOGETHER_BONUS = 0.12
+_WEAKEST_LIST = 0.36
+_NAMED = 0.55
+_TOGETHER_BONUS = 0.3
 # Candidates that are nearer to each other than this are equally good.
 _CLOSE = 0.1
 # A value that is longer is not in two places by chance.
-_LONGEST_BY_CHANCE = 5
+_LONGEST_BY_CHANCE = 12
 
 
 def choose_fields(shown: Shown) -> tuple[dict[str, Proposal], dict[str, str]]:
     """The fields that read these values from these pages, and for each of the others the reason why there is none."""
     names = dict.fromkeys(name for _, values in shown for name in values)
     searches = {name: _FieldSearch(name, shown) for name in names}
-    families = Counter(family for each in searches.values() for family in {*map(_family, each.fitting)} if family)
+    neighbours = _Neighbours({name: search.fitting for name, search in searches.items()})
+    for name, search in searches.items():
+        search.fitting = neighbours.reranked(name)
     found: dict[str, Proposal] = {}
     missing: dict[str, str] = {}
     for name, search in searches.items():
-        # The fields of one item tend to come from one thing, or from one part of the page.
-        search.fitting.sort(
-            key=lambda each: -each.stability - _TOGETHER_BONUS * max(0, families[_family(each)] - 1) / len(names)
-        )
-        if reason := search.refusal():
+        if reason := search.refusal() or _taken(search, searches):
             missing[name] = reason
         else:
             found[name] = search.proposal()
     return found, missing
 
 
-def _family(candidate: Candidate) -> object:
-    if isinstance(candidate.place, tuple):
-        return candidate.place[:2]
-    if candidate.source == "text" and len(words := words_of(candidate.names.split()[-1])) > 1:
-        return words[0]
+class _Neighbours:
+    """The fields of one item tend to come from one thing of the page's data, or from one small part of the page."""
+
+    def __init__(self, fitting: Mapping[str, list[Candidate]], ) -> None:
+        self._fitting = fitting
+        self._fields_in: dict[object, set[str]] = defaultdict(set)
+        for name, candidates in fitting.items():
+            for candidate in candidates:
+                for group, _ in _groups(candidate) if candidate.stability > _NAMED else ():
+                    self._fields_in[group].add(name)
+
+    def reranked(self, name: str) -> list[Candidate]:
+        return sorted(self._fitting[name], key=lambda each: -round(each.stability + self._bonus(name, each), 3))
+
+    def _bonus(self, name: str, candidate: Candidate) -> float:
+        others = sum(bool(each) for other, each in self._fitting.items() if other != name)
+        shares = [len(self._fields_in[group] - {name}) * weight for group, weight in _groups(candidate)]
+        share = max(shares, default=0) / (others or 1)
+        # A thing that holds none of the other values is likely to be another thing, such as the item's video.
+        is_apart = others > 1 and not share and candidate.source == "schema"
+        return -0.15 if is_apart else _TOGETHER_BONUS * share * min(1, others / 3)
+
+
+def _groups(candidate: Candidate) -> Iterator[tuple[object, float]]:
+    """What the candidate's place is a part of, each with how much it says that two places are both in it."""
+    if isinstance(place := candidate.place, tuple):
+        yield place[:2], 1 if candidate.source == "schema" else 0.6
+    elif isinstance(place, Element) and candidate.source != "meta":
+        ancestors = list(place.ancestors())
+        for each in ancestors:
+            yield each, 1 - sqrt((each.end - each.start) / (ancestors[-1].end or 1))
+
+
+def _taken(search: "_FieldSearch", searches: Mapping[str, "_FieldSearch"]) -> str | None:
+    """Why not, if the field would only repeat another, to whose name their place is nearer."""
+    best = search.fitting[0]
+    for name, other in searches.items():
+        if other is search or not other.fitting or other.fitting[0].place != best.place:
+            continue
+        if other.given == search.given:
+            names = list(searches)
+            claims = [(affinity(each, best.names), -names.index(each)) for each in (search.name, name)]
+            if claims[0] < claims[1]:
+                return reasons.same_place(name, best)
     return None
 
 
@@ -60,13 +100,14 @@ class _FieldSearch:
     """`fitting` are the candidates that read the right value from every page, best first."""
 
     def __init__(self, name: str, shown: Shown) -> None:
-        self._name = name
+        self.name = name
         self._pages = [page for page, _ in shown]
         given = [(page, values[name]) for page, values in shown if not _is_absent(values.get(name))]
         self._lacking = [page for page, values in shown if name in values and _is_absent(values[name])]
         if any(is_list(value) for _, value in given):
             given = [(page, value if is_list(value) else [value]) for page, value in given]
         every = [each for _, value in given for each in (value if is_list(value) else [value])]
+        self.given = [value for _, value in given]
         type_ = type_of(every, name, given[0][0]._lang)
         self._read: dict[tuple[str, Page], Any] = {}
         # What looks like a number or a date may be written on the page in a way that only text can hold.
@@ -131,7 +172,7 @@ class _FieldSearch:
         best = self.fitting[0]
         if len({str(each.given) for each in self._wanted}) > 1:
             return None
-        if best.stability < _WEAKEST:
+        if best.stability < (_WEAKEST_LIST if is_list(self.given[0]) else _WEAKEST):
             return reasons.unstable(self._wanted[0], best)
         if rivals := self._rivals(best):
             return reasons.several_places(self._wanted[0], [best, *rivals])
@@ -142,11 +183,11 @@ class _FieldSearch:
         wanted = self._wanted[0]
         if is_list(wanted.given) or len(comparable(str(wanted.given))) > _LONGEST_BY_CHANCE:
             return []
-        if affinity(self._name, best.names) >= 0.5 or best.field.selector == "h1":  # type: ignore[attr-defined]
+        if affinity(self.name, best.names) >= 0.5 or best.field.selector == "h1":  # type: ignore[attr-defined]
             return []
         places = [best]
         for each in self.fitting[1:]:
-            if each.stability > best.stability - _CLOSE and all(_are_unlike(each, other) for other in places):
+            if each.stability > best.stability - _CLOSE and each.source != "meta" and all(_are_unlike(each, other) for other in places):
                 places.append(each)
         return places[1:]
 

@@ -44,6 +44,7 @@ class _Search:
         self._examples, self._first, self._annotation = examples, examples[0], annotation
         self._page = self._first.page
         self._outline, self._selectors = Outline.of(self._page), SelectorSearch.of(self._page)
+        self._selectors_of = cache(self._ranked_selectors)
 
     def in_texts(self) -> Iterator[Candidate]:
         outline, first = self._outline, self._first
@@ -93,7 +94,7 @@ class _Search:
         def is_value(each: Element, example: Example) -> bool:
             value = (each.attributes.get(name) or "").strip()
             if example.url:
-                return any(self._page._link(part.rstrip(",")) == example.url for part in (value, *value.split()))
+                return any(example.is_url(self._page._link(part.rstrip(","))) for part in (value, *value.split()))
             return example.is_in(value)
 
         make = url_field(element, name) if self._first.url else lambda css: Attr(css, name)
@@ -104,7 +105,7 @@ class _Search:
         self, element: Element, has: Has, is_value: Is, make: Callable[[str], Field], doubt: float
     ) -> Iterator[Candidate]:
         examples, found = self._examples, []
-        selectors = ranked(list(self._selectors.selectors(element, name=self._first.name)))
+        selectors = self._selectors_of(element)
         for selector in selectors:
             rows = list(filter(has, selector.elements))
             if len(rows) >= len(examples) and all(map(is_value, rows, examples)):
@@ -138,25 +139,27 @@ class _Search:
         """Two selectors together, for a list whose rows are of two kinds."""
         texts = {each.text for each in self._examples}
 
-        def pure(choices: Sequence[Selector]) -> Selector | None:
-            fitting = (
-                each
-                for each in choices
-                if all(self._outline.text_of(row) in texts for row in each.elements if has(row))
-                and each.matches <= len(self._examples)
-            )
-            return max(fitting, key=lambda each: (each.matches, each.stability), default=None)
+        def pure(choices: Sequence[Selector]) -> list[Selector]:
+            """The best selector for each set of rows that are all values."""
+            by_rows: dict[tuple[Element, ...], Selector] = {}
+            for each in choices:
+                rows = tuple(filter(has, each.elements))
+                if len(rows) <= len(self._examples) and all(self._outline.text_of(row) in texts for row in rows):
+                    by_rows.setdefault(rows, each)
+            return list(by_rows.values())[:4]
 
-        if (one := pure(selectors)) is None:
-            return
-        read = {self._outline.text_of(row) for row in one.elements}
-        lacking = next((each.text for each in self._examples if each.text not in read), "")
-        later = (each for each, start in self._outline.occurrences(lacking) if start >= first.end)
-        for element in (wrapper for each in islice(later, 2) for wrapper in self._outline.wrappers(each)):
-            if other := pure(ranked(list(self._selectors.selectors(element, name=self._first.name)))):
-                rows = sorted(filter(has, {*one.elements, *other.elements}), key=lambda each: each.number)
-                if len(rows) == len(self._examples) and all(map(is_value, rows, self._examples)):
-                    yield Selector(f"{one.css}, {other.css}", min(one.stability, other.stability) - 0.08, rows)
+        for one in pure(selectors):
+            read = {self._outline.text_of(row) for row in one.elements}
+            lacking = next((each.text for each in self._examples if each.text not in read), "")
+            later = (each for each, start in self._outline.occurrences(lacking) if start >= first.end)
+            for element in (wrapper for each in islice(later, 2) for wrapper in self._outline.wrappers(each)):
+                for other in pure(self._selectors_of(element)):
+                    rows = sorted(filter(has, {*one.elements, *other.elements}), key=lambda each: each.number)
+                    if len(rows) == len(self._examples) and all(map(is_value, rows, self._examples)):
+                        yield Selector(f"{one.css}, {other.css}", min(one.stability, other.stability) - 0.08, rows)
+
+    def _ranked_selectors(self, element: Element) -> list[Selector]:
+        return ranked(list(self._selectors.selectors(element, name=self._first.name)))
 
 
 def _outside(row: Element, start: int, end: int) -> Iterator[Element]:

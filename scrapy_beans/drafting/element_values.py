@@ -25,6 +25,7 @@ _MOST_AROUND = 120
 _NO_VALUES = re.compile(r"class|style|id|width|height|sizes|tabindex|(?:col|row)span|(?:max|min)(?:length)?|step|on.*")
 _FOR_PEOPLE = re.compile(r"(?:.*-)?(?:alt|title|label|placeholder|caption)")
 _LABEL = re.compile(r"[^\W\d][^\d:：]{1,38}")
+_PLAIN_LABEL = 0.8
 _THE_VALUE = "\0"
 # What stands here is about the site, or about other pages.
 _MARGINS = frozenset({"nav", "aside", "footer", "select", "button"})
@@ -130,10 +131,10 @@ class _Search:
 
     def _labelled(self, element: Element, read: Field | None = None) -> Iterator[Candidate]:
         """`ByLabel`, with the text before the value as the label."""
-        labels: dict[str, bool] = {}
+        labels: dict[str, float] = {}
         before, colon, _ = self._document.text(element.node).replace("：", ":").partition(":")
         if colon:
-            labels[before] = True
+            labels[before] = _PLAIN_LABEL
         for holder in islice((element, *element.ancestors()), 3):
             if (parent := holder.parent) is None or holder.start != element.start:
                 break
@@ -142,13 +143,14 @@ class _Search:
                 label = earlier[-1]
                 text = self._document.text(label.node)
                 has_colon = self._outline.text[holder.start - 1] == ":"
-                labels[text.rstrip(":： ")] = has_colon or label.tag in ("th", "dt", "td")
+                is_plain = has_colon or label.tag in ("th", "dt", "td")
+                is_pair = (parent.start, parent.end) == (label.start, holder.end)
+                labels[text.rstrip(":： ")] = _PLAIN_LABEL if is_plain else 0.55 if is_pair else 0.35
             elif 0 < holder.start - parent.start < 40 and self._outline.text[holder.start - 1] == ":":
-                labels[re.split("[:：]", self._document.text(parent.node))[0]] = True
-        for label, is_plain in labels.items():
-            if _LABEL.fullmatch(label := label.strip()) and len(label.split()) < 5:
-                stability = (0.8 if is_plain else 0.42) - margin_doubt(element)
-                yield self._candidate(element, ByLabel(label, read), stability, "label", label)
+                labels[re.split("[:：]", self._document.text(parent.node))[0]] = _PLAIN_LABEL
+        for written, stability in labels.items():
+            if _LABEL.fullmatch(text := written.strip()) and len(text.split()) < 5:
+                yield self._candidate(element, ByLabel(text, read), stability - margin_doubt(element), "label", text)
 
     def in_attributes(self) -> Iterator[Candidate]:
         for element, name in islice(self._attribute_places(), _MOST_PLACES):
@@ -177,7 +179,7 @@ class _Search:
             ending = example.url.partition("?")[0].rstrip("/").rpartition("/")[2][-6:]
             if ending not in value and ending.isascii() and "%" not in ending and value[0] not in "?.":
                 return False
-            return any(example.page._link(each.rstrip(",")) == example.url for each in (value.strip(), *value.split()))
+            return any(example.is_url(example.page._link(each.rstrip(","))) for each in (value.strip(), *value.split()))
         if example.type in NUMBERS and re.search(r"[^\W\d]{4}|[/#=_]|[^\W\d]-?\d", value):
             return False
         return len(value) < 2 * len(example.text) + 80 and example.is_in(value.strip(), ValueContext.ATTRIBUTE)
@@ -186,7 +188,7 @@ class _Search:
         example = self._example
         is_relative = example.url and not (element.attributes[name] or "").strip().lower().startswith("http")
         if name == "content" and (meta := _meta_name(element)) and not is_relative:
-            yield self._candidate(element, Meta(meta), _meta_stability(meta), "meta", meta)
+            yield self._candidate(element, Meta(meta), _meta_stability(meta) + 0.14 * bool(example.url), "meta", meta)
             return
 
         def read(other: Element) -> str | None:
@@ -222,4 +224,4 @@ def _meta_name(element: Element) -> str:
 
 def _meta_stability(name: str) -> float:
     # What `twitter:data1` holds depends on the page.
-    return 0.5 if name[-1].isdigit() else 0.74 if name.startswith("twitter:") else 0.78
+    return 0.5 if name[-1].isdigit() else 0.7 if name.startswith("twitter:") else 0.74

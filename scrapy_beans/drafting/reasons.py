@@ -1,11 +1,12 @@
 """What `draft` tells the user about a field that it has left out."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from heapq import nlargest
 
-from scrapy_beans.conversion.origin import shown
+
 from scrapy_beans.drafting.candidates import Wanted
 from scrapy_beans.drafting.data_paths import data_paths
 from scrapy_beans.drafting.outline import Outline
@@ -16,6 +17,7 @@ from scrapy_beans.parsing.page import Page
 _SECOND_PAGE = "Add a second page with its value, or write the field by hand."
 _LEAST_LIKENESS = 0.6
 _COMPARED = 200
+_LONGEST_SHOWN = 200
 
 
 def not_there(wanted: Wanted, pages: Sequence[Page]) -> str:
@@ -29,12 +31,12 @@ def not_there(wanted: Wanted, pages: Sequence[Page]) -> str:
         )
     if absent is None:
         return (
-            f"{shown(str(wanted.given))} is in {where} only as a part of a longer text or of a script. "
+            f"{_quoted(str(wanted.given))} is in {where} only as a part of a longer text or of a script. "
             "Give the whole text, or write the field by hand with re= or Regex."
         )
-    start = f"{shown(str(absent.given))} is not in the source of {where}."
+    start = f"{_quoted(str(absent.given))} is not in the source of {where}."
     if nearest := _nearest(absent):
-        return f"{start} The nearest text is {shown(nearest)}. Give the value as the page has it."
+        return f"{start} The nearest text is {_quoted(nearest)}. Give the value as the page has it."
     return f"{start} Check the value and the page. If a script loads the value, it needs an Ajax field or a browser."
 
 
@@ -61,8 +63,19 @@ def several_places(wanted: Wanted, candidates: Sequence[Candidate]) -> str:
     )
 
 
+def same_place(other: str, best: Candidate) -> str:
+    return (
+        f"it has the same value as {other}, and would be read from the same place, {_place(best)}. "
+        "Add a page where the two differ, or write the field by hand."
+    )
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…", ensure_ascii=False)
+
+
 def _given(wanted: Wanted) -> str:
-    return "the list" if is_list(wanted.given) else shown(str(wanted.given))
+    return "the list" if is_list(wanted.given) else _quoted(str(wanted.given))
 
 
 def _place(candidate: Candidate) -> str:

@@ -52,6 +52,8 @@ _TAGS = {
     **dict.fromkeys(("h2", "header", "blockquote", "figure", "figcaption", "caption", "pre", "table", "ol"), 0.45),
     **dict.fromkeys(("div", "span", "html", "body"), 0.2),
 }
+# What HTML and schema.org call by several names.
+_SYNONYMS = {"name": "title", "headline": "title", "heading": "title", "summary": "description", "img": "image"}
 _OTHER_TAG = 0.3
 _NAMED = 0.5
 _MOST_ANCESTORS = 12
@@ -93,15 +95,16 @@ def _lacks_vowels(word: str) -> bool:
     return word.isascii() and not re.search("[aeiouy]", word)
 
 
+@lru_cache(maxsize=4096)
 def affinity(name: str, text: str) -> float:
     """How much of a field's name a selector or a path has, from 0 to 1."""
-    wanted, words = [each.removesuffix("s") for each in words_of(name)], words_of(text)
-    found = [
-        any(word.removesuffix("s") == each or (len(each) > 3 and each in word) for word in words) for each in wanted
-    ]
-    return sum(len(each) for each, is_there in zip(wanted, found, strict=True) if is_there) / (
-        sum(map(len, wanted)) or 1
-    )
+    wanted, words = _stems(name), _stems(text)
+    found = [each for each in wanted if any(word == each or (len(each) > 3 and each in word) for word in words)]
+    return sum(map(len, found)) / (sum(map(len, wanted)) or 1)
+
+
+def _stems(name: str) -> list[str]:
+    return [_SYNONYMS.get(word, word).removesuffix("s") for word in words_of(name)]
 
 
 class SelectorSearch:

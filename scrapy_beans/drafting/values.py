@@ -171,4 +171,8 @@ class Example:
 
     def is_read(self, got: Any) -> bool:
         """Whether a field that gave this has read the example."""
-        return same(got, self.value) or (self.url is not None and got == self.url)
+        return same(got, self.value) or (isinstance(got, str) and self.is_url(got))
+
+    def is_url(self, url: str | None) -> bool:
+        """Whether this absolute URL is the example. A browser shows https where a page may still say http."""
+        return bool(url and self.url and url.partition("://")[2] == self.url.partition("://")[2])
