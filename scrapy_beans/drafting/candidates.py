@@ -81,8 +81,7 @@ class Wanted:
             return []
         # The shorter a value, the likelier it is to stand somewhere by chance, and the more a name counts.
         bonus = _NAME_BONUS if len(self.examples[0].text) < 16 else _NAME_BONUS / 3
-        found = [replace(each, stability=each.stability + bonus * affinity(self.name, each.names)) for each in found
-        ]
+        found = [replace(each, stability=each.stability + bonus * affinity(self.name, each.names)) for each in found]
         found.sort(key=lambda each: -round(each.stability, 3))
         return list(islice(_varied(found), _MOST_TRIED))
 
@@ -102,7 +101,9 @@ class Wanted:
             if many:
                 doubt = PARTIAL_DOUBT * (len(values) > len(examples))
             else:
-                doubt = 0 if all(_is_in_data(examples[0], each) for each in values[1:20]) else 0.04 if is_schema else 0.15
+                doubt = (
+                    0 if all(_is_in_data(examples[0], each) for each in values[1:20]) else 0.04 if is_schema else 0.15
+                )
             # Tags or character references would be left in every value.
             doubt += 0.3 * any(
                 type(value) is str and example.type is str and not example.is_in(value)

@@ -1,8 +1,10 @@
 """Choosing one candidate for each field, or saying why none can be trusted."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from math import sqrt
 from typing import Any
 
@@ -11,7 +13,7 @@ from scrapy_beans.drafting.candidates import Wanted, signature
 from scrapy_beans.drafting.outline import Element
 from scrapy_beans.drafting.proposals import Candidate, Proposal
 from scrapy_beans.drafting.selectors import affinity
-from scrapy_beans.drafting.values import comparable, is_list, type_of, words_of
+from scrapy_beans.drafting.values import comparable, has_fractions, is_list, type_of, words_of
 from scrapy_beans.fields.first import First
 from scrapy_beans.parsing.page import Page
 
@@ -22,10 +24,14 @@ _WEAKEST = 0.25
 _WEAKEST_LIST = 0.36
 _NAMED = 0.55
 _TOGETHER_BONUS = 0.3
+_SCHEMA_BONUS = 0.2
+# For a place that another kind of source calls by the same name.
+_AGREEMENT_BONUS = 0.02
 # Candidates that are nearer to each other than this are equally good.
 _CLOSE = 0.1
-# A value that is longer is not in two places by chance.
+# A longer value, or a code, is not in two places by chance.
 _LONGEST_BY_CHANCE = 12
+_CODE = re.compile(r"(?=.*\d).{7}")
 
 
 def choose_fields(shown: Shown) -> tuple[dict[str, Proposal], dict[str, str]]:
@@ -48,7 +54,10 @@ def choose_fields(shown: Shown) -> tuple[dict[str, Proposal], dict[str, str]]:
 class _Neighbours:
     """The fields of one item tend to come from one thing of the page's data, or from one small part of the page."""
 
-    def __init__(self, fitting: Mapping[str, list[Candidate]], ) -> None:
+    def __init__(
+        self,
+        fitting: Mapping[str, list[Candidate]],
+    ) -> None:
         self._fitting = fitting
         self._fields_in: dict[object, set[str]] = defaultdict(set)
         for name, candidates in fitting.items():
@@ -63,9 +72,15 @@ class _Neighbours:
         others = sum(bool(each) for other, each in self._fitting.items() if other != name)
         shares = [len(self._fields_in[group] - {name}) * weight for group, weight in _groups(candidate)]
         share = max(shares, default=0) / (others or 1)
-        # A thing that holds none of the other values is likely to be another thing, such as the item's video.
-        is_apart = others > 1 and not share and candidate.source == "schema"
-        return -0.15 if is_apart else _TOGETHER_BONUS * share * min(1, others / 3)
+        bonus = _TOGETHER_BONUS * share * min(1, others / 3)
+        if candidate.source == "schema" and (share or affinity(name, candidate.names)):
+            return bonus + _SCHEMA_BONUS * (candidate.stability >= 0.9)
+        # A thing that has none of the other values, nor the field's name, is likely to be the site or its owner.
+        if candidate.source == "schema" and others:
+            return -_SCHEMA_BONUS
+        words = _last_words(candidate)
+        agrees = any(each.source != candidate.source and words & _last_words(each) for each in self._fitting[name])
+        return bonus + _AGREEMENT_BONUS * agrees
 
 
 def _groups(candidate: Candidate) -> Iterator[tuple[object, float]]:
@@ -110,12 +125,21 @@ class _FieldSearch:
         self.given = [value for _, value in given]
         type_ = type_of(every, name, given[0][0]._lang)
         self._read: dict[tuple[str, Page], Any] = {}
-        # What looks like a number or a date may be written on the page in a way that only text can hold.
-        for each in dict.fromkeys([type_, str] if all(isinstance(value, str) for value in every) else [type_]):
-            self._wanted = [Wanted(page, value, each, name, may_be_partial=True) for page, value in given]
-            self.fitting = self._fitting() or self._alternatives()
-            if self.fitting:
-                break
+        self._search(given, type_)
+        if all(isinstance(value, str) for value in every):
+            if not self.fitting and type_ is not str:
+                # What looks like a number or a date may be written on the page in a way that only text can hold.
+                self._search(given, str)
+            elif self.fitting and type_ is int and self._may_have_fractions(self.fitting[0]):
+                self._search(given, Decimal)
+
+    def _search(self, given: Sequence[tuple[Page, Any]], type_: type) -> None:
+        self._wanted = [Wanted(page, value, type_, self.name, may_be_partial=True) for page, value in given]
+        self.fitting = self._fitting() or self._alternatives()
+
+    def _may_have_fractions(self, candidate: Candidate) -> bool:
+        as_text = replace(candidate, annotation=list[str] if is_list(self.given[0]) else str)
+        return any(has_fractions(str(self._value(as_text, each.page))) for each in self._wanted)
 
     def _value(self, candidate: Candidate, page: Page) -> Any:
         key = f"{candidate.annotation}{signature(candidate)}", page
@@ -181,20 +205,28 @@ class _FieldSearch:
     def _rivals(self, best: Candidate) -> list[Candidate]:
         """The candidates that are as good as the best, and seem to mean something else."""
         wanted = self._wanted[0]
-        if is_list(wanted.given) or len(comparable(str(wanted.given))) > _LONGEST_BY_CHANCE:
+        text = comparable(str(wanted.given))
+        if is_list(wanted.given) or len(text) > _LONGEST_BY_CHANCE or (wanted.type is str and _CODE.search(text)):
             return []
         if affinity(self.name, best.names) >= 0.5 or best.field.selector == "h1":  # type: ignore[attr-defined]
             return []
         places = [best]
         for each in self.fitting[1:]:
-            if each.stability > best.stability - _CLOSE and each.source != "meta" and all(_are_unlike(each, other) for other in places):
+            if (
+                each.stability > best.stability - _CLOSE
+                and each.source != "meta"
+                and all(_are_unlike(each, other) for other in places)
+            ):
                 places.append(each)
         return places[1:]
 
     def proposal(self) -> Proposal:
-        best = self.fitting[0]
-        if not is_list(self._wanted[0].given) and any(self._value(best, page) is None for page in self._pages):
-            return replace(best, annotation=best.annotation | None)
+        best, wanted = self.fitting[0], self._wanted[0]
+        if not is_list(wanted.given):
+            is_optional = any(self._value(best, page) is None for page in self._pages)
+            return replace(best, annotation=best.annotation | None) if is_optional else best
+        if (count := len(self._value(best, wanted.page))) > len(wanted.given):
+            return replace(best, evidence=f"{best.evidence}, as the first {len(wanted.given)} of {count}")
         return best
 
 
@@ -205,5 +237,10 @@ def _are_unlike(one: Candidate, other: Candidate) -> bool:
     # Data repeats what the page shows, so only two places of one kind are likely to be two things.
     if isinstance(here, Element) != isinstance(there, Element) or here == there:
         return False
-    last = [set(words_of(each.names.split()[-1])) if each.names.strip() else set() for each in (one, other)]
-    return not (last[0] and last[0] == last[1])
+    return not _last_words(one) & _last_words(other)
+
+
+def _last_words(candidate: Candidate) -> set[str]:
+    """The words of the name that is nearest to the value."""
+    names = [each for each in candidate.names.split() if len(each) > 4 or candidate.source != "text"]
+    return set(words_of(names[-1])[-1:]) if names else set()

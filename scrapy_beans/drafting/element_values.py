@@ -111,7 +111,10 @@ class _Search:
         return _THE_VALUE if is_value else text
 
     def _part(self, pattern: re.Pattern[str], element: Element) -> str | None:
-        found = pattern.search(self._document.text(element.node)[:2000])
+        if element.end - element.start > len(self._example.text) + 4 * _MOST_AROUND:
+            # Reading a long text takes time, and it is safe to suppose that it has some other match.
+            return str(element.number)
+        found = pattern.search(self._document.text(element.node))
         return found and found[1]
 
     def _selected(

@@ -50,7 +50,7 @@ def _patterns(example: Example, before: str, value: str, after: str) -> list[tup
         return by_lead + by_tail if re.search(r"\w", lead) and not re.search(r"^ ?\w", tail) else by_tail + by_lead
     if (before and not lead.strip()) or (after and not tail.strip()):
         return [(_escaped(lead) + r"(\S+)", 0.2)] if lead.strip() and " " not in value else []
-    start = _escaped(lead.lstrip())
+    start = _escaped(lead.lstrip()) or "^"
     if not after:
         return [(f"{start}(.+)", 0.14 if lead == before else 0.22)]
     if separator := _SEPARATOR.match(after):

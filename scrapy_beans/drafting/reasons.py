@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from heapq import nlargest
 
-
 from scrapy_beans.drafting.candidates import Wanted
 from scrapy_beans.drafting.data_paths import data_paths
 from scrapy_beans.drafting.outline import Outline

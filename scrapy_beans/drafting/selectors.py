@@ -58,6 +58,7 @@ _OTHER_TAG = 0.3
 _NAMED = 0.5
 _MOST_ANCESTORS = 12
 _MOST_NAMES = 5
+_MOST_PLAIN_ANCHORS = 100
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ class SelectorSearch:
             if ancestor.tag in ("html", "body"):
                 break
             for anchor in self.steps(ancestor, avoid, name)[:4]:
-                if anchor.stability <= _OTHER_TAG and distance:
+                if anchor.stability <= _OTHER_TAG and (distance or anchor.matches > _MOST_PLAIN_ANCHORS):
                     continue
                 for step in steps:
                     inside = _inside(anchor.elements, step.elements)
@@ -185,7 +186,7 @@ class SelectorSearch:
             path.insert(0, current.tag + (f":nth-of-type({like.index(current) + 1})" if len(like) > 1 else ""))
             for anchor in self.steps(parent, avoid):
                 if anchor.elements[0] is parent:
-                    rating = 0.3 + 0.15 * anchor.stability - 0.02 * len(path) - 0.05 * (anchor.matches > 1)
+                    rating = 0.3 + 0.15 * anchor.stability - 0.02 * len(path) - 0.08 * (anchor.matches > 1)
                     yield Selector(" > ".join([anchor.css, *path]), rating, [element])
                     break
 

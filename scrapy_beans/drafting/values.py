@@ -37,6 +37,7 @@ _CODES = frozenset(
     """code ean gtin id identifier isbn issn key mpn phone postal postcode ref reference serial sku telephone upc
     version zip""".split()  # noqa: SIM905
 )
+_TEXTS = frozenset({"name", "title", "headline", "description", "text", "label", "model", "tag", "tags"})
 # A whole number here is so by chance.
 _MEASURES = frozenset("amount cost depth height length price rate rating score value weight width".split())  # noqa: SIM905
 
@@ -77,7 +78,7 @@ def type_of(value: Any, name: str = "", lang: str | None = None) -> type:
     if not isinstance(value, str):
         return next((each for each in SCALARS if isinstance(value, each)), str)
     text, words = value.strip(), words_of(name)
-    if len(text) > 40 or _CODES.intersection(words[-1:]):
+    if len(text) > 40 or _CODES.intersection(words[-1:]) or _TEXTS.intersection(words[-1:]):
         return str
     if text.isdigit() and len(text) > _LONGEST_COUNT:
         return str
@@ -90,6 +91,11 @@ def type_of(value: Any, name: str = "", lang: str | None = None) -> type:
         type_ = datetime if _CLOCK.search(text) else date
         return type_ if converted(text, type_, lang) is not None and _is_only_date(text, type_, lang) else str
     return str
+
+
+def has_fractions(text: str) -> bool:
+    """Whether a whole number that is written so may have a fraction on another page, as "$18" and "18.00" may."""
+    return re.search(rf"\d[.,]\d\d?(?!\d)|{_MONEY.pattern}", text) is not None
 
 
 def _is_only_date(text: str, type_: type, lang: str | None) -> bool:
