@@ -133,7 +133,7 @@ def state_guesses(page: Page, heading: str) -> Iterator[Guess]:
             if path.anchor == title.anchor and path.keys[:depth] == title.keys[:-1] and 0 < len(path.keys) - depth < 3
         ]
         for guess in _member_guesses(members, 1, "the page's data has it"):
-            if guess.element is not bool:
+            if guess.element is not bool and not guess.name.endswith(("_id", "_ids")):
                 name = "title" if guess.name in _NAMES else guess.name
                 yield replace(guess, name=name, rank=guess.rank - 45)
 

@@ -36,7 +36,11 @@ def _html_fields(pages: Sequence[Page]) -> tuple[str | None, dict[str, Proposal]
     heading = content.text(content.heading) if content.heading else ""
     types, groups = main_types(page, heading), rows_of(content)
     has_thing = any(not is_wrapper(each) for each in types)
+    # Comments and the blocks of a layout repeat too, but lead to no pages of their own.
+    is_single = "article:published_time" in content.metas or content.metas.get("og:type") in ("article", "product")
     for rows in groups:
+        if is_single and not rows.is_table and not {"title", "url"} <= {guess.name for guess in rows.guesses}:
+            continue
         if rows.share >= _LIST_SHARE and not has_thing and len(fields := Trial(pages, rows.css).best(rows.guesses)) > 1:
             return rows.css, fields
     guesses = [*thing_guesses(page, types), *markup_guesses(content), *list_guesses(content), *_nested(pages, groups)]

@@ -163,3 +163,11 @@ def test_the_sections_of_a_manual_are_no_rows():
     prose = "<p>" + "Tea is a drink. " * 12 + "</p>"
     sections = "".join(f'<div class="part"><h2>Part {n}</h2>{prose * 3}<i class="note">{n}</i></div>' for n in range(4))
     assert [list(item) for item in items(page(f"<main><h1>Tea</h1>{sections}</main>"))] == [["title", "text"]]
+
+
+def test_the_replies_under_an_article_do_not_make_it_a_list():
+    replies = "".join(
+        f'<div class="reply"><b class="who">No. {n}</b><p>{"Fine tea. " * n}</p></div>' for n in range(1, 6)
+    )
+    [item] = items(page(f'<meta property="og:type" content="article"><h1>Tea</h1><div>{replies}</div>'))
+    assert item["title"] == "Tea"
