@@ -128,12 +128,15 @@ class Part:
 
 
 def marks_in(page: Page) -> Iterator[tuple[Any, str]]:
-    """Each text and link of a page, with its element."""
+    """Each text, link and data attribute of a page, with its element."""
     for node in page._document.root.css("body *:not(script, style)"):
         if _is_telling(mark := comparable(node.text(deep=False))):
             yield node, mark
         if (href := node.attrs.sget("href")) and (url := page._link(href)):
             yield node, url
+        for name, value in node.attributes.items():
+            if name.startswith("data-") and value and _is_telling(value):
+                yield node, value
 
 
 def _is_telling(mark: str) -> bool:
