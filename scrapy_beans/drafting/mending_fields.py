@@ -12,7 +12,6 @@ from scrapy_beans.beans import Field
 from scrapy_beans.drafting.candidates import proposals_for
 from scrapy_beans.drafting.data_guesses import main_types, thing_guesses
 from scrapy_beans.drafting.data_paths import data_paths
-from scrapy_beans.drafting.guesses import Guess
 from scrapy_beans.drafting.likeness import (
     ancestry,
     edited_texts,
@@ -30,6 +29,7 @@ from scrapy_beans.drafting.selectors import affinity, selectors_for_all
 from scrapy_beans.drafting.values import comparable, same
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.link import Link
+from scrapy_beans.fields.structured import SchemaOrg
 from scrapy_beans.fields.text import Attr, ElementField, Text
 
 STABLE, USABLE = 0.7, 0.4
@@ -39,6 +39,8 @@ EDITED, RELATED = 0.75, 0.6
 SAMPLES = 4
 """How many pages or rows are searched. What is found is then tried on all."""
 
+_STABLE_DATA = 0.55
+_BY_LUCK = 0.25
 _CONVERSION = ("re", "format", "decimal", "locale", "timezone")
 _SOURCES = {"schema": "schema.org data", "data": "embedded data", "meta": "a <meta> tag"}
 _STRUCK_OUT = ("del", "s", "strike")
@@ -173,7 +175,7 @@ class FieldMender:
             if "re" in options and each.field.re is not None:
                 continue
             nodes = _matches(each.field, part)[:1]
-            if nodes and _is_former(nodes[0]) and not self._read_former:
+            if nodes and not self._read_former and _is_only_former(nodes[0]):
                 continue
             field = changed(each.field, parse=self.old.field.parse, **options)
             places.append(replace(each, annotation=self.old.annotation, field=field))
@@ -206,8 +208,7 @@ class FieldMender:
             yield from self._link_findings(part)
         witnessed = list(self._witnessed(part, old))
         # A figure that has changed may still stand on the page, as the former one.
-        is_figure = old is not None and not is_url(old) and sum(map(str.isalpha, comparable(str(old)))) < 4
-        is_figure = is_figure or not isinstance(next(iter(items_of(old)), ""), str)
+        is_figure = old is not None and _is_figure(old)
         if is_figure:
             yield from witnessed
         if old is not None and (places := self._search(self.parts.pairs[part], self.old, part)):
@@ -251,7 +252,7 @@ class FieldMender:
     def _named(self, part: Part) -> Iterator[Candidate]:
         """The property that has the field's name, of the thing that the page is about."""
         earlier = list(self.had)[:SAMPLES]
-        for guess in _properties(part):
+        for guess in thing_guesses(part.page, _main_type(part)):
             if guess.many == is_list(self.old) and affinity(guess.name, self.name) == 1 and not self.old.field.parse:
                 named = Candidate(self.old.annotation, guess.field, stability=STABLE, source="schema")
                 # If the old page had it with another value, the field meant something else.
@@ -263,9 +264,16 @@ class FieldMender:
         many = isinstance(old, list)
         texts = [path.values if many else path.values[0] for path in data_paths(part.page)]
         texts += edited_texts(part.page, old) if part.page._is_markup else ()
-        scored = [(likeness(text, old), text) for text in texts if all(isinstance(t, str) for t in items_of(text))]
-        for score, text in sorted(scored, key=lambda each: -each[0])[:4]:
-            places = self._places(part, text, self._text, {}) if score >= EDITED else []
+        scored = {
+            str(text): (score + 0.05 * (len(items) > 1), text)
+            for text in texts
+            if all(isinstance(item, str) for item in (items := items_of(text))) and (score := likeness(text, old)) >= EDITED
+            # The element around a list reads much like its members together.
+            if 2 * len(items) > len(items_of(old))
+        }
+        best_first = sorted(scored.values(), key=lambda each: -each[0])[:3]
+        for _, text in [each for each in best_first if each[0] >= best_first[0][0] - 0.01 or not many]:
+            places = self._places(part, text, self._text, {})
             origins = {_origin(each) for each in places if each.stability >= USABLE}
             if places and (len(origins) > 1 or (many and is_prose(old))):
                 evidence = f"it finds the old value with some edits, {shown(text)}"
@@ -310,36 +318,47 @@ class FieldMender:
     def mend(self) -> Iterator[Candidate]:
         """The fields that the evidence supports, best first."""
         broken = [part for part in self._expected if part in self._faults][:SAMPLES]
-        options = [list(self._findings(part)) for part in broken]
-        for rank in range(max(map(len, options), default=0)):
-            findings = [each[rank] for each in options if len(each) > rank]
-            yield from self._supported(findings, options)
+        searched = [findings for part in broken if (findings := list(self._findings(part)))]
+        ranked: dict[str, tuple[tuple[float, ...], Candidate]] = {}
+        for findings in searched:
+            for order, finding in enumerate(findings):
+                # Among wordings of one text the better place decides. Otherwise the better evidence does.
+                best = findings[0].value
+                is_wording = not _is_figure(best) and not is_url(best) and likeness(finding.value, best) >= EDITED
+                for place in finding.places:
+                    key = _identity(place.field)
+                    if key not in ranked and (count := self._support(place, finding, searched)):
+                        filled = sum(part.read(place) is not None for part in self._faults)
+                        merit = self._merit(place, finding.part) - 0.05 * (not same(finding.value, best))
+                        unit = "rows" if finding.part.rows.containers else "pages"
+                        evidence = finding.evidence + (f" (confirmed on {count} {unit})" if count > 1 else "")
+                        rank = -count, 0 if is_wording else order, -filled, -merit
+                        ranked[key] = rank, replace(place, evidence=evidence)
+        return (place for _, place in sorted(ranked.values(), key=lambda each: each[0]))
 
-    def _supported(self, findings: Sequence[Finding], options: Sequence[Sequence[Finding]]) -> Iterator[Candidate]:
-        spares = {_identity(spare.field) for spare in self._spares}
-        places = {_identity(place.field): (place, each) for each in reversed(findings) for place in each.places}
-        order = list(dict.fromkeys(_identity(place.field) for each in findings for place in each.places))
-        ranked = []
-        for position, key in enumerate(order):
-            place, finding = places[key]
-            agreeing = [
-                next((each for each in known if _is_same(each.part.read(place), each.value)), None)
-                for known in options
-                if known
-            ]
-            filled = sum(part.read(place) is not None for part in self._faults)
-            values = {str(each.value) for each in agreeing if each}
-            # A place that follows the value from one page to the next is not right by chance.
-            if 2 * agreeing.count(None) >= len(agreeing) or (len(values) < 2 and place.stability < finding.needs):
-                continue
-            if 2 * filled <= len(self._faults) or self._is_constant(place):
-                continue
-            count = len(agreeing) - agreeing.count(None)
-            unit = "rows" if finding.part.rows.containers else "pages"
-            evidence = finding.evidence + (f" (confirmed on {count} {unit})" if count > 1 else "")
-            is_proven = key in spares and place.stability >= STABLE
-            ranked.append(((-count, -filled, not is_proven, position), replace(place, evidence=evidence)))
-        yield from (place for _, place in sorted(ranked, key=lambda each: each[0]))
+    def _support(self, place: Candidate, finding: Finding, searched: Sequence[Sequence[Finding]]) -> int:
+        """In how many of the searched parts the place has a value that was found, or 0 if it cannot be trusted."""
+        needs = max(finding.needs, _STABLE_DATA) if place.source == "data" else finding.needs
+        if place.stability < min(needs, _BY_LUCK):
+            return 0
+        read = [(findings, findings[0].part.read(place)) for findings in searched]
+        values = [str(value) for findings, value in read if any(_is_same(value, each.value) for each in findings)]
+        # A place that follows the value from one page to the next is not right by chance.
+        if 2 * len(values) <= len(searched) or (len(set(values)) < 2 and place.stability < needs):
+            return 0
+        if 2 * sum(part.read(place) is None for part in self._faults) >= len(self._faults) or self._is_constant(place):
+            return 0
+        return len(values)
+
+    def _merit(self, place: Candidate, part: Part) -> float:
+        """Of the places that hold the value, the best is stable, and nearest to what the bean's author chose."""
+        merit = place.stability + 0.05 * any(_identity(spare.field) == _identity(place.field) for spare in self._spares)
+        if type(place.field) is type(self.old.field) and not is_list(self.old):
+            nodes, old_nodes = _matches(place.field, part), _matches(self.old.field, next(iter(self.had)))
+            merit += 0.03 + 0.12 * bool(nodes and old_nodes and nodes[0].tag == old_nodes[0].tag == "h1")
+        if isinstance(place.field, SchemaOrg) and place.field.type not in _main_type(part):
+            merit -= 0.15
+        return merit
 
     def _is_constant(self, place: Candidate) -> bool:
         """Whether it reads the same everywhere, although the field did not."""
@@ -368,10 +387,17 @@ def shown(value: Any) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def _properties(part: Part) -> Iterator[Guess]:
-    if part.page._is_markup and not part.rows.containers:
-        heading = part.page._document.root.css_first("h1")
-        yield from thing_guesses(part.page, main_types(part.page, heading.text() if heading else "")[:1])
+def _main_type(part: Part) -> list[str]:
+    """The schema.org type of what the page is about, if it says."""
+    if not part.page._is_markup or part.rows.containers:
+        return []
+    heading = part.page._document.root.css_first("h1")
+    return main_types(part.page, heading.text() if heading else "")[:1]
+
+
+def _is_figure(value: Any) -> bool:
+    """Whether it is a number or a date, in which the least change makes another value."""
+    return all(not isinstance(item, str) or sum(map(str.isalpha, item)) < 4 for item in items_of(value))
 
 
 def _is_same(got: Any, wanted: Any) -> bool:
@@ -403,3 +429,9 @@ def _surroundings(node: Any) -> list[tuple[str | None, bool | set[str]]]:
 def _is_former(node: Any) -> bool:
     """Whether the markup says that the value no longer holds."""
     return any(each.tag in _STRUCK_OUT or _FORMER.search(each.attrs.sget("class")) for each in ancestry(node)[:3])
+
+
+def _is_only_former(node: Any) -> bool:
+    """Whether the element is a former value, or has no figure but one."""
+    struck = "".join(each.text() for each in node.css(", ".join(_STRUCK_OUT)))
+    return _is_former(node) or 0 < sum(map(str.isdigit, struck)) == sum(map(str.isdigit, node.text()))

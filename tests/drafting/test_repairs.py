@@ -187,7 +187,7 @@ def test_a_list_is_found_after_edits():
 
 def test_a_custom_field_that_fails_today_is_named():
     class Item(Bean):
-        initial: str = Custom(lambda context: context.page.text.split('class="title">')[1][0])
+        initial: str = Custom(lambda context: context.read(Text("h1.title"), str)[0])
 
     assert repair(Item, pages(OLD), pages(NEW)).missing == ["initial"]
 
