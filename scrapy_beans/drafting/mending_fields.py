@@ -264,13 +264,14 @@ class FieldMender:
         many = isinstance(old, list)
         texts = [path.values if many else path.values[0] for path in data_paths(part.page)]
         texts += edited_texts(part.page, old) if part.page._is_markup else ()
-        scored = {
-            str(text): (score + 0.05 * (len(items) > 1), text)
-            for text in texts
-            if all(isinstance(item, str) for item in (items := items_of(text))) and (score := likeness(text, old)) >= EDITED
-            # The element around a list reads much like its members together.
-            if 2 * len(items) > len(items_of(old))
-        }
+        scored, count = {}, len(items_of(old))
+        for text in texts:
+            items = items_of(text)
+            # The element around a list, and the pieces of its members, read much like the list.
+            is_like = count == 1 or 0.6 * count <= len(items) <= 1.6 * count
+            is_text = all(isinstance(item, str) for item in items) and not is_url(text)
+            if is_like and is_text and (score := likeness(text, old)) >= EDITED:
+                scored[str(text)] = score + 0.05 * (len(items) > 1), text
         best_first = sorted(scored.values(), key=lambda each: -each[0])[:3]
         for _, text in [each for each in best_first if each[0] >= best_first[0][0] - 0.01 or not many]:
             places = self._places(part, text, self._text, {})

@@ -55,7 +55,9 @@ def mend_rows(old: Field, parts: Comparison, rows: Comparison, *, many: bool, by
         else:
             continue
         # The largest row that is no more than one row has all its values. One bean is best read from the least.
-        size = sum(len(row.page._document.root.text().strip()) for row in found.after) if isinstance(field, Nested) else 0
+        size = (
+            sum(len(row.page._document.root.text().strip()) for row in found.after) if isinstance(field, Nested) else 0
+        )
         size = size if many else -size
         ranked.append(((kept, stability >= USABLE, size, stability), Proposal(Any, field, evidence)))
     return max(ranked, key=lambda each: each[0])[1] if ranked else None

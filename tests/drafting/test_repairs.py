@@ -150,7 +150,7 @@ def test_markup_flags_and_downloads_keep_their_kind():
         sold_out: bool = Exists(".gone")
         photo: StoredFile = Image(".photo", download=True)
 
-    old = '<div class="body"><b>{name}</b> is good</div><i class="gone">Sold out</i><img class="photo" src="/{price}.jpg">'
+    old = '<div class="body"><b>{name}</b>!</div><i class="gone">Sold out</i><img class="photo" src="/{price}.jpg">'
     new = old.replace('"body"', '"description"').replace("gone", "availability").replace("photo", "picture")
     draft = repair(Item, pages(old), pages(new))
     assert [type(each.field) for each in draft.found.values()] == [Html, Exists, Image]
