@@ -28,6 +28,7 @@ from scrapy_beans.rules.reading import VERSION
 
 _KEYS = {call.kind: call.key for call in (*CALLS.values(), *PAGERS.values(), *ACTIONS.values())}
 _TYPE_NAMES = {kind: name for name, kind in reversed(TYPES.items())}
+_ONE_OR_MORE = ("names", "attrs", "carry", "type", "header")
 _USE_PYTHON = "Write the bean as Python."
 _NOT_IN_RULES = re.compile("[\0\a\b\ud800-\udfff]")
 _PLAIN = re.compile(r"(?:[^\W\d]|[/$]|\.[^\W\d])(?:[\w./$*+=>~()^@&%;|{}-]|[: ](?=[\w.>+~])|(?<=\w)[#?](?=\w))*")
@@ -76,7 +77,7 @@ class RuleWriter:
             urls = value if isinstance(value, list) else [value]
             urls = [each if isinstance(each, str) else {"regex": self.value(each)} for each in urls]
             return urls if isinstance(value, list) else urls[0]
-        elif name in ("names", "attrs", "carry", "type") and isinstance(value, list | tuple) and len(value) == 1:
+        elif name in _ONE_OR_MORE and isinstance(value, list | tuple) and len(value) == 1:
             value = value[0]
         elif name == "pipelines":
             return [self._pipeline(each) for each in value]

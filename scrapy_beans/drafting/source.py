@@ -57,6 +57,16 @@ def arguments_of(value: Any) -> dict[str, Any]:
     return {name: each for name, each in given.items() if name not in defaults or not same(each, defaults[name])}
 
 
+def shortest_arguments(value: Any) -> dict[str, Any]:
+    """As `arguments_of`, with "a" for ["a"] where a parameter takes either. A rule file always passes the list."""
+    arguments = arguments_of(value)
+    for name, parameter in inspect.signature(type(value)).parameters.items():
+        given = arguments.get(name)
+        if parameter.annotation == str | Sequence[str] and isinstance(given, list | tuple) and len(given) == 1:
+            arguments[name] = given[0]
+    return arguments
+
+
 def _changed_since(value: object, fresh: object) -> dict[str, Any]:
     """The arguments that were set as attributes after the call, as on a copy."""
     names = [*inspect.signature(type(value)).parameters, *FieldOptions.__annotations__]
@@ -104,7 +114,7 @@ def same(one: Any, other: Any) -> bool:
     if type(one) is not type(other):
         return False
     if is_call(one):
-        return same(arguments_of(one), arguments_of(other))
+        return same(shortest_arguments(one), shortest_arguments(other))
     if isinstance(one, Mapping):
         return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
     return bool(one == other)
@@ -302,7 +312,7 @@ class PythonWriter:
 
     def value(self, value: Any) -> Code:
         if is_call(value):
-            written = in_call_order(type(value), arguments_of(value))
+            written = in_call_order(type(value), shortest_arguments(value))
             items = [after(f"{name}=" * by_name, self.argument(name, each)) for name, each, by_name in written]
             return Brackets(f"{self.reference(type(value))}(", items, ")")
         match value:

@@ -3,6 +3,8 @@
 import codecs
 import importlib.util
 import json
+import random
+import re
 import sys
 
 import pytest
@@ -11,7 +13,7 @@ from scrapy_beans import Ajax, Attr, DeclarationError, First, Json, Link, Meta, 
 from scrapy_beans.beans import fields_of, options_of
 from scrapy_beans.drafting.editing import plan_edits
 from scrapy_beans.drafting.proposals import Proposal, make_bean
-from scrapy_beans.drafting.source import annotation_of
+from scrapy_beans.drafting.source import annotation_of, same
 from scrapy_beans.rules import read_rules
 
 VARIABLES = {"unit": "kg", "token": "s3cret"}
@@ -87,7 +89,7 @@ def rules(field):
         (
             "Text(  # one\n  '.a',  # two\n  own=True,  # three\n  re='x',  # four\n)",
             Json("$.b", css="script", re="x"),
-            'Json(  # one\n  # three\n  "$.b",  # two\n  re=\'x\',  # four\n  css="script",\n)',
+            'Json(  # one\n  # three\n  "$.b",  # two\n  css="script",\n  re=\'x\',  # four\n)',
         ),
     ],
 )
@@ -124,7 +126,8 @@ def test_a_new_kind_is_imported_in_the_manner_of_the_file(file, old, new, kind):
 
 
 def test_several_changes_go_into_one_file(file):
-    text = "from scrapy_beans import Bean, Text\nclass Item(Bean, each='li'):\n  a: str = Text('a')\n  b: str = Text('b')\n"
+    text = "from scrapy_beans import Bean, Text\nclass Item(Bean, each='li'):\n"
+    text += "  a: str = Text('a')\n  b: str = Text('b')\n"
     edited = file("s.py", text).edit({"each": "tr", "next": Link("a.n")}, a=Attr("i", "id"), b=Attr("u", "id"))
     assert edited.decode() == (
         'from scrapy_beans import Attr, Bean, Link, Text\nclass Item(Bean, each="tr", next=Link("a.n")):\n'
@@ -319,3 +322,35 @@ def test_a_read_only_file_is_left_alone(file):
     with pytest.raises(DeclarationError, match="is read-only"):
         source.edit(v=Text("b"))
     assert source.path.read_text() == rules(" {text: a}")
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("name", ["s.py", "s.yaml", "s.json"])
+def test_a_chain_of_edits_always_loads_as_what_was_asked(file, name, seed):
+    rng = random.Random(seed)
+
+    def field(depth=0):
+        text = "".join(rng.choices([*"\"'\\\n#:,{}[]() é😀", "null", " # "], k=rng.randrange(4)))
+        options = {key: text for key in rng.sample(["default", "re"], rng.randrange(3)) if not depth}
+        options |= {"re": re.escape(f"x{text}")} if "re" in options else {}
+        css = rng.choice(["a", "#b, i", "[c='é']", 'p > [d="#"]'])
+        makers = [
+            lambda: Text(css, own=rng.random() < 0.5, **options),
+            lambda: Text(xpath="//a", **options),
+            lambda: Attr(css, *rng.sample(["id", "lang"], rng.randint(1, 2)), **options),
+            lambda: Json("$.a", css=css, **options),
+            lambda: SchemaOrg("Thing", "$.name", **options),
+            lambda: First(*(field(1) for _ in range(rng.randint(2, 3))), **options),
+        ]
+        return rng.choice(makers[: 6 - depth])()
+
+    texts = {
+        "s.py": [module("Text('a')"), module("Text(  # one\n  'a',  # two\n  own=True  # three\n)")],
+        "s.yaml": [rules(" {text: a}  # one"), rules("\n        own: true  # one\n        text: a  # two")],
+        "s.json": ['{"beans":{"Item":{"url":"/p","fields":{"v":{"text":"a"}}}}}'],
+    }
+    source = file(name, text := rng.choice(texts[name]))
+    for _ in range(3):
+        edited = source.edit(v=(new := field())).decode()
+        assert same(fields_of(source.beans["Item"])["v"], new)
+        assert all(comment in edited for comment in re.findall(r"# \w+", text))
