@@ -216,7 +216,7 @@ def _headers(page: Page, row: Any) -> list[Any]:
     for line in row.parent.parent.css("tr")[:3]:
         cells = [cell for cell in line.iter() if cell.tag in ("td", "th")]
         if len(cells) > 1 and (line.parent.tag == "thead" or all(cell.tag == "th" for cell in cells)):
-            texts = (re.sub(r"\s*\[[^\]]*\]", "", page._document.text(cell)) for cell in cells)
+            texts = (re.sub(r"\[[^\]]*\]|[▲▼△▽▴▾↑↓↕⇅]", "", page._document.text(cell)) for cell in cells)
             levels.append([" ".join(text.split()) for text in texts if text.strip()])
     pairs = list(product(*levels[:2]))[:100] if len(levels) > 1 else []
     return [*pairs, *dict.fromkeys(text for level in levels for text in level)]

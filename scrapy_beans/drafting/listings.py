@@ -183,9 +183,11 @@ def _selectors(page: Page, group: list[Anchor]) -> list[tuple[float, str]]:
     found = [(each.stability, each.css) for each in selectors_for_all(page, [node for node, _ in group])[:3]]
     hrefs = [node.attrs.sget("href") for node, _ in group]
     folder = hrefs[0].partition("?")[0].rstrip("/").rpartition("/")[0] + "/"
+    paths = list(_by_path(page, [node for node, _ in group]))
     if len(folder) > 1 and all(href.startswith(folder) for href in hrefs) and not set(folder) & set('"\\\n'):
-        found.append((0.6, f'a[href^="{folder}"]'))
-    return sorted([*found, *_by_path(page, [node for node, _ in group])], key=lambda pair: -pair[0])
+        test = f'[href^="{folder}"]'
+        found += [(0.6, f"a{test}"), *((stability - 0.05, css + test) for stability, css in paths)]
+    return sorted([*found, *paths], key=lambda pair: -pair[0])
 
 
 def _by_path(page: Page, nodes: list[LexborNode]) -> Iterator[tuple[float, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from scrapy_beans.beans import Bean, options_of
@@ -32,7 +32,7 @@ from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import FetchRequest, Outcome, Page, read_page
 from scrapy_beans.extraction.extract import read_offline
 from scrapy_beans.fields.given import Param, Url
-from scrapy_beans.routing import compile_template, view_of, without_anchor
+from scrapy_beans.routing import compile_template, without_anchor
 
 _OTHER_ITEMS = 2
 _MOST_PAGERS_FETCHED = 6
@@ -77,10 +77,9 @@ class _SiteDrafter:
             self.notes.append(
                 f"The crawl starts at {start.url}. If that is not the list's first page, change the start."
             )
-        address = addresses_of(start)[0] if view_of(addresses_of(start)[0]) else start.url
-        return replace(
-            item, listings=listings, starts=[without_anchor(address).replace("{", "%7B").replace("}", "%7D")]
-        )
+        # With no list, the crawl reads the items that were given.
+        given = [each for each in pages if each not in others and not lists and not options_of(item.bean).each]
+        return replace(item, listings=listings, starts=[_start_url(each) for each in given or [start]])
 
     def _draft(self, page: Page) -> Draft:
         if not self._values:
@@ -225,6 +224,9 @@ class _SiteDrafter:
         # Other values may be unique on these pages by chance, and a sink would then overwrite rows.
         ids = (name for name in ("id", "uuid", "key", "sku", "slug", "url", "link") if name in columns)
         key = next((name for name in ids if len(set(map(str, columns[name])) - {"None"}) == len(rows)), None)
+        if key:
+            kinds = get_args(found[key].annotation)
+            found[key] = replace(found[key], annotation=kinds[0]) if type(None) in kinds else found[key]
         self.notes.append(f"{self._name} reads {len(read_offline(loose, page, None).beans)} rows on {page.url}.")
         item = replace(item, found=found)
         return replace(item, bean=_with(item, url=list_template(page.url), **({"key": key} if key else {}), **paging))
@@ -259,7 +261,9 @@ class _SiteDrafter:
         order = [*keys, *(name for name in item.found if name not in self._values), *self._values]
         item = replace(item, found={name: item.found[name] for name in order if name in item.found})
         if not listing:
-            self.notes.append("The crawl reads only this page. To read all like it, also pass a page that lists them.")
+            self.notes.append(
+                "The crawl follows no links. To read all pages like this, also pass a page that lists them."
+            )
         urls = [_on_host(each, page, start) for each in templates]
         # The rows of one page share its address.
         key_option = {} if options_of(item.bean).each else {"key": next(iter(keys))}
@@ -284,8 +288,12 @@ class _SiteDrafter:
         if options_of(item.bean).each:
             return found
         own_words = set(words_of(page.url)).difference(*(words_of(each.url) for each in alike))
-        for name, proposal in found.items():
+        for name, proposal in list(found.items()):
             if not (lacking := [each for each in alike if proposal.read(each) is None]):
+                continue
+            if not self._values and len(lacking) == len(alike) > 1:
+                # Nobody asked for it, and it is peculiar to this one page.
+                del found[name]
                 continue
             spares = proposals_for(page, self._values[name], name) if name in self._values else []
             # A selector may be made from this item's own title or address, and then any that all share is better.
@@ -367,6 +375,11 @@ def _options(bean: type[Bean]) -> dict[str, Any]:
 
 def _with(item: Draft, **options: Any) -> type[Bean]:
     return make_bean(item.bean.__name__, item.found, **(_options(item.bean) | options))
+
+
+def _start_url(page: Page) -> str:
+    """Braces in a start would be read as a range."""
+    return without_anchor(page.url).replace("{", "%7B").replace("}", "%7D")
 
 
 def _on_host(template: str, page: Page, start: Page) -> str:

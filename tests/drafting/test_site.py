@@ -60,6 +60,8 @@ NOTES = ["/n/1", "/n/2", "/n/3", "/n/4"]
         rows('<div class="card"><a href="/n/{n}"><img></a><h2><a href="/n/{n}">Note {n}</a></h2><b>12</b></div>'),
         "<table class=all><tr><th>Note<th>After" + rows('<tr><td><a href="/n/{n}">x</a><td><a href="/n/1{n}">y</a>'),
         f"<ul>{rows(CARD, (1, 2, 3))}<li class=featured><a class=name href=/n/4>Four</a></ul>",
+        '<a href="/n/9">New</a><table class=all><tr><th>Note<th>Size'
+        + rows('<tr><td><a href="/n/{n}">x</a><td>1<tr><td><a href="/edit?new={n}">x</a><td>1'),
         {"results": [{"url": SITE + path} for path in NOTES]},
     ],
 )
@@ -156,3 +158,7 @@ def test_a_value_in_two_columns_needs_a_name_that_chooses(body):
     assert drafted({"/list": body}, {"title": "Note 1", "amount": "12"}).missing == ["amount"]
     bean = drafted({"/list": body}, {"title": "Note 1", "sold": "12"}).bean
     assert [row.sold for row in extract_all(bean, page("/list", body))] == [22, 12, 32]
+
+
+def test_items_with_no_list_are_all_starts():
+    assert drafted({"/n/2": ITEM, "/n/3": ITEM.replace("2", "3")}).starts == [SITE + "/n/2", SITE + "/n/3"]
