@@ -138,7 +138,7 @@ def _json_rows(data: Any, path: str, values: Mapping[str, Any], depth: int = 0) 
             yield from _json_rows(member, path + step(key), values, depth + 1)
     elif isinstance(data, list) and len(data) > 1:
         rows = [row for row in data if isinstance(row, dict | list)]
-        counts = [sum(any(_is(leaf, value) for leaf in _leaves(row)) for value in _scalars(values)) for row in rows]
+        counts = [sum(any(_holds(leaf, value) for leaf in _leaves(row)) for value in _scalars(values)) for row in rows]
         if any(counts):
             row = rows[counts.index(max(counts))]
             # `each` takes the elements of an array that it matches for rows.
@@ -147,6 +147,11 @@ def _json_rows(data: Any, path: str, values: Mapping[str, Any], depth: int = 0) 
                 Page(as_json(row), headers={"Content-Type": "application/json"}),
                 [],
             )
+
+
+def _holds(leaf: Any, value: Any) -> bool:
+    """A number does not hold a text that only has its digits, as 2 does not hold "Room 2"."""
+    return _is(str(leaf) if type_of(value) is str else leaf, value)
 
 
 def _scalars(values: Mapping[str, Any]) -> list[Any]:

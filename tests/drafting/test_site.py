@@ -162,3 +162,9 @@ def test_a_value_in_two_columns_needs_a_name_that_chooses(body):
 
 def test_items_with_no_list_are_all_starts():
     assert drafted({"/n/2": ITEM, "/n/3": ITEM.replace("2", "3")}).starts == [SITE + "/n/2", SITE + "/n/3"]
+
+
+def test_a_number_is_not_taken_for_a_text_with_its_digits():
+    body = [{"kind": 2, "title": f"Note {n}"} for n in (1, 2, 3)]
+    found = extract_all(drafted({"/api": body}, {"title": "Note 2"}).bean, page("/api", body))
+    assert [row.title for row in found] == ["Note 1", "Note 2", "Note 3"]
