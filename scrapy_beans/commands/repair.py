@@ -63,7 +63,8 @@ class RepairCommand(ScrapyCommand):
         self._show(result)
         if result.edits.changed and opts.write:
             result.edits.write()
-            _say(f"Changed {', '.join(map(str, result.edits.paths))}. Run the crawl again to check the repair.")
+            changed = ", ".join(file.label for file in result.edits.files)
+            _say(f"Changed {changed}. Run the crawl again to check the repair.")
         elif result.edits.changed:
             _say("Nothing was changed. Check the diff, and apply it with --write.")
         elif not result.faults:
@@ -75,7 +76,7 @@ class RepairCommand(ScrapyCommand):
         for note in result.notes:
             _say(f"Note: {note}")
         for name, evidence in result.evidence.items():
-            _say(f"Mended {name}: {evidence}")
+            _say(f"Repair for {name}: {evidence}")
         for name, reason in result.faults.items():
             _say(f"NOT MENDED {name}: {reason}")
         print(result.edits.diff(), end="", flush=True)

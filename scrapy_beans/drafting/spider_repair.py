@@ -58,7 +58,8 @@ async def repair_spider(crawler: Crawler, archive: Archive) -> SpiderRepair:
             faults[name] = _why_no_pages(pages)
         else:
             notes += [f"{failure} Other pages of {name} were used." for failure in pages.failures[:1]]
-            draft = repair(bean, [page.page() for page in pages.kept], pages.today)
+            # Of two kept pages with one URL, the newer comes first, and `repair` pairs the last.
+            draft = repair(bean, [page.page() for page in reversed(pages.kept)], pages.today)
             if draft.found:
                 mended[bean] = draft.bean
             evidence |= {_full_name(bean, key): each.evidence for key, each in draft.found.items()}

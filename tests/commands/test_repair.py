@@ -9,7 +9,8 @@ OLD = '<h1>Tea no. {n}</h1><b class="price">{n}.50</b>'
 NEW = '<h1>Tea no. {n}</h1><span class="amount">{n}.50</span>'
 MARKED = (
     '<div itemscope itemtype="https://schema.org/Product"><h1>Tea no. {n}</h1>'
-    '<p itemprop="offers" itemscope itemtype="https://schema.org/Offer"><b class="%s" itemprop="price">{n}.50</b></p></div>'
+    '<p itemprop="offers" itemscope itemtype="https://schema.org/Offer">'
+    '<b class="%s" itemprop="price">{n}.50</b></p></div>'
 )
 BEANS = """
 class Listing(Bean, url="/list", emit=False):
@@ -71,7 +72,7 @@ def test_it_shows_the_diff_and_leaves_no_trace_until_it_is_told_to_write(site, p
     before = files(project)
     shown = project.scrapy(*REPAIR, "-sJOBDIR=job").wait()
     assert (shown.code, files(project)) == (0, before)
-    assert "Mended Product.price: " in shown.log
+    assert "Repair for Product.price: " in shown.log
     assert (
         '-    price: Decimal = Text(".price")  # with tax\n+    price: Decimal = Text(".amount")  # with tax'
         in shown.log
