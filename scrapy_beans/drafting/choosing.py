@@ -197,7 +197,10 @@ class _FieldSearch:
         if len({str(each.given) for each in self._wanted}) > 1:
             return None
         if best.stability < (_WEAKEST_LIST if is_list(self.given[0]) else _WEAKEST):
-            return reasons.unstable(self._wanted[0], best)
+            is_part = best.field.re is not None
+            return (
+                reasons.not_there(self._wanted[0], self._pages) if is_part else reasons.unstable(self._wanted[0], best)
+            )
         if rivals := self._rivals(best):
             return reasons.several_places(self._wanted[0], [best, *rivals])
         return None

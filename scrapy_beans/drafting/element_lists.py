@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from scrapy_beans.beans import Field
-from scrapy_beans.drafting.element_values import element_candidates, margin_doubt, url_field
+from scrapy_beans.drafting.element_values import element_candidates, margin_doubt, url_field, without_extras
 from scrapy_beans.drafting.outline import Element, Outline
 from scrapy_beans.drafting.proposals import Candidate
 from scrapy_beans.drafting.selectors import Selector, SelectorSearch, ranked
@@ -52,33 +52,14 @@ class _Search:
         for element, start in islice(outline.occurrences(first.text), 200):
             if element.end - element.start == len(first.text):
                 whole |= dict.fromkeys(outline.wrappers(element))
-            for row in islice((element, *element.ancestors()), 3):
-                if 0 < row.end - row.start - len(first.text) < 200:
-                    yield from self._dropping(row, start)
+            for row, read, make in without_extras(first, element, start):
+                yield from self._rows(row, read, make, 0.05)
         if first.type is not str:
             whole |= {each: None for each in outline.elements if self._is_text(outline.text_of, each, first)}
         for element in islice(whole, 3 * _MOST_PLACES):
             yield from self._rows(element, outline.text_of, Text, 0)
         for element in islice((e for e in outline.elements if e.own == first.text and e not in whole), _MOST_PLACES):
             yield from self._rows(element, lambda each: each.own, partial(Text, own=True), 0.08)
-
-    def _dropping(self, row: Element, start: int) -> Iterator[Candidate]:
-        """For rows that hold more than the value, such as a number or a button."""
-        extras = list(_outside(row, start, start + len(self._first.text)))
-        if not 0 < len(extras) < 3 or self._without(row, set(extras)) != self._first.text:
-            return
-        steps = [step for each in extras for step in self._selectors.steps(each)[:1]]
-        dropped = {each for step in steps for each in step.elements}
-        make = partial(Text, drop=", ".join(dict.fromkeys(step.css for step in steps)))
-        if self._without(row, dropped) == self._first.text:
-            yield from self._rows(row, cache(lambda each: self._without(each, dropped)), make, 0.05)
-
-    def _without(self, row: Element, dropped: set[Element]) -> str:
-        text, position = "", row.start
-        for each in self._outline.elements[row.number + 1 : row.last + 1]:
-            if each in dropped and each.start >= position:
-                text, position = text + self._outline.text[position : each.start], each.end
-        return text + self._outline.text[position : row.end]
 
     def _is_text(self, read: Callable[[Element], str], element: Element, example: Example) -> bool:
         if example.type is str or not 0 < element.end - element.start < 40 or not example.clue.search(read(element)):
@@ -159,15 +140,6 @@ class _Search:
                         yield Selector(f"{one.css}, {other.css}", min(one.stability, other.stability) - 0.08, rows)
 
     def _ranked_selectors(self, element: Element) -> list[Selector]:
-        return ranked(list(self._selectors.selectors(element, name=self._first.name)))
-
-
-def _outside(row: Element, start: int, end: int) -> Iterator[Element]:
-    """The outermost elements of a row whose text lies outside this part of the page's."""
-    pending = list(row.children)
-    while pending:
-        each = pending.pop(0)
-        if each.end > each.start and (each.end <= start or each.start >= end):
-            yield each
-        elif each.start < start or each.end > end:
-            pending += each.children
+        return ranked(
+            [*self._selectors.selectors(element, name=self._first.name), *self._selectors.in_columns(element)]
+        )

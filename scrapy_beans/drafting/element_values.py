@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 from scrapy_beans.beans import Field
 from scrapy_beans.conversion import ValueContext
+from scrapy_beans.conversion.signs import CURRENCY_REGEX
 from scrapy_beans.drafting.outline import Element, Outline
-from scrapy_beans.drafting.patterns import pattern_for
+from scrapy_beans.drafting.patterns import pattern_for, pattern_in_attribute
 from scrapy_beans.drafting.proposals import Candidate, Source
 from scrapy_beans.drafting.selectors import Selector, SelectorSearch, name_stability
 from scrapy_beans.drafting.values import NUMBERS, Example, comparable
@@ -17,6 +18,7 @@ from scrapy_beans.fields.link import Image, Link
 from scrapy_beans.fields.structured import Meta
 from scrapy_beans.fields.tables import ByLabel
 from scrapy_beans.fields.text import Attr, Text
+from scrapy_beans.parsing.html.digits import NumberStyle
 
 _MOST_PLACES = 24
 _SELECTORS_FOR_A_PLACE = 4
@@ -56,6 +58,24 @@ def url_field(element: Element, attribute: str) -> Callable[[str], Field]:
     return kind if attribute in kind().attrs else partial(kind, attrs=attribute)
 
 
+def without_extras(
+    example: Example, element: Element, start: int
+) -> Iterator[tuple[Element, Callable[[Element], str], Callable[[str], Field]]]:
+    """The elements that hold the text at `start` and little more, such as a number or a button that can be dropped.
+
+    Each comes with what reads an element without those, and with what makes the field from a selector.
+    """
+    outline, selectors = Outline.of(example.page), SelectorSearch.of(example.page)
+    for holder in islice((element, *element.ancestors()), 3):
+        if 0 < holder.end - holder.start - len(example.text) < 200:
+            extras = list(holder.outside(start, start + len(example.text)))
+            if 0 < len(extras) < 3 and outline.text_without(set(extras), holder) == example.text:
+                steps = [step for each in extras for step in selectors.steps(each)[:1]]
+                read = cache(partial(outline.text_without, {each for step in steps for each in step.elements}))
+                if read(holder) == example.text:
+                    yield holder, read, partial(Text, drop=", ".join(dict.fromkeys(step.css for step in steps)))
+
+
 class _Search:
     def __init__(self, example: Example) -> None:
         self._example, self._document = example, example.page._document
@@ -72,12 +92,16 @@ class _Search:
         for element in own[:_MOST_PLACES]:
             yield from self._selected(element, partial(self._text, False), partial(Text, own=True), "text", 0.06)
             yield from self._labelled(element)
+        for element, start in islice(self._outline.occurrences(self._example.text), _MOST_PLACES):
+            if element not in whole and element not in own and element.children:
+                for holder, read, make in islice(without_extras(self._example, element, start), 1):
+                    yield from self._selected(holder, read, make, "text", 0.1)
         for element in sorted(around, key=lambda each: each.end - each.start)[: _MOST_PLACES // 2]:
             yield from self._labelled(element)
             if found := pattern_for(self._example, self._document.text(element.node)):
                 pattern, doubt = found
-                read = partial(self._part, re.compile(pattern))
-                yield from self._selected(element, read, partial(Text, re=pattern), "text", doubt)
+                part = partial(self._part, re.compile(pattern))
+                yield from self._selected(element, part, partial(Text, re=pattern), "text", doubt)
 
     def _text_places(self) -> tuple[list[Element], list[Element], list[Element]]:
         """The elements whose whole text is the value, those whose own text is, and those with more around it."""
@@ -107,7 +131,10 @@ class _Search:
             return _THE_VALUE if text == self._example.text else text
         if not self._example.clue.search(text):
             return text
-        is_value = text == self._example.text or self._example.is_in(self._document.text(element.node, deep))
+        # As the field would read it: raised digits after a number are its fraction.
+        style = NumberStyle(self._example.type is int, self._example.type not in NUMBERS, True, CURRENCY_REGEX)
+        written = self._document.number_text(element.node, deep, False, style)
+        is_value = text == self._example.text or self._example.is_in(written)
         return _THE_VALUE if is_value else text
 
     def _part(self, pattern: re.Pattern[str], element: Element) -> str | None:
@@ -158,15 +185,25 @@ class _Search:
     def in_attributes(self) -> Iterator[Candidate]:
         for element, name in islice(self._attribute_places(), _MOST_PLACES):
             yield from self._in_attribute(element, name)
+        if not self._example.url:
+            yield from islice(self._in_metas(), _MOST_PLACES)
+            yield from islice(self._in_parts_of_attributes(), _MOST_PLACES)
+
+    def _in_metas(self) -> Iterator[Candidate]:
         for element in self._outline.elements:
-            content = element.attributes.get("content") if element.tag == "meta" else None
-            if content and (meta := _meta_name(element)) and not self._example.url:
-                if len(content) <= len(self._example.text) + _MOST_AROUND and (
-                    found := pattern_for(self._example, content.strip())
-                ):
-                    yield self._candidate(
-                        element, Meta(meta, re=found[0]), _meta_stability(meta) - found[1], "meta", meta
-                    )
+            meta, content = _meta_name(element), (element.attributes.get("content") or "").strip()
+            is_short = len(content) <= len(self._example.text) + _MOST_AROUND
+            if meta and is_short and (found := pattern_for(self._example, content)):
+                yield self._candidate(element, Meta(meta, re=found[0]), _meta_stability(meta) - found[1], "meta", meta)
+
+    def _in_parts_of_attributes(self) -> Iterator[Candidate]:
+        """As an id is in a link, or a rating in a class."""
+        given = str(self._example.given)
+        for element, name in product(self._outline.elements if len(given) > 2 else (), ("href", "class")):
+            text = element.attributes.get(name) or ""
+            if given in text and (pattern := pattern_in_attribute(self._example, text)):
+                read = partial(_part_of_attribute, re.compile(pattern), name)
+                yield from self._selected(element, read, partial(_attr, name, re=pattern), "attribute", 0.3)
 
     def _attribute_places(self) -> Iterator[tuple[Element, str]]:
         example = self._example
@@ -198,11 +235,11 @@ class _Search:
             value = other.attributes.get(name)
             return _THE_VALUE if value and self._is_value(name, value) else value and comparable(value)
 
-        def attr(css: str) -> Field:
-            return Attr(css, name)
-
-        make = url_field(element, name) if example.url else attr
-        if name in ("content", "datetime", "value", "href") or make is Image:
+        make = url_field(element, name) if example.url else partial(_attr, name)
+        if name == "datetime":
+            # Its text may be "yesterday" on another page.
+            doubt = -0.15
+        elif name in ("content", "value", "href") or make is Image:
             doubt = 0.01
         else:
             doubt = 0.3 if _FOR_PEOPLE.fullmatch(name) else 0.12
@@ -218,6 +255,15 @@ class _Search:
                 yield self._candidate(element, make(having.css), stability - doubt + 0.08, "attribute", name)
         if make in (Link, Image):
             yield from self._labelled(element, make(element.tag))
+
+
+def _attr(name: str, css: str, **options: Any) -> Field:
+    return Attr(css, name, **options)
+
+
+def _part_of_attribute(pattern: re.Pattern[str], name: str, element: Element) -> str | None:
+    found = pattern.search(element.attributes.get(name) or "")
+    return found and found[1]
 
 
 def _meta_name(element: Element) -> str:

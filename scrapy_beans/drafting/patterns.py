@@ -26,6 +26,14 @@ def pattern_for(example: Example, text: str) -> tuple[str, float] | None:
     return None
 
 
+def pattern_in_attribute(example: Example, text: str) -> str | None:
+    """A regex for a value that is a segment or a parameter of a URL, or a word of a class, by what is before it."""
+    found = re.search(rf"([A-Za-z][\w-]*[/=: ]){re.escape(str(example.given))}(?![^/?#&\s])", text)
+    if found is None:
+        return None
+    return _escaped(found[1]) + {"/": "([^/?#]+)", "=": "([^&#]+)", ":": "([^?]+)", " ": r"(\S+)"}[found[1][-1]]
+
+
 def _spans(example: Example, text: str) -> list[tuple[int, int]]:
     if example.type in NUMBERS:
         return [each.span() for each in _NUMBER.finditer(text) if example.is_in(each[0])]
@@ -58,7 +66,7 @@ def _patterns(example: Example, before: str, value: str, after: str) -> list[tup
         is_last = not _SEPARATOR.search(after, separator.end())
         return [(f"{start}(.+{'' if is_last else '?'}){_escaped(separator[0])}", 0.16)]
     # A word after a text may just as well be a part of it that the user left out.
-    doubt = 0.22 if before else 0.36
+    doubt = 0.22 if before else 0.65 if re.search(r"\w", tail) and tail[:2] != " (" else 0.36
     return [(f"{start}(.+?){_escaped(tail)}" + ("$" if tail == after else r"\b" * tail[-1].isalpha()), doubt)]
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from heapq import nlargest
+from itertools import islice
 
 from scrapy_beans.drafting.candidates import Wanted
 from scrapy_beans.drafting.data_paths import data_paths
@@ -29,8 +30,9 @@ def not_there(wanted: Wanted, pages: Sequence[Page]) -> str:
             "Give the list's first values, each whole and in the page's order, or write the field by hand."
         )
     if absent is None:
+        whole = _quoted(text) if (text := _shortest_around(wanted.examples[0])) else "its markup or a script"
         return (
-            f"{_quoted(str(wanted.given))} is in {where} only as a part of a longer text or of a script. "
+            f"{_given(wanted)} is in {where} only as a part of {whole}. "
             "Give the whole text, or write the field by hand with re= or Regex."
         )
     start = f"{_quoted(str(absent.given))} is not in the source of {where}."
@@ -87,6 +89,14 @@ def _is_there(example: Example) -> bool:
     if len(example.text) > 20 and example.page._is_markup and example.text in Outline.of(example.page).text:
         return True
     return re.search(rf"(?<![\w.#-]){re.escape(given)}(?![\w%-]|[.,]\d)", example.page.text, re.I) is not None
+
+
+def _shortest_around(example: Example) -> str | None:
+    if not example.page._is_markup:
+        return None
+    holders = (element for element, _ in islice(Outline.of(example.page).occurrences(example.text), 100))
+    shortest = min(holders, key=lambda each: each.end - each.start, default=None)
+    return None if shortest is None else example.page._document.text(shortest.node)
 
 
 def _nearest(example: Example) -> str | None:

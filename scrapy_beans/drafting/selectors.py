@@ -19,7 +19,9 @@ from scrapy_beans.parsing.page import Page
 _PLAIN_NAME = re.compile(r"[^\W\d][\w-]*")
 _QUOTABLE = re.compile(r"[\w :./-]{1,60}")
 # As CSS modules write them: a name that the author chose, and a hash that the build adds.
-_HASH_ENDING = re.compile(r"([A-Za-z][A-Za-z_-]{4,}?[A-Za-z])(?:_{1,3}|-{1,2})(?=[\w-]*[\dA-Z])[\w-]{5,10}")
+_HASH_ENDING = re.compile(
+    r"([A-Za-z][A-Za-z_-]{4,}?[A-Za-z])(?:_{1,3}|-{1,2})(?=[\w-]*[\dA-Z])[\w-]{5,10}(?<![-_\d]\d{3})"
+)
 _GENERATED = re.compile(
     r"(?:css|sc|jsx|svelte|astro|ng|emotion)-|.*(?:\d{3}|\d[a-zA-Z]+\d|[a-z][A-Z]{2}|[A-Z][a-z]?[A-Z][a-z]?[A-Z][a-z])"
 )
@@ -44,7 +46,7 @@ _NAMING_ATTRIBUTES = {
     **dict.fromkeys(("rel", "name", "itemtype"), 0.72),
     **dict.fromkeys(("role", "data-role", "data-component", "data-label", "slot"), 0.55),
 }
-_RELATIONS_OF_ANY_LINK = re.compile(r"nofollow|noopener|noreferrer|preload|external")
+_NAMES_NOTHING = re.compile(r"\d{3}|nofollow|noopener|noreferrer|preload|external")
 _TAGS = {
     "h1": 0.8,
     "title": 0.62,
@@ -112,6 +114,7 @@ class SelectorSearch:
     """Makes selectors, and finds their matches in an index, which is much cheaper than a search of the page."""
 
     def __init__(self, outline: Outline) -> None:
+        self._is_xml = outline.is_xml
         self._having: dict[str, list[Element]] = defaultdict(list)
         for element in outline.elements:
             self._having[element.tag].append(element)
@@ -126,7 +129,7 @@ class SelectorSearch:
 
     def steps(self, element: Element, avoid: str = "", name: str = "") -> list[Selector]:
         """The selectors that describe only the element itself, best first."""
-        avoided = {word for word in words_of(avoid) if len(word) > 2} - {*words_of(name)} if len(avoid) < 80 else set()
+        avoided = {*words_of(avoid)} - {*words_of(name)} if len(avoid) < 80 else set()
         named = [
             Selector(css, rating + 0.06 * affinity(name, css), self._having[css])
             for css, source, rating in _names(element)
@@ -134,8 +137,8 @@ class SelectorSearch:
         ]
         named = sorted(named, key=lambda each: (-each.stability, each.matches))[:_MOST_NAMES]
         steps = list(named)
-        if _PLAIN_NAME.fullmatch(tag := element.tag):
-            rating = 0.7 if "-" in tag else _TAGS.get(tag, _OTHER_TAG)
+        if _PLAIN_NAME.fullmatch((tag := element.tag).replace("|", "-")):
+            rating = 0.7 if "-" in tag or self._is_xml else _TAGS.get(tag, _OTHER_TAG)
             steps.append(Selector(tag, rating, self._having[tag]))
             for each in named:
                 with_tag = [other for other in each.elements if other.tag == tag]
@@ -187,8 +190,22 @@ class SelectorSearch:
             for anchor in self.steps(parent, avoid):
                 if anchor.elements[0] is parent:
                     rating = 0.3 + 0.15 * anchor.stability - 0.02 * len(path) - 0.08 * (anchor.matches > 1)
+                    # A long path from a bare tag depends on all of the page's layout.
+                    rating -= 0.06 * (len(path) > 2 and anchor.stability < _NAMED)
                     yield Selector(" > ".join([anchor.css, *path]), rating, [element])
                     break
+
+    def in_columns(self, element: Element) -> Iterator[Selector]:
+        """Selectors for the elements that have the same position as this one, each in its own row."""
+        if element.parent is None or sum(each.tag == element.tag for each in element.parent.children) < 2:
+            return
+        position = [each for each in element.parent.children if each.tag == element.tag].index(element)
+        for rows in ranked(list(self.selectors(element.parent)))[:12]:
+            cells = [[each for each in row.children if each.tag == element.tag] for row in rows.elements]
+            column = sorted((each[position] for each in cells if len(each) > position), key=_number)
+            if len(column) > 1:
+                css = f"{rows.css} > {element.tag}:nth-of-type({position + 1})"
+                yield Selector(css, 0.3 + 0.25 * rows.stability, column)
 
     def for_first(
         self, element: Element, read: Callable[[Element], Any], avoid: str = "", name: str = ""
@@ -244,16 +261,14 @@ def _names(element: Element) -> Iterator[tuple[str, str, float]]:
                 if rating := name_stability(name):
                     yield f".{name}", name, rating
                 elif (hashed := _HASH_ENDING.fullmatch(name)) and name_stability(hashed[1]) > _NAMED:
-                    if not re.search(r"[-_]\d+$", name):
-                        yield f"[class*={hashed[1]}]", hashed[1], 0.6
+                    yield f"[class*={hashed[1]}]", hashed[1], 0.6
         elif attribute == "id":
             if rating := name_stability(value):
                 # The id of a heading is often made from its text.
                 yield f"#{value}", value, rating + 0.01 if len(words_of(value)) < 4 else 0.4
-        elif attribute in _NAMING_ATTRIBUTES and _QUOTABLE.fullmatch(value):
-            if not re.search(r"\d{3}", value.replace("gtin", "")) and not _RELATIONS_OF_ANY_LINK.search(value):
-                written = value if _PLAIN_NAME.fullmatch(value) else f"'{value}'"
-                yield f"[{attribute}={written}]", value, _NAMING_ATTRIBUTES[attribute]
+        elif attribute in _NAMING_ATTRIBUTES and _QUOTABLE.fullmatch(value) and not _NAMES_NOTHING.search(value):
+            written = value if _PLAIN_NAME.fullmatch(value) else f"'{value}'"
+            yield f"[{attribute}={written}]", value, _NAMING_ATTRIBUTES[attribute]
 
 
 def _is_made_from(name: str, avoided: set[str]) -> bool:

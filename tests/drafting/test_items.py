@@ -91,6 +91,37 @@ def test_the_value_and_the_page_give_the_type(name, shown, given, other, expecte
     assert (got, type(got)) == (expected, type(expected))
 
 
+@pytest.mark.parametrize(
+    ("design", "shown", "given", "other", "expected"),
+    [
+        ('<h1>§<a class="permalink">¶</a></h1>', "<code>run</code> it", "run it", "<b>Stop</b> it", "Stop it"),
+        ('<a href="/">Home</a><a class="owner" href="/users/§?tab=1">Profile</a>', "ann", "ann", "bo", "bo"),
+        ('<a class="contact" href="mailto:§">Write</a>', "a@b.example", "a@b.example", "c@d.example", "c@d.example"),
+        ('<p class="star-rating §"></p>', "Three", "Three", "One", "One"),
+        ('<p class="stock">§</p>', "In stock (22 left)", "In stock", "Sold out (0 due)", "Sold out"),
+        ('<p class="sum">$§</p>', "18<sup>50</sup>", "18.50", "9<sup>25</sup>", Decimal("9.25")),
+        (
+            '<p class="posted"><time §</time></p>',
+            'datetime="2024-05-03">3 May 2024',
+            "3 May 2024",
+            'datetime="2025-01-02">yesterday',
+            date(2025, 1, 2),
+        ),
+    ],
+)
+def test_a_value_is_picked_out_of_what_stands_around_it(design, shown, given, other, expected):
+    assert carried_over(design, shown, given, other) == expected
+
+
+def test_xml_is_drafted_by_its_own_names():
+    def record(by, size):
+        body = f'<r xmlns:dc="d"><dc:creator>{by}</dc:creator><!-- c --><file byteSize="{size}"/></r>'
+        return Page(body, headers={"Content-Type": "application/xml"})
+
+    made = draft([record("Ann Lee", 1024)], [{"by": "Ann Lee", "size": "1024"}])
+    assert vars(extract(made.bean, record("Bo", 7))) == {"by": "Bo", "size": 7}
+
+
 def test_a_number_is_found_in_the_spelling_of_the_pages_language():
     made = draft(['<html lang="de"><b class="sum">1.218,50 €</b>'], [{"sum": "1218.50"}])
     assert extract(made.bean, '<html lang="de"><b class="sum">2.000 €</b>').sum == 2000
@@ -119,6 +150,7 @@ def test_a_url_is_read_as_an_absolute_one(design, given):
         '<li><i class="step-number">1.</i> § <button>Copy</button></li>',
         '<li class="group-heading">More</li><li>§</li>',
         '<li data-tag="§"></li>',
+        "<li><b>Tag</b><b>§</b><b>Edit</b></li>",
     ],
 )
 def test_a_list_is_found_without_what_stands_among_its_values(row):
@@ -213,7 +245,8 @@ def test_values_of_two_meanings_are_refused():
         ('<b class="price">18.90</b>', "18.50", 'The nearest text is "18.90"'),
         ('<b class="price">118.50</b>', "18.50", 'The nearest text is "118.50"'),
         ("<h1>Dragon Well</h1>", "ochre", "If a script loads the value"),
-        ('<script>show("ochre")</script>', "ochre", "only as a part of a longer text or of a script"),
+        ('<script>show("ochre")</script>', "ochre", "only as a part of its markup or a script"),
+        ("<h1>Dragon Well Tea</h1>", "Dragon Well", 'only as a part of "Dragon Well Tea". Give the whole text'),
         ("<ul><li>red<li>green</ul>", ["green", "red"], "not as the rows of one list"),
         ("<ul><li>red<li>green</ul>", ["red", "grean"], '"grean" is not in the source'),
         ("<div><div>a</div><div><span>b</span><span>ochre</span></div></div>", "ochre", "nothing marks its place"),
