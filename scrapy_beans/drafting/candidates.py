@@ -114,7 +114,7 @@ class Wanted:
             if source == "data" and path.source != "json" and not many and len(examples[0].text) < 3:
                 doubt += 0.15
             field = path.field(many=many)
-            evidence = f'the page\'s data has the value at "{field.selector}"'  # type: ignore[attr-defined]
+            evidence = f'the page\'s data has the value at "{field.selector}"'
             place = path.source, path.anchor, path.keys
             yield Candidate(
                 self.annotation, field, evidence, path.stability - doubt, source, place, " ".join(path.keys[-2:])

@@ -211,7 +211,7 @@ class _FieldSearch:
         text = comparable(str(wanted.given))
         if is_list(wanted.given) or len(text) > _LONGEST_BY_CHANCE or (wanted.type is str and _CODE.search(text)):
             return []
-        if affinity(self.name, best.names) >= 0.5 or best.field.selector == "h1":  # type: ignore[attr-defined]
+        if affinity(self.name, best.names) >= 0.5 or best.field.selector == "h1":
             return []
         places = [best]
         for each in self.fitting[1:]:

@@ -154,7 +154,7 @@ class _Search:
             yield self._candidate(element, make(selector.css), selector.stability - doubt, source, selector.css + more)
 
     def _candidate(self, element: Element, field: Field, stability: float, source: Source, names: str) -> Candidate:
-        evidence = {"meta": "the <meta> {}", "label": "the label {}"}.get(source, "{}").format(f'"{field.selector}"')  # type: ignore[attr-defined]
+        evidence = {"meta": "the <meta> {}", "label": "the label {}"}.get(source, "{}").format(f'"{field.selector}"')
         return Candidate(
             self._example.type, field, f"the value stands at {evidence}", stability, source, element, names
         )

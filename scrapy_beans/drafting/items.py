@@ -52,7 +52,7 @@ def draft(pages: Sequence[Any], examples: Sequence[Mapping[str, Any]] | None = N
     # Imported here, so that a crawl does not pay for them.
     from scrapy_beans.drafting.choosing import choose_fields
     from scrapy_beans.drafting.propose import propose
-    from scrapy_beans.rules.classes import TYPES
+    from scrapy_beans.rules.fields import TYPES
 
     _check_name(name, "the bean", reserved=TYPES)
     read = _pages(pages)
@@ -75,7 +75,7 @@ def _pages(pages: object) -> list[Page]:
             )
         read.append(page := as_page(given, ""))
         try:
-            _ = page._document if page._is_markup else page.text
+            _ = page._document.root if page._is_markup else page.text
         except ReadError as error:
             raise ExtractionError(f"{page.url or f'Page {len(read)}'} cannot be read: {error}", url=page.url) from None
     if not read:
