@@ -12,6 +12,9 @@ from scrapy_beans.drafting.selectors import name_stability
 from scrapy_beans.drafting.values import comparable
 from scrapy_beans.extraction import Page
 
+EDITED, RELATED = 0.75, 0.6
+"""The likeness above which a text is the old one edited, and below which it is another thing."""
+
 _WORD = re.compile(r"\w+")
 _LONGEST_TEXT = 6000
 
@@ -43,6 +46,23 @@ def likeness(one: Any, other: Any) -> float:
     """From 0 to 1, how much of their text two values share. Of a URL, only the last segment counts."""
     first, second = ({text[at : at + 3] for at in range(len(text) - 2)} for text in (_text(one), _text(other)))
     return _overlap(first, second)
+
+
+def is_edit(value: Any, old: Any) -> bool:
+    """Whether a text, or a list of texts, is the old one with some edits."""
+    items, old_items = items_of(value), items_of(old)
+    if not all(isinstance(item, str) for item in items) or not 0.7 <= len(items) / len(old_items) <= 1.4:
+        return False
+    if is_url(value) or likeness(value, old) < (0.9 if isinstance(old, list) and len(old) == 1 else EDITED):
+        return False
+    # A sign before every member is a bullet or a checkbox.
+    if len(items) > 1 and len(signs := {item[:1] for item in items}) == 1:
+        sign = signs.pop()
+        if not sign.isalnum() and not old_items[0].startswith(sign):
+            return False
+    # The same words may also be a summary of the list, or the list cut up in another way.
+    kept = sum(any(likeness(item, each) >= RELATED for each in old_items) for item in items[:30])
+    return kept >= 0.7 * len(items[:30])
 
 
 def link_test(urls: Sequence[str]) -> Callable[[str], bool] | None:

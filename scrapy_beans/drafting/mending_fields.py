@@ -13,9 +13,12 @@ from scrapy_beans.drafting.candidates import proposals_for
 from scrapy_beans.drafting.data_guesses import main_types, thing_guesses
 from scrapy_beans.drafting.data_paths import data_paths
 from scrapy_beans.drafting.likeness import (
+    EDITED,
+    RELATED,
     ancestry,
     edited_texts,
     groups_around,
+    is_edit,
     is_prose,
     is_url,
     items_of,
@@ -34,8 +37,6 @@ from scrapy_beans.fields.text import Attr, ElementField, Text
 
 STABLE, USABLE = 0.7, 0.4
 """The stability that a place needs with only the old value to show for it, and with other evidence."""
-EDITED, RELATED = 0.75, 0.6
-"""The likeness above which a text is the old one edited, and below which it is another thing."""
 SAMPLES = 4
 """How many pages or rows are searched. What is found is then tried on all."""
 
@@ -172,7 +173,7 @@ class FieldMender:
         found = [*proposals_for(part.page, value, self.name, annotation), *self._of_row_itself(part)]
         places = []
         for each in found:
-            if "re" in options and each.field.re is not None:
+            if each.field.re is not None and ("re" in options or _is_from_host_name(each, part, value)):
                 continue
             nodes = _matches(each.field, part)[:1]
             if nodes and not self._read_former and _is_only_former(nodes[0]):
@@ -264,16 +265,8 @@ class FieldMender:
         many = isinstance(old, list)
         texts = [path.values if many else path.values[0] for path in data_paths(part.page)]
         texts += edited_texts(part.page, old) if part.page._is_markup else ()
-        scored, count = {}, len(items_of(old))
-        for text in texts:
-            items = items_of(text)
-            # The element around a list, and the pieces of its members, read much like the list.
-            is_like = count == 1 or 0.6 * count <= len(items) <= 1.6 * count
-            is_text = all(isinstance(item, str) for item in items) and not is_url(text)
-            if is_like and is_text and (score := likeness(text, old)) >= EDITED:
-                scored[str(text)] = score + 0.05 * (len(items) > 1), text
-        best_first = sorted(scored.values(), key=lambda each: -each[0])[:3]
-        for _, text in [each for each in best_first if each[0] >= best_first[0][0] - 0.01 or not many]:
+        scored = {str(text): (likeness(text, old), text) for text in texts if is_edit(text, old)}
+        for _, text in sorted(scored.values(), key=lambda each: -each[0])[: 1 if many else 3]:
             places = self._places(part, text, self._text, {})
             origins = {_origin(each) for each in places if each.stability >= USABLE}
             if places and (len(origins) > 1 or (many and is_prose(old))):
@@ -394,6 +387,12 @@ def _main_type(part: Part) -> list[str]:
         return []
     heading = part.page._document.root.css_first("h1")
     return main_types(part.page, heading.text() if heading else "")[:1]
+
+
+def _is_from_host_name(place: Proposal, part: Part, value: Any) -> bool:
+    """Whether a pattern cuts the value out of a URL's host, which is the same on every page."""
+    whole = part.read(Proposal(str, changed(place.field, re=None)))
+    return is_url(whole) and comparable(str(value)) in whole.split("/")[2].lower()
 
 
 def _is_figure(value: Any) -> bool:
