@@ -101,6 +101,8 @@ class FieldMender:
         old, earlier = self._old_value(part), self.parts.pairs.get(part) or next(iter(self.had))
         if old is not None and same(value, old):
             return False
+        if isinstance(old, str) and not (_is_figure(old) or is_prose(old)) and is_edit(value, old):
+            return False
         nodes, old_nodes = _matches(self.old.field, part), _matches(self.old.field, earlier)
         has_moved = bool(nodes and old_nodes) and _surroundings(nodes[0]) != _surroundings(old_nodes[0])
         is_first_of_many = len(nodes) > 1 and not is_list(self.old)
