@@ -196,6 +196,8 @@ def _faults(report: BeanReport) -> list[str]:
     found = report.faults + [problem.message for problem in outcome.problems if problem.dropped]
     if found or outcome.discarded or outcome.left_out or outcome.declined_by:
         return list(dict.fromkeys(found))
+    if outcome.skipped_rows:
+        return [f"{report.route.bean.__name__}.each: it matched no row of data."]
     return [f'{report.route.bean.__name__}.each: "{options_of(report.route.bean).each}" matched nothing.']
 
 
@@ -206,7 +208,7 @@ def _bean(report: BeanReport, registry: BeanRegistry, *, forced: bool) -> Data:
     links += [{**_link(link, registry), "left_by": link.left_by} for link in outcome.unfollowed]
     if outcome.turn and (following := outcome.turn.next):
         links.append({"url": following.request.url, "source": "next", "beans": [bean.__name__], "carried": {}})
-    is_read = not outcome.declined_by
+    is_read, has_rows = not outcome.declined_by, bool(outcome.reads or outcome.skipped_rows)
     for request in report.requests:
         beans = [route.bean.__name__ for route in registry.routes_of(request)]
         links.append({"url": request.url, "source": "more_requests", "beans": beans, "carried": {}})
@@ -216,12 +218,13 @@ def _bean(report: BeanReport, registry: BeanRegistry, *, forced: bool) -> Data:
         "template": template.source if template else None,
         "params": {name: MASK if SECRET_NAME.fullmatch(name) else value for name, value in report.params.items()},
         "only_if": None if is_read else options.only_if,
-        "each_hints": each_hints(options.each, report.page) if options.each and is_read and not outcome.reads else [],
+        "each_hints": each_hints(options.each, report.page) if options.each and is_read and not has_rows else [],
         "rows": [_row(row) for row in report.fields.attempts],
         "emit": options.emit,
         "items": json_data(outcome.beans) if options.emit else [],
         "discarded": outcome.discarded,
         "left_out": sum(outcome.left_out.values()),
+        "skipped_rows": [str(row) for row in outcome.skipped_rows],
         "problems": [problem.message for problem in outcome.problems] + report.faults,
         "links": links,
         "list": _list(outcome.turn),

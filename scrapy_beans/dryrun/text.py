@@ -55,6 +55,9 @@ def _bean(bean: Data) -> Iterator[str]:
         yield f"  Discarded by clean: {bean['discarded']}"
     if bean["left_out"]:
         yield f"  Left out by when: {bean['left_out']}"
+    if skipped := bean["skipped_rows"]:
+        yield f"  Table rows skipped: {len(skipped)}"
+        yield from (f"    {row}" for row in list(dict.fromkeys(skipped))[:20])
     yield f"  Items: {len(bean['items'])}" + ("" if bean["emit"] else " (emit=False)")
     yield from (f"    {_value(item)}" for item in bean["items"][:_SOUND_ROWS_SHOWN])
 

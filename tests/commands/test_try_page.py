@@ -105,3 +105,15 @@ def test_an_empty_page_of_rows_fails_as_it_does_in_a_crawl(serve, project):
     project.write(site, SOURCE.replace('url="/p/{sku}"', 'url="/p/{sku}", each="li"'))
     run = project.scrapy("beans", "try", site.url + "/p/a").wait()
     assert run.code == 1 and "empty body: Product" in run.log, run.log
+
+
+def test_table_rows_that_give_no_item_are_listed(serve, project):
+    site = serve(lambda hit: "<table><tr><th>N<th>M<tr><td>1<td>2<tfoot><tr><td>Total<td>2</table>")
+    source = """
+    class Row(Bean, url="/", each="tr"):
+        n: int = Column("N")
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Row], [SITE + "/"]
+    """
+    run = project.write(site, source).scrapy("beans", "try", site.url + "/").wait()
+    assert 'Table rows skipped: 1\n    a footer row, "Total 2"' in run.log
