@@ -8,12 +8,15 @@ from urllib.parse import parse_qsl, urlsplit
 
 from selectolax.lexbor import LexborNode
 
+from scrapy_beans.drafting.parts import Part, owners_of_marks
 from scrapy_beans.drafting.selectors import name_stability
 from scrapy_beans.drafting.values import comparable
 from scrapy_beans.extraction import Page
 
 EDITED, RELATED = 0.75, 0.6
 """The likeness above which a text is the old one edited, and below which it is another thing."""
+
+LinkTest = Callable[[str], bool]
 
 _WORD = re.compile(r"\w+")
 _LONGEST_TEXT = 6000
@@ -65,7 +68,7 @@ def is_edit(value: Any, old: Any) -> bool:
     return kept >= 0.7 * len(items[:30])
 
 
-def link_test(urls: Sequence[str]) -> Callable[[str], bool] | None:
+def link_test(urls: Sequence[str]) -> LinkTest | None:
     """A test for links of the same form as these, or None if nothing in their form tells them from other links."""
 
     def form(url: str) -> tuple[tuple[str, int], set[object]]:
@@ -81,6 +84,20 @@ def link_test(urls: Sequence[str]) -> Callable[[str], bool] | None:
     common = set.intersection(*(traits for _, traits in forms)) if len(forms) > 1 else set()
     places = {place for place, _ in forms}
     return (lambda url: (found := form(url))[0] in places and common <= found[1]) if common else None
+
+
+def row_link_test(rows: Sequence[Part]) -> LinkTest | None:
+    """A test for a link of the form that each of these rows has for itself."""
+    own = [mark for mark in owners_of_marks(rows) if is_url(mark)]
+    return link_test(own) if 2 * len(own) >= len(rows) else None
+
+
+def links_of(part: Part, fits: LinkTest | None) -> list[tuple[str, str]]:
+    """The URL and the text of each link that passes the test."""
+    if fits is None or not (page := part.page)._is_markup:
+        return []
+    links = ((page._link(node.attrs.sget("href")), node) for node in page._document.root.css("a[href]"))
+    return [(url, page._document.text(node)) for url, node in links if url and fits(url)]
 
 
 def ancestry(node: LexborNode) -> list[LexborNode]:

@@ -11,7 +11,7 @@ from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.pager import Pager
 from scrapy_beans.drafting.mending_fields import FieldMender, shown
 from scrapy_beans.drafting.mending_lists import mend_next, mend_rows, next_url, turns_page
-from scrapy_beans.drafting.parts import Comparison, changed, only_reading
+from scrapy_beans.drafting.parts import Comparison, Part, changed, only_reading
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.values import same
 from scrapy_beans.errors import ReadError
@@ -23,7 +23,7 @@ from scrapy_beans.fields.derived import WholePage
 from scrapy_beans.fields.first import First
 from scrapy_beans.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
 from scrapy_beans.fields.json import Json
-from scrapy_beans.fields.link import File, Link, UrlField
+from scrapy_beans.fields.link import Link, UrlField
 from scrapy_beans.fields.markdown import Markdown
 from scrapy_beans.fields.response import Header, Status
 from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Text
@@ -151,6 +151,10 @@ class BeanMender:
         for place in places:
             if (new := _in_place_of(old, place.field)) is None:
                 continue
+            # A field that follows or downloads has been rebuilt around the place, so try it once more.
+            rebuilt = _probe(new, shape)
+            if not all(same(part.read(rebuilt), part.read(place)) for part in parts.after):
+                continue
             if not mender.keeps_what_works(place) or (isinstance(old, First) and mender.has_only_gaps):
                 new = _as_alternative(old, new)
             self.found[key] = Proposal(shape.type, new, f"{fault} today, and {place.evidence}")
@@ -170,11 +174,12 @@ class BeanMender:
         news = {name: replace(old, field=fields[name].field) if name in fields else old for name, old in olds.items()}
         broken = {name for name in olds if prefix + name in self.reasons}
 
+        def agreements(one: Proposal, other: Proposal, side: Sequence[Part]) -> list[bool]:
+            return [same(*pair) for part in side if None not in (pair := (part.read(one), part.read(other)))]
+
         def read_alike(one: str, other: str) -> bool:
-            today = [(part.read(news[one]), part.read(news[other])) for part in parts.after]
-            earlier = [(part.read(olds[one]), part.read(olds[other])) for part in parts.before]
-            today, earlier = ([same(*pair) for pair in side if None not in pair] for side in (today, earlier))  # type: ignore[misc]
-            return bool(today and earlier) and all(today) and not all(earlier)
+            today = agreements(news[one], news[other], parts.after)
+            return bool(today) and all(today) and not all(agreements(olds[one], olds[other], parts.before))
 
         def is_unchanged(name: str) -> bool:
             kept = [same(today.read(news[name]), earlier.read(olds[name])) for today, earlier in parts.pairs.items()]
@@ -211,7 +216,7 @@ class BeanMender:
     def _mend_only_if(self, bean: type[Bean], old: str, pages: Comparison) -> str | None:
         """It can follow a selector that was mended, if it was the same."""
 
-        def holds(test: str, parts: Sequence[Any]) -> bool:
+        def holds(test: str, parts: Sequence[Part]) -> bool:
             with suppress(ReadError):
                 return any(page_test(test)(part.page) for part in parts)
             return False
@@ -272,9 +277,9 @@ def _in_place_of(old: Field, new: Field) -> Field | None:
     if acting := _acting_part(old):
         conversion = {"re": new.re, "parse": new.parse}
         if isinstance(new, UrlField | Attr):
-            is_usual = type(new) is type(acting) or (isinstance(new, UrlField) and isinstance(acting, File))
             attrs = new.attrs if isinstance(new, UrlField) else new.names
-            attrs = acting.attrs if is_usual and attrs == acting.attrs else attrs
+            # An Image knows its default attributes by their identity.
+            attrs = acting.attrs if attrs == acting.attrs else attrs
             new = changed(acting, css=new.css, xpath=new.xpath, attrs=attrs, **conversion)
         elif type(new) is Json:
             new = changed(new, read=changed(acting, css=None, xpath=None, re=None, parse=None))
@@ -293,7 +298,7 @@ def _acting_part(field: Field) -> UrlField | None:
     return next(filter(None, (_acting_part(each) for each in inner if isinstance(each, Field))), None)
 
 
-def _with_options_of(old: Field, new: Field) -> Any:
+def _with_options_of(old: Field, new: Field) -> Field:
     zone = {} if new.timezone or not old.timezone else {"timezone": old.timezone}
     return changed(new, default=old.default, required=old.required, export=old.export, **zone)
 

@@ -15,6 +15,7 @@ from scrapy_beans.drafting.data_paths import data_paths
 from scrapy_beans.drafting.likeness import (
     EDITED,
     RELATED,
+    LinkTest,
     ancestry,
     edited_texts,
     groups_around,
@@ -24,7 +25,9 @@ from scrapy_beans.drafting.likeness import (
     items_of,
     likeness,
     link_test,
+    links_of,
     names_of,
+    row_link_test,
 )
 from scrapy_beans.drafting.parts import Comparison, Part, changed, is_list
 from scrapy_beans.drafting.proposals import Candidate, Proposal
@@ -33,6 +36,7 @@ from scrapy_beans.drafting.values import comparable, same
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.link import Link
 from scrapy_beans.fields.structured import SchemaOrg
+from scrapy_beans.fields.tables import Column
 from scrapy_beans.fields.text import Attr, ElementField, Text
 
 STABLE, USABLE = 0.7, 0.4
@@ -185,12 +189,16 @@ class FieldMender:
         return places
 
     def _of_row_itself(self, part: Part) -> Iterator[Candidate]:
-        """The row's own text and attributes, which no selector inside it reaches."""
+        """The row's own text and attributes, and its table's columns, which the row alone does not show."""
         if part.rows.containers and part.page._is_markup and (tag := re.match(r"<([\w-]+)", part.source)):
             row = part.page._document.root.css_first(f"body {tag[1]}")
             names = [name for name in (row.attributes if row else ()) if name not in ("class", "style", "href")]
             for field in (Link(None), Text(None), *(Attr(None, name) for name in names)):
-                yield Candidate(str, field, stability=STABLE, source="text")
+                yield Candidate(str, field, stability=USABLE if isinstance(field, Text) else STABLE)
+            if isinstance(column := self.old.field, Column):
+                document = part.rows.page._document
+                for header in list(dict.fromkeys(map(document.text, document.root.css("th"))))[:40]:
+                    yield Candidate(str, Column(header, column.read, drop=column.drop), stability=1, source="label")
 
     @cached_property
     def _spares(self) -> list[Candidate]:
@@ -223,6 +231,22 @@ class FieldMender:
             yield from witnessed
         if old is not None and self.old.annotation == self._text and not is_url(old) and not self.old.field.parse:
             yield from self._edited(part, old)
+        if old is None and part.rows.containers and self.old.annotation is str:
+            yield from self._of_own_link(part)
+
+    def _of_own_link(self, row: Part) -> Iterator[Finding]:
+        """In a row that is new, the URL or the text of its own link, if that is what the field read in the old rows."""
+        fits = self._is_own_link
+        earlier = [(value, links_of(part, fits)) for part, value in list(self.had.items())[:SAMPLES]]
+        for side, what in enumerate(("URL", "text")):
+            today = {link[side] for link in links_of(row, fits)} - {""}
+            if len(today) == 1 and all(any(same(value, link[side]) for link in links) for value, links in earlier):
+                places = self._places(row, value := today.pop(), str, {})
+                yield Finding(row, value, places, f"it reads the {what} of each row's own link, as it did before")
+
+    @cached_property
+    def _is_own_link(self) -> LinkTest | None:
+        return row_link_test(self.parts.before)
 
     def _witnessed(self, part: Part, old: Any) -> Iterator[Finding]:
         """What the spare places hold today, if that is typed data or another kind of source agrees."""
@@ -240,6 +264,10 @@ class FieldMender:
             witnesses = [each for each in self._spares if _is_same(part.read(each), value)]
             places = [*self._search(part, spare, part), *(witnesses or [spare])]
             origins = sorted({_origin(each) for each in places if each.stability >= USABLE})
+            # On another page, a place that still has the old value may only be naming the site.
+            is_site_wide = old is None and any(same(value, each) for each in self.had.values())
+            if is_site_wide and witnesses and not any(affinity(self.name, each.names) for each in witnesses):
+                continue
             if any(each.source == "schema" for each in witnesses):
                 evidence = f"schema.org data held the old value, and now has {shown(value)}"
             elif not witnesses and len(origins) > 1:

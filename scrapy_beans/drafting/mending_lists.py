@@ -8,13 +8,14 @@ from urllib.parse import urljoin, urlsplit
 from scrapy_beans.beans import Field
 from scrapy_beans.beans.pager import ListPage, Pager
 from scrapy_beans.drafting.data_paths import data_paths
-from scrapy_beans.drafting.likeness import ancestry, groups_around, link_test
+from scrapy_beans.drafting.likeness import LinkTest, ancestry, groups_around, links_of, row_link_test
 from scrapy_beans.drafting.mending_fields import SAMPLES, USABLE, shown
 from scrapy_beans.drafting.next_pages import next_pages
 from scrapy_beans.drafting.parts import Comparison, Part, marks_in, owners_of_marks
 from scrapy_beans.drafting.proposals import Proposal
 from scrapy_beans.drafting.selectors import selectors_for, selectors_for_all
 from scrapy_beans.drafting.values import comparable
+from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.scope import is_web_url
 from scrapy_beans.fields.json import Json
@@ -33,7 +34,7 @@ def mend_rows(old: Field, parts: Comparison, rows: Comparison, *, many: bool, by
     If no old row is left, and `by_form`, rows may be known by having one link each of the old rows' form.
     """
     owners = owners_of_marks(rows.before) if many else {mark: row for row in rows.before for mark in row.marks}
-    fits = _row_link_test(rows.before) if by_form and many else None
+    fits = row_link_test(rows.before) if by_form and many else None
     candidates: dict[str, tuple[Field, float]] = {}
     for part in parts.after[:SAMPLES]:
         for field, stability in _containers(part.page, owners, fits, many):
@@ -63,18 +64,15 @@ def mend_rows(old: Field, parts: Comparison, rows: Comparison, *, many: bool, by
     return max(ranked, key=lambda each: each[0])[1] if ranked else None
 
 
-def _row_link_test(rows: Sequence[Part]) -> Any:
-    own = [mark for mark in owners_of_marks(rows) if is_web_url(mark)]
-    return link_test(own) if 2 * len(own) >= len(rows) else None
-
-
-def _is_list_of_links(found: Sequence[Part], fits: Any, sizes: Counter[Any], old: Sequence[Part]) -> bool:
+def _is_list_of_links(found: Sequence[Part], fits: LinkTest, sizes: Counter[Any], old: Sequence[Part]) -> bool:
     least = min(Counter(row.rows for row in old).values()) / 2
-    has_one = all(sum(map(fits, filter(is_web_url, row.marks))) == 1 for row in found)
+    has_one = all(len(dict(links_of(row, fits))) == 1 for row in found)
     return has_one and max(sizes.values()) >= max(least, 2)
 
 
-def _containers(page: Page, owners: dict[str, Part], fits: Any, many: bool) -> Iterator[tuple[Field, float]]:
+def _containers(
+    page: Page, owners: dict[str, Part], fits: LinkTest | None, many: bool
+) -> Iterator[tuple[Field, float]]:
     """The fields that select something around the old rows' texts and links, each with its stability."""
     for path in data_paths(page):
         if any(comparable(str(value)) in owners for value in path.values) and isinstance(field := path.field(), Json):
@@ -114,6 +112,8 @@ def next_url(declared: Field | Pager, part: Part) -> str | None:
 
 def _named_next(page: Page) -> Iterator[Field]:
     """Fields that say "next" themselves. One that finds the right URL today may find page 2 again from page 3."""
+    if not page._is_markup and isinstance(page._json_or_error, ReadError):
+        return
     for each in next_pages(page):
         if isinstance(each.declared, NextLink):
             yield from (Link("a[rel~=next]"), Link("link[rel~=next]"))

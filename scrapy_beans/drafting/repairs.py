@@ -5,6 +5,7 @@ from typing import Any
 
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.drafting.result import Draft
+from scrapy_beans.errors import ExtractionError, ReadError
 from scrapy_beans.extraction import Page, plan_of
 from scrapy_beans.extraction.extract import given_page
 
@@ -23,6 +24,9 @@ def repair(bean: type[Bean], before: Sequence[Any], after: Sequence[Any]) -> Dra
 
     Returns:
         A `Draft`. Its `bean` has the mended fields, and `missing` names the broken ones that are left as they were.
+
+    Raises:
+        ExtractionError: If every page of one side is a damaged document. Otherwise such pages are left out.
 
     Example:
         ```python
@@ -52,4 +56,14 @@ def _pages(bean: type[Bean], argument: str, given: Sequence[Any]) -> list[Page]:
         raise TypeError(f"{argument} should be a list of pages. Put a single page in a list.")
     if not (pages := [given_page(bean, page, "")._decoded_as(options_of(bean).encoding) for page in given]):
         raise ValueError(f"{argument} has no pages. A repair compares pages that the bean read well with today's.")
-    return pages
+    readable = []
+    for page in pages:
+        try:
+            _ = page.text
+        except ReadError as error:
+            fault = f"{bean.__name__}: no page in {argument} can be used, as {error} (at {page.url or 'no URL'})"
+        else:
+            readable.append(page)
+    if not readable:
+        raise ExtractionError(fault, bean=bean.__name__, url=pages[-1].url)
+    return readable

@@ -7,8 +7,10 @@ import pytest
 from scrapy_beans import (
     Attr,
     Bean,
+    Column,
     Custom,
     Exists,
+    ExtractionError,
     First,
     Html,
     Image,
@@ -316,3 +318,34 @@ def test_a_page_that_is_not_in_a_list_or_no_pages_is_refused():
         repair(Product, "<h1>Tea</h1>", pages(NEW))
     with pytest.raises(ValueError, match="after has no pages"):
         repair(Product, pages(OLD), [])
+
+
+def test_a_damaged_document_is_left_out_or_named():
+    damaged = Page(b"%PDF-1.4 cut", f"{SITE}/p/k4")
+    assert list(repair(Product, pages(OLD), [damaged, *pages(NEW)]).found) == ["title", "price"]
+    with pytest.raises(ExtractionError, match="no page in after can be used"):
+        repair(Product, pages(OLD), [damaged])
+
+
+@pytest.mark.parametrize("body", [b"", b'{"a":', b"[1]", b"\x00\xff"])
+def test_a_page_of_another_format_mends_nothing(body):
+    assert repair(Row, [OLD_PAGE], [Page(body, OLD_PAGE.url)]).missing == ["each=", "next=", "only_if="]
+
+
+def test_a_renamed_column_is_mended():
+    class Line(Bean, each="tr"):
+        name: str = Column("Name")
+
+    old = "<table><tr><th>Name<th>Size<tr><td>Dragon Well<td>1<tr><td>Sencha<td>2</table>"
+    assert repair(Line, [old], [old.replace("Name", "Tea")]).found["name"].field.header == "Tea"
+
+
+def test_rows_that_are_all_new_keep_their_link_and_its_text():
+    class Card(Bean, each="li.card"):
+        url: str = Link("a.name", follow=True)
+        title: str = Text("a.name")
+        price: Decimal | None = Text(".price")
+
+    draft = repair(Card, [OLD_PAGE], [listing(NEW_LIST, NEW_ROW, [21, 22, 23])])
+    assert extract_all(draft.bean, LATER_PAGE)[0] == draft.bean(url=f"{SITE}/p/k31", title="Tea no. 31", price=None)
+    assert draft.missing == ["price"]
