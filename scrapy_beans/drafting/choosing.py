@@ -148,9 +148,17 @@ class _FieldSearch:
         return self._read[key]
 
     def _fits(self, candidate: Candidate, wanted: Sequence[Wanted]) -> bool:
-        return all(each.is_read(self._value(candidate, each.page)) for each in wanted) and all(
+        return all(self._reads(candidate, each) for each in wanted) and all(
             _is_absent(self._value(candidate, page)) for page in self._lacking
         )
+
+    def _reads(self, candidate: Candidate, wanted: Wanted) -> bool:
+        got = self._value(candidate, wanted.page)
+        if not wanted.is_read(got):
+            return False
+        # Only a search of this very page has checked that the further rows belong to the list.
+        is_longer = is_list(got) and len(got) > len(wanted.given)
+        return not is_longer or signature(candidate) in map(signature, wanted.candidates)
 
     def _fitting(self) -> list[Candidate]:
         unique: dict[str, Candidate] = {}

@@ -91,7 +91,9 @@ class _Search:
             rows = list(filter(has, selector.elements))
             if len(rows) >= len(examples) and all(map(is_value, rows, examples)):
                 is_partial = len(rows) > len(examples)
-                found.append(replace(selector, stability=selector.stability - PARTIAL_DOUBT * is_partial))
+                # Rows of another shape that follow the examples are another list.
+                if not is_partial or {*map(_shape, rows)} == {*map(_shape, rows[: len(examples)])}:
+                    found.append(replace(selector, stability=selector.stability - PARTIAL_DOUBT * is_partial))
             if len(rows) > len(examples) > 1 and len(rows) < 3 * len(examples):
                 found += self._excluding(selector, rows, is_value)
         if not found and len(examples) > 1:
@@ -143,3 +145,7 @@ class _Search:
         return ranked(
             [*self._selectors.selectors(element, name=self._first.name), *self._selectors.in_columns(element)]
         )
+
+
+def _shape(row: Element) -> tuple[str, ...]:
+    return tuple(each.tag for each in islice((row, *row.ancestors()), 4))

@@ -87,6 +87,8 @@ class _Search:
             # A number is also read from among words, but the less there is around it the safer.
             extra = max(0, element.end - element.start - len(self._example.text) - 5)
             doubt = min(0.3, 0.01 * extra) if self._example.type is not str else 0
+            # What only wraps the value here may hold more on another page.
+            doubt += 0.015 * sum(element.holds(other) for other in whole[:_MOST_PLACES] if other is not element)
             yield from self._selected(element, partial(self._text, True), Text, "text", doubt)
             yield from self._labelled(element)
         for element in own[:_MOST_PLACES]:

@@ -168,6 +168,15 @@ def test_the_first_values_of_a_list_are_enough():
     assert "the first 2 of 3" in made.found["sizes"].evidence
 
 
+def test_a_list_does_not_run_on_into_the_next_one():
+    pages = [
+        '<div class="entry"><ul><li>a<li>b</ul></div>',
+        '<div class="entry"><ul><li>c<li>d</ul><ol><li>e</ol></div>',
+    ]
+    made = draft(pages, [{"x": ["a", "b"]}, {"x": ["c", "d"]}])
+    assert extract(made.bean, pages[1]).x == ["c", "d"]
+
+
 def test_a_list_may_have_rows_of_two_kinds():
     body = '<h3 class="part">Begin</h3><p class="step">Open it</p><p>Advert</p><p class="step">Shut it</p>'
     assert field(body, ["Begin", "Open it", "Shut it"]).css == ".part, .step"
@@ -180,6 +189,7 @@ def test_a_list_may_have_rows_of_two_kinds():
         ('<p class="user-ann-lee owner" id="post-1234">Ann Lee</p>', ".owner"),
         ('<p class="owner" itemprop="creator">Ann Lee</p>', "[itemprop=creator]"),
         ('<p class="owner"><a class="who">Ann Lee</a></p><a class="who">Bo</a>', ".owner"),
+        ('<div class="page-summary"><b class="page-owner">Ann Lee</b></div>', ".page-owner"),
         ('<nav><b class="crumb">Ann Lee</b></nav><b class="owner">Ann Lee</b>', ".owner"),
     ],
 )
