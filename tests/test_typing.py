@@ -69,6 +69,22 @@ class Product(sb.Bean, url=["/p/{sku}", "/item/{sku}"], key="sku", revisit=timed
         return request.replace(cookies={"currency": "EUR"})
 
 
+class Town(sb.Bean, url="/towns", each="tr", next=sb.PageNumber("page"), total=sb.Header("X-Total"), when="@.size > 9"):
+    name: str = sb.Column("Town")
+    size: int = sb.Column(("People", "2020"), drop="sup")
+    link: str = sb.Template("/towns/{name}")
+    country: str = sb.WholePage(sb.ByLabel("Country"))
+    status: int = sb.Status()
+
+
+class Article(sb.Bean, url="/a/{slug}", only_if="article", timezone="Europe/Berlin"):
+    title: str = sb.SchemaOrg(("Article", "BlogPosting"), "$.headline")
+    likes: int = sb.AppState("$..likes")
+    picture: str | None = sb.Meta("og:image")
+    facts: dict[str, str] = sb.Pairs("dl")
+    body: str = sb.Markdown("article", drop=".advert")
+
+
 class Shop(sb.BeanSpider):
     name = "shop"
     beans = (Product, "shop.more_beans")
