@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice, product
 from typing import Any
@@ -12,13 +13,14 @@ from scrapy_beans.conversion.signs import CURRENCY_REGEX
 from scrapy_beans.drafting.outline import Element, Outline
 from scrapy_beans.drafting.patterns import pattern_for, pattern_in_attribute
 from scrapy_beans.drafting.proposals import Candidate, Source
-from scrapy_beans.drafting.selectors import Selector, SelectorSearch, name_stability
+from scrapy_beans.drafting.selectors import Selector, SelectorSearch, affinity, name_stability, ranked
 from scrapy_beans.drafting.values import NUMBERS, Example, comparable
 from scrapy_beans.fields.link import Image, Link
 from scrapy_beans.fields.structured import Meta
 from scrapy_beans.fields.tables import ByLabel
 from scrapy_beans.fields.text import Attr, Text
 from scrapy_beans.parsing.html.digits import NumberStyle
+from scrapy_beans.parsing.html.tables import is_footnote, plain_name
 
 _MOST_PLACES = 24
 _SELECTORS_FOR_A_PLACE = 4
@@ -26,8 +28,9 @@ _SELECTORS_FOR_A_PLACE = 4
 _MOST_AROUND = 120
 _NO_VALUES = re.compile(r"class|style|id|width|height|sizes|tabindex|(?:col|row)span|(?:max|min)(?:length)?|step|on.*")
 _FOR_PEOPLE = re.compile(r"(?:.*-)?(?:alt|title|label|placeholder|caption)")
-_LABEL = re.compile(r"[^\W\d][^\d:：]{1,38}")
+_LABEL = re.compile(r"[^\W\d][^:：]{1,38}")
 _PLAIN_LABEL = 0.8
+_MARKED_LABEL = 0.81
 _THE_VALUE = "\0"
 # What stands here is about the site, or about other pages.
 _MARGINS = frozenset({"nav", "aside", "footer", "select", "button"})
@@ -99,7 +102,7 @@ class _Search:
                 for holder, read, make in islice(without_extras(self._example, element, start), 1):
                     yield from self._selected(holder, read, make, "text", 0.1)
         for element in sorted(around, key=lambda each: each.end - each.start)[: _MOST_PLACES // 2]:
-            yield from self._labelled(element)
+            yield from self._labelled(element, is_part=True)
             if found := pattern_for(self._example, self._document.text(element.node)):
                 pattern, doubt = found
                 part = partial(self._part, re.compile(pattern))
@@ -125,7 +128,9 @@ class _Search:
                 elif example.type in NUMBERS and example.clue.search(element.own):
                     around[element] = None
         by_length = sorted(whole, key=lambda each: each.end - each.start)
-        return by_length, own, [each for each in around if each not in whole]
+        # The word beside a number tells it from the other numbers of its row, as in "12 commits".
+        counts = [each for each in by_length if example.type in NUMBERS and re.search(r"[^\W\d]{3}", each.own)]
+        return by_length, own, [each for each in around if each not in whole] + counts[: _MOST_PLACES // 4]
 
     def _text(self, deep: bool, element: Element) -> str:
         text = self._outline.text_of(element) if deep else element.own
@@ -151,8 +156,13 @@ class _Search:
     ) -> Iterator[Candidate]:
         example = self._example
         selectors = self._selectors.for_first(element, cache(read), str(example.given), example.name)
-        doubt += margin_doubt(element)
-        for selector in selectors[:_SELECTORS_FOR_A_PLACE]:
+        doubt += (margin := margin_doubt(element))
+        # On a page that lacks the value, a selector that also reaches into the margins would read another item's.
+        selectors = [
+            replace(each, stability=each.stability - 0.12 * (not margin and margin_doubt(each.elements[-1]) > 0))
+            for each in selectors[: 5 * _SELECTORS_FOR_A_PLACE]
+        ]
+        for selector in ranked(selectors)[:_SELECTORS_FOR_A_PLACE]:
             yield self._candidate(element, make(selector.css), selector.stability - doubt, source, selector.css + more)
 
     def _candidate(self, element: Element, field: Field, stability: float, source: Source, names: str) -> Candidate:
@@ -161,28 +171,62 @@ class _Search:
             self._example.type, field, f"the value stands at {evidence}", stability, source, element, names
         )
 
-    def _labelled(self, element: Element, read: Field | None = None) -> Iterator[Candidate]:
-        """`ByLabel`, with the text before the value as the label."""
-        labels: dict[str, float] = {}
+    def _labelled(self, element: Element, read: Field | None = None, is_part: bool = False) -> Iterator[Candidate]:
+        """`ByLabel`, with the text before the value as the label. `is_part` says that the element has more text."""
+        margin = margin_doubt(element)
+        for label, holder, stability in self._labels(element):
+            if not _LABEL.fullmatch(label) or len(label.split()) > 4:
+                continue
+            # Outside a cell for labels, words with a number are more likely to be another value.
+            if re.search(r"\d", label) and stability < _MARKED_LABEL:
+                continue
+            make = partial(ByLabel, label, drop=None if read else self._footnotes(holder))
+            fields = [(make(read), 0.0)]
+            if read is None and holder.end > element.end and holder.tag in ("td", "dd") and element.tag in ("a", "li"):
+                fields.append((make(Text(element.tag)), 0.05))
+            if is_part and (found := pattern_for(self._example, plain_name(self._document, holder.node))):
+                fields.append((make(re=found[0]), 0.8 * found[1]))
+            for field, doubt in fields:
+                yield self._candidate(element, field, stability - doubt - margin, "label", label)
+
+    def _labels(self, element: Element) -> Iterator[tuple[str, Element, float]]:
+        """Each text that may be the element's label, with what holds the whole value, and its stability."""
         before, colon, _ = self._document.text(element.node).replace("：", ":").partition(":")
         if colon:
-            labels[before] = _PLAIN_LABEL
-        for holder in islice((element, *element.ancestors()), 3):
+            yield before.strip(), element, _PLAIN_LABEL
+        for holder in islice((element, *element.ancestors()), 4):
             if (parent := holder.parent) is None or holder.start != element.start:
                 break
             earlier = [each for each in parent.children if each.number < holder.number and each.end > each.start]
-            if earlier and earlier[-1].end - earlier[-1].start < 40 and holder.start - earlier[-1].end < 2:
+            follows_colon = self._outline.text[holder.start - 1 : holder.start] == ":"
+            if header := _header_above(holder):
+                yield plain_name(self._document, header.node), holder, _MARKED_LABEL
+            if earlier and earlier[-1].end - earlier[-1].start < 50 and holder.start - earlier[-1].end < 2:
                 label = earlier[-1]
-                text = self._document.text(label.node)
-                has_colon = self._outline.text[holder.start - 1] == ":"
-                is_plain = has_colon or label.tag in ("th", "dt", "td")
-                is_pair = (parent.start, parent.end) == (label.start, holder.end)
-                labels[text.rstrip(":： ")] = _PLAIN_LABEL if is_plain else 0.55 if is_pair else 0.35
-            elif 0 < holder.start - parent.start < 40 and self._outline.text[holder.start - 1] == ":":
-                labels[re.split("[:：]", self._document.text(parent.node))[0]] = _PLAIN_LABEL
-        for written, stability in labels.items():
-            if _LABEL.fullmatch(text := written.strip()) and len(text.split()) < 5:
-                yield self._candidate(element, ByLabel(text, read), stability - margin_doubt(element), "label", text)
+                text = plain_name(self._document, label.node)
+                if label.tag in ("th", "dt"):
+                    yield text, holder, _MARKED_LABEL
+                elif follows_colon or (label.tag == "td" and _are_pairs(parent, label) and not header):
+                    yield text, holder, _PLAIN_LABEL
+                elif (parent.start, parent.end) == (label.start, holder.end) and not header:
+                    is_named = affinity(text, self._example.name) == 1 and not re.fullmatch(r"h\d", label.tag)
+                    yield text, holder, _PLAIN_LABEL if is_named else 0.55
+                elif label.tag != "td":
+                    yield text, holder, 0.35
+            elif 0 < holder.start - parent.start < 40 and follows_colon:
+                yield re.split("[:：]", self._document.text(parent.node))[0].strip(), holder, _PLAIN_LABEL
+
+    def _footnotes(self, value: Element) -> str | None:
+        """A selector for the footnote marks in or near a value. Where its neighbours have one, it may get one too."""
+        box = [value, *islice(value.ancestors(), 2)][-1]
+        raised = [each for each in self._outline.elements[box.number : box.last + 1] if each.tag == "sup"]
+        if not (marks := [each for each in raised if is_footnote(each.node)]):
+            return None
+        powers = set(raised) - set(marks)
+        if not any(map(value.holds, powers)):
+            return "sup"
+        steps = self._selectors.steps(marks[0])
+        return next((each.css for each in steps if powers.isdisjoint(each.elements)), "sup:has(a)")
 
     def in_attributes(self) -> Iterator[Candidate]:
         for element, name in islice(self._attribute_places(), _MOST_PLACES):
@@ -257,6 +301,23 @@ class _Search:
                 yield self._candidate(element, make(having.css), stability - doubt + 0.08, "attribute", name)
         if make in (Link, Image):
             yield from self._labelled(element, make(element.tag))
+
+
+def _header_above(cell: Element) -> Element | None:
+    """The cell's header, in a table that has a row of labels above a row of values."""
+    if cell.tag != "td" or (row := cell.parent) is None or row.parent is None or row.parent.parent is None:
+        return None
+    groups = row.parent.parent.children
+    rows = list(islice((each for group in groups for each in group.children if each.tag == "tr"), 3))
+    if len(rows) != 2 or [each.tag for each in rows[0].children] != ["th"] * len(row.children):
+        return None
+    return rows[0].children[row.children.index(cell)]
+
+
+def _are_pairs(row: Element, label: Element) -> bool:
+    """Whether a row of plain cells can be labels and values in turn, with this cell as a label."""
+    cells = [each for each in row.children if each.end > each.start]
+    return len(cells) % 2 == 0 and cells.index(label) % 2 == 0
 
 
 def _attr(name: str, css: str, **options: Any) -> Field:

@@ -5,7 +5,8 @@ import re
 from scrapy_beans.drafting.values import NUMBERS, Example
 
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
-_ANY_NUMBER = r"(\d[\d.,]*)"
+_SPACED_NUMBER = re.compile(r"(?<![\d.,])\d{1,3}(?:\s\d{3})+(?:[.,]\d+)?(?!\d)")
+_PLURAL = re.compile(r"(?<=\w{3})(?:(?<=[cs]h)e|ie)?s$")
 _LAST_WORDS = re.compile(r"(?:[^\W\d]+\.? ?){0,2}[^\w]*$")
 _FIRST_WORD = re.compile(r"[^\w]*[^\W\d]*")
 _SEPARATOR = re.compile(r" ?[|·•»] ?| [-–—/] ")
@@ -36,7 +37,8 @@ def pattern_in_attribute(example: Example, text: str) -> str | None:
 
 def _spans(example: Example, text: str) -> list[tuple[int, int]]:
     if example.type in NUMBERS:
-        return [each.span() for each in _NUMBER.finditer(text) if example.is_in(each[0])]
+        numbers = (*_SPACED_NUMBER.finditer(text), *_NUMBER.finditer(text))
+        return [each.span() for each in numbers if example.is_in(each[0])]
     words = str(example.given).split()
     if words[0].lower() not in text.lower():
         return []
@@ -51,10 +53,17 @@ def _patterns(example: Example, before: str, value: str, after: str) -> list[tup
     lead = lead if lead == before or re.search(r"\w", lead) else lead.lstrip()
     tail = found[0] if (found := _FIRST_WORD.match(after)) else ""
     if example.type in NUMBERS:
-        number = r"(\d+)" if example.type is int and len(value) < 3 and tail[:1] in ".," else _ANY_NUMBER
-        by_lead = [(_escaped(lead.lstrip()) + number, 0.14)] if lead.strip() else []
+        digits = r"\d[\d.,]*"
+        if _SPACED_NUMBER.fullmatch(value) or not (example.page._lang or "en").lower().startswith("en"):
+            # Many languages write 1 200, of which a part would be read.
+            digits = r"\d+(?:\s\d{3})*[\d.,]*"
+        elif example.type is int and len(value) < 3 and tail[:1] in (".", ","):
+            digits = r"\d+"
+        by_lead = [(f"{_escaped(lead.lstrip())}({digits})", 0.14)] if lead.strip() else []
+        # Unlike a count, a measure may be negative on the next page. The dash of 3-5 is no sign.
+        number = f"({digits})" if re.search(r"\w{4}", tail) else rf"((?:\B[-−])?{digits})"
         # The word after a count may be in the singular on the next page.
-        by_tail = [(number + _escaped(re.sub(r"(?<=\w{3})s$", "", tail)), 0.14)] if tail.strip() else []
+        by_tail = [(number + _escaped(_PLURAL.sub("", tail)), 0.14)] if tail.strip() else []
         return by_lead + by_tail if re.search(r"\w", lead) and not re.search(r"^ ?\w", tail) else by_tail + by_lead
     if (before and not lead.strip()) or (after and not tail.strip()):
         return [(_escaped(lead) + r"(\S+)", 0.2)] if lead.strip() and " " not in value else []

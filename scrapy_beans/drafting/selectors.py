@@ -56,6 +56,7 @@ _TAGS = {
 }
 # What HTML and schema.org call by several names.
 _SYNONYMS = {"name": "title", "headline": "title", "heading": "title", "summary": "description", "img": "image"}
+_STRUCK = frozenset({"del", "s", "strike"})
 _OTHER_TAG = 0.3
 _NAMED = 0.5
 _MOST_ANCESTORS = 12
@@ -116,7 +117,11 @@ class SelectorSearch:
     def __init__(self, outline: Outline) -> None:
         self._is_xml = outline.is_xml
         self._having: dict[str, list[Element]] = defaultdict(list)
+        self._headings = {_letters(outline.text_of(each)) for each in outline.elements if each.tag == "h1"}
+        self._struck: dict[Element, str] = {}
         for element in outline.elements:
+            if element.parent in self._struck or element.tag in _STRUCK:
+                self._struck[element] = self._struck.get(element.parent or element, element.tag)
             self._having[element.tag].append(element)
             for css in {css: None for css, _, _ in _names(element)}:
                 self._having[css].append(element)
@@ -133,8 +138,9 @@ class SelectorSearch:
         named = [
             Selector(css, rating + 0.06 * affinity(name, css), self._having[css])
             for css, source, rating in _names(element)
-            if not _is_made_from(source, avoided)
+            if not _is_made_from(source, avoided) and not (css[0] == "#" and _letters(source) in self._headings)
         ]
+        named += self._by_link(element, name)
         named = sorted(named, key=lambda each: (-each.stability, each.matches))[:_MOST_NAMES]
         steps = list(named)
         if _PLAIN_NAME.fullmatch((tag := element.tag).replace("|", "-")):
@@ -150,7 +156,25 @@ class SelectorSearch:
             both = [each for each in one.elements if each in others]
             if len(both) < min(one.matches, other.matches):
                 steps.append(Selector(one.css + other.css, (one.stability + other.stability) / 2 - 0.05, both))
+        if self._struck and element not in self._struck:
+            steps = [self._unstruck(each) for each in steps]
         return sorted(steps, key=lambda each: -each.stability)
+
+    def _by_link(self, element: Element, name: str) -> Iterator[Selector]:
+        """A link whose address ends in the field's name, as the count of stars is a link to `/stars`."""
+        ending = (element.attributes.get("href") or "").rpartition("/")[2] if element.tag == "a" else ""
+        if ending.isalpha() and len(ending) > 2 and name and _stems(ending) == _stems(name)[:1]:
+            links = [each for each in self._having["a"] if (each.attributes.get("href") or "").endswith(f"/{ending}")]
+            if links:
+                yield Selector(f"[href$='/{ending}']", 0.7, links)
+
+    def _unstruck(self, step: Selector) -> Selector:
+        """The step without its matches in text that is struck out, which is a value that no longer holds."""
+        if step.stability < _NAMED or not (struck := [each for each in step.elements if each in self._struck]):
+            return step
+        tags = {self._struck[each] + ("" if each.tag == self._struck[each] else " *") for each in struck}
+        current = [each for each in step.elements if each not in self._struck]
+        return Selector(f"{step.css}:not({', '.join(sorted(tags))})", step.stability, current)
 
     def selectors(self, element: Element, avoid: str = "", name: str = "") -> Iterator[Selector]:
         """Selectors that match the element, and maybe others. None counts on the element's position."""
@@ -167,10 +191,11 @@ class SelectorSearch:
                     inside = _inside(anchor.elements, step.elements)
                     high, low = max(anchor.stability - 0.06, step.stability), min(anchor.stability, step.stability)
                     rating = 0.8 * high + 0.2 * low - 0.03 - distance * (0.004 if step.stability > _NAMED else 0.015)
-                    if step.stability > _NAMED > anchor.stability:
+                    # Only a page with a struck value has an inserted one.
+                    if step.stability > _NAMED > anchor.stability or ancestor.tag == "ins":
                         rating -= 0.08
                     yield Selector(f"{anchor.css} {step.css}", rating, inside)
-                    if distance < 3 and len(inside) > 1:
+                    if distance < 3 and len(inside) > 1 and "ins" not in between.split():
                         path = between.split()
                         anchors = set(anchor.elements)
                         children = [each for each in inside if _is_below(each, path, anchors)]
@@ -269,6 +294,10 @@ def _names(element: Element) -> Iterator[tuple[str, str, float]]:
         elif attribute in _NAMING_ATTRIBUTES and _QUOTABLE.fullmatch(value) and not _NAMES_NOTHING.search(value):
             written = value if _PLAIN_NAME.fullmatch(value) else f"'{value}'"
             yield f"[{attribute}={written}]", value, _NAMING_ATTRIBUTES[attribute]
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text[:200]).casefold()
 
 
 def _is_made_from(name: str, avoided: set[str]) -> bool:

@@ -117,6 +117,9 @@ def same(got: Any, wanted: Any) -> bool:
         return _bare(got) == _bare(wanted)
     if isinstance(got, str) or isinstance(wanted, str):
         text, other = (got, wanted) if isinstance(got, str) else (wanted, got)
+        # A field reads a number from among words, but "Town 7" is not the value 7.
+        if type(other) in NUMBERS and _WORD.search(re.sub(rf"{CURRENCY}|(?<=\d)[eE](?=[-+]?\d)", "", text)):
+            return False
         return type(other) in SCALARS and same(converted(text, type(other)), other)
     if isinstance(got, datetime) and isinstance(wanted, datetime) and None in (got.tzinfo, wanted.tzinfo):
         return got.replace(tzinfo=None) == wanted.replace(tzinfo=None)

@@ -8,6 +8,7 @@ import pytest
 
 from scrapy_beans import ByLabel, ExtractionError, Page, SchemaOrg, extract
 from scrapy_beans.drafting.items import draft
+from scrapy_beans.drafting.values import same
 
 URL = "https://site.example/p/1"
 
@@ -296,3 +297,79 @@ def test_with_no_values_the_fields_are_proposed():
 def test_bad_arguments_get_a_clear_error(arguments, error, message):
     with pytest.raises(error, match=message):
         draft(*arguments)
+
+
+def read_elsewhere(shown, value, other, name="x"):
+    return draft([page(shown)], [{name: value}]).found[name].read(page(other))
+
+
+def facts(*rows):
+    return "<table>" + "".join(f'<tr><th>{label}<td class="data">{value}' for label, value in rows) + "</table>"
+
+
+MARK = '<sup class="note"><a href="#n">[1]</a></sup>'
+
+
+@pytest.mark.parametrize(
+    ("label", "shown", "given", "other", "wanted"),
+    [
+        (f"People{MARK}", f"1,363,096{MARK}", "1363096", "7,000", 7000),
+        ("Capital", "Rome", "Rome", f"Oslo{MARK}", "Oslo"),
+        ("Area", "12 km<sup>2</sup>", "12 km2", f"14 km<sup>2</sup>{MARK}", "14 km2"),
+        ("ISO 3166 code", "IT", "IT", "NO", "NO"),
+        ("Size", "12 MB, 40 files", "40", "1 MB, 1 file", 1),
+        ("Licence", "MIT (see file)", "MIT", "GPL (see file)", "GPL"),
+        ("Authors", "<a>Al</a>, <a>Bo</a>", ["Al", "Bo"], "<a>Cy</a>", ["Cy"]),
+    ],
+)
+def test_a_labelled_value_is_read_when_rows_come_before_it(label, shown, given, other, wanted):
+    first, second = ("Motto", f"Onward{MARK}"), ("Notes", f"<a>3 files</a> (see file){MARK}")
+    assert read_elsewhere(facts((label, shown), first), given, facts(second, first, (label, other))) == wanted
+
+
+@pytest.mark.parametrize("header", ["", "<tr><th>Name<th>Town<th>Age"])
+def test_the_value_in_the_cell_before_is_no_label(header):
+    table = f'<table class="facts">{header}<tr>'
+    assert read_elsewhere(f"{table}<td>Ann<td>Rome<td>34", "Rome", f"{table}<td>Bo<td>Oslo<td>35") == "Oslo"
+
+
+def test_a_label_that_is_named_like_the_field_beats_a_class_for_any_value():
+    row = '<div><span class="key">{}</span><span class="datum">{}</span></div>'.format
+    assert read_elsewhere(row("Colour", "Red"), "Red", row("Make", "Acme") + row("Colour", "Blue"), "colour") == "Blue"
+
+
+def test_a_value_beside_a_struck_one_is_read_where_none_is_struck():
+    sale = '<p><del><b class="amount">21.00</b></del> <ins><b class="amount">18.50</b></ins></p>'
+    assert read_elsewhere(sale, "18.50", '<p><b class="amount">9.00</b></p>') == 9
+    assert read_elsewhere(sale, "18.50", sale.replace("18.50", "17.00")) == 17
+
+
+def test_a_related_item_does_not_stand_in_for_a_missing_value():
+    design = '<div class="product">§</div><aside><b class="price">5.00</b></aside>'
+    assert read_elsewhere(design.replace("§", '<b class="price">5.00</b>'), "5.00", design.replace("§", "")) is None
+
+
+@pytest.mark.parametrize("count", ['<a class="n" href="/r/{1}">{0}</a>', "<a><b>{0}</b> {1}</a>"])
+def test_a_count_is_told_from_its_neighbours_by_its_link_or_its_word(count):
+    stars, forks = count.format(12, "stars"), count.format(34, "forks")
+    assert (
+        read_elsewhere(f'<p class="counts">{stars} {forks}', "12", f'<p class="counts">{forks} {stars}', "stars") == 12
+    )
+
+
+def test_an_id_that_is_made_from_the_heading_is_not_used():
+    design = '<main><section id="{0}"><h1>{0}</h1><p>All about {0}.</p></section></main><p>Bye</p>'.format
+    assert read_elsewhere(design("setup"), "All about setup.", design("usage")) == "All about usage."
+
+
+def test_a_part_of_a_text_keeps_its_sign_and_its_thousands():
+    assert carried_over('<p class="now">§ °C, wind 3</p>', "12", "12", "-5") == -5
+    design = '<html lang="fr"><p class="avis">Note 4,5 sur § avis</p>'
+    found = draft([Page(design.replace("§", "80"), URL)], [{"x": "80"}]).found["x"]
+    assert found.read(Page(design.replace("§", "1\xa0200"), URL)) == 1200
+
+
+def test_a_text_with_a_number_in_it_is_not_that_number():
+    assert not same(0, "Town 0")
+    assert same(Decimal("18.5"), "18.50 €")
+    assert same("1,200 EUR", 1200)
