@@ -1,6 +1,7 @@
 """`scrapy beans draft URL|FILE...`."""
 
 import keyword
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
@@ -55,6 +56,8 @@ class DraftCommand(ScrapyCommand):
             self.settings.setdict(WITHOUT_PROJECT, "command")
 
     def run(self, args: list[str], opts: Namespace) -> None:
+        from scrapy_beans.drafting.url_templates import secret_names
+
         values, output, sources = _values(opts.fields), _output(opts), _sources(opts.pages, opts.url)
         _check_name("--name", opts.name)
         draft, notes = self._draft(sources, values, opts.name)
@@ -67,10 +70,13 @@ class DraftCommand(ScrapyCommand):
                 "no field was found, so there is no draft." + " Name one with -f NAME=VALUE." * (not values)
             )
         self.exitcode = 1 if draft.missing else 0
+        is_python = output is not None and output.suffix.lower() == ".py"
+        for name in secret_names(draft.starts):
+            how = f"Set the environment variable {name.upper()}" if is_python else f"Pass -a {name}=..."
+            _say(f"The address has a credential, which the draft leaves out. {how} when you run it.")
         if output is None:
             print(draft.yaml(), end="")
             return
-        is_python = output.suffix.lower() == ".py"
         _write(output, draft.python() if is_python else draft.yaml(), may_exist=bool(opts.overwrite))
         lacking = f", without {', '.join(draft.missing)}" * bool(draft.missing)
         command = f"scrapy runspider {output}" if is_python else f"scrapy beans run {output}"
@@ -139,6 +145,11 @@ def _sources(pages: list[str], addresses: list[str]) -> list[str | Page]:
     """Each URL as it is, and each file as a page."""
     if not pages:
         raise UsageError("name a URL or a file")
+    if any(re.match(r"(?i)https?://[^/?#]*@", each) for each in (*pages, *addresses)):
+        raise UsageError(
+            "take the user and the password out of the URL, and pass "
+            "-s HTTPAUTH_USER=... -s HTTPAUTH_PASS=... -s HTTPAUTH_DOMAIN=HOST"
+        )
     files = [page for page in pages if not is_web_url(page)]
     bodies = list(map(read_saved_page, files))
     if not all(map(is_web_url, addresses)) or (len(addresses) != len(files) and (addresses or len(pages) > 1)):

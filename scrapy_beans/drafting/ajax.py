@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from scrapy_beans.drafting.candidates import proposals_for
 from scrapy_beans.drafting.client import RenderedPage
 from scrapy_beans.drafting.proposals import Proposal, make_bean
-from scrapy_beans.drafting.url_templates import free_name
+from scrapy_beans.drafting.url_templates import free_name, is_secret
 from scrapy_beans.drafting.values import same
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import Fetch, FetchRequest, Page
@@ -49,7 +49,7 @@ async def ajax_fields(
         for reader in readers:
             filler = _Filler(pages, known, taken)
             url, arguments = filler.request(call.request)
-            if not filler.varies or (filler.has_unexplained_id and pages.other is None):
+            if not filler.varies or filler.has_secret or (filler.has_unexplained_id and pages.other is None):
                 break
             copied = {
                 each: text
@@ -121,6 +121,7 @@ class _Filler:
         self.added: dict[str, Proposal] = {}
         self.varies = False
         self.has_unexplained_id = False
+        self.has_secret = False
 
     def request(self, request: FetchRequest) -> tuple[str, dict[str, Any]]:
         parts = urlsplit(request.url)
@@ -154,6 +155,7 @@ class _Filler:
         if name := text and next(self._names(text, hint, annotation), None):
             self.varies = True
             return f"{{{name}}}"
+        self.has_secret |= is_secret(hint, text)
         if SECRET_NAME.search(hint) or (" " not in text and _LONG_ID.match(text)):
             self.has_unexplained_id = True
         return None

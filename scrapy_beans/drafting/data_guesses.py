@@ -10,6 +10,7 @@ from scrapy_beans.drafting.data_paths import DataPath, data_paths, is_id, plain_
 from scrapy_beans.drafting.guesses import Guess, field_name, narrowest_type, plural
 from scrapy_beans.drafting.values import comparable, words_of
 from scrapy_beans.extraction import Page
+from scrapy_beans.fields.json import Json
 from scrapy_beans.parsing.schema_org import flattened
 
 # Types that describe the site or a part of the page, unless they have the page's own name.
@@ -140,9 +141,27 @@ def state_guesses(page: Page, heading: str) -> Iterator[Guess]:
 
 def json_guesses(data: Any) -> tuple[str | None, list[Guess]]:
     """The `each` of a JSON page, if it is a list of records, and the fields of one record."""
+    if table := _table_guesses(data):
+        return table
     each, records = _records(data) or (None, [data])
     paths = plain_paths("json", "", records[:200], 1)
     return each, list(_member_guesses(paths, None, "the JSON has it"))
+
+
+def _table_guesses(data: Any) -> tuple[str, list[Guess]] | None:
+    """For rows that are arrays, beside an array of the columns' names."""
+    arrays = {key: each for key, each in data.items() if type(each) is list and each} if type(data) is dict else {}
+    for names in (each for key, each in arrays.items() if key.lower() in ("columns", "fields", "headers")):
+        for key, rows in arrays.items() if all(type(name) is str for name in names) else ():
+            if all(type(row) is list and len(row) == len(names) for row in rows):
+                guesses = []
+                for index, name in enumerate(map(field_name, names)):
+                    values = [row[index] for row in rows[:200] if row[index] is not None]
+                    is_text = not values or any(isinstance(value, str | list | dict) for value in values)
+                    element = None if is_text else narrowest_type(name, values)
+                    guesses.append(Guess(name, Json(f"$[{index}]"), 90, "it is a column of the JSON", element=element))
+                return f"${step(key)}[*]", guesses
+    return None
 
 
 def _records(data: Any) -> tuple[str, list[Any]] | None:

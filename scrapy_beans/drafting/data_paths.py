@@ -20,10 +20,10 @@ from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.jsvar import JsVar
-from scrapy_beans.fields.structured import AppState, SchemaOrg, _page_things, _state_of
+from scrapy_beans.fields.structured import AppState, SchemaOrg, app_state_of, page_things
 from scrapy_beans.parsing.json import parse_json
 from scrapy_beans.parsing.schema_org import Graph, Thing, as_data, flattened, types_of
-from scrapy_beans.parsing.script.scanning import _literal
+from scrapy_beans.parsing.script.scanning import literal_at
 
 Source = Literal["json_ld", "microdata", "app_state", "json", "script", "attribute", "variable"]
 
@@ -37,6 +37,8 @@ _MAX_SEARCHED = 10_000
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.A)
 _ID = re.compile(r"\A\d|\d{3}|\d[A-Za-z]+\d|[/({=]|:.*\d|\A[A-Z]\w+:|\A.{60}")
+# Beside ordinary names, these are names too: p2020, "speed (km/h)".
+_COLUMN = re.compile(r"(?:[^\W\d]+[ -]?)?\d{1,4}(?:[ _-][^\W\d]+)?|[^\d{=:]{1,59}")
 _ASSIGNMENT = re.compile(
     r"(?:^|[;>])\s*+(?:(?:var|let|const)\s+|window\.)?([A-Za-z_$][\w$.]*+)\s*+=\s*+(?=[{\[])", re.M
 )
@@ -142,7 +144,7 @@ def things_of(page: Page) -> Iterator[tuple[Source, str, Thing, int]]:
     with suppress(ReadError):
         if not page._is_markup:
             return
-        things, seen = _page_things(page, None), set[str]()
+        things, seen = page_things(page, None), set[str]()
         graphs: dict[Source, Graph] = {"json_ld": things.json_ld, "microdata": things.microdata}
         for source, graph in graphs.items():
             level = [thing.completed() for thing in graph.every()]
@@ -164,20 +166,31 @@ def _gather_thing(thing: Thing, route: Route, found: dict[Route, list[Any]]) -> 
         inner = route.then(step(key), key)
         items = [as_data(each) for each in flattened([thing.written(key)])[:500]]
         # Plain text stands for a thing's name or text, so a list that mixes the two is read by that.
-        is_mixed = any(isinstance(item, Thing) for item in items)
+        member = _shared_member([item for item in items if isinstance(item, Thing)])
         for item in items:
             if not isinstance(item, Thing):
                 if item is not None and item != "":
-                    found.setdefault(inner.then(".text", "text") if is_mixed else inner, []).append(item)
+                    found.setdefault(inner.then(step(member), member) if member else inner, []).append(item)
             elif len(route.keys) < _MAX_THING_DEPTH - 1:
                 if not route.keys and types_of(item) & _LIST_PARTS and (texts := list(_texts_in(item))):
                     found.setdefault(inner.then("..text", "text"), []).extend(texts)
                 _gather_thing(item, inner, found)
+        things = [item for item in items if isinstance(item, Thing) and not types_of(item) & _LIST_PARTS]
+        for each, other in (("text", "name"), ("name", "text")):
+            # This path would skip the things that have only the other.
+            if any(thing.get(other) and not thing.get(each) for thing in things):
+                found.pop(inner.then(step(each), each), None)
         if not route.keys:
             for condition, name, rest in _labelled(items):
                 for each, value in rest.items():
                     if not isinstance(value, dict | list | None) and value != "":
                         found[inner.then(condition, name).then(step(each), each)] = [value]
+
+
+def _shared_member(things: list[Thing]) -> str:
+    """The member that plain text beside these things stands for. It is empty if there are none."""
+    shared = (key for key in ("text", "name", "url") if all(thing.get(key) for thing in things))
+    return next(shared, "text") if things else ""
 
 
 def _texts_in(thing: Thing, depth: int = 0) -> Iterator[str]:
@@ -191,7 +204,7 @@ def _texts_in(thing: Thing, depth: int = 0) -> Iterator[str]:
 def _state_paths(page: Page) -> list[DataPath]:
     if not page._is_markup:
         return plain_paths("json", "", [page._json()], 0.9)
-    state = _state_of(page, may_block=True)
+    state = app_state_of(page, may_block=True)
     return [] if state is None or isinstance(state, ReadError) else plain_paths("app_state", "", [state], 0.75)
 
 
@@ -244,7 +257,7 @@ def _variable_paths(page: Page) -> Iterator[DataPath]:
         ):
             position = found.end()
             with suppress(ValueError, RecursionError):
-                value, position = _literal(script, position)
+                value, position = literal_at(script, position)
                 if value and not is_id(name := found[1].removeprefix("window.")):
                     literals[name] = value
     for name, value in literals.items():
@@ -312,9 +325,12 @@ class _Walk:
                 for key, item in rest.items():
                     self._visit(item, route.then(condition, name).then(step(key), key))
             return
+        is_record = not all(map(is_id, value))
         for key, item in value.items():
             # The rows of a Next.js stream are numbered in hexadecimal.
             part, name = _member("0" if "0" in value and len(key) < 4 else key)
-            if not name and type(item) is dict and type(kind := item.get("__typename")) is str:
+            if not name and is_record and not isinstance(item, dict | list) and _COLUMN.fullmatch(key):
+                part, name = step(key), key
+            elif not name and type(item) is dict and type(kind := item.get("__typename")) is str:
                 part, name = f"[?@.__typename == {_quoted(kind)}]", kind
             self._visit(item, route.then(part, name))

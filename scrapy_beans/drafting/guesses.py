@@ -46,7 +46,7 @@ def field_name(text: str) -> str:
     plain = re.sub(r"(?<=[A-Za-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text))
     name = "_".join(_WORD.findall(unicodedata.normalize("NFKC", plain))[:4]).lower()
     if name[:1].isdigit():
-        name = f"value_{name}"
+        name = f"column_{name}"
     if keyword.iskeyword(name) or name in _TYPE_NAMES or hasattr(Bean, name):
         name += "_"
     return name if name.isidentifier() else ""

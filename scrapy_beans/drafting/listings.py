@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborNode
 
+from scrapy_beans.beans import Bean
 from scrapy_beans.drafting.data_paths import data_paths
 from scrapy_beans.drafting.proposals import Proposal
 from scrapy_beans.drafting.selectors import name_stability, selectors_for, selectors_for_all
+from scrapy_beans.drafting.source import arguments_of, make
 from scrapy_beans.drafting.url_templates import identity_of, kind_of, segments_of
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.scope import is_web_url
@@ -26,6 +28,14 @@ class ListLinks:
 
     proposal: Proposal
     urls: list[str]
+
+    def leading_to(self, bean: type[Bean], listing: Page) -> Proposal:
+        """The same field, with the bean that reads every link. It stays as it is if it also finds the list itself."""
+        if identity_of(listing.url) in map(identity_of, urls_read(self.proposal, listing)):
+            return self.proposal
+        field = self.proposal.field
+        change = {"follow": bean} if isinstance(field, Link) else {"read": Link(follow=bean)}
+        return replace(self.proposal, field=make(type(field), arguments_of(field) | change))
 
 
 def addresses_of(page: Page) -> list[str]:

@@ -52,7 +52,9 @@ _NO_VALUES = re.compile(
 )
 _NOT_CURRENT = re.compile(r"old|was|before|strike|regular|compare|shipping|saving|unit|bio|box|about|avatar")
 _BODY = re.compile(r"content|body|text|main|article|post|entry|markdown|prose|output|document", re.I)
-_LABEL = re.compile(r"[^\W\d][^:：.!?]{1,35}")
+_LABEL = re.compile(r"[^\W\d][^:：.!?=*{]{1,35}")
+_CODE = re.compile(r"diff|hunk|patch|codehilite|source-?code|CodeMirror", re.I)
+_CONTROLS = "select, textarea, button, input:not([type=hidden])"
 
 
 def markup_guesses(content: Content) -> Iterator[Guess]:
@@ -203,14 +205,15 @@ def _pair_labels(content: Content) -> Iterator[tuple[str, int, Element | None]]:
     document = content.page._document
     for holder in [each for each in content.elements if each.tag in ("table", "dl")][:40]:
         rows = [each for each in content.inside(holder) if each.tag == "tr"]
-        if any(len(row.children) > 2 for row in rows) and len(rows) > 2:
+        is_labelled = all([cell.tag for cell in row.children][:2] == ["th", "td"] for row in rows)
+        if (any(len(row.children) > 2 for row in rows) and len(rows) > 2 and not is_labelled) or _is_code(holder):
             continue
         try:
             pairs = pairs_in(document, holder.node) or []
         except ReadError:
             continue
         for label, values in pairs:
-            if values and 0 < len(document.text(values[0])) < 300:
+            if values and 0 < len(document.text(values[0])) < 300 and not values[0].css_first(_CONTROLS):
                 yield plain_name(document, label).rstrip(":： "), 55, content.outline.by_node.get(values[0].mem_id)
 
 
@@ -226,8 +229,14 @@ def _colon_labels(content: Content) -> Iterator[tuple[str, int, Element | None]]
         else:
             has_breaks = any(each.tag == "br" for each in parent.children[:40])
             is_pair = bool(label) and 0 < parent.end - element.end < (300 if has_breaks else 60)
-        if is_pair and not re.search(r" \d+\Z", label) and not any(each.tag == "pre" for each in element.ancestors()):
+        is_control = not value.strip() and (element.tag == "label" or parent.node.css_first("select, textarea"))
+        if is_pair and not is_control and not re.search(r" \d+\Z", label) and not _is_code(element):
             yield label.strip(), 48, parent
+
+
+def _is_code(element: Element) -> bool:
+    around = (element, *element.ancestors())
+    return any(each.tag in ("pre", "code") or any(map(_CODE.fullmatch, each.classes)) for each in around)
 
 
 def body_guesses(content: Content) -> Iterator[Guess]:

@@ -37,6 +37,8 @@ class NextPage:
 
     declared: Field | Pager
     is_guess: bool = False
+    needs_total: bool = False
+    """Nothing on the page suggests it, so only a total could show that it skips no rows."""
 
 
 def next_pages(page: Page) -> Iterator[NextPage]:
@@ -46,6 +48,16 @@ def next_pages(page: Page) -> Iterator[NextPage]:
     for name, value in query_of(page.url).items():
         if value.isdigit() and (counter := _counter(name, int(value))):
             yield NextPage(counter, is_guess=True)
+    for counter in (Offset("offset"), PageNumber("page")):
+        yield NextPage(counter, is_guess=True, needs_total=True)
+
+
+def has_next_button(page: Page) -> bool:
+    """Whether something says "next" that has no address."""
+    controls = "button, input[type=submit], a[href^='javascript:'], a[href='#']"
+    nodes = page._document.root.css(controls) if page._is_markup else ()
+    labels = (text for node in nodes for text in (page._document.text(node), node.attrs.sget("value")))
+    return any(_NEXT_TEXT.fullmatch(text) or text in _ARROWS for text in labels)
 
 
 def total_of(page: Page, rows: int) -> Field | None:

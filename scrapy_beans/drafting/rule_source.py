@@ -16,6 +16,7 @@ from scrapy_beans.beans.bean import HOOKS, namespace_of
 from scrapy_beans.beans.browser import Browser
 from scrapy_beans.drafting import source
 from scrapy_beans.drafting.source import WIDTH, arguments_of, placed
+from scrapy_beans.drafting.url_templates import secret_names, split_at_secrets
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.fields.given import Const
@@ -232,7 +233,8 @@ def rule_file(
     beans = sorted(source.beans_to_write(routed), key=lambda each: each not in routed)
     writer = RuleWriter(names := source.class_names(beans, TYPES))
     written = {each: writer.bean(each) for each in beans}
-    lines = [f"version: {VERSION}", *(_lines("start_urls", writer.value(starts), "") if starts else ()), "beans:"]
+    urls = [*map(_with_variables, writer.value(starts))]
+    lines = [f"version: {VERSION}", *(_lines("start_urls", urls, "") if starts else ()), "beans:"]
     reached = {inner for each in beans if options_of(each).url for inner in plan_of(each).reachable}
     for each, data in written.items():
         lines.append(f"  {inline(names[each])}:")
@@ -248,14 +250,23 @@ def rule_file(
     text = "\n".join(lines) + "\n"
     # With no field found, the file is a form for the user to fill in.
     if fields_of(bean):
-        _check(text, writer)
+        _check(text, writer, secret_names(starts))
     return text
 
 
-def _check(text: str, writer: RuleWriter) -> None:
+def _with_variables(start: Any) -> Any:
+    """A credential in a URL becomes a variable, since a draft is shared and committed."""
+    if not secret_names([start]):
+        return start
+    pieces = enumerate(split_at_secrets(start))
+    return Spelt("".join(f"${{{each}}}" if index % 2 else each.replace("${", "$${") for index, each in pieces), False)
+
+
+def _check(text: str, writer: RuleWriter, variables: Sequence[str]) -> None:
     """Refuse a text that would not load, or would load as something else."""
     try:
-        loaded = read_rules(text.encode(), "draft.yaml", variables={}, registry=writer.registry).beans
+        given = dict.fromkeys(variables, "x")
+        loaded = read_rules(text.encode(), "draft.yaml", variables=given, registry=writer.registry).beans
     except RuleError as error:
         raise DeclarationError(f"{str(error).partition(': ')[2]} A rule file cannot hold it as it is.") from None
     rewriter = RuleWriter({bean: bean.__name__ for bean in loaded}, writer.registry)

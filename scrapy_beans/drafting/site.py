@@ -14,7 +14,7 @@ from scrapy_beans.drafting.client import SiteClient
 from scrapy_beans.drafting.example_rows import draft_rows, optional, values_in_row
 from scrapy_beans.drafting.items import draft
 from scrapy_beans.drafting.listings import ListLinks, addresses_of, links_to, urls_read
-from scrapy_beans.drafting.next_pages import next_pages, total_of
+from scrapy_beans.drafting.next_pages import has_next_button, next_pages, total_of
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.result import Draft
 from scrapy_beans.drafting.url_templates import (
@@ -37,6 +37,7 @@ from scrapy_beans.routing import compile_template, without_anchor
 _OTHER_ITEMS = 2
 _MOST_PAGERS_FETCHED = 6
 _STABLE = 0.7
+_IDS_ONLY = " If it has only their ids, draft that list alone, and add an Ajax field whose URL has the id."
 
 
 async def draft_site(
@@ -70,9 +71,14 @@ class _SiteDrafter:
             item = await self._rows(page, item)
         else:
             item = await self._item(page, item, lists[0] if lists else None, others, start)
-        listings = [self._listing(lists, index, start) for index in reversed(range(len(lists)))]
+        listings: list[type[Bean]] = []
+        for index in range(len(lists)):
+            listings.insert(0, self._listing(lists, index, start, item))
         for each in others:
-            self.notes.append(f"{each.url or 'A file'} was not used: it has no list of links to pages like {page.url}.")
+            self.notes.append(
+                f"{each.url or 'A file'} is not followed: it has no list of links to pages like {page.url}."
+                + _IDS_ONLY * (not each._is_markup)
+            )
         if any(PAGING_NAME.fullmatch(key) and text not in ("0", "1") for key, text in query_of(start.url).items()):
             self.notes.append(
                 f"The crawl starts at {start.url}. If that is not the list's first page, change the start."
@@ -165,13 +171,17 @@ class _SiteDrafter:
                     return _List(rendered, links, browser=True)
         return None
 
-    def _listing(self, lists: list["_List"], index: int, start: Page) -> type[Bean]:
+    def _listing(self, lists: list["_List"], index: int, start: Page, item: Draft) -> type[Bean]:
         own = lists[index]
+        fields = own.fields
+        # Routed by its URL, a later link that does not fit the template would be dropped. This way, Param reports it.
+        if index == 0 and any(isinstance(each.field, Param) for each in item.found.values()):
+            fields = {"links": own.links.leading_to(item.bean, own.page)}
         url = template_for(lists[index + 1].urls) if own.page is not start else list_template(own.page.url)
         name = "Listing" if index == 0 else "Index" if index == 1 else f"Index{index}"
         name += "Page" * (name == self._name)
         self.notes.append(f"{name} follows {len(own.links.urls)} links on {own.page.url}.")
-        return make_bean(name, own.fields, url=_on_host(url, own.page, start), emit=False, **own.options)
+        return make_bean(name, fields, url=_on_host(url, own.page, start), emit=False, **own.options)
 
     async def _paging(
         self, page: Page, fields: Mapping[str, Proposal], options: Mapping[str, Any]
@@ -187,6 +197,8 @@ class _SiteDrafter:
             if urlsplit(url).hostname != urlsplit(page.url).hostname:
                 continue
             total = total_of(page, first.rows or len(rows))
+            if candidate.needs_total and not total:
+                continue
             paging = {"next": candidate.declared, **({"total": total} if total else {})}
             if self._client is None:
                 if candidate.is_guess:
@@ -208,9 +220,13 @@ class _SiteDrafter:
                 return paging, second
             if not _rows_of(later) - rows:
                 tried.append(url)
-        self.notes.append(f"No next page was found on {page.url}. If the list has one, add `next` to its bean.")
         first = read_offline(make_bean("List", fields, **options), page, None)
         total = total_of(page, first.rows or len(_rows_of(first)))
+        if has_next_button(page):
+            found = f"The pager on {page.url} is a form or a script. It is not followed"
+        else:
+            found = f"No next page was found on {page.url}"
+        self.notes.append(f"{found}, so the crawl reads only that page of the list. For more, add `next` to its bean.")
         # With the total, the crawl says that it has read only a part of the list.
         return {"total": total} if total else {}, None
 
@@ -260,7 +276,7 @@ class _SiteDrafter:
             item = await self._loaded(item, templates[0], page, alike)
         order = [*keys, *(name for name in item.found if name not in self._values), *self._values]
         item = replace(item, found={name: item.found[name] for name in order if name in item.found})
-        if not listing:
+        if not listing and not others:
             self.notes.append(
                 "The crawl follows no links. To read all pages like this, also pass a page that lists them."
             )
@@ -289,6 +305,11 @@ class _SiteDrafter:
             return found
         own_words = set(words_of(page.url)).difference(*(words_of(each.url) for each in alike))
         for name, proposal in list(found.items()):
+            is_guessed_title = name == "title" and not self._values and len(alike) > 1
+            if is_guessed_title and all(proposal.read(each) == proposal.read(page) for each in alike):
+                # It is the site's title, and not the item's.
+                del found[name]
+                continue
             if not (lacking := [each for each in alike if proposal.read(each) is None]):
                 continue
             if not self._values and len(lacking) == len(alike) > 1:

@@ -22,9 +22,11 @@ from scrapy_beans.beans import Bean, Field, Options, fields_of, options_of
 from scrapy_beans.beans.bean import namespace_of
 from scrapy_beans.beans.browser import Browser
 from scrapy_beans.beans.field import FieldOptions, RecordsArguments
+from scrapy_beans.drafting.url_templates import split_at_secrets
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.pipelines.unique import Unique
+from scrapy_beans.secrets import hide_credentials
 
 WIDTH = 120
 PACKAGE = "scrapy_beans"
@@ -198,6 +200,7 @@ def comments_on(bean: type[Bean], reasons: Mapping[str, str], indent: str) -> li
     for name, reason in reasons.items():
         text = f"{name if name.isidentifier() else repr(name)} was not "
         text += ("mended" if name in fields_of(bean) else "found") + (f": {reason}" if reason else ".")
+        text = hide_credentials(text)
         shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in " ".join(text.split()))
         lines += [f"{indent}# {line}" for line in textwrap.wrap(shown, WIDTH - len(indent) - 2, break_on_hyphens=False)]
     return lines
@@ -348,6 +351,17 @@ class PythonWriter:
             return self.function(value)
         return self.reference(value)
 
+    def start(self, start: Any) -> Code:
+        """A credential in a URL is read from the environment, since a draft is shared and committed."""
+        if not isinstance(start, str):
+            return self.value(start)
+        pieces = [
+            f"{self.module('os')}.environ[{string_literal(piece.upper())}]" if index % 2 else string_literal(piece)
+            for index, piece in enumerate(split_at_secrets(start))
+            if piece
+        ]
+        return " + ".join(pieces)
+
     def function(self, function: Any) -> str:
         """The source of a lambda or a method. The global names that it uses are imported."""
         problem = f"{function.__name__} cannot be written, since {{}}. Use a function from a module's top."
@@ -467,7 +481,7 @@ def python_module(
         lines = [
             f"class {unused(f'{names[bean]}Spider', [*writer.taken, *writer.imports])}({base}):",
             f"    name = {string_literal(re.sub('(?<=[a-z])(?=[A-Z])', '_', names[bean]).lower())}",
-            laid_out(after("start_urls = ", writer.value(list(starts))), "    "),
+            laid_out(after("start_urls = ", Brackets("[", [*map(writer.start, starts)], "]")), "    "),
             laid_out(Brackets("beans = [", listed, "]"), "    "),
         ]
         parts.append("\n".join(lines))

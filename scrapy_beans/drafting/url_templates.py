@@ -7,11 +7,13 @@ from itertools import takewhile
 from urllib.parse import unquote, urlsplit
 
 from scrapy_beans.routing import compile_template, query_params, view_of, without_session_id
+from scrapy_beans.secrets import SECRET_NAME
 
 PAGING_NAME = re.compile(
     r"(?i)p|pg|paged?|page[_-]?(?:no|num|number|index)|offset|ofs|skip|start|from|_?next|cursor|after"
 )
 _TRACKING_NAME = re.compile(r"(?i)utm_.*|.*clid|ref|referrer|source|s?sid|.*sess(?:ion)?_?id")
+_MAYBE_ID = re.compile(r"(?i)(?:(?!api|access|app|auth|private|secret).*[_.-])?(?:key|sid|sig|pass|session)")
 _EXTENSION = re.compile(r"\.(?:s?html?|php|aspx?|jsp|json|xml|pdf)$", re.I)
 
 
@@ -23,6 +25,25 @@ def segments_of(url: str) -> list[str]:
 def query_of(url: str) -> dict[str, str]:
     """The parameters that may say which page this is."""
     return {name: value for name, value in query_params(url).items() if value and not _TRACKING_NAME.fullmatch(name)}
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a request's parameter is a credential. Under a name as plain as `key`, a short value is an id."""
+    return bool(value and SECRET_NAME.fullmatch(name)) and (len(value) >= 16 or not _MAYBE_ID.fullmatch(name))
+
+
+def split_at_secrets(url: str) -> list[str]:
+    """The pieces of a URL. Every second one is a name that stands for a credential, which is left out."""
+    pieces, position = [], 0
+    for found in re.finditer(r"[?&;]([\w.-]+)=([^&;?#]*)", url):
+        if is_secret(found[1], found[2]):
+            pieces += [url[position : found.start(2)], free_name(found[1], pieces[1::2])]
+            position = found.end()
+    return [*pieces, url[position:]]
+
+
+def secret_names(starts: Sequence[object]) -> list[str]:
+    return list(dict.fromkeys(name for url in starts if isinstance(url, str) for name in split_at_secrets(url)[1::2]))
 
 
 def kind_of(url: str) -> tuple[object, ...]:
@@ -43,7 +64,7 @@ def fits(template: str, url: str) -> bool:
 
 def list_template(url: str) -> str:
     """The template of one list, whichever of its pages the address asks for."""
-    kept = [name for name in query_of(url) if not PAGING_NAME.fullmatch(name)]
+    kept = [name for name, text in query_of(url).items() if not (PAGING_NAME.fullmatch(name) or is_secret(name, text))]
     return _literal(
         "/" + "/".join(segments_of(url)) + _query([(name, _in_query(query_of(url)[name])) for name in kept])
     )
@@ -64,6 +85,8 @@ def template_for(urls: Sequence[str], values: Mapping[str, object] | None = None
     queries = [query_of(url) for url in urls]
     shared = [name for name in queries[0] if all(name in query for query in queries)]
     varying = [name for name in shared if len({query[name] for query in queries}) > 1]
+    # A long `key` may be what tells the pages apart, but one that they share is a credential.
+    shared = [name for name in shared if name in varying or not is_secret(name, queries[0][name])]
     path_count, count = len(set(map(tuple, paths))), len(set(map(identity_of, urls)))
     is_alone = count == 1
     if is_alone:

@@ -158,13 +158,13 @@ def _things_in(scope: Scope) -> PageThings | Graph:
         return Graph(None)
     if not page._is_markup:
         return Graph(page._json(), page.url)
-    return _page_things(page, node)
+    return page_things(page, node)
 
 
-def _page_things(page: Page, node: LexborNode | None) -> PageThings:
+def page_things(page: Page, node: LexborNode | None) -> PageThings:
     rows, key = _THINGS.setdefault(page, {}), None if node is None else node.mem_id
     if key not in rows:
-        around = None if node is None else _page_things(page._uncut, None).json_ld
+        around = None if node is None else page_things(page._uncut, None).json_ld
         rows[key] = PageThings(page._document, page.url, node, around)
     return rows[key]
 
@@ -214,7 +214,7 @@ class AppState(BaseField):
         def read(scope: Scope) -> Any:
             page = scope.page._uncut
             if page not in _STATES:
-                _STATES[page] = _state_of(page, scope.reading.may_block)
+                _STATES[page] = app_state_of(page, scope.reading.may_block)
             state = _STATES[page]
             if not isinstance(state, asyncio.Future):
                 return read_state(state, scope)
@@ -225,7 +225,7 @@ class AppState(BaseField):
         return read
 
 
-def _state_of(page: Page, may_block: bool) -> Any:
+def app_state_of(page: Page, may_block: bool) -> Any:
     """The state, None, a `ReadError`, or the future result of running Nuxt 2's script."""
     try:
         if not page._is_markup:

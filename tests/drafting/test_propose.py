@@ -171,3 +171,27 @@ def test_the_replies_under_an_article_do_not_make_it_a_list():
     )
     [item] = items(page(f'<meta property="og:type" content="article"><h1>Tea</h1><div>{replies}</div>'))
     assert item["title"] == "Tea"
+
+
+def test_columns_that_are_named_with_a_year_or_a_unit_are_proposed():
+    rows = [{"name": name, "p2010": n, "2020": n + 1, "speed (km/h)": n + 2} for n, name in enumerate("AB")]
+    assert items(json.dumps(rows))[1] == {"name": "B", "p2010": 1, "column_2020": 2, "speed_km_h": 3}
+
+
+def test_rows_that_are_arrays_take_their_names_from_the_columns():
+    data = {"columns": ["name", "size"], "rows": [["A", 1], ["B", None]], "facets": [{"name": "x"}, {"name": "y"}]}
+    assert items(json.dumps(data)) == [{"name": "A", "size": 1}, {"name": "B", "size": None}]
+
+
+def test_form_controls_and_diffs_give_no_fields():
+    body = """<h1>Tea</h1><table><tr><th>author<td>Ann<td>May<tr><th>tree<td>f00d<td>x<tr><th>parent<td>c0de<td>y</table>
+    <form><table><tr><td>context:<td><select><option>1<option>2</select></table></form>
+    <table class=diff><tr><td><div class=ctx> bean: the class</div><div class=ctx> found: the fields</div></table>"""
+    assert list(items(page(body))[0]) == ["title", "author", "tree", "parent"]
+
+
+def test_a_list_of_text_and_named_things_is_read_whole():
+    thing = {"@type": "Product", "name": "Tea", "sku": "1", "material": ["clay", {"name": "cork"}, "tin"]}
+    assert items(json_ld(thing))[0]["materials"] == ["clay", "cork", "tin"]
+    drafted = draft([Page(json_ld(thing), URL)], [{"parts": ["clay", "cork", "tin"]}])
+    assert drafted.found["parts"].read(Page(json_ld(thing), URL)) == ["clay", "cork", "tin"]

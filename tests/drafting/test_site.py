@@ -168,3 +168,55 @@ def test_a_number_is_not_taken_for_a_text_with_its_digits():
     body = [{"kind": 2, "title": f"Note {n}"} for n in (1, 2, 3)]
     found = extract_all(drafted({"/api": body}, {"title": "Note 2"}).bean, page("/api", body))
     assert [row.title for row in found] == ["Note 1", "Note 2", "Note 3"]
+
+
+def notes_of(bodies):
+    return " ".join(asyncio.run(draft_site([page(*pair) for pair in bodies.items()], VALUES))[1])
+
+
+def test_a_later_link_that_does_not_fit_the_template_still_reaches_the_item():
+    draft = drafted({"/list": f"<ul>{rows(CARD)}</ul>", "/n/2": ITEM})
+    assert "follow: Item" in draft.yaml()
+    assert 'follow="Item"' in draft.python()
+    assert "follow: Item" in drafted({"/list": {"all": [SITE + path for path in NOTES]}, "/n/2": ITEM}).yaml()
+
+
+@pytest.mark.parametrize("name", ["api_key", "access_token", "key", "PHPSESSID"])
+@pytest.mark.parametrize("has_list", [True, False])
+def test_a_credential_in_an_address_is_not_written(name, has_list, monkeypatch):
+    query = f"?{name}=0123456789abcdef01"
+    listing = {f"/list{query}": "<ul>" + rows(CARD.replace('{n}"', "{n}" + query + '"')) + "</ul>"}
+    draft = drafted({f"/n/2{query}": ITEM, **(listing if has_list else {})})
+    assert "0123456789" not in draft.yaml() + draft.python()
+    assert f"?{name}=${{{name.lower()}}}" in draft.yaml()
+    assert "/n/{id}" in draft.yaml()
+    monkeypatch.setenv(name.upper(), "0123456789abcdef01")
+    exec(draft.python(), module := {"__name__": __name__})
+    assert module["ItemSpider"].start_urls == draft.starts
+
+
+def test_a_short_key_is_an_id_and_no_credential():
+    assert "/view?key={key}" in drafted({"/view?key=AB-2": ITEM}).yaml()
+
+
+def test_the_notes_say_which_lists_are_not_followed():
+    form = f"<ul>{rows(CARD)}</ul><form method=post><input type=submit value=Next></form>"
+    assert "is a form or a script. It is not followed" in notes_of({"/list": form, "/n/2": ITEM})
+    notes = notes_of({"/list": [{"id": 1}, {"id": 2}], "/n/2": ITEM})
+    assert "/list is not followed" in notes
+    assert "only their ids" in notes
+
+
+def test_a_pager_that_only_a_total_suggests_is_tried():
+    def part(*numbers):
+        return {"total": 6, "rows": [{"id": n, "title": f"Note {n}"} for n in numbers]}
+
+    draft = drafted({"/api": part(1, 2)}, {"title": "Note 2"}, more={"/api?page=2": part(3, 4)})
+    assert next_of(draft.bean, "/api", part(1, 2)) == "/api?page=2"
+
+
+def test_a_title_that_all_items_share_is_not_proposed():
+    item = "<title>The site</title><dl><dt>Size<dd>1{n}</dl>"
+    more = {f"/n/{n}": item.format(n=n) for n in (3, 4)}
+    draft = drafted({"/list": f"<ul>{rows(CARD)}</ul>", "/n/2": item.format(n=2)}, {}, more)
+    assert list(draft.found) == ["id", "size"]

@@ -98,14 +98,14 @@ def _assignments(script: str) -> dict[str, tuple[Any, str]]:
         target = _TARGET.match(script, start.end())
         if not target or target[2] in found or _RESERVED.fullmatch(target[2]):
             raise ValueError("not a first assignment to a variable")
-        value, at = _literal(script, target.end())
+        value, at = literal_at(script, target.end())
         if not _END.match(script, at):
             raise ValueError("more than a literal")
         found[target[2]] = value, script[target.end() : at]
     return found
 
 
-def _literal(script: str, start: int) -> tuple[Any, int]:
+def literal_at(script: str, start: int) -> tuple[Any, int]:
     """The literal at `start`, and where it ends. Beyond JSON, it may have bare keys, single quotes and comments."""
     try:
         return _DECODER.raw_decode(script, start)
