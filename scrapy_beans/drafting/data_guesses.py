@@ -160,7 +160,8 @@ def _table_guesses(data: Any) -> tuple[str, list[Guess]] | None:
                     is_text = not values or any(isinstance(value, str | list | dict) for value in values)
                     element = None if is_text else narrowest_type(name, values)
                     guesses.append(Guess(name, Json(f"$[{index}]"), 90, "it is a column of the JSON", element=element))
-                return f"${step(key)}[*]", guesses
+                # `each` takes the elements of an array that it matches for rows, so [*] would give the cells.
+                return f"${step(key)}", guesses
     return None
 
 

@@ -123,7 +123,10 @@ def _tables(content: Content) -> Iterator[Rows]:
         for heading in (each for each in header.headings if not each.is_group and not each.is_title):
             levels = tuple(each.name for each in heading.levels() if not each.is_title)
             column, name = levels if levels[1:] else levels[0], field_name(" ".join(levels))
-            guesses.append(Guess(name, Column(column), 90, "it is a column of the table"))
+            # A footnote's mark is no part of the value, and an exponent is.
+            marks = [each for row in rows[:200] for cell in row.under(heading.cell) for each in cell.node.css("sup")]
+            drop = "sup:has(a)" if any(each.css_first("a") for each in marks) else None
+            guesses.append(Guess(name, Column(column, drop=drop), 90, "it is a column of the table"))
             cells = [cell for row in rows[:_SAMPLE] for cell in row.under(heading.cell)]
             if cells and not has_link and all(cell.node.css_first("a[href]:not([href^='#'])") for cell in cells):
                 has_link = True

@@ -184,7 +184,7 @@ def test_rows_that_are_arrays_take_their_names_from_the_columns():
 
 
 def test_form_controls_and_diffs_give_no_fields():
-    body = """<h1>Tea</h1><table><tr><th>author<td>Ann<td>May<tr><th>tree<td>f00d<td>x<tr><th>parent<td>c0de<td>y</table>
+    body = """<h1>Tea</h1><table><tr><th>author<td>Ann<td>May<tr><th>tree<td>f00d<td>x<tr><th>parent<td>c0<td>y</table>
     <form><table><tr><td>context:<td><select><option>1<option>2</select></table></form>
     <table class=diff><tr><td><div class=ctx> bean: the class</div><div class=ctx> found: the fields</div></table>"""
     assert list(items(page(body))[0]) == ["title", "author", "tree", "parent"]
@@ -195,3 +195,8 @@ def test_a_list_of_text_and_named_things_is_read_whole():
     assert items(json_ld(thing))[0]["materials"] == ["clay", "cork", "tin"]
     drafted = draft([Page(json_ld(thing), URL)], [{"parts": ["clay", "cork", "tin"]}])
     assert drafted.found["parts"].read(Page(json_ld(thing), URL)) == ["clay", "cork", "tin"]
+
+
+def test_a_footnote_is_no_part_of_a_cell():
+    body = "<table><tr><th>Town<th>Size<th>In<tr><td>A<td>12<sup><a href=#>1</a></sup><td>m<tr><td>B<td>7<td>km</table>"
+    assert [row["size"] for row in items(body)] == [12, 7]
