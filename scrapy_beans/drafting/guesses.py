@@ -74,6 +74,10 @@ def narrowest_type(name: str, values: Sequence[Any], lang: str | None = None) ->
     return type_of(list(values[:50]), name, lang)
 
 
+def _annotation(element: Any, many: bool) -> Any:
+    return list[element] if many else element | None
+
+
 class Trial:
     """Tries guesses on pages, or on the rows of pages that `each` selects."""
 
@@ -99,7 +103,7 @@ class Trial:
             if element not in (bool, int) and any(len(each) > 2 for each in key):
                 seen.add(key)
             is_required = not fields and name in ("title", "name") and None not in values
-            annotation = list[element] if guess.many else element if is_required else element | None
+            annotation = element if is_required and not guess.many else _annotation(element, guess.many)
             fields[name] = Proposal(annotation, guess.field, guess.evidence)
         return fields
 
@@ -116,7 +120,7 @@ class Trial:
 
     def _values(self, guess: Guess, element: Any) -> list[Any]:
         """The value in each item. There are none if the field ever fails, or is always empty."""
-        proposal = Proposal(list[element] if guess.many else element | None, guess.field)
+        proposal = Proposal(_annotation(element, guess.many), guess.field)
         values: list[Any] = []
         try:
             bean = make_bean("Item", {"value": proposal}, **self._options)

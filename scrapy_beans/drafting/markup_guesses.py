@@ -195,7 +195,7 @@ def _labelled(content: Content) -> Iterator[Guess]:
             rank += 25 * (name in _PROPERTIES or name in ("ean", "upc"))
             yield Guess(
                 name,
-                ByLabel(label, drop=value and content.spoken_part(value)),
+                ByLabel(label, drop=content.spoken_part(value) if value else None),
                 rank - order / 100,
                 "it stands beside its label",
             )

@@ -34,7 +34,8 @@ def is_secret(name: str, value: str) -> bool:
 
 def split_at_secrets(url: str) -> list[str]:
     """The pieces of a URL. Every second one is a name that stands for a credential, which is left out."""
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for found in re.finditer(r"[?&;]([\w.-]+)=([^&;?#]*)", url):
         if is_secret(found[1], found[2]):
             pieces += [url[position : found.start(2)], free_name(found[1], pieces[1::2])]
