@@ -112,6 +112,7 @@ def test_a_file_is_overwritten_only_when_asked(lamps, project):
         (["/lamp/l2", "-f", "my name=x"], 2, "'my name' cannot be a name"),
         (["/lamp/l2", "-f", "title="], 2, "has no value"),
         (["/lamp/l2", "--url", "https://site.example/"], 2, "one for each file"),
+        (["/lamp/l2", "http://ann:pw@127.0.0.1/"], 2, "take the user and the password out"),
     ],
 )
 def test_bad_input_says_what_to_do_and_writes_nothing(lamps, project, arguments, code, message):

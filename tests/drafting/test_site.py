@@ -4,9 +4,11 @@ import json
 import pytest
 
 from scrapy_beans import Page, extract_all
+from scrapy_beans.drafting.ajax import ItemPages, ajax_fields
+from scrapy_beans.drafting.client import Call, RenderedPage
 from scrapy_beans.drafting.site import draft_site
 from scrapy_beans.errors import BeansError
-from scrapy_beans.extraction import read_page
+from scrapy_beans.extraction import FetchRequest, read_page
 from scrapy_beans.extraction.extract import read_offline
 
 SITE = "https://site.example"
@@ -220,3 +222,17 @@ def test_a_title_that_all_items_share_is_not_proposed():
     more = {f"/n/{n}": item.format(n=n) for n in (3, 4)}
     draft = drafted({"/list": f"<ul>{rows(CARD)}</ul>", "/n/2": item.format(n=2)}, {}, more)
     assert list(draft.found) == ["id", "size"]
+
+
+@pytest.mark.parametrize(("query", "fields"), [("lang=en", ["stock"]), ("token=abcdef", [])])
+def test_a_request_with_a_credential_gives_no_ajax_field(query, fields):
+    def shown(n):
+        path = f"/stock/{n}?{query}"
+        item = page(f"/n/{n}", f"<h1>Note {n}</h1>")
+        return item, RenderedPage(item, [Call(FetchRequest(SITE + path, "GET", {}, b""), page(path, {"stock": 47}))])
+
+    async def fetch(request):
+        return page(request.url.removeprefix(SITE), {"stock": 47})
+
+    pages = ItemPages("/n/{id}", *shown(2), shown(3))
+    assert list(asyncio.run(ajax_fields("stock", "47", pages, {}, set(), fetch))) == fields
