@@ -46,7 +46,7 @@ class RecordsArguments:
                 # The outermost call ends last.
                 object.__setattr__(self, "__arguments__", (positional, keywords))
 
-            cls.__init__ = record  # type: ignore[method-assign]
+            cls.__init__ = record  # type: ignore[method-assign, assignment]
 
 
 class Field(RecordsArguments, _AnyValue):
