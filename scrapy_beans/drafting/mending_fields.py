@@ -38,6 +38,7 @@ from scrapy_beans.fields.link import Link
 from scrapy_beans.fields.structured import SchemaOrg
 from scrapy_beans.fields.tables import Column
 from scrapy_beans.fields.text import Attr, ElementField, Text
+from scrapy_beans.secrets import REDACTED
 
 STABLE, USABLE = 0.7, 0.4
 """The stability that a place needs with only the old value to show for it, and with other evidence."""
@@ -48,6 +49,7 @@ _STABLE_DATA = 0.55
 _BY_LUCK = 0.25
 _CONVERSION = ("re", "format", "decimal", "locale", "timezone")
 _SOURCES = {"schema": "schema.org data", "data": "embedded data", "meta": "a <meta> tag"}
+_LABELS = ("th", "dt")
 _STRUCK_OUT = ("del", "s", "strike")
 _FORMER = re.compile(r"(?<![a-z])(?:old|was|former|previous|strike|struck|line-through)", re.I)
 
@@ -110,6 +112,8 @@ class FieldMender:
         nodes, old_nodes = _matches(self.old.field, part), _matches(self.old.field, earlier)
         has_moved = bool(nodes and old_nodes) and _surroundings(nodes[0]) != _surroundings(old_nodes[0])
         is_first_of_many = len(nodes) > 1 and not is_list(self.old)
+        if old is not None and (self._has_lost_label(earlier, part) or self._has_changed_places):
+            return True
         if not (has_moved or is_first_of_many):
             # The same element in the same place has merely changed, unless it is the only one left of several.
             return len(old_nodes) > len(nodes) == 1 and is_prose(value) and self._stood_elsewhere(earlier, part)
@@ -134,6 +138,28 @@ class FieldMender:
             is_lost = old is not None and not spares and bool(self._spares)
             return self._stood_elsewhere(earlier, part) if is_lost else bool(spares) and self._differs(part)
         return self._differs(part) or (old is not None and is_first_of_many and self._stood_elsewhere(earlier, part))
+
+    def _has_lost_label(self, earlier: Part, part: Part) -> bool:
+        """Whether it now reads beside another label, while the one that it had on every page stands elsewhere."""
+        labels = {_label(self.old.field, each) for each in list(self.had)[:SAMPLES]}
+        label, today = _label(self.old.field, earlier), _label(self.old.field, part)
+        if not (label and today and today != label and len(self.had) > len(labels) == 1):
+            return False
+        return any(comparable(node.text()) == label for node in part.page._document.root.css(", ".join(_LABELS)))
+
+    @cached_property
+    def _has_changed_places(self) -> bool:
+        """Whether another place has the old value on every page, and this one has a neighbour's or a fixed text."""
+        old = {part: self._old_value(part) for part in self._expected[:SAMPLES] if part in self.parts.pairs}
+        kinds, pairs = len({*map(str, old.values())}), self.parts.pairs
+        if kinds < 2 or any(part.read(self.old) is None or same(part.read(self.old), old[part]) for part in old):
+            return False
+        first = next(iter(old))
+        places = self._search(pairs[first], self.old, first)
+        if not any(all(_is_same(part.read(place), old[part]) for part in old) for place in places):
+            return False
+        is_fixed_text = kinds > 2 and self._has_become_constant and not _is_figure(old[first])
+        return is_fixed_text or all(self._stood_elsewhere(pairs[part], part) for part in old)
 
     def _differs(self, part: Part) -> bool:
         finding = next(self._findings(part), None)
@@ -174,7 +200,7 @@ class FieldMender:
 
     def _places(self, part: Part, value: Any, annotation: Any, options: dict[str, Any]) -> list[Candidate]:
         """Candidates for a value, as fields of the old one's type, with its `parse` and these options."""
-        if value is None or isinstance(value, dict):
+        if value is None or value == REDACTED or isinstance(value, dict):
             return []
         found = [*proposals_for(part.page, value, self.name, annotation), *self._of_row_itself(part)]
         places = []
@@ -449,6 +475,17 @@ def _matches(field: Field, part: Part) -> list[Any]:
         return []
     query = field._query()
     return [node for node in query.all(part.page._document, None) if not isinstance(node, str)] if query else []
+
+
+def _label(field: Field, part: Part) -> str:
+    """The header or term that stands just before the field's element."""
+    for node in (each for match in _matches(field, part)[:1] for each in ancestry(match)[:3]):
+        before = node.prev
+        while before is not None and not before.is_element_node:
+            before = before.prev
+        if before is not None and before.tag in _LABELS:
+            return comparable(before.text())
+    return ""
 
 
 def _surroundings(node: Any) -> list[tuple[str | None, bool | set[str]]]:

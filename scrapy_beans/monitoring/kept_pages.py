@@ -25,7 +25,7 @@ from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.verdict import Finding
 from scrapy_beans.runtime.masking import SHORTEST, secrets_of
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.secrets import REDACTED, Secrets, public_url, secret_spans
+from scrapy_beans.secrets import REDACTED, Secrets, _masked, public_url, secret_spans
 
 USUAL_PAGES = 3
 MOST_OF_ONE_RUN = 5
@@ -35,6 +35,17 @@ SECONDS_BETWEEN_RENEWALS = 600
 WINDOWS_BETWEEN_RENEWALS = 1.5
 # A quoted or tagged URL that has room for a secret. A script's `;key=value` is not one.
 _LINK = re.compile(r"""(?<=["'>])(?:https?:|[\w./\\%~-]*+(?:\?|;\w*sessionid=|\(S\())[^\s"'<>]{1,2000}""", re.I)
+_TOKEN_NAME = re.compile(
+    r"(?:[cx]srf(?:[_-]?(?:key|hash|value))?|nonce|token|jwt|secret|passw(?:or)?d|authorization"
+    r"|(?:api|access|auth|form|private|secret|sess(?:ion)?)[_-]?key|sess(?:ion)?[_-]?id)",
+    re.I,
+)
+# What follows such a name in a script, in JSON or in a tag. The quotes may be escaped.
+_QUOTE = r"""(?:\\*+["']|&quot;|&#0?3[49];)"""
+_ASSIGNED = re.compile(rf"{_QUOTE}?\]?\s{{0,9}}[:=]\s{{0,9}}{_QUOTE}(?:Bearer |Basic )?((?:[\w.~+/=:|%$-]|\\/){{8,}})")
+_FORM_TAG = re.compile(r"<(?:input|meta)\s[^<>]*+", re.I)
+_ATTRIBUTE = re.compile(r"""\s([\w-]++)\s*+=\s*+("[^"]*+"|'[^']*+'|\S++)""")
+_MOST_TOKENS_SOUGHT = 20
 
 
 @dataclass(frozen=True)
@@ -72,7 +83,7 @@ def without_secrets(crawler: Crawler, bean: type[Bean], response: Response) -> K
     own = Secrets(secrets_of(response.request, response), shortest=SHORTEST)
     page = Page.of(response, encoding=response.meta.get(meta.ENCODING))._decoded_as(options_of(bean).encoding)
     url, text = (own.hide(known.hide(each, REDACTED), REDACTED) for each in (page.url, page.text))
-    url, text = public_url(url), _LINK.sub(_public_link, text)
+    url, text = public_url(url), _without_tokens(_LINK.sub(_public_link, text))
     content_type = "text/html" if page._format else page.headers.get("Content-Type", "").partition(";")[0]
     is_get = response.request is None or response.request.method == "GET"
     return KeptPage(url, {}, True, is_get and url == page.url, date.today().isoformat(), content_type, text)
@@ -85,6 +96,21 @@ def _public_link(found: re.Match[str]) -> str:
         for secret in [link[start:end] for start, end in secret_spans(link) if end - start >= SHORTEST]:
             link = link.replace(secret, REDACTED)
     return link
+
+
+def _without_tokens(text: str) -> str:
+    """A logged-in page has tokens for its forms and scripts, which the crawl has never sent."""
+    spans = [found.span(1) for name in _TOKEN_NAME.finditer(text) if (found := _ASSIGNED.match(text, name.end()))]
+    for tag in _FORM_TAG.finditer(text):
+        attributes = {each[1].lower(): each for each in _ATTRIBUTE.finditer(text, *tag.span())}
+        names = " ".join(attributes[key][2] for key in ("name", "id", "type") if key in attributes)
+        if (value := attributes.get("value") or attributes.get("content")) and _TOKEN_NAME.search(names):
+            is_quoted = value[2][0] in "\"'"
+            spans.append((value.start(2) + is_quoted, value.end(2) - is_quoted))
+    spans = [(start, end) for start, end in spans if end - start >= SHORTEST]
+    # A token may stand again under another name. A word, such as a form's label, is not sought.
+    tokens = [text[start:end] for start, end in spans if end - start >= 16 and re.search(r"\d", text[start:end])]
+    return Secrets([*dict.fromkeys(tokens)][:_MOST_TOKENS_SOUGHT]).hide(_masked(text, spans, REDACTED), REDACTED)
 
 
 def fields_on_page(bean: type[Bean]) -> dict[str, int]:

@@ -349,3 +349,26 @@ def test_rows_that_are_all_new_keep_their_link_and_its_text():
     draft = repair(Card, [OLD_PAGE], [listing(NEW_LIST, NEW_ROW, [21, 22, 23])])
     assert extract_all(draft.bean, LATER_PAGE)[0] == draft.bean(url=f"{SITE}/p/k31", title="Tea no. 31", price=None)
     assert draft.missing == ["price"]
+
+
+@pytest.mark.parametrize(
+    ("css", "old", "new"),
+    [
+        ("h1", "<h1>{name}</h1>", '<h1>Tea Shop</h1><h2 class="name">{name}</h2>'),
+        ("p :first-child", "<p><b>{name}</b><b>{price}</b></p>", '<p><b>{price}</b><b class="name">{name}</b></p>'),
+        ("tr:first-child td", "<table><tr><th>Name<td>{name}", "<table><tr><th>Cost<td>{price}<tr><th>Name<td>{name}"),
+    ],
+)
+def test_a_field_whose_place_another_value_has_taken_is_mended(css, old, new):
+    class Tea(Bean):
+        name: str = Text(css)
+
+    assert unseen(repair(Tea, pages(old), pages(new)), new).name == "Sencha"
+
+
+def test_a_changed_figure_whose_label_has_moved_is_not_passed_over():
+    class Tea(Bean):
+        price: Decimal = Text("dd:first-of-type")
+
+    old, new = "<dl><dt>Price<dd>{price}</dl>", "<dl><dt>Grams<dd>100<dt>Price<dd>{price}</dl>"
+    assert repair(Tea, pages(old), pages(new, TODAY)).missing == ["price"]

@@ -162,3 +162,18 @@ def test_an_endless_crawl_renews_its_pages_only_while_it_is_healthy(serve, proje
         run.process.terminate()
         run.wait()
     assert editions(project) == {"second"}
+
+
+def test_the_tokens_of_forms_and_scripts_are_not_kept(serve, project):
+    extra = r"""
+        <meta content="hush1+/aa==" name="csrf-token"><input type=hidden name=csrfmiddlewaretoken value=hush2bbbb>
+        <input value='hush3cccc' name="_wpnonce"><input type="password" value="hush4 dd"><p data-csrf="hush5eeee">
+        <script>o = {"csrfToken":"hush6fffffffffffff+", "t": "hush6fffffffffffff+", apiKey: 'hush7gggg'}</script>
+        <p data-page="{&quot;access_token&quot;:&quot;hush8hhhh&quot;}"><i>"{\"sesskey\":\"hush9iiii\"}"</i>
+        <input type="hidden" name="sku" value="tea-12345"><i>{"key": "green-teas"}</i>
+    """
+    site = serve(shop("first", extra=extra))
+    assert project.write(site, BEANS).crawl(RUN).code == 0
+    text = kept(project)[0]["text"]
+    assert "hush" not in text
+    assert "tea-12345" in text and "green-teas" in text
