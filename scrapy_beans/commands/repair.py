@@ -3,13 +3,17 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from scrapy import Spider
 from scrapy.commands import ScrapyCommand
+from scrapy.commands.runspider import _import_file
 from scrapy.settings import SETTINGS_PRIORITIES
+from scrapy.utils.spider import iter_spider_classes
 
 from scrapy_beans.commands.report import archive_of
-from scrapy_beans.commands.spiders import add_spider, add_spider_arguments, find_spider, read_pairs
+from scrapy_beans.commands.spiders import add_spider, add_spider_arguments, describe_error, find_spider, read_pairs
 from scrapy_beans.errors import BeansError
 from scrapy_beans.secrets import hide_credentials
 
@@ -44,7 +48,10 @@ class RepairCommand(ScrapyCommand):
         # A cache would answer with the pages from before the redesign.
         self.settings.set("HTTPCACHE_ENABLED", False, "cmdline")
         self._arguments = read_pairs("-a", opts.arguments)
-        self._spider = find_spider(self.settings, opts.name, self._arguments)
+        if opts.name and opts.name.endswith(".py"):
+            self._spider = _spider_in(Path(opts.name).expanduser())
+        else:
+            self._spider = find_spider(self.settings, opts.name, self._arguments)
 
     def run(self, args: list[str], opts: Namespace) -> None:
         from scrapy_beans.drafting.spider_repair import repair_spider
@@ -80,6 +87,19 @@ class RepairCommand(ScrapyCommand):
         for name, reason in result.faults.items():
             _say(f"NOT MENDED {name}: {reason}")
         print(result.edits.diff(), end="", flush=True)
+
+
+def _spider_in(path: Path) -> type[Spider]:
+    """The spider that `scrapy runspider` would run."""
+    if not path.is_file():
+        raise BeansError(f"{path}: there is no Python file at {path.absolute()}.")
+    try:
+        spiders = [*iter_spider_classes(_import_file(path))]
+    except Exception as error:
+        raise BeansError(f"{path} cannot be imported. {describe_error(error)}") from error
+    if not spiders:
+        raise BeansError(f"{path} has no spider. Give the file that you run with `scrapy runspider`.")
+    return spiders[-1]
 
 
 def _say(line: str) -> None:

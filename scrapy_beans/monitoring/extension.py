@@ -1,6 +1,7 @@
 """The extension that judges a crawl, while it runs and when it ends, and says so."""
 
 import asyncio
+import inspect
 import logging
 import shlex
 import time
@@ -10,6 +11,7 @@ from typing import Self
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, DontCloseSpider, NotConfigured
+from scrapy.spiderloader import DummySpiderLoader
 
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean
@@ -215,7 +217,11 @@ class HealthExtension:
         spider = self._crawler.spider
         names = [name for name in spider.given_arguments if name[0] != "_"] if has_beans(spider) else []
         arguments = "".join(f" -a {name}=..." for name in names)
-        return f"If the site was redesigned, run `scrapy beans repair {self._spider_argument()}{arguments}`."
+        target = self._spider_argument()
+        if self._crawler.settings["SPIDER_LOADER_CLASS"] is DummySpiderLoader and not hasattr(spider, "run_as"):
+            # This is `scrapy runspider`, whose spider no project may know by name.
+            target = shlex.quote(inspect.getfile(type(spider)))
+        return f"If the site was redesigned, run `scrapy beans repair {target}{arguments}`."
 
     def _announce(self, run: Run) -> None:
         crawler, is_broken = self._crawler, run.verdict == "broken"

@@ -184,3 +184,14 @@ def test_a_broken_ajax_field_is_not_passed_off_as_healthy(serve, project):
     assert (run.code, "NOT MENDED Product.stock: it is not read from the bean's own page" in run.log) == (1, True)
     reply = {"left": 4}
     assert project.scrapy(*REPAIR).wait().code == 0
+
+
+def test_a_spider_that_is_run_from_its_file_is_repaired_by_the_command_that_the_alarm_names(serve, project):
+    site = serve(shop(OLD))
+    run, path = ("runspider", "spiders.py"), (project.root / "spiders.py").resolve()
+    assert project.write(site, BEANS).crawl(run).code == 0
+    site.answer = shop(NEW)
+    assert f"`scrapy beans repair {path}`" in project.crawl(run).log
+    assert project.scrapy("beans", "repair", str(path), "--write").wait().code == 0
+    assert len(prices(project.crawl(run))) == 8
+    assert "there is no Python file" in project.scrapy("beans", "repair", "absent.py").wait().log
