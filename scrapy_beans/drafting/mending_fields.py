@@ -211,8 +211,19 @@ class FieldMender:
             if nodes and not self._read_former and _is_only_former(nodes[0]):
                 continue
             field = changed(each.field, parse=self.old.field.parse, **options)
-            places.append(replace(each, annotation=self.old.annotation, field=field))
+            places.append(self._leaving_out(replace(each, annotation=self.old.annotation, field=field), part))
         return places
+
+    def _leaving_out(self, place: Candidate, part: Part) -> Candidate:
+        """With the old `drop` and `own`, if they do no harm. Other pages may have the footnote that these lack."""
+        old, new = vars(self.old.field), vars(place.field)
+        options = {name: old[name] for name in ("drop", "own") if old.get(name) and name in new}
+        if "drop" in options and new["drop"] not in (None, old["drop"]):
+            options["drop"] += f", {new['drop']}"
+        if not options:
+            return place
+        careful = replace(place, field=changed(place.field, **options))
+        return careful if _is_same(part.read(careful), part.read(place)) else place
 
     def _of_row_itself(self, part: Part) -> Iterator[Candidate]:
         """The row's own text and attributes, and its table's columns, which the row alone does not show."""

@@ -372,3 +372,12 @@ def test_a_changed_figure_whose_label_has_moved_is_not_passed_over():
 
     old, new = "<dl><dt>Price<dd>{price}</dl>", "<dl><dt>Grams<dd>100<dt>Price<dd>{price}</dl>"
     assert repair(Tea, pages(old), pages(new, TODAY)).missing == ["price"]
+
+
+@pytest.mark.parametrize("options", [{"drop": "sup"}, {"own": True}])
+def test_what_a_field_left_out_is_still_left_out_although_no_kept_page_has_it(options):
+    class Tea(Bean):
+        name: str = Text(".title", **options)
+
+    draft = repair(Tea, pages(OLD), pages(NEW))
+    assert unseen(draft, NEW.replace("</h2>", "<sup>[1]</sup></h2>")).name == "Sencha"
