@@ -33,6 +33,7 @@ from scrapy_beans.drafting.parts import Comparison, Part, changed, is_list
 from scrapy_beans.drafting.proposals import Candidate, Proposal
 from scrapy_beans.drafting.selectors import affinity, selectors_for_all
 from scrapy_beans.drafting.values import comparable, same
+from scrapy_beans.extraction import Page
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.link import Link
 from scrapy_beans.fields.structured import SchemaOrg
@@ -145,7 +146,7 @@ class FieldMender:
         label, today = _label(self.old.field, earlier), _label(self.old.field, part)
         if not (label and today and today != label and len(self.had) > len(labels) == 1):
             return False
-        return any(comparable(node.text()) == label for node in part.page._document.root.css(", ".join(_LABELS)))
+        return label in (_words(node) for node in part.rows.page._document.root.css(", ".join(_LABELS)))
 
     @cached_property
     def _has_changed_places(self) -> bool:
@@ -236,6 +237,8 @@ class FieldMender:
                 document = part.rows.page._document
                 for header in list(dict.fromkeys(map(document.text, document.root.css("th"))))[:40]:
                     yield Candidate(str, Column(header, column.read, drop=column.drop), stability=1, source="label")
+            elif tag[1] == "tr" and (header := _label(self.old.field, next(iter(self.had)))):
+                yield Candidate(str, Column(header), stability=1, source="label")
 
     @cached_property
     def _spares(self) -> list[Candidate]:
@@ -259,7 +262,8 @@ class FieldMender:
         is_figure = old is not None and _is_figure(old)
         if is_figure:
             yield from witnessed
-        if old is not None and (places := self._search(self.parts.pairs[part], self.old, part)):
+        is_outdated = is_figure and self._is_outdated(part, old)
+        if old is not None and not is_outdated and (places := self._search(self.parts.pairs[part], self.old, part)):
             is_backed = any(same(each.value, old) for each in witnessed) or len(set(map(_origin, places))) > 1
             # So short a value may be anywhere by chance.
             needs = 2.0 if len(comparable(str(old))) < 3 else USABLE if is_backed or is_prose(old) else STABLE
@@ -270,6 +274,15 @@ class FieldMender:
             yield from self._edited(part, old)
         if old is None and part.rows.containers and self.old.annotation is str:
             yield from self._of_own_link(part)
+
+    def _is_outdated(self, part: Part, old: Any) -> bool:
+        """Whether the JSON key that held the figure has moved and has another value, so the old one is not its own."""
+        if type(self.old.field) is not Json or part.page._is_markup or is_list(self.old):
+            return False
+        key = f'"{self.old.field.selector.rpartition(".")[2]}"'
+        pattern = re.compile(rf'{re.escape(key)}\s*:\s*"?(-?\d+(?:\.\d+)?)')
+        today, before = (pattern.findall(each.page.text) for each in (part, self.parts.pairs[part]))
+        return len(today) == len(before) == 1 and float(today[0]) != float(before[0])
 
     def _of_own_link(self, row: Part) -> Iterator[Finding]:
         """In a row that is new, the URL or the text of its own link, if that is what the field read in the old rows."""
@@ -489,14 +502,31 @@ def _matches(field: Field, part: Part) -> list[Any]:
 
 
 def _label(field: Field, part: Part) -> str:
-    """The header or term that stands just before the field's element."""
+    """The header of the column that the field reads, or else the header or term just before its element."""
     for node in (each for match in _matches(field, part)[:1] for each in ancestry(match)[:3]):
+        if node.tag == "td" and part.source.startswith("<tr") and (header := _header(node, part.rows.page)):
+            return header
         before = node.prev
         while before is not None and not before.is_element_node:
             before = before.prev
         if before is not None and before.tag in _LABELS:
-            return comparable(before.text())
+            return _words(before)
     return ""
+
+
+def _header(cell: Any, page: Page) -> str:
+    """`cell` is in a copy of one of the page's rows. Only a table with one plain row of headers gives an answer."""
+    cells, text = list(cell.parent.iter()), cell.parent.text()
+    for table in page._document.root.css("table"):
+        if any(row.text() == text for row in table.css("tr")):
+            headers = list(table.css("tr")[0].iter())
+            if len(headers) == len(cells) and all(each.tag == "th" for each in headers):
+                return _words(headers[[each.mem_id for each in cells].index(cell.mem_id)])
+    return ""
+
+
+def _words(node: Any) -> str:
+    return " ".join(node.text().split())
 
 
 def _surroundings(node: Any) -> list[tuple[str | None, bool | set[str]]]:

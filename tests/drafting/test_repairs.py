@@ -381,3 +381,30 @@ def test_what_a_field_left_out_is_still_left_out_although_no_kept_page_has_it(op
 
     draft = repair(Tea, pages(OLD), pages(NEW))
     assert unseen(draft, NEW.replace("</h2>", "<sup>[1]</sup></h2>")).name == "Sencha"
+
+
+def test_a_column_that_moved_is_mended_or_reported():
+    class Row(Bean):
+        name: str = Text("td:nth-child(1)")
+        price: Decimal = Text("td:nth-child(2)")
+
+    class Teas(Bean):
+        rows: list[Row] = Nested("tbody tr")
+
+    def table(teas, header="", cell=""):
+        rows = "".join(f"<tr><td>{name}{cell}<td>{price}" for name, price in teas.values())
+        return f"<table><thead><tr><th>Name{header}<th>Price<tbody>{rows}</table>"
+
+    moved = table(TEAS, "<th>Grams", "<td>100")
+    assert extract(repair(Teas, [table(TEAS)], [moved]).bean, moved).rows[0].price == Decimal("18.50")
+    assert repair(Teas, [table(TEAS)], [table(TODAY, "<th>Grams", "<td>100")]).missing == ["Row.price"]
+    assert repair(Teas, [table(TEAS)], [table(TODAY)]).bean is Teas
+
+
+def test_a_json_figure_that_moved_and_changed_is_not_replaced_by_one_that_was_equal():
+    class Project(Bean):
+        stars: int = Json("$.stars")
+
+    before = [json.dumps({"stars": n, "watchers": n}) for n in (120, 560)]
+    after = [json.dumps({"stats": {"stars": n + 1}, "watchers": n}) for n in (120, 560)]
+    assert repair(Project, before, after).missing == ["stars"]
