@@ -87,7 +87,7 @@ class Passwords(Secrets):
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         super().__init__([*secrets_in_url(url), *secrets_among(options)])
         self._url = url
-        self.safe_url = hide_credentials(_masked(url, _service_spans(url)))
+        self.safe_url = hide_credentials(masked(url, _service_spans(url)))
 
     def hide(self, text: str, mask: str = MASK) -> str:
         pieces = text.split(self._url) if self._url else [text]
@@ -96,7 +96,7 @@ class Passwords(Secrets):
 
 def hide_credentials(text: str) -> str:
     """The text, with stars for the secrets of any URL in it, and for those of the running crawls."""
-    return hide_known(_masked(text, secret_spans(text)))
+    return hide_known(masked(text, secret_spans(text)))
 
 
 def hide_known(text: str) -> str:
@@ -115,7 +115,7 @@ def public_url(url: str) -> str:
     """A URL for a fixture."""
     url = re.sub(r"(?<=://)[^/?#]*@", "", url)
     # ASP.NET's session id is known by its length, so its mask keeps that.
-    url = _masked(url, _spans(_IN_URL, url), REDACTED)
+    url = masked(url, _spans(_IN_URL, url), REDACTED)
     return url.replace(f"/(S({REDACTED}))/", f"/(S({REDACTED.lower() * 3}))/")
 
 
@@ -185,7 +185,7 @@ def _spans(pattern: re.Pattern[str], text: str) -> list[Span]:
     return [found.span(found.lastgroup or 0) for found in pattern.finditer(text)]
 
 
-def _masked(text: str, spans: list[Span], mask: str = MASK) -> str:
+def masked(text: str, spans: list[Span], mask: str = MASK) -> str:
     """The spans may overlap, as when a password looks like a parameter."""
     pieces, position = [], 0
     for start, end in sorted(spans):

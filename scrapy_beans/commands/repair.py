@@ -3,12 +3,12 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scrapy import Spider
 from scrapy.commands import ScrapyCommand
-from scrapy.commands.runspider import _import_file
 from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.utils.spider import iter_spider_classes
 
@@ -93,8 +93,9 @@ def _spider_in(path: Path) -> type[Spider]:
     """The spider that `scrapy runspider` would run."""
     if not path.is_file():
         raise BeansError(f"{path}: there is no Python file at {path.absolute()}.")
+    sys.path.insert(0, str(path.resolve().parent))
     try:
-        spiders = [*iter_spider_classes(_import_file(path))]
+        spiders = [*iter_spider_classes(import_module(path.resolve().stem))]
     except Exception as error:
         raise BeansError(f"{path} cannot be imported. {describe_error(error)}") from error
     if not spiders:

@@ -33,7 +33,8 @@ _TABLE_TAGS = ("<tr", "<td", "<th ", "<th>", "<tbody", "<thead", "<tfoot")
 def changed(original: F, **attributes: Any) -> F:
     """A copy of a field with other arguments."""
     result = copy(original)
-    vars(result).update(attributes)
+    for name, value in attributes.items():
+        setattr(result, name, value)
     return result
 
 
@@ -178,7 +179,7 @@ class Comparison:
     def inside(self, old: Field, new: Field, options: Mapping[str, Any], many: bool = True) -> Comparison:
         """The rows that `old` selected and `new` selects. They are paired by the marks that only they share."""
         before, after = _rows_in(self.before, old, options, many), _rows_in(self.after, new, options, many)
-        pairs = {}
+        pairs: dict[Part, Part] = {}
         for today, earlier in dict.fromkeys((a.rows, b.rows) for a, b in self.pairs.items()):
             if not many and not today.containers:
                 pairs |= dict(zip(after[today], before[earlier], strict=False))
@@ -192,7 +193,8 @@ class Comparison:
                 if row not in pairs and old_row not in taken:
                     pairs[row] = old_row
                     taken.add(old_row)
-        return Comparison(*([row for rows in side.values() for row in rows] for side in (before, after)), pairs)
+        old_rows, new_rows = ([row for rows in side.values() for row in rows] for side in (before, after))
+        return Comparison(old_rows, new_rows, pairs)
 
     def whole_pages(self) -> Comparison:
         before, after = (list(dict.fromkeys(part.rows.page for part in side)) for side in (self.before, self.after))

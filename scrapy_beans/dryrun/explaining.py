@@ -18,8 +18,8 @@ from scrapy_beans.extraction.scope import PartialItem, Scope
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.derived import WholePage
 from scrapy_beans.fields.first import First
-from scrapy_beans.fields.json import Json, _current_data
-from scrapy_beans.fields.structured import _STATES, AppState, SchemaOrg, _things_in
+from scrapy_beans.fields.json import Json, current_data
+from scrapy_beans.fields.structured import STATES, AppState, SchemaOrg, things_in
 from scrapy_beans.fields.text import ElementField, current_element
 from scrapy_beans.parsing.app_state import NUXT_VARIABLE
 from scrapy_beans.parsing.html import compile_css, compile_xpath
@@ -80,7 +80,7 @@ def _own_hints(field: ElementField, scope: Scope) -> list[Hint]:
     if selector:
         roots = [parse_json(scope.page._document.source_text(node)) for node in find(selector)]
     else:
-        roots = [_current_data(scope, False)]
+        roots = [current_data(scope, False)]
 
     def count(path: str) -> int:
         return sum(len(compile_path(path, field.dialect).find(root)) for root in roots)
@@ -89,7 +89,7 @@ def _own_hints(field: ElementField, scope: Scope) -> list[Hint]:
 
 
 def _thing_hint(field: SchemaOrg, scope: Scope) -> Hint:
-    source = _things_in(scope)
+    source = things_in(scope)
     if (thing := source.first(field._types())) is not None:
         hint = _longest(field.path, ".[", lambda path: len(compile_thing_path(path)(thing)))
         return hint if hint["prefix"] != "$" else {**hint, "why": f"it has {_some(thing.keys())}"}
@@ -101,7 +101,7 @@ def _thing_hint(field: SchemaOrg, scope: Scope) -> Hint:
 
 
 def _state_hints(field: AppState, page: Page) -> list[Hint]:
-    state = _STATES.get(page)
+    state = STATES.get(page)
     if isinstance(state, Future):
         state = state.result()[NUXT_VARIABLE]
     if state is None:

@@ -79,7 +79,7 @@ class Json(ElementField):
         select, query, place = path_reader(context, self.path, self.read, self.dialect), self._query(), context.place
         if query is None:
             whole = bool(_NG_TAKES_STRING.match(self.path)) if self.dialect == "ng" else self.path.strip() == "$"
-            return lambda scope: select((_current_data(scope, whole),), scope)
+            return lambda scope: select((current_data(scope, whole),), scope)
 
         def blocks(scope: Scope) -> Iterator[Any]:
             document = scope.page._document
@@ -95,7 +95,7 @@ class Json(ElementField):
         return lambda scope: select(blocks(scope), scope)
 
 
-def _current_data(scope: Scope, whole: bool) -> Any:
+def current_data(scope: Scope, whole: bool) -> Any:
     data = scope.data
     if data is None:
         page, node = scope.page, scope.node

@@ -37,7 +37,7 @@ from scrapy_beans.parsing.script import evaluate, evaluate_async
 
 # What has been parsed for each page, so that all its fields share the work. Things are kept for each row.
 _THINGS: WeakKeyDictionary[Page, dict[int | None, PageThings]] = WeakKeyDictionary()
-_STATES: WeakKeyDictionary[Page, Any] = WeakKeyDictionary()
+STATES: WeakKeyDictionary[Page, Any] = WeakKeyDictionary()
 
 _TYPE = re.compile(r"(?:https?://\S+[/#]|\w+:)?\w+/?")
 
@@ -101,7 +101,7 @@ class SchemaOrg(BaseField):
                         yield value
 
         def read(scope: Scope) -> Any:
-            source = _things_in(scope)
+            source = things_in(scope)
             if isinstance(scope.data, Thing) and not (types_of(scope.data.completed()) - types):
                 things = [scope.data]
             elif wants_every:
@@ -148,7 +148,7 @@ def _thing_refiner(context: CompileContext) -> Refiner:
     return refine_match
 
 
-def _things_in(scope: Scope) -> PageThings | Graph:
+def things_in(scope: Scope) -> PageThings | Graph:
     page, node, data = scope.page, scope.node, scope.data
     if isinstance(data, Thing):
         return data.graph.within(data)
@@ -213,9 +213,9 @@ class AppState(BaseField):
 
         def read(scope: Scope) -> Any:
             page = scope.page._uncut
-            if page not in _STATES:
-                _STATES[page] = app_state_of(page, scope.reading.may_block)
-            state = _STATES[page]
+            if page not in STATES:
+                STATES[page] = app_state_of(page, scope.reading.may_block)
+            state = STATES[page]
             if not isinstance(state, asyncio.Future):
                 return read_state(state, scope)
             if state.done():

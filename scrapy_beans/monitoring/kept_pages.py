@@ -25,7 +25,7 @@ from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.verdict import Finding
 from scrapy_beans.runtime.masking import SHORTEST, secrets_of
 from scrapy_beans.runtime.state import CrawlState
-from scrapy_beans.secrets import REDACTED, Secrets, _masked, public_url, secret_spans
+from scrapy_beans.secrets import REDACTED, Secrets, masked, public_url, secret_spans
 
 USUAL_PAGES = 3
 MOST_OF_ONE_RUN = 5
@@ -110,7 +110,7 @@ def _without_tokens(text: str) -> str:
     spans = [(start, end) for start, end in spans if end - start >= SHORTEST]
     # A token may stand again under another name. A word, such as a form's label, is not sought.
     tokens = [text[start:end] for start, end in spans if end - start >= 16 and re.search(r"\d", text[start:end])]
-    return Secrets([*dict.fromkeys(tokens)][:_MOST_TOKENS_SOUGHT]).hide(_masked(text, spans, REDACTED), REDACTED)
+    return Secrets([*dict.fromkeys(tokens)][:_MOST_TOKENS_SOUGHT]).hide(masked(text, spans, REDACTED), REDACTED)
 
 
 def fields_on_page(bean: type[Bean]) -> dict[str, int]:
