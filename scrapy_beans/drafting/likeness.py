@@ -58,6 +58,9 @@ def is_edit(value: Any, old: Any) -> bool:
         return False
     if is_url(value) or likeness(value, old) < (0.9 if isinstance(old, list) and len(old) == 1 else EDITED):
         return False
+    # Words that have lost their spaces are a slug or an id that was made from the text.
+    if any(" " in str(item) for item in old_items) and not any(" " in item for item in items):
+        return False
     # A sign before every member is a bullet or a checkbox.
     if len(items) > 1 and len(signs := {item[:1] for item in items}) == 1:
         sign = signs.pop()

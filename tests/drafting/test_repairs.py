@@ -408,3 +408,13 @@ def test_a_json_figure_that_moved_and_changed_is_not_replaced_by_one_that_was_eq
     before = [json.dumps({"stars": n, "watchers": n}) for n in (120, 560)]
     after = [json.dumps({"stats": {"stars": n + 1}, "watchers": n}) for n in (120, 560)]
     assert repair(Project, before, after).missing == ["stars"]
+
+
+def test_a_slug_is_not_taken_for_the_name_that_it_was_made_from():
+    class Post(Bean):
+        author: str = Text(".byline")
+
+    before = Page('<h1>Tea</h1><p class="byline">Annabel Richardson</p>', f"{SITE}/a/1")
+    data = '<script type="application/json" id="post">{"author": "annabel-richardson"}</script>'
+    after = Page(f'<meta name="author" content="annabel-richardson">{data}<h1>Tea</h1>', f"{SITE}/a/1")
+    assert repair(Post, [before], [after]).missing == ["author"]
