@@ -122,7 +122,8 @@ class DraftSpider(BeanSpider):
 def _has_content(draft: "Draft") -> bool:
     from scrapy_beans.fields.given import Param
 
-    return any(not isinstance(each.field, Param | Url) for each in draft.found.values())
+    fields = (field for each in draft.found.values() for field in getattr(each.field, "fields", [each.field]))
+    return any(not isinstance(field, Param | Url) for field in fields)
 
 
 def _values(pairs: list[str]) -> dict[str, Any]:

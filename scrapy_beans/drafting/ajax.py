@@ -6,24 +6,30 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, unquote_plus, urlsplit
 
 from scrapy_beans.drafting.candidates import proposals_for
 from scrapy_beans.drafting.client import RenderedPage
-from scrapy_beans.drafting.proposals import Proposal, make_bean
+from scrapy_beans.drafting.data_paths import plain_paths
+from scrapy_beans.drafting.proposals import Candidate, Proposal, make_bean
+from scrapy_beans.drafting.selectors import affinity
 from scrapy_beans.drafting.url_templates import free_name, is_secret
-from scrapy_beans.drafting.values import same
+from scrapy_beans.drafting.values import same, words_of
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import Fetch, FetchRequest, Page
 from scrapy_beans.extraction.extract import extract_async
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.given import Param
+from scrapy_beans.fields.jsvar import JsVar
 from scrapy_beans.routing import compile_template
 from scrapy_beans.secrets import SECRET_NAME
 
 # The only headers of the browser's that are copied, since any other may be a credential.
 _PLAIN_HEADERS = ("X-Requested-With", "Accept")
+_VARIABLE = re.compile(r"\b(?:(?:var|let|const)\s+|window\.)([A-Za-z_$][\w$]+)\s*=(?!=)", re.A)
+_MOST_VARIABLES = 10
 _LONG_ID = re.compile(r"(?=(?:\D*\d){3})|[\w-]{20}")
 
 
@@ -116,6 +122,7 @@ class _Filler:
 
     def __init__(self, pages: ItemPages, known: Mapping[str, Proposal], taken: set[str]) -> None:
         self._page, self._known, self._taken = pages.source, known, taken
+        self._other = pages.other
         self._params = compile_template(pages.template).match(pages.source.url) or {}
         self.used: dict[str, Proposal] = {}
         self.added: dict[str, Proposal] = {}
@@ -167,9 +174,7 @@ class _Filler:
             if not isinstance(proposal.field, Ajax) and self._value(name, proposal) == annotation(text):
                 self.used[name] = proposal
                 yield name
-        if not re.search(r"\d", text):
-            return
-        for proposal in self._sources(text, annotation):
+        for proposal in self._sources(text, hint, annotation):
             name = free_name(hint, {*self._taken, *self._known, *self.added, *self._params})
             proposal.field.export = False
             self.added[name] = proposal
@@ -180,15 +185,40 @@ class _Filler:
             return self._params.get(proposal.field.name or name)
         return proposal.read(self._page)
 
-    def _sources(self, text: str, annotation: type) -> Iterator[Proposal]:
+    def _sources(self, text: str, hint: str, annotation: type) -> Iterator[Proposal]:
         for name, value in self._params.items():
             for pattern in (r"^(\d+)$", r"(\d+)$", r"^(\d+)"):
                 if (found := re.search(pattern, value)) and found[1] == text:
                     yield Proposal(annotation, Param(name) if value == text else Param(name, re=pattern))
-        if len(text) > 1:
-            for candidate in proposals_for(self._page, text, annotation=annotation):
-                if candidate.stability >= 0.4 and str(candidate.read(self._page)) == text:
-                    yield candidate
+        for candidate in chain(proposals_for(self._page, text, hint, annotation), self._variables(text, annotation)):
+            is_read = candidate.stability >= 0.4 and str(candidate.read(self._page)) == text
+            if is_read and self._is_source(candidate, text, hint):
+                yield candidate
+
+    def _variables(self, text: str, annotation: type) -> Iterator[Candidate]:
+        """Other fields are proposed only from objects that are plain literals. For these, the scripts are run."""
+        scripts = "\n".join(self._page._document.scripts)
+        near = (found[1] for found in _VARIABLE.finditer(scripts) if text in scripts[found.end() : found.end() + 2000])
+        for name in list(dict.fromkeys(near))[:_MOST_VARIABLES]:
+            if (value := Proposal(Any, JsVar(name)).read(self._page)) is None:
+                continue
+            for path in plain_paths("variable", name, [value], 0.6):
+                if list(map(str, path.values)) == [text]:
+                    yield Candidate(annotation, path.field(), "a script's variable has it", path.stability, "data")
+
+    def _is_source(self, candidate: Candidate, text: str, hint: str) -> bool:
+        """A word or a lone digit may be on the page by chance. Another item's request decides, or else its name."""
+        if self._other and (value := str(candidate.read(self._other[0]))) != text:
+            requests = (call.request for call in self._other[1].calls)
+            sent = unquote_plus(" ".join(f"{each.url} {_body(each)}" for each in requests))
+            return bool(re.search(rf"(?<![\w.]){re.escape(value)}(?!\w)", sent))
+        if len(text) > 1 and re.search(r"\d", text):
+            return True
+        words = words_of(f"{candidate.names} {getattr(candidate.field, 'selector', '')}")
+        if hint != "id" and affinity(hint, " ".join(words)) == 1:
+            return True
+        is_for_scripts = candidate.source in ("data", "attribute")
+        return is_for_scripts and (text.isdigit() or candidate.source == "data") and "id" in words
 
 
 def _escaped(text: str) -> str:

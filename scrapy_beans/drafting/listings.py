@@ -29,10 +29,8 @@ class ListLinks:
     proposal: Proposal
     urls: list[str]
 
-    def leading_to(self, bean: type[Bean], listing: Page) -> Proposal:
-        """The same field, with the bean that reads every link. It stays as it is if it also finds the list itself."""
-        if identity_of(listing.url) in map(identity_of, urls_read(self.proposal, listing)):
-            return self.proposal
+    def leading_to(self, bean: type[Bean]) -> Proposal:
+        """The same field, with the bean that reads every link, whether or not it fits the bean's template."""
         field = self.proposal.field
         change = {"follow": bean} if isinstance(field, Link) else {"read": Link(follow=bean)}
         return replace(self.proposal, field=make(type(field), arguments_of(field) | change))
@@ -190,14 +188,18 @@ def _around(node: Any) -> Iterator[int]:
 
 
 def _selectors(page: Page, group: list[Anchor]) -> list[tuple[float, str]]:
-    found = [(each.stability, each.css) for each in selectors_for_all(page, [node for node, _ in group])[:3]]
-    hrefs = [node.attrs.sget("href") for node, _ in group]
+    """Those by the rows' structure come first, since one by address misses later rows that lead to another folder."""
+    nodes = [node for node, _ in group]
+    paths = list(_by_path(page, nodes))
+    named = [(each.stability, each.css) for each in selectors_for_all(page, nodes)[:3] if each.css != "a"]
+    found = sorted([*named, *paths], key=lambda pair: -pair[0])
+    found += [(stability - 0.05, f"{css}:first-of-type") for stability, css in paths]
+    hrefs = [node.attrs.sget("href") for node in nodes]
     folder = hrefs[0].partition("?")[0].rstrip("/").rpartition("/")[0] + "/"
-    paths = list(_by_path(page, [node for node, _ in group]))
     if len(folder) > 1 and all(href.startswith(folder) for href in hrefs) and not set(folder) & set('"\\\n'):
         test = f'[href^="{folder}"]'
         found += [(0.6, f"a{test}"), *((stability - 0.05, css + test) for stability, css in paths)]
-    return sorted([*found, *paths], key=lambda pair: -pair[0])
+    return [*found, (0.3, "a")]
 
 
 def _by_path(page: Page, nodes: list[LexborNode]) -> Iterator[tuple[float, str]]:
@@ -213,5 +215,5 @@ def _by_path(page: Page, nodes: list[LexborNode]) -> Iterator[tuple[float, str]]
         current, joint = current.parent, " "
     else:
         joint = " > "
-    for around in selectors_for(page, current)[:2]:
+    for around in selectors_for(page, current)[:4]:
         yield min(around.stability, 0.5), around.css + joint + " > ".join(steps)

@@ -31,6 +31,8 @@ from scrapy_beans.drafting.values import words_of
 from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import FetchRequest, Outcome, Page, read_page
 from scrapy_beans.extraction.extract import read_offline
+from scrapy_beans.fields.ajax import Ajax
+from scrapy_beans.fields.first import First
 from scrapy_beans.fields.given import Param, Url
 from scrapy_beans.routing import compile_template, without_anchor
 
@@ -71,9 +73,13 @@ class _SiteDrafter:
             item = await self._rows(page, item)
         else:
             item = await self._item(page, item, lists[0] if lists else None, others, start)
-        listings: list[type[Bean]] = []
+        if lists:
+            options = options_of(item.bean)
+            key = {"key": next(iter(item.found))} if options.key else {}
+            item = replace(item, bean=_with(item, url=list(options.url), **key, **_exclusion(lists, 0, start)))
+        beans = [item.bean]
         for index in range(len(lists)):
-            listings.insert(0, self._listing(lists, index, start, item))
+            beans.insert(0, self._listing(lists, index, start, beans[0]))
         for each in others:
             self.notes.append(
                 f"{each.url or 'A file'} is not followed: it has no list of links to pages like {page.url}."
@@ -85,7 +91,7 @@ class _SiteDrafter:
             )
         # With no list, the crawl reads the items that were given.
         given = [each for each in pages if each not in others and not lists and not options_of(item.bean).each]
-        return replace(item, listings=listings, starts=[_start_url(each) for each in given or [start]])
+        return replace(item, listings=beans[:-1], starts=[_start_url(each) for each in given or [start]])
 
     def _draft(self, page: Page) -> Draft:
         if not self._values:
@@ -171,17 +177,20 @@ class _SiteDrafter:
                     return _List(rendered, links, browser=True)
         return None
 
-    def _listing(self, lists: list["_List"], index: int, start: Page, item: Draft) -> type[Bean]:
+    def _listing(self, lists: list["_List"], index: int, start: Page, target: type[Bean]) -> type[Bean]:
         own = lists[index]
-        fields = own.fields
-        # Routed by its URL, a later link that does not fit the template would be dropped. This way, Param reports it.
-        if index == 0 and any(isinstance(each.field, Param) for each in item.found.values()):
-            fields = {"links": own.links.leading_to(item.bean, own.page)}
-        url = template_for(lists[index + 1].urls) if own.page is not start else list_template(own.page.url)
         name = "Listing" if index == 0 else "Index" if index == 1 else f"Index{index}"
         name += "Page" * (name == self._name)
         self.notes.append(f"{name} follows {len(own.links.urls)} links on {own.page.url}.")
-        return make_bean(name, fields, url=_on_host(url, own.page, start), emit=False, **own.options)
+        # Routed by its URL, a later link that does not fit the target's template would be dropped.
+        links = own.links.leading_to(target)
+        if own.links_to_itself and not options_of(target).exclude:
+            links = own.links.proposal
+            self.notes.append(f"{name} links to itself, so it follows only links that fit a URL template.")
+        if "[href^=" in getattr(links.field, "selector", ""):
+            self.notes.append(f"Only their addresses set {name}'s links apart, so it misses any in another folder.")
+        options = own.options | _exclusion(lists, index + 1, start)
+        return make_bean(name, {"links": links}, url=_template_of(lists, index, start), emit=False, **options)
 
     async def _paging(
         self, page: Page, fields: Mapping[str, Proposal], options: Mapping[str, Any]
@@ -276,6 +285,8 @@ class _SiteDrafter:
             item = await self._loaded(item, templates[0], page, alike)
         order = [*keys, *(name for name in item.found if name not in self._values), *self._values]
         item = replace(item, found={name: item.found[name] for name in order if name in item.found})
+        if listing:
+            item = _adding(item, {name: _or_url(name, item) for name in keys.keys() & params.keys() - names.keys()})
         if not listing and not others:
             self.notes.append(
                 "The crawl follows no links. To read all pages like this, also pass a page that lists them."
@@ -374,6 +385,20 @@ class _List:
         self.page, self.links, self.options = page, links, options
         self.fields = {"links": links.proposal}
         self.urls = list(links.urls)
+        self.links_to_itself = identity_of(page.url) in map(identity_of, urls_read(links.proposal, page))
+
+
+def _template_of(lists: list[_List], index: int, start: Page) -> str:
+    page = lists[index].page
+    return _on_host(list_template(page.url) if page is start else template_for(lists[index + 1].urls), page, start)
+
+
+def _exclusion(lists: list[_List], index: int, start: Page) -> dict[str, Any]:
+    """The option that keeps the bean which reads a list's links from reading the list too, if it links to itself."""
+    if index == len(lists) or not lists[index].links_to_itself:
+        return {}
+    template = _template_of(lists, index, start)
+    return {} if any(fits(template, url) for url in lists[index].links.urls) else {"exclude": template}
 
 
 def _are_alike(one: Page, other: Page) -> bool:
@@ -385,6 +410,13 @@ def _are_alike(one: Page, other: Page) -> bool:
 def _adding(item: Draft, fields: Mapping[str, Proposal]) -> Draft:
     reasons = {name: reason for name, reason in item.reasons.items() if name not in fields}
     return replace(item, found={**item.found, **fields}, reasons=reasons)
+
+
+def _or_url(key: str, item: Draft) -> Proposal:
+    """The key, with the address for a page that does not fit the template. A request needs the parameter itself."""
+    if any(f"{{{key}}}" in str(vars(each.field)) for each in item.found.values() if isinstance(each.field, Ajax)):
+        return item.found[key]
+    return replace(item.found[key], field=First(Param(), Url()))
 
 
 def _options(bean: type[Bean]) -> dict[str, Any]:

@@ -73,6 +73,22 @@ def test_a_loaded_value_is_right_for_every_item(lamps, project, script, written)
     assert crawled(project, "beans", "run", "lamps.yaml") == LAMPS
 
 
+def test_a_later_item_that_does_not_fit_the_template_is_read(serve, project):
+    paths = [f"/lamp/l{n}" for n in range(1, 6)]
+
+    def answer(hit):
+        if hit.path == "/lamps":
+            return '<a href="/">Home</a><ul>' + "".join(f'<li><a href="{path}">See</a>' for path in paths) + "</ul>"
+        return PLAIN.replace("{n}", hit.path[-1]) if hit.path in paths else None
+
+    site = serve(answer)
+    project.write(site, "")
+    run = draft(project, site.url + "/lamps", site.url + "/lamp/l2", *VALUES, "-o", "lamps.yaml")
+    assert run.code == 0, run.log
+    paths.append("/outlet/old/l6")
+    assert crawled(project, "beans", "run", "lamps.yaml") == LAMPS
+
+
 def test_rows_that_a_script_loads_are_read_from_its_api(serve, project):
     pytest.importorskip("scrapy_playwright")
     shell = """<ul id="u"></ul><script>fetch('/api').then(r => r.json()).then(rows => u.innerHTML =

@@ -197,6 +197,55 @@ def test_a_credential_in_an_address_is_not_written(name, has_list, monkeypatch):
     assert module["ItemSpider"].start_urls == draft.starts
 
 
+@pytest.mark.parametrize("row", ['<li><a href="/n/{n}">x</a>', '<li><a href="/n/{n}">x</a> <a href="/who/{n}">Ann</a>'])
+def test_later_rows_in_another_folder_are_followed(row):
+    listing = f'<a href="/">Home</a><ul>{rows(row)}</ul>'
+    bean = drafted({"/list": listing, "/n/2": ITEM}).listings[0]
+    assert followed(bean, "/list", listing.replace("/n/4", "/gift/4")) == ["/gift/4", *NOTES[:3]]
+
+
+def test_every_list_names_the_bean_that_reads_its_links():
+    home = "<ul>" + rows('<li><a class="shelf" href="/shelf/s{n}">Shelf</a></li>', (1, 2)) + "</ul>"
+    listing = "<ul>" + rows(CARD.replace("/n/{n}", "/n/{n}/v{n}")) + "</ul>"
+    draft = drafted({"/": home, "/shelf/s1": listing, "/n/2/v2": ITEM})
+    assert "key: url" in draft.yaml()
+    for bean, body, target in zip(draft.listings, (home, listing), (draft.listings[1], draft.bean), strict=True):
+        assert {link.bean for link in read_offline(bean, page("/", body), None).links} == {target}
+
+
+def test_a_list_that_links_to_itself_is_not_read_as_an_item():
+    listing = f'<ul>{rows(CARD)}<li><a class="name" href="/list">All</a></ul>'
+    source = drafted({"/list": listing, "/n/2": ITEM}).yaml()
+    assert "follow: Item" in source
+    assert "exclude: /list" in source
+
+
+@pytest.mark.parametrize("is_checked", [True, False])
+@pytest.mark.parametrize(
+    ("markup", "name", "usual", "later"),
+    [
+        ("<script>var config = {vendor: {id: PART}};</script>", "v", "7", "8"),
+        ("<script>var config = {vendor: {id: PART, verified: !0}};</script>", "v", "7", "8"),
+        ("<script>const vendorId = PART;</script>", "v", "7", "8"),
+        ('<div class="offer" data-vendor-id="PART"></div>', "v", "7", "8"),
+        ("<script>var config = {shelf: 'PART'};</script>", "shelf", "green", "black"),
+    ],
+)
+def test_a_part_of_a_request_that_the_page_holds_is_a_placeholder(markup, name, usual, later, is_checked):
+    def shown(n, part):
+        path = f"/stock/{n}?{name}={part}&page=1"
+        item = page(f"/n/{n}", f'<h1>Note</h1><b class="rank">1</b>{markup.replace("PART", part)}')
+        return item, RenderedPage(item, [Call(FetchRequest(SITE + path, "GET", {}, b""), page(path, {"stock": 47}))])
+
+    async def fetch(request):
+        return page(request.url.removeprefix(SITE), {"stock": 47})
+
+    pages = ItemPages("/n/{id}", *shown(2, usual), shown(3, usual) if is_checked else None)
+    fields = asyncio.run(ajax_fields("stock", "47", pages, {}, set(), fetch))
+    assert fields["stock"].field.url == f"/stock/{{id}}?{name}={{{name}}}&page=1"
+    assert fields[name].read(shown(4, later)[0]) == later
+
+
 def test_a_short_key_is_an_id_and_no_credential():
     assert "/view?key={key}" in drafted({"/view?key=AB-2": ITEM}).yaml()
 
