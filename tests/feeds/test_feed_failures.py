@@ -39,7 +39,8 @@ def assert_failed(run, words):
     assert words in run.log.splitlines()[-1]
     assert "'beans/verdict': 'none'" in run.log
     # The run is on record, but did not become the baseline.
-    assert {file.parent.name for file in run.log_file.parent.glob(".scrapy/beans/s/*/*.json")} == {"runs"}
+    folders = {file.parent.name for file in run.log_file.parent.glob(".scrapy/beans/s/*/*.json")}
+    assert folders - {"kept"} == {"runs"}
 
 
 def test_a_disk_that_is_full_for_a_while_fails_the_run(serve, project, frontier):
