@@ -100,11 +100,12 @@ def test_encoded_json_joins_the_exporters_array():
     assert json.loads(file.getvalue()) == [1, {"a": 2}, 3]
 
 
-@pytest.mark.skipif(scrapy.version_info < (2, 19), reason="Older releases may not have this warning.")
 def test_scrapy_warns_of_a_field_without_a_column_when_asked(caplog):
     exporter = CsvItemExporter(io.BytesIO(), fields_to_export=["a"])
     exporter.export_item({"a": 1, "b": 2})
     assert caplog.records == []
+    # Scrapy 2.16 has no such warning.
+    has_warning = scrapy.version_info >= (2, 19) or hasattr(exporter, "_autodetected_fields")
     warn_of_dropped_fields(exporter)
     exporter.export_item({"a": 1, "b": 2})
-    assert "['b']" in caplog.text
+    assert ("['b']" in caplog.text) is has_warning
