@@ -3,7 +3,6 @@
 import io
 import json
 
-import pytest
 import scrapy
 from scrapy.exporters import CsvItemExporter, JsonItemExporter
 
