@@ -3,6 +3,7 @@
 Frontiers store them with queued requests, so a key is never renamed or given another meaning.
 """
 
+from collections.abc import Container
 from enum import Enum, auto
 from typing import Literal
 
@@ -213,3 +214,8 @@ BROKEN_STREAM = "beans_broken_stream"
 
 UNCONFIRMED = "beans_unconfirmed"
 """The flag of a response that stands for a redirect which another proxy has yet to confirm."""
+
+
+def is_field_request(keys: Container[str]) -> bool:
+    """Whether this is the meta of a field's request. A dry run's page has `AJAX` too, but is a page like any other."""
+    return AJAX in keys and PREVIEW not in keys

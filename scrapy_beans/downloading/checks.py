@@ -104,7 +104,7 @@ def _format_fault(beans: list[type[Bean]], request: Request, response: Response)
 def _may_be_empty(bean: type[Bean], request: Request, response: Response) -> bool:
     options = options_of(bean)
     # A fragment of rows is empty when there are none.
-    is_call = meta.AJAX in request.meta and meta.PREVIEW not in request.meta
+    is_call = meta.is_field_request(request.meta)
     is_rows = is_call and options.each is not None and not options.each.startswith("$")
     is_after_last_page = request.meta.get(meta.PAGING, {}).get("may_end", False)
     return is_rows or is_after_last_page or response.status in (*_BODILESS, *options.accept_status)

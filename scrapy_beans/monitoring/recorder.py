@@ -286,7 +286,7 @@ class Recorder:
                 page.counts[mark] = int(streaks[each.name] >= LEAST_IN_A_ROW)
 
     def _response_received(self, response: Response, request: Request) -> None:
-        if meta.AJAX in request.meta and meta.PREVIEW not in request.meta:
+        if meta.is_field_request(request.meta):
             self._count_host(request, "successes" if response.status < 400 else "http_errors")
 
     def _ajax_failed(self, request: Request) -> None:

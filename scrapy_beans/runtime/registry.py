@@ -29,8 +29,7 @@ def all_beans(crawler: Crawler) -> set[type[Bean]]:
 
 def readers_of(crawler: Crawler, request: Request) -> list[type[Bean]]:
     """The beans that will read the whole reply, if it comes from the request's URL."""
-    # A dry run's page bypasses the scheduler as a field's request does, but is routed like any other page.
-    if meta.AJAX in request.meta and meta.PREVIEW not in request.meta:
+    if meta.is_field_request(request.meta):
         return [bean] if (bean := request.meta.get(meta.AJAX_BEAN)) else []
     if not has_beans(crawler.spider):
         return []
