@@ -21,16 +21,13 @@ from scrapy_beans.extraction.conditions import page_test
 from scrapy_beans.extraction.extract import read_offline
 from scrapy_beans.fields.derived import WholePage
 from scrapy_beans.fields.first import First
-from scrapy_beans.fields.given import Carried, Const, CurrentRequest, Param, Trail, Url
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.link import Link, UrlField
 from scrapy_beans.fields.markdown import Markdown
-from scrapy_beans.fields.response import Header, Status
 from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Text
 from scrapy_beans.paging.pagers import NextLink
+from scrapy_beans.rules.fields import GIVEN
 
-# No redesign of a page's body can break these.
-_NOT_IN_BODY = (Param, Carried, Url, CurrentRequest, Trail, Const, Header, Status)
 _BY_HAND = "Look at today's page with `scrapy beans try`, and correct it by hand."
 _REDRAFT = "If the page still shows the value, give it to `scrapy beans draft`. If not, remove the field."
 
@@ -251,7 +248,8 @@ def _problems(bean: type[Bean], page: Page) -> Sequence[Any]:
 def _reads_body(field: Field, step: Step) -> bool:
     """Whether the field can be read from a page's body, with no other field and no request."""
     needs = step.needs
-    return not (isinstance(field, _NOT_IN_BODY) or needs.ajax_urls or needs.all_values or needs.placeholders)
+    # A given value is not in the page's body, so no redesign can break it.
+    return not (isinstance(field, GIVEN) or needs.ajax_urls or needs.all_values or needs.placeholders)
 
 
 def _plain(shape: Shape) -> Any:

@@ -23,15 +23,15 @@ from scrapy_beans.fields.given import Const
 from scrapy_beans.paging import NextLink
 from scrapy_beans.pipelines.unique import Unique
 from scrapy_beans.rules import RuleError, read_rules
-from scrapy_beans.rules.fields import _IMPLIED, CALLS, PAGERS, TYPES
+from scrapy_beans.rules.fields import CALLS, IMPLIED_TYPES, PAGERS, TYPES
 from scrapy_beans.rules.options import ACTIONS
 from scrapy_beans.rules.reading import VERSION
+from scrapy_beans.rules.scalars import REFUSED_CHARACTERS
 
 _KEYS = {call.kind: call.key for call in (*CALLS.values(), *PAGERS.values(), *ACTIONS.values())}
 _TYPE_NAMES = {kind: name for name, kind in reversed(TYPES.items())}
 _ONE_OR_MORE = ("names", "attrs", "carry", "type", "header")
 _USE_PYTHON = "Write the bean as Python."
-_NOT_IN_RULES = re.compile("[\0\a\b\ud800-\udfff]")
 _PLAIN = re.compile(r"(?:[^\W\d]|[/$]|\.[^\W\d])(?:[\w./$*+=>~()^@&%;|{}-]|[: ](?=[\w.>+~])|(?<=\w)[#?](?=\w))*")
 _NOT_TEXT = {"null", "true", "false", "yes", "no", "on", "off", "y", "n", ".inf", ".nan"}
 _FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
@@ -92,7 +92,7 @@ class RuleWriter:
         match value:
             case Enum():
                 return self.value(value.value)
-            case str() if found := _NOT_IN_RULES.search(value):
+            case str() if found := REFUSED_CHARACTERS.search(value):
                 raise DeclarationError(f"a rule file cannot hold the character U+{ord(found[0]):04X}. {_USE_PYTHON}")
             case None | str() | int() | float():
                 return value
@@ -155,7 +155,7 @@ class RuleWriter:
             raise DeclarationError(f"a rule file cannot hold {what}. {_USE_PYTHON}")
         written: dict[str, Any] = self.value(field)
         written |= {key: name for key in ("param", "carried") if written.get(key, "") is None}
-        implied = "StoredFile" if written.get("download") else _IMPLIED.get(next(iter(written)), "str")
+        implied = "StoredFile" if written.get("download") else IMPLIED_TYPES.get(next(iter(written)), "str")
         annotation = self.annotation(source.annotation_of(bean, name))
         return written if annotation == implied else written | {"type": annotation}
 

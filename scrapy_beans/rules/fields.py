@@ -129,7 +129,7 @@ GIVEN = (Param, Carried, Url, CurrentRequest, Trail, Const, Header, Status)
 _EXPECTED = "a field, such as {text: h1}"
 _A_NEXT = "a field such as {link: a.next}, a pager such as {page_number: page} or next_link, or a registered pager"
 # The kinds that do not give text.
-_IMPLIED = {
+IMPLIED_TYPES = {
     "exists": "bool",
     "trail": "list[str]",
     "current_request": "any",
@@ -149,7 +149,7 @@ def read_field(node: Node, context: RuleContext) -> tuple[Any, Field]:
             annotation = annotation_of(scalars.text(written), context)
     else:
         downloads = "download" in entries and scalars.boolean(entries["download"])
-        annotation = annotation_of("StoredFile" if downloads else _IMPLIED.get(call.key, "str"), context)
+        annotation = annotation_of("StoredFile" if downloads else IMPLIED_TYPES.get(call.key, "str"), context)
     return annotation, call.build(replace(given, entries=entries), replace(context, shape=Shape.of(annotation)))
 
 

@@ -9,7 +9,7 @@ from scrapy_beans.rules.nodes import Fault, MappingNode, Node, ScalarNode, Seque
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _NUMBER_LIKE = re.compile(r"[-+]?(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|0[xo][0-9a-fA-F]+")
-_ESCAPED = re.compile("[\0\a\b\ud800-\udfff]")
+REFUSED_CHARACTERS = re.compile("[\0\a\b\ud800-\udfff]")
 
 
 def text(node: Node) -> str:
@@ -21,7 +21,7 @@ def text(node: Node) -> str:
         raise Fault(node.line, f"YAML reads the rest of the line, from #, as a comment. {advice}")
     if is_null(node):
         raise Fault(node.line, "expected text, and found nothing. Give a value, in quotes if it is the word null.")
-    if found := _ESCAPED.search(node.text):
+    if found := REFUSED_CHARACTERS.search(node.text):
         advice = "Double the backslash, or in YAML use single quotes."
         raise Fault(node.line, f"an escape such as \\b gave the character U+{ord(found[0]):04X}. {advice}")
     return node.text
