@@ -38,7 +38,7 @@ def entry(n: int, host: str, parent: Lease | None) -> Entry:
 
 
 async def drive(settings: dict[str, str], shape: str, queued: int) -> tuple[float, float, float]:
-    store, host = build_store(settings["BEANS_FRONTIER"], Settings(settings), Spider("queues")), SHAPES[shape]
+    store, host = build_store(Settings(settings), Spider("queues")), SHAPES[shape]
 
     async def exchange(changes: Changes, total: int) -> list[Lease]:
         return (await store.exchange(changes, Capacity(total, total, {"full.example": 0}))).leases

@@ -31,7 +31,6 @@ from scrapy_beans.commands.spiders import (
     rule_spider,
     unknown_spider,
 )
-from scrapy_beans.config import Config
 from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError
@@ -192,7 +191,7 @@ def check_settings(crawler: Crawler) -> Iterator[CheckResult]:
     """Raises what the add-ons or the frontier's store would."""
     settings = crawler.settings
     crawler.addons.load_settings(settings)
-    build_store(Config.from_settings(settings).frontier, settings, crawler.spider or crawler.spidercls)
+    build_store(settings, crawler.spider or crawler.spidercls)
     formats, schemes = settings.getwithbase("FEED_EXPORTERS"), settings.getwithbase("FEED_STORAGES")
     for uri, options in settings.getdict("FEEDS").items():
         if not formats.get(name := options.get("format")) and name is not None:

@@ -41,10 +41,9 @@ class FailedCommand(ScrapyCommand):
         assert self.settings is not None
         spider = find_spider(self.settings, opts.name or opts.spider)
         settings = spider_settings(self.settings, spider)
-        config = Config.from_settings(settings)
-        if not config.is_durable:
+        if not Config.from_settings(settings).is_durable:
             raise BeansError("only a disk or Redis frontier outlives its crawl. Add the crawl's -s JOBDIR=FOLDER.")
-        asyncio.run(_visit(build_store(config.frontier, settings, spider), opts))
+        asyncio.run(_visit(build_store(settings, spider), opts))
 
 
 async def _visit(store: Store, opts: Namespace) -> None:

@@ -45,7 +45,7 @@ class StoredCrawl(CrawlView):
     @asynccontextmanager
     async def store(self) -> AsyncIterator[Store]:
         """Attach only briefly, since a retry locks a JOBDIR and the next run must find it free."""
-        store = build_store(self._config.frontier, self.spider.settings, self.spider)
+        store = build_store(self.spider.settings, self.spider)
         try:
             await store.attach()
             yield store

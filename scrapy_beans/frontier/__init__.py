@@ -50,9 +50,10 @@ __all__ = [
 ]
 
 
-def build_store(frontier: str, settings: BaseSettings, spider: Spider | type[Spider]) -> Store:
-    """The store that the settings choose, not yet open. `frontier` is its name in an error."""
-    store_class = Config.from_settings(settings).store
+def build_store(settings: BaseSettings, spider: Spider | type[Spider]) -> Store:
+    """The store that the settings choose, not yet open."""
+    config = Config.from_settings(settings)
+    frontier, store_class = config.frontier, config.store
     if not issubclass(store_class, Store):
         raise SettingsError(f"BEANS_FRONTIER: {frontier} must be a subclass of scrapy_beans.frontier.Store.")
     if inspect.isabstract(store_class):

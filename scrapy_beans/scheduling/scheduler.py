@@ -58,7 +58,7 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         self._engine = EngineAdapter(crawler)
         self._limiter = CrawlState.of(crawler).limiter
         self._in_flight = InFlightRequests(self._engine, self._limiter)
-        self.store = build_store(self._config.frontier, crawler.settings, self._spider)
+        self.store = build_store(crawler.settings, self._spider)
         self.state = StoreReply()
         self._serializer = RequestSerializer(self._spider, durable=self.store.durable)
         self._entries = EntryFactory(crawler, self._engine, self._serializer)

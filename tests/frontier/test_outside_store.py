@@ -87,4 +87,4 @@ class SharedButForgetful(FileStore):
 def test_a_store_that_cannot_work_is_refused(store, message):
     settings = Settings({"BEANS_FRONTIER": store, "CRAWL_FILE": "crawl"})
     with pytest.raises(SettingsError, match=message):
-        build_store(Config.from_settings(settings).frontier, settings, Spider("s"))
+        build_store(settings, Spider("s"))
