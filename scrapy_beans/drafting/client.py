@@ -21,7 +21,7 @@ _SAVE_IT = "Or save the page from your browser, and pass that file with --url."
 
 
 @dataclass(frozen=True)
-class Call:
+class ScriptRequest:
     """A request that a page's script made, and its reply."""
 
     request: FetchRequest
@@ -31,7 +31,7 @@ class Call:
 @dataclass(frozen=True)
 class RenderedPage:
     page: Page
-    calls: list[Call]
+    calls: list[ScriptRequest]
 
 
 class SiteClient:
@@ -68,7 +68,7 @@ class SiteClient:
     async def _render(self, url: str) -> RenderedPage:
         from scrapy_playwright.page import PageMethod
 
-        pending: list[asyncio.Task[Call | None]] = []
+        pending: list[asyncio.Task[ScriptRequest | None]] = []
 
         def answered(response: Any) -> None:
             if response.request.resource_type in ("xhr", "fetch") and response.ok and len(pending) < _MOST_CALLS:
@@ -94,13 +94,13 @@ class SiteClient:
         return RenderedPage(page, calls)
 
 
-async def _call(response: Any) -> Call | None:
+async def _call(response: Any) -> ScriptRequest | None:
     from playwright.async_api import Error
 
     sent = response.request
     with suppress(Error):
         request = FetchRequest(sent.url, sent.method, sent.headers, sent.post_data_buffer or b"")
-        return Call(request, Page(await response.body(), response.url, headers=response.headers))
+        return ScriptRequest(request, Page(await response.body(), response.url, headers=response.headers))
     return None
 
 

@@ -105,14 +105,14 @@ def _quoted(text: str) -> str:
     return "'" + json.dumps(text, ensure_ascii=False)[1:-1].replace('\\"', '"').replace("'", "\\'") + "'"
 
 
-class Route(NamedTuple):
+class DataRoute(NamedTuple):
     """The way from the top of some data to a value."""
 
     steps: tuple[str, ...] = ()
     keys: tuple[str, ...] = ()
 
-    def then(self, step: str, key: str = "") -> "Route":
-        return Route((*self.steps, step), (*self.keys, key) if key else self.keys)
+    def then(self, step: str, key: str = "") -> "DataRoute":
+        return DataRoute((*self.steps, step), (*self.keys, key) if key else self.keys)
 
 
 def _labelled(items: list[Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
@@ -131,9 +131,9 @@ def _labelled(items: list[Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
 def schema_org_paths(page: Page) -> Iterator[DataPath]:
     """The paths into the thing that `SchemaOrg` reads for each of the page's types."""
     for source, name, thing, depth in things_of(page):
-        found: dict[Route, list[Any]] = {}
+        found: dict[DataRoute, list[Any]] = {}
         with suppress(ReadError):
-            _gather_thing(thing, Route(), found)
+            _gather_thing(thing, DataRoute(), found)
         for route, values in found.items():
             stability = max(0.5, 1 - 0.02 * len(route.keys) - 0.15 * depth)
             yield DataPath(source, name, "$" + "".join(route.steps), route.keys, values, stability)
@@ -159,7 +159,7 @@ def things_of(page: Page) -> Iterator[tuple[Source, str, Thing, int]]:
                 level = [each for node in level for each in flattened(list(node.values())) if type(each) is dict]
 
 
-def _gather_thing(thing: Thing, route: Route, found: dict[Route, list[Any]]) -> None:
+def _gather_thing(thing: Thing, route: DataRoute, found: dict[DataRoute, list[Any]]) -> None:
     for key in thing:
         if key.startswith("@") or len(found) > 500:
             continue
@@ -298,13 +298,13 @@ class _Walk:
     """Gathers the values of plain JSON by their routes. An object that app state shares is entered a few times only."""
 
     def __init__(self, documents: list[Any]) -> None:
-        self.found: dict[Route, list[Any]] = {}
+        self.found: dict[DataRoute, list[Any]] = {}
         self._entered: Counter[int] = Counter()
         self.visited = 0
         for document in documents:
-            self._visit(document, Route())
+            self._visit(document, DataRoute())
 
-    def _visit(self, value: Any, route: Route) -> None:
+    def _visit(self, value: Any, route: DataRoute) -> None:
         self.visited += 1
         if not isinstance(value, dict | list):
             if value is not None and value != "":

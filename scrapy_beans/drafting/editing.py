@@ -12,7 +12,7 @@ from typing import Any
 from scrapy_beans.beans import Bean, Options, fields_of, options_of
 from scrapy_beans.drafting.edited_file import Change, EditedFile, lines_of
 from scrapy_beans.drafting.python_edits import PythonFile
-from scrapy_beans.drafting.rule_edits import RuleFile
+from scrapy_beans.drafting.rule_edits import EditedRuleFile
 from scrapy_beans.drafting.source import annotation_of, beans_in, class_options, expression, same
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.runtime.atomic_write import write_whole
@@ -88,7 +88,7 @@ def plan_edits(
                     path, is_rule_file = _file_of(owner, rule_files)
                     if (real := path.resolve()) not in files:
                         files[real] = (
-                            RuleFile(path, variables or {}, registry or {}) if is_rule_file else PythonFile(path)
+                            EditedRuleFile(path, variables or {}, registry or {}) if is_rule_file else PythonFile(path)
                         )
                     files[real].apply(change)
                     done.add((owner, name))

@@ -11,7 +11,7 @@ from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.beans.pager import Pager
 from scrapy_beans.drafting.mending_fields import FieldMender, shown
 from scrapy_beans.drafting.mending_lists import mend_next, mend_rows, next_url, turns_page
-from scrapy_beans.drafting.parts import Comparison, Part, changed, only_reading
+from scrapy_beans.drafting.parts import PairedParts, Part, changed, only_reading
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.values import same
 from scrapy_beans.errors import ReadError
@@ -47,7 +47,7 @@ class BeanMender:
         self._doubts: dict[str, str] = {}
 
     def mend(self, bean: type[Bean], before: Sequence[Page], after: Sequence[Page]) -> type[Bean]:
-        pages = Comparison.of_pages(before, after, _conversion(bean))
+        pages = PairedParts.of_pages(before, after, _conversion(bean))
         options, parts = options_of(bean), pages
         new_options: dict[str, Any] = {}
         if options.each:
@@ -68,7 +68,7 @@ class BeanMender:
             self.reasons |= self._doubts
         return mended
 
-    def _mend_fields(self, bean: type[Bean], parts: Comparison, prefix: str) -> dict[str, Proposal]:
+    def _mend_fields(self, bean: type[Bean], parts: PairedParts, prefix: str) -> dict[str, Proposal]:
         self._mended[bean] = bean
         steps = {step.name: step for step in BeanReader.of(bean).steps}
         fields: dict[str, Proposal] = {}
@@ -92,7 +92,7 @@ class BeanMender:
         return fields
 
     def _mend_nested(
-        self, key: str, old: Field, shape: Shape, parts: Comparison, is_required: bool
+        self, key: str, old: Field, shape: Shape, parts: PairedParts, is_required: bool
     ) -> tuple[Field, type[Bean]]:
         inner, new = shape.element.type, old
         if isinstance(old, Nested) and not old.selector:
@@ -104,8 +104,8 @@ class BeanMender:
         return new, self._mended.get(inner, inner)
 
     def _mend_container(
-        self, key: str, old: Any, bean: type[Bean], parts: Comparison, many: bool, is_required: bool = False
-    ) -> tuple[Any, Comparison]:
+        self, key: str, old: Any, bean: type[Bean], parts: PairedParts, many: bool, is_required: bool = False
+    ) -> tuple[Any, PairedParts]:
         """The field that selects the bean's rows today, and the rows."""
         options = _conversion(bean)
         rows = parts.inside(old, old, options, many)
@@ -125,7 +125,7 @@ class BeanMender:
         return new, parts.inside(old, new, options, many)
 
     def _mend_field(
-        self, key: str, old: Field, shape: Shape, parts: Comparison, is_required: bool = False
+        self, key: str, old: Field, shape: Shape, parts: PairedParts, is_required: bool = False
     ) -> Field | None:
         """The field to put in the place of a broken one."""
         if not parts.after:
@@ -161,7 +161,7 @@ class BeanMender:
         (self._doubts if isinstance(old, Exists) else self.reasons)[key] = reason
         return None
 
-    def _refuse_doubles(self, bean: type[Bean], fields: dict[str, Proposal], parts: Comparison, prefix: str) -> None:
+    def _refuse_doubles(self, bean: type[Bean], fields: dict[str, Proposal], parts: PairedParts, prefix: str) -> None:
         """Take back a mended field that now reads the same as another, from which it differed."""
         olds = {
             step.name: Proposal(_plain(shape_of(bean, step.name)), only_reading(fields_of(bean)[step.name]))
@@ -192,7 +192,7 @@ class BeanMender:
                     f"The only place found for it reads the same as {other}, from which it used to differ. {_REDRAFT}"
                 )
 
-    def _mend_next(self, old: Field | Pager, pages: Comparison) -> Field | None:
+    def _mend_next(self, old: Field | Pager, pages: PairedParts) -> Field | None:
         if isinstance(old, Field | NextLink):
             earlier = [pages.pairs.get(today) for today in pages.after if next_url(old, today) is None]
             if not any(part and next_url(old, part) for part in earlier):
@@ -210,7 +210,7 @@ class BeanMender:
                 self.reasons["next="] = f"The {name} of its {type(old).__name__} is no longer found. {_BY_HAND}"
         return None
 
-    def _mend_only_if(self, bean: type[Bean], old: str, pages: Comparison) -> str | None:
+    def _mend_only_if(self, bean: type[Bean], old: str, pages: PairedParts) -> str | None:
         """It can follow a selector that was mended, if it was the same."""
 
         def holds(test: str, parts: Sequence[Part]) -> bool:
@@ -229,7 +229,7 @@ class BeanMender:
         self.reasons["only_if="] = f"It matches none of today's pages, so they are all skipped. {_BY_HAND}"
         return None
 
-    def _check_whole(self, bean: type[Bean], mended: type[Bean], pages: Comparison) -> None:
+    def _check_whole(self, bean: type[Bean], mended: type[Bean], pages: PairedParts) -> None:
         """Report what fails only in the whole bean, such as a `Custom` field or `clean`."""
         has_code = hasattr(bean, "clean") or any(step.needs.all_values for step in BeanReader.of(bean).steps)
         if self.reasons or not has_code:

@@ -29,7 +29,7 @@ from scrapy_beans.drafting.likeness import (
     names_of,
     row_link_test,
 )
-from scrapy_beans.drafting.parts import Comparison, Part, changed, is_list
+from scrapy_beans.drafting.parts import PairedParts, Part, changed, is_list
 from scrapy_beans.drafting.proposals import Candidate, Proposal
 from scrapy_beans.drafting.selectors import affinity, selectors_for_all
 from scrapy_beans.drafting.values import comparable, same
@@ -56,7 +56,7 @@ _FORMER = re.compile(r"(?<![a-z])(?:old|was|former|previous|strike|struck|line-t
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundValue:
     """The value that the field should have in one of today's parts, and the fields that read it there."""
 
     part: Part
@@ -69,7 +69,7 @@ class Finding:
 class FieldMender:
     """Compares what a field read with what it reads today. `old` is the field, with no `| None` in its type."""
 
-    def __init__(self, name: str, old: Proposal, parts: Comparison, *, required: bool) -> None:
+    def __init__(self, name: str, old: Proposal, parts: PairedParts, *, required: bool) -> None:
         self.name, self.old, self.parts, self.required = name, old, parts, required
         self.had = {part: value for part in parts.before if (value := part.read(old)) is not None}
         self._text = list[str] if is_list(old) else str
@@ -252,7 +252,7 @@ class FieldMender:
             and all(other.read(spare) is None or same(other.read(spare), self.had[other]) for other in others)
         ]
 
-    def _findings(self, part: Part) -> Iterator[Finding]:
+    def _findings(self, part: Part) -> Iterator[FoundValue]:
         """What the value may be today, from the best evidence to the least."""
         old = self._old_value(part)
         if is_list(self.old) and is_url(self._old_links):
@@ -267,7 +267,7 @@ class FieldMender:
             is_backed = any(same(each.value, old) for each in witnessed) or len(set(map(_origin, places))) > 1
             # So short a value may be anywhere by chance.
             needs = 2.0 if len(comparable(str(old))) < 3 else USABLE if is_backed or is_prose(old) else STABLE
-            yield Finding(part, old, places, f"it finds the old value, {shown(old)}", needs)
+            yield FoundValue(part, old, places, f"it finds the old value, {shown(old)}", needs)
         if not is_figure:
             yield from witnessed
         if old is not None and self.old.annotation == self._text and not is_url(old) and not self.old.field.parse:
@@ -284,7 +284,7 @@ class FieldMender:
         today, before = (pattern.findall(each.page.text) for each in (part, self.parts.pairs[part]))
         return len(today) == len(before) == 1 and float(today[0]) != float(before[0])
 
-    def _of_own_link(self, row: Part) -> Iterator[Finding]:
+    def _of_own_link(self, row: Part) -> Iterator[FoundValue]:
         """In a row that is new, the URL or the text of its own link, if that is what the field read in the old rows."""
         fits = self._is_own_link
         earlier = [(value, links_of(part, fits)) for part, value in list(self.had.items())[:SAMPLES]]
@@ -292,13 +292,13 @@ class FieldMender:
             today = {link[side] for link in links_of(row, fits)} - {""}
             if len(today) == 1 and all(any(same(value, link[side]) for link in links) for value, links in earlier):
                 places = self._places(row, value := today.pop(), str, {})
-                yield Finding(row, value, places, f"it reads the {what} of each row's own link, as it did before")
+                yield FoundValue(row, value, places, f"it reads the {what} of each row's own link, as it did before")
 
     @cached_property
     def _is_own_link(self) -> LinkTest | None:
         return row_link_test(self.parts.before)
 
-    def _witnessed(self, part: Part, old: Any) -> Iterator[Finding]:
+    def _witnessed(self, part: Part, old: Any) -> Iterator[FoundValue]:
         """What the spare places hold today, if that is typed data or another kind of source agrees."""
         seen: list[Any] = []
         found = []
@@ -327,7 +327,7 @@ class FieldMender:
             else:
                 continue
             weight = len(set(map(_origin, witnesses))), any(each.source == "schema" for each in places), len(origins)
-            found.append((weight, Finding(part, value, places, evidence)))
+            found.append((weight, FoundValue(part, value, places, evidence)))
         yield from (finding for _, finding in sorted(found, key=lambda each: each[0], reverse=True))
 
     def _named(self, part: Part) -> Iterator[Candidate]:
@@ -340,7 +340,7 @@ class FieldMender:
                 if all(each.read(named) is None for each in earlier):
                     yield named
 
-    def _edited(self, part: Part, old: Any) -> Iterator[Finding]:
+    def _edited(self, part: Part, old: Any) -> Iterator[FoundValue]:
         """Texts that are the old one with some edits."""
         many = isinstance(old, list)
         texts = [path.values if many else path.values[0] for path in data_paths(part.page)]
@@ -351,9 +351,9 @@ class FieldMender:
             origins = {_origin(each) for each in places if each.stability >= USABLE}
             if places and (len(origins) > 1 or (many and is_prose(old))):
                 evidence = f"it finds the old value with some edits, {shown(text)}"
-                yield Finding(part, part.read(places[0]), places, evidence)
+                yield FoundValue(part, part.read(places[0]), places, evidence)
 
-    def _link_findings(self, part: Part) -> Iterator[Finding]:
+    def _link_findings(self, part: Part) -> Iterator[FoundValue]:
         """A list's links come and go, so look for the group that has most of the old ones, or links of their form."""
         page, known, fits = part.page, set(self._old_links), link_test(self._old_links)
         if not page._is_markup:
@@ -387,7 +387,7 @@ class FieldMender:
                 evidence = (
                     f"it finds {kept} of the {len(old)} old links" if kept else "its links have the old ones' form"
                 )
-                yield Finding(part, part.read(places[0]), places, evidence, needs=0.0 if kept > 1 else USABLE)
+                yield FoundValue(part, part.read(places[0]), places, evidence, needs=0.0 if kept > 1 else USABLE)
 
     def mend(self) -> Iterator[Candidate]:
         """The fields that the evidence supports, best first."""
@@ -410,7 +410,7 @@ class FieldMender:
                         ranked[key] = rank, replace(place, evidence=evidence)
         return (place for _, place in sorted(ranked.values(), key=lambda each: each[0]))
 
-    def _support(self, place: Candidate, finding: Finding, searched: Sequence[Sequence[Finding]]) -> int:
+    def _support(self, place: Candidate, finding: FoundValue, searched: Sequence[Sequence[FoundValue]]) -> int:
         """In how many of the searched parts the place has a value that was found, or 0 if it cannot be trusted."""
         needs = max(finding.needs, _STABLE_DATA) if place.source == "data" else finding.needs
         if place.stability < min(needs, _BY_LUCK):

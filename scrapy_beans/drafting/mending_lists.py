@@ -11,7 +11,7 @@ from scrapy_beans.drafting.data_paths import data_paths
 from scrapy_beans.drafting.likeness import LinkTest, ancestry, groups_around, links_of, row_link_test
 from scrapy_beans.drafting.mending_fields import SAMPLES, USABLE, shown
 from scrapy_beans.drafting.next_pages import next_pages
-from scrapy_beans.drafting.parts import Comparison, Part, marks_in, owners_of_marks
+from scrapy_beans.drafting.parts import PairedParts, Part, marks_in, owners_of_marks
 from scrapy_beans.drafting.proposals import Proposal
 from scrapy_beans.drafting.selectors import selectors_for, selectors_for_all
 from scrapy_beans.drafting.values import comparable
@@ -28,7 +28,7 @@ _MOST_SEEDS = 300
 _DEEPEST_ROW = 8
 
 
-def mend_rows(old: Field, parts: Comparison, rows: Comparison, *, many: bool, by_form: bool) -> Proposal | None:
+def mend_rows(old: Field, parts: PairedParts, rows: PairedParts, *, many: bool, by_form: bool) -> Proposal | None:
     """The field that selects today what `old` did. `rows` has the old rows, and `parts` is what holds them.
 
     If no old row is left, and `by_form`, rows may be known by having one link each of the old rows' form.
@@ -121,7 +121,7 @@ def _named_next(page: Page) -> Iterator[Field]:
             yield each.declared
 
 
-def turns_page(link: Proposal, parts: Comparison) -> bool:
+def turns_page(link: Proposal, parts: PairedParts) -> bool:
     """Whether a link led to the next page of the list that it was in."""
     for part in parts.before[:SAMPLES]:
         if not part.rows.containers and isinstance(url := part.read(link), str):
@@ -131,7 +131,7 @@ def turns_page(link: Proposal, parts: Comparison) -> bool:
     return False
 
 
-def mend_next(old: Field | Pager, pages: Comparison) -> Proposal | None:
+def mend_next(old: Field | Pager, pages: PairedParts) -> Proposal | None:
     """A link that is named as the next page, on the pages that had one."""
     expected = {today: url for today, earlier in pages.pairs.items() if (url := next_url(old, earlier))}
     ranked = []

@@ -49,7 +49,7 @@ def only_reading(original: F) -> F:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RowSelection:
     """The rows that `containers` select, one inside the other. With no containers, the page is the only row."""
 
     page: Page
@@ -101,7 +101,7 @@ class Rows:
 class Part:
     """A page, or one row of it."""
 
-    rows: Rows
+    rows: RowSelection
     source: str
 
     def read(self, proposal: Proposal) -> Any:
@@ -160,7 +160,7 @@ def owners_of_marks(rows: Sequence[Part]) -> dict[str, Part]:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairedParts:
     """Old parts and today's. `pairs` has the old part for each of today's that shows the same thing."""
 
     before: Sequence[Part]
@@ -168,15 +168,15 @@ class Comparison:
     pairs: Mapping[Part, Part]
 
     @classmethod
-    def of_pages(cls, before: Sequence[Page], after: Sequence[Page], options: Mapping[str, Any]) -> Comparison:
+    def of_pages(cls, before: Sequence[Page], after: Sequence[Page], options: Mapping[str, Any]) -> PairedParts:
         """Pages are paired by their URL, and those that have none by their order."""
-        old, new = ([Part(Rows(page, options), "") for page in pages] for pages in (before, after))
+        old, new = ([Part(RowSelection(page, options), "") for page in pages] for pages in (before, after))
         by_url = {canonicalize_url(part.page.url): part for part in old if part.page.url}
         pairs = {part: by_url[url] for part in new if (url := canonicalize_url(part.page.url)) in by_url}
         pairs |= zip(*([part for part in parts if not part.page.url] for parts in (new, old)), strict=False)
         return cls(old, new, pairs)
 
-    def inside(self, old: Field, new: Field, options: Mapping[str, Any], many: bool = True) -> Comparison:
+    def inside(self, old: Field, new: Field, options: Mapping[str, Any], many: bool = True) -> PairedParts:
         """The rows that `old` selected and `new` selects. They are paired by the marks that only they share."""
         before, after = _rows_in(self.before, old, options, many), _rows_in(self.after, new, options, many)
         pairs: dict[Part, Part] = {}
@@ -194,17 +194,19 @@ class Comparison:
                     pairs[row] = old_row
                     taken.add(old_row)
         old_rows, new_rows = ([row for rows in side.values() for row in rows] for side in (before, after))
-        return Comparison(old_rows, new_rows, pairs)
+        return PairedParts(old_rows, new_rows, pairs)
 
-    def whole_pages(self) -> Comparison:
+    def whole_pages(self) -> PairedParts:
         before, after = (list(dict.fromkeys(part.rows.page for part in side)) for side in (self.before, self.after))
         return self.of_pages(before, after, self.before[0].rows.options if before else {})
 
 
-def _rows_in(parts: Sequence[Part], container: Field, options: Mapping[str, Any], many: bool) -> dict[Rows, list[Part]]:
+def _rows_in(
+    parts: Sequence[Part], container: Field, options: Mapping[str, Any], many: bool
+) -> dict[RowSelection, list[Part]]:
     found = {}
     for outer in dict.fromkeys(part.rows for part in parts):
-        rows = Rows(outer.page, options, (*outer.containers, container)).parts()
+        rows = RowSelection(outer.page, options, (*outer.containers, container)).parts()
         found[outer] = rows if many or outer.containers else rows[:1]
     return found
 

@@ -8,7 +8,7 @@ from scrapy_beans.drafting.guesses import Guess, Trial
 from scrapy_beans.drafting.markup_guesses import body_guesses, markup_guesses
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.result import Draft
-from scrapy_beans.drafting.row_guesses import Rows, list_guesses, rows_of, xml_guesses
+from scrapy_beans.drafting.row_guesses import RowGuess, list_guesses, rows_of, xml_guesses
 from scrapy_beans.extraction import Page
 from scrapy_beans.fields.text import Nested
 
@@ -49,7 +49,7 @@ def _html_fields(pages: Sequence[Page]) -> tuple[str | None, dict[str, Proposal]
     return None, Trial(pages).best(guesses)
 
 
-def _nested(pages: Sequence[Page], groups: list[Rows]) -> Iterator[Guess]:
+def _nested(pages: Sequence[Page], groups: list[RowGuess]) -> Iterator[Guess]:
     """A list of beans for each of the largest tables and groups of rows."""
     for rows in [each for each in groups if each.is_table or each.share > 0.25][:2]:
         if len(fields := Trial(pages, rows.css).best(rows.guesses)) > 1:

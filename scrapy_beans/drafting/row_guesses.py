@@ -31,7 +31,7 @@ _UNTELLING = frozenset(
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowGuess:
     """Elements that are alike, and the fields of one."""
 
     name: str
@@ -42,7 +42,7 @@ class Rows:
     is_table: bool = False
 
 
-def rows_of(content: Content) -> list[Rows]:
+def rows_of(content: Content) -> list[RowGuess]:
     """The page's tables and groups of rows, the largest first."""
     return sorted((*_tables(content), *_cards(content)), key=lambda rows: -rows.share)
 
@@ -108,7 +108,7 @@ def _selector_of_all(content: Content, elements: list[Element]) -> str | None:
     return found[0].css if found and found[0].stability >= 0.25 else None
 
 
-def _tables(content: Content) -> Iterator[Rows]:
+def _tables(content: Content) -> Iterator[RowGuess]:
     for element in sorted((each for each in content.elements if each.tag == "table"), key=size, reverse=True)[:4]:
         try:
             table = indexed(content.page._document, Table, element.node)
@@ -135,14 +135,16 @@ def _tables(content: Content) -> Iterator[Rows]:
         if css and len(guesses) > 1:
             captions = [content.text(each) for each in element.children if each.tag == "caption"]
             name = field_name(captions[0] if captions else _title_before(content, element)) or "rows"
-            yield Rows(name, f"{css} tr", guesses, content.length_of(element) / (content.length or 1), is_table=True)
+            yield RowGuess(
+                name, f"{css} tr", guesses, content.length_of(element) / (content.length or 1), is_table=True
+            )
 
 
 def _look(element: Element) -> tuple[str, str]:
     return element.tag, next((name for name in element.classes if name_stability(name)), "")
 
 
-def _cards(content: Content) -> Iterator[Rows]:
+def _cards(content: Content) -> Iterator[RowGuess]:
     groups: dict[tuple[object, ...], list[Element]] = defaultdict(list)
     for element in content.elements:
         if element.tag in _ROW_TAGS and size(element) and element.children and (parent := element.parent):
@@ -163,7 +165,7 @@ def _cards(content: Content) -> Iterator[Rows]:
             rows = inner if any(telling_names(inner[0])) and all(each.children for each in inner) else rows
         guesses = list(_row_guesses(content, rows[:_SAMPLE]))
         if len(guesses) > 1 and (css := _selector_of_all(content, rows)):
-            yield Rows(_group_name(content, rows[0], "row"), css, guesses, length / content.length)
+            yield RowGuess(_group_name(content, rows[0], "row"), css, guesses, length / content.length)
 
 
 def _has_header(row: Element) -> bool:

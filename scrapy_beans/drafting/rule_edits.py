@@ -128,7 +128,7 @@ class _FileWriter(RuleWriter):
         return super().value(value)
 
 
-class RuleFile(EditedFile):
+class EditedRuleFile(EditedFile):
     def __init__(self, path: Path, variables: Mapping[str, str], registry: Mapping[str, object]) -> None:
         super().__init__(path)
         self._variables, self._registry = variables, registry

@@ -85,18 +85,18 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Rows:
+class PageRows:
     """A page's rows. It repeats another page if they have one of their `digests` in common."""
 
     count: int = 0
     digests: Sequence[str] = ()
 
     @classmethod
-    def of(cls, values: Sequence[Any], *, compared: bool = True) -> Rows:
+    def of(cls, values: Sequence[Any], *, compared: bool = True) -> PageRows:
         return cls(len(values), [_digest(values)] if values and compared else ())
 
 
-RowFinder = Callable[[Page, object], Rows]
+RowFinder = Callable[[Page, object], PageRows]
 """Finds the rows of a page. The second argument is what was read from them, or None if only their number matters."""
 
 
@@ -105,22 +105,22 @@ def row_finder(selector: str, *, spreads: bool = True) -> RowFinder:
     if selector.startswith("$"):
         find = compile_path(selector).find
 
-        def in_json(page: Page, read: object) -> Rows:
+        def in_json(page: Page, read: object) -> PageRows:
             matches = (match if spreads and isinstance(match, list) else [match] for match in find(page._json()))
             rows = [row for match in matches for row in match]
-            return Rows() if all(map(is_absent, rows)) else Rows.of(rows, compared=read is not None)
+            return PageRows() if all(map(is_absent, rows)) else PageRows.of(rows, compared=read is not None)
 
         return in_json
     query = compile_css(selector)
 
-    def in_markup(page: Page, read: object) -> Rows:
+    def in_markup(page: Page, read: object) -> PageRows:
         document = page._document
         nodes = [node for node in query.all(document, None) if not _is_header_or_footer(node)]
         if not nodes or read is None:
-            return Rows(len(nodes))
+            return PageRows(len(nodes))
         # A row's markup may hold a token that is new each time, so its text and its values count as well.
         markup, texts = [document.html(node, True) for node in nodes], [document.text(node) for node in nodes]
-        return Rows(len(nodes), [_digest(markup), *([_digest([texts, read])] if read else ())])
+        return PageRows(len(nodes), [_digest(markup), *([_digest([texts, read])] if read else ())])
 
     return in_markup
 
@@ -229,7 +229,7 @@ class Paging:
         is_expected = self.pager.counts_pages or position.has_all
         return self._turn(position, position, stopped="" if is_expected else f"`{option}` rules out the page")
 
-    def check_for_error(self, position: Position, page: Page, rows: Rows) -> None:
+    def check_for_error(self, position: Position, page: Page, rows: PageRows) -> None:
         """Raises `ReadError` if the site has sent an error in the place of a page that it has promised."""
         is_promised = position.pages and (position.total is not None or not self.pager.counts_pages)
         if is_promised and not (rows.count or position.has_all) and (error := _stated_error(page)):
@@ -241,7 +241,7 @@ class Paging:
             return position
         return replace(position, request=final, first=final)
 
-    async def turn(self, position: Position, scope: Scope, rows: Rows) -> Turn:
+    async def turn(self, position: Position, scope: Scope, rows: PageRows) -> Turn:
         """Take in a page that has been read."""
         pager = self.pager
         if self.may_end(position) and not rows.count:
@@ -315,7 +315,7 @@ class Paging:
             # Whatever is wrong with the request, `next_request` reports it.
             return False
 
-    def _repeat(self, position: Position, rows: Rows) -> Turn | None:
+    def _repeat(self, position: Position, rows: PageRows) -> Turn | None:
         """Past their last page, some sites give that page again, and some the first."""
         if set(rows.digests).isdisjoint((*position.last_digests, *position.first_digests)):
             return None
@@ -382,7 +382,7 @@ class BeanPaging(Paging):
             rows, fault = self._rows(outcome, page), ""
             self.check_for_error(position, page, rows)
         except ReadError as error:
-            rows, fault = Rows(), str(error)
+            rows, fault = PageRows(), str(error)
             if not outcome.problems:
                 outcome.problems.append(self.place.problem(error, page.url))
         if fault and self.pager.counts_pages:
@@ -398,18 +398,18 @@ class BeanPaging(Paging):
         outcome.turn = turn
         return outcome
 
-    def _rows(self, outcome: Outcome, page: Page) -> Rows:
+    def _rows(self, outcome: Outcome, page: Page) -> PageRows:
         """Raises `ReadError` if the page could not be read, which must not pass for its being empty."""
         links = list(dict.fromkeys(link.url for link in (*outcome.links, *outcome.unfollowed)))
         if self._find_rows is None:
             faults = (each for each in outcome.problems if each.cause in ("unreadable", "download"))
             if not links and self.pager.counts_pages and (fault := next(faults, None)):
                 raise ReadError(fault.message.rstrip("."))
-            return Rows.of(links, compared=self.compares_rows)
+            return PageRows.of(links, compared=self.compares_rows)
         read = [*outcome.beans, *links] if self.compares_rows else None
         rows = self._find_rows(page, read)
         if self._row_tests and outcome.rows and not rows.count:
             # `Column` has found data in rows that look like a header or footer, so the page is not past the end.
-            return Rows(outcome.rows, [_digest([outcome.reads, read])])
+            return PageRows(outcome.rows, [_digest([outcome.reads, read])])
         # The bean's fields may know more of the matches for headers.
         return replace(rows, count=min(rows.count, outcome.rows)) if self._has_elements else rows

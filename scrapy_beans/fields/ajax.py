@@ -16,7 +16,7 @@ from scrapy_beans.extraction.base_field import BaseField, CompileContext, select
 from scrapy_beans.extraction.bean_reader import BeanReader
 from scrapy_beans.extraction.failure import FieldFailure
 from scrapy_beans.extraction.matches import Several, arrived, join, then
-from scrapy_beans.extraction.paging import Paging, Position, RowFinder, Rows, Turn, identity, row_finder
+from scrapy_beans.extraction.paging import PageRows, Paging, Position, RowFinder, Turn, identity, row_finder
 from scrapy_beans.extraction.placeholders import Placeholders, as_json, as_word
 from scrapy_beans.extraction.plan import PageReader
 from scrapy_beans.extraction.scope import Reader, Scope
@@ -273,9 +273,9 @@ def _cut_short(scope: Scope, context: CompileContext, cut: ReadError) -> None:
     scope.note_failed(context.place.field)
 
 
-def _rows_of_reply(page: Page, values: Any, *, is_whole: bool) -> Rows:
+def _rows_of_reply(page: Page, values: Any, *, is_whole: bool) -> PageRows:
     data = page._json_or_error if is_whole and not page._is_markup else None
-    return Rows.of(data if isinstance(data, list) else values)
+    return PageRows.of(data if isinstance(data, list) else values)
 
 
 async def _read_reply(read: Reader, reply: Scope) -> Any:

@@ -21,12 +21,12 @@ from scrapy_beans.fields.text import Nested, Text, current_element
 from scrapy_beans.parsing.html import Document, compile_css
 from scrapy_beans.parsing.html.labels import LabelSearch, Pair, pairs_in, without_hidden_repeats
 from scrapy_beans.parsing.html.tables import (
-    Header,
     Heading,
     Keys,
     Role,
     Row,
     Table,
+    TableHeader,
     key_of,
     names_footer,
     plain_name,
@@ -140,7 +140,7 @@ class _ColumnFinder:
         self._name, self._keys = " > ".join(levels), [key_of(level) for level in levels]
         self._without, self._many = without, many
 
-    def heading(self, header: Header | None, scope: Scope) -> Heading:
+    def heading(self, header: TableHeader | None, scope: Scope) -> Heading:
         if header is None:
             raise FieldFailure("the table has no header")
         found = self._found(header, scope)
@@ -168,22 +168,22 @@ class _ColumnFinder:
             return "a title, note or empty row"
         return "a footer row" if row.role is Role.FOOTER and not wants_footer else None
 
-    def is_lacking(self, header: Header | None, scope: Scope) -> bool:
+    def is_lacking(self, header: TableHeader | None, scope: Scope) -> bool:
         return header is None or isinstance(self._found(header, scope), _NoSuchHeader)
 
-    def _is_in(self, header: Header | None, scope: Scope) -> bool:
+    def _is_in(self, header: TableHeader | None, scope: Scope) -> bool:
         return header is not None and isinstance(self._found(header, scope), Heading)
 
     def _is_in_cell(self, table: Table, scope: Scope) -> bool:
         """Whether this table is only the content of a cell in the table that has the column."""
         return any(self._is_in(row.header, scope) for row in rows_around(scope.page._document, table))
 
-    def _found(self, header: Header, scope: Scope) -> Heading | ReadError:
+    def _found(self, header: TableHeader, scope: Scope) -> Heading | ReadError:
         if self not in header.found:
             header.found[self] = self._choose(header, header.matches(self._keys, _keys_in(scope, self._without)))
         return header.found[self]
 
-    def _choose(self, header: Header, matches: list[Heading]) -> Heading | ReadError:
+    def _choose(self, header: TableHeader, matches: list[Heading]) -> Heading | ReadError:
         if len(matches) == 1 and (self._many or not matches[0].is_group):
             return matches[0]
         listing = f"Its headers are {header.listing}." if header.listing else "Its header row has no text."

@@ -5,7 +5,7 @@ import pytest
 
 from scrapy_beans import Page, extract_all
 from scrapy_beans.drafting.ajax import ItemPages, ajax_fields
-from scrapy_beans.drafting.client import Call, RenderedPage
+from scrapy_beans.drafting.client import RenderedPage, ScriptRequest
 from scrapy_beans.drafting.site import draft_site
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import FetchRequest, read_page
@@ -235,7 +235,9 @@ def test_a_part_of_a_request_that_the_page_holds_is_a_placeholder(markup, name, 
     def shown(n, part):
         path = f"/stock/{n}?{name}={part}&page=1"
         item = page(f"/n/{n}", f'<h1>Note</h1><b class="rank">1</b>{markup.replace("PART", part)}')
-        return item, RenderedPage(item, [Call(FetchRequest(SITE + path, "GET", {}, b""), page(path, {"stock": 47}))])
+        return item, RenderedPage(
+            item, [ScriptRequest(FetchRequest(SITE + path, "GET", {}, b""), page(path, {"stock": 47}))]
+        )
 
     async def fetch(request):
         return page(request.url.removeprefix(SITE), {"stock": 47})
@@ -278,7 +280,9 @@ def test_a_request_with_a_credential_gives_no_ajax_field(query, fields):
     def shown(n):
         path = f"/stock/{n}?{query}"
         item = page(f"/n/{n}", f"<h1>Note {n}</h1>")
-        return item, RenderedPage(item, [Call(FetchRequest(SITE + path, "GET", {}, b""), page(path, {"stock": 47}))])
+        return item, RenderedPage(
+            item, [ScriptRequest(FetchRequest(SITE + path, "GET", {}, b""), page(path, {"stock": 47}))]
+        )
 
     async def fetch(request):
         return page(request.url.removeprefix(SITE), {"stock": 47})

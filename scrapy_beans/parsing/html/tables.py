@@ -129,7 +129,7 @@ class Row:
     # Hidden cells that take no place in the grid. Each starts and ends where the next shown cell starts.
     hidden: list[Cell]
     role: Role = Role.DATA
-    header: Header | None = None
+    header: TableHeader | None = None
     # Whether it is taken for a new header though it has only some of the old one's texts.
     is_partial_repeat: bool = False
 
@@ -176,7 +176,7 @@ class Heading:
 Keys = Callable[[LexborNode], tuple[str, ...]]
 
 
-class Header:
+class TableHeader:
     """The header rows that stand over a run of rows."""
 
     def __init__(self, document: Document, rows: list[Row]) -> None:
@@ -273,7 +273,7 @@ class Table:
         self.has_td = any(not cell.is_th for row in self.rows for cell in row.own)
         # Whether the markup says which row is the header. If not, the first row is taken for it.
         self.is_header_marked = True
-        self.header: Header | None = None
+        self.header: TableHeader | None = None
         self._assign_roles()
         self._mark_footer(has_empty_body=any(group.tag == "tbody" and not group.rows for group in groups))
 
@@ -325,7 +325,7 @@ class Table:
                 row.role = Role.DIVIDER
         for row in top:
             row.role = Role.HEADER
-        self.header = header = Header(self._document, top)
+        self.header = header = TableHeader(self._document, top)
         repeats = {self._keys(row) for row in top if row.own} | {tuple(map(self._key, top[-1].cells))}
         # The first cell nearly always tells a row of data from a repeat of the header.
         firsts = {keys[0] for keys in repeats}
@@ -352,7 +352,7 @@ class Table:
                     is_sure = is_later_head or _heads_columns(row) or names.issuperset(self._keys(row))
                     if is_sure or self._repeats_a_name(row, header):
                         row.role, row.is_partial_repeat = Role.HEADER, not is_sure
-                        header = Header(self._document, [row])
+                        header = TableHeader(self._document, [row])
             row.header, before = header, row
 
     def _mark_footer(self, has_empty_body: bool) -> None:
@@ -367,7 +367,7 @@ class Table:
             if row.role is Role.DATA and is_marked:
                 row.role = Role.FOOTER
 
-    def _detached_header(self) -> Header | None:
+    def _detached_header(self) -> TableHeader | None:
         """A grid that scrolls under its header has that in a table of its own, just before it."""
         node: LexborNode | None = self.node
         for _ in range(_WRAPPERS):
@@ -432,12 +432,12 @@ class Table:
         is_split = len(row.cells) > len(before.cells)
         return is_split and (self.is_header_marked or not (self.text(before.cells[0]) or self._has_number(row)))
 
-    def _repeats_a_name(self, row: Row, header: Header) -> bool:
+    def _repeats_a_name(self, row: Row, header: TableHeader) -> bool:
         """Whether a cell has the text of the heading over it."""
         over = header.rows[-1]
         return any(self._key(cell) == self._key(each) != "" for cell in row.own for each in over.under(cell)[:1])
 
-    def _is_short_row(self, row: Row, header: Header) -> bool:
+    def _is_short_row(self, row: Row, header: TableHeader) -> bool:
         """Whether a lone cell may be a value, as against a title or a note across all the columns."""
         if row.role is not Role.DIVIDER or len(row.own) != 1 or self._is_blank(cell := row.own[0]):
             return False
