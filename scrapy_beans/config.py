@@ -14,6 +14,7 @@ from scrapy_beans.errors import SettingsError
 DEFAULTS: dict[str, Any] = {
     "BEANS_ACCEPT": False,
     "BEANS_BROKEN_RATE": 0.5,
+    "BEANS_CHANGES": None,
     "BEANS_CONSOLE_HOST": "127.0.0.1",
     "BEANS_CONSOLE_PORT": None,
     "BEANS_CONSOLE_TOKEN": None,
@@ -28,6 +29,7 @@ DEFAULTS: dict[str, Any] = {
     "BEANS_PROXIES": None,
     "BEANS_PROXY_WAIT": 300,
     "BEANS_REGISTRY": None,
+    "BEANS_REVALIDATE": False,
     "BEANS_SINKS": None,
     "BEANS_STOP_WHEN_BROKEN": False,
     "BEANS_USER_AGENTS": None,
@@ -89,6 +91,7 @@ class Config:
         _refuse_misspellings(settings)
         read = _SettingsReader(settings)
         read.flag("BEANS_CSV_ESCAPE_FORMULAS")
+        read.flag("BEANS_REVALIDATE")
         read.count("CONCURRENT_REQUESTS_PER_DOMAIN", least=1, unset=1)
         concurrency = settings.getint("CONCURRENT_REQUESTS") or LANES_WITH_UNLIMITED_CONCURRENCY
         frontier, store = read.store("BEANS_FRONTIER", unset="disk" if settings["JOBDIR"] else "memory")

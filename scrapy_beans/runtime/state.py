@@ -73,6 +73,8 @@ class CrawlState:
         """How many pages were not fetched, because their `revisit` time had not come."""
         self.renewals = 0
         """How many renewals of a login have begun."""
+        self.changes: dict[str, int] | None = None
+        """With `BEANS_CHANGES`, how many items of the whole crawl are "new", "changed" and "gone" so far."""
         self.is_broken = False
         """Whether the final verdict is that the crawl is broken."""
 

@@ -1,0 +1,1 @@
+"""What is new, changed and gone since the last crawl."""
