@@ -25,6 +25,7 @@ DEFAULTS: dict[str, Any] = {
     "BEANS_LEASE_SECONDS": 60,
     "BEANS_LOOP": False,
     "BEANS_LOOP_INTERVAL": 0,
+    "BEANS_OFFLINE": False,
     "BEANS_PIPELINE_FACTORY": None,
     "BEANS_PROXIES": None,
     "BEANS_PROXY_WAIT": 300,
@@ -74,6 +75,8 @@ class Config:
     stop_when_broken: bool = False
     window: int = 200
     proxy_wait: float = 300
+    offline: bool = False
+    """Whether the run only reads kept pages. It then says nothing of the site as it is today."""
 
     @property
     def is_durable(self) -> bool:
@@ -111,6 +114,7 @@ class Config:
             stop_when_broken=read.flag("BEANS_STOP_WHEN_BROKEN"),
             window=read.count("BEANS_WINDOW", least=20),
             proxy_wait=read.number("BEANS_PROXY_WAIT", "a number of seconds, 0 or more"),
+            offline=read.flag("BEANS_OFFLINE"),
         )
 
 

@@ -35,12 +35,17 @@ class RunCommand(BaseRunSpiderCommand):
         parser.add_argument(
             "--accept", action="store_true", help="the site's change was meant: make this run the baseline"
         )
+        parser.add_argument(
+            "--offline", action="store_true", help="make no request: read the pages that BEANS_REVALIDATE has kept"
+        )
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
         assert self.settings is not None
         if opts.accept:
             self.settings.set("BEANS_ACCEPT", True, priority="cmdline")
+        if opts.offline:
+            self.settings.set("BEANS_OFFLINE", True, priority="cmdline")
         # Scrapy imports the spiders next, where a bad declaration would be a traceback.
         self._spider = find_spider(self.settings, opts.name, opts.spargs)
         settings = spider_settings(self.settings, self._spider)
