@@ -7,4 +7,5 @@ EXPORTERS: dict[str, str] = {
     "jl": f"{__name__}.exporters.JsonLinesExporter",
     "csv": f"{__name__}.csv.CsvExporter",
     "xml": f"{__name__}.exporters.XmlExporter",
+    "parquet": f"{__name__}.parquet.ParquetExporter",
 }

@@ -25,10 +25,9 @@ from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.feeds.exporters import chosen_fields
+from scrapy_beans.feeds.exporters import accepted_beans, chosen_fields
 from scrapy_beans.pipelines.data import holds_bean, json_data
-from scrapy_beans.pipelines.per_bean import item_beans
-from scrapy_beans.runtime.feed_exporter import item_classes, warn_of_dropped_fields
+from scrapy_beans.runtime.feed_exporter import warn_of_dropped_fields
 
 logger = logging.getLogger(__name__)
 
@@ -141,7 +140,7 @@ class CsvExporter(CsvItemExporter):
     @classmethod
     def from_crawler(cls, crawler: Crawler, file: BytesIO, **options: Any) -> Self:
         options.setdefault("escape_formulas", crawler.settings.getbool("BEANS_CSV_ESCAPE_FORMULAS", True))
-        return cls(file, beans=_accepted_beans(crawler, file), stats=crawler.stats, **options)
+        return cls(file, beans=accepted_beans(crawler, file), stats=crawler.stats, **options)
 
     def export_item(self, item: Any) -> None:
         if self._columns is None:
@@ -241,12 +240,3 @@ def _is_number(value: object) -> bool:
     """Decimals and durations are the numbers that JSON data holds as text."""
     number = value.value if isinstance(value, Enum) else value
     return isinstance(number, timedelta) or (isinstance(number, Decimal) and number.is_finite())
-
-
-def _accepted_beans(crawler: Crawler, file: object) -> list[type[Bean]]:
-    beans = item_beans(crawler)
-    classes = item_classes(crawler, file)
-    if not classes:
-        return beans
-    accepted = [bean for bean in beans if issubclass(bean, tuple(classes))]
-    return accepted + [kind for kind in classes if issubclass(kind, Bean) and kind is not Bean]

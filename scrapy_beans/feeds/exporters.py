@@ -1,18 +1,31 @@
-"""JSON, JSON Lines and XML feeds, and a feed's `fields` option."""
+"""JSON, JSON Lines and XML feeds, and a feed's options `fields` and `item_classes`."""
 
 import codecs
 import json
 import re
+from abc import abstractmethod
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
+from scrapy.crawler import Crawler
 from scrapy.exporters import BaseItemExporter, JsonItemExporter, JsonLinesItemExporter, XmlItemExporter
 
+from scrapy_beans.beans import Bean
 from scrapy_beans.pipelines.data import holds_bean, json_data
-from scrapy_beans.runtime.feed_exporter import write_json_element
+from scrapy_beans.pipelines.per_bean import item_beans
+from scrapy_beans.runtime.feed_exporter import item_classes, write_json_element
+
+
+def accepted_beans(crawler: Crawler, file: object) -> list[type[Bean]]:
+    beans = item_beans(crawler)
+    classes = item_classes(crawler, file)
+    if not classes:
+        return beans
+    accepted = [bean for bean in beans if issubclass(bean, tuple(classes))]
+    return accepted + [kind for kind in classes if issubclass(kind, Bean) and kind is not Bean]
 
 
 def chosen_fields(exporter: BaseItemExporter) -> dict[str, str]:
@@ -28,6 +41,15 @@ def chosen_data(exporter: BaseItemExporter, item: object) -> dict[str, Any]:
         return data
     fields = chosen_fields(exporter).items()
     return {title: data.get(name) for name, title in fields if name in data or exporter.export_empty_fields}
+
+
+class WholeFileExporter(BaseItemExporter):
+    """Writes its whole file in `finish_exporting`, by `write` alone. Nothing can be added to that file afterwards."""
+
+    @classmethod
+    @abstractmethod
+    def require_library(cls) -> None:
+        """Raise `SettingsError` if the writer is not installed. Scrapy imports every exporter, used or not."""
 
 
 _ESCAPE = "scrapy_beans.json_escape"
