@@ -67,7 +67,7 @@ OPTIONS = {
     "sink": REGISTERED,
     "client": Syntax(_client, record("", dict.fromkeys(_KAFKA.split(), TEXT)).schema),
     "outage_limit": optional(NUMBER),
-    "check": BOOLEAN,
+    **dict.fromkeys(("check", "delete_gone", "merge"), BOOLEAN),
     **dict.fromkeys(("beans", "children"), several(TEXT)),
     **dict.fromkeys(("names", "headers"), by_name(TEXT)),
     **dict.fromkeys(("batch_size", "max_bytes"), INTEGER),
@@ -81,6 +81,7 @@ COMMON: dict[str, Any] = {
     "batch_size": 500,
     "batch_delay": 0.5,
     "outage_limit": None,
+    "delete_gone": False,
 }
 """The options that every sink takes, with their defaults. `BEANS_SINKS` has the same ones."""
 

@@ -18,6 +18,8 @@ class PendingRecord(NamedTuple):
     """Whether a resumed crawl would scrape it again, if it were not made safe."""
     problem: str | None = None
     """Why no sink may be given it."""
+    is_gone: bool = False
+    """Whether it is to be deleted, and not written."""
 
 
 class Backlog:
@@ -53,7 +55,10 @@ class Backlog:
             await self._progress.wait()
 
     async def next_batch(self) -> list[PendingRecord]:
-        """The oldest records, which stay here until `settle`. A batch never has two bean classes under one name."""
+        """The oldest records, which stay here until `settle`.
+
+        A batch is all writes or all deletions, and never has two bean classes under one name.
+        """
         while not self._records:
             self._arrived.clear()
             await self._arrived.wait()
@@ -66,6 +71,8 @@ class Backlog:
         classes: dict[str, type[Bean]] = {}
         for pending in islice(self._records, self._size):
             if classes.setdefault(pending.record.name, pending.record.bean) is not pending.record.bean:
+                break
+            if pending.is_gone != self._records[0].is_gone:
                 break
             batch.append(pending)
         return batch

@@ -4,7 +4,8 @@ import datetime as dt
 import hashlib
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from enum import Enum
@@ -18,7 +19,7 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.sinks.documents import DocumentIds, exported_shapes
-from scrapy_beans.sinks.sink import Record, Sink
+from scrapy_beans.sinks.sink import Record, Sink, is_blank
 
 _UNSEARCHED = {"type": "object", "enabled": False}
 # Lucene refuses a term over 32766 bytes, and a character may take four.
@@ -88,7 +89,9 @@ logger = logging.getLogger(__name__)
 
 _REQUEST_BYTES = 5 * 1024 * 1024
 _MAX_ID_BYTES = 512
-_TOO_LARGE = 413
+_CONFLICT, _TOO_LARGE = 409, 413
+_OVERTAKEN = "Another writer changed the document after it was read."
+_TRIES = 10
 _REFUSALS = frozenset({"document_parsing_exception", "mapper_parsing_exception", "strict_dynamic_mapping_exception"})
 
 _META, _META_VERSION = "scrapy_beans", 1
@@ -107,7 +110,12 @@ def _ending_on_lasting_faults() -> Iterator[None]:
 
 
 class ElasticsearchSink(Sink):
-    options: ClassVar[Mapping[str, Any]] = {"api_key": None, "ca_certs": None, "max_bytes": 100 * 1024 * 1024}
+    options: ClassVar[Mapping[str, Any]] = {
+        "api_key": None,
+        "ca_certs": None,
+        "max_bytes": 100 * 1024 * 1024,
+        "merge": False,
+    }
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         super().__init__(url, options)
@@ -133,14 +141,42 @@ class ElasticsearchSink(Sink):
                 logger.warning("The index %r was deleted during the crawl. It is made again.", name)
                 self._prepare(name, properties_of(bean))
         refused: dict[int, str] = {}
-        for part in _parts(batch):
-            refused |= self._write(part)
+        for part in _parts(batch, self._reads):
+            refused |= self._write_part(part)
         self._ids.forget(batch)
         return refused
 
+    @_ending_on_lasting_faults()
+    def delete(self, batch: Sequence[Record]) -> dict[int, str]:
+        existing = {name for name in {record.name for record in batch} if self._client.indices.exists(index=name)}
+        actions = [
+            (at, _lines({"delete": self._target(record)})) for at, record in enumerate(batch) if record.name in existing
+        ]
+        refused: dict[int, str] = {}
+        for request in _requests(actions, min(self.options["max_bytes"], _REQUEST_BYTES)):
+            refused |= self._send(request)
+        if _OVERTAKEN in refused.values():
+            raise ConnectionError(_OVERTAKEN)
+        return refused
+
+    def _reads(self, record: Record) -> bool:
+        """Whether its write needs the stored document."""
+        return record.key is not None and bool(record.failed or self.options["merge"])
+
+    def _write_part(self, records: dict[int, Record]) -> dict[int, str]:
+        """Write the records, and again those whose documents another worker changed in the meantime."""
+        refused: dict[int, str] = {}
+        for _ in range(_TRIES):
+            reasons = self._write(records)
+            records = {at: records[at] for at, why in reasons.items() if why is _OVERTAKEN}
+            refused |= {at: why for at, why in reasons.items() if at not in records}
+            if not records:
+                return refused
+        raise ConnectionError(_OVERTAKEN)
+
     def _write(self, records: dict[int, Record]) -> dict[int, str]:
         limit = self.options["max_bytes"]
-        stored = self._stored({at: each for at, each in records.items() if each.failed and each.key is not None})
+        stored = self._stored({at: each for at, each in records.items() if self._reads(each)})
         actions = [(at, self._action(record, stored.get(at))) for at, record in records.items()]
         # A server may hang up on a request that is too long, which would look like an outage without end.
         refused = {
@@ -210,19 +246,22 @@ class ElasticsearchSink(Sink):
             identity = f"sha256:{hashlib.sha256(raw).hexdigest()}"
         return identity
 
+    def _target(self, record: Record) -> dict[str, Any]:
+        return {"_index": record.name, "_id": self._id(record)}
+
     def _action(self, record: Record, stored: Mapping[str, Any] | None) -> bytes:
-        verb, data = "index", record.data
-        target = {"_index": record.name, "_id": self._id(record)}
-        # If another worker has written since `stored` was read, the server answers 409 and the batch comes again.
+        verb, data, target = "index", record.data, self._target(record)
+        # If another worker has written since `stored` was read, the server answers 409.
         if stored is not None and stored["found"]:
             target |= {"if_seq_no": stored["_seq_no"], "if_primary_term": stored["_primary_term"]}
-            data = data | {name: value for name, value in stored.get("_source", {}).items() if name in record.failed}
+            data = data | {
+                name: value
+                for name, value in stored.get("_source", {}).items()
+                if name in record.failed or (self.options["merge"] and is_blank(data.get(name)))
+            }
         elif stored is not None:
             verb = "create"
-        lines = {verb: target}, data
-        text = "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
-        # For a lone surrogate, Python's escape is also JSON's.
-        return text.encode(errors="backslashreplace")
+        return _lines({verb: target}, data)
 
     def _send(self, actions: list[_Action]) -> dict[int, str]:
         try:
@@ -239,17 +278,23 @@ class ElasticsearchSink(Sink):
         return {index: _refusal(result) for (index, _), result in results if "error" in result}
 
 
-def _parts(batch: Sequence[Record]) -> Iterator[dict[int, Record]]:
-    """The records by index, cut before each that needs the values of an earlier one with its key."""
-    part: dict[int, Record] = {}
-    keys: set[tuple[str, str | None]] = set()
+def _lines(*lines: object) -> bytes:
+    text = "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
+    # For a lone surrogate, Python's escape is also JSON's.
+    return text.encode(errors="backslashreplace")
+
+
+def _parts(batch: Sequence[Record], reads: Callable[[Record], bool]) -> list[dict[int, Record]]:
+    """The records by index, in parts to write in turn. One that `reads` shares no part with another of its key."""
+    parts: defaultdict[int, dict[int, Record]] = defaultdict(dict)
+    last: dict[tuple[str, str | None], tuple[int, bool]] = {}
     for index, record in enumerate(batch):
-        if record.failed and record.key is not None and (record.name, record.key) in keys:
-            yield part
-            part, keys = {}, set()
-        part[index] = record
-        keys.add((record.name, record.key))
-    yield part
+        turn = 0
+        if before := last.get((record.name, record.key)):
+            turn = before[0] + (before[1] or reads(record))
+        last[record.name, record.key] = turn, reads(record)
+        parts[turn][index] = record
+    return list(parts.values())
 
 
 def _fault(error: Mapping[str, Any], reason: str) -> Exception:
@@ -272,6 +317,8 @@ def _requests(actions: list[_Action], limit: int) -> Iterator[list[_Action]]:
 
 def _refusal(result: Mapping[str, Any]) -> str:
     """Why an item was refused. Raises if the fault is not the item's: even a 400 may mean a closed index."""
+    if result["status"] == _CONFLICT:
+        return _OVERTAKEN
     error = result["error"]
     reason = f"{error['type']}: {error.get('reason')}"
     if "caused_by" in error:

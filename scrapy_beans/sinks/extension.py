@@ -64,7 +64,16 @@ class SinksExtension:
         crawler = self._crawler
         assert crawler.spider is not None
         dead_letters = DeadLetterFile(crawler.spider.name)
-        writers = [SinkWriter(crawler, spec, dead_letters) for spec in _checked_specs(crawler)]
+        specs = _checked_specs(crawler)
+        for spec in specs:
+            spec.check_keys(item_beans(crawler))
+            if spec.delete_gone and not crawler.settings["BEANS_CHANGES"]:
+                logger.warning(
+                    'The sink %s has "delete_gone", but this run deletes nothing: only a crawl with BEANS_CHANGES '
+                    'knows what is gone. Set it, as in BEANS_CHANGES = "changes.jsonl".',
+                    spec.label,
+                )
+        writers = [SinkWriter(crawler, spec, dead_letters) for spec in specs]
         try:
             for writer in writers:
                 writer.open(item_beans(crawler))

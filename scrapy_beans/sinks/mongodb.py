@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import parse_qs
 
 import bson
 from bson.errors import InvalidDocument
 from bson.raw_bson import RawBSONDocument
-from pymongo import MongoClient, ReplaceOne, ReturnDocument, UpdateOne
+from pymongo import DeleteOne, MongoClient, ReplaceOne, ReturnDocument, UpdateOne
 from pymongo.errors import BulkWriteError, CollectionInvalid, OperationFailure
 
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.sinks.documents import DocumentIds, exported_shapes
-from scrapy_beans.sinks.sink import Record, Sink
+from scrapy_beans.sinks.sink import Record, Sink, is_blank
 
 _DEFAULTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 10_000, "socketTimeoutMS": 60_000, "journal": True}
 _MAX_BYTES = 16 * 1024 * 1024
@@ -35,7 +35,7 @@ _REFUSALS = frozenset({2, 15, 22, 52, 53, 55, 56, 57, 66, 121, 171, 10334, 11000
 _LASTING = frozenset({2, 13, 18, 20, 73, 79, 100, 166, 8000})
 _LAYOUTS, _LAYOUT_VERSION = "beans_layout", 1
 
-_Write = tuple[int, ReplaceOne[Any] | UpdateOne]
+_Write = tuple[int, ReplaceOne[Any] | UpdateOne | DeleteOne]
 
 
 @contextmanager
@@ -49,6 +49,8 @@ def _ending_on_lasting_faults() -> Iterator[None]:
 
 
 class MongoSink(Sink):
+    options: ClassVar[Mapping[str, Any]] = {"merge": False}
+
     _client: MongoClient[Any] | None = None
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
@@ -89,6 +91,16 @@ class MongoSink(Sink):
         self._ids.forget(batch)
         return refused
 
+    @_ending_on_lasting_faults()
+    def delete(self, batch: Sequence[Record]) -> dict[int, str]:
+        writes: dict[str, list[_Write]] = defaultdict(list)
+        for index, record in enumerate(batch):
+            # A key that cannot be sent was never stored.
+            with suppress(InvalidDocument, UnicodeError):
+                # A collection's own collation may take another item's "A" for "a".
+                writes[record.name].append((index, DeleteOne(self._identity(record), collation={"locale": "simple"})))
+        return {index: why for name, each in writes.items() for index, why in self._send(name, each).items()}
+
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
@@ -115,19 +127,25 @@ class MongoSink(Sink):
             return False
         return True
 
-    def _replacement(self, record: Record) -> ReplaceOne[Any] | UpdateOne:
+    def _identity(self, record: Record) -> dict[str, Any]:
         if record.key is not None and len(record.key.encode()) > _MAX_KEY_BYTES:
             raise InvalidDocument(f"its key is longer than {_MAX_KEY_BYTES} bytes")
-        identity = {"_id": self._ids.of(record)}
+        return {"_id": self._ids.of(record)}
+
+    def _replacement(self, record: Record) -> ReplaceOne[Any] | UpdateOne:
+        identity = self._identity(record)
         raw = bson.encode(identity | _typed(record.data, Shape.of(record.bean)))
         if len(raw) > _MAX_BYTES:
             raise InvalidDocument(f"it takes {len(raw)} bytes, and a document may take {_MAX_BYTES}")
-        if record.failed and record.key is not None:
-            # A field that the stored document lacks is left out of `stored`, so a new document gets the default.
-            stored = {name: f"${name}" for name in record.failed}
-            merged = {"$mergeObjects": [{"$literal": RawBSONDocument(raw)}, stored]}
-            return UpdateOne(identity, [{"$replaceWith": merged}], upsert=True)
-        return ReplaceOne(identity, RawBSONDocument(raw), upsert=True)
+        merges = self.options["merge"]
+        if record.key is None or not (record.failed or merges):
+            return ReplaceOne(identity, RawBSONDocument(raw), upsert=True)
+        kept = record.failed.union(name for name, value in record.data.items() if merges and is_blank(value))
+        # A field that the stored document lacks is not among these, so a new document gets the default.
+        is_kept = {"$in": ["$$this.k", {"$literal": sorted(kept)}]}
+        stored = {"$arrayToObject": {"$filter": {"input": {"$objectToArray": "$$ROOT"}, "cond": is_kept}}}
+        layers = [*(["$$ROOT"] if merges else []), {"$literal": RawBSONDocument(raw)}, stored]
+        return UpdateOne(identity, [{"$replaceWith": {"$mergeObjects": layers}}], upsert=True)
 
     def _send(self, name: str, writes: list[_Write]) -> dict[int, str]:
         """In order, so that the last item with a key wins. An ordered write stops at its first error."""

@@ -1,9 +1,12 @@
 """Items as records, and the names that they are stored under."""
 
+import datetime as dt
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from itemadapter import ItemAdapter
@@ -119,6 +122,26 @@ def record_of(item: Any, name: str, original: Bean | None = None) -> Record:
         is_unfilled(step, data) for step in BeanReader.of(bean).steps if step.name in failed & {*key_fields}
     )
     return Record(bean, name, data, None if is_unknown else _key(bean, item, data), failed.difference(key_fields))
+
+
+def gone_record(bean: type[Bean], name: str, key: Mapping[str, Any]) -> Record:
+    """The record for `Sink.delete`, from the key's values as JSON data. Its `key` is the one that the item had."""
+    shapes = exported_shapes(bean)
+    typed = {field: _typed(value, shapes[field]) for field, value in key.items() if field in shapes}
+    return Record(bean, name, dict(key), _key(bean, typed, typed) if key.keys() == {*options_of(bean).key} else None)
+
+
+def _typed(value: Any, shape: Shape) -> Any:
+    """Undo `json_data` for the types whose equal values it may spell differently."""
+    if isinstance(value, list):
+        return [_typed(each, shape.element) for each in value]
+    if isinstance(value, str) and isinstance(shape.type, type):
+        # A hook may have put any text in the field.
+        with suppress(ValueError, ArithmeticError):
+            if issubclass(shape.type, Decimal | dt.datetime):
+                typed = Decimal(value) if issubclass(shape.type, Decimal) else dt.datetime.fromisoformat(value)
+                return typed if json_data(typed) == value else value
+    return value
 
 
 def keyless_reason(record: Record) -> str | None:

@@ -77,14 +77,18 @@ class SinkAdapter:
             kind = UnsuitableSink if isinstance(error, SettingsError) else SettingsError
             raise kind(f"Cannot open the sink {spec.label}: {self._describe(error)}") from None
 
-    def write(self, batch: Sequence[Record], refused: dict[int, str]) -> None:
-        """Put the reason for each refusal in `refused`, by index. They stand even if an `Outage` follows."""
+    def write(self, batch: Sequence[Record], refused: dict[int, str], *, is_gone: bool = False) -> None:
+        """Put the reason for each refusal in `refused`, by index. They stand even if an `Outage` follows.
+
+        With `is_gone`, the records are deleted.
+        """
         assert self._sink is not None
+        commit = self._sink.delete if is_gone else self._sink.write
         spans = [(0, len(batch))]
         while spans:
             start, end = spans.pop()
             try:
-                reasons = self._sink.write(batch[start:end]) or {}
+                reasons = commit(batch[start:end]) or {}
                 refused.update({range(start, end)[index]: self._clean(str(why)) for index, why in reasons.items()})
             except Rejected as error:
                 if end - start == 1:
@@ -167,14 +171,14 @@ class RetryingWriter:
             future.cancel()
             raise BeansError(f"The sink {self._spec.label} does not answer. Try again when it is back.") from None
 
-    async def write(self, batch: Sequence[Record], refused: dict[int, str]) -> None:
+    async def write(self, batch: Sequence[Record], refused: dict[int, str], *, is_gone: bool) -> None:
         """Fill `refused` as `SinkAdapter.write` does. Raise `Outage` on giving up."""
         settled = 0
         for pause in backoff(FIRST_PAUSE, LONGEST_PAUSE):
             found: dict[int, str] = {}
             was_last_try = self._is_stopping and self._down_since is not None
             try:
-                await self._call(partial(self._write, batch[settled:], found))
+                await self._call(partial(self._write, batch[settled:], found, is_gone=is_gone))
             except Outage as outage:
                 refused |= {settled + index: why for index, why in found.copy().items() if index < outage.settled}
                 settled += outage.settled
@@ -207,14 +211,14 @@ class RetryingWriter:
         self._adapter.open(beans)
         self._opened_for = dict(beans)
 
-    def _write(self, batch: Sequence[Record], refused: dict[int, str]) -> None:
+    def _write(self, batch: Sequence[Record], refused: dict[int, str], *, is_gone: bool) -> None:
         beans = self._opened_for | {record.name: record.bean for record in batch}
         if beans != self._opened_for:
             try:
                 self._open(beans)
             except BeansError as error:
                 raise Outage(str(error), settled=0, is_final=isinstance(error, UnsuitableSink)) from None
-        self._adapter.write(batch, refused)
+        self._adapter.write(batch, refused, is_gone=is_gone)
 
     async def _call(self, call: Callable[[], None]) -> None:
         future = asyncio.wrap_future(self._thread.submit(call))

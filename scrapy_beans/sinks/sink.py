@@ -108,8 +108,20 @@ class Sink(ABC):
         Any other exception is an outage, and the batch comes again.
         """
 
+    def delete(self, batch: Sequence[Record]) -> Mapping[int, str] | None:
+        """Remove what is stored under each record's `name` and `key`. Define it to allow the option `delete_gone`.
+
+        `data` has only the fields of the key. An item that is not stored is no error. Return and raise as `write` does.
+        """
+        raise NotImplementedError
+
     def close(self) -> None:  # noqa: B027
         """Called once, also after a failed `open`."""
+
+
+def is_blank(value: object) -> bool:
+    """Whether the option `merge` leaves the stored value alone: for None, [], and an object with only such values."""
+    return all(map(is_blank, value.values())) if isinstance(value, dict) else value is None or value == []
 
 
 def check_timeout(options: Mapping[str, Any]) -> None:

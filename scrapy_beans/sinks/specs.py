@@ -1,5 +1,6 @@
 """`BEANS_SINKS`, parsed and checked."""
 
+import logging
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from typing import Any
 
 from scrapy.utils.misc import load_object
 
-from scrapy_beans.beans import Bean
+from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
@@ -16,6 +17,8 @@ from scrapy_beans.runtime.outputs import sink_entries
 from scrapy_beans.secrets import Passwords, refuse_raw_password
 from scrapy_beans.sinks.records import snake_case
 from scrapy_beans.sinks.sink import Sink
+
+logger = logging.getLogger(__name__)
 
 # The class, the extra that it needs, and its schemes. A scheme may go on with "+" and a driver or a transport.
 SINKS = [
@@ -59,6 +62,7 @@ class Spec:
     batch_size: int
     batch_delay: float
     outage_limit: float
+    delete_gone: bool
 
     def takes(self, bean: type[Bean]) -> bool:
         return self.beans is None or bean.__name__ in self.beans
@@ -87,6 +91,20 @@ class Spec:
                     f"makes items of. {suggest(name, known)}"
                 )
 
+    def check_keys(self, beans: Iterable[type[Bean]]) -> None:
+        """`delete_gone` and `merge` find a stored item by its key. Beans without one may share the sink with others."""
+        taken = list(filter(self.takes, beans))
+        keyless = sorted(bean.__name__ for bean in taken if not options_of(bean).key)
+        for option, is_on in (("delete_gone", self.delete_gone), ("merge", self.options.get("merge") is True)):
+            if is_on and keyless:
+                fault = (
+                    f'BEANS_SINKS, {self.label}: "{option}" does nothing for {", ".join(keyless)}, since a stored item '
+                    "is found by its bean's `key`. Give the bean a `key`: the fields that identify an item."
+                )
+                if len(keyless) == len(taken):
+                    raise SettingsError(fault)
+                logger.warning("%s", fault)
+
 
 def read_specs(setting: object) -> list[Spec]:
     return [_SpecParser(url, options or {}).spec() for url, options in sink_entries(setting).items()]
@@ -106,6 +124,7 @@ class _SpecParser:
     def spec(self) -> Spec:
         sink, given = self._sink(), self._options
         known = [*COMMON, *sink.options]
+        self._check_abilities(sink)
         for name in given:
             if name not in known:
                 raise SettingsError(f"{self._place}: {name!r} is not one of its options. {suggest(str(name), known)}")
@@ -122,7 +141,24 @@ class _SpecParser:
             batch_size=given["batch_size"],
             batch_delay=self._seconds("batch_delay"),
             outage_limit=math.inf if given["outage_limit"] is None else self._seconds("outage_limit"),
+            delete_gone=given["delete_gone"],
         )
+
+    def _check_abilities(self, sink: type[Sink]) -> None:
+        given = self._options
+        if type(given["delete_gone"]) is not bool:
+            raise self._error("delete_gone", "true or false")
+        if sink.options.get("merge") is False and type(given.get("merge", False)) is not bool:
+            raise self._error("merge", "true or false")
+        able = "The SQL, MongoDB and Elasticsearch sinks can, and so can a class of your own"
+        if given["delete_gone"] and sink.delete is Sink.delete:
+            raise SettingsError(
+                f'{self._place}: this sink cannot delete items. Take out "delete_gone". {able} with a `delete` method.'
+            )
+        if "merge" in given and "merge" not in sink.options:
+            raise SettingsError(
+                f'{self._place}: this sink cannot merge items. Take out "merge". {able} that has it in its `options`.'
+            )
 
     def _sink(self) -> type[Sink]:
         if self._options["sink"] is None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from itemadapter import ItemAdapter
@@ -15,12 +15,14 @@ from scrapy_beans.runtime.outputs import SINK_ERROR, SINK_REJECTED, STORAGE_ERRO
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.backlog import Backlog, PendingRecord
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
-from scrapy_beans.sinks.records import keyless_reason, record_of, with_broken_fields
+from scrapy_beans.sinks.records import gone_record, keyless_reason, record_of, with_broken_fields
 from scrapy_beans.sinks.retrying import Outage, RetryingWriter
 from scrapy_beans.sinks.sink import Record
 from scrapy_beans.sinks.specs import Spec
 
 logger = logging.getLogger(__name__)
+
+_FATES = ("written", "rejected", "undelivered")
 
 
 class SinkWriter:
@@ -43,6 +45,8 @@ class SinkWriter:
 
     def open(self, beans: Iterable[type[Bean]]) -> None:
         self._owners = self._spec.beans_by_name(beans)
+        if self._spec.delete_gone:
+            self._state.outputs.deleters.append(self.delete)
         self._retrying.open(self._owners)
 
     def accept_beans(self, beans: Iterable[type[Bean]]) -> None:
@@ -59,8 +63,19 @@ class SinkWriter:
             values = vars(item) if isinstance(item, Bean) else ItemAdapter(item)
             record = Record(bean, name, {str(field): repr(value) for field, value in values.items()}, None)
             problem = f"It cannot be exported: {error!r}"
-        self.backlog.add(PendingRecord(record, is_repeatable, problem))
-        self._task = self._task or asyncio.create_task(self._run())
+        self._queue(PendingRecord(record, is_repeatable, problem))
+
+    async def delete(self, bean: type[Bean], keys: Sequence[Mapping[str, Any]]) -> None:
+        """Remove gone items, after the writes that are waiting. See `Outputs.deleters`."""
+        if not self._spec.takes(bean):
+            return
+        name, problem = self._names.get(bean) or self._name_for(bean)
+        for key in keys:
+            record = gone_record(bean, name, key)
+            # Such an item was never written, and what is stored under its name or key is another's.
+            if not (problem or record.key is None or keyless_reason(record)):
+                self._queue(PendingRecord(record, is_repeatable=True, is_gone=True))
+        await self.flush()
 
     async def flush(self) -> None:
         await self.backlog.drain()
@@ -86,12 +101,20 @@ class SinkWriter:
             logger.log(
                 logging.ERROR if beans else logging.WARNING,
                 "The sink %s rejected %d of %d items, which are in %s. The first reason: %s",
-                *(label, counts["rejected"], counts.total(), path, self._first_reason),
+                *(label, counts["rejected"], sum(counts[kind] for kind in _FATES), path, self._first_reason),
             )
         if counts["undelivered"]:
             logger.error("%d items never reached the sink %s. They are in %s.", counts["undelivered"], label, path)
+        if counts["undeleted"]:
+            logger.error(
+                "The sink %s refused to delete %d gone items. They are in %s.", label, counts["undeleted"], path
+            )
         for name in sorted((self._spec.beans or set()) - {bean.__name__ for bean in self._owners.values()}):
             logger.warning('The sink %s has %r in "beans", but no item was such a bean.', label, name)
+
+    def _queue(self, pending: PendingRecord) -> None:
+        self.backlog.add(pending)
+        self._task = self._task or asyncio.create_task(self._run())
 
     def _name_for(self, bean: type[Bean]) -> tuple[str, str | None]:
         """The name that the bean is stored under, and the problem if another bean has that name already."""
@@ -121,13 +144,16 @@ class SinkWriter:
             self.backlog.settle(len(batch))
 
     async def _deliver(self, batch: list[PendingRecord]) -> list[PendingRecord]:
-        """Write the batch, and return the records that were given up on."""
+        """Write or delete the batch, and return the records that were given up on."""
+        is_gone = batch[0].is_gone
+        done, not_done = ("deleted", "undeleted") if is_gone else ("written", "rejected")
         # The verdict may have found more fields broken while these waited.
-        records = [with_broken_fields(pending.record, self._state.attempts.broken_fields) for pending in batch]
+        broken = frozenset() if is_gone else self._state.attempts.broken_fields
+        records = [with_broken_fields(pending.record, broken) for pending in batch]
         settled = len(batch)
         refused: dict[int, str] = {}
         try:
-            await self._retrying.write(records, refused)
+            await self._retrying.write(records, refused, is_gone=is_gone)
         except Outage as outage:
             settled = outage.settled
             self._fail(f"Gave up on the sink {self._spec.label}: {outage}")
@@ -135,9 +161,9 @@ class SinkWriter:
             # If this task ended, the crawl would wait for it for ever.
             settled, refused = 0, {}
             self._fail(f"The sink {self._spec.label} broke: {self._spec.passwords.hide(repr(error))}")
-        self._count("written", [record for index, record in enumerate(records[:settled]) if index not in refused])
+        self._count(done, [record for index, record in enumerate(records[:settled]) if index not in refused])
         self._crawler.stats.inc_value("beans/sinks/batches")
-        await self._set_aside("rejected", [(records[index], why) for index, why in sorted(refused.items())])
+        await self._set_aside(not_done, [(records[index], why) for index, why in sorted(refused.items())])
         return batch[settled:]
 
     async def _set_aside(self, kind: str, entries: Sequence[tuple[Record, str]]) -> None:

@@ -29,6 +29,8 @@ class Database(ABC):
     reserved_columns: ClassVar[tuple[str, ...]] = ()
     largest_row: int | None = None
     requires_primary_key = False
+    for_update: ClassVar[str] = " FOR UPDATE"
+    """What follows a SELECT to lock its rows."""
 
     def __init__(self, url: sa.URL, timeout: int) -> None:
         self.timeout = timeout
@@ -89,6 +91,7 @@ class Database(ABC):
 
 class Sqlite(Database):
     dialect, driver = "sqlite", "pysqlite"
+    for_update = ""
     types: ClassVar = _NUMBERS | {Family.INTEGER: sa.Integer()}
 
     def arguments(self, url: sa.URL) -> dict[str, Any]:
@@ -175,7 +178,7 @@ class Mysql(Database):
     _SET_MODE = (
         "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00'"
     )
-    _BAD_VALUE = frozenset({1048, 1264, 1265, 1292, 1366, 1367, 1406, 3140, 3157})
+    _BAD_VALUE = frozenset({1048, 1264, 1265, 1267, 1292, 1366, 1367, 1406, 3140, 3157, 3988})
     _BROKEN_CONSTRAINT = frozenset({1062, 1216, 1217, 1451, 1452, 1644, 3819, 4025})
     # An unknown database, column or table, a new column with no default, a view.
     _MISFIT = frozenset({1046, 1049, 1054, 1146, 1364, 1288, 1356, 1471})

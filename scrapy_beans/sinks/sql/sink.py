@@ -3,10 +3,11 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import partial
+from itertools import groupby
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
@@ -25,7 +26,7 @@ logger = logging.getLogger(__name__)
 class SqlSink(Sink):
     """A table for each bean, with a typed column for each field."""
 
-    options: ClassVar[Mapping[str, Any]] = {"children": (), "timeout": 30.0}
+    options: ClassVar[Mapping[str, Any]] = {"children": (), "merge": False, "timeout": 30.0}
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         super().__init__(url, options)
@@ -53,7 +54,7 @@ class SqlSink(Sink):
             database.lock(connection)
             find = partial(SqlTable, database, sa.inspect(connection), read_layouts(connection))
             writers = {
-                name: TableWriter(name, bean, children[name], find, extras.get(name, {}))
+                name: TableWriter(name, bean, children[name], find, extras.get(name, {}), merge=self.options["merge"])
                 for name, bean in beans.items()
             }
             for name in writers.keys() & self._claims.keys():
@@ -73,16 +74,22 @@ class SqlSink(Sink):
         self._writers |= {(name, beans[name]): writer for name, writer in writers.items()}
 
     def write(self, batch: Sequence[Record]) -> Mapping[int, str]:
+        return self._mending_tables(partial(self._write, batch))
+
+    def delete(self, batch: Sequence[Record]) -> Mapping[int, str]:
+        return self._mending_tables(partial(self._delete, batch))
+
+    def _mending_tables(self, commit: Callable[[], Mapping[int, str]]) -> Mapping[int, str]:
         assert self._database is not None
         try:
-            return self._write(batch)
+            return commit()
         except TableChanged as change:
             logger.warning("The database was changed during the crawl (%s). What is missing is made again.", change)
         # A pooled connection may hold a file that was deleted, or statements prepared for the old table.
         self._database.engine.dispose()
         try:
             self.open(self._beans)
-            return self._write(batch)
+            return commit()
         except TableChanged as change:
             raise SettingsError(f"The tables were changed, and cannot be mended: {change}") from None
 
@@ -93,7 +100,7 @@ class SqlSink(Sink):
         accepted: dict[TableWriter, list[Rows]] = defaultdict(list)
         for index, record in enumerate(batch):
             try:
-                writer = self._writers.get((record.name, record.bean)) or self._latest[record.name]
+                writer = self._writer_of(record)
                 self._check_columns(record, writer)
                 rows = writer.rows(record)
             except (Rejected, ValueError) as error:  # Python will not even print an int of 4300 digits.
@@ -105,6 +112,17 @@ class SqlSink(Sink):
             for writer, items in accepted.items():
                 writer.write(connection, items)
         return refused
+
+    def _delete(self, batch: Sequence[Record]) -> Mapping[int, str]:
+        assert self._database is not None
+        with self._sorting_errors(), self._database.engine.begin() as connection:
+            self._database.begin(connection)
+            for writer, records in groupby(batch, self._writer_of):
+                writer.delete(connection, list(records))
+        return {}
+
+    def _writer_of(self, record: Record) -> TableWriter:
+        return self._writers.get((record.name, record.bean)) or self._latest[record.name]
 
     def _add_extras(self, batch: Sequence[Record]) -> None:
         """Give a column to each field that a pipeline added, typed by its first value."""

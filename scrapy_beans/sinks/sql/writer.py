@@ -4,7 +4,8 @@ import hashlib
 import json
 import reprlib
 import uuid
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 from scrapy_beans.beans import Bean, exported_names, options_of, shape_of
 from scrapy_beans.beans.shapes import Kind, Shape
 from scrapy_beans.errors import Rejected
-from scrapy_beans.sinks.sink import Record
+from scrapy_beans.sinks.sink import Record, is_blank
 from scrapy_beans.sinks.sql.table import KEY, PARENT, POSITION, SqlTable
 from scrapy_beans.sinks.sql.values import ColumnType, Family, family_of
 
@@ -72,7 +73,8 @@ class Rows(NamedTuple):
 
     own: Row
     children: list[list[Row]]
-    failed: frozenset[str]
+    kept: frozenset[str]
+    """The fields that do not replace stored values."""
 
 
 class Child:
@@ -118,10 +120,13 @@ class TableWriter:
         children: Collection[str],
         find: Callable[[str], SqlTable],
         extras: Mapping[str, Family],
+        *,
+        merge: bool,
     ) -> None:
         """`extras` are the fields that pipelines have added to the bean's."""
         self.table = table = find(name)
         self.key = table.layout.key = sorted(options_of(bean).key)
+        self._merges = merge and bool(self.key)
         self.children = [Child(find(f"{name}_{field}"), field, shape_of(bean, field)) for field in children]
         self._unique = unique = self._unique_columns()
         self.is_hashed = unique == [KEY]
@@ -142,40 +147,80 @@ class TableWriter:
 
     def rows(self, record: Record) -> Rows:
         """Raises `Rejected` for an item that would not be stored exactly."""
-        data, canonical = record.data, _canonical_key(record)
-        key = [canonical.get(field, data.get(field)) for field in self.key]
+        data, key = record.data, self._key_values(record)
         if not self.is_hashed and None in key:
             raise Rejected(f"{self.table.name}: the key has a None, which the table's unique index cannot compare.")
-        failed = record.failed if self.key else frozenset()
+        kept = record.failed if self.key else frozenset()
+        blank = (
+            {field for field in self.fields.difference(self.key) if is_blank(data.get(field))} if self._merges else ()
+        )
+        if blank:
+            kept = kept.union(blank)
         if not self.table.own_columns:
-            return Rows(_row(self.table, data), [], failed)
-        identity = hashlib.sha256(_key_text(key).encode()).hexdigest()[:32] if key else uuid.uuid4().hex
-        children = [child.rows(data.get(child.field), identity) for child in self.children]
-        return Rows(_row(self.table, data, identity), children, failed)
+            return Rows(_row(self.table, data), [], kept)
+        identity = _identity(key) if key else uuid.uuid4().hex
+        children = [
+            [] if child.field in blank else child.rows(data.get(child.field), identity) for child in self.children
+        ]
+        return Rows(_row(self.table, data, identity), children, kept)
 
     def write(self, connection: sa.Connection, items: Sequence[Rows]) -> None:
         if self._unique and not self.table.database.keeps_unique(connection, self.table.name, self._unique):
             raise TableChanged(f"the table {self.table.name!r} has no unique index on {self._unique}")
         may_collide = self._may_collide(items)
-        # One statement serves the items with the same failed fields. Items of one key must stay in their order.
-        ordered = items if may_collide else sorted(items, key=lambda item: sorted(item.failed))
-        for failed, group in groupby(ordered, lambda item: item.failed):
-            self._write(connection, list(group), failed, may_collide=may_collide)
+        # One statement serves the items that keep the same fields.
+        if self.is_hashed and any(item.kept for item in items):
+            items = _grouped(items)
+        for kept, group in groupby(items, lambda item: item.kept):
+            self._write(connection, list(group), kept, may_collide=may_collide)
+
+    def delete(self, connection: sa.Connection, records: Sequence[Record]) -> None:
+        database = self.table.database
+        identities = [(_identity(self._key_values(record)),) for record in records]
+        # The children go first, since a user may have given them a foreign key.
+        for child in self.children:
+            connection.exec_driver_sql(child.delete, identities)
+        matches = " AND ".join(f"{database.quote(name)} = {database.mark}" for name in self._unique)
+        rows = f"FROM {database.quote(self.table.name)} WHERE {matches}"
+        keys = identities if self.is_hashed else list(self._exact_keys(connection, rows, records))
+        if keys:
+            connection.exec_driver_sql(f"DELETE {rows}", keys)
+
+    def _exact_keys(self, connection: sa.Connection, rows: str, records: Sequence[Record]) -> Iterator[Row]:
+        """The keys that are stored as they are spelled. A user's own index may take another item's "A " for "a"."""
+        table = self.table
+        convert = {column.name: column.convert for column in table.columns}
+        texts = [at for at, name in enumerate(self._unique) if isinstance(table.types[name], sa.String)]
+        query = f"SELECT {', '.join(map(table.database.quote, self._unique))} {rows}{table.database.for_update}"
+        for record in records:
+            try:
+                key = tuple(convert[table.column_for(field)](record.data[field]) for field in self.key)
+            except (ValueError, TypeError, ArithmeticError):
+                continue  # Its write was rejected for the same reason.
+            stored = connection.exec_driver_sql(query, key).first()
+            if stored and all(stored[at] == key[at] for at in texts):
+                yield key
+
+    def _key_values(self, record: Record) -> list[Any]:
+        canonical = _canonical_key(record)
+        return [canonical.get(field, record.data.get(field)) for field in self.key]
 
     def _write(
-        self, connection: sa.Connection, items: Sequence[Rows], failed: frozenset[str], *, may_collide: bool
+        self, connection: sa.Connection, items: Sequence[Rows], kept: frozenset[str], *, may_collide: bool
     ) -> None:
-        keeps_children = any(child.field in failed for child in self.children)
-        stored = self._stored(connection, (item.own[-1] for item in items)) if keeps_children else set()
-        insert = Insert(self.table, self._unique, failed) if failed else self.insert
+        keeps_children = any(child.field in kept for child in self.children)
+        asked = (item.own[-1] for item in items if any(item.children) or not self._merges)
+        stored = self._stored(connection, asked) if keeps_children else set()
+        insert = Insert(self.table, self._unique, kept) if kept else self.insert
         # The parents go first: their locks keep two workers from mixing their children.
         insert.run(connection, [item.own for item in items], may_collide=may_collide)
         for index, child in enumerate(self.children):
             # Only the item that makes a row gives it the children of a failed field.
-            sources = (
-                [item for item in reversed(items) if item.own[-1] not in stored] if child.field in failed else items
-            )
-            latest = {item.own[-1]: item.children[index] for item in sources}
+            sources = [item for item in reversed(items) if item.own[-1] not in stored] if child.field in kept else items
+            # Having no children must not clear those that another worker has just stored.
+            latest = {
+                item.own[-1]: item.children[index] for item in sources if item.children[index] or not self._merges
+            }
             if self.key and latest:
                 connection.exec_driver_sql(child.delete, [(parent,) for parent in latest])
             if rows := [row for rows in latest.values() for row in rows]:
@@ -203,6 +248,21 @@ class TableWriter:
         if self.key and not is_hashed:
             table.refuse(f"the bean's key needs a primary key or a unique index on exactly {columns}. Add one")
         return [KEY] if self.key else []
+
+
+def _identity(key: list[Any]) -> str:
+    return hashlib.sha256(_key_text(key).encode()).hexdigest()[:32]
+
+
+def _grouped(items: Sequence[Rows]) -> list[Rows]:
+    """Items that keep the same fields side by side, as far as those of one key stay in their order."""
+    seen = Counter[str]()
+
+    def place(item: Rows) -> tuple[int, list[str]]:
+        seen[item.own[-1]] += 1
+        return seen[item.own[-1]], sorted(item.kept)
+
+    return sorted(items, key=place)
 
 
 def _canonical_key(record: Record) -> dict[str, Any]:
