@@ -132,6 +132,12 @@ UNROUTED = _key("beans_unrouted", Lifetime.ATTEMPT, "scheduler")
 COUNTED = _key("beans_counted", Lifetime.ATTEMPT, "scheduler")
 """On a failed page's stored request: what its last attempt added to the counts. A retry subtracts it."""
 
+KEPT_AS = _key("beans_kept_as", Lifetime.ATTEMPT, "scheduler")
+"""With `BEANS_REVALIDATE` or offline: the name of the kept reply to the request, or to the first of its redirects."""
+
+OFFER = _key("beans_offer", Lifetime.STEP)
+"""With `BEANS_CHANGES`, from the spider to the scheduler: a number that shows the request was not filtered out."""
+
 START = _key("beans_start", Lifetime.STEP)
 """True on a link that opens a lane of its own."""
 

@@ -216,8 +216,8 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         self._releases = self._limiter.releases
         self._duplicates.before_exchange()
         if self.store.durable:
-            may_be_last = self._engine.closing or (bool(self._sync.changes.done) and not self._in_flight)
-            self._sync.changes.notes.update(self._journal.collect(at_once=may_be_last) | self._session.unsaved.notes())
+            at_once = self._engine.closing or bool(self._sync.changes.done)
+            self._sync.changes.notes.update(self._journal.collect(at_once=at_once) | self._session.unsaved.notes())
         if self._cookies:
             self._sync.changes.cookies |= self._cookies.collect()
         if self._engine.closing or self._engine.paused or not self._engine.opened:
