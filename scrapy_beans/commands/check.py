@@ -36,11 +36,13 @@ from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.extraction.bean_reader import nested_readers
+from scrapy_beans.feeds.remote import remote_feeds
 from scrapy_beans.fields.given import Carried, Param
 from scrapy_beans.fields.link import Link
 from scrapy_beans.frontier import build_store
 from scrapy_beans.routing import compile_template
 from scrapy_beans.routing.shadows import shadow_of
+from scrapy_beans.runtime.remote.drivers import driver_for
 from scrapy_beans.starts import entry_requests
 from scrapy_beans.starts.sources import start_entries
 
@@ -200,6 +202,8 @@ def check_settings(crawler: Crawler) -> Iterator[CheckResult]:
         # One letter is a Windows drive.
         if len(scheme := urlsplit(str(uri)).scheme) > 1 and not schemes.get(scheme):
             yield CheckResult("error", f"FEEDS: there is no storage for {scheme}:. Add one to FEED_STORAGES.")
+    for uri, _ in remote_feeds(settings):
+        driver_for(urlsplit(uri).scheme, "FEEDS")
 
 
 # A range may stand for more URLs than anyone would wait for.

@@ -4,6 +4,7 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import options_of
 from scrapy_beans.downloading.files.downloads import FileDownloads, FilesMiddleware, StoringMiddleware
+from scrapy_beans.downloading.files.remote import add_remote_stores
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.runtime.components import add_component
@@ -12,6 +13,7 @@ from scrapy_beans.runtime.registry import all_beans, refuse_new_beans
 
 def install(crawler: Crawler) -> None:
     settings, beans = crawler.settings, all_beans(crawler)
+    add_remote_stores(settings)
     users = [f"{place} has download=True" for bean in beans for place in plan_of(bean).downloads]
     users += [f"{bean.__name__} has save_page=True" for bean in beans if options_of(bean).save_page]
     if not users:

@@ -31,6 +31,8 @@ class FileStorage:
         # The pipeline is not installed: it would remember every file, and does not wait for a bean's fields.
         try:
             self._pipeline = FilesPipeline.from_crawler(crawler)
+        except SettingsError:
+            raise
         except (NotConfigured, ImportError, KeyError, ValueError, OSError) as error:
             raise SettingsError(
                 f"FILES_STORE cannot be used ({describe(error)}). Give a folder that can be written, "
