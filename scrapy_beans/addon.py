@@ -18,7 +18,7 @@ from scrapy_beans.config import DEFAULTS, Config, ConsoleConfig
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading import INSTALLERS, files
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.feeds import EXPORTERS
+from scrapy_beans.feeds import EXPORTERS, remote
 from scrapy_beans.monitoring import filtered_links
 from scrapy_beans.pipelines import per_bean
 from scrapy_beans.runtime import unfinished_pages
@@ -149,6 +149,7 @@ class Addon:
             unfinished_pages.install,
             per_bean.install,
             delivery.install,
+            remote.install,
         ):
             if not (command and install in _NOT_IN_DRY_RUNS):
                 install(self._crawler)

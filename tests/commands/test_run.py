@@ -55,7 +55,7 @@ def test_a_good_run_takes_the_options_of_crawl_and_draws_nothing_when_piped(proj
         (SPIDER, ["-sBEANS_LANES=0"], "BEANS_LANES must be"),
         (SPIDER, ["-sBEANS_LANES=0", "-sFORCE_CRAWLER_PROCESS=1"], "BEANS_LANES must be"),
         (SPIDER, ["-astart_file=none.txt"], "there is no start file"),
-        (SPIDER, ["-o", "nowhere://x/a.jsonl"], "Scrapy disabled the feeds"),
+        (SPIDER, ["-o", "a.jsonl", "-sFEED_EXPORT_BATCH_ITEM_COUNT=5"], "Scrapy disabled the feeds"),
     ],
     ids=["name", "bean", "setting", "deferred", "start", "feed"],
 )
@@ -98,7 +98,7 @@ def test_an_error_in_the_starts_is_seen_without_what_only_a_newer_scrapy_tells(p
     "source", [PLAIN, SPIDER + "    login = Login(SITE + '/in', cookies='a=1')"], ids=["plain", "login"]
 )
 def test_a_disabled_feed_closes_the_crawl_before_its_first_request(project, site, source):
-    run = project.write(site, source).scrapy(*RUN, "-o", "nowhere://x/a.jsonl").wait()
+    run = project.write(site, source).scrapy(*RUN, "-o", "a.jsonl", "-sFEED_EXPORT_BATCH_ITEM_COUNT=5").wait()
     assert (run.code, site.hits, "Traceback" in run.log) == (1, [], False), run.log
     assert "Spider closed (beans_feed_disabled)" in run.log
 
