@@ -7,10 +7,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import ClassVar
 
-from scrapy.commands import ScrapyCommand, ScrapyHelpFormatter
+from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand, ScrapyHelpFormatter
 from scrapy.exceptions import UsageError
+from scrapy.settings import Settings
 
 from scrapy_beans.errors import BeansError
+from scrapy_beans.feeds import EXPORTERS
+
+
+def _offer_table_formats(settings: Settings, opts: Namespace) -> None:
+    """Scrapy checks the format of `-o` and `-O` before any add-on loads, and a plain spider may have none."""
+    outputs = [*(opts.output or ()), *(opts.overwrite_output or ())]
+    for name in EXPORTERS.keys() - settings["FEED_EXPORTERS_BASE"].keys():
+        if any(output.endswith((f".{name}", f":{name}")) for output in outputs):
+            settings["FEED_EXPORTERS_BASE"][name] = EXPORTERS[name]
+            settings["EXTENSIONS_BASE"]["scrapy_beans.feeds.durability.DurableFeeds"] = 10
 
 
 class CommandGroup(ScrapyCommand):
@@ -47,6 +58,8 @@ class CommandGroup(ScrapyCommand):
             if args:
                 raise UsageError(f"unrecognized arguments: {' '.join(args)}")
             self.settings.setdict(self._command.default_settings, priority="command")
+            if isinstance(self._command, BaseRunSpiderCommand):
+                _offer_table_formats(self.settings, opts)
             self._command.process_options(args, opts)
         # Scrapy reads this only after the options, so a subcommand that does not crawl gets no reactor.
         self.requires_crawler_process = self._command.requires_crawler_process

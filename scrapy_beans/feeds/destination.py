@@ -61,6 +61,13 @@ class Destination:
         found = [name for name in sorted(glob.glob(wildcards)) if re.fullmatch(pattern, os.path.normpath(name))]
         return [name for name in found if os.path.isfile(name) and os.path.getsize(name)]
 
+    def appended_to(self) -> str | None:
+        """The file with content that this run would add to. A remote one is not looked at, and may have some."""
+        if self._local:
+            return None if self.overwrites else next(iter(self.files() or ()), None)
+        appends = isinstance(self._storage, FTPFeedStorage) and not self.overwrites
+        return "the remote file" if appends and not self._has_a_new_name_each_run() else None
+
     def refuse_overwriting(self) -> None:
         if not self.overwrites:
             return
@@ -75,7 +82,7 @@ class Destination:
 
     def refuse_unsafe_file(self) -> None:
         """Refuse a local file that a kill would leave unreadable, or without items whose pages count as done."""
-        if self._local and not _is_special(self._storage.path) and (self.feed.is_document or self._processed):
+        if self._local and not is_special(self._storage.path) and (self.feed.is_document or self._processed):
             raise SettingsError(
                 f"The feed {self.name} is not safe in a crawl that can resume: {self.risk}. Use a plain JSON Lines or "
                 "CSV file, as in -o items.jsonl, and convert it afterwards."
@@ -100,7 +107,7 @@ class Destination:
         return type(self._storage).open is not FileFeedStorage.open
 
     def _risk(self) -> str | None:
-        if isinstance(self._storage, StdoutFeedStorage) or (self._local and _is_special(self._storage.path)):
+        if isinstance(self._storage, StdoutFeedStorage) or (self._local and is_special(self._storage.path)):
             return "it is a stream, so items that its reader has not saved are lost with it"
         if self._opens_its_own_way:
             return "its storage may keep the items only at the end of a batch or run, so a kill loses them for good"
@@ -114,7 +121,7 @@ class Destination:
         return None
 
 
-def _is_special(path: str) -> bool:
+def is_special(path: str) -> bool:
     return path.startswith(("/dev/std", "/dev/fd/")) or (
         os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
     )

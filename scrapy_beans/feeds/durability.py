@@ -13,12 +13,20 @@ from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError, SettingsError
 from scrapy_beans.feeds.batch import Batch, DocumentBatch, DurableBatch, PendingItems, sync
 from scrapy_beans.feeds.destination import Destination
+from scrapy_beans.feeds.exporters import WholeFileExporter
 from scrapy_beans.feeds.record_file import RecordFile
+from scrapy_beans.feeds.whole_file import WholeFileBatch, refuse_unsafe_feeds
 from scrapy_beans.runtime.feed_exporter import FeedAdapter, has_failed_batch
 from scrapy_beans.runtime.outputs import FEED_ERROR, FEED_REJECTED, STORAGE_ERROR, Opening
 from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
+
+
+def _batch_class(feed: FeedAdapter) -> type[Batch]:
+    if issubclass(feed.exporter_class, WholeFileExporter):
+        return WholeFileBatch
+    return DocumentBatch if feed.is_document else Batch
 
 
 class DurableFeeds:
@@ -37,7 +45,9 @@ class DurableFeeds:
         self._is_durable = False
         self._unchecked: list[FeedAdapter] = []
         self._stored = asyncio.Event()
-        if Config.from_settings(crawler.settings).is_durable:
+        config = Config.from_settings(crawler.settings)
+        refuse_unsafe_feeds(crawler, config)
+        if config.is_durable:
             self._state.outputs.append(self)
         self._state.outputs.closings.append(self._are_complete)
         crawler.signals.connect(self._opened, signals.spider_opened)
@@ -67,7 +77,7 @@ class DurableFeeds:
         if not self._is_durable:
             feeds = FeedAdapter.all(self._crawler)
             for feed in feeds:
-                feed.write_through(partial(DocumentBatch if feed.is_document else Batch, feed.name, self._pending))
+                feed.write_through(partial(_batch_class(feed), feed.name, self._pending))
             self._check_items(feeds)
 
     def _check_items(self, feeds: list[FeedAdapter]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Context, Decimal
 from typing import IO, Any, NamedTuple
 
+from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
 from scrapy_beans.feeds.columns import Column, ColumnType, as_text, json_text
 from scrapy_beans.feeds.table import Row, TableExporter
@@ -31,6 +32,16 @@ class ParquetExporter(TableExporter):
     def __init__(self, file: IO[bytes], *, compression: str = "snappy", **options: Any) -> None:
         super().__init__(file, **options)
         self._compression = compression
+        import pyarrow as pa
+        from pyarrow.parquet import write_table
+
+        # Tried now, since at the end it would cost every row.
+        try:
+            write_table(pa.table({"n": [1]}), pa.BufferOutputStream(), compression=compression)
+        except (pa.ArrowException, OSError, TypeError) as error:
+            raise SettingsError(
+                f'its compression is {compression!r}. Use "snappy", "zstd", "gzip" or "none"'
+            ) from error
 
     @classmethod
     def require_library(cls) -> None:

@@ -13,6 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean, exported_names
+from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds.columns import Column, by_name
 from scrapy_beans.feeds.exporters import WholeFileExporter, accepted_beans, chosen_fields
 
@@ -46,6 +47,8 @@ class TableExporter(WholeFileExporter):
         self.stats = stats
         self.temp_dir = temp_dir
         self._chosen = chosen_fields(self)
+        if len(set(self._chosen.values())) < len(self._chosen):
+            raise SettingsError('two of its "fields" have the same title. Give each its own')
         self._table = Column("")
         for bean in beans:
             self._table.declare_item(bean)

@@ -7,12 +7,15 @@ import operator
 import os
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import IO, Any, Protocol
 
 from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
 from scrapy.exporters import CsvItemExporter, JsonItemExporter, XmlItemExporter
 from scrapy.extensions import feedexport
 from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage
+from scrapy.utils.misc import load_object
 
 # Older releases of Scrapy use the % operator as it is.
 fill_uri: Callable[[str, dict[str, Any]], str] = getattr(feedexport, "apply_uri_params", operator.mod)
@@ -67,6 +70,23 @@ class FeedAdapter:
     @classmethod
     def all(cls, crawler: Crawler) -> list["FeedAdapter"]:
         return [cls(exporter, template) for exporter in _exporters(crawler) for template in exporter.feeds]
+
+    @classmethod
+    def planned(cls, crawler: Crawler, kind: type) -> list["FeedAdapter"]:
+        """The feeds whose exporter is a `kind`, for an extension that is being built and cannot see Scrapy's yet."""
+        settings = crawler.settings
+        formats = {feed.get("format") or Path(uri).suffix[1:] for uri, feed in settings.getdict("FEEDS").items()}
+        exporters = map(settings.getwithbase("FEED_EXPORTERS").get, {*formats, settings["FEED_FORMAT"]})
+        classes = [load_object(exporter) for exporter in exporters if exporter]
+        # A second `FeedExporter` repeats the first one's warnings, so it is built only if there is such a feed.
+        if not any(isinstance(each, type) and issubclass(each, kind) for each in classes):
+            return []
+        try:
+            owner = FeedExporter(crawler)
+        except NotConfigured:
+            return []
+        feeds = [cls(owner, template) for template in owner.feeds]
+        return [feed for feed in feeds if issubclass(feed.exporter_class, kind)]
 
     def __init__(self, owner: FeedExporter, template: str) -> None:
         self._owner = owner

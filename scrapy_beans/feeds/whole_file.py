@@ -1,0 +1,118 @@
+"""Feeds that are whole only once closed: the crawls that they cannot serve, and how one replaces a local file."""
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, cast
+from uuid import uuid4
+
+from scrapy.crawler import Crawler
+from scrapy.extensions.feedexport import FileFeedStorage
+
+from scrapy_beans.config import Config
+from scrapy_beans.errors import SettingsError
+from scrapy_beans.feeds.batch import Batch
+from scrapy_beans.feeds.destination import Destination, is_special
+from scrapy_beans.feeds.exporters import WholeFileExporter
+from scrapy_beans.runtime.feed_exporter import FeedAdapter
+
+_NO_APPENDING = (
+    'such a file cannot be appended to. Overwrite it with -O ("overwrite": True in FEEDS), or put %(time)s in its name'
+)
+
+
+def refuse_unsafe_feeds(crawler: Crawler, config: Config) -> None:
+    """Raise `SettingsError` now for what would otherwise cost the items of a whole crawl."""
+    for feed in FeedAdapter.planned(crawler, WholeFileExporter):
+        cast("type[WholeFileExporter]", feed.exporter_class).require_library()
+        place = f"The feed {feed.name} is in the {feed.options['format']} format"
+        if config.is_durable:
+            raise SettingsError(
+                f"{place}, which is whole only once closed. That is not safe in a crawl that can resume: a kill would "
+                "lose the items of pages that count as done. Write JSON Lines, as in -o items.jsonl, and convert it "
+                "afterwards, or crawl without JOBDIR and BEANS_FRONTIER."
+            )
+        if (config.loop or config.wait_for_starts) and not feed.options["batch_item_count"]:
+            raise SettingsError(
+                f"{place}, which is whole only once closed, and this crawl has no end. Set "
+                "FEED_EXPORT_BATCH_ITEM_COUNT and put %(batch_time)s in the feed's name, or write JSON Lines."
+            )
+        if existing := Destination(feed).appended_to():
+            raise SettingsError(f"{place} and would be added to {existing}, but {_NO_APPENDING}.")
+
+
+class WholeFileBatch(Batch):
+    """Leaves a local file as it was until its successor is whole."""
+
+    _file: "ReplacingFile | None" = None
+
+    def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]:
+        if type(storage).open is not FileFeedStorage.open or is_special(storage.path):
+            return stock_open()
+        # The name may have a part that the spider set after the check at the start.
+        if "a" in storage.write_mode and os.path.isfile(storage.path) and os.path.getsize(storage.path):
+            raise SettingsError(f"{storage.path} exists, and {_NO_APPENDING}")
+        self._file = ReplacingFile(Path(storage.path))
+        return cast("IO[bytes]", self._file)
+
+    def fail(self, error: Exception) -> None:
+        super().fail(error)
+        if self._file:
+            self._file.discard()
+
+
+class ReplacingFile:
+    """Takes the place of `path` when it is closed. Not an `IOBase`, which garbage collection would close."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        self._temporary = self._path.with_name(f".{uuid4().hex}.part")
+        # Opened by the first write, so that a kill during the crawl leaves nothing behind.
+        self._file: IO[bytes] | None = None
+        self._is_discarded = self.closed = False
+        # What would keep the file from being stored is raised now, and not after the crawl.
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=self._path.parent).close()
+        if self._path.exists():
+            self._path.open("r+b").close()
+
+    def _opened(self) -> IO[bytes]:
+        if self._file is None:
+            self._file = self._temporary.open("xb")
+            with suppress(FileNotFoundError):
+                shutil.copymode(self._path, self._temporary)
+        return self._file
+
+    def write(self, data: bytes) -> int:
+        return len(data) if self._is_discarded else self._opened().write(data)
+
+    def tell(self) -> int:
+        return self._file.tell() if self._file else 0
+
+    def flush(self) -> None:
+        """Nothing reads the file before it is closed."""
+
+    def close(self) -> None:
+        if self._is_discarded:
+            raise OSError(f"{self._path} is left as it was, since its successor is not whole.")
+        if self.closed:
+            return
+        try:
+            with self._opened() as file:
+                file.flush()
+                os.fsync(file.fileno())
+            self._temporary.replace(self._path)
+        except OSError:
+            self.discard()
+            raise
+        self.closed = True
+
+    def discard(self) -> None:
+        self._is_discarded = True
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+            self._temporary.unlink(missing_ok=True)
