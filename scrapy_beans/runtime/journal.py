@@ -54,7 +54,7 @@ class Journal:
     def collect(self, *, at_once: bool) -> dict[str, str]:
         """The changed notes, at most once a second unless `at_once`.
 
-        The scheduler passes `at_once` with a worker's last acknowledgement, so a finished crawl has all its notes.
+        The scheduler passes `at_once` with every acknowledgement, so a kill loses no note of a page that is done.
         """
         if not at_once and time.monotonic() - self._written < _SECONDS_BETWEEN_WRITES:
             return {}

@@ -7,9 +7,8 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from importlib.resources import files
 from threading import Event
 from typing import Any
 
@@ -28,9 +27,6 @@ with needing("redis", 'BEANS_FRONTIER = "redis"'):
 
 logger = logging.getLogger(__name__)
 
-_PARTS = ("state", "queue", "starts", "failures", "claims", "leases", "pushed", "workers", "exchange", "jobs")
-_SCRIPT = b"\n".join((files(__package__) / "lua" / f"{part}.lua").read_bytes() for part in _PARTS)
-_DIGEST = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 _TRANSIENT = re.compile(r"(^|-)(OOM|MISCONF|READONLY|BUSY|LOADING|MASTERDOWN|NOREPLICAS) ")
 # The client drops the code from the text of an error for which it has a class.
 _OUTAGES = (
@@ -52,7 +48,12 @@ class OutageError(Exception):
 
 
 class RedisClient:
-    def __init__(self, settings: BaseSettings, prefix: str, pushed_key: str) -> None:
+    """Runs one Lua script, whose ARGV is a call's JSON and then `arguments`.
+
+    A script may find more keys by their prefix. Declaring two `keys` makes any node of a cluster refuse it.
+    """
+
+    def __init__(self, settings: BaseSettings, script: bytes, keys: Sequence[str], *arguments: str) -> None:
         try:
             self._client = get_redis_from_settings(settings)
         except (TypeError, ValueError) as error:
@@ -62,9 +63,8 @@ class RedisClient:
                 "that REDIS_URL is like redis://:password@host:6379/0, with the password percent-encoded."
             ) from None
         self._client.set_retry(Retry(NoBackoff(), 0))
-        # The script finds its other keys by their prefix. Declaring two makes any node of a cluster refuse it.
-        self._keys = (f"{prefix}:crawl", f"{prefix}:workers")
-        self.pushed_key = pushed_key
+        self._script, self._keys, self._arguments = script, keys, arguments
+        self._digest = hashlib.sha1(script, usedforsecurity=False).hexdigest().encode()
         where = self._client.connection_pool.connection_kwargs
         self.name = "Redis at " + (where.get("path") or f"{where.get('host', 'localhost')}:{where.get('port', 6379)}")
 
@@ -72,11 +72,14 @@ class RedisClient:
         """The script's answer, as JSON in bytes."""
         try:
             try:
-                return self._evaluate("EVALSHA", _DIGEST.encode(), ask)
+                return self._evaluate("EVALSHA", self._digest, ask)
             except exceptions.NoScriptError:
-                return self._evaluate("EVAL", _SCRIPT, ask)
+                return self._evaluate("EVAL", self._script, ask)
         except exceptions.AuthenticationError as error:
             raise FrontierError(f"{self.name} refused the password. Check REDIS_URL or REDIS_PARAMS.") from error
+        except exceptions.NoPermissionError as error:
+            keys = self._keys[0].rpartition(":")[0]
+            raise FrontierError(f"{self.name}: this user's ACL must allow scripts and ~{keys}:* ({error})") from error
         except (exceptions.RedisError, OSError) as error:
             # By exact type, since a replica's `MasterDownError` is a `ClusterDownError` too.
             if type(error) in _CLUSTER or "in cluster mode" in str(error):
@@ -109,7 +112,7 @@ class RedisClient:
         self._client.connection_pool.disconnect()
 
     def _evaluate(self, command: str, script: bytes, ask: bytes) -> Any:
-        arguments = (len(self._keys), *self._keys, ask, self.pushed_key)
+        arguments = (len(self._keys), *self._keys, ask, *self._arguments)
         return self._client.execute_command(command, script, *arguments, **{NEVER_DECODE: True})
 
 
@@ -135,7 +138,7 @@ class RedisConnection:
         self.renewing = False
 
     async def call(self, job: str, *, wait_out_outage: bool = True, **ask: Any) -> Any:
-        """Run a job of jobs.lua. An outage is an error, unless `wait_out_outage` is set."""
+        """Run a job of the script. An outage is an error, unless `wait_out_outage` is set."""
         return await self.on_thread(lambda: self._run_with_retries({"job": job, **ask}, wait_out_outage))
 
     async def on_thread(self, task: Callable[[], Any]) -> Any:

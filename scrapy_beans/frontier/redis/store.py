@@ -4,6 +4,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
+from importlib.resources import files
 from typing import Any, Self
 
 from scrapy.settings import BaseSettings
@@ -37,6 +38,8 @@ logger = logging.getLogger(__name__)
 RENEWALS_PER_LEASE = 5
 FAILURES_AT_ONCE = 500
 NOTES_KEPT_OF_A_KIND = 1000
+_PARTS = ("state", "queue", "starts", "failures", "claims", "leases", "pushed", "workers", "exchange", "jobs")
+_SCRIPT = b"\n".join((files(__package__) / "lua" / f"{part}.lua").read_bytes() for part in _PARTS)
 
 
 def write_changes(changes: Changes, capacity: Capacity) -> dict[str, Any]:
@@ -133,11 +136,12 @@ class RedisStore(Store):
     @classmethod
     def from_settings(cls, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None = None) -> Self:
         """`clock` is for tests: it replaces Redis's time and turns off background lease renewal."""
-        server = RedisClient(settings, f"{spider_name}:beans", _pushed_key(settings, spider_name))
-        return cls(server, Config.from_settings(settings), _pushed_type(settings), clock)
+        return cls(settings, spider_name, clock)
 
-    def __init__(self, server: RedisClient, config: Config, pushed_as: str, clock: Callable[[], float] | None) -> None:
-        self._server = server
+    def __init__(self, settings: BaseSettings, spider_name: str, clock: Callable[[], float] | None) -> None:
+        config, keys = Config.from_settings(settings), (f"{spider_name}:beans:crawl", f"{spider_name}:beans:workers")
+        self._pushed_key = _pushed_key(settings, spider_name)
+        self._server = server = RedisClient(settings, _SCRIPT, keys, self._pushed_key)
         self._clock = clock
         self._config = {
             "lanes": config.lanes,
@@ -147,7 +151,7 @@ class RedisStore(Store):
             "loop_interval": config.loop_interval,
             "lease_seconds": config.lease_seconds,
             "wait_for_starts": config.wait_for_starts,
-            "pushed_as": pushed_as,
+            "pushed_as": _pushed_type(settings),
             "read_ahead": READ_AHEAD,
             "longest_read_ahead": LONGEST_READ_AHEAD,
             "stalled_after": STALLED_AFTER,
@@ -167,7 +171,7 @@ class RedisStore(Store):
         )
         opening = Opening[answer["opening"]]
         if not answer["sees_pushed"]:
-            logger.warning("This Redis user may not read %s, so it takes no pushed starts.", self._server.pushed_key)
+            logger.warning("This Redis user may not read %s, so it takes no pushed starts.", self._pushed_key)
         self._late = opening is Opening.LATE
         self._joined = not self._late
         self._connection.renewing = self._joined and self._clock is None

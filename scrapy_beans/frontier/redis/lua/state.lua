@@ -1,4 +1,4 @@
--- What every job shares. The files of this folder are joined into one script, in the order that server.py lists.
+-- What every job shares. The files of this folder are joined into one script, in the order that store.py lists.
 -- Redis does not roll a script back, so whatever can refuse a call does so before the first write.
 
 local FORMAT = 2 -- Version 1 only lacks some keys, so it opens as it is.
