@@ -133,7 +133,7 @@ COUNTED = _key("beans_counted", Lifetime.ATTEMPT, "scheduler")
 """On a failed page's stored request: what its last attempt added to the counts. A retry subtracts it."""
 
 KEPT_AS = _key("beans_kept_as", Lifetime.ATTEMPT, "scheduler")
-"""With `BEANS_REVALIDATE` or offline: the name of the kept reply to the request, or to the first of its redirects."""
+"""With `BEANS_REVALIDATE` or offline: the names of the kept replies to the request and to the first of its redirects."""
 
 OFFER = _key("beans_offer", Lifetime.STEP)
 """With `BEANS_CHANGES`, from the spider to the scheduler: a number that shows the request was not filtered out."""

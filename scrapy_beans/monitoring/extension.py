@@ -151,7 +151,12 @@ class HealthExtension:
         # Other handlers of `spider_closed`, such as Spidermon's, read the stats while the outputs are still closing.
         self.health.publish()
         self._set_verdict(self._verdict_if_saved(reason))
-        self._closed(reason, is_saved=await self._state.outputs.are_complete())
+        is_saved = await self._state.outputs.are_complete()
+        try:
+            for conclusion in self._state.conclusions:
+                await conclusion(reason)
+        finally:
+            self._closed(reason, is_saved=is_saved)
 
     def _verdict_if_saved(self, reason: str) -> str:
         if self._state.opening is Opening.LATE:

@@ -204,6 +204,8 @@ class Health:
             fields={each.name: asdict(each.health(tally)) for each in self.schema.fields},
             hosts={host: dict(counts) for host, counts in whole.hosts.items()},
             findings=findings,
+            changes=self._state.changes and dict(self._state.changes),
+            gone_remark=self._state.gone_remark,
         )
 
     def save_pages(self, findings: list[Finding]) -> None:

@@ -37,6 +37,10 @@ class Run:
     updated: float = 0
     partners: list[str] = field(default_factory=list)
     """The ids of the crawl's other workers and earlier runs."""
+    changes: dict[str, int] | None = None
+    """With `BEANS_CHANGES`, how many items of the whole crawl are "new", "changed" and "gone"."""
+    gone_remark: str = ""
+    """Why items that the crawl did not see were not called gone."""
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
@@ -56,6 +60,9 @@ def render(run: Run) -> str:
     lines = [f"Crawl {run.spider!r} {_HEADLINES[run.verdict]} ({run.reason}, {run.seconds:,} s): {totals}"]
     if run.beans:
         lines.append("  Pages by bean: " + ", ".join(f"{bean} {count:,}" for bean, count in run.beans.items()))
+    if run.changes is not None:
+        counts = ", ".join(f"{kind} {run.changes.get(kind, 0):,}" for kind in ("new", "changed", "gone"))
+        lines.append(f"  Changes: {counts}. {run.gone_remark}" if run.gone_remark else f"  Changes: {counts}")
     worst_first = sorted(run.hosts.items(), key=lambda host: host[1].get("successes", 0) - sum(host[1].values()))
     lines += [f"  Host {host}: {_host(counts)}" for host, counts in worst_first[:HOSTS]]
     for place, finding in enumerate(run.findings[: IN_FULL + IN_BRIEF]):

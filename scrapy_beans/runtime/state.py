@@ -1,7 +1,7 @@
 """What the components of one crawl have in common, and the one way to stop it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any
 
@@ -75,6 +75,10 @@ class CrawlState:
         """How many renewals of a login have begun."""
         self.changes: dict[str, int] | None = None
         """With `BEANS_CHANGES`, how many items of the whole crawl are "new", "changed" and "gone" so far."""
+        self.gone_remark = ""
+        """Why items that the crawl did not see were not called gone, as a sentence for the report."""
+        self.conclusions: list[Callable[[str], Awaitable[None]]] = []
+        """Each is awaited with the close reason, once the verdict is known and before the report is written."""
         self.is_broken = False
         """Whether the final verdict is that the crawl is broken."""
 
