@@ -8,4 +8,5 @@ EXPORTERS: dict[str, str] = {
     "csv": f"{__name__}.csv.CsvExporter",
     "xml": f"{__name__}.exporters.XmlExporter",
     "parquet": f"{__name__}.parquet.ParquetExporter",
+    "xlsx": f"{__name__}.xlsx.XlsxExporter",
 }

@@ -1,0 +1,113 @@
+"""Excel feeds, with a sheet for each type of item."""
+
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from typing import IO, Any, Self
+
+from itemadapter import ItemAdapter
+from scrapy.crawler import Crawler
+from scrapy.statscollectors import StatsCollector
+
+from scrapy_beans.beans import Bean, exported_names
+from scrapy_beans.extras import needing
+from scrapy_beans.feeds.exporters import WholeFileExporter, accepted_beans, chosen_fields
+from scrapy_beans.feeds.xlsx_rows import Cell, Spool, Table, to_cell
+
+logger = logging.getLogger(__name__)
+
+
+class XlsxExporter(WholeFileExporter):
+    """Keeps the rows on disk, and writes the book at the end. Each of `beans` gets a sheet even if it has no item."""
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        *,
+        beans: Iterable[type[Bean]] = (),
+        stats: StatsCollector | None = None,
+        temp_dir: str | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self.require_library()
+        self._file = file
+        self._stats = stats
+        self._temp_dir = temp_dir
+        self._chosen = chosen_fields(self)
+        self._spool = Spool(temp_dir)
+        self._tables: dict[tuple[str, str], Table] = {}
+        self._warned: set[tuple[str, object]] = set()
+        for bean in beans:
+            self._table(bean)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
+        options.setdefault("temp_dir", crawler.settings["FEED_TEMPDIR"] or None)
+        return cls(file, beans=accepted_beans(crawler, file), stats=crawler.stats, **options)
+
+    @classmethod
+    def require_library(cls) -> None:
+        with needing("xlsx", "The feed format xlsx"):
+            import xlsxwriter  # noqa: F401
+
+    def export_item(self, item: Any) -> None:
+        values = self._values(item)
+        table = self._table(type(item))
+        cells: dict[Any, Cell | None] = {}
+        for name, value in values.items():
+            cells[name], became_text = to_cell(value)
+            if became_text:
+                self._report_text(table, name, value)
+        table.add(cells)
+
+    def finish_exporting(self) -> None:
+        from scrapy_beans.feeds.workbook import BookWriter
+
+        # Most programs read only the first sheet, so it should not be an empty one.
+        tables = sorted(self._tables.values(), key=lambda table: not table.length) or [self._table(dict)]
+        with closing(self._spool), tempfile.TemporaryDirectory(prefix="beans-xlsx-", dir=self._temp_dir) as folder:
+            # Writing a ZIP file takes seeks, which a storage may not allow.
+            path = os.path.join(folder, "book.xlsx")
+            writer = BookWriter(path, folder, self._spool)
+            writer.write(tables)
+            with open(path, "rb") as book:
+                shutil.copyfileobj(book, self._file)
+        if writer.long_text_count and self._stats is not None:
+            self._stats.inc_value("beans/xlsx/long_texts", writer.long_text_count)
+
+    def _values(self, item: Any) -> dict[Any, Any]:
+        chosen = self._chosen
+        if isinstance(item, Bean):
+            return {name: getattr(item, name) for name in exported_names(type(item)) if not chosen or name in chosen}
+        adapter = ItemAdapter(item)
+        return {
+            name: self.serialize_field(adapter.get_field_meta(name), name, value)
+            for name, value in adapter.items()
+            if not chosen or name in chosen
+        }
+
+    def _table(self, kind: type) -> Table:
+        # By name, since a rule file that is reloaded makes its classes anew.
+        key = ("", "") if issubclass(kind, dict) else (kind.__module__, kind.__qualname__)
+        if key not in self._tables:
+            names = exported_names(kind) if issubclass(kind, Bean) else ItemAdapter.get_field_names_from_class(kind)
+            titles = self._chosen or {name: name for name in names or ()}
+            self._tables[key] = Table("Items" if issubclass(kind, dict) else kind.__name__, self._spool, titles)
+        return self._tables[key]
+
+    def _report_text(self, table: Table, name: object, value: object) -> None:
+        if self._stats is not None:
+            self._stats.inc_value("beans/xlsx/values_as_text")
+        if (table.name, name) not in self._warned:
+            self._warned.add((table.name, name))
+            logger.warning(
+                "%s.%s: Excel cannot hold %.60s exactly, so it and others like it are written as text, which "
+                "formulas such as SUM skip.",
+                table.name,
+                name,
+                to_cell(value)[0],
+            )
