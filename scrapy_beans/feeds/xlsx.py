@@ -15,7 +15,7 @@ from scrapy.statscollectors import StatsCollector
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.extras import needing
 from scrapy_beans.feeds.exporters import WholeFileExporter, accepted_beans, chosen_fields
-from scrapy_beans.feeds.xlsx_rows import Cell, Spool, Table, to_cell
+from scrapy_beans.feeds.xlsx_rows import Caveat, Cell, Spool, SpooledTable, to_cell
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +39,8 @@ class XlsxExporter(WholeFileExporter):
         self._temp_dir = temp_dir
         self._chosen = chosen_fields(self)
         self._spool = Spool(temp_dir)
-        self._tables: dict[tuple[str, str], Table] = {}
-        self._warned: set[tuple[str, object]] = set()
+        self._tables: dict[tuple[str, str], SpooledTable] = {}
+        self._warned: set[tuple[str, object, Caveat]] = set()
         for bean in beans:
             self._table(bean)
 
@@ -59,13 +59,13 @@ class XlsxExporter(WholeFileExporter):
         table = self._table(type(item))
         cells: dict[Any, Cell | None] = {}
         for name, value in values.items():
-            cells[name], became_text = to_cell(value)
-            if became_text:
-                self._report_text(table, name, value)
+            cells[name], caveat = to_cell(value)
+            if caveat:
+                self._report(caveat, table, name, cells[name] if caveat is Caveat.AS_TEXT else value)
         table.add(cells)
 
     def finish_exporting(self) -> None:
-        from scrapy_beans.feeds.workbook import BookWriter
+        from scrapy_beans.feeds.xlsx_book import BookWriter
 
         # Most programs read only the first sheet, so it should not be an empty one.
         tables = sorted(self._tables.values(), key=lambda table: not table.length) or [self._table(dict)]
@@ -90,24 +90,18 @@ class XlsxExporter(WholeFileExporter):
             if not chosen or name in chosen
         }
 
-    def _table(self, kind: type) -> Table:
+    def _table(self, kind: type) -> SpooledTable:
         # By name, since a rule file that is reloaded makes its classes anew.
         key = ("", "") if issubclass(kind, dict) else (kind.__module__, kind.__qualname__)
         if key not in self._tables:
             names = exported_names(kind) if issubclass(kind, Bean) else ItemAdapter.get_field_names_from_class(kind)
             titles = self._chosen or {name: name for name in names or ()}
-            self._tables[key] = Table("Items" if issubclass(kind, dict) else kind.__name__, self._spool, titles)
+            self._tables[key] = SpooledTable("Items" if issubclass(kind, dict) else kind.__name__, self._spool, titles)
         return self._tables[key]
 
-    def _report_text(self, table: Table, name: object, value: object) -> None:
-        if self._stats is not None:
+    def _report(self, caveat: Caveat, table: SpooledTable, name: object, value: object) -> None:
+        if caveat is Caveat.AS_TEXT and self._stats is not None:
             self._stats.inc_value("beans/xlsx/values_as_text")
-        if (table.name, name) not in self._warned:
-            self._warned.add((table.name, name))
-            logger.warning(
-                "%s.%s: Excel cannot hold %.60s exactly, so it and others like it are written as text, which "
-                "formulas such as SUM skip.",
-                table.name,
-                name,
-                to_cell(value)[0],
-            )
+        if (table.name, name, caveat) not in self._warned:
+            self._warned.add((table.name, name, caveat))
+            logger.warning("%s.%s: %s", table.name, name, caveat.value % value)

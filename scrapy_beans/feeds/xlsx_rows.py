@@ -25,24 +25,33 @@ _LARGEST = 9.99999999999999e307
 _DAY = dt.timedelta(days=1)
 _DAY_ZERO = dt.datetime(1899, 12, 30)
 # Excel counts a 29 February 1900, so programs disagree about the days before it.
-_FIRST_DAY = dt.date(1900, 3, 1)
+_FIRST_DAY = dt.datetime(1900, 3, 1) - _DAY_ZERO
+_LAST_MOMENT = dt.datetime(9999, 12, 31, 23, 59, 59, 999_000) - _DAY_ZERO
 _CHUNK = 2**17
 _json_text = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def to_cell(value: object) -> tuple[Cell | None, bool]:
-    """The value's cell, and whether it is a number or a time that had to become text to stay exact."""
+class Caveat(Enum):
+    """What the reader of a cell should be told."""
+
+    AS_TEXT = "Excel cannot hold %.60s exactly, so it and others like it are text, which formulas such as SUM skip."
+    MICROSECONDS = "%s is stored whole, but Excel and pandas show it and others like it only to the millisecond."
+
+
+def to_cell(value: object) -> tuple[Cell | None, Caveat | None]:
     while isinstance(value, Enum):
         value = value.value
     if value is None or type(value) is str or type(value) is bool:
-        return value, False
-    if isinstance(value, int | float | Decimal | dt.date | dt.time | dt.timedelta):
-        if numeric := _number(value) if isinstance(value, int | float | Decimal) else _time(value):
-            return numeric, False
+        return value, None
+    if isinstance(value, int | float | Decimal):
+        if number := _number(value):
+            return number, None
         # `str` refuses an integer of thousands of digits.
-        return str(Decimal(value) if isinstance(value, int) else json_data(value)), True
+        return str(Decimal(value) if isinstance(value, int) else json_data(value)), Caveat.AS_TEXT
+    if isinstance(value, dt.date | dt.time | dt.timedelta):
+        return _time(value) or (json_data(value), Caveat.AS_TEXT)
     data = json_data(value)
-    return data if isinstance(data, str) else _json_text(data), False
+    return data if isinstance(data, str) else _json_text(data), None
 
 
 def _number(value: float | Decimal) -> Numeric | None:
@@ -59,25 +68,29 @@ def _number(value: float | Decimal) -> Numeric | None:
     return (float(value), f"0.{'0' * places}", len(f"{value:f}")) if places else _number(int(value))
 
 
-def _time(value: dt.date | dt.time | dt.timedelta) -> Numeric | None:
+def _time(value: dt.date | dt.time | dt.timedelta) -> tuple[Numeric, Caveat | None] | None:
+    zone = ""
     if isinstance(value, dt.timedelta):
-        if not dt.timedelta(0) <= value <= dt.datetime.max - _DAY_ZERO:
-            return None
         span, pattern = value, "[h]:mm:ss"
-    elif isinstance(value, dt.time | dt.datetime) and value.tzinfo is not None:
-        return None
     elif isinstance(value, dt.time):
+        if value.tzinfo is not None:
+            return None
         span, pattern = dt.datetime.combine(_DAY_ZERO, value) - _DAY_ZERO, "hh:mm:ss"
-    elif value.toordinal() < _FIRST_DAY.toordinal():
-        return None
     elif isinstance(value, dt.datetime):
-        span, pattern = value - _DAY_ZERO, "yyyy-mm-dd hh:mm:ss"
+        span, pattern = value.replace(tzinfo=None) - _DAY_ZERO, "yyyy-mm-dd hh:mm:ss"
+        # A cell has no zone. In UTC, the moments of different zones still sort and subtract rightly.
+        if (offset := value.utcoffset()) is not None:
+            span, zone = span - offset, ' "UTC"'
     else:
         span, pattern = value - _DAY_ZERO.date(), "yyyy-mm-dd"
-    if span.microseconds % 1000:
+    earliest = _FIRST_DAY if isinstance(value, dt.date) else dt.timedelta(0)
+    days = span / _DAY
+    is_fine = span.microseconds % 1000 != 0
+    # From the year 2079 on, a float of days is too coarse for microseconds.
+    if not earliest <= span <= _LAST_MOMENT or (is_fine and days * _DAY != span):
         return None
-    pattern += ".000" if span.microseconds else ""
-    return span / _DAY, pattern, max(len(pattern), len(str(value)))
+    pattern += (".000" if span.microseconds else "") + zone
+    return (days, pattern, max(len(pattern), len(str(value)))), Caveat.MICROSECONDS if is_fine else None
 
 
 class Spool:
@@ -98,7 +111,7 @@ class Spool:
         return rows
 
 
-class Table:
+class SpooledTable:
     """The rows of one type of item. A column can be added at any time, since the header is written last."""
 
     def __init__(self, name: str, spool: Spool, titles: Mapping[Any, Any]) -> None:

@@ -22,7 +22,7 @@ import scrapy
 
 from scrapy_beans import Bean, Json, Nested, Text
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.feeds import workbook
+from scrapy_beans.feeds import xlsx_book
 from scrapy_beans.feeds.xlsx import XlsxExporter
 from tests.support.servers import program
 
@@ -47,6 +47,7 @@ class Box(Bean):
     value: Any = Json("$.value")
 
 
+PARIS = dt.timezone(dt.timedelta(hours=1))
 OFFER = Offer(price=Decimal("1.50"), secret="x")
 TEA = Tea(name="绿茶", offers=[OFFER], since=dt.date(2024, 3, 1))
 TEXTS = [
@@ -72,6 +73,7 @@ TYPED = [
     (dt.date(1900, 3, 1), dt.datetime(1900, 3, 1), "1900-03-01"),
     (dt.datetime(2024, 3, 1, 9, 30, 1), dt.datetime(2024, 3, 1, 9, 30, 1), "2024-03-01 09:30:01"),
     (dt.datetime(9999, 12, 31, 1, 2, 3, 4000), dt.datetime(9999, 12, 31, 1, 2, 3, 4000), "9999-12-31 01:02:03.004"),
+    (dt.datetime(2024, 3, 1, tzinfo=PARIS), dt.datetime(2024, 2, 29, 23), "2024-02-29 23:00:00 UTC"),
     (dt.time(0), dt.time(0), "00:00:00"),
     (dt.time(23, 59, 59), dt.time(23, 59, 59), "23:59:59"),
     (dt.timedelta(hours=49, seconds=1), dt.timedelta(hours=49, seconds=1), "49:00:01"),
@@ -90,8 +92,10 @@ AS_TEXT = [
     (1.7e308, "1.7e+308"),
     (dt.date(1900, 2, 28), "1900-02-28"),
     (dt.datetime(1, 1, 1), "0001-01-01T00:00:00"),
-    (dt.datetime(2024, 3, 1, tzinfo=dt.timezone(dt.timedelta(hours=1))), "2024-03-01T00:00:00+01:00"),
-    (dt.datetime(2024, 3, 1, microsecond=1), "2024-03-01T00:00:00.000001"),
+    (dt.datetime(1, 1, 1, tzinfo=PARIS), "0001-01-01T00:00:00+01:00"),
+    (dt.datetime(1900, 3, 1, tzinfo=PARIS), "1900-03-01T00:00:00+01:00"),
+    (dt.datetime(9000, 3, 1, microsecond=1), "9000-03-01T00:00:00.000001"),
+    (dt.datetime.max, "9999-12-31T23:59:59.999999"),
     (dt.time(9, tzinfo=dt.UTC), "09:00:00+00:00"),
     (dt.timedelta(minutes=-5), "-PT5M"),
     (dt.timedelta(days=3_000_000), "P3000000D"),
@@ -140,6 +144,18 @@ def test_what_excel_would_round_is_text_with_one_warning(caplog):
     assert [cell.value for cell in cells(value for value, _ in cases)] == [text for _, text in cases]
     [warning] = caplog.messages
     assert warning.startswith("Box.value: Excel cannot hold 1000000000000000 exactly")
+
+
+def test_a_time_with_microseconds_is_a_date_that_has_them_all(caplog):
+    rng = random.Random(1)
+    moments = [dt.datetime(1950, 1, 1) + dt.timedelta(microseconds=rng.randrange(4 * 10**15)) for _ in range(500)]
+    file = export(Box(value=moment) for moment in moments)
+    assert {cell.number_format for cell in openpyxl.load_workbook(file).active["A"][1:]} == {"yyyy-mm-dd hh:mm:ss.000"}
+    # The readers round to milliseconds.
+    stored = re.findall("<v>(.*?)</v>", zipfile.ZipFile(file).read("xl/worksheets/sheet1.xml").decode())
+    assert [dt.datetime(1899, 12, 30) + dt.timedelta(days=float(days)) for days in stored] == moments
+    [warning] = caplog.messages
+    assert warning.startswith(f"Box.value: {moments[0]} is stored whole")
 
 
 def test_text_stays_text_in_cells_and_headers():
@@ -204,7 +220,7 @@ def test_a_text_too_long_for_a_cell_is_kept_whole_in_parts(text, caplog):
 
 
 def test_rows_past_the_limit_go_on_in_another_sheet(monkeypatch, caplog):
-    monkeypatch.setattr(workbook, "MAX_ROWS", 3)
+    monkeypatch.setattr(xlsx_book, "MAX_ROWS", 3)
     assert sheets(export({"n": n} for n in range(4))) == {
         "Items": [("n",), (0,), (1,)],
         "Items (2)": [("n",), (2,), (3,)],
@@ -275,12 +291,14 @@ def test_a_feed_with_no_items_is_a_book_that_opens(options, book):
     assert sheets(export([], **options)) == book
 
 
-def test_a_book_too_large_for_plain_zip_uses_zip64(monkeypatch):
+def test_a_book_too_large_for_plain_zip_uses_zip64_and_says_so(monkeypatch, caplog):
     zip64_end = b"PK\x06\x06"
     assert zip64_end not in export([OFFER]).getvalue()
+    assert not caplog.records
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 500)
     file = export([OFFER])
     assert (zip64_end in file.getvalue(), sheets(file)) == (True, {"Offer": [("price",), (1.5,)]})
+    assert "it is a ZIP64 file" in caplog.text
 
 
 def test_a_storage_needs_only_write_and_temporary_files_are_private_and_removed(tmp_path):
@@ -359,3 +377,16 @@ def test_a_book_works_with_scrapys_feed_options(serve, project):
     assert sheets(io.BytesIO(gzip.decompress((project.root / "teas.gz").read_bytes()))) == {"Tea": TEAS}, run.log
     assert sheets(project.root / "1.xlsx") == {"Tea": [("price",), (1.5,)], "Maker": [("price",)]}
     assert run.stat("beans/xlsx/values_as_text") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [(["-o", "items.xlsx"], "cannot be appended to"), (["-O", "items.xlsx", "-s", "JOBDIR=job"], "can resume")],
+)
+def test_a_crawl_that_could_spoil_the_book_is_refused_before_any_request(serve, project, options, reason):
+    hits = []
+    (project.root / "items.xlsx").write_text("yesterday")
+    run = project.write(serve(hits.append), SPIDER).scrapy("beans", "run", "s", *options).wait()
+    assert run.code != 0
+    assert reason in run.log
+    assert (hits, (project.root / "items.xlsx").read_text()) == ([], "yesterday")

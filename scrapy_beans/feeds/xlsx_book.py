@@ -2,6 +2,7 @@
 
 import logging
 import re
+import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from typing import Any
@@ -12,7 +13,7 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_rowcol_to_cell
 from xlsxwriter.worksheet import Worksheet
 
-from scrapy_beans.feeds.xlsx_rows import Cell, Row, Spool, Table
+from scrapy_beans.feeds.xlsx_rows import Cell, Row, Spool, SpooledTable
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ MAX_COLUMNS = 16_384
 MAX_TEXT = 32_767
 MAX_NAME = 31
 _WIDEST = 50
+_ZIP64_VERSION = 45
 _LONG_TEXT_COLUMNS = ("number", "sheet", "cell", "part", "text")
 
 _NOT_IN_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff"
@@ -80,10 +82,12 @@ class BookWriter:
         self._formats: dict[str, Any] = {}
         # Excel keeps this name for itself.
         self._names = {"history"}
-        self._long_texts = Table(self._new_name("Long texts"), spool, {name: name for name in _LONG_TEXT_COLUMNS})
+        self._long_texts = SpooledTable(
+            self._new_name("Long texts"), spool, {name: name for name in _LONG_TEXT_COLUMNS}
+        )
         self.long_text_count = 0
 
-    def write(self, tables: Iterable[Table]) -> None:
+    def write(self, tables: Iterable[SpooledTable]) -> None:
         for table in tables:
             self._write_table(table, self._new_name(table.name))
         if self._long_texts.length:
@@ -96,6 +100,12 @@ class BookWriter:
             self._book.close()
         except FileCreateError as error:
             raise error.args[0] from None
+        with zipfile.ZipFile(self._book.filename) as book:
+            if any(part.extract_version >= _ZIP64_VERSION for part in book.infolist()):
+                logger.warning(
+                    "The Excel feed is so large that it is a ZIP64 file. It has every item, but not every program "
+                    "opens it. The feed option batch_item_count makes several smaller books."
+                )
 
     def _new_name(self, wanted: str, suffix: str = "") -> str:
         wanted = _NOT_IN_NAME.sub("_", wanted) or "Items"
@@ -105,7 +115,7 @@ class BookWriter:
         self._names.add(name.upper().lower())
         return name
 
-    def _write_table(self, table: Table, name: str) -> None:
+    def _write_table(self, table: SpooledTable, name: str) -> None:
         """A table that is too long or too wide for one sheet goes on in others, each with its own header."""
         per_sheet = MAX_ROWS - 1
         sheets = []
