@@ -1,12 +1,12 @@
 """The shop's JSON."""
 
-from demo_shop.catalogue import GIFT_SETS, TEAS
+from demo_shop.catalogue import GIFT_SETS
 from demo_shop.messages import Reply, Request
 
 
 def price(request: Request) -> Reply:
     """Answers only a caller who knows the vendor, which the product page keeps in a script."""
-    tea = TEAS[request.query["sku"]]
+    tea = request.teas[request.query["sku"]]
     if int(request.query["v"]) != tea.vendor:
         raise LookupError("This vendor does not sell that tea.")
     return Reply.json({"amount": tea.price, "currency": "EUR"})

@@ -45,6 +45,12 @@ TEAS = {
     "staff-blend": Tea("Staff Blend", "1.00", 500, 7),
 }
 
+TOMORROWS_TEAS = {
+    **{sku: tea for sku, tea in TEAS.items() if sku != "rougui"},
+    "lapsang": TEAS["lapsang"]._replace(price="8.50"),
+    "puer": Tea("Old Tree Cake", "33.00", 357, 8),
+}
+
 REVIEWS = {
     "longjing": [
         Review(5, "3 April 2024", "Sweet and nutty."),

@@ -1,11 +1,14 @@
 """What a view is given, and what it gives back."""
 
+import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from html import escape
 from http import HTTPStatus
 from typing import Self, TypeVar
+
+from demo_shop.catalogue import TEAS, Tea
 
 T = TypeVar("T")
 
@@ -18,6 +21,8 @@ class Request:
     """What was posted, or `None` for a GET."""
     redesigned: bool = False
     """Whether the shop shows its second design."""
+    teas: Mapping[str, Tea] = field(default_factory=TEAS.copy)
+    """What the shop sells on this day."""
 
     def page_of(self, entries: Sequence[T], size: int) -> tuple[Sequence[T], int | None]:
         """The entries that `?page=` asks for, and the next page's number if there is one."""
@@ -51,6 +56,14 @@ class Reply:
     def with_cookie(self, name: str, value: str) -> Self:
         self.headers["Set-Cookie"] = f"{name}={value}; Path=/; HttpOnly"
         return self
+
+    def unless_known(self, known: str | None) -> Self:
+        """The reply with an ETag, or an empty 304 if that is the tag which the visitor knows."""
+        if self.status is not HTTPStatus.OK or self.headers:
+            return self
+        tag = f'"{hashlib.sha256(self.body).hexdigest()[:16]}"'
+        tagged = replace(self, headers={"ETag": tag})
+        return replace(tagged, body=b"", status=HTTPStatus.NOT_MODIFIED) if tag == known else tagged
 
     @classmethod
     def error(cls, status: HTTPStatus) -> Self:

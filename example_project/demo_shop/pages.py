@@ -2,7 +2,7 @@
 
 from html import escape
 
-from demo_shop.catalogue import REVIEWS, TEAS, VENDORS
+from demo_shop.catalogue import REVIEWS, VENDORS
 from demo_shop.messages import Reply, Request
 
 
@@ -11,7 +11,7 @@ def robots(request: Request) -> Reply:
 
 
 def listing(request: Request) -> Reply:
-    ranked, following = request.page_of(list(enumerate(TEAS.items(), start=1)), size=3)
+    ranked, following = request.page_of(list(enumerate(request.teas.items(), start=1)), size=3)
     rows = "\n".join(
         f'<li class="product"><b class="rank">#{rank}</b> <a class="name" href="/p/{sku}">{escape(tea.title)}</a></li>'
         for rank, (sku, tea) in ranked
@@ -20,7 +20,7 @@ def listing(request: Request) -> Reply:
 
 
 def product(request: Request, sku: str) -> Reply:
-    tea = TEAS[sku]
+    tea = request.teas[sku]
     award = f'<p class="award">{escape(tea.award)}</p>' if tea.award else ""
     name, weight = escape(tea.title), f"Net weight: {tea.grams:,} g"
     if request.redesigned:
@@ -50,7 +50,7 @@ def reviews(request: Request, sku: str) -> Reply:
         f'<div class="review" data-stars="{stars}"><time>{written}</time><p>{escape(body)}</p></div>'
         for stars, written, body in shown
     )
-    return Reply.html(f"Reviews of {TEAS[sku].title}", f"{rows}\n{_next_link(following)}")
+    return Reply.html(f"Reviews of {request.teas[sku].title}", f"{rows}\n{_next_link(following)}")
 
 
 def vendor(request: Request, number: str) -> Reply:

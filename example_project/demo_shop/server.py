@@ -1,11 +1,13 @@
 """The web server."""
 
 import threading
+from http import HTTPStatus
 from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import parse_qsl, urlsplit
 
+from demo_shop.catalogue import TEAS, TOMORROWS_TEAS
 from demo_shop.messages import Request
 from demo_shop.routes import answer
 
@@ -15,10 +17,11 @@ class DemoShop(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, port: int = 0, *, redesigned: bool = False) -> None:
+    def __init__(self, port: int = 0, *, redesigned: bool = False, tomorrow: bool = False) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.redesigned = redesigned
+        self.tomorrow = tomorrow
         self.requested: list[str] = []
 
     def start(self) -> Self:
@@ -50,10 +53,13 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requested.append(self.path)
         target = urlsplit(self.path)
         cookies = {name: each.value for name, each in SimpleCookie(self.headers.get("Cookie", "")).items()}
-        reply = answer(target.path, Request(dict(parse_qsl(target.query)), cookies, form, self.server.redesigned))
+        teas = TOMORROWS_TEAS if self.server.tomorrow else TEAS
+        request = Request(dict(parse_qsl(target.query)), cookies, form, self.server.redesigned, teas)
+        reply = answer(target.path, request).unless_known(self.headers.get("If-None-Match"))
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
-        self.send_header("Content-Length", str(len(reply.body)))
+        if reply.status is not HTTPStatus.NOT_MODIFIED:
+            self.send_header("Content-Length", str(len(reply.body)))
         for name, value in reply.headers.items():
             self.send_header(name, value)
         self.end_headers()
