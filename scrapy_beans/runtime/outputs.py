@@ -63,7 +63,7 @@ class Outputs(list[Output]):
         self.deleters: list[Callable[[type[Bean], Sequence[Mapping[str, Any]]], Awaitable[None]]] = []
         """Each removes a bean's gone items from a sink, and returns once that is committed. It raises if it cannot be.
 
-        An item is given as its key's values by field name, as a JSON feed has them. Call them before `spider_closed`.
+        An item is given as its key's values by field name, as a JSON feed has them. They work until `engine_stopped`.
         """
         self.unsaved: dict[object, str] = {}
         """The batches whose items `flush` cannot make safe and a kill would lose, each with its feed's name."""

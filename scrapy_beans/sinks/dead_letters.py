@@ -26,9 +26,11 @@ class DeadLetterFile:
     def add(self, sink: str, kind: str, entries: Sequence[tuple[Record, str]]) -> None:
         """Blocks until the records, each with its reason, are on the disk."""
         head = {"version": VERSION, "time": dt.datetime.now(dt.UTC).isoformat(), "sink": sink, "kind": kind}
+        # Whoever loads the file's items again must not bring a gone one back.
+        content = "key" if kind == "undeleted" else "item"
         lines = [
             head
-            | {"reason": reason, "bean": record.bean.__name__, "name": record.name, "item": record.data}
+            | {"reason": reason, "bean": record.bean.__name__, "name": record.name, content: record.data}
             | ({"failed": sorted(record.failed)} if record.failed else {})
             for record, reason in entries
         ]

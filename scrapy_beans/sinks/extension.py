@@ -13,6 +13,7 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
+from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.per_bean import item_beans
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.engine import EngineAdapter
@@ -67,12 +68,6 @@ class SinksExtension:
         specs = _checked_specs(crawler)
         for spec in specs:
             spec.check_keys(item_beans(crawler))
-            if spec.delete_gone and not crawler.settings["BEANS_CHANGES"]:
-                logger.warning(
-                    'The sink %s has "delete_gone", but this run deletes nothing: only a crawl with BEANS_CHANGES '
-                    'knows what is gone. Set it, as in BEANS_CHANGES = "changes.jsonl".',
-                    spec.label,
-                )
         writers = [SinkWriter(crawler, spec, dead_letters) for spec in specs]
         try:
             for writer in writers:
@@ -87,6 +82,7 @@ class SinksExtension:
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
+        crawler.signals.connect(self._stopped, signals.engine_stopped)
 
     def _item_scraped(self, item: Any, response: object) -> Awaitable[None] | None:
         original = current_bean.get()
@@ -125,7 +121,12 @@ class SinksExtension:
         EngineAdapter(self._crawler).wake()
 
     async def _closed(self) -> None:
-        await asyncio.gather(*(writer.close() for writer in self._writers))
+        await asyncio.gather(*(writer.finish_writing() for writer in self._writers))
+        await asyncio.gather(*(writer.close() for writer in self._writers if not writer.deletes))
+
+    async def _stopped(self) -> None:
+        """What is gone is known only after the verdict, which another handler of `spider_closed` gives."""
+        await asyncio.gather(*(writer.close() for writer in self._writers if writer.deletes))
 
     async def _are_complete(self) -> bool:
         await asyncio.gather(*(writer.backlog.drain() for writer in self._writers))
@@ -134,6 +135,12 @@ class SinksExtension:
 
 def _checked_specs(crawler: Crawler) -> list[Spec]:
     specs = read_specs(crawler.settings["BEANS_SINKS"])
+    for spec in specs:
+        if spec.delete_gone and not (crawler.settings["BEANS_CHANGES"] or crawler.settings.getbool("BEANS_OFFLINE")):
+            raise SettingsError(
+                f'BEANS_SINKS, {spec.label}: "delete_gone" needs the setting BEANS_CHANGES, which finds out what is '
+                'gone. Set it, as in BEANS_CHANGES = "changes.jsonl", or take out "delete_gone".'
+            )
     if has_beans(crawler.spider):
         beans = item_beans(crawler)
         for spec in specs:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, get_args
 
 from itemadapter import ItemAdapter
 
@@ -127,21 +127,27 @@ def record_of(item: Any, name: str, original: Bean | None = None) -> Record:
 def gone_record(bean: type[Bean], name: str, key: Mapping[str, Any]) -> Record:
     """The record for `Sink.delete`, from the key's values as JSON data. Its `key` is the one that the item had."""
     shapes = exported_shapes(bean)
-    typed = {field: _typed(value, shapes[field]) for field, value in key.items() if field in shapes}
+    typed = {field: _typed(value, _types_in(shapes[field].type)) for field, value in key.items() if field in shapes}
     return Record(bean, name, dict(key), _key(bean, typed, typed) if key.keys() == {*options_of(bean).key} else None)
 
 
-def _typed(value: Any, shape: Shape) -> Any:
+def _typed(value: Any, types: frozenset[object]) -> Any:
     """Undo `json_data` for the types whose equal values it may spell differently."""
     if isinstance(value, list):
-        return [_typed(each, shape.element) for each in value]
-    if isinstance(value, str) and isinstance(shape.type, type):
-        # A hook may have put any text in the field.
-        with suppress(ValueError, ArithmeticError):
-            if issubclass(shape.type, Decimal | dt.datetime):
-                typed = Decimal(value) if issubclass(shape.type, Decimal) else dt.datetime.fromisoformat(value)
-                return typed if json_data(typed) == value else value
+        return [_typed(each, types) for each in value]
+    if isinstance(value, str) and str not in types:
+        for kinds, parse in (({Decimal}, Decimal), ({dt.date, dt.datetime}, dt.datetime.fromisoformat)):
+            # A hook may have put any text in the field.
+            with suppress(ValueError, ArithmeticError):
+                if not types.isdisjoint(kinds) and json_data(typed := parse(value)) == value:
+                    return typed
     return value
+
+
+def _types_in(annotation: Any) -> frozenset[object]:
+    """The classes that an annotation names, at any depth."""
+    kind = Shape.of(annotation).type
+    return frozenset(kind.__mro__ if isinstance(kind, type) else ()).union(*map(_types_in, get_args(kind)))
 
 
 def keyless_reason(record: Record) -> str | None:

@@ -36,6 +36,7 @@ class SinkWriter:
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._first_reason = ""
         self.fault: str | None = None
+        self.deletes = spec.delete_gone
         self._task: asyncio.Task[None] | None = None
 
     @property
@@ -45,7 +46,7 @@ class SinkWriter:
 
     def open(self, beans: Iterable[type[Bean]]) -> None:
         self._owners = self._spec.beans_by_name(beans)
-        if self._spec.delete_gone:
+        if self.deletes:
             self._state.outputs.deleters.append(self.delete)
         self._retrying.open(self._owners)
 
@@ -91,6 +92,10 @@ class SinkWriter:
         if self._task:
             self._task.cancel()
         await self._retrying.close()
+
+    async def finish_writing(self) -> None:
+        """Wait for the last items, and report those that were not written."""
+        await self.backlog.drain()
         label, path = self._spec.label, self._dead_letters.path
         counts = sum(self._counts.values(), Counter[str]())
         if beans := ", ".join(self.mostly_rejected):
@@ -105,10 +110,6 @@ class SinkWriter:
             )
         if counts["undelivered"]:
             logger.error("%d items never reached the sink %s. They are in %s.", counts["undelivered"], label, path)
-        if counts["undeleted"]:
-            logger.error(
-                "The sink %s refused to delete %d gone items. They are in %s.", label, counts["undeleted"], path
-            )
         for name in sorted((self._spec.beans or set()) - {bean.__name__ for bean in self._owners.values()}):
             logger.warning('The sink %s has %r in "beans", but no item was such a bean.', label, name)
 
@@ -179,6 +180,11 @@ class SinkWriter:
         if kind == "rejected" and not self._first_reason:
             self._first_reason = entries[0][1]
             logger.warning("The sink %s rejected an item, which is set aside: %s", self._spec.label, entries[0][1])
+        if kind == "undeleted":
+            logger.error(
+                "The sink %s refused to delete %d gone items, whose keys are in %s. The first reason: %s",
+                *(self._spec.label, len(entries), self._dead_letters.path, entries[0][1]),
+            )
         self._count(kind, [record for record, _ in entries])
 
     def _count(self, kind: str, records: Sequence[Record]) -> None:

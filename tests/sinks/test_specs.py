@@ -45,6 +45,10 @@ def test_every_form_gives_the_same_sink(setting):
         ({URL: {"beans": ["Pairs"]}}, "Did you mean 'Pair'"),
         ({URL: {"names": {"Nothing": "n"}}}, "'Nothing', which is not a bean"),
         ({URL: {"names": {Pair: "http_shop_item"}}}, "would both be stored as"),
+        ({URL: {"delete_gone": "no"}}, '"delete_gone" must be true or false'),
+        ({URL: {"merge": "no"}}, '"merge" must be true or false'),
+        ({"redis://:hunter2@db": {"delete_gone": True}}, "cannot delete items"),
+        ({"https://me:hunter2@db": {"merge": True}}, "cannot merge items"),
         ({URL: {"sink": "json.JSONDecoder"}}, "subclass of Sink"),
     ],
 )

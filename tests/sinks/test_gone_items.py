@@ -1,0 +1,125 @@
+"""`delete_gone` and `merge` in real crawls, into SQLite."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+RUN = ("beans", "run", "s")
+SOURCE = """
+from pathlib import Path
+from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.sinks.sql import SqlSink
+
+class Flaky(SqlSink):
+    def delete(self, batch):
+        if Path("down").exists():
+            raise OSError("no route")
+        return super().delete(batch)
+
+class Listing(Bean, url="/list", emit=False):
+    links: list[str] = Link("a", follow=True)
+class Product(Bean, url="/p/{sku}", key="sku"):
+    sku: str = Param()
+    price: Decimal = Text("b")
+class Label(Bean, url="/p/{sku}", key="sku"):
+    sku: str = Param()
+class S(BeanSpider):
+    name = "s"
+    start_urls = [SITE + "/list"]
+    beans = [Listing, Product, Label]
+"""
+SKUS = [f"k{n}" for n in range(10)]
+
+
+@pytest.fixture
+def stock(serve, project):
+    skus = list(SKUS)
+
+    def answer(hit):
+        if hit.path == "/list":
+            return "".join(f'<a href="/p/{sku}">x</a>' for sku in skus)
+        return "<b>1.50</b>" if hit.path[3:] in skus else None
+
+    project.site = serve(answer)
+    project.write(project.site, SOURCE)
+    return skus
+
+
+def sinks(**options):
+    return json.dumps({"sqlite:///items.db": {"sink": "spiders.Flaky", "delete_gone": True, **options}})
+
+
+def crawl(project, options=None, **settings):
+    return project.crawl(RUN, BEANS_CHANGES="changes.jsonl", BEANS_SINKS=sinks(**options or {}), **settings)
+
+
+def sql(project, statement):
+    with closing(sqlite3.connect(project.root / "items.db")) as database:
+        return database.execute(statement).fetchall()
+
+
+def stored(project, table="product"):
+    return sorted(sku for (sku,) in sql(project, f"select sku from {table}"))
+
+
+def gone(project):
+    lines = map(json.loads, (project.root / "changes.jsonl").read_text().splitlines())
+    return [line["key"]["sku"] for line in lines if (line["change"], line["bean"]) == ("gone", "Product")]
+
+
+def test_delete_gone_needs_the_record_of_changes(stock, project):
+    run = project.crawl(RUN, BEANS_SINKS=sinks())
+    assert (run.code, project.site.hits) == (1, [])
+    assert '"delete_gone" needs the setting BEANS_CHANGES' in run.log
+    assert "Traceback" not in run.log
+
+
+def test_merge_needs_a_key(stock, project):
+    project.write(project.site, SOURCE.replace(', key="sku"', ""))
+    run = project.crawl(RUN, BEANS_SINKS=sinks(delete_gone=False, merge=True))
+    assert (run.code, project.site.hits) == (1, [])
+    assert '"merge" does nothing for Label, Product' in run.log
+    assert "Traceback" not in run.log
+
+
+def test_a_deletion_waits_for_the_writes_before_it(stock, project):
+    hasty = """
+class Hasty(S):
+    name = "hasty"
+    @classmethod
+    def from_crawler(cls, crawler):
+        spider = super().from_crawler(crawler)
+        crawler.signals.connect(spider.scraped, scrapy.signals.item_scraped)
+        return spider
+    async def scraped(self, item):
+        if isinstance(item, Product) and item.sku == "k3":
+            await asyncio.sleep(0)
+            for delete in CrawlState.of(self.crawler).outputs.deleters:
+                await delete(Product, [{"sku": "k3"}])
+"""
+    project.write(project.site, SOURCE + hasty)
+    run = project.crawl(("crawl", "hasty"), BEANS_CHANGES="changes.jsonl", BEANS_SINKS=sinks(batch_delay=3600))
+    assert (run.stat("beans/sinks/written"), run.stat("beans/sinks/deleted")) == (20, 1)
+    assert (stored(project), stored(project, "label")) == (SKUS[:3] + SKUS[4:], SKUS)
+
+
+def test_a_rule_file_merges_the_replies_of_one_record(serve, project):
+    site = serve(lambda hit: "<h1>Mug</h1>" if hit.path == "/title/k1" else "<b>0</b>")
+    project.write(site, "")
+    (project.root / "parts.yaml").write_text(f"""
+start_urls: [{site.url}/title/k1, {site.url}/stock/k1]
+sinks:
+  sqlite:///items.db: {{merge: true, delete_gone: true}}
+beans:
+  Product:
+    url: ["/title/{{sku}}", "/stock/{{sku}}"]
+    key: sku
+    fields:
+      sku: {{param: sku}}
+      title: {{text: h1, type: "str | None"}}
+      stock: {{text: b, type: "int | None"}}
+""")
+    run = project.crawl(("beans", "run", "parts.yaml"), BEANS_CHANGES="changes.jsonl")
+    assert (run.code, sql(project, "select sku, title, stock from product")) == (0, [("k1", "Mug", 0)])
