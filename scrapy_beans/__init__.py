@@ -32,7 +32,7 @@ from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Regex, Text
 from scrapy_beans.paging import Cursor, NextLink, Offset, PageNumber, Submit
 from scrapy_beans.pipelines.printer import Printer
 from scrapy_beans.pipelines.unique import Unique
-from scrapy_beans.signals import crawl_broken, lane_closed
+from scrapy_beans.signals import crawl_broken, item_changed, lane_closed
 from scrapy_beans.sinks.sink import Record, Sink
 
 __all__ = [
@@ -104,6 +104,7 @@ __all__ = [
     "extract_all",
     "extract_async",
     "fetcher",
+    "item_changed",
     "lane_closed",
     "repair",
 ]

@@ -36,6 +36,7 @@ COMMAND_PAGE = "scrapy_beans.dryrun.scrapy_commands.CommandPageMiddleware"
 SHELL_STARTS = "scrapy_beans.dryrun.scrapy_commands.ShellStarts"
 LAZY_PIPELINES = "scrapy_beans.dryrun.scrapy_commands.LazyBeanPipelines"
 PROBLEM_LOG = "scrapy_beans.monitoring.problems.ProblemLog"
+CHANGES = "scrapy_beans.changes.tracker.ChangeTracker"
 HEALTH = "scrapy_beans.monitoring.extension.HealthExtension"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
@@ -72,7 +73,7 @@ _NO_FRONTIER: dict[str, Any] = {
     "JOBDIR": None,
     "SCHEDULER": SCHEDULER,
 }
-_NO_OUTPUTS: dict[str, Any] = {"BEANS_SINKS": None, "FEEDS": {}, "FEED_URI": None}
+_NO_OUTPUTS: dict[str, Any] = {"BEANS_CHANGES": None, "BEANS_SINKS": None, "FEEDS": {}, "FEED_URI": None}
 _NO_DUPLICATE_FILTER = {
     "DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter",
     "SCHEDULER": "scrapy.core.scheduler.Scheduler",
@@ -153,6 +154,9 @@ class Addon:
         ):
             if not (command and install in _NOT_IN_DRY_RUNS):
                 install(self._crawler)
+        if settings["BEANS_CHANGES"] and not command and not config.offline:
+            # After `HealthExtension`, so that the verdict is known when it closes.
+            add_component(settings, "EXTENSIONS", CHANGES, 2)
         if ConsoleConfig.from_settings(settings).port is not None and not command:
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.DryRunBoundsMiddleware", 40)

@@ -42,6 +42,35 @@ Example:
     ```
 """
 
+item_changed = object()
+"""With `BEANS_CHANGES`, sent for each line of that log: an item is new, changed or gone since the last crawl.
+
+Values are as a JSON feed has them. A handler may be a coroutine. After a kill, the last few may be sent again.
+
+Args:
+    change (str): "new", "changed" or "gone".
+    bean (str): The name of the item's bean.
+    key (dict): The values of the bean's `key`, by field.
+    item (dict): The item. One that is gone is given as it was last seen.
+    before (dict): The earlier values of the fields that changed. It is empty for a new or gone item.
+    time (str): When the change was found, in ISO 8601.
+    spider (scrapy.Spider): The spider.
+
+Example:
+    ```python
+    from scrapy_beans import item_changed
+
+
+    def on_item_changed(key, item, before):
+        if "price" in before:
+            print(f"{key['sku']} went from {before['price']} to {item['price']}")
+
+
+    def connect(crawler):
+        crawler.signals.connect(on_item_changed, item_changed)
+    ```
+"""
+
 ajax_failed = object()
 """Internal. A field's download has ended in an exception. Argument: `request`."""
 

@@ -24,7 +24,7 @@ FIELDS = {
 }
 ERRORS = {"BeansError", "DeclarationError", "ExtractionError", "FrontierError", "SettingsError"}
 READING = {"Bean", "Context", "FetchRequest", "Page", "extract", "extract_all", "extract_async"}
-CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "lane_closed"}
+CRAWLING = {"Addon", "BeanSpider", "crawl_broken", "fetcher", "item_changed", "lane_closed"}
 DOWNLOADING = {"Browser", "Click", "Fill", "Login", "Script", "Scroll", "StoredFile", "Wait"}
 PIPELINES = {"Printer", "Record", "Rejected", "Sink", "Unique"}
 PAGING = {"Cursor", "NextLink", "Offset", "PageNumber", "Pager", "Submit"}

@@ -154,7 +154,7 @@ class BeanPipelines:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._has_sinks = bool(crawler.settings["BEANS_SINKS"])
+        self._keeps_original = bool(crawler.settings["BEANS_SINKS"] or crawler.settings["BEANS_CHANGES"])
         self._stages = Stages(crawler)
         self._known = {bean: self._stages.of(bean) for bean in sorted(all_beans(crawler), key=lambda b: b.__name__)}
         self._ready: dict[type, list[Stage]] = {}
@@ -171,8 +171,8 @@ class BeanPipelines:
         if not isinstance(item, Bean):
             current_bean.set(None)
             return item
-        # Sinks must know which fields had failed, even if a pipeline replaces a nested bean with a dict.
-        current_bean.set(copy(item) if self._has_sinks else item)
+        # Sinks and changes must know which fields had failed, even if a pipeline replaces a nested bean with a dict.
+        current_bean.set(copy(item) if self._keeps_original else item)
         bean = type(item)
         if bean not in self._ready:
             await self._open(bean, self._stages.of(bean))

@@ -1,0 +1,173 @@
+"""The record of changes in an SQLite file."""
+
+import asyncio
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from scrapy_beans.changes.record import BATCH, VERSION, ChangeRecord, Update
+from scrapy_beans.errors import BeansError
+from scrapy_beans.runtime.atomic_write import open_private
+
+_SECONDS_TO_WAIT = 60
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS tables (number INTEGER PRIMARY KEY, name TEXT UNIQUE);
+CREATE TABLE IF NOT EXISTS entries (tab INTEGER, id TEXT, entry TEXT, page TEXT, UNIQUE (tab, id));
+CREATE INDEX IF NOT EXISTS pages ON entries (tab, page) WHERE page != '';
+CREATE TABLE IF NOT EXISTS lines (tab INTEGER, line TEXT);
+CREATE TABLE IF NOT EXISTS counts (crawl INTEGER, change TEXT, count INTEGER, PRIMARY KEY (crawl, change));
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_STORE = (
+    "INSERT INTO entries VALUES (?, ?, ?, ?) "
+    "ON CONFLICT (tab, id) DO UPDATE SET entry = excluded.entry, page = excluded.page"
+)
+_COUNT = "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (crawl, change) DO UPDATE SET count = count + excluded.count"
+
+
+class DiskRecord(ChangeRecord):
+    """Crawls of one spider may use the file at once. It is private, since items may be a member's."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._connections: list[sqlite3.Connection] = []
+        self._numbers: dict[str, int] = {}
+        self._given = 0
+
+    async def open(self) -> None:
+        with self._errors():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = self._connect(self._path, _SECONDS_TO_WAIT)
+            (version,) = self._database.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise BeansError(
+                    f"The record of changes {self._path} has version {version}, and this release reads {VERSION}. "
+                    "Upgrade scrapy-beans."
+                )
+            self._database.executescript(_SCHEMA)
+            # Whoever has the pending lines has a transaction open on this empty file. A kill ends it.
+            self._turn = self._connect(self._path.with_suffix(".lock"), 0)
+
+    async def read(self, table: str, ids: Collection[str]) -> dict[str, str]:
+        with self._errors():
+            return self._select(self._number(table), "id", ids)
+
+    async def put(self, table: str, entries: Mapping[str, str]) -> None:
+        with self._transaction(table) as tab:
+            self._database.executemany(_STORE, [(tab, id, entry, "") for id, entry in entries.items()])
+
+    async def write(self, table: str, updates: Sequence[Update], crawl: int) -> list[str]:
+        with self._transaction(table) as tab:
+            stored = self._select(tab, "id", [each.id for each in updates])
+            made = [each for each in updates if stored.get(each.id) == each.expected]
+            many = self._database.executemany
+            many(_STORE, [(tab, each.id, each.entry, each.page) for each in made if each.entry is not None])
+            many("DELETE FROM entries WHERE tab = ? AND id = ?", [(tab, one.id) for one in made if one.entry is None])
+            if changes := [each for each in made if each.change]:
+                many("INSERT INTO lines VALUES (?, ?)", [(tab, each.line) for each in changes])
+                many(_COUNT, [(crawl, *count) for count in Counter(each.change for each in changes).items()])
+        return [each.id for each in updates if stored.get(each.id) != each.expected]
+
+    async def scan(self, table: str) -> AsyncIterator[dict[str, str]]:
+        query, after = "SELECT id, entry FROM entries WHERE tab = ? AND id {} ? ORDER BY id LIMIT ?", None
+        while True:
+            with self._errors():
+                values = self._number(table), after or "", BATCH
+                entries = dict(self._database.execute(query.format(">=" if after is None else ">"), values))
+            if not entries:
+                return
+            after = next(reversed(entries))
+            yield entries
+
+    async def on_pages(self, table: str, pages: Collection[str]) -> dict[str, str]:
+        with self._errors():
+            return self._select(self._number(table), "page != '' AND page", pages)
+
+    async def pending(self, table: str) -> list[str]:
+        with self._errors():
+            while not self._take_turn():
+                await asyncio.sleep(0.02)
+            query = "SELECT rowid, line FROM lines WHERE tab = ? ORDER BY rowid LIMIT ?"
+            lines = dict(self._database.execute(query, (self._number(table), BATCH)))
+            self._given = max(lines, default=0)
+            if not lines:
+                self._turn.rollback()
+            return list(lines.values())
+
+    async def delivered(self, table: str) -> None:
+        with self._transaction(table) as tab:
+            self._database.execute("DELETE FROM lines WHERE tab = ? AND rowid <= ?", (tab, self._given))
+        self._given = 0
+        self._turn.rollback()
+
+    async def counts(self, crawl: int) -> dict[str, int]:
+        with self._errors():
+            return dict(self._database.execute("SELECT change, count FROM counts WHERE crawl = ?", (crawl,)))
+
+    async def tables(self) -> list[str]:
+        with self._errors():
+            return [name for (name,) in self._database.execute("SELECT name FROM tables")]
+
+    async def drop(self, table: str) -> None:
+        with self._transaction(table) as tab:
+            self._database.execute("DELETE FROM entries WHERE tab = ?", (tab,))
+
+    async def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+
+    def _connect(self, path: Path, timeout: float) -> sqlite3.Connection:
+        # Closing any descriptor of a file would end the locks that another crawler of this process has on it.
+        if not path.exists():
+            os.close(open_private(str(path), os.O_CREAT | os.O_RDWR))
+        self._connections.append(sqlite3.connect(path, timeout, isolation_level=None))
+        return self._connections[-1]
+
+    def _take_turn(self) -> bool:
+        try:
+            if not self._turn.in_transaction:
+                self._turn.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+        return self._turn.in_transaction
+
+    def _number(self, table: str) -> int:
+        if table not in self._numbers:
+            self._database.execute("INSERT OR IGNORE INTO tables (name) VALUES (?)", (table,))
+            found = self._database.execute("SELECT number FROM tables WHERE name = ?", (table,))
+            self._numbers[table] = found.fetchall()[0][0]
+        return self._numbers[table]
+
+    def _select(self, tab: int, column: str, values: Collection[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        listed = list(values)
+        for start in range(0, len(listed), BATCH):
+            batch = listed[start : start + BATCH]
+            query = f"SELECT id, entry FROM entries WHERE tab = ? AND {column} IN ({','.join('?' * len(batch))})"
+            found.update(self._database.execute(query, (tab, *batch)))
+        return found
+
+    @contextmanager
+    def _transaction(self, table: str) -> Iterator[int]:
+        with self._errors():
+            tab = self._number(table)
+            self._database.execute("BEGIN IMMEDIATE")
+            with self._database:
+                yield tab
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            is_damaged = type(error) is sqlite3.DatabaseError
+            advice = " Delete it to begin a new record, in which every item is new." if is_damaged else ""
+            raise BeansError(f"The record of changes {self._path} cannot be used: {error}.{advice}") from error

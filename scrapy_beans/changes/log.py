@@ -1,0 +1,70 @@
+"""The file that `BEANS_CHANGES` names, and its lines."""
+
+import datetime as dt
+import json
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from scrapy_beans.changes.known import KnownItem
+from scrapy_beans.changes.record import Change
+from scrapy_beans.errors import BeansError, SettingsError
+from scrapy_beans.feeds.record_file import RecordFile, RecordLayout
+
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+def line_of(change: Change, known: KnownItem, time: int, before: dict[str, Any] | None = None) -> str:
+    values = {"time": _iso_time(time), "change": change, "bean": known.bean, "key": known.key, "item": known.data}
+    line = _encode(values | {"before": before} if before else values)
+    if line.isascii():
+        return line
+    # UTF-8 has no lone surrogates, and some readers end a line at these three.
+    for separator in "\x85\u2028\u2029":
+        line = line.replace(separator, f"\\u{ord(separator):04x}")
+    return line.encode(errors="backslashreplace").decode()
+
+
+@lru_cache(maxsize=1)
+def _iso_time(time: int) -> str:
+    return dt.datetime.fromtimestamp(time, dt.UTC).isoformat()
+
+
+class ChangeLog:
+    """It is opened for each batch, so that a reader may move it away while an endless crawl runs."""
+
+    def __init__(self, setting: object) -> None:
+        """Raises `SettingsError` unless the file can be appended to."""
+        name = os.fspath(setting) if isinstance(setting, str | os.PathLike) else ""
+        if "://" in name or name.lower() in ("", "true", "false", "1", "0", "-"):
+            raise SettingsError('BEANS_CHANGES must be the path of a local file, such as "changes.jsonl".')
+        self._path = Path(name).expanduser().absolute()
+        self._is_first = True
+        try:
+            with self._open() as file:
+                file.repair()
+        except OSError as error:
+            raise SettingsError(f"BEANS_CHANGES: {self._path} cannot be written ({error.strerror}).") from error
+
+    def append(self, lines: list[str]) -> None:
+        data = [f"{line}\n".encode() for line in lines]
+        try:
+            with self._open() as file:
+                with file.record():
+                    if self._is_first:
+                        # A run that was killed may have written them, and not lived to tell the record.
+                        self._is_first, written = False, self._last_lines(sum(map(len, data)))
+                        data = [line for line in data if line not in written]
+                    file.write(b"".join(data))
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise BeansError(f"BEANS_CHANGES: {self._path} cannot be written ({error.strerror}).") from error
+
+    def _open(self) -> RecordFile:
+        return RecordFile(str(self._path), RecordLayout("utf-8"), resumed=False)
+
+    def _last_lines(self, size: int) -> set[bytes]:
+        with self._path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+            return set(file)
