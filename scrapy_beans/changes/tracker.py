@@ -76,6 +76,7 @@ class ChangeTracker:
         self._has_lines = True
         self._fault: str | None = None
         self._ticking: asyncio.Task[None] | None = None
+        self._watching: asyncio.Task[None] | None = None
         self._wanted, self._ending = asyncio.Event(), asyncio.Event()
         self._stored, self._concluded = asyncio.Event(), asyncio.Event()
         if config.is_durable:
@@ -150,6 +151,7 @@ class ChangeTracker:
     async def _open(self) -> None:
         if self._state.opening is Opening.LATE:
             return
+        self._watching = asyncio.create_task(self._give_up_when_closing())
         try:
             await self.record.open()
             self.table, self.crawl, self.is_whole = await join_crawl(self._crawler, self.record)
@@ -161,6 +163,12 @@ class ChangeTracker:
         self._crawler.signals.connect(self._item_scraped, scrapy_signals.item_scraped)
         self._crawler.signals.connect(self._idle, scrapy_signals.spider_idle)
         self._ticking = asyncio.create_task(self._tick())
+
+    async def _give_up_when_closing(self) -> None:
+        """Scrapy sends `spider_closed` only after the last item and flush, which during an outage would be never."""
+        while not EngineAdapter(self._crawler).closing:
+            await asyncio.sleep(TICK_SECONDS)
+        self.record.give_up()
 
     def _item_scraped(self, item: Any, response: object) -> Awaitable[None] | None:
         original = current_bean.get()
@@ -310,6 +318,8 @@ class ChangeTracker:
 
     async def _close(self, reason: str) -> None:
         try:
+            if self._watching:
+                self._watching.cancel()
             self.record.give_up()
             self._ending.set()
             self._wanted.set()
