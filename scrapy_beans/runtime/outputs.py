@@ -60,10 +60,10 @@ class Outputs(list[Output]):
         """Each sees the item beans of a change, and raises a `BeansError` to refuse it. They may block."""
         self.closings: list[Callable[[], Awaitable[bool]]] = []
         """Each waits for an output to close, and returns whether it has all its items."""
-        self.deleters: list[Callable[[type[Bean], Sequence[Mapping[str, Any]]], Awaitable[None]]] = []
+        self.deleters: list[Callable[[type[Bean], Mapping[str, Mapping[str, Any]]], Awaitable[None]]] = []
         """Each removes a bean's gone items from a sink, and returns once that is committed. It raises if it cannot be.
 
-        An item is given as its key's values by field name, as a JSON feed has them. They work until `engine_stopped`.
+        It is given each item's `Record.key`, with the key's values by field name. They work until `engine_stopped`.
         """
         self.unsaved: dict[object, str] = {}
         """The batches whose items `flush` cannot make safe and a kill would lose, each with its feed's name."""

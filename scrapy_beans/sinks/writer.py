@@ -66,13 +66,13 @@ class SinkWriter:
             problem = f"It cannot be exported: {error!r}"
         self._queue(PendingRecord(record, is_repeatable, problem))
 
-    async def delete(self, bean: type[Bean], keys: Sequence[Mapping[str, Any]]) -> None:
+    async def delete(self, bean: type[Bean], keys: Mapping[str, Mapping[str, Any]]) -> None:
         """Remove gone items, after the writes that are waiting. See `Outputs.deleters`."""
         if not self._spec.takes(bean):
             return
         name, problem = self._names.get(bean) or self._name_for(bean)
         for key in keys:
-            record = gone_record(bean, name, key)
+            record = Record(bean, name, dict(keys[key]), key) if isinstance(key, str) else gone_record(bean, name, key)
             # Such an item was never written, and what is stored under its name or key is another's.
             if not (problem or record.key is None or keyless_reason(record)):
                 self._queue(PendingRecord(record, is_repeatable=True, is_gone=True))
