@@ -10,22 +10,28 @@ import shutil
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryFile, mkdtemp
+from tempfile import TemporaryFile
 from typing import IO, Any, Self
-from urllib.parse import quote
 
-from scrapy import Spider
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.extensions.feedexport import BlockingFeedStorage
+from scrapy.extensions.feedexport import FileFeedStorage
 from scrapy.settings import BaseSettings
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
+from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError, SettingsError
+from scrapy_beans.feeds.destination import Destination
+from scrapy_beans.feeds.record_file import RecordFile
+from scrapy_beans.feeds.unsent import UnsentBatch, UnsentFolder
 from scrapy_beans.runtime.components import add_component
-from scrapy_beans.runtime.data_folder import data_folder
+from scrapy_beans.runtime.feed_exporter import FeedAdapter, fill_uri
+from scrapy_beans.runtime.outputs import FEED_ERROR, STORAGE_ERROR, Opening
 from scrapy_beans.runtime.remote.drivers import driver_for, foreign_scheme
 from scrapy_beans.runtime.remote.location import Connection, RemoteLocation
+from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.secrets import secrets_in_url
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +46,7 @@ def install(crawler: Crawler) -> None:
         if scheme := foreign_scheme(uri, settings["FEED_STORAGES_BASE"]):
             # In the base, it gives way to the storage of a project or of a later add-on.
             settings["FEED_STORAGES_BASE"][scheme] = RemoteFeedStorage
-            add_component(settings, "EXTENSIONS", RemoteFeedCheck, 5)
+            add_component(settings, "EXTENSIONS", RemoteFeeds, 5)
 
 
 def remote_feeds(settings: BaseSettings) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -58,14 +64,88 @@ def _feeds(settings: BaseSettings) -> Iterator[tuple[str, dict[str, Any]]]:
         yield str(uri), defaults | {"uri_params": settings["FEED_URI_PARAMS"]} | options
 
 
-class RemoteFeedCheck:
-    """Refuses the crawl if a feed cannot be written. Scrapy would find that out only after the last item."""
+class RemoteFeeds:
+    """The extension. It refuses a feed that cannot be written, and uploads what a killed run has left."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._state = CrawlState.of(crawler)
+        config = Config.from_settings(crawler.settings)
         for template, options in remote_feeds(crawler.settings):
+            # Scrapy logs a feed's URL, and a password with a space in it does not look like one.
+            self._state.known_secrets().add(secrets_in_url(template))
+            _refuse_unsafe(template, options, config)
             _check(template, options, None if options.get("uri_params") else crawler.spider)
-        return cls()
+        self._state.outputs.append(self)
+        self._feeds: list[FeedAdapter] = []
+        self.unsent = UnsentFolder(getattr(crawler.spider, "name", ""))
+        try:
+            self.unsent.open(is_resumable=config.is_durable)
+        except OSError as error:
+            raise SettingsError(f"FEEDS: a remote feed needs a local folder to wait in ({error}).") from error
+        crawler.signals.connect(self._send_abandoned, signals.spider_opened)
+        crawler.signals.connect(self.unsent.close, signals.engine_stopped)
+
+    def prepare(self, opening: Opening) -> None:
+        """A worker that is late has its feeds turned off next, but may have been killed with batches to send."""
+        self._feeds = FeedAdapter.all(self._crawler)
+
+    async def flush(self) -> None:
+        """`DurableFeeds` syncs the local files."""
+
+    async def _send_abandoned(self) -> None:
+        feeds = self._feeds or FeedAdapter.all(self._crawler)
+        try:
+            for batch in self.unsent.abandoned():
+                if feed := next((feed for feed in feeds if _fits(batch.url, feed.name)), None):
+                    await self._send(batch, feed)
+                else:
+                    logger.warning("%s was never uploaded, and %s is not a feed of this run.", batch.path, batch.url)
+        except Exception as error:
+            logger.error("An earlier run's batch is still not stored: %s", error)
+            self._state.fail(FEED_ERROR, f"a feed could not be stored ({str(error).rstrip('.')})")
+            self._state.stop(STORAGE_ERROR)
+
+    async def _send(self, batch: UnsentBatch, feed: FeedAdapter) -> None:
+        if layout := Destination(feed).layout:
+            with RecordFile(str(batch.path), layout, resumed=True) as file:
+                await asyncio.to_thread(file.repair)
+        login = re.match(r"[^/]*//([^/]*@)?", fill_uri(feed.template, feed.uri_params()))
+        url = batch.url.replace("://", f"://{(login and login[1]) or ''}", 1)
+        await RemoteFile(url, feed.options | {"overwrite": batch.overwrites}).upload(batch.path)
+        logger.info("Stored an earlier run's batch in %s", batch.url)
+
+
+def _fits(url: str, template: str) -> bool:
+    literals = (fill_uri(each, {}) for each in _PLACEHOLDER.split(template)[::2])
+    return bool(re.fullmatch(".*".join(map(re.escape, literals)), url))
+
+
+def _is_lines(options: dict[str, Any]) -> bool:
+    encoding = codecs.lookup(options.get("encoding") or "utf-8").name
+    is_plain = encoding == "utf-8" or (encoding == "utf-8-sig" and options["format"] == "csv")
+    return is_plain and options["format"] in ("jsonlines", "jsonl", "jl", "csv") and "postprocessing" not in options
+
+
+def _refuse_unsafe(template: str, options: dict[str, Any], config: Config) -> None:
+    feed = f"FEEDS: the {template.partition(':')[0]}:// feed"
+    try:
+        fill_uri(_PLACEHOLDER.sub("", template), {})
+    except (TypeError, ValueError):
+        raise SettingsError(f"{feed} has a % that this Scrapy takes for a placeholder. Write it as %%.") from None
+    if config.is_durable and not _is_lines(options):
+        raise SettingsError(
+            f"{feed} is not safe in a crawl that can resume, since a kill would spoil it. Write plain JSON Lines or "
+            "CSV in UTF-8, and convert it afterwards."
+        )
+    if config.is_shared and "%(batch_time)s" not in template:
+        raise SettingsError(
+            f"{feed} needs %(batch_time)s in its name, or the workers of this crawl could replace each other's items."
+        )
 
 
 def _check(template: str, options: dict[str, Any], spider: Spider | None) -> None:
@@ -76,10 +156,11 @@ def _check(template: str, options: dict[str, Any], spider: Spider | None) -> Non
         return found[0] % {found[1]: value} if value and isinstance(value, str | int) else found[0]
 
     driver_for(template.partition(":")[0].lower(), "FEEDS")
-    uri = _PLACEHOLDER.sub(fill, template).replace("%%", "%")
+    parts = _PLACEHOLDER.sub(r"\0\g<0>\0", template).split("\0")
+    uri = "".join(_PLACEHOLDER.sub(fill, each) if n % 2 else fill_uri(each, {}) for n, each in enumerate(parts))
     unknown = _PLACEHOLDER.search(uri)
     if unknown is None:
-        RemoteFeedStorage(uri, feed_options=options).check()
+        RemoteFile(uri, options).check()
     elif (known := uri[: unknown.start()]).count("/") > 2:
         location = RemoteLocation(known + "*", "FEEDS")
         folder = posixpath.dirname(location.path)
@@ -88,24 +169,41 @@ def _check(template: str, options: dict[str, Any], spider: Spider | None) -> Non
         location.check(lambda connection: is_for_writing and connection.try_writing(folder))
 
 
-class RemoteFeedStorage(BlockingFeedStorage):
-    """Gathers a batch in a local file, and then uploads it. If that fails, the file is kept."""
+class RemoteFeedStorage:
+    """Gathers a batch in a local file, which is uploaded at the batch's end and only then deleted."""
+
+    # Being opened as a local feed is, it is also synced and repaired as one in a crawl that can resume.
+    open = FileFeedStorage.open
+    write_mode = "ab"
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, uri: str, *, feed_options: dict[str, Any] | None = None) -> Self:
-        return cls(uri, feed_options=feed_options)
+        return cls(crawler, uri, feed_options or {})
 
-    def __init__(self, uri: str, *, feed_options: dict[str, Any] | None = None) -> None:
+    def __init__(self, crawler: Crawler, uri: str, options: dict[str, Any]) -> None:
+        self._crawler = crawler
         self._uri = uri
-        self._options = feed_options or {}
-        self._appends = not self._options.get("overwrite")
-        self._spider_name = ""
-        self._joined_size: int | None = None
+        self._options = options
 
     @cached_property
-    def _location(self) -> RemoteLocation:
-        """Made late, since Scrapy also builds a storage for the template, whose port may be a placeholder."""
-        return RemoteLocation(self._uri, "FEEDS")
+    def path(self) -> str:
+        feeds = self._crawler.get_extension(RemoteFeeds)
+        assert feeds is not None
+        return str(feeds.unsent.path_for(self._uri, overwrites=bool(self._options.get("overwrite"))))
+
+    def store(self, file: IO[bytes]) -> Deferred[None]:
+        file.close()
+        return deferred_from_coro(RemoteFile(self._uri, self._options).upload(Path(self.path)))
+
+
+class RemoteFile:
+    """The file on the server that one batch replaces or is added to."""
+
+    def __init__(self, url: str, options: dict[str, Any]) -> None:
+        self._location = RemoteLocation(url, "FEEDS")
+        self._options = options
+        self._appends = not options.get("overwrite")
+        self._joined_size: int | None = None
 
     def check(self) -> None:
         def try_out(connection: Connection) -> None:
@@ -115,23 +213,13 @@ class RemoteFeedStorage(BlockingFeedStorage):
 
         self._location.check(try_out)
 
-    def open(self, spider: Spider) -> IO[bytes]:
-        self._spider_name = spider.name
-        return super().open(spider)
-
-    def store(self, file: IO[bytes]) -> Deferred[None]:
-        return deferred_from_coro(self._store(file))
-
-    async def _store(self, file: IO[bytes]) -> None:
-        with file:
-            try:
+    async def upload(self, batch: Path) -> None:
+        try:
+            with batch.open("rb") as file:
                 await self._location.run(self._location.path, lambda connection: self._upload(connection, file))
-            except BeansError as error:
-                kept = await asyncio.to_thread(self._keep, file)
-                raise BeansError(f"The upload failed ({str(error).rstrip('.')}). Its items are in {kept}") from None
-
-    def _store_in_thread(self, file: IO[bytes]) -> None:
-        raise NotImplementedError("`store` uses the threads that own the connections")
+        except BeansError as error:
+            raise BeansError(f"The upload failed ({str(error).rstrip('.')}). Its items are in {batch}") from None
+        batch.unlink()
 
     def _upload(self, connection: Connection, file: IO[bytes]) -> None:
         path = self._location.path
@@ -166,20 +254,8 @@ class RemoteFeedStorage(BlockingFeedStorage):
         shutil.copyfileobj(file, earlier)
 
     def _require_lines(self) -> None:
-        options = self._options
-        encoding = codecs.lookup(options.get("encoding") or "utf-8").name
-        is_plain = encoding == "utf-8" or (encoding == "utf-8-sig" and options["format"] == "csv")
-        if not (is_plain and options["format"] in ("jsonlines", "jsonl", "jl", "csv")) or options.get("postprocessing"):
+        if not _is_lines(self._options):
             raise SettingsError(
                 f"The feed {self._location.name} exists, and only plain JSON Lines or CSV in UTF-8 can be added to. "
                 f"{_WAY_OUT}."
             )
-
-    def _keep(self, file: IO[bytes]) -> Path:
-        folder = data_folder(quote(self._spider_name, safe="")).absolute() / "unsent"
-        folder.mkdir(parents=True, exist_ok=True)
-        kept = Path(mkdtemp(prefix="", dir=folder), quote(self._uri.rpartition("/")[2], safe="+"))
-        file.seek(0)
-        with kept.open("wb") as copy:
-            shutil.copyfileobj(file, copy)
-        return kept

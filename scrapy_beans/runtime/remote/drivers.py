@@ -1,7 +1,8 @@
-"""From a URL to fsspec's driver for it, and what the drivers for SFTP and WebDAV need besides."""
+"""From a URL to fsspec's driver for it, and what the drivers for SFTP, WebDAV and WebHDFS need besides."""
 
 import re
 from collections.abc import Callable, Container
+from functools import partial
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -9,7 +10,7 @@ from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
 
 TIMEOUT = 30
-"""The seconds for which an SFTP or WebDAV server may be silent."""
+"""The seconds for which an SFTP, WebDAV or WebHDFS server may be silent."""
 # One letter is a Windows drive.
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
 
@@ -33,8 +34,7 @@ def driver_for(scheme: str, setting: str) -> "Driver":
         raise SettingsError(f"{unknown} in Scrapy or fsspec. Check its spelling, or install its driver.") from None
     except ImportError as error:
         raise SettingsError(f"{setting}: the driver for {scheme}:// is missing. {str(error).rstrip('.')}.") from error
-    kind = {"sftp": SftpDriver, "ssh": SftpDriver, "webdav": WebdavDriver, "dav": WebdavDriver}.get(scheme, Driver)
-    return kind(filesystem, fsspec.config.apply_config(filesystem, {}))
+    return _DRIVERS.get(scheme, Driver)(filesystem, fsspec.config.apply_config(filesystem, {}))
 
 
 class Driver:
@@ -116,3 +116,20 @@ class WebdavDriver(Driver):
     def rename(self, fs: Any, old: str, new: str) -> None:
         """The driver's own `mv` copies the file, and replaces none."""
         fs.client.move(old, new, overwrite=True)
+
+
+class WebhdfsDriver(Driver):
+    def connect(self, options: dict[str, Any]) -> Any:
+        fs = super().connect(options)
+        # The driver has no option for this, and would wait for ever.
+        fs.session.request = partial(fs.session.request, timeout=options.get("timeout", TIMEOUT))
+        return fs
+
+
+_DRIVERS: dict[str, type[Driver]] = {
+    "sftp": SftpDriver,
+    "ssh": SftpDriver,
+    "webdav": WebdavDriver,
+    "dav": WebdavDriver,
+    "webhdfs": WebhdfsDriver,
+}

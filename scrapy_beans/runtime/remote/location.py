@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from typing import IO, Any, TypeVar
+from urllib.parse import unquote
 from uuid import uuid4
 
 from scrapy_beans.errors import BeansError, SettingsError, describe
@@ -36,10 +37,11 @@ class RemoteLocation:
             raise SettingsError(str(error).replace("BEANS_SINKS", setting)) from None
         self._driver = driver_for(scheme, setting)
         try:
-            self._options, self.path = self._driver.locate(f"{scheme}://{rest}")
+            self._options, path = self._driver.locate(f"{scheme}://{rest}")
         except ValueError as error:
             passwords = Passwords(url, {})
             raise SettingsError(f"{setting}, {passwords.safe_url}: {passwords.hide(str(error))}.") from None
+        self.path = unquote(path)
         self._passwords = Passwords(url, self._options | {"secret": self._options.get("connection_string")})
         self.name = self._passwords.safe_url
 
