@@ -31,6 +31,8 @@ class PendingItems:
     rejected: dict[int, str] = field(default_factory=dict)
     """Why an exporter refused an item, by the item's id."""
     fault: str | None = None
+    is_cut_short: bool = False
+    """Whether the run has failed or was stopped. It is known before the last batches close."""
 
 
 def sync(descriptors: list[int], folders: set[str]) -> None:

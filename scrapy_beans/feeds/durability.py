@@ -22,6 +22,8 @@ from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
+_BAD_ENDINGS = ("beans_", "start_error", "shutdown", "closespider_errorcount", "memusage_exceeded")
+
 
 def _batch_class(feed: FeedAdapter) -> type[Batch]:
     if issubclass(feed.exporter_class, WholeFileExporter):
@@ -154,12 +156,12 @@ class DurableFeeds:
             raise CloseSpider(FEED_REJECTED)
 
     def _closed(self, reason: str) -> None:
-        """Keep a run that failed from storing an empty feed over a good one.
+        """Keep a run that failed from storing an empty feed, or a part of a whole-file feed, over a good one.
 
         This is in time, because Scrapy stores its feeds in tasks that begin after this signal's handlers were called.
         """
-        failed = reason.startswith("beans_") or reason == "start_error" or self._state.starts_raised
-        if failed or reason == "shutdown" or not self._state.start_barrier.is_set():
+        self._pending.is_cut_short = reason.startswith(_BAD_ENDINGS) or self._state.starts_raised
+        if self._pending.is_cut_short or not self._state.start_barrier.is_set():
             for feed in FeedAdapter.all(self._crawler):
                 feed.keep_if_empty()
 

@@ -1,5 +1,6 @@
 """Parquet feeds. A column gets the type that holds all its values exactly."""
 
+import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Context, Decimal
@@ -56,6 +57,11 @@ class ParquetExporter(TableExporter):
         columns = columns or {"item": Column("item")}
         arrow = {column.name: _arrow_column(column) for column in columns.values()}
         schema = pa.schema([(title, arrow[column.name].type) for title, column in columns.items()])
+        long_integers = [
+            field.name for field in schema if field.type == "int64" and columns[field.name].largest > 2**53
+        ]
+        if long_integers:
+            schema = schema.with_metadata(_pandas_metadata(long_integers))
         with ParquetWriter(file, schema, compression=self._compression) as writer:
             group: list[Any] = []
             size = 0
@@ -68,6 +74,13 @@ class ParquetExporter(TableExporter):
                     group, size = [], 0
             if group:
                 writer.write_table(pa.Table.from_batches(group))
+
+
+def _pandas_metadata(titles: list[str]) -> dict[str, str]:
+    """Has pandas read these columns as nullable integers. One null would make it round them all to floats."""
+    kind = {"pandas_type": "int64", "numpy_type": "Int64", "metadata": None}
+    columns = [{"name": title, "field_name": title, **kind} for title in titles]
+    return {"pandas": json.dumps({"index_columns": [], "columns": columns})}
 
 
 def _arrow_column(column: Column) -> ArrowColumn:

@@ -1,5 +1,6 @@
 """Feeds that are whole only once closed: the crawls that they cannot serve, and how one replaces a local file."""
 
+import logging
 import os
 import shutil
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from scrapy_beans.feeds.batch import Batch
 from scrapy_beans.feeds.destination import Destination, is_special
 from scrapy_beans.feeds.exporters import WholeFileExporter
 from scrapy_beans.runtime.feed_exporter import FeedAdapter
+
+logger = logging.getLogger(__name__)
 
 _NO_APPENDING = (
     'such a file cannot be appended to. Overwrite it with -O ("overwrite": True in FEEDS), or put %(time)s in its name'
@@ -48,14 +51,16 @@ class WholeFileBatch(Batch):
     """Leaves a local file as it was until its successor is whole."""
 
     _file: "ReplacingFile | None" = None
+    _overwrites = False
 
     def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]:
         if type(storage).open is not FileFeedStorage.open or is_special(storage.path):
             return stock_open()
         # The name may have a part that the spider set after the check at the start.
-        if "a" in storage.write_mode and os.path.isfile(storage.path) and os.path.getsize(storage.path):
-            raise SettingsError(f"{storage.path} exists, and {_NO_APPENDING}")
-        self._file = ReplacingFile(Path(storage.path))
+        path, self._overwrites = Path(storage.path), "a" not in storage.write_mode
+        if not self._overwrites and _has_content(path):
+            raise SettingsError(f"{path} exists, and {_NO_APPENDING}")
+        self._file = ReplacingFile(path, self._replace)
         return cast("IO[bytes]", self._file)
 
     def fail(self, error: Exception) -> None:
@@ -63,11 +68,32 @@ class WholeFileBatch(Batch):
         if self._file:
             self._file.discard()
 
+    def _replace(self, whole: Path, path: Path) -> None:
+        """If the earlier file must stay, or cannot be replaced, this run's is put beside it."""
+        beside = path.with_name(f"{path.name}.new")
+        if self._pending.is_cut_short and _has_content(path):
+            whole.replace(beside)
+            logger.warning("This run did not end well, so %s is left as it was. Its items are in %s.", path, beside)
+            return
+        try:
+            if not self._overwrites and _has_content(path):
+                raise FileExistsError("it was made while this run was going")
+            whole.replace(path)
+        except OSError as error:
+            # Such as on Windows, while Excel has the earlier file open.
+            whole.replace(beside)
+            raise OSError(f"Cannot replace {path} ({error}). This run's items are in {beside}.") from error
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
 
 class ReplacingFile:
-    """Takes the place of `path` when it is closed. Not an `IOBase`, which garbage collection would close."""
+    """Written beside `path`, and given to `replace` when closed. Not an `IOBase`, which garbage collection closes."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, replace: Callable[[Path, Path], None]) -> None:
+        self._replace = replace
         self._path = path.resolve()
         self._temporary = self._path.with_name(f".{uuid4().hex}.part")
         # Opened by the first write, so that a kill during the crawl leaves nothing behind.
@@ -76,8 +102,8 @@ class ReplacingFile:
         # What would keep the file from being stored is raised now, and not after the crawl.
         self._path.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=self._path.parent).close()
-        if self._path.exists():
-            self._path.open("r+b").close()
+        if self._path.is_dir() or (self._path.exists() and not os.access(self._path, os.W_OK)):
+            raise PermissionError(f"{self._path} is not a file that this user can write to")
 
     def _opened(self) -> IO[bytes]:
         if self._file is None:
@@ -104,7 +130,7 @@ class ReplacingFile:
             with self._opened() as file:
                 file.flush()
                 os.fsync(file.fileno())
-            self._temporary.replace(self._path)
+            self._replace(self._temporary, self._path)
         except OSError:
             self.discard()
             raise

@@ -102,8 +102,8 @@ class FeedAdapter:
         return self._owner._get_storage(uri, self.options)
 
     def uri_params(self) -> dict[str, Any]:
-        assert self._owner.crawler.spider is not None
-        return self._owner._get_uri_params(self._owner.crawler.spider, self.options["uri_params"])
+        spider: Any = self._owner.crawler.spider or self._owner.crawler.spidercls
+        return self._owner._get_uri_params(spider, self.options["uri_params"])
 
     def is_open(self) -> bool:
         return any(slot.uri_template == self.template for slot in self._owner.slots)

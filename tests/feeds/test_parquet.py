@@ -198,6 +198,11 @@ def test_a_union_is_text_whichever_members_the_rows_have(export, caplog):
     assert not caplog.records
 
 
+def test_pandas_does_not_round_long_integers_beside_a_null(export):
+    table = pd.read_parquet(export([{"id": 2**62 + 1, "name": "a"}, {"id": None, "name": "b"}]))
+    assert table.to_dict("list") == {"id": [2**62 + 1, None], "name": ["a", "b"]}
+
+
 def test_datetimes_with_zones_keep_their_instants(export):
     moments = [dt.datetime(2026, 10, 25, 2, 30, tzinfo=ZoneInfo("Europe/Berlin"), fold=fold) for fold in (0, 1)]
     path = export([Product(sku="a", seen=moment) for moment in moments])
@@ -218,7 +223,7 @@ def test_random_decimals_come_back_equal(export):
 def test_the_files_of_two_days_are_read_together_without_rounding(export, tmp_path):
     export([Offer(price=Decimal("1.5"))], "1.parquet")
     export([Offer(price=Decimal("1000.255"))], "2.parquet")
-    assert duckdb.sql(f"SELECT sum(price) FROM '{tmp_path}/*.parquet'").fetchone() == (Decimal("1001.755"),)
+    assert duckdb.sql(f"SELECT sum(price) FROM '{tmp_path}/*.parquet'").fetchall() == [(Decimal("1001.755"),)]
 
 
 def test_a_bean_inside_itself_is_json(export):
