@@ -31,7 +31,8 @@ class Destination:
         self.risk = self._risk()
         self.layout = None if self.risk else self._format
         """Set for a feed that is safe."""
-        self.streams = isinstance(self._storage, FileFeedStorage | StdoutFeedStorage) and not self._processed
+        is_direct = isinstance(self._storage, FileFeedStorage | StdoutFeedStorage) or not self._opens_its_own_way
+        self.streams = is_direct and not self._processed
         is_plain = self._format is not None or feed.is_document
         self.holds_items = not (is_plain and self.streams) or (self._local and self._opens_its_own_way)
         """Whether its exporter or storage may keep items back until the batch ends."""

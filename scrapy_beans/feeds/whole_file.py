@@ -29,6 +29,8 @@ _NO_APPENDING = (
 
 def refuse_unsafe_feeds(crawler: Crawler, config: Config) -> None:
     """Raise `SettingsError` now for what would otherwise cost the items of a whole crawl."""
+    has_limit = any(crawler.settings.getfloat(f"CLOSESPIDER_{name}") for name in ("TIMEOUT", "ITEMCOUNT", "PAGECOUNT"))
+    is_endless = (config.loop or config.wait_for_starts) and not has_limit
     for feed in FeedAdapter.planned(crawler, WholeFileExporter):
         cast("type[WholeFileExporter]", feed.exporter_class).require_library()
         place = f"The feed {feed.name} is in the {feed.options['format']} format"
@@ -38,7 +40,7 @@ def refuse_unsafe_feeds(crawler: Crawler, config: Config) -> None:
                 "lose the items of pages that count as done. Write JSON Lines, as in -o items.jsonl, and convert it "
                 "afterwards, or crawl without JOBDIR and BEANS_FRONTIER."
             )
-        if (config.loop or config.wait_for_starts) and not feed.options["batch_item_count"]:
+        if is_endless and not feed.options["batch_item_count"]:
             raise SettingsError(
                 f"{place}, which is whole only once closed, and this crawl has no end. Set "
                 "FEED_EXPORT_BATCH_ITEM_COUNT and put %(batch_time)s in the feed's name, or write JSON Lines."

@@ -45,7 +45,8 @@ def shop(serve):
 
 
 def numbers(path):
-    return sorted((pd.read_excel if ".xlsx" in path.name else pd.read_parquet)(path)["n"])
+    table = pd.read_excel(path, engine="openpyxl") if ".xlsx" in path.name else pd.read_parquet(path)
+    return sorted(table["n"])
 
 
 def files(project):
@@ -150,6 +151,12 @@ def test_an_unsafe_crawl_is_refused_before_its_first_request(request, shop, proj
     assert run.code == 1 and words in run.log.splitlines()[-1], run.log
     assert not shop.hits
     assert (project.root / args[1]).read_bytes() == YESTERDAY
+
+
+def test_a_loop_with_a_limit_has_an_end(shop, project):
+    run = project.write(shop, SHOP, "BEANS_LOOP = True\nCLOSESPIDER_ITEMCOUNT = 5").scrapy(*RUN, "-O", "items.parquet")
+    assert run.wait().code == 0, run.log
+    assert len(numbers(project.root / "items.parquet")) == run.stat("item_scraped_count") >= 5
 
 
 def test_a_kill_leaves_yesterdays_files_and_nothing_else(shop, project):
