@@ -124,16 +124,21 @@ class CheckedCacheMiddleware(RefreshingCacheMiddleware):
         return result
 
     def _is_bad(self, request: Request, response: Response) -> bool:
-        if response.status in (*_REFUSALS, *map(int, self.crawler.settings.getlist("RETRY_HTTP_CODES"))):
-            beans = readers_of(self.crawler, request)
-            if not beans:
-                return meta.AJAX in request.meta
-            return any(response.status not in options_of(bean).accept_status for bean in beans)
-        if response.status == HTTPStatus.NETWORK_AUTHENTICATION_REQUIRED:
-            return True
         if 200 <= response.status < 300:
             try:
                 response = self._bodies.process_response(request, response.copy())
             except RequestFailed:
                 return True
-        return page_fault(self.crawler, request, response) is not None
+        return is_bad_reply(self.crawler, request, response)
+
+
+def is_bad_reply(crawler: Crawler, request: Request, response: Response) -> bool:
+    """Whether an unpacked reply is an error or a block, which says nothing of the page itself."""
+    if response.status in (*_REFUSALS, *map(int, crawler.settings.getlist("RETRY_HTTP_CODES"))):
+        beans = readers_of(crawler, request)
+        if not beans:
+            return meta.AJAX in request.meta
+        return any(response.status not in options_of(bean).accept_status for bean in beans)
+    if response.status == HTTPStatus.NETWORK_AUTHENTICATION_REQUIRED:
+        return True
+    return page_fault(crawler, request, response) is not None

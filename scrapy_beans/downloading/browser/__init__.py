@@ -20,7 +20,8 @@ def install(crawler: Crawler) -> None:
     if any(options_of(bean).browser for bean in beans):
         for bean in beans:
             _refuse_fetched_pagers(bean)
-        enable(crawler)
+        if not crawler.settings.getbool("BEANS_OFFLINE"):
+            enable(crawler)
         check_new_beans(crawler, _refuse_fetched_pagers)
     else:
         refuse_new_beans(crawler, lambda bean: options_of(bean).browser, "a browser")

@@ -136,8 +136,9 @@ class RenderingHandler:
 
     async def download_request(self, request: Request) -> Response:
         if browser := browser_for(self._crawler, request):
-            # The HTTP cache would keep the markup, and lose the variables and a pager's other pages.
-            request.meta["dont_cache"] = True
+            # Scrapy's cache would keep the markup, and lose the variables and a pager's other pages.
+            if self._crawler.settings.getbool("HTTPCACHE_ENABLED"):
+                request.meta["dont_cache"] = True
             return await self._chromium.render(request, browser)
         # As in Scrapy, a handler that is no coroutine also takes the spider, and returns a Deferred.
         arguments = (request, self._crawler.spider) if self._takes_spider else (request,)

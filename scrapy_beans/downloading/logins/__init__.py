@@ -17,7 +17,7 @@ ORDER = -10
 
 
 def install(crawler: Crawler) -> None:
-    if not (logins := logins_of(crawler.spider)):
+    if not (logins := logins_of(crawler.spider)) or crawler.settings.getbool("BEANS_OFFLINE"):
         return
     for login in logins:
         token_bean(login)

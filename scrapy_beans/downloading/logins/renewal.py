@@ -15,7 +15,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans import meta
 from scrapy_beans.beans.login import bare_url
-from scrapy_beans.downloading.logins.sessions import Refusal, Session, Sessions, redirect_target
+from scrapy_beans.downloading.logins.sessions import SESSION_EXPIRED, Refusal, Session, Sessions, redirect_target
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.interruption import interrupt
@@ -273,7 +273,7 @@ class RenewalMiddleware:
         given[meta.RESENT] = given.get(meta.RESENT, 0) + 1
         if earlier := given.get("redirect_urls"):
             given["redirect_urls"] = [*earlier, request.url]
-            given["redirect_reasons"] = [*given.get("redirect_reasons", ()), "session expired"]
+            given["redirect_reasons"] = [*given.get("redirect_reasons", ()), SESSION_EXPIRED]
             given["redirect_times"] = given.get("redirect_times", 0) + 1
         # Our scheduler lets a redirect come back to its own chain. Another would drop it as a duplicate.
         again.dont_filter |= not earlier or self._state.opening is None

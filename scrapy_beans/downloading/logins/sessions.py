@@ -34,6 +34,8 @@ from scrapy_beans.runtime.state import CrawlState
 logger = logging.getLogger(__name__)
 
 FAILED = "beans_login_failed"
+SESSION_EXPIRED = "session expired"
+"""In `redirect_reasons`: the reason of the step back to a refused page's first request."""
 _REDIRECTS = (301, 302, 303, 307, 308)
 # Where one script serves every page, as in /index.php?title=Special:UserLogin, these are part of the path.
 _ROUTING_PARAMETERS = frozenset(
@@ -56,7 +58,8 @@ class Session:
         """Held while the session is tested or renewed. Its requests wait for that."""
         self.has_failed = self.was_renewed = False
         self._token: str | None = None
-        self._tokens: deque[str] = deque()
+        self.tokens: deque[str] = deque()
+        """The last few, which are secrets."""
         self._pages = {_place(login.url)}
         self._origins = {origin_of(login.url)}
 
@@ -129,12 +132,12 @@ class Session:
 
     def _use_token(self, token: str | None) -> None:
         self._token = token
-        if token and (secret := token.removeprefix("Bearer ")) not in self._tokens:
+        if token and (secret := token.removeprefix("Bearer ")) not in self.tokens:
             secrets = CrawlState.of(self._crawler).known_secrets()
-            self._tokens.append(secret)
+            self.tokens.append(secret)
             secrets.add([secret])
-            if len(self._tokens) > _HIDDEN_TOKENS:
-                secrets.discard(self._tokens.popleft())
+            if len(self.tokens) > _HIDDEN_TOKENS:
+                secrets.discard(self.tokens.popleft())
 
     def _fail(self, reason: str) -> None:
         state = CrawlState.of(self._crawler)

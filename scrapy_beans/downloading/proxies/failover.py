@@ -150,6 +150,7 @@ class ProxyFailoverMiddleware:
     def _resend(self, request: Request) -> Request:
         self._crawler.stats.inc_value("beans/proxies/switched")
         again = request.replace(dont_filter=True)
-        # The HTTP cache may have kept what the bad proxy said.
-        again.meta["dont_cache"] = True
+        # Scrapy's cache may have kept what the bad proxy said.
+        if self._crawler.settings.getbool("HTTPCACHE_ENABLED"):
+            again.meta["dont_cache"] = True
         return again

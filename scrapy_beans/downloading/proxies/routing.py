@@ -38,6 +38,7 @@ class ProxyRoutingMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._provider = provider_of(crawler)
         self._portals = PortalCheck(self._provider.pool)
+        self._is_cached = crawler.settings.getbool("HTTPCACHE_ENABLED")
         self._encoding = crawler.settings["HTTPPROXY_AUTH_ENCODING"]
         crawler.signals.connect(self._remove_credentials, signals.request_left_downloader)
 
@@ -65,8 +66,9 @@ class ProxyRoutingMiddleware:
         if not (name := pool_proxy(request)) or "cached" in response.flags:
             return response
         if asks_for_login(request, response):
-            # The HTTP cache would serve the proxy's answer as the page in every later run.
-            request.meta["dont_cache"] = True
+            # Scrapy's cache would serve the proxy's answer as the page in every later run.
+            if self._is_cached:
+                request.meta["dont_cache"] = True
             return response
         self._provider.pool.clear(name, EVERY_HOST)
         response = self._portals.checked(name, authority_of(request), request, response)
