@@ -97,8 +97,7 @@ class MongoSink(Sink):
         for index, record in enumerate(batch):
             # A key that cannot be sent was never stored.
             with suppress(InvalidDocument, UnicodeError):
-                # A collection's own collation may take another item's "A" for "a".
-                writes[record.name].append((index, DeleteOne(self._identity(record), collation={"locale": "simple"})))
+                writes[record.name].append((index, DeleteOne(self._identity(record) | _spelled_as(str(record.key)))))
         return {index: why for name, each in writes.items() for index, why in self._send(name, each).items()}
 
     def close(self) -> None:
@@ -164,6 +163,13 @@ class MongoSink(Sink):
                 refused[writes[fault["index"]][0]] = f"{fault['errmsg']} {fault.get('errInfo', '')}".strip()
                 writes = writes[fault["index"] + 1 :]
         return refused
+
+
+def _spelled_as(key: str) -> dict[str, Any]:
+    """A collection's collation may take another item's "A" for "a". Under another one, its index is unused."""
+    begins_so = {"$eq": [{"$indexOfBytes": ["$_id", {"$literal": key}]}, 0]}
+    is_as_long = {"$eq": [{"$strLenBytes": "$_id"}, len(key.encode())]}
+    return {"$expr": {"$and": [begins_so, is_as_long]}}
 
 
 _ANY = Shape.of(Any)

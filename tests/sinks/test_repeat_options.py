@@ -121,7 +121,7 @@ def table(target):
 def test_only_the_row_of_that_very_key_is_deleted_and_again_does_no_harm(table):
     long = "x" * 3000
     kept = ["A", "a ", "á", "%", long + "2", " "]
-    gone = ["a", "_", long + "1", "", "🫘 '\"\\ %s $x"]
+    gone = ["a", "_", long + "1", "", "🫘 '\"\\ %s $x", "$text"]
     notes, other = table("gone", Note), table("bystander", Note)
     notes.write(*(Note(id=key) for key in kept + gone))
     other.write(Note(id="a"))
@@ -232,8 +232,13 @@ def test_a_collection_that_ignores_case_does_not_cost_another_item_its_document(
     target.database.create_collection("blind", collation={"locale": "en", "strength": 2})
     notes = table("blind", Note)
     notes.write(Note(id="A"), Note(id="b"))
+    target.database.blind.insert_one({"_id": 7, "id": "not ours"})
     assert notes.delete({"id": "a"}, {"id": "b"}) == {}
-    assert notes.column("id") == ["A"]
+    assert notes.column("id") == ["A", "not ours"]
+    (ids,) = target.database.blind.aggregate([{"$indexStats": {}}])
+    notes.delete({"id": "c"})
+    (later,) = target.database.blind.aggregate([{"$indexStats": {}}])
+    assert later["accesses"]["ops"] == ids["accesses"]["ops"] + 1
 
 
 @only(*SQL)
