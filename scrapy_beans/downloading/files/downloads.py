@@ -104,16 +104,22 @@ class FileDownloads(FileStore):
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         # Files are often on a CDN that no bean names, so only the user's own `allowed_domains` limits their hosts.
-        return cls(FileStorage(crawler), allow_offsite=getattr(crawler.spider, "allowed_domains", None) is None)
+        allow_offsite = getattr(crawler.spider, "allowed_domains", None) is None
+        # Offline, a file that was not kept fails only the page that asked for it, so each page must ask.
+        shares = not crawler.settings.getbool("BEANS_OFFLINE")
+        return cls(FileStorage(crawler), allow_offsite=allow_offsite, shares=shares)
 
-    def __init__(self, storage: FileStorage, *, allow_offsite: bool) -> None:
+    def __init__(self, storage: FileStorage, *, allow_offsite: bool, shares: bool = True) -> None:
         self.storage = storage
         self._allow_offsite = allow_offsite
+        self._shares = shares
         self._running: dict[tuple[str, bool], _Download] = {}
 
     async def store(self, wanted: FetchRequest, fetch: FetchWithMeta) -> StoredFile:
         path = self.storage.path_of(wanted.url)
         picture = wants_picture(wanted, path)
+        if not self._shares:
+            return StoredFile(wanted.url, path, await self._checksum(path, picture, wanted, fetch))
         if (path, picture) not in self._running:
             self._running[path, picture] = _Download(self._checksum(path, picture, wanted, fetch))
         return StoredFile(wanted.url, path, await self._running[path, picture].wait())
@@ -125,7 +131,7 @@ class FileDownloads(FileStore):
                 return checksum
             return (await fetch(replace(wanted, headers={"Accept": "*/*"}), values)).text
         finally:
-            del self._running[path, picture]
+            self._running.pop((path, picture), None)
 
 
 def _storage_of(crawler: Crawler) -> FileStorage:
