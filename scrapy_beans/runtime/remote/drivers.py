@@ -1,5 +1,6 @@
 """From a URL to fsspec's driver for it, and what the drivers for SFTP, WebDAV and WebHDFS need besides."""
 
+import logging
 import re
 from collections.abc import Callable, Container
 from functools import partial
@@ -34,6 +35,9 @@ def driver_for(scheme: str, setting: str) -> "Driver":
         raise SettingsError(f"{unknown} in Scrapy or fsspec. Check its spelling, or install its driver.") from None
     except ImportError as error:
         raise SettingsError(f"{setting}: the driver for {scheme}:// is missing. {str(error).rstrip('.')}.") from error
+    # Even at the level INFO, these log many lines for each file.
+    for library in map(logging.getLogger, ("paramiko", "azure")):
+        library.setLevel(library.level or logging.WARNING)
     return _DRIVERS.get(scheme, Driver)(filesystem, fsspec.config.apply_config(filesystem, {}))
 
 

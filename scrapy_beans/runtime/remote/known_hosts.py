@@ -1,6 +1,5 @@
 """SFTP to known servers only. fsspec's own driver reads no `known_hosts`, and gives the password to any server."""
 
-import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,6 @@ import paramiko  # type: ignore[import-untyped]
 from fsspec.implementations.sftp import SFTPFileSystem  # type: ignore[import-untyped]
 
 _FILES = ("/etc/ssh/ssh_known_hosts", "~/.ssh/known_hosts")
-
-# At Scrapy's default level, paramiko would log several lines for each file.
-if not (_logger := logging.getLogger("paramiko")).level:
-    _logger.setLevel(logging.WARNING)
 
 
 class KnownHostsFileSystem(SFTPFileSystem):  # type: ignore[misc]

@@ -56,7 +56,7 @@ class RemoteLocation:
         except SettingsError:
             raise
         except Exception as error:
-            reason = describe(error, self._passwords.hide) if future.done() else "the server does not answer"
+            reason = self._describe(error) if future.done() else "the server does not answer"
             raise SettingsError(f"{self._setting}: cannot write to {self.name} ({reason}).") from None
 
     async def run(self, path: str, call: Callable[["Connection"], T], *, is_patient: bool = True) -> T:
@@ -71,8 +71,11 @@ class RemoteLocation:
                 raise
             except Exception as error:
                 if (pause := next(pauses, None)) is None:
-                    raise BeansError(describe(error, self._passwords.hide)) from None
+                    raise BeansError(self._describe(error)) from None
             await asyncio.sleep(pause)
+
+    def _describe(self, error: Exception) -> str:
+        return " ".join(describe(error, self._passwords.hide).split())
 
 
 class Connection:
