@@ -1,12 +1,34 @@
-"""Decides which of the items that a crawl has not seen are gone."""
+"""Decides which of the items that a crawl has not seen are gone.
 
-from collections.abc import Sequence
+A crawl notes every page that it is led to, and how each ended (`gone_pages.py`). At its end, each page that was not
+read in full keeps the items that were last seen on it. If it has rows or links, any item may have moved to it, so it
+keeps those too. An obstacle of a lasting kind, such as a dead link, keeps only the items that were last seen before
+it arose: the others were found in spite of it. What nothing keeps is gone.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from scrapy.crawler import Crawler
 
+from scrapy_beans.beans import Bean
+from scrapy_beans.changes.gone_pages import READ, REDIRECTED, Note, PageNotes, Reach, State
 from scrapy_beans.changes.known import KnownItem
-from scrapy_beans.changes.record import ChangeRecord
+from scrapy_beans.changes.record import ChangeRecord, Update
+from scrapy_beans.config import Config
+from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.runtime.outputs import Opening
+from scrapy_beans.runtime.state import CrawlState
+
+CRAWLS = "gone/crawls"
+"""The crawls whose notes are whole, each with the time at which it began and, once it has ended, its scope."""
+SECONDS_TO_RESUME = 30 * 24 * 3600
+"""For how long the notes of a crawl that was abandoned are kept."""
+_TABLES_OF_A_CRAWL = ("asked", "ended", "dropped", "kept", "dead")
+_ANY_BEAN = ""
 
 
 class Tracker(Protocol):
@@ -21,19 +43,248 @@ class Tracker(Protocol):
     @property
     def crawl(self) -> int: ...
 
+    @property
+    def is_whole(self) -> bool: ...
+
+    def id_of(self, item: Bean) -> str | None: ...
+
     async def retire(self, items: Sequence[KnownItem]) -> None: ...
 
 
 class GoneItems:
+    """Stores a crawl's notes of its pages, and retires the items that they show to be gone."""
+
     def __init__(self, crawler: Crawler, tracker: Tracker) -> None:
-        self._crawler = crawler
-        self._tracker = tracker
+        self._crawler, self._tracker = crawler, tracker
+        self._config, self._state = Config.from_settings(crawler.settings), CrawlState.of(crawler)
+        self._is_endless = self._config.loop or self._config.wait_for_starts
+        self._notes = PageNotes(crawler, tracker.id_of, is_endless=self._is_endless)
+        self._flushing = asyncio.Lock()
+        self.lost = self._notes.lost
 
     async def open(self) -> None:
-        """Called once the tracker's record, table and crawl are known."""
+        """Called once the tracker's record and crawl are known."""
+        if self._state.opening is Opening.FRESH:
+            await self._tracker.record.put(CRAWLS, {str(self._tracker.crawl): json.dumps([time.time(), None])})
 
     async def flush(self) -> None:
         """Called after the tracker has stored the items seen so far, and before their pages are acknowledged."""
+        async with self._flushing:
+            notes, crawl = self._notes, self._tracker.crawl
+            taken = {"asked": notes.asked, "ended": notes.ended, "dropped": notes.dropped}
+            dead = notes.dead
+            notes.asked, notes.ended, notes.dropped, notes.dead = {}, {}, {}, {}
+            if dead:
+                await self._retire_dead(dead)
+            for name, entries in taken.items():
+                if entries and (self._config.loop or not self._is_endless):
+                    await self._tracker.record.put(_table(crawl, name), entries)
 
     async def conclude(self, reason: str) -> None:
         """Called once, at close, when the verdict is known and the sinks can still delete."""
+        if self._state.opening is Opening.LATE:
+            return
+        await self.flush()
+        record, crawl = self._tracker.record, str(self._tracker.crawl)
+        is_noted = bool(await record.read(CRAWLS, [crawl]))
+        if starts := self._starts():
+            await record.put(_starts_table(self._tracker), {crawl: starts})
+        if self._is_endless:
+            self._state.gone_remark = "In a crawl without an end, an item is gone only if its page answers 404 or 410."
+        elif hindrance := self._hindrance(reason, is_noted=is_noted and self._tracker.is_whole):
+            self._state.gone_remark = f"Gone items were not looked for, since {hindrance}."
+        else:
+            self._state.gone_remark = await _Search(self._tracker, starts).run()
+        if is_noted:
+            await self._forget_old_crawls()
+
+    def _starts(self) -> str | None:
+        """A digest of the starts that were really given. None if the name of the tracker's table covers them all."""
+        spider = self._crawler.spider
+        if isinstance(spider, BeanSpider) and type(spider).start is BeanSpider.start and not spider.rule_files:
+            return None
+        return self._state.baseline_key()
+
+    def _hindrance(self, reason: str, *, is_noted: bool) -> str | None:
+        state = self._state
+        if state.is_broken:
+            return "the crawl is broken"
+        if reason != "finished":
+            return "the crawl did not finish"
+        if state.starts_raised or state.bad_starts:
+            return "some starts could not be read"
+        if state.errors:
+            return "the run has failed"
+        if self._notes.key_of is None:
+            return "SCHEDULER is set to another scheduler"
+        return None if is_noted else "changes were not tracked from the beginning of this crawl"
+
+    async def _retire_dead(self, dead: Mapping[str, tuple[str, Reach]]) -> None:
+        """A loop waits for a second such answer. By then it has met an item that has moved, or been found broken."""
+        tracker, keys = self._tracker, list(dead)
+        if self._config.loop:
+            earlier = await tracker.record.read(_table(tracker.crawl, "ended"), keys)
+            keys = [key for key, stored in earlier.items() if Note.of(stored).state is State.DEAD]
+        if self._state.is_broken or not keys:
+            return
+        beans = {page: _lost_with_page(reach) for page, reach in map(dead.__getitem__, keys)}
+        entries = await tracker.record.on_pages(tracker.table, beans.keys())
+        items = [KnownItem.of(*entry) for entry in entries.items()]
+        if gone := [item for item in items if item.bean in beans.get(item.page, ()) and not item.elsewhere]:
+            await tracker.retire(gone)
+
+    async def _forget_old_crawls(self) -> None:
+        """A stored crawl keeps its notes until the next has ended, since its failed pages may yet be retried."""
+        record, own, scope = self._tracker.record, self._tracker.crawl, self._tracker.table
+        await record.put(CRAWLS, {str(own): json.dumps([time.time(), scope])})
+        async for batch in record.scan(CRAWLS):
+            for crawl, stored in batch.items():
+                latest, its_scope = json.loads(stored)
+                if int(crawl) == own:
+                    is_old = not self._config.is_durable
+                else:
+                    is_old = (its_scope == scope and int(crawl) < own) or latest < time.time() - SECONDS_TO_RESUME
+                if is_old:
+                    await record.write(CRAWLS, [Update(crawl, stored, None)], own)
+                    for name in _TABLES_OF_A_CRAWL:
+                        await record.drop(_table(int(crawl), name))
+
+
+class _Search:
+    """One pass over a finished crawl's pages, and one over the items. Several workers may do it at once."""
+
+    def __init__(self, tracker: Tracker, starts: str | None) -> None:
+        self._tracker, self._record, self._crawl, self._starts = tracker, tracker.record, tracker.crawl, starts
+        self._obstacles = f"gone/obstacles/{tracker.table}"
+        self._searched = f"gone/searched/{tracker.table}"
+        self._newest: dict[str, tuple[int, str]] = {}
+        """For each bean, the newest obstacle that its items may be behind: the crawl that first met it, and a text."""
+        self._reached: set[str] = set()
+        """The beans whose pages the crawl was led to."""
+
+    async def run(self) -> str:
+        """Retire what is gone, and return a sentence about what was kept."""
+        record = self._record
+        async for batch in record.scan(self._own("asked")):
+            await self._weigh_pages(batch)
+        async for batch in record.scan(self._obstacles):
+            lifted = [Update(kind, old, None) for kind, old in batch.items() if json.loads(old)[1] < self._crawl]
+            if lifted:
+                await record.write(self._obstacles, lifted, self._crawl)
+        await record.put(self._searched, {str(self._crawl): ""})
+        kept, example = 0, ""
+        async for batch in record.scan(self._tracker.table):
+            items = (KnownItem.of(*entry) for entry in batch.items())
+            if unseen := [item for item in items if item.crawl < self._crawl]:
+                reasons = await self._reasons_to_keep(unseen)
+                if gone := [item for item in unseen if item.id not in reasons]:
+                    await self._tracker.retire(gone)
+                kept += len(reasons)
+                example = example or next(iter(reasons.values()), "")
+        if kept > 1:
+            return f"{kept:,} items were not seen but may still exist, for one because {example}."
+        return f"1 item was not seen but may still exist, because {example}." if example else ""
+
+    def _own(self, name: str) -> str:
+        return _table(self._crawl, name)
+
+    async def _weigh_pages(self, asked: Mapping[str, str]) -> None:
+        keys = {name.partition(" ")[0] for name in asked}
+        ended = await self._record.read(self._own("ended"), keys)
+        if unended := [key + REDIRECTED for key in keys - ended.keys()]:
+            ended |= await self._record.read(self._own("ended"), unended)
+        pages: list[tuple[str, Note]] = []
+        for name, stored in asked.items():
+            key, _, page = name.partition(" ")
+            note, ending = Note.of(stored), ended.get(key) or ended.get(key + REDIRECTED)
+            reach = note.reach
+            self._reached.update(reach.rows, reach.singles)
+            if ending == READ:
+                continue
+            if ending:
+                end = Note.of(ending)
+                both = zip(reach[1:], end.reach[1:], strict=True)
+                reach = Reach(reach.leads_on or end.reach.leads_on, *([*one, *other] for one, other in both))
+                note = end._replace(url=note.url, reach=reach)
+            pages.append((page, note))
+        if pages:
+            await self._weigh_unread(pages)
+
+    async def _weigh_unread(self, pages: Sequence[tuple[str, Note]]) -> None:
+        record = self._record
+        failed = {page for page, note in pages if note.state is State.FAILED and note.reach.singles}
+        on_failed = await record.on_pages(self._tracker.table, failed) if failed else {}
+        known = {KnownItem.of(*entry).page for entry in on_failed.items()}
+        kept, dead, lasting = {}, {}, []
+        for page, (state, why, url, reach, kind) in pages:
+            text = f"{url} {why}"
+            behind = [_ANY_BEAN] if reach.leads_on else reach.rows
+            if state is State.DEAD:
+                dead[page] = json.dumps([_lost_with_page(reach), text])
+                behind = behind if reach.leads_on else ()
+            elif state not in (State.READ, State.END):
+                kept[page] = text
+            if state >= State.SKIPPED:
+                self._obstruct(behind, self._crawl, text)
+            elif state >= State.END and behind:
+                lasting.append((f"{state} {kind or page}", behind, text))
+            if state is State.FAILED and reach.singles and page not in known:
+                # It may be the new address of any item.
+                lasting.append((f"{state} {page}", reach.singles, text))
+        for table, entries in ((self._own("kept"), kept), (self._own("dead"), dead)):
+            if entries:
+                await record.put(table, entries)
+        if lasting:
+            earlier = await record.read(self._obstacles, {kind for kind, _, _ in lasting})
+            first = {kind: json.loads(earlier[kind])[0] if kind in earlier else self._crawl for kind, _, _ in lasting}
+            await record.put(self._obstacles, {kind: json.dumps([met, self._crawl]) for kind, met in first.items()})
+            for kind, beans, text in lasting:
+                self._obstruct(beans, first[kind], text)
+
+    def _obstruct(self, beans: Collection[str], since: int, text: str) -> None:
+        for bean in beans:
+            if bean not in self._newest or since > self._newest[bean][0]:
+                self._newest[bean] = since, text
+
+    async def _reasons_to_keep(self, unseen: Sequence[KnownItem]) -> dict[str, str]:
+        """By id, for those of the items that are not gone."""
+        record, pages = self._record, {item.page for item in unseen}
+        kept, dead = await record.read(self._own("kept"), pages), await record.read(self._own("dead"), pages)
+        dropped = await record.read(self._own("dropped"), [item.id for item in unseen])
+        crawls = {str(item.crawl) for item in unseen}
+        searched = await record.read(self._searched, crawls)
+        starts = await record.read(_starts_table(self._tracker), crawls)
+
+        def reason(item: KnownItem) -> str | None:
+            if item.id in dropped:
+                return "a pipeline dropped it"
+            if item.page in kept:
+                return kept[item.page]
+            if item.page in dead:
+                beans, text = json.loads(dead[item.page])
+                if item.bean not in beans:
+                    return str(text)
+                if not item.elsewhere:
+                    return None
+            if starts.get(str(item.crawl)) != self._starts:
+                return "it was last seen in a crawl with other starts"
+            for bean in (item.bean, _ANY_BEAN):
+                # Only a crawl that was searched is known to have met the obstacle.
+                if bean in self._newest and (item.crawl < self._newest[bean][0] or str(item.crawl) not in searched):
+                    return self._newest[bean][1]
+            return None if item.bean in self._reached else f"nothing led to a page of {item.bean}"
+
+        return {item.id: text for item in unseen if (text := reason(item))}
+
+
+def _lost_with_page(reach: Reach) -> list[str]:
+    """The beans whose items are gone if their page is. The rows of a list that goes on are not."""
+    return [*reach.singles, *(() if reach.leads_on else reach.rows)]
+
+
+def _table(crawl: int, name: str) -> str:
+    return f"gone/{crawl}/{name}"
+
+
+def _starts_table(tracker: Tracker) -> str:
+    return f"gone/starts/{tracker.table}"

@@ -131,6 +131,8 @@ class ResponseReader:
                 turn, asked = outcome.turn, shown.request
                 if turn and asked and is_later_page(asked) and not (turn.is_past_end or turn.has_failed):
                     unread_routes += companions(self._registry, route.bean, asked, shown.url)
+                if outcome.unfollowed:
+                    self._maker.pass_over(outcome.unfollowed, shown)
                 for request in self._maker.follow(outcome.links, shown):
                     yield request
                 if outcome.built:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from inspect import isawaitable
 from typing import Any
 
@@ -18,6 +19,7 @@ from scrapy_beans.extraction import FoundLink, plan_of
 from scrapy_beans.parsing.html.links import absolute
 from scrapy_beans.routing import keep_query
 from scrapy_beans.runtime.requests import home_of
+from scrapy_beans.runtime.state import CrawlState
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +43,18 @@ class RequestMaker:
             # The first links may be downloading before the last is queued.
             requests.sort(key=lambda request: -request.priority)
         return requests
+
+    def pass_over(self, links: Iterable[FoundLink], response: Response) -> None:
+        """Tell the tracking of changes of links that are not followed, since their items may still exist."""
+        watcher = CrawlState.of(self._crawler).link_watcher
+        if watcher is None or meta.PREVIEW in response.meta:
+            return
+        for link in links:
+            excluders = self._registry.excluded_by(link.url, link.bean)
+            routes = [self._registry.routes(link.url, bean)[0] for bean in excluders]
+            if routes := routes or self._registry.routes(link.url, link.bean):
+                link = replace(link, url=_trim_query(link.url, routes), left_by="exclude" if excluders else "when")
+            watcher.passed_over(link, [route.bean for route in routes], response)
 
     async def derive(self, bean: Bean, response: Response) -> AsyncIterator[Request]:
         """The requests of the bean's `more_requests`. A URL is treated as a followed link."""
@@ -69,11 +83,13 @@ class RequestMaker:
     def _follow(self, link: FoundLink, response: Response) -> Request | None:
         if self._registry.excluded_by(link.url, link.bean):
             logger.debug("%s: exclude fits %s", link.source, link.url)
+            self.pass_over([link], response)
             return None
         routes = self._registry.routes(link.url, link.bean)
         if not routes:
             self._crawler.stats.inc_value("beans/links/unrouted")
             logger.debug("%s: no bean fits %s", link.source, link.url)
+            self.pass_over([link], response)
             return None
         values = self._inherited_meta(response)
         if link.bean:

@@ -26,6 +26,7 @@ from scrapy_beans.extraction import FoundLink, plan_of
 from scrapy_beans.runtime.dry_run import is_dry_run, is_shell_starting
 from scrapy_beans.runtime.registry import registry_for
 from scrapy_beans.runtime.spider import RegistryProtocol
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.starts import StartFile
 from scrapy_beans.starts.sources import check_sitemaps, check_starts, open_start_file, start_requests
 
@@ -117,7 +118,10 @@ class BeanSpider(Spider):
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Bean | Request]:
         registry = registry_for(self.crawler, response.request) if response.request else self.bean_registry
+        watcher = CrawlState.of(self.crawler).link_watcher
         async for output in self._readers[registry].read(response):
+            if watcher and isinstance(output, Request):
+                watcher.offered(output, response)
             yield output
 
     def _set_up(self, crawler: Crawler) -> None:
@@ -147,10 +151,14 @@ class BeanSpider(Spider):
 
     def _sitemap_start(self, url: str, sitemap: Response) -> Request | None:
         """It is made as a link is, so that `keep_query` and `exclude` apply."""
+        link = FoundLink(url, None, {}, False, "sitemap_urls")
         if not self.bean_registry.routes(url):
+            self._maker.pass_over([link], sitemap)
             return None
-        for request in self._maker.follow([FoundLink(url, None, {}, False, "sitemap_urls")], sitemap):
+        for request in self._maker.follow([link], sitemap):
             request.meta.pop(meta.TRAIL, None)
+            if watcher := CrawlState.of(self.crawler).link_watcher:
+                watcher.offered(request, None)
             return request
         return None
 

@@ -444,3 +444,11 @@ async def _run_after(earlier: list[asyncio.Task[None]], step: Step, scope: Scope
     await asyncio.gather(*earlier)
     if (pending := _start(step, scope)) is not None:
         await _settle(step, scope, pending)
+
+
+def leads_on(bean: type[Bean]) -> bool:
+    """Whether the bean's pages may lead to others."""
+    return options_of(bean).next is not None or any(
+        hasattr(reader.bean, "more_requests") or any(step.needs.follows for step in reader.steps)
+        for reader in nested_readers([bean])
+    )

@@ -96,6 +96,8 @@ class Outcome:
     # What the page means for its bean's list, and each `Ajax` reply for its field's.
     turn: Turn | None = None
     turns: list[Turn] = field(default_factory=list)
+    # Whether a field's list goes on past the `max_pages` that the user chose.
+    is_capped: bool = False
     # The problem that left the page with no bean.
     fatal: Problem | None = None
     # The `CloseSpider` that a user's code raised. It is kept until the requests in flight have ended.

@@ -68,6 +68,8 @@ class Turn:
     rows: int = 0
     is_past_end: bool = False
     """The page only shows that the list has ended. What it holds is not given."""
+    is_repeat: bool = False
+    """It is past the end because it has the rows of an earlier page."""
     has_failed: bool = False
     cut: str = ""
     """Why the rest of the list cannot be reached."""
@@ -319,7 +321,7 @@ class Paging:
         """Past their last page, some sites give that page again, and some the first."""
         if set(rows.digests).isdisjoint((*position.last_digests, *position.first_digests)):
             return None
-        turn = self.past_end(position)
+        turn = replace(self.past_end(position), is_repeat=True)
         if position.pages == 1 and not position.has_all:
             name = getattr(self.pager, "name", None)
             advice = f"{name!r} may be the wrong name for the parameter" if name else "the pager may be wrong"

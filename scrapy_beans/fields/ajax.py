@@ -263,6 +263,7 @@ class Ajax(BaseField):
             _cut_short(scope, context, cut)
         else:
             # A limit that the user chose is no failure, and must not count against the crawl's health.
+            scope.reading.outcome.is_capped = True
             logger.warning("%s", context.place.problem(cut, scope.page.url).message)
 
 

@@ -88,6 +88,8 @@ class Archive:
     def __init__(self, folder: Path, shared: Path | None = None) -> None:
         """What the `shared` folder holds belongs to no project in particular. It is read, and never written."""
         self.folder = folder
+        self.is_read_only = False
+        """If set, nothing is saved."""
         self._unsaved: set[Path] = set()
         self._folders = [folder, shared] if shared else [folder]
 
@@ -136,6 +138,8 @@ class Archive:
         self._write(kind, f"{name}.json", json.dumps({"version": VERSION, **data}).encode())
 
     def _write(self, kind: str, name: str, content: bytes) -> str:
+        if self.is_read_only:
+            return ""
         path = self.folder / kind / name
         try:
             is_new = not path.exists()

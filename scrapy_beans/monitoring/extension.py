@@ -188,6 +188,8 @@ class HealthExtension:
         health, accept = self.health, self._config.accept
         findings = health.judge(tally, extent, baseline)
         run = health.describe(tally, self._unaccepted(findings))
+        if self._config.offline:
+            return run
         if run.verdict == "broken":
             if accept:
                 run.remark = "This run was not accepted, since it is broken whatever the baseline."

@@ -7,7 +7,7 @@ from functools import cached_property
 from zlib import crc32
 
 from scrapy_beans.beans import Bean, Field, fields_of, options_of, shape_of
-from scrapy_beans.extraction.bean_reader import nested_readers
+from scrapy_beans.extraction.bean_reader import leads_on, nested_readers
 from scrapy_beans.monitoring.tally import LEFT_OUT, Tally
 
 _FAULTS = ("missing", "lost", "failed", "not_found", "in_a_row", "stopped", "stopped_paging", "passed_over")
@@ -86,7 +86,7 @@ class Schema:
                 )
         emitters = _names(bean for bean in beans if options_of(bean).emit)
         revisited = _names(bean for bean in beans if options_of(bean).revisit)
-        lists = _names(filter(_leads_on, beans))
+        lists = _names(filter(leads_on, beans))
         return cls(_names(beans), tuple(fields.values()), bool(emitters), emitters, revisited, lists)
 
     @property
@@ -146,13 +146,6 @@ class Schema:
 
 def _names(beans: Iterable[type[Bean]]) -> tuple[str, ...]:
     return tuple(bean.__name__ for bean in beans)
-
-
-def _leads_on(bean: type[Bean]) -> bool:
-    return options_of(bean).next is not None or any(
-        hasattr(reader.bean, "more_requests") or any(step.needs.follows for step in reader.steps)
-        for reader in nested_readers([bean])
-    )
 
 
 def _options(value: object) -> object:

@@ -100,12 +100,15 @@ class Health:
         self.recorder = Recorder(crawler, self.run_counts)
         self.notes = HealthNotes(self._state.journal, self.run_counts.id, self.run_counts.parts)
         self.archive = Archive.of(crawler.spider.name)
+        # An offline run reads old pages, so it says nothing of the site as it is now.
+        self.archive.is_read_only = Config.from_settings(crawler.settings).offline
         self._load_baseline = lru_cache(maxsize=2)(self.archive.baseline)
         self._in_daily_totals: Counter[str] = Counter()
         self._published: set[str] = set()
         self._began = time.monotonic()
         self._run = Run(self.run_counts.id, crawler.spider.name, datetime.now().astimezone().isoformat())
         self.attempts.page_counter = self
+        self._state.baseline_key = lambda: self.key
         self.recorder.links.baseline = self.running_baseline
         # Write the note early, so that a kill loses few counts, and never those of a page that is stored as failed.
         self.recorder.on_change.append(self._state.journal.write_soon)

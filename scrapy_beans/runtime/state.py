@@ -14,6 +14,7 @@ from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.failures import Failures
 from scrapy_beans.runtime.journal import Journal
 from scrapy_beans.runtime.limiter import DownloadLimiter
+from scrapy_beans.runtime.link_watcher import LinkWatcher
 from scrapy_beans.runtime.masking import mask_logs, secrets_of_crawl
 from scrapy_beans.runtime.outputs import Opening, Outputs
 from scrapy_beans.runtime.stats import watch_stats
@@ -75,6 +76,10 @@ class CrawlState:
         """How many renewals of a login have begun."""
         self.changes: dict[str, int] | None = None
         """With `BEANS_CHANGES`, how many items of the whole crawl are "new", "changed" and "gone" so far."""
+        self.baseline_key: Callable[[], str] = lambda: ""
+        """Gives a digest of the arguments and of the starts so far, in a crawl that has beans."""
+        self.link_watcher: LinkWatcher | None = None
+        """With `BEANS_CHANGES`, what notes the pages that the crawl is led to."""
         self.gone_remark = ""
         """Why items that the crawl did not see were not called gone, as a sentence for the report."""
         self.conclusions: list[Callable[[str], Awaitable[None]]] = []

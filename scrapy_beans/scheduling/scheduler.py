@@ -62,6 +62,9 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         self.state = StoreReply()
         self._serializer = RequestSerializer(self._spider, durable=self.store.durable)
         self._entries = EntryFactory(crawler, self._engine, self._serializer)
+        self._link_watcher = CrawlState.of(crawler).link_watcher
+        if self._link_watcher:
+            self._link_watcher.key_of = self._entries.key
         self._done_factory = DoneFactory(crawler, self._serializer, self._entries.first_key, loop=self._config.loop)
         self._session = StoreSession(crawler, self.store, self._prepare, self._deliver)
         self._sync = self._session.sync
@@ -115,6 +118,8 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         parent = self._in_flight.current()
         if parent:
             self._watch_cookies(parent)
+        if self._link_watcher:
+            self._link_watcher.arrived(request)
         try:
             entry = self._entry_for(request, parent)
         except FrontierError as error:
@@ -126,6 +131,8 @@ class Scheduler(BaseScheduler, DrivesOutputs):
                 CrawlState.of(self._crawler).failures.note(parent.request, str(error))
             return False
         if entry is not None:
+            if self._link_watcher:
+                self._link_watcher.queued(request, entry.key)
             self._sync.changes.added.append(entry)
             self._duplicates.watch(entry, parent)
             self._crawler.stats.inc_value("scheduler/enqueued")
