@@ -14,6 +14,7 @@ from itemadapter import ItemAdapter
 
 from scrapy_beans.beans import Bean, fields_of
 from scrapy_beans.beans.stored_file import StoredFile
+from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.custom import Custom
 from scrapy_beans.fields.given import Trail
 from scrapy_beans.fields.response import Header
@@ -39,13 +40,16 @@ class Comparison:
         return comparison
 
     def __init__(self, bean: type[Bean]) -> None:
-        fields = fields_of(bean)
+        fields = {
+            name: field.read if isinstance(field, Ajax) and field.read else field
+            for name, field in fields_of(bean).items()
+        }
         self._of_the_fetch = {
             name
             for name, field in fields.items()
             if isinstance(field, Trail) or (isinstance(field, Header) and _is_delivery_header(field.name))
         }
-        self._of_the_page = {name for name, field in fields.items() if not isinstance(field, Custom)}
+        self._of_the_page = {name for name, field in fields.items() if not isinstance(field, Custom | Header)}
         self._generated = {
             each.name
             for each in dataclasses.fields(bean)
@@ -68,9 +72,9 @@ class Comparison:
 
     def _varies(self, name: str, value: Any, time: int) -> bool:
         """Whether the value tells of the run, and not of the item."""
-        if name in self._of_the_page:
-            return name in self._of_the_fetch
-        return (name in self._generated and not isinstance(value, list | dict)) or _is_clock(value, time)
+        if name in self._of_the_fetch or (name in self._generated and not isinstance(value, list | dict)):
+            return True
+        return name not in self._of_the_page and _is_clock(value, time)
 
 
 def _is_clock(value: Any, time: int) -> bool:

@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from scrapy.crawler import Crawler
+
 from scrapy_beans.changes.known import KnownItem
 from scrapy_beans.changes.record import Change
 from scrapy_beans.errors import BeansError, SettingsError
@@ -34,12 +36,18 @@ def _iso_time(time: int) -> str:
 class ChangeLog:
     """It is opened for each batch, so that a reader may move it away while an endless crawl runs."""
 
-    def __init__(self, setting: object) -> None:
+    def __init__(self, crawler: Crawler) -> None:
         """Raises `SettingsError` unless the file can be appended to."""
+        assert crawler.spider is not None
+        setting = crawler.settings["BEANS_CHANGES"]
         name = os.fspath(setting) if isinstance(setting, str | os.PathLike) else ""
         if "://" in name or name.lower() in ("", "true", "false", "1", "0", "-"):
             raise SettingsError('BEANS_CHANGES must be the path of a local file, such as "changes.jsonl".')
-        self._path = Path(name).expanduser().absolute()
+        began = _iso_time(int(dt.datetime.now().timestamp())).replace(":", "-")
+        name = name.replace("%(name)s", crawler.spider.name).replace("%(time)s", began)
+        self._path = Path(name).expanduser().resolve()
+        if any(Path(str(uri).removeprefix("file://")).resolve() == self._path for uri in crawler.settings.getdict("FEEDS")):
+            raise SettingsError(f"BEANS_CHANGES: {self._path} is also a feed. Give the changes a file of their own.")
         self._is_first = True
         try:
             with self._open() as file:

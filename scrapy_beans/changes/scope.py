@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import re
 import time
+from collections.abc import Collection
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +16,7 @@ from scrapy_beans.config import Config
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.starts.sources import start_entries
 
 ITEMS = "items/"
 """How the name of each scope's table begins."""
@@ -59,8 +62,9 @@ def _digest(crawler: Crawler) -> str:
     # Scrapyd passes each run's id as `_job`, and an object's text may hold its address.
     arguments = {name: value for name, value in given.items() if isinstance(value, str | int) and name[0] != "_"}
     urls = getattr(spider, "start_urls", None)
-    listed = urls.split() if isinstance(urls, str) else urls if isinstance(urls, list | tuple) else []
-    starts = sum(_number(url.encode()) for url in {url for url in [*listed, *sitemaps] if isinstance(url, str)})
+    # Reading an iterator would use it up.
+    listed = start_entries(spider) if spider and isinstance(urls, Collection) else ()
+    starts = sum({_number(json.dumps(start, default=_describe).encode()) for start in (*listed, *sitemaps)})
     path = getattr(spider, "start_file", None)
     if isinstance(path, str | Path) and Path(path).is_file():
         arguments.pop("start_file", None)
@@ -68,6 +72,11 @@ def _digest(crawler: Crawler) -> str:
             starts += sum(_number(start) for line in file if (start := line.strip()))
     scope = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT"), starts]
     return f"{_number(json.dumps(scope).encode()):016x}"
+
+
+def _describe(value: object) -> object:
+    """A part of a start that JSON cannot hold. An object's text may have its address, which no later run has."""
+    return getattr(value, "url", None) or re.sub(r" at 0x\w+", "", str(value))
 
 
 def _number(text: bytes) -> int:

@@ -66,7 +66,7 @@ class ChangeTracker:
         self._is_endless = config.loop or config.wait_for_starts
         self._warned: set[str] = set()
         self._check_keys(item_beans(crawler))
-        self._log = ChangeLog(crawler.settings["BEANS_CHANGES"])
+        self._log = ChangeLog(crawler)
         self.record = _build_record(crawler, config)
         self._gone = GoneItems(crawler, self)
         self._beans: dict[str, type[Bean]] = {}
