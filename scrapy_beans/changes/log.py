@@ -46,7 +46,9 @@ class ChangeLog:
         began = _iso_time(int(dt.datetime.now().timestamp())).replace(":", "-")
         name = name.replace("%(name)s", crawler.spider.name).replace("%(time)s", began)
         self._path = Path(name).expanduser().resolve()
-        if any(Path(str(uri).removeprefix("file://")).resolve() == self._path for uri in crawler.settings.getdict("FEEDS")):
+        if any(
+            Path(str(uri).removeprefix("file://")).resolve() == self._path for uri in crawler.settings.getdict("FEEDS")
+        ):
             raise SettingsError(f"BEANS_CHANGES: {self._path} is also a feed. Give the changes a file of their own.")
         self._is_first = True
         try:

@@ -66,9 +66,9 @@ def _digest(crawler: Crawler) -> str:
     listed = start_entries(spider) if spider and isinstance(urls, Collection) else ()
     starts = sum({_number(json.dumps(start, default=_describe).encode()) for start in (*listed, *sitemaps)})
     path = getattr(spider, "start_file", None)
-    if isinstance(path, str | Path) and Path(path).is_file():
+    if isinstance(path, str | Path) and Path(path).expanduser().is_file():
         arguments.pop("start_file", None)
-        with open(path, "rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             starts += sum(_number(start) for line in file if (start := line.strip()))
     scope = [sorted(arguments.items()), crawler.settings.getint("DEPTH_LIMIT"), starts]
     return f"{_number(json.dumps(scope).encode()):016x}"

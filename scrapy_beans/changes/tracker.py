@@ -124,10 +124,10 @@ class ChangeTracker:
             for table in await self.record.tables():
                 if table.startswith(ITEMS) and table != self.table:
                     kept.update(await self.record.read(table, gone.keys()))
-            keys = defaultdict(list)
+            keys: defaultdict[type[Bean], dict[str, dict[str, Any]]] = defaultdict(dict)
             for each in gone.values():
                 if each.id not in kept and each.bean in beans:
-                    keys[beans[each.bean]].append(each.key)
+                    keys[beans[each.bean]][_key_in(each.id)] = each.key
             for bean, of_bean in keys.items():
                 for delete in deleters:
                     await delete(bean, of_bean)
@@ -364,6 +364,12 @@ class ChangeTracker:
 def _id_of(record: Record) -> str:
     """It is ASCII after the names, since a key may hold any character."""
     return f"{record.name} {','.join(options_of(record.bean).key)} {json.dumps(record.key)}"
+
+
+def _key_in(id: str) -> str:
+    """The `Record.key` that the id was made from."""
+    key: str = json.loads(id[id.index(' "') :])
+    return key
 
 
 def _build_record(crawler: Crawler, config: Config) -> ChangeRecord:

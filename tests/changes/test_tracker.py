@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -70,6 +71,11 @@ def crawl(project, *arguments, **settings):
     return lines(project)[earlier:]
 
 
+def wait_a_lease(frontier):
+    """Until then, a worker takes itself for a late one of the crawl that has just finished."""
+    time.sleep(frontier.get("BEANS_LEASE_SECONDS", 0))
+
+
 def summary(found):
     return sorted((line["key"]["sku"], line["change"]) for line in found)
 
@@ -90,7 +96,8 @@ def test_new_and_changed_items_are_logged_and_signalled(shop, project, frontier)
 """
     )
     assert summary(crawl(project, **frontier)) == ALL_NEW
-    shop.prices |= {"k1": "9.00", "k2": "2.500", "k3": "1"}
+    wait_a_lease(frontier)
+    shop.prices |= {"k1": "9.00", "k2": "2.5", "k3": "1"}
     changed, new = sorted(crawl(project, **frontier), key=lambda line: line["change"])
     assert list(changed) == ["time", "change", "bean", "key", "item", "before"]
     assert changed.pop("time").endswith("+00:00") and new.pop("time")
@@ -188,6 +195,7 @@ def test_a_page_that_revisit_skips_keeps_its_entry(shop, project):
 def test_a_kill_loses_no_change_and_the_resume_is_the_same_crawl(shop, project, frontier):
     shop.prices = {f"k{n}": "1" for n in range(60)}
     crawl(project, **frontier)
+    wait_a_lease(frontier)
     shop.prices = dict.fromkeys(shop.prices, "2")
     shop.site.hits.clear()
     run = project.start(BEANS_CHANGES="changes.jsonl", **frontier)
@@ -222,6 +230,7 @@ def test_several_workers_log_each_change_once(shop, project, redis_server):
     settings = {"BEANS_FRONTIER": "redis", "REDIS_URL": redis_server.url, "CONCURRENT_REQUESTS": 2}
     shop.prices = {f"k{n}": "1" for n in range(40)}
     crawl(project, **settings)
+    redis_server.client.delete(*redis_server.client.keys("s:beans:*"))
     shop.prices = dict.fromkeys(shop.prices, "2")
     both_run = threading.Event()
     shop.on_hit = lambda hit: both_run.wait(30)
@@ -287,7 +296,7 @@ def test_a_record_that_cannot_be_read_stops_the_crawl_before_the_first_request(s
 def test_dry_and_offline_runs_leave_the_record_and_the_log_alone(shop, project):
     project.crawl(BEANS_REVALIDATE=True)
     shop.write(SPIDER, 'BEANS_CHANGES = "changes.jsonl"')
-    assert "1.50" in project.scrapy("beans", "try", "s", f"{shop.site.url}/p/k1").wait().log
+    assert "1.50" in project.scrapy("beans", "try", "--spider", "s", f"{shop.site.url}/p/k1").wait().log
     assert "1.50" in project.scrapy("parse", "--spider", "s", f"{shop.site.url}/p/k1").wait().log
     assert len(project.crawl(("beans", "run", "s", "--offline")).items) == 3
     assert not (project.root / RECORD).exists() and not (project.root / "changes.jsonl").exists()
