@@ -12,7 +12,7 @@ from typing import Any, Self, get_args
 from weakref import WeakKeyDictionary
 
 from itemadapter import is_item
-from pydispatch.dispatcher import getAllReceivers, liveReceivers
+from pydispatch.dispatcher import getAllReceivers, liveReceivers  # type: ignore[import-untyped]
 from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
@@ -172,10 +172,11 @@ class ChangeTracker:
 
     def _item_scraped(self, item: Any, response: object) -> Awaitable[None] | None:
         original = current_bean.get()
-        if not (isinstance(item, Bean) or (original is not None and is_item(item))):
+        source = item if isinstance(item, Bean) else original
+        if source is None or not (source is item or is_item(item)):
             self._leave_out(type(item).__name__, f"an item is a {type(item).__name__}, and not a bean.")
             return None
-        bean = type(item if isinstance(item, Bean) else original)
+        bean = type(source)
         name = bean.__name__
         try:
             record = record_of(item, name, original)
