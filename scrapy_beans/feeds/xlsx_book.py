@@ -108,7 +108,7 @@ class BookWriter:
                 )
 
     def _new_name(self, wanted: str, suffix: str = "") -> str:
-        wanted = _NOT_IN_NAME.sub("_", wanted) or "Items"
+        wanted = _INSIDE_FALSE_ESCAPE.sub(" ", _NOT_IN_NAME.sub("_", wanted)) or "Items"
         endings = (f" {number}{suffix}" if number > 1 else suffix for number in count(1))
         names = (_start(wanted, MAX_NAME - len(ending)) + ending for ending in endings)
         name = next(name for name in names if name.upper().lower() not in self._names)

@@ -243,6 +243,11 @@ def test_sheet_names_are_legal_and_distinct():
     assert list(sheets(export(items))) == expected
 
 
+def test_a_sheet_name_is_neither_a_formula_nor_an_escape():
+    items = [dataclasses.make_dataclass(name, ["n"])(1) for name in ["=1+1", "<r>&", "a_x000D_", "a\x01"]]
+    assert list(sheets(export(items))) == ["=1+1", "<r>&", "a_ x000D_", "a_"]
+
+
 def test_many_sheets_need_few_open_files():
     items = [dataclasses.make_dataclass(f"Kind{n}", ["n"])(n) for n in range(100)]
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
