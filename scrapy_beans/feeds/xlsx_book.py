@@ -1,6 +1,7 @@
 """Writing tables to an Excel workbook, within Excel's limits on rows, columns, text and names."""
 
 import logging
+import os
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 MAX_ROWS = 1_048_576
 MAX_COLUMNS = 16_384
+# Not far above this, a sheet needs ZIP64, which not every program reads.
+MAX_SHEET_BYTES = 1_900_000_000
 # Excel measures these two in UTF-16 units.
 MAX_TEXT = 32_767
 MAX_NAME = 31
@@ -66,6 +69,10 @@ class ExactWorksheet(Worksheet):  # type: ignore[misc]
             super()._write_cell(row, col, cell)
             return
         self.fh.write(f'<c r="{xl_rowcol_to_cell(row, col)}" s="{cell.format._get_xf_index()}"{content}</c>')
+
+    def size(self) -> int:
+        """The bytes of its rows so far, short of the last few."""
+        return os.fstat(self.fh.fileno()).st_size
 
     def release_file(self) -> None:
         """Close the sheet's temporary file until the book is put together, so that few are open at once."""
@@ -117,19 +124,27 @@ class BookWriter:
 
     def _write_table(self, table: SpooledTable, name: str) -> None:
         """A table that is too long or too wide for one sheet goes on in others, each with its own header."""
-        per_sheet = MAX_ROWS - 1
-        sheets = []
-        for left in range(0, len(table.titles) or 1, MAX_COLUMNS):
+        sheets: list[str] = []
+
+        def write_part(number: int, left: int, rows: Iterator[Row]) -> int:
+            places = [f"{number}"] if number > 1 else []
+            places += [f"columns {left // MAX_COLUMNS + 1}"] if left else []
+            sheets.append(self._new_name(name, f" ({', '.join(places)})") if places else name)
+            return self._write_sheet(sheets[-1], table.titles[left : left + MAX_COLUMNS], left, rows)
+
+        lengths: list[int] = []
+        rows = table.rows()
+        while not lengths or sum(lengths) < table.length:
+            lengths.append(write_part(len(lengths) + 1, 0, islice(rows, MAX_ROWS - 1)))
+        for left in range(MAX_COLUMNS, len(table.titles), MAX_COLUMNS):
             rows = table.rows()
-            for top in range(0, table.length or 1, per_sheet):
-                places = [f"{top // per_sheet + 1}"] if top else []
-                places += [f"columns {left // MAX_COLUMNS + 1}"] if left else []
-                sheets.append(self._new_name(name, f" ({', '.join(places)})") if places else name)
-                self._write_sheet(sheets[-1], table.titles[left : left + MAX_COLUMNS], left, islice(rows, per_sheet))
+            for number, length in enumerate(lengths, 1):
+                write_part(number, left, islice(rows, length))
         if len(sheets) > 1:
             logger.warning("%s is too large for one sheet of Excel, so it is in these: %s.", name, ", ".join(sheets))
 
-    def _write_sheet(self, name: str, titles: list[str], left: int, rows: Iterator[Row]) -> None:
+    def _write_sheet(self, name: str, titles: list[str], left: int, rows: Iterator[Row]) -> int:
+        """Returns how many rows it took. Only a sheet of the first columns stops early, so that the others line up."""
         sheet = self._book.add_worksheet(name, ExactWorksheet)
         try:
             # The filter's button covers the end of a title.
@@ -143,11 +158,14 @@ class BookWriter:
                 for index, cell in row.items():
                     if 0 <= (column := index - left) < len(titles):
                         widths[column] = max(widths[column], self._write_cell(sheet, line, column, cell))
+                if not left and sheet.size() > MAX_SHEET_BYTES:
+                    break
             for column, width in enumerate(widths):
                 sheet.set_column(column, column, min(width + 2, _WIDEST))
             if titles:
                 sheet.freeze_panes(1, 0)
                 sheet.autofilter(0, 0, line, len(titles) - 1)
+            return line
         finally:
             sheet.release_file()
 

@@ -230,6 +230,17 @@ def test_rows_past_the_limit_go_on_in_another_sheet(monkeypatch, caplog):
     assert "".join(row[4] for row in book["Long texts"][1:] + book["Long texts (2)"][1:]) == "a" * 70_000
 
 
+def test_rows_past_a_sheets_size_go_on_in_another_sheet_and_wide_ones_line_up(monkeypatch):
+    monkeypatch.setattr(xlsx_book, "MAX_SHEET_BYTES", 200_000)
+    monkeypatch.setattr(xlsx_book, "MAX_COLUMNS", 2)
+    file = export({"n": n, "text": "绿" * 3000, "again": n} for n in range(40))
+    book = sheets(file)
+    assert list(book) == ["Items", "Items (2)", "Items (columns 2)", "Items (2, columns 2)"]
+    first, second, *others = ([row[0] for row in rows[1:]] for rows in book.values())
+    assert (first + second, others) == (list(range(40)), [first, second])
+    assert max(part.file_size for part in zipfile.ZipFile(file).infolist()) < 250_000
+
+
 def test_columns_past_the_limit_go_on_in_another_sheet_on_the_same_rows():
     book = sheets(export([{"c0": -1}, {f"c{n}": n for n in range(16_385)}]))
     assert book["Items"][2] == tuple(range(16_384))
