@@ -222,6 +222,17 @@ def test_call_gets_the_cookie_that_a_full_download_would_set(serve, project, set
     assert (run.items, run.stat("httpcache/revalidate")) == ([{"title": "a", "day": "day=tue"}], sets_with_304)
 
 
+def test_unchanged_page_is_written_again_only_for_new_headers(pages, project):
+    source = PAGES.replace('"h1")', '"h1")\n    stock: int = Header("X-Stock", default=0)')
+    project.write(pages, source, ON).crawl()
+    before = {path.stat().st_ino for path in kept_files(project)}
+    pages.replies["/p/a"] = Reply("<h1>a</h1>", headers={"X-Stock": 3})
+    run = project.crawl()
+    assert (run.stat("httpcache/revalidate"), items(run)[0]) == (4, {"title": "a", "stock": 3})
+    assert len({path.stat().st_ino for path in kept_files(project)} - before) == 1
+    assert items(offline(project, pages)) == items(run)
+
+
 def test_site_is_asked_each_time_whatever_its_headers_and_the_projects_cache(serve, project):
     version, past, now = ["old"], formatdate(0, usegmt=True), formatdate(time.time() + 60, usegmt=True)
     headers = {
@@ -291,6 +302,44 @@ def test_page_or_call_that_is_not_kept_fails_offline(pages, project):
     run = offline(project.write(pages, source, ON), pages)
     assert (run.code, run.items) == (3, [])
     assert "failed 4" in run.log
+
+
+def test_file_that_is_not_kept_fails_every_page_that_has_it(pages, project):
+    pages.replies.update({path: f'{page}<a href="/f.txt">f</a>' for path, page in pages.replies.items()})
+    project.crawl()
+    source = PAGES.replace('"h1")', '"h1")\n    manual: StoredFile | None = File("a", download=True)')
+    run = offline(project.write(pages, source, ON), pages, FILES_STORE="files")
+    assert (run.items, "failed 4" in run.log) == ([], True)
+
+
+def test_failed_page_that_was_retried_from_a_stored_frontier_is_read_offline(pages, project):
+    source = """
+    class Page(Bean, url="/p/{name}"):
+        title: str = Text("h1")
+        links: list[str] = Link("a", follow=True, default=[])
+    class S(BeanSpider):
+        name, beans, start_urls = "s", [Page], [SITE + "/p/a"]
+    """
+    links = '<h1>a</h1><a href="b">b</a><a href="d">d</a>'
+    pages.replies.update({"/p/a": links, "/p/b": Reply(status=503)})
+    project.write(pages, source, ON).crawl(JOBDIR="job")
+    pages.replies["/p/b"] = redirect("/p/c")
+    assert project.scrapy("beans", "failed", "s", "--retry", "-sJOBDIR=job").wait().code == 0
+    assert titles(project.crawl(JOBDIR="job")) == ["c"]
+    assert titles(offline(project, pages)) == ["a", "c", "d"]
+
+
+def test_offline_run_leaves_the_baseline_and_the_record_of_changes_alone(pages, project):
+    def stored():
+        paths = [*project.root.glob(".scrapy/**/*"), project.root / "changes.jsonl"]
+        return {path: path.read_bytes() for path in paths if path.is_file()}
+
+    source, settings = PAGES.replace("reject=", 'key="title", reject='), ON + "BEANS_CHANGES = 'changes.jsonl'"
+    project.write(pages, source, settings).crawl()
+    before = stored()
+    edited = source.replace('"h1")', '"h1", parse=str.upper)\n    more: str = Text("h1")')
+    run = offline(project.write(pages, edited, settings), pages)
+    assert (run.code, titles(run), stored()) == (0, list("ABCD"), before)
 
 
 def test_offline_run_is_refused_with_no_kept_pages_or_with_accept(pages, project):

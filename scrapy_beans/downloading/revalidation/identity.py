@@ -182,7 +182,8 @@ class Identities:
 
 def _is_first(request: Request) -> bool:
     """Whether no redirect led to it. After a login's renewal, a redirect leads back to the first request."""
-    return request.meta.get("redirect_reasons", [SESSION_EXPIRED])[-1] == SESSION_EXPIRED
+    reasons: list[object] = request.meta.get("redirect_reasons", [])
+    return not reasons or reasons[-1] == SESSION_EXPIRED
 
 
 def _is_apart(request: Request) -> bool:

@@ -172,8 +172,11 @@ class RevalidatingMiddleware(_KeptPagesMiddleware):
             return request.replace(dont_filter=True)
         self.stats.inc_value("httpcache/revalidate")
         response = policy.refreshed(kept.response, reply)
-        notes.confirmed_at, notes.later_failure = policy.confirmed_at(reply, download.asked_at), None
-        await self._write(download.name, Entry(response, notes), request)
+        # An earlier time of confirmation is still true, so the entry is rewritten only where a later one saves work.
+        needs_time = self._lifetime or request.meta.get(meta.LASTMOD)
+        if needs_time or notes.later_failure or policy.has_other_headers(kept.response, response):
+            notes.confirmed_at, notes.later_failure = policy.confirmed_at(reply, download.asked_at), None
+            await self._write(download.name, Entry(response, notes), request)
         return response
 
     async def _keep(self, download: _Download, request: Request, response: Response) -> str | None:

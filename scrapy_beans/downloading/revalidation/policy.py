@@ -9,6 +9,7 @@ from scrapy.http import Response
 VALIDATORS = ("If-None-Match", "If-Modified-Since")
 # These describe the body, and a 304 has none. Many servers send their defaults with it.
 _OF_THE_BODY = (b"Content-Type", b"Content-Length", b"Content-Encoding", b"Content-Range", b"Transfer-Encoding")
+_PASSING = (b"Age", b"Date", b"Expires", b"Set-Cookie")
 _W3C_DATE = re.compile(r"(\d{4})(?:-(\d\d)(?:-\d\d(?:[T ]\d\d:\d\d(:\d\d(?:[.,]\d+)?)?(Z|[+-]\d\d:?\d\d)?)?)?)?")
 _LAST_ZONE = dt.timezone(dt.timedelta(hours=-12))
 
@@ -46,7 +47,13 @@ def refreshed(kept: Response, not_modified: Response) -> Response:
     headers.pop("Age", None)
     headers.update({name: lines for name, lines in not_modified.headers.items() if name not in _OF_THE_BODY})
     connection = {name: getattr(not_modified, name) for name in ("certificate", "ip_address", "protocol")}
-    return kept.replace(headers=headers, **connection)
+    response: Response = kept.replace(headers=headers, **connection)
+    return response
+
+
+def has_other_headers(kept: Response, confirmed: Response) -> bool:
+    """Those that every reply has anew do not count."""
+    return any(kept.headers.getlist(name) != lines for name, lines in confirmed.headers.items() if name not in _PASSING)
 
 
 def is_surely_before(lastmod: str | None, moment: float) -> bool:
