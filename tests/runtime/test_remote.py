@@ -3,12 +3,15 @@
 import csv
 import hashlib
 import json
+import operator
+import re
 import threading
 from io import BytesIO
 
 import pytest
 
 from scrapy_beans.feeds.unsent import UnsentBatch, UnsentFolder
+from scrapy_beans.runtime.feed_exporter import fill_uri
 from scrapy_beans.runtime.remote.drivers import driver_for, foreign_scheme
 from scrapy_beans.runtime.remote.location import Connection
 from tests.support.file_servers import SftpServer, WebdavServer
@@ -55,14 +58,23 @@ def server(request, start):
     return start(request.param)
 
 
+def as_feed(url):
+    """Scrapy 2.16 needs %% for a % that begins no placeholder."""
+    return re.sub(r"%(?!\()", "%%", url) if fill_uri is operator.mod else url
+
+
+def launch(project, *args):
+    return project.scrapy(*RUN, *(arg if arg.startswith("-") else as_feed(arg) for arg in args))
+
+
 def run(project, *args):
-    ended = project.scrapy(*RUN, *args).wait()
+    ended = launch(project, *args).wait()
     assert ended.code == 0, ended.log
     return ended
 
 
 def refusal(project, site, *args):
-    ended = project.scrapy(*RUN, *args).wait()
+    ended = launch(project, *args).wait()
     assert (ended.code, site.hits, "Traceback" in ended.log) == (1, [], False), ended.log
     return ended.log.splitlines()[-1]
 
@@ -97,6 +109,7 @@ def test_batches_parquet_and_xlsx_arrive_whole(project, site, server):
         f"{server.url}/%(time)s/all.parquet": {"format": "parquet"},
         f"{server.url}/all.xlsx": {"format": "xlsx"},
     }
+    feeds = {as_feed(url): options for url, options in feeds.items()}
     run(project.write(site, SHOP, f"FEEDS = {feeds}"))
     table, book, *batches = names(server.files)
     assert batches == ["s/01.jsonl", "s/02.jsonl", "s/03.jsonl"]
@@ -115,7 +128,7 @@ def test_csv_is_appended_to_only_under_the_same_columns(project, site, start):
     assert sorted(feed.read_text("utf-8-sig").splitlines()) == ["0,Old", "1,Tea é", "2,Tea é", "3,Tea é", "n,title"]
 
     feed.write_text("title,n\nOld,0\n")
-    failed = project.scrapy(*RUN, "-o", url).wait()
+    failed = launch(project, "-o", url).wait()
     assert (failed.code, feed.read_text()) == (1, "title,n\nOld,0\n")
     assert "has other columns" in failed.log
     [kept] = project.root.glob(".scrapy/beans/s/unsent/**/a.csv")
@@ -133,7 +146,7 @@ def test_a_failed_upload_keeps_the_old_feed_and_the_new_items_and_shows_no_passw
     (server.files / "a.jsonl").write_text('{"n": 0}\n')
     server.refuses = lambda environ: site.hits and environ["REQUEST_METHOD"] == "MOVE"
     url = f"{server.url.replace('%20', ' ')}/a.jsonl"
-    failed = project.write(site, SHOP).scrapy(*RUN, "-O", url, "-LDEBUG").wait()
+    failed = launch(project.write(site, SHOP), "-O", url, "-LDEBUG").wait()
     [kept] = project.root.glob(".scrapy/beans/s/unsent/**/a.jsonl")
     assert (failed.code, numbers(kept), str(kept) in failed.log) == (1, [1, 2, 3], True)
     assert (names(server.files), numbers(server.files / "a.jsonl")) == (["a.jsonl"], [0])
@@ -148,7 +161,7 @@ def test_a_killed_crawl_uploads_its_items_when_it_resumes(project, serve, start,
     url = f"{server.url}/{name}"
     if first == "-O":
         (server.files / "a b.jsonl").write_text('{"n": 0}\n')
-    killed = project.scrapy(*RUN, first, url)
+    killed = launch(project, first, url)
     wait_for(lambda: len(site.hits) == 3)
     [batch] = project.root.glob(f".scrapy/beans/s/unsent/**/*{name[-4:]}")
     killed.process.kill()
@@ -174,10 +187,10 @@ def test_a_crawl_that_can_resume_goes_on_only_once_its_failed_upload_is_made_goo
     server.refuses = lambda environ: environ.get("HTTP_DESTINATION", "").endswith("a.jsonl")
     project.write(site, SHOP, "JOBDIR = 'job'")
     args = "-o", f"{server.url}/a.jsonl"
-    assert [project.scrapy(*RUN, *args).wait().code for _ in range(2)] == [1, 1]
+    assert [launch(project, *args).wait().code for _ in range(2)] == [1, 1]
     assert (len(site.hits), "Traceback" in project.runs[-1].log) == (3, False), project.runs[-1].log
     server.refuses = lambda environ: False
-    project.scrapy(*RUN, *args, "-sJOBDIR=").wait()
+    launch(project, *args, "-sJOBDIR=").wait()
     assert numbers(server.files / "a.jsonl") == [1, 1, 2, 2, 3, 3]
 
 
@@ -207,7 +220,7 @@ def test_a_feed_that_a_kill_or_another_worker_would_spoil_is_refused(project, si
 def test_a_run_that_fails_before_its_first_item_keeps_the_old_feed(project, site, start):
     server = start(WebdavServer)
     (server.files / "a.jsonl").write_text('{"n": 0}\n')
-    failed = project.write(site, SHOP).scrapy(*RUN, "-O", f"{server.url}/a.jsonl", "-astart_file=none.txt").wait()
+    failed = launch(project.write(site, SHOP), "-O", f"{server.url}/a.jsonl", "-astart_file=none.txt").wait()
     assert (failed.code, numbers(server.files / "a.jsonl")) == (1, [0])
 
 
