@@ -31,12 +31,14 @@ from scrapy_beans.commands.spiders import (
     rule_spider,
     unknown_spider,
 )
+from scrapy_beans.config import Config
 from scrapy_beans.crawling.registry import BeanRegistry
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.extraction.bean_reader import nested_readers
 from scrapy_beans.feeds.remote import remote_feeds
+from scrapy_beans.feeds.whole_file import refuse_unsafe_feeds
 from scrapy_beans.fields.given import Carried, Param
 from scrapy_beans.fields.link import Link
 from scrapy_beans.frontier import build_store
@@ -204,6 +206,8 @@ def check_settings(crawler: Crawler) -> Iterator[CheckResult]:
             yield CheckResult("error", f"FEEDS: there is no storage for {scheme}:. Add one to FEED_STORAGES.")
     for uri, _ in remote_feeds(settings):
         driver_for(urlsplit(uri).scheme, "FEEDS")
+    if crawler.spider is not None:
+        refuse_unsafe_feeds(crawler, Config.from_settings(settings))
 
 
 # A range may stand for more URLs than anyone would wait for.

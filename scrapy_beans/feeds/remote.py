@@ -166,7 +166,7 @@ def _check(template: str, options: dict[str, Any], spider: Spider | None) -> Non
         folder = posixpath.dirname(location.path)
         # A folder that the spider names later may be the only one that this user can write to.
         is_for_writing = unknown[1] in _OWN_PARAMS or "/" not in uri[unknown.end() :]
-        location.check(lambda connection: is_for_writing and connection.try_writing(folder))
+        location.check(lambda connection: connection.try_writing(folder) if is_for_writing else None)
 
 
 class RemoteFeedStorage:

@@ -339,3 +339,9 @@ def test_an_sftp_login_is_percent_decoded():
     options, path = driver_for("sftp", "FEEDS").locate("sftp://ann%40shop:p%2F%23@127.0.0.1:2222/in/a#1.csv")
     assert options == {"host": "127.0.0.1", "port": 2222, "username": "ann@shop", "password": "p/#"}
     assert path == "/in/a#1.csv"
+
+
+def test_check_names_a_parquet_feed_that_a_kill_would_spoil(project, site):
+    project.write(site, SHOP, "JOBDIR = 'job'\nFEEDS = {'memory://a.parquet': {'format': 'parquet'}}")
+    checked = project.scrapy("beans", "check").wait()
+    assert (checked.code, "not safe in a crawl that can resume" in checked.log) == (1, True), checked.log

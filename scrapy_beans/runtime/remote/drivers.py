@@ -103,7 +103,8 @@ class SftpDriver(Driver):
 class WebdavDriver(Driver):
     def locate(self, url: str) -> tuple[dict[str, Any], str]:
         """webdav4 reads all of a URL as a path under its `base_url`. We also take a URL that names its server."""
-        parts, options = urlsplit(url), {"timeout": TIMEOUT} | self._configured
+        parts = urlsplit(url)
+        options: dict[str, Any] = {"timeout": TIMEOUT, **self._configured}
         path = url.partition("://")[2]
         if "base_url" not in options or re.search("[@:]", parts.netloc):
             options["base_url"] = f"https://{parts.netloc.rpartition('@')[2]}"
