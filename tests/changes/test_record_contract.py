@@ -6,6 +6,7 @@ import pytest
 import redis
 from scrapy.settings import Settings
 
+from scrapy_beans.changes.disk import DiskRecord
 from scrapy_beans.changes.record import BATCH, Update
 from scrapy_beans.changes.redis import RedisRecord
 from scrapy_beans.errors import BeansError
@@ -54,8 +55,6 @@ def join(kind, request, tmp_path):
         if url:
             record = RedisRecord(Settings({"REDIS_URL": url, "BEANS_LEASE_SECONDS": 1} | settings), spider)
         else:
-            from scrapy_beans.changes.disk import DiskRecord
-
             record = DiskRecord(tmp_path / spider)
         workers.append(Worker(runner, record))
         workers[-1].open()
