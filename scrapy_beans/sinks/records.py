@@ -1,13 +1,10 @@
 """Items as records, and the names that they are stored under."""
 
-import datetime as dt
 import json
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
-from decimal import Decimal
-from typing import Any, get_args
+from typing import Any
 
 from itemadapter import ItemAdapter
 
@@ -122,32 +119,6 @@ def record_of(item: Any, name: str, original: Bean | None = None) -> Record:
         is_unfilled(step, data) for step in BeanReader.of(bean).steps if step.name in failed & {*key_fields}
     )
     return Record(bean, name, data, None if is_unknown else _key(bean, item, data), failed.difference(key_fields))
-
-
-def gone_record(bean: type[Bean], name: str, key: Mapping[str, Any]) -> Record:
-    """The record for `Sink.delete`, from the key's values as JSON data. Its `key` is the one that the item had."""
-    shapes = exported_shapes(bean)
-    typed = {field: _typed(value, _types_in(shapes[field].type)) for field, value in key.items() if field in shapes}
-    return Record(bean, name, dict(key), _key(bean, typed, typed) if key.keys() == {*options_of(bean).key} else None)
-
-
-def _typed(value: Any, types: frozenset[object]) -> Any:
-    """Undo `json_data` for the types whose equal values it may spell differently."""
-    if isinstance(value, list):
-        return [_typed(each, types) for each in value]
-    if isinstance(value, str) and str not in types:
-        for kinds, parse in (({Decimal}, Decimal), ({dt.date, dt.datetime}, dt.datetime.fromisoformat)):
-            # A hook may have put any text in the field.
-            with suppress(ValueError, ArithmeticError):
-                if not types.isdisjoint(kinds) and json_data(typed := parse(value)) == value:
-                    return typed
-    return value
-
-
-def _types_in(annotation: Any) -> frozenset[object]:
-    """The classes that an annotation names, at any depth."""
-    kind = Shape.of(annotation).type
-    return frozenset(kind.__mro__ if isinstance(kind, type) else ()).union(*map(_types_in, get_args(kind)))
 
 
 def keyless_reason(record: Record) -> str | None:

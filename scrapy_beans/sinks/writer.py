@@ -15,7 +15,7 @@ from scrapy_beans.runtime.outputs import SINK_ERROR, SINK_REJECTED, STORAGE_ERRO
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.backlog import Backlog, PendingRecord
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
-from scrapy_beans.sinks.records import gone_record, keyless_reason, record_of, with_broken_fields
+from scrapy_beans.sinks.records import keyless_reason, record_of, with_broken_fields
 from scrapy_beans.sinks.retrying import Outage, RetryingWriter
 from scrapy_beans.sinks.sink import Record
 from scrapy_beans.sinks.specs import Spec
@@ -71,11 +71,9 @@ class SinkWriter:
         if not self._spec.takes(bean):
             return
         name, problem = self._names.get(bean) or self._name_for(bean)
-        for key in keys:
-            record = Record(bean, name, dict(keys[key]), key) if isinstance(key, str) else gone_record(bean, name, key)
-            # Such an item was never written, and what is stored under its name or key is another's.
-            if not (problem or record.key is None or keyless_reason(record)):
-                self._queue(PendingRecord(record, is_repeatable=True, is_gone=True))
+        # With a problem, the bean's items were never written, and what is stored under the name is another's.
+        for key, values in () if problem else keys.items():
+            self._queue(PendingRecord(Record(bean, name, dict(values), key), is_repeatable=True, is_gone=True))
         await self.flush()
 
     async def flush(self) -> None:

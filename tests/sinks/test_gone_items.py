@@ -97,7 +97,7 @@ class Hasty(S):
         if isinstance(item, Product) and item.sku == "k3":
             await asyncio.sleep(0)
             for delete in CrawlState.of(self.crawler).outputs.deleters:
-                await delete(Product, [{"sku": "k3"}])
+                await delete(Product, {"k3": {"sku": "k3"}})
 """
     project.write(project.site, SOURCE + hasty)
     run = project.crawl(("crawl", "hasty"), BEANS_CHANGES="changes.jsonl", BEANS_SINKS=sinks(batch_delay=3600))
@@ -123,3 +123,67 @@ beans:
 """)
     run = project.crawl(("beans", "run", "parts.yaml"), BEANS_CHANGES="changes.jsonl")
     assert (run.code, sql(project, "select sku, title, stock from product")) == (0, [("k1", "Mug", 0)])
+
+
+@pytest.mark.parametrize("settings", [{}, {"JOBDIR": "job"}], ids=str)
+def test_only_the_sink_that_asks_for_it_loses_a_gone_item(stock, project, settings):
+    both = json.loads(sinks()) | {"sqlite:///all.db": {}}
+    for _ in range(2):
+        run = project.crawl(RUN, BEANS_CHANGES="changes.jsonl", BEANS_SINKS=json.dumps(both), **settings)
+        stock[:] = SKUS[1:]
+    assert (run.code, run.stat("beans/sinks/deleted"), gone(project)) == (0, 2, ["k0"])
+    assert stored(project) == stored(project, "label") == SKUS[1:]
+    with closing(sqlite3.connect(project.root / "all.db")) as archive:
+        assert archive.execute("select count(*) from product").fetchall() == [(10,)]
+
+
+def test_a_deletion_that_an_outage_stops_fails_the_run_and_is_made_by_the_next(stock, project):
+    crawl(project)
+    stock.remove("k0")
+    (project.root / "down").touch()
+    run = crawl(project, {"outage_limit": 0.2})
+    assert (run.code, run.stat("beans/sinks/deleted"), gone(project), stored(project)) == (1, 0, [], SKUS)
+    assert "Traceback" not in run.log
+    assert not list(project.root.glob(".scrapy/beans/s/set-aside/*"))
+    (project.root / "down").unlink()
+    assert (crawl(project).code, gone(project), stored(project)) == (0, ["k0"], SKUS[1:])
+
+
+def test_a_refused_deletion_is_set_aside_as_a_key_and_not_as_an_item(stock, project):
+    crawl(project)
+    refusal = "when old.sku = 'k0' begin select raise(abort, 'it has orders'); end"
+    sql(project, f"create trigger held before delete on product {refusal}")
+    del stock[:2]
+    run = crawl(project, {"beans": ["Product"]})
+    assert (run.stat("beans/sinks/deleted"), run.stat("beans/sinks/undeleted")) == (1, 1)
+    assert (stored(project), stored(project, "label")) == (["k0", *SKUS[2:]], SKUS)
+    assert "refused to delete 1 gone items" in run.log
+    (file,) = project.root.glob(".scrapy/beans/s/set-aside/*")
+    line = json.loads(file.read_text())
+    assert (line["kind"], line["reason"], line["key"]) == ("undeleted", "it has orders", {"sku": "k0"})
+    assert "item" not in line
+
+
+def test_a_typed_key_that_a_pipeline_has_made_text_finds_its_row(stock, project):
+    as_text = """
+class AsText:
+    def process_item(self, item):
+        return {"sku": item.sku, "price": str(item.price)} if isinstance(item, Product) else item
+"""
+    source = SOURCE.replace('key="sku"', 'key=("sku", "price")', 1) + as_text
+    project.write(project.site, source, 'ITEM_PIPELINES = {"spiders.AsText": 1}')
+    crawl(project)
+    stock.remove("k0")
+    assert (crawl(project).code, stored(project)) == (0, SKUS[1:])
+
+
+def test_an_offline_run_does_not_bring_a_deleted_row_back(serve, project):
+    removed = set()
+    site = serve(lambda hit: None if hit.path[3:] in removed else "<b>1</b>" + links)
+    links = "".join(f'<a href="/p/{sku}">x</a>' for sku in SKUS)
+    project.write(site, SOURCE, "BEANS_REVALIDATE = True")
+    crawl(project)
+    removed.add("k0")
+    crawl(project)
+    offline = project.crawl((*RUN, "--offline"), BEANS_SINKS=sinks())
+    assert (offline.stat("beans/sinks/written"), stored(project)) == (18, SKUS[1:])

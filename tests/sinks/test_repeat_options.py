@@ -8,13 +8,12 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from decimal import Decimal
 from importlib import import_module
-from typing import Any, Literal
 
 import pytest
 
 from scrapy_beans import Bean
 from scrapy_beans.pipelines.data import json_data
-from scrapy_beans.sinks.records import gone_record, record_of
+from scrapy_beans.sinks.records import record_of
 from scrapy_beans.sinks.retrying import Outage, SinkAdapter
 from scrapy_beans.sinks.specs import read_specs
 
@@ -94,7 +93,7 @@ class Table:
 
     def delete(self, *keys):
         refused = {}
-        self.adapter.write([gone_record(self.bean, self.name, json_data(key)) for key in keys], refused, is_gone=True)
+        self.adapter.write([record_of(key, self.name, self.bean()) for key in keys], refused, is_gone=True)
         return refused
 
     def column(self, field):
@@ -152,34 +151,6 @@ def test_a_typed_composite_key_finds_its_row_however_it_is_spelled(table):
         offers.write(Offer(**written, text="gone"))
         assert offers.delete(gone) == {}
         assert offers.column("text") == ["kept"] * 4
-
-
-@pytest.mark.parametrize(
-    ("annotation", "value"),
-    [
-        (str, "1.50"),
-        (Decimal, Decimal("100")),
-        (Decimal, "1.50 or so"),
-        (Decimal | int, Decimal("1.50")),
-        (float, 1.0),
-        (bool, False),
-        (dt.datetime, dt.datetime(2026, 3, 1)),
-        (dt.date, dt.datetime(2026, 3, 1, tzinfo=TOKYO)),
-        (dt.timedelta, dt.timedelta(minutes=90)),
-        (list[Decimal], [Decimal("1.50")]),
-        (tuple[Decimal, ...], (Decimal("1.50"),)),
-        (dict[str, Decimal], {"b": Decimal("1.50"), "a": Decimal(1)}),
-        (Any, 7),
-        (Any, "1.50"),
-        (dt.date, dt.date(2026, 3, 1)),
-        (Literal["1.50"], "1.50"),
-        (Grade, Grade.FINE),
-    ],
-)
-def test_a_gone_record_has_the_key_that_its_item_had(annotation, value):
-    bean = type("Keyed", (Bean,), {"__annotations__": {"id": annotation}, "id": None}, key="id")
-    written = record_of(bean(id=value), "keyed")
-    assert gone_record(bean, "keyed", written.data).key == written.key
 
 
 @only(*TARGETS)
