@@ -4,8 +4,12 @@ import csv
 import json
 import os
 import re
+import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -141,6 +145,8 @@ def follow(guide, project, shop):
             save(block, folder)
         elif block == "python -m demo_shop --redesigned\n":
             shop.redesigned = True
+        elif block == "python -m demo_shop --tomorrow\n":
+            shop.tomorrow = True
         elif token.info == "console":
             for step in re.split(r"(?m)^\$ ", block)[1:]:
                 command, _, shown = step.partition("\n")
@@ -172,6 +178,28 @@ def test_drafting_guide_drafts_breaks_and_repairs_a_crawl(project, shop):
     folder = follow(ROOT / "docs/drafting.md", project, shop)
     assert shop.redesigned
     assert teas(folder / "teas.csv") == TEAS
+
+
+def test_price_guide_follows_the_shop_from_one_day_to_the_next(project, shop):
+    from pyarrow import parquet
+
+    guide = ROOT / "docs/watch-prices.md"
+    folder = follow(guide, project, shop)
+    assert shop.requested.count("/p/lapsang") == 2, "once for each day, and not offline"
+    rows = parquet.read_table(folder / "prices.parquet").to_pylist()
+    assert len(rows) == 6
+    assert {"sku": "lapsang", "title": "Smoke & Pine", "grams": 1000, "price": Decimal("8.50")} in rows
+
+    cron = re.search(r"(?m)^0 6 \* \* \* (.*)", guide.read_text(encoding="utf-8"))[1]
+    cron = cron.replace("/srv/prices", shlex.quote(str(folder))).replace("/srv/venv/bin/", "")
+    quiet = shell(cron, project, project.root)
+    assert (quiet.returncode, quiet.stdout) == (0, "")
+    shop.redesigned = True
+    broken = shell(cron, project, project.root)
+    assert (broken.returncode, "is BROKEN" in broken.stdout) == (3, True)
+    assert len((folder / "changes.jsonl").read_bytes().splitlines()) == 9
+    with closing(sqlite3.connect(folder / "prices.db")) as database:
+        assert database.execute("SELECT count(grams) FROM product").fetchall() == [(6,)]
 
 
 def test_readme_opens_with_two_commands_that_give_a_dataset(project, shop):
