@@ -10,7 +10,7 @@ import asyncio
 import json
 import time
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from scrapy.crawler import Crawler
 
@@ -150,6 +150,16 @@ class GoneItems:
                         await record.drop(_table(int(crawl), name))
 
 
+class _Obstacle(NamedTuple):
+    """A page that may give nothing in every crawl, and the beans whose items may be behind it."""
+
+    kind: str
+    place: str
+    """For the end of a list, its kind and its page. Otherwise the same as `kind`."""
+    beans: Sequence[str]
+    text: str
+
+
 class _Search:
     """One pass over a finished crawl's pages, and one over the items. Several workers may do it at once."""
 
@@ -157,6 +167,7 @@ class _Search:
         self._tracker, self._record, self._crawl, self._starts = tracker, tracker.record, tracker.crawl, starts
         self._obstacles = f"gone/obstacles/{tracker.table}"
         self._searched = f"gone/searched/{tracker.table}"
+        self._first_crawl = tracker.crawl
         self._newest: dict[str, tuple[int, str]] = {}
         """For each bean, the newest obstacle that its items may be behind: the crawl that first met it, and a text."""
         self._reached: set[str] = set()
@@ -165,13 +176,14 @@ class _Search:
     async def run(self) -> str:
         """Retire what is gone, and return a sentence about what was kept."""
         record = self._record
+        self._first_crawl = int((await record.read(self._searched, ["first"])).get("first", self._crawl))
         async for batch in record.scan(self._own("asked")):
             await self._weigh_pages(batch)
         async for batch in record.scan(self._obstacles):
             lifted = [Update(kind, old, None) for kind, old in batch.items() if json.loads(old)[1] < self._crawl]
             if lifted:
                 await record.write(self._obstacles, lifted, self._crawl)
-        await record.put(self._searched, {str(self._crawl): ""})
+        await record.put(self._searched, {str(self._crawl): "", "first": str(self._first_crawl)})
         kept, example = 0, ""
         async for batch in record.scan(self._tracker.table):
             items = (KnownItem.of(*entry) for entry in batch.items())
@@ -201,7 +213,8 @@ class _Search:
             self._reached.update(reach.rows, reach.singles)
             if ending == READ:
                 continue
-            if ending:
+            # A link that fits no bean stays that, even if a redirect has led to its page.
+            if ending and not note.kind:
                 end = Note.of(ending)
                 both = zip(reach[1:], end.reach[1:], strict=True)
                 reach = Reach(reach.leads_on or end.reach.leads_on, *([*one, *other] for one, other in both))
@@ -222,24 +235,32 @@ class _Search:
             if state is State.DEAD:
                 dead[page] = json.dumps([_lost_with_page(reach), text])
                 behind = behind if reach.leads_on else ()
-            elif state not in (State.READ, State.END):
+            elif state is State.WITHHELD:
+                kept |= {f"{page} {bean}": text for bean in kind.split()}
+            elif state is not State.END:
                 kept[page] = text
             if state >= State.SKIPPED:
                 self._obstruct(behind, self._crawl, text)
             elif state >= State.END and behind:
-                lasting.append((f"{state} {kind or page}", behind, text))
+                name = f"{state} {kind or page}"
+                lasting.append(_Obstacle(name, f"{name} {page}" if state is State.END else name, behind, text))
             if state is State.FAILED and reach.singles and page not in known:
                 # It may be the new address of any item.
-                lasting.append((f"{state} {page}", reach.singles, text))
+                lasting.append(_Obstacle(f"{state} {page}", f"{state} {page}", reach.singles, text))
         for table, entries in ((self._own("kept"), kept), (self._own("dead"), dead)):
             if entries:
                 await record.put(table, entries)
         if lasting:
-            earlier = await record.read(self._obstacles, {kind for kind, _, _ in lasting})
-            first = {kind: json.loads(earlier[kind])[0] if kind in earlier else self._crawl for kind, _, _ in lasting}
-            await record.put(self._obstacles, {kind: json.dumps([met, self._crawl]) for kind, met in first.items()})
-            for kind, beans, text in lasting:
-                self._obstruct(beans, first[kind], text)
+            await self._weigh_lasting(lasting)
+
+    async def _weigh_lasting(self, obstacles: Sequence[_Obstacle]) -> None:
+        """A kind that the first crawl met is usual anywhere. A later one may be a block page that comes and goes."""
+        names = {name for each in obstacles for name in (each.kind, each.place)}
+        earlier = await self._record.read(self._obstacles, names)
+        first = {name: json.loads(earlier[name])[0] if name in earlier else self._crawl for name in names}
+        await self._record.put(self._obstacles, {name: json.dumps([met, self._crawl]) for name, met in first.items()})
+        for kind, place, beans, text in obstacles:
+            self._obstruct(beans, first[kind if first[kind] == self._first_crawl else place], text)
 
     def _obstruct(self, beans: Collection[str], since: int, text: str) -> None:
         for bean in beans:
@@ -249,17 +270,25 @@ class _Search:
     async def _reasons_to_keep(self, unseen: Sequence[KnownItem]) -> dict[str, str]:
         """By id, for those of the items that are not gone."""
         record, pages = self._record, {item.page for item in unseen}
-        kept, dead = await record.read(self._own("kept"), pages), await record.read(self._own("dead"), pages)
+        kept = await record.read(self._own("kept"), pages | {f"{item.page} {item.bean}" for item in unseen})
+        dead = await record.read(self._own("dead"), pages)
         dropped = await record.read(self._own("dropped"), [item.id for item in unseen])
         crawls = {str(item.crawl) for item in unseen}
         searched = await record.read(self._searched, crawls)
         starts = await record.read(_starts_table(self._tracker), crawls)
 
+        def obstacle(item: KnownItem, bean: str) -> str | None:
+            since, text = self._newest.get(bean, (0, None))
+            # Only a crawl that was searched is known to have met the obstacle.
+            return text if item.crawl < since or str(item.crawl) not in searched else None
+
         def reason(item: KnownItem) -> str | None:
             if item.id in dropped:
                 return "a pipeline dropped it"
-            if item.page in kept:
-                return kept[item.page]
+            if why := kept.get(item.page) or kept.get(f"{item.page} {item.bean}"):
+                return why
+            if why := obstacle(item, item.bean):
+                return why
             if item.page in dead:
                 beans, text = json.loads(dead[item.page])
                 if item.bean not in beans:
@@ -268,11 +297,9 @@ class _Search:
                     return None
             if starts.get(str(item.crawl)) != self._starts:
                 return "it was last seen in a crawl with other starts"
-            for bean in (item.bean, _ANY_BEAN):
-                # Only a crawl that was searched is known to have met the obstacle.
-                if bean in self._newest and (item.crawl < self._newest[bean][0] or str(item.crawl) not in searched):
-                    return self._newest[bean][1]
-            return None if item.bean in self._reached else f"nothing led to a page of {item.bean}"
+            if item.bean not in self._reached:
+                return obstacle(item, _ANY_BEAN) or f"nothing led to a page of {item.bean}"
+            return obstacle(item, _ANY_BEAN)
 
         return {item.id: text for item in unseen if (text := reason(item))}
 

@@ -45,7 +45,7 @@ class State(IntEnum):
 
     READ = 0
     WITHHELD = 1
-    """Its links and rows were read, but its own item may be missing."""
+    """It was read, but the items of some of its beans may be missing."""
     END = 2
     """It seems to be past the end of its list."""
     BARREN = 3
@@ -78,7 +78,7 @@ class Note(NamedTuple):
     url: str = ""
     reach: Reach = Reach()
     kind: str = ""
-    """What later crawls recognise this obstacle by, if not by the page."""
+    """What later crawls recognise this obstacle by, if not by the page. With `WITHHELD`, the names of those beans."""
 
     @classmethod
     def of(cls, stored: str) -> Self:
@@ -96,6 +96,8 @@ class _Reading:
 
     note: Note = _NO_DOUBT
     readers: list[type[Bean]] = field(default_factory=list)
+    gave: list[str] = field(default_factory=list)
+    """The names of the readers that gave an item."""
     has_content: bool = False
     end: Turn | None = None
     offered: dict[int, Request] = field(default_factory=dict)
@@ -203,7 +205,7 @@ class PageNotes:
             return
         key = key or self.key_of(request)
         if self._is_new((key, request.url, request.meta.get(meta.STANDS_FOR), state)):
-            self._note_asked(key, request, Note(state, why, reach=self._reach_of(self._beans_of(request))))
+            self._note_asked(key, request, Note(state, why, reach=self._reach_of_page(request)))
 
     def _note_asked(self, key: bytes, request: Request, note: Note) -> None:
         self.asked[f"{key.hex()} {page_id(request)}"] = json.dumps(note._replace(url=_shown(request.url)))
@@ -213,6 +215,11 @@ class PageNotes:
             if registry := registry_of(self._crawler):
                 return [route.bean for route in registry.routes_of(request)]
         return []
+
+    def _reach_of_page(self, request: Request) -> Reach:
+        """A redirect to a page that no bean reads, such as a login page, hides no more than its source does."""
+        beans = self._beans_of(request)
+        return Reach() if meta.CHAIN in request.meta and not beans else self._reach_of(beans)
 
     def _reach_of(self, beans: Iterable[type[Bean]]) -> Reach:
         """A page that no bean reads may be redirected anywhere, or have a callback of its own."""
@@ -236,6 +243,8 @@ class PageNotes:
             return
         options = options_of(bean)
         reading.readers.append(bean)
+        if outcome.beans:
+            reading.gave.append(bean.__name__)
         left_out = outcome.discarded or outcome.left_out.get(bean.__name__)
         reading.has_content |= bool(outcome.links or outcome.unfollowed or left_out or (options.emit and outcome.beans))
         if outcome.problems and _loses_links_or_rows(bean, outcome):
@@ -244,8 +253,6 @@ class PageNotes:
             reading.doubt(State.SKIPPED, "has a list that is longer than max_pages")
         elif outcome.discarded or (left_out and options.emit and options.each):
             reading.doubt(State.SKIPPED, "has something that when= or clean left out")
-        elif left_out and options.emit:
-            reading.doubt(State.WITHHELD, "is left out by when=")
 
     def _list_turned(self, turn: Turn, request: Request) -> None:
         if (reading := self._reading(request)) is None:
@@ -298,10 +305,7 @@ class PageNotes:
 
     def _ending(self, attempt: Attempt, reading: _Reading) -> Note:
         request, response = attempt.request, attempt.response
-        if reading.has_content and not (attempt.reason or reading.note.state):
-            return reading.note
-        beans = self._beans_of(request)
-        reach = self._reach_of(beans)
+        beans, reach = self._beans_of(request), self._reach_of_page(request)
         is_stray = meta.CHAIN in request.meta and not beans
         if response is not None and response.status in (404, 410) and _is_named_by_url(request) and not is_stray:
             # All that is on a start's list would go at a stroke.
@@ -313,7 +317,8 @@ class PageNotes:
         if response is None:
             reading.doubt(State.SKIPPED, "was ignored")
         elif reading.has_content or (request.callback and not beans):
-            pass
+            if silent := [name for name in (*reach.rows, *reach.singles) if name not in reading.gave]:
+                reading.doubt(State.WITHHELD, f"gave no {silent[0]}", " ".join(silent))
         elif meta.VISITED not in request.meta and not reading.readers:
             reading.doubt(State.SKIPPED, "was not read")
         elif not (end := reading.end):
@@ -321,7 +326,7 @@ class PageNotes:
         elif not (end.position.has_all or end.is_repeat):
             why = "may be a block page, since its list used to end with another kind of page"
             reading.doubt(State.END, why, f"end {end.name} {_look(response)}")
-        return reading.note._replace(reach=reach)
+        return reading.note._replace(reach=reach) if reading.note.state else reading.note
 
     def _of_source(self, request: Request, reading: _Reading, note: Note) -> Note:
         """How a page ended that was redirected to this one, which may be a page of another thing."""
@@ -330,7 +335,8 @@ class PageNotes:
         beans = self._beans_of(request.replace(url=request.meta.get("redirect_urls", [request.url])[0]))
         if reading.readers and not set(reading.readers).issuperset(beans):
             return Note(State.BARREN, "was redirected")
-        return Note(State.WITHHELD, "was redirected") if self._reach_of(beans).singles else note
+        singles = self._reach_of(beans).singles
+        return Note(State.WITHHELD, "was redirected", kind=" ".join([*singles, note.kind])) if singles else note
 
 
 def _loses_links_or_rows(bean: type[Bean], outcome: Outcome) -> bool:

@@ -160,14 +160,14 @@ def test_a_link_that_when_rules_out_keeps_its_item(watch):
 
 
 def test_pages_that_revisit_skips_keep_their_items(watch):
-    watch.begin(shop_source(product="revisit=3600"), BEANS_FRONTIER="disk")
+    watch.begin(shop_source(product="revisit=3600"), JOBDIR="job")
     assert watch.crawl(WITHOUT_A0) == ["a0"]
     assert watch.run.stat("beans/revisit/skipped") == 12
 
 
 def test_a_listing_that_revisit_skips_keeps_everything(watch):
     source = shop_source(listing="revisit=3600", starts='start_urls = [SITE + "/c/b", SITE + "/p/a0"]')
-    watch.begin(source, BEANS_FRONTIER="disk")
+    watch.begin(source, JOBDIR="job")
     assert watch.crawl() == []
     assert "3 items were not seen" in watch.run.log
 
@@ -182,17 +182,27 @@ def test_a_listing_that_revisit_skips_keeps_everything(watch):
         {"/c/b": redirect("http://localhost:1/c/b")},
         {"/c/all": links("/c/a", "/c/renamed")},
         {"/c/all": links("/c/a", "/category/b")},
-        {"/c/b": links("/c/deep"), "/c/deep": links(*B)},
+        {"/c/b": links("/c/deep"), "/c/deep": links("/c/deeper")},
     ],
     ids=["503", "404", "block page", "redirect", "offsite", "dead link", "no route", "DEPTH_LIMIT"],
 )
 def test_a_listing_that_is_not_read_keeps_what_may_have_moved_to_it(watch, pages):
     watch.begin(DEPTH_LIMIT=2)
-    expected = ["a0"] if "/c/deep" in pages else []
-    assert watch.crawl(WITHOUT_A0 | pages) == expected
-    assert watch.crawl() == []
-    mended = {"/c/all": links("/c/a", "/c/b"), "/c/b": links(*B)}
-    assert watch.crawl(mended) + expected == ["a0"]
+    assert watch.crawl(WITHOUT_A0 | pages) == []
+    assert "4 items were not seen" in watch.run.log
+
+
+def test_an_item_is_kept_while_its_obstacle_lasts_and_no_longer(watch):
+    watch.begin()
+    assert watch.crawl(WITHOUT_A0 | {"/c/b": None}) == []
+    assert watch.crawl({"/c/a": links(*A[2:])}) == ["a1"]
+    assert watch.crawl({"/c/b": links(*B)}) == ["a0"]
+
+
+def test_a_page_keeps_the_item_of_a_bean_that_turned_it_down(watch):
+    source = shop_source(product="only_if='.price'").replace('"/c/{name}"', '["/c/{name}", "/p/{name}"]')
+    watch.begin(source)
+    assert watch.crawl(WITHOUT_A0 | {"/p/a1": links("/c/all")}) == ["a0"]
 
 
 def test_obstacles_that_were_always_there_hide_nothing(watch):
@@ -214,7 +224,7 @@ def test_a_dead_page_is_gone_even_while_a_listing_is_down(watch):
 def test_an_item_that_moves_is_not_gone(watch):
     watch.begin()
     assert watch.crawl({"/p/a0": None, "/c/b": links(*B, "moved"), "/p/moved": product("a0")}) == []
-    assert watch.crawl({"/c/b": links(*B, "again"), "/p/again": DOWN}) == []
+    assert watch.crawl({"/c/b": links(*B, "moved", "again"), "/p/moved": None, "/p/again": DOWN}) == []
     assert watch.crawl({"/p/again": product("a0")}) == []
     assert watch.logged("new") == []
 
@@ -323,6 +333,13 @@ def test_a_list_that_ends_early_keeps_its_rows_and_one_that_shrinks_does_not(lis
     assert lists.crawl(paged(A[2:], head.format(8))) == ["a0", "a1"]
 
 
+def test_a_block_page_that_comes_at_another_place_each_day_is_no_end(lists):
+    lists.pages |= paged(A)
+    lists.begin(ROWS.format(options="next=PageNumber('page')"))
+    assert lists.crawl({"/c/a?page=3": BLOCKED}) == []
+    assert lists.crawl({"/c/a?page=2": BLOCKED}) == []
+
+
 def test_rows_pushed_past_the_depth_limit_are_kept(lists):
     lists.pages |= paged(A[:8])
     lists.begin(ROWS.format(options="next=PageNumber('page')"), DEPTH_LIMIT=1)
@@ -342,7 +359,7 @@ def test_links_that_an_ajax_field_has_not_read_keep_their_items(watch, second):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_resumed_crawl_knows_what_its_earlier_run_read_and_lost(watch, stop):
-    watch.begin(BEANS_FRONTIER="disk", CONCURRENT_REQUESTS=1)
+    watch.begin(JOBDIR="job", CONCURRENT_REQUESTS=1)
     reached, release = threading.Event(), threading.Event()
 
     def held(hit):
