@@ -180,7 +180,7 @@ class _Search:
         async for batch in record.scan(self._own("asked")):
             await self._weigh_pages(batch)
         async for batch in record.scan(self._obstacles):
-            lifted = [Update(kind, old, None) for kind, old in batch.items() if json.loads(old)[1] < self._crawl]
+            lifted = [Update(kind, old, None) for kind, old in batch.items() if self._is_lifted(kind, old)]
             if lifted:
                 await record.write(self._obstacles, lifted, self._crawl)
         await record.put(self._searched, {str(self._crawl): "", "first": str(self._first_crawl)})
@@ -196,6 +196,11 @@ class _Search:
         if kept > 1:
             return f"{kept:,} items were not seen but may still exist, for one because {example}."
         return f"1 item was not seen but may still exist, because {example}." if example else ""
+
+    def _is_lifted(self, kind: str, stored: str) -> bool:
+        """The way that lists ended in the first crawl stays usual, even if this one has reached no end."""
+        first, latest = json.loads(stored)
+        return latest < self._crawl and not (first == self._first_crawl and kind.startswith(f"{State.END} "))
 
     def _own(self, name: str) -> str:
         return _table(self._crawl, name)
@@ -228,7 +233,8 @@ class _Search:
         failed = {page for page, note in pages if note.state is State.FAILED and note.reach.singles}
         on_failed = await record.on_pages(self._tracker.table, failed) if failed else {}
         known = {KnownItem.of(*entry).page for entry in on_failed.items()}
-        kept, dead, lasting = {}, {}, []
+        kept: dict[str, str] = {}
+        dead, lasting = {}, []
         for page, (state, why, url, reach, kind) in pages:
             text = f"{url} {why}"
             behind = [_ANY_BEAN] if reach.leads_on else reach.rows

@@ -249,6 +249,8 @@ class PageNotes:
         reading.has_content |= bool(outcome.links or outcome.unfollowed or left_out or (options.emit and outcome.beans))
         if outcome.problems and _loses_links_or_rows(bean, outcome):
             reading.doubt(State.FAILED, "was not read in full")
+        elif options.key and any(_has_blank_key(each, options.key) for each in outcome.beans):
+            reading.doubt(State.SKIPPED, f"has a {bean.__name__} whose key is blank")
         elif outcome.is_capped:
             reading.doubt(State.SKIPPED, "has a list that is longer than max_pages")
         elif outcome.discarded or (left_out and options.emit and options.each):
@@ -347,6 +349,11 @@ def _loses_links_or_rows(bean: type[Bean], outcome: Outcome) -> bool:
         f"{each.bean}.{each.field}" in leading or (each.dropped and (leading or each.bean == bean.__name__))
         for each in outcome.problems
     )
+
+
+def _has_blank_key(bean: Bean, names: Sequence[str]) -> bool:
+    """An empty text is a key like any other to the record, but more likely one that was not found."""
+    return all(getattr(bean, name, None) == "" for name in names)
 
 
 def _is_named_by_url(request: Request) -> bool:
