@@ -176,8 +176,9 @@ class PageNotes:
             elif beans:
                 note = Note(State.SKIPPED, "is left out by when=", reach=self._reach_of(beans))
             elif _site(link.url) == _site(page.url):
-                # Each new product may come with a link to the cart, so only a new part of the site is a new obstacle.
-                part = _NUMBER.sub("0", parts.path.lstrip("/").partition("/")[0])
+                # Sites add articles and links to the cart every day, so only a new top folder is a new obstacle.
+                folder, slash, _ = parts.path.strip("/").partition("/")
+                part = _NUMBER.sub("0", folder) if slash else ""
                 note = Note(State.BARREN, "fits no bean", reach=ANYTHING, kind=f"{link.source} {parts.netloc}/{part}")
             else:
                 return
@@ -208,7 +209,7 @@ class PageNotes:
             self._note_asked(key, request, Note(state, why, reach=self._reach_of_page(request)))
 
     def _note_asked(self, key: bytes, request: Request, note: Note) -> None:
-        self.asked[f"{key.hex()} {page_id(request)}"] = json.dumps(note._replace(url=_shown(request.url)))
+        self.asked[f"{key.hex()} {page_id(request)}"] = json.dumps(note._replace(url=_shown(_first_url(request))))
 
     def _beans_of(self, request: Request) -> list[type[Bean]]:
         with suppress(DeclarationError):
@@ -334,7 +335,7 @@ class PageNotes:
         """How a page ended that was redirected to this one, which may be a page of another thing."""
         if note.state > State.WITHHELD:
             return note
-        beans = self._beans_of(request.replace(url=request.meta.get("redirect_urls", [request.url])[0]))
+        beans = self._beans_of(request.replace(url=_first_url(request)))
         if reading.readers and not set(reading.readers).issuperset(beans):
             return Note(State.BARREN, "was redirected")
         singles = self._reach_of(beans).singles
@@ -367,6 +368,10 @@ def _look(response: Response) -> str:
     if response.status >= 400 or not response.body.strip():
         return str(response.status)
     return f"{response.body.lstrip()[:1]!r} {crc32(b''.join(sorted(set(_LAYOUT.findall(response.body)))))}"
+
+
+def _first_url(request: Request) -> str:
+    return str(request.meta.get("redirect_urls", [request.url])[0])
 
 
 def _site(url: str) -> list[str]:

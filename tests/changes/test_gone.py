@@ -210,7 +210,7 @@ def test_obstacles_that_were_always_there_hide_nothing(watch):
     watch.pages |= {"/c/all": links("/c/a", "/c/b", *odd), "/c/empty": "None", "/c/old": redirect("/c/a")}
     watch.pages |= {"/p/bad": DOWN, "/c/b": redirect("/c/b2"), "/c/b2": links(*B, "/cart/1")}
     watch.begin()
-    assert watch.crawl(WITHOUT_A0 | {"/c/b2": links(*B[1:], "/cart/2")}) == ["a0", "b0"]
+    assert watch.crawl(WITHOUT_A0 | {"/c/b2": links(*B[1:], "/cart/2", "/news")}) == ["a0", "b0"]
     assert "  Changes: new 0, changed 0, gone 2\n" in watch.run.log
     report = watch.project.scrapy("beans", "report", "s", "--json").wait().log
     assert '"changes":{"new":0,"changed":0,"gone":2}' in "".join(report.split())
@@ -285,6 +285,7 @@ def test_sitemaps_that_fail_and_entries_that_are_filtered(watch):
         "                yield request"
     )
     watch.pages |= {"/a.xml": sitemap(A), "/b.xml": sitemap(B)}
+    watch.pages["/a.xml"] = sitemap([*A, "no/route"])
     watch.begin(shop_source(starts=starts))
     assert watch.crawl({"/b.xml": DOWN}) == []
     assert watch.crawl({"/b.xml": sitemap(B[1:], "2020-01-01")}) == ["b0"]
@@ -349,7 +350,7 @@ def test_rows_pushed_past_the_depth_limit_are_kept(lists):
 
 @pytest.mark.parametrize("second", [DOWN, {"links": ["/p/a9"], "next": "/api/3"}], ids=["failed", "max_pages"])
 def test_links_that_an_ajax_field_has_not_read_keep_their_items(watch, second):
-    field = 'Ajax(SITE + "/api/1", Json("$.links[*]", follow=True), next=Json("$.next"), max_pages=2)'
+    field = 'Ajax(SITE + "/api/1", Link(Json("$.links[*]"), follow=True), next=Json("$.next"), max_pages=2)'
     watch.pages |= {"/api/1": {"links": [f"/p/{sku}" for sku in A[:8]], "next": "/api/2"}}
     watch.pages |= {"/api/2": {"links": ["/p/a8", "/p/a9"]}, "/api/3": {"links": ["/p/a8"]}}
     watch.begin(shop_source().replace('Link("a", follow=True, )', field), BEANS_BROKEN_RATE=0.9)
@@ -402,3 +403,19 @@ def test_in_a_loop_only_a_page_that_stays_dead_is_gone(watch):
     os.kill(run.process.pid, signal.SIGINT)
     run.wait()
     assert watch.logged("gone") == ["a1"]
+
+
+def test_a_crawl_that_waits_for_starts_counts_only_dead_pages(watch):
+    watch.begin(BEANS_WAIT_FOR_STARTS=True, MAX_IDLE_TIME_BEFORE_CLOSE=0.2)
+    assert watch.crawl(WITHOUT_A0 | {"/p/a1": None}) == ["a1"]
+    assert "an item is gone only if its page answers 404 or 410" in watch.run.log
+
+
+def test_an_offline_run_saves_no_baseline_and_no_record_of_the_run(watch):
+    watch.begin(BEANS_REVALIDATE=True)
+    folder = watch.project.root / ".scrapy/beans/s"
+    for path in folder.glob("baselines/*"):
+        path.unlink()
+    run = watch.project.crawl((*RUN, "--offline"))
+    assert (run.code, len(run.items)) == (0, 13)
+    assert (len([*folder.glob("baselines/*")]), len([*folder.glob("runs/*")])) == (0, 1)
