@@ -101,9 +101,9 @@ class GoneItems:
     def _starts(self) -> str | None:
         """A digest of the starts that were really given. None if the name of the tracker's table covers them all."""
         spider = self._crawler.spider
-        if isinstance(spider, BeanSpider) and type(spider).start is BeanSpider.start and not spider.rule_files:
-            return None
-        return self._state.baseline_key()
+        is_usual = isinstance(spider, BeanSpider) and type(spider).start is BeanSpider.start and not spider.rule_files
+        is_listed = isinstance(getattr(spider, "start_urls", None), Collection)
+        return None if is_usual and is_listed else self._state.baseline_key()
 
     def _hindrance(self, reason: str, *, is_noted: bool) -> str | None:
         state = self._state
@@ -184,9 +184,10 @@ class _Search:
             if lifted:
                 await record.write(self._obstacles, lifted, self._crawl)
         await record.put(self._searched, {str(self._crawl): "", "first": str(self._first_crawl)})
-        kept, example = 0, ""
+        # An entry begins with its crawl, so most need no decoding.
+        kept, example, seen = 0, "", f"[{self._crawl},"
         async for batch in record.scan(self._tracker.table):
-            items = (KnownItem.of(*entry) for entry in batch.items())
+            items = (KnownItem.of(id, stored) for id, stored in batch.items() if not stored.startswith(seen))
             if unseen := [item for item in items if item.crawl < self._crawl]:
                 reasons = await self._reasons_to_keep(unseen)
                 if gone := [item for item in unseen if item.id not in reasons]:

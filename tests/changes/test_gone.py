@@ -348,14 +348,13 @@ def test_rows_pushed_past_the_depth_limit_are_kept(lists):
     assert "1 item was not seen" in lists.run.log
 
 
-@pytest.mark.parametrize("second", [DOWN, {"links": ["/p/a9"], "next": "/api/3"}], ids=["failed", "max_pages"])
+@pytest.mark.parametrize("second", [DOWN, links("a9") + '<link href="/api/3">'], ids=["failed", "max_pages"])
 def test_links_that_an_ajax_field_has_not_read_keep_their_items(watch, second):
-    field = 'Ajax(SITE + "/api/1", Link(Json("$.links[*]"), follow=True), next=Json("$.next"), max_pages=2)'
-    watch.pages |= {"/api/1": {"links": [f"/p/{sku}" for sku in A[:8]], "next": "/api/2"}}
-    watch.pages |= {"/api/2": {"links": ["/p/a8", "/p/a9"]}, "/api/3": {"links": ["/p/a8"]}}
+    field = 'Ajax(SITE + "/api/1", Link("a", follow=True), next=Link("link"), max_pages=2)'
+    watch.pages |= {"/api/1": links(*A[:8]) + '<link href="/api/2">', "/api/2": links("a8", "a9")}
     watch.begin(shop_source().replace('Link("a", follow=True, )', field), BEANS_BROKEN_RATE=0.9)
     assert watch.crawl({"/api/2": second}) == []
-    assert watch.crawl({"/api/2": {"links": ["/p/a9"]}}) == ["a8"]
+    assert watch.crawl({"/api/2": links("a9")}) == ["a8"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
