@@ -105,8 +105,9 @@ class Hasty(S):
     assert (stored(project), stored(project, "label")) == (SKUS[:3] + SKUS[4:], SKUS)
 
 
-def test_a_rule_file_merges_the_replies_of_one_record(serve, project):
-    site = serve(lambda hit: "<h1>Mug</h1>" if hit.path == "/title/k1" else "<b>0</b>")
+def test_a_rule_file_merges_two_replies_and_keeps_the_row_when_one_goes(serve, project):
+    pages = {"/title/k1": "<h1>Mug</h1>", "/stock/k1": "<b>0</b>"}
+    site = serve(lambda hit: pages.get(hit.path))
     project.write(site, "")
     (project.root / "parts.yaml").write_text(f"""
 start_urls: [{site.url}/title/k1, {site.url}/stock/k1]
@@ -123,6 +124,9 @@ beans:
 """)
     run = project.crawl(("beans", "run", "parts.yaml"), BEANS_CHANGES="changes.jsonl")
     assert (run.code, sql(project, "select sku, title, stock from product")) == (0, [("k1", "Mug", 0)])
+    del pages["/stock/k1"]
+    project.crawl(("beans", "run", "parts.yaml"), BEANS_CHANGES="changes.jsonl")
+    assert sql(project, "select sku, title, stock from product") == [("k1", "Mug", 0)]
 
 
 @pytest.mark.parametrize("settings", [{}, {"JOBDIR": "job"}], ids=str)
