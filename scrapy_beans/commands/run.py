@@ -5,12 +5,17 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import AbstractContextManager, nullcontext
 
+from scrapy import Spider
 from scrapy.commands import BaseRunSpiderCommand
 from scrapy.crawler import Crawler
 from scrapy.settings import Settings
+from scrapy.utils.misc import load_object
 
+from scrapy_beans.addon import Addon
 from scrapy_beans.commands.exit_status import ExitStatus
 from scrapy_beans.commands.spiders import find_spider, spider_settings
+from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.errors import SettingsError
 
 _TERMINAL_FEEDS = ("stdout:", "/dev/stdout", "/dev/stderr", "/dev/tty")
 
@@ -49,6 +54,11 @@ class RunCommand(BaseRunSpiderCommand):
         # Scrapy imports the spiders next, where a bad declaration would be a traceback.
         self._spider = find_spider(self.settings, opts.name, opts.spargs)
         settings = spider_settings(self.settings, self._spider)
+        if settings.getbool("BEANS_OFFLINE") and not _has_addon(self._spider, settings):
+            raise SettingsError(
+                f"An offline run needs the add-on, without which {self._spider.name!r} would send its requests. "
+                'Set ADDONS = {"scrapy_beans.Addon": 0}.'
+            )
         self._is_live = not opts.pdb and _has_terminal(settings)
         if self._is_live and not settings["LOG_FILE"]:
             self.settings.set("LOG_LEVEL", "INFO", priority="command")
@@ -68,6 +78,12 @@ class RunCommand(BaseRunSpiderCommand):
         from scrapy_beans.commands.progress import ProgressLine
 
         return ProgressLine(crawler).shown()
+
+
+def _has_addon(spider: type[Spider], settings: Settings) -> bool:
+    """A `BeanSpider` turns it on for itself, unless the project has turned it off."""
+    orders = [order for addon, order in settings.getdict("ADDONS").items() if load_object(addon) is Addon]
+    return None not in orders if orders else issubclass(spider, BeanSpider)
 
 
 def _has_terminal(settings: Settings) -> bool:

@@ -256,6 +256,7 @@ def test_site_is_asked_each_time_whatever_its_headers_and_the_projects_cache(ser
     version[0] = "new"
     assert titles(project.crawl()) == titles(offline(project, site)) == ["a new", "b new", "c old", "d new"]
     assert {path.read_bytes()[:2] for path in project.root.glob(".scrapy/mine/*/*/*")} == {b"\x1f\x8b"}
+    time.sleep(1)
     assert titles(project.crawl(HTTPCACHE_EXPIRATION_SECS=1)) == ["a new", "b new", "c new", "d new"]
 
 
@@ -347,6 +348,12 @@ def test_offline_run_is_refused_with_no_kept_pages_or_with_accept(pages, project
     assert (run.code, "Crawl once with BEANS_REVALIDATE" in run.log) == (1, True)
     run = project.crawl((*OFFLINE, "--accept"))
     assert (run.code, "Leave out --accept" in run.log, pages.hits) == (1, True, [])
+
+
+def test_offline_run_is_refused_for_a_plain_spider_without_the_addon(pages, project):
+    source = 'class S(scrapy.Spider):\n    name, start_urls = "s", [SITE + "/p/a"]'
+    run = offline(project.write(pages, source, ON), pages)
+    assert (run.code, "An offline run needs the add-on" in run.log) == (1, True)
 
 
 def test_offline_run_leaves_the_stored_frontier_alone_and_uses_no_proxy_or_loop(pages, project):
