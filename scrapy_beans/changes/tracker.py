@@ -160,7 +160,10 @@ class ChangeTracker:
         except Exception as error:
             self._fail(error)
             return
-        self._crawler.signals.connect(self._item_scraped, scrapy_signals.item_scraped)
+        if self._state.attempts.page_counter:
+            self._state.item_watcher = self._item_scraped
+        else:
+            self._crawler.signals.connect(self._item_scraped, scrapy_signals.item_scraped)
         self._crawler.signals.connect(self._idle, scrapy_signals.spider_idle)
         self._ticking = asyncio.create_task(self._tick())
 
@@ -179,7 +182,7 @@ class ChangeTracker:
         bean = type(source)
         name = bean.__name__
         try:
-            record = record_of(item, name, original)
+            record = record_of(item, name, None if original is item else original)
         except Exception as error:
             self._leave_out(f"{name} export", f"a {name} cannot be exported: {error!r}")
             self._gone.lost(bean, response)
@@ -205,9 +208,7 @@ class ChangeTracker:
         request = getattr(response, "request", None)
         if request is None:
             return "", "start" * self._is_endless
-        if request not in self._pages:
-            self._pages[request] = page_id(request), Counter()
-        page, met = self._pages[request]
+        page, met = self._pages.get(request) or self._pages.setdefault(request, (page_id(request), Counter()))
         if not self._is_endless:
             return page, ""
         met[id] += 1

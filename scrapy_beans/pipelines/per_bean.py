@@ -13,6 +13,7 @@ from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import build_from_crawler, load_object
 
 from scrapy_beans.beans import Bean, options_of
+from scrapy_beans.beans.bean import holds_failure
 from scrapy_beans.errors import DeclarationError, SettingsError, describe
 from scrapy_beans.pipelines.unique import check_filters
 from scrapy_beans.runtime.components import add_component
@@ -154,7 +155,8 @@ class BeanPipelines:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._keeps_original = bool(crawler.settings["BEANS_SINKS"] or crawler.settings["BEANS_CHANGES"])
+        self._has_sinks = bool(crawler.settings["BEANS_SINKS"])
+        self._has_changes = bool(crawler.settings["BEANS_CHANGES"])
         self._stages = Stages(crawler)
         self._known = {bean: self._stages.of(bean) for bean in sorted(all_beans(crawler), key=lambda b: b.__name__)}
         self._ready: dict[type, list[Stage]] = {}
@@ -172,7 +174,7 @@ class BeanPipelines:
             current_bean.set(None)
             return item
         # Sinks and changes must know which fields had failed, even if a pipeline replaces a nested bean with a dict.
-        current_bean.set(copy(item) if self._keeps_original else item)
+        current_bean.set(copy(item) if self._has_sinks or (self._has_changes and holds_failure(item)) else item)
         bean = type(item)
         if bean not in self._ready:
             await self._open(bean, self._stages.of(bean))
