@@ -120,6 +120,20 @@ class Column:
         return ColumnType.JSON if found is ColumnType.STRUCT and not self.fields else found
 
     @property
+    def is_declared_text(self) -> bool:
+        """Whether its annotation is text, or a union that only text can hold."""
+        return self._fixed is ColumnType.TEXT or self._declared == {ColumnType.TEXT}
+
+    @property
+    def is_declared_number_or_time(self) -> bool:
+        return bool(self._declared) and not self._declared & {
+            ColumnType.TEXT,
+            ColumnType.BYTES,
+            ColumnType.BOOLEAN,
+            *_NESTED,
+        }
+
+    @property
     def is_mixed(self) -> bool:
         """Whether it has values that share no type, though no annotation said that it would."""
         return not self._fixed and len(self.seen) > 1 and self._common(self.seen) is None
@@ -270,7 +284,7 @@ def _shapes(kind: Any) -> dict[str, Shape]:
     return shapes
 
 
-def _built_in(value: object) -> object:
+def _built_in(value: Any) -> object:
     """A subclass's value as its base. Any other type becomes text, as in the other feeds."""
     if isinstance(value, dt.datetime):
         return dt.datetime.combine(value.date(), value.timetz())
@@ -280,7 +294,7 @@ def _built_in(value: object) -> object:
         return dt.timedelta(value.days, value.seconds, value.microseconds)
     if isinstance(value, bytes | bytearray):
         return bytes(value)
-    number = next((base for base in (int, float, Decimal) if isinstance(value, base)), None)
+    number: Any = next((base for base in (int, float, Decimal) if isinstance(value, base)), None)
     return number(value) if number else "".join(as_text(value))
 
 

@@ -59,7 +59,7 @@ class XlsxExporter(WholeFileExporter):
         table = self._table(type(item))
         cells: dict[Any, Cell | None] = {}
         for name, value in values.items():
-            cells[name], caveat = to_cell(value)
+            cells[name], caveat = to_cell(value, table.annotated.get(name))
             if caveat:
                 self._report(caveat, table, name, cells[name] if caveat is Caveat.AS_TEXT else value)
         table.add(cells)
@@ -97,11 +97,14 @@ class XlsxExporter(WholeFileExporter):
             names = exported_names(kind) if issubclass(kind, Bean) else ItemAdapter.get_field_names_from_class(kind)
             titles = self._chosen or {name: name for name in names or ()}
             self._tables[key] = SpooledTable("Items" if issubclass(kind, dict) else kind.__name__, self._spool, titles)
-        return self._tables[key]
+        table = self._tables[key]
+        if key != ("", "") and kind is not table.kind:
+            table.declare(kind)
+        return table
 
     def _report(self, caveat: Caveat, table: SpooledTable, name: object, value: object) -> None:
         if caveat is Caveat.AS_TEXT and self._stats is not None:
             self._stats.inc_value("beans/xlsx/values_as_text")
         if (table.name, name, caveat) not in self._warned:
             self._warned.add((table.name, name, caveat))
-            logger.warning("%s.%s: %s", table.name, name, caveat.value % value)
+            logger.warning("%s.%s: %s", table.name, name, caveat.value % (value,))

@@ -12,6 +12,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from scrapy_beans.feeds.columns import Column, as_text
 from scrapy_beans.pipelines.data import json_data
 
 Numeric = tuple[float, str, int]
@@ -35,12 +36,19 @@ class Caveat(Enum):
     """What the reader of a cell should be told."""
 
     AS_TEXT = "Excel cannot hold %.60s exactly, so it and others like it are text, which formulas such as SUM skip."
+    NOT_ITS_TYPE = "%.60r is text, though the field is not. It and others like it stay text, which SUM skips."
     MICROSECONDS = "%s is stored whole, but Excel and pandas show it and others like it only to the millisecond."
 
 
-def to_cell(value: object) -> tuple[Cell | None, Caveat | None]:
+def to_cell(value: object, column: Column | None) -> tuple[Cell | None, Caveat | None]:
+    """`column` has the field's annotation, which a value that a hook or a pipeline has set may not follow."""
     while isinstance(value, Enum):
         value = value.value
+    if column is not None and value is not None:
+        if type(value) is str:
+            return value, Caveat.NOT_ITS_TYPE if column.is_declared_number_or_time else None
+        if column.is_declared_text:
+            return as_text(Decimal(value) if type(value) is int else value), None
     if value is None or type(value) is str or type(value) is bool:
         return value, None
     if isinstance(value, int | float | Decimal):
@@ -118,6 +126,8 @@ class SpooledTable:
         self.name = name
         self.titles: list[str] = []
         self.length = 0
+        self.kind: type | None = None
+        self.annotated: Mapping[str, Column] = {}
         self._spool = spool
         self._columns: dict[Hashable, int] = {}
         self._offsets: list[int] = []
@@ -125,6 +135,12 @@ class SpooledTable:
         self._recent_size = 0
         for field, title in titles.items():
             self._add_column(field, title)
+
+    def declare(self, kind: type) -> None:
+        """Type the next rows by this class's annotations."""
+        item = Column("")
+        item.declare_item(kind)
+        self.kind, self.annotated = kind, item.fields
 
     def _add_column(self, field: Hashable, title: object) -> None:
         self._columns[field] = len(self.titles)

@@ -139,6 +139,21 @@ def test_values_keep_their_types(caplog):
     assert not caplog.records
 
 
+def test_a_column_follows_its_annotation_and_text_among_numbers_is_reported(caplog):
+    class Part(Bean):
+        sku: str = Text("b")
+        size: Size = Text("i")
+        code: int | str = Json("$.code", parse=str)
+        price: Decimal = Text("u")
+
+    parts = [
+        Part(sku="007", size=Size.LARGE, code="a", price=Decimal(2)),
+        Part(sku=8, size=Size.SMALL, code=9, price="ask"),
+    ]
+    assert sheets(export(parts))["Part"][1:] == [("007", "L", "a", 2), ("8", "1", "9", "ask")]
+    assert [message.split(",")[0] for message in caplog.messages] == ["Part.price: 'ask' is text"]
+
+
 def test_what_excel_would_round_is_text_with_one_warning(caplog):
     cases = [*AS_TEXT, (10**5000, "1" + "0" * 5000)]
     assert [cell.value for cell in cells(value for value, _ in cases)] == [text for _, text in cases]
