@@ -31,8 +31,8 @@ class PendingItems:
     rejected: dict[int, str] = field(default_factory=dict)
     """Why an exporter refused an item, by the item's id."""
     fault: str | None = None
-    is_cut_short: bool = False
-    """Whether the run has failed or was stopped. It is known before the last batches close."""
+    is_cut_short: Callable[[], bool] = bool
+    """Whether the run has ended as failed, broken or stopped. It is known by the time the last batches close."""
 
 
 def sync(descriptors: list[int], folders: set[str]) -> None:
@@ -70,6 +70,9 @@ class Batch:
         else:
             return True
         return False
+
+    def finish(self, slot: Any) -> None:
+        """Most batches are stored where their feed says."""
 
     def fail(self, error: Exception) -> None:
         self._pending.fault = self._pending.fault or f"Cannot write to the feed {self._name}: {error}"

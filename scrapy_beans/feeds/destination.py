@@ -62,18 +62,23 @@ class Destination:
         found = [name for name in sorted(glob.glob(wildcards)) if re.fullmatch(pattern, os.path.normpath(name))]
         return [name for name in found if os.path.isfile(name) and os.path.getsize(name)]
 
+    def first_path(self) -> str | None:
+        """The local file that this run opens first, if its name is known yet."""
+        uri = self._fill(self.feed.template) if self._local else None
+        return None if uri is None else str(self.feed.storage(uri).path)
+
     def appended_to(self) -> str | None:
         """The file with content that this run would add to. A remote one is not looked at, and may have some."""
         if self._local:
             return None if self.overwrites else next(iter(self.files() or ()), None)
         appends = isinstance(self._storage, FTPFeedStorage) and not self.overwrites
-        return "the remote file" if appends and not self._has_a_new_name_each_run() else None
+        return "the remote file" if appends and not self.has_a_new_name_each_run() else None
 
     def refuse_overwriting(self) -> None:
         if not self.overwrites:
             return
         files = self.files() if self._local else None
-        if files == [] or (files is None and self._has_a_new_name_each_run()):
+        if files == [] or (files is None and self.has_a_new_name_each_run()):
             return
         raise SettingsError(
             f"This crawl has already begun, and the feed {self.name} would overwrite the items in "
@@ -89,7 +94,7 @@ class Destination:
                 "CSV file, as in -o items.jsonl, and convert it afterwards."
             )
 
-    def _has_a_new_name_each_run(self) -> bool:
+    def has_a_new_name_each_run(self) -> bool:
         template = self.feed.template
         return bool(_TIME.search(template)) or self._fill(template) != self._fill(template)
 

@@ -25,10 +25,10 @@ logger = logging.getLogger(__name__)
 _BAD_ENDINGS = ("beans_", "start_error", "shutdown", "closespider_errorcount", "memusage_exceeded")
 
 
-def _batch_class(feed: FeedAdapter) -> type[Batch]:
+def _new_batch(feed: FeedAdapter, pending: PendingItems) -> Batch:
     if issubclass(feed.exporter_class, WholeFileExporter):
-        return WholeFileBatch
-    return DocumentBatch if feed.is_document else Batch
+        return WholeFileBatch(feed, pending)
+    return (DocumentBatch if feed.is_document else Batch)(feed.name, pending)
 
 
 class DurableFeeds:
@@ -79,7 +79,7 @@ class DurableFeeds:
         if not self._is_durable:
             feeds = FeedAdapter.all(self._crawler)
             for feed in feeds:
-                feed.write_through(partial(_batch_class(feed), feed.name, self._pending))
+                feed.write_through(partial(_new_batch, feed, self._pending))
             self._check_items(feeds)
 
     def _check_items(self, feeds: list[FeedAdapter]) -> None:
@@ -160,8 +160,10 @@ class DurableFeeds:
 
         This is in time, because Scrapy stores its feeds in tasks that begin after this signal's handlers were called.
         """
-        self._pending.is_cut_short = reason.startswith(_BAD_ENDINGS) or self._state.starts_raised
-        if self._pending.is_cut_short or not self._state.start_barrier.is_set():
+        has_failed = reason.startswith(_BAD_ENDINGS) or self._state.starts_raised or bool(self._state.errors)
+        # A run that reached a limit gets its verdict from another handler of this signal.
+        self._pending.is_cut_short = lambda: has_failed or self._state.is_broken
+        if has_failed or not self._state.start_barrier.is_set():
             for feed in FeedAdapter.all(self._crawler):
                 feed.keep_if_empty()
 

@@ -182,18 +182,18 @@ class RemoteFeedStorage:
 
     def __init__(self, crawler: Crawler, uri: str, options: dict[str, Any]) -> None:
         self._crawler = crawler
-        self._uri = uri
+        self.uri = uri
         self._options = options
 
     @cached_property
     def path(self) -> str:
         feeds = self._crawler.get_extension(RemoteFeeds)
         assert feeds is not None
-        return str(feeds.unsent.path_for(self._uri, overwrites=bool(self._options.get("overwrite"))))
+        return str(feeds.unsent.path_for(self.uri, overwrites=bool(self._options.get("overwrite"))))
 
     def store(self, file: IO[bytes]) -> Deferred[None]:
         file.close()
-        return deferred_from_coro(RemoteFile(self._uri, self._options).upload(Path(self.path)))
+        return deferred_from_coro(RemoteFile(self.uri, self._options).upload(Path(self.path)))
 
 
 class RemoteFile:

@@ -3,6 +3,7 @@
 import logging
 import pickle
 import shutil
+import weakref
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from tempfile import TemporaryFile
@@ -54,6 +55,7 @@ class TableExporter(WholeFileExporter):
             self._table.declare_item(bean)
         # Closed by `finish_exporting`. It has no name, so a kill leaves nothing behind.
         self._spool = TemporaryFile(dir=temp_dir)  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:

@@ -1,24 +1,26 @@
-"""Feeds that are whole only once closed: the crawls that they cannot serve, and how one replaces a local file."""
+"""Feeds that are whole only once closed: the crawls that they cannot serve, and how one replaces an earlier file."""
 
 import logging
 import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, cast
 from uuid import uuid4
 
 from scrapy.crawler import Crawler
-from scrapy.extensions.feedexport import FileFeedStorage
+from scrapy.extensions.feedexport import BlockingFeedStorage, FileFeedStorage
 
 from scrapy_beans.config import Config
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.feeds.batch import Batch
+from scrapy_beans.feeds.batch import Batch, PendingItems
 from scrapy_beans.feeds.destination import Destination, is_special
 from scrapy_beans.feeds.exporters import WholeFileExporter
-from scrapy_beans.runtime.feed_exporter import FeedAdapter
+from scrapy_beans.feeds.remote import RemoteFeedStorage
+from scrapy_beans.runtime.feed_exporter import FeedAdapter, without_login
 
 logger = logging.getLogger(__name__)
 
@@ -45,15 +47,26 @@ def refuse_unsafe_feeds(crawler: Crawler, config: Config) -> None:
                 f"{place}, which is whole only once closed, and this crawl has no end. Set "
                 "FEED_EXPORT_BATCH_ITEM_COUNT and put %(batch_time)s in the feed's name, or write JSON Lines."
             )
-        if existing := Destination(feed).appended_to():
+        destination = Destination(feed)
+        if existing := destination.appended_to():
             raise SettingsError(f"{place} and would be added to {existing}, but {_NO_APPENDING}.")
+        try:
+            options = {"fields_to_export": feed.options["fields"], "temp_dir": crawler.settings["FEED_TEMPDIR"] or None}
+            feed.exporter_class(BytesIO(), **options | feed.options["item_export_kwargs"])
+            if (path := destination.first_path()) and not is_special(path):
+                _require_writable(Path(path).resolve())
+        except (SettingsError, OSError, TypeError) as error:
+            raise SettingsError(f"Cannot write to the feed {feed.name}: {str(error).rstrip('.')}.") from error
 
 
 class WholeFileBatch(Batch):
-    """Leaves a local file as it was until its successor is whole."""
+    """Leaves an earlier file as it was, until a run that ends well has a whole successor for it."""
 
-    _file: "ReplacingFile | None" = None
-    _overwrites = False
+    def __init__(self, feed: FeedAdapter, pending: PendingItems) -> None:
+        super().__init__(feed.name, pending)
+        self._feed = feed
+        self._file: ReplacingFile | None = None
+        self._overwrites = False
 
     def open(self, storage: Any, stock_open: Callable[[], IO[bytes]]) -> IO[bytes]:
         if type(storage).open is not FileFeedStorage.open or is_special(storage.path):
@@ -65,6 +78,26 @@ class WholeFileBatch(Batch):
         self._file = ReplacingFile(path, self._replace)
         return cast("IO[bytes]", self._file)
 
+    def finish(self, slot: Any) -> None:
+        """Send the batch of a run that did not end well to NAME.new."""
+        if not self._pending.is_cut_short():
+            return
+        storage, name, beside = slot.storage, without_login(slot.uri), f"{slot.uri}.new"
+        if isinstance(storage, RemoteFeedStorage | BlockingFeedStorage):
+            destination = Destination(self._feed)
+            # Scrapy's storages cannot say whether a file exists, so any name that an earlier run had counts as taken.
+            if not destination.overwrites or destination.has_a_new_name_each_run():
+                return
+            if isinstance(storage, RemoteFeedStorage):
+                storage.uri = beside
+            else:
+                slot.storage = self._feed.storage(beside)
+            slot.uri = beside
+            logger.warning("This run did not end well, so %s is left as it was. Its items go to %s.new.", name, name)
+        elif self._file and _has_content(Path(storage.path)):
+            # `_replace` moves the file. This is for the line in which Scrapy says where it is.
+            slot.uri = beside
+
     def fail(self, error: Exception) -> None:
         super().fail(error)
         if self._file:
@@ -73,7 +106,7 @@ class WholeFileBatch(Batch):
     def _replace(self, whole: Path, path: Path) -> None:
         """If the earlier file must stay, or cannot be replaced, this run's is put beside it."""
         beside = path.with_name(f"{path.name}.new")
-        if self._pending.is_cut_short and _has_content(path):
+        if self._pending.is_cut_short() and _has_content(path):
             whole.replace(beside)
             logger.warning("This run did not end well, so %s is left as it was. Its items are in %s.", path, beside)
             return
@@ -91,6 +124,16 @@ def _has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
+def _require_writable(path: Path) -> None:
+    folder = next(parent for parent in path.parents if parent.exists())
+    try:
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(f"no file can be made in {folder} ({error.strerror})") from error
+    if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+        raise PermissionError(f"{path} is not a file that this user can write to")
+
+
 class ReplacingFile:
     """Written beside `path`, and given to `replace` when closed. Not an `IOBase`, which garbage collection closes."""
 
@@ -102,10 +145,8 @@ class ReplacingFile:
         self._file: IO[bytes] | None = None
         self._is_discarded = self.closed = False
         # What would keep the file from being stored is raised now, and not after the crawl.
+        _require_writable(self._path)
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=self._path.parent).close()
-        if self._path.is_dir() or (self._path.exists() and not os.access(self._path, os.W_OK)):
-            raise PermissionError(f"{self._path} is not a file that this user can write to")
 
     def _opened(self) -> IO[bytes]:
         if self._file is None:

@@ -29,8 +29,15 @@ class BatchWriter(Protocol):
     def export(self, exporter: Any, stock_export: Callable[[Any], None], item: Any) -> bool:
         """Returns whether the item was written."""
 
+    def finish(self, slot: Any) -> None:
+        """Called before the batch is ended. The slot's `uri` and `storage` may still be changed."""
+
     def fail(self, error: Exception) -> None:
         """Called if the batch cannot be begun or ended. Scrapy then gets the error too."""
+
+
+def without_login(uri: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@", "", uri)
 
 
 def _exporters(crawler: Crawler) -> list[FeedExporter]:
@@ -91,7 +98,7 @@ class FeedAdapter:
     def __init__(self, owner: FeedExporter, template: str) -> None:
         self._owner = owner
         self.template = template
-        self.name = re.sub(r"(?<=://)[^/]*@", "", template)
+        self.name = without_login(template)
         """The template without its password."""
         self.options: dict[str, Any] = owner.feeds[template]
         self.exporter_class: type = owner.exporters[self.options["format"]]
@@ -157,6 +164,7 @@ def _route_through(slot: Any, writer: BatchWriter) -> None:
 
     def finish() -> None:
         try:
+            writer.finish(slot)
             stock_finish()
         except Exception as error:
             writer.fail(error)

@@ -153,6 +153,20 @@ def test_an_unsafe_crawl_is_refused_before_its_first_request(request, shop, proj
     assert (project.root / args[1]).read_bytes() == YESTERDAY
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "words"),
+    [
+        ("items.parquet", {"item_export_kwargs": {"compression": "zip"}}, "its compression is 'zip'"),
+        ("taken/%(time)s/items.xlsx", {}, "taken (Not a directory)"),
+    ],
+)
+def test_a_feed_that_cannot_be_written_is_refused_before_the_first_request(shop, project, name, options, words):
+    (project.root / "taken").touch()
+    run = project.write(shop, SHOP).scrapy(*RUN, feeds({name: {"format": name.split(".")[1], **options}})).wait()
+    assert run.code == 1 and words in run.log.splitlines()[-1], run.log
+    assert not shop.hits
+
+
 def test_a_loop_with_a_limit_has_an_end(shop, project):
     run = project.write(shop, SHOP, "BEANS_LOOP = True\nCLOSESPIDER_ITEMCOUNT = 5").scrapy(*RUN, "-O", "items.parquet")
     assert run.wait().code == 0, run.log
@@ -185,8 +199,33 @@ def test_a_stopped_run_puts_its_items_beside_yesterdays_file(shop, project):
 def test_a_broken_crawl_puts_its_items_beside_yesterdays_file(serve, project):
     site = serve(lambda hit: "<b>1</b>" if hit.path == "/p/1" else "<i>redesigned</i>")
     (project.root / "items.parquet").write_bytes(YESTERDAY)
-    run = project.write(site, SHOP.replace("1..9", "1..30")).scrapy(*RUN, "-O", "items.parquet").wait()
+    (project.root / "items.xlsx").write_bytes(YESTERDAY)
+    bucket = """
+from pathlib import Path
+from scrapy.extensions.feedexport import BlockingFeedStorage
+class Bucket(BlockingFeedStorage):
+    def __init__(self, uri, *, feed_options=None):
+        self.name = uri.removeprefix("bucket://")
+    def _store_in_thread(self, file):
+        file.seek(0)
+        Path(self.name).write_bytes(file.read())
+"""
+    project.write(site, SHOP.replace("1..9", "1..30") + bucket, "FEED_STORAGES = {'bucket': 'spiders.Bucket'}")
+    run = project.scrapy(*RUN, "-O", "items.parquet", "-O", "bucket://items.xlsx").wait()
     assert run.code == 3, run.log
+    assert "Its items are in" in run.log and "Its items go to bucket://items.xlsx.new" in run.log
+    assert (project.root / "items.xlsx").read_bytes() == YESTERDAY
+    assert numbers(project.root / "items.xlsx.new") == [1]
+    assert (project.root / "items.parquet").read_bytes() == YESTERDAY
+    assert numbers(project.root / "items.parquet.new") == [1]
+
+
+def test_a_crawl_that_is_broken_when_it_reaches_its_limit_spares_yesterdays_file(serve, project):
+    site = serve(lambda hit: "<b>1</b>" if hit.path == "/p/1" else "<i>redesigned</i>")
+    (project.root / "items.parquet").write_bytes(YESTERDAY)
+    project.write(site, SHOP.replace("1..9", "1..900"), "CLOSESPIDER_PAGECOUNT = 60")
+    run = project.scrapy(*RUN, "-O", "items.parquet").wait()
+    assert run.code == 3 and "Spider closed (closespider_pagecount)" in run.log, run.log
     assert (project.root / "items.parquet").read_bytes() == YESTERDAY
     assert numbers(project.root / "items.parquet.new") == [1]
 

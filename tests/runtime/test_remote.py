@@ -120,6 +120,18 @@ def test_batches_parquet_and_xlsx_arrive_whole(project, site, server):
     ]
 
 
+def test_a_broken_crawl_puts_its_table_beside_the_earlier_one(project, serve, start):
+    import pyarrow.parquet
+
+    server = start(WebdavServer)
+    (server.files / "all.parquet").write_bytes(b"earlier")
+    project.write(serve(lambda hit: page(hit) if hit.path == "/p/1" else "<i>new</i>"), SHOP.replace("1..3", "1..30"))
+    ended = launch(project, "-O", f"{server.url}/all.parquet").wait()
+    assert ended.code == 3 and "all.parquet.new" in ended.log and "s3cr" not in ended.log, ended.log
+    assert (server.files / "all.parquet").read_bytes() == b"earlier"
+    assert pyarrow.parquet.read_table(server.files / "all.parquet.new")["n"].to_pylist() == [1]
+
+
 def test_csv_is_appended_to_only_under_the_same_columns(project, site, start):
     server = start(SftpServer)
     feed, url = server.files / "a.csv", f"{server.url}/a.csv"
