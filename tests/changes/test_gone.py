@@ -350,9 +350,10 @@ def test_rows_pushed_past_the_depth_limit_are_kept(lists):
 
 @pytest.mark.parametrize("second", [DOWN, links("a9") + '<link href="/api/3">'], ids=["failed", "max_pages"])
 def test_links_that_an_ajax_field_has_not_read_keep_their_items(watch, second):
-    field = 'Ajax(SITE + "/api/1", Link("a", follow=True), next=Link("link"), max_pages=2)'
-    watch.pages |= {"/api/1": links(*A[:8]) + '<link href="/api/2">', "/api/2": links("a8", "a9")}
-    watch.begin(shop_source().replace('Link("a", follow=True, )', field), BEANS_BROKEN_RATE=0.9)
+    field = 'Ajax("/api/{name}", Link("a", follow=True), next=Link("link"), max_pages=2, required=False)'
+    watch.pages |= {"/api/a": links(*A[:8]) + '<link href="/api/2">', "/api/2": links("a8", "a9"), "/api/b": links(*B)}
+    source = shop_source(starts='start_urls = [SITE + "/c/a", SITE + "/c/b"]')
+    watch.begin(source.replace('Link("a", follow=True, )', f"{field}\n    name: str = Param()"), BEANS_BROKEN_RATE=0.9)
     assert watch.crawl({"/api/2": second}) == []
     assert watch.crawl({"/api/2": links("a9")}) == ["a8"]
 
