@@ -50,21 +50,20 @@ class ChangeLog:
             Path(str(uri).removeprefix("file://")).resolve() == self._path for uri in crawler.settings.getdict("FEEDS")
         ):
             raise SettingsError(f"BEANS_CHANGES: {self._path} is also a feed. Give the changes a file of their own.")
-        self._is_first = True
         try:
             with self._open() as file:
                 file.repair()
         except OSError as error:
             raise SettingsError(f"BEANS_CHANGES: {self._path} cannot be written ({error.strerror}).") from error
 
-    def append(self, lines: list[str]) -> None:
+    def append(self, lines: list[str], *, are_left_over: bool) -> None:
+        """Lines that are left over from a killed run may be at the end of the file already."""
         data = [f"{line}\n".encode() for line in lines]
         try:
             with self._open() as file:
                 with file.record():
-                    if self._is_first:
-                        # A run that was killed may have written them, and not lived to tell the record.
-                        self._is_first, written = False, self._last_lines(sum(map(len, data)))
+                    if are_left_over:
+                        written = self._last_lines(sum(map(len, data)))
                         data = [line for line in data if line not in written]
                     file.write(b"".join(data))
                 os.fsync(file.fileno())

@@ -156,7 +156,7 @@ class ChangeTracker:
             await self.record.open()
             self.table, self.crawl, self.is_whole = await join_crawl(self._crawler, self.record)
             await self._gone.open()
-            await self._deliver()
+            await self._deliver(are_left_over=True)
         except Exception as error:
             self._fail(error)
             return
@@ -278,11 +278,11 @@ class ChangeTracker:
             await self._write(updates)
         await self.record.drop(self._doubts)
 
-    async def _deliver(self) -> None:
+    async def _deliver(self, *, are_left_over: bool = False) -> None:
         """Move the pending lines to the log and the signal, and bring the counts up to date."""
         self._has_lines = False
         while lines := await self.record.pending(self.table):
-            self._log.append(lines)
+            self._log.append(lines, are_left_over=are_left_over)
             await self._announce(lines)
             await self.record.delivered(self.table)
         counts = await self.record.counts(self.crawl)
