@@ -22,6 +22,8 @@ class OddOnly:
         if item["n"] % 2:
             stock_export(item)
         return bool(item["n"] % 2)
+    def finish(self, slot):
+        assert slot.uri and slot.storage
     def fail(self, error):
         self.crawler.spider.seen["error"] = type(error).__name__
 
