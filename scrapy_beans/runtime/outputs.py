@@ -5,6 +5,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
 from enum import Enum, auto
 from typing import Any, Protocol
+from weakref import WeakSet
+
+from scrapy import Request
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.errors import SettingsError
@@ -65,6 +68,8 @@ class Outputs(list[Output]):
 
         It is given each item's `Record.key`, with the key's values by field name. They work until `engine_stopped`.
         """
+        self.outdated: WeakSet[Request] = WeakSet()
+        """Offline, the pages whose kept replies may be older than what the sinks hold. No sink gets their items."""
         self.unsaved: dict[object, str] = {}
         """The batches whose items `flush` cannot make safe and a kill would lose, each with its feed's name."""
 

@@ -45,6 +45,8 @@ class SinksExtension:
         self._writers: list[SinkWriter] = []
         self._draining: asyncio.Task[None] | None = None
         self._has_met_non_bean = False
+        self._outdated = CrawlState.of(crawler).outputs.outdated
+        self._held_back = 0
         config = Config.from_settings(crawler.settings)
         self._is_durable = config.is_durable and issubclass(load_object(crawler.settings["SCHEDULER"]), DrivesOutputs)
         if self._is_durable:
@@ -85,6 +87,9 @@ class SinksExtension:
         crawler.signals.connect(self._stopped, signals.engine_stopped)
 
     def _item_scraped(self, item: Any, response: object) -> Awaitable[None] | None:
+        if self._outdated and getattr(response, "request", None) in self._outdated:
+            self._held_back += 1
+            return None
         original = current_bean.get()
         if isinstance(item, Bean):
             bean = type(item)
@@ -121,6 +126,12 @@ class SinksExtension:
         EngineAdapter(self._crawler).wake()
 
     async def _closed(self) -> None:
+        if self._held_back:
+            logger.warning(
+                "Items that went to no sink: %d. Their kept pages may be older than what the sinks hold, since a later "
+                "crawl failed to get them, or did not keep them. Crawl with BEANS_REVALIDATE = True to renew them.",
+                self._held_back,
+            )
         await asyncio.gather(*(writer.finish_writing() for writer in self._writers))
         await asyncio.gather(*(writer.close() for writer in self._writers if not writer.deletes))
 

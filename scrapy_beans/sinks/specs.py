@@ -76,9 +76,14 @@ class Spec:
         for bean in filter(self.takes, beans):
             name = self.name_of(bean)
             if (other := named.setdefault(name, bean)) is not bean:
+                advice = 'Rename one, or give it another name in the option "names".'
+                if self.options.get("merge") is True:
+                    advice += (
+                        " To merge their fields, make them one bean: list both URLs, and make the fields optional."
+                    )
                 raise SettingsError(
                     f"BEANS_SINKS, {self.label}: {_path(other)} and {_path(bean)} would both be stored as {name!r}. "
-                    'Rename one, or give it another name in the option "names".'
+                    + advice
                 )
         return named
 

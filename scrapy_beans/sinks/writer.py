@@ -179,6 +179,7 @@ class SinkWriter:
             self._first_reason = entries[0][1]
             logger.warning("The sink %s rejected an item, which is set aside: %s", self._spec.label, entries[0][1])
         if kind == "undeleted":
+            self._state.fail(SINK_REJECTED, f"a sink refused to delete gone items ({self._spec.label})")
             logger.error(
                 "The sink %s refused to delete %d gone items, whose keys are in %s. The first reason: %s",
                 *(self._spec.label, len(entries), self._dead_letters.path, entries[0][1]),

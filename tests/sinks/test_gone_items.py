@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.site import Reply
+
 RUN = ("beans", "run", "s")
 SOURCE = """
 from pathlib import Path
@@ -82,6 +84,11 @@ def test_merge_needs_a_key(stock, project):
     assert (run.code, project.site.hits) == (1, [])
     assert '"merge" does nothing for Label, Product' in run.log
     assert "Traceback" not in run.log
+
+
+def test_two_beans_for_one_merged_table_are_told_to_be_one(stock, project):
+    run = project.crawl(RUN, BEANS_SINKS=sinks(delete_gone=False, merge=True, names={"Label": "product"}))
+    assert (run.code, project.site.hits, "make them one bean" in run.log) == (1, [], True)
 
 
 def test_a_deletion_waits_for_the_writes_before_it(stock, project):
@@ -161,7 +168,7 @@ def test_a_refused_deletion_is_set_aside_as_a_key_and_not_as_an_item(stock, proj
     run = crawl(project, {"beans": ["Product"]})
     assert (run.stat("beans/sinks/deleted"), run.stat("beans/sinks/undeleted")) == (1, 1)
     assert (stored(project), stored(project, "label")) == (["k0", *SKUS[2:]], SKUS)
-    assert "refused to delete 1 gone items" in run.log
+    assert (run.code, "refused to delete 1 gone items" in run.log) == (1, True)
     (file,) = project.root.glob(".scrapy/beans/s/set-aside/*")
     line = json.loads(file.read_text())
     assert (line["kind"], line["reason"], line["key"]) == ("undeleted", "it has orders", {"sku": "k0"})
@@ -191,3 +198,32 @@ def test_an_offline_run_does_not_bring_a_deleted_row_back(serve, project):
     crawl(project)
     offline = project.crawl((*RUN, "--offline"), BEANS_SINKS=sinks())
     assert (offline.stat("beans/sinks/written"), stored(project)) == (18, SKUS[1:])
+
+
+def test_an_offline_run_does_not_undo_a_later_crawl_that_kept_no_pages(serve, project):
+    prices = dict.fromkeys(SKUS, 1)
+
+    def answer(hit):
+        if hit.path == "/list":
+            return "".join(f'<a href="/p/{sku}">x</a>' for sku in prices)
+        headers = {"ETag": f'"{prices[hit.path[3:]]}"'}
+        if hit.headers["If-None-Match"] == headers["ETag"]:
+            return Reply(status=304, headers=headers)
+        return Reply(f"<b>{prices[hit.path[3:]]}</b>", headers=headers) if prices[hit.path[3:]] else Reply(status=503)
+
+    def offline():
+        return project.crawl((*RUN, "--offline"), BEANS_SINKS=sinks())
+
+    project.write(serve(answer), SOURCE, "RETRY_TIMES = 0")
+    crawl(project, BEANS_REVALIDATE=True)
+    del prices["k0"]
+    prices["k1"] = 2
+    crawl(project)
+    run = offline()
+    assert (len(run.items), "Items that went to no sink: 20." in run.log) == (20, True)
+    assert {sku: int(price) for sku, price in sql(project, "select sku, price from product")} == prices
+    # A 304 renews a page as a download does, and a failure does not.
+    prices["k2"] = None
+    crawl(project, BEANS_REVALIDATE=True)
+    run = offline()
+    assert (run.stat("beans/sinks/written"), "Items that went to no sink: 2." in run.log) == (16, True)

@@ -2,6 +2,7 @@
 
 import logging
 
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES
 
@@ -10,7 +11,7 @@ from scrapy_beans.downloading.revalidation.middleware import (
     OfflineMiddleware,
     RevalidatingMiddleware,
 )
-from scrapy_beans.downloading.revalidation.storage import cache_folder
+from scrapy_beans.downloading.revalidation.storage import KeptReplies, cache_folder
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.dry_run import is_dry_run
@@ -41,6 +42,8 @@ def install(crawler: Crawler) -> None:
     settings = crawler.settings
     is_offline = settings.getbool("BEANS_OFFLINE")
     if not (is_offline or settings.getbool("BEANS_REVALIDATE")):
+        if settings["BEANS_SINKS"] and not is_dry_run(crawler):
+            crawler.signals.connect(_outdate_kept_pages, signals.response_received)
         return
     # Under its default policy, Scrapy's own middleware would serve a page without asking the site.
     settings.set("HTTPCACHE_ENABLED", False, _ABOVE_COMMAND_LINE)
@@ -50,6 +53,11 @@ def install(crawler: Crawler) -> None:
         _go_offline(crawler)
     elif not is_dry_run(crawler):
         add_component(settings, "DOWNLOADER_MIDDLEWARES", RevalidatingMiddleware, ORDER)
+
+
+def _outdate_kept_pages(spider: Spider) -> None:
+    spider.crawler.signals.disconnect(_outdate_kept_pages, signals.response_received)
+    KeptReplies(spider.settings, spider.name).outdate()
 
 
 def _go_offline(crawler: Crawler) -> None:

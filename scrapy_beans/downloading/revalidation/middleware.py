@@ -68,6 +68,10 @@ class _KeptPagesMiddleware(HttpCacheMiddleware):
     def _read(self, name: str, request: Request) -> Entry | None:
         return self.storage.read(name, request, self._identities.masks(request))
 
+    def _is_outdated(self, notes: Notes) -> bool:
+        """Whether a later crawl may have got another reply than the kept one."""
+        return bool(notes.later_failure) or notes.generation != self.storage.generation
+
 
 @dataclass
 class _Download:
@@ -157,7 +161,7 @@ class RevalidatingMiddleware(_KeptPagesMiddleware):
 
     def _is_older_by_sitemap(self, kept: Entry, request: Request) -> bool:
         # The date is that of the URL in the sitemap, and only the site can set the page's cookies.
-        if "redirect_urls" in request.meta or kept.notes.cookies or kept.notes.later_failure:
+        if "redirect_urls" in request.meta or kept.notes.cookies or self._is_outdated(kept.notes):
             return False
         lastmod = request.meta.get(meta.LASTMOD)
         return self._trusts_sitemaps and policy.is_surely_before(lastmod, kept.notes.confirmed_at)
@@ -174,8 +178,9 @@ class RevalidatingMiddleware(_KeptPagesMiddleware):
         response = policy.refreshed(kept.response, reply)
         # An earlier time of confirmation is still true, so the entry is rewritten only where a later one saves work.
         needs_time = self._lifetime or request.meta.get(meta.LASTMOD)
-        if needs_time or notes.later_failure or policy.has_other_headers(kept.response, response):
+        if needs_time or self._is_outdated(notes) or policy.has_other_headers(kept.response, response):
             notes.confirmed_at, notes.later_failure = policy.confirmed_at(reply, download.asked_at), None
+            notes.generation = self.storage.generation
             await self._write(download.name, Entry(response, notes), request)
         return response
 
@@ -206,6 +211,7 @@ class RevalidatingMiddleware(_KeptPagesMiddleware):
             policy.validator_of(response, download.asked_at),
             is_good,
             needs_download=bool(cookies and old and old.needs_download),
+            generation=self.storage.generation,
         )
         if await self._write(download.name, Entry(response, notes), request):
             self.stats.inc_value("httpcache/store")
@@ -273,6 +279,8 @@ class OfflineMiddleware(_KeptPagesMiddleware):
         if failure := kept.notes.later_failure:
             when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(max(kept.notes.confirmed_at, 0)))
             logger.warning("%s is read as it was at %s, since its last download failed (%s).", request, when, failure)
+        if self._is_outdated(kept.notes):
+            CrawlState.of(self.crawler).outputs.outdated.add(_page_of(request))
         if not kept.notes.is_exact:
             self.redacted.add(_page_of(request))
         self.stats.inc_value("httpcache/hit")

@@ -10,10 +10,12 @@ import logging
 import os
 import zlib
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+from uuid import uuid4
 
 from scrapy import Request, Spider
 from scrapy.exceptions import NotConfigured
@@ -54,6 +56,8 @@ class Notes:
     """True once a 304 has turned out not to set the cookies that the whole reply does."""
     later_failure: str | None = None
     """Why the last attempt to download it again failed, if it did."""
+    generation: str = ""
+    """The folder's, when the site last said that this is the reply."""
 
 
 @dataclass
@@ -97,6 +101,18 @@ class KeptReplies:
                 f"BEANS_REVALIDATE cannot keep pages in {self.folder} ({describe(error)}). "
                 "Set HTTPCACHE_DIR to a folder that can be written."
             ) from error
+
+    @cached_property
+    def generation(self) -> str:
+        """It changes with each crawl that fills the sinks and keeps no pages, which leaves the sinks the newer."""
+        try:
+            return (self.folder / "generation").read_text("latin-1")
+        except FileNotFoundError:
+            return ""
+
+    def outdate(self) -> None:
+        if self.folder.is_dir():
+            write_whole(self.folder / "generation", uuid4().hex.encode(), private=True)
 
     def open_spider(self, spider: Spider) -> None:
         logger.info("The kept pages are in %s.", self.folder, extra={"spider": spider})
