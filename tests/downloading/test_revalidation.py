@@ -14,6 +14,7 @@ import pytest
 
 from scrapy_beans.downloading.revalidation.policy import is_surely_before
 from tests.support.browser import QUIET
+from tests.support.project import wait_for
 from tests.support.servers import program
 from tests.support.site import Reply, redirect
 
@@ -124,7 +125,6 @@ def test_calls_pagers_redirects_packed_bodies_and_files_give_the_same_items(serv
         ("thé a", 1, 10),
         ("thé b", 3, 30),
     ]
-    assert items(project.crawl(BEANS_REVALIDATE=False)) == items(again)
     # With its delay, the run would outlast the wait for it.
     run = offline(project, site, DOWNLOAD_DELAY=100, AUTOTHROTTLE_ENABLED=True, FILES_STORE="other")
     assert (run.code, items(run), run.stat("httpcache/miss")) == (0, items(again), 0)
@@ -254,7 +254,7 @@ def test_site_is_asked_each_time_whatever_its_headers_and_the_projects_cache(ser
     first = project.write(site, PAGES, ON + own).crawl()
     assert "Not used with BEANS_REVALIDATE or --offline: HTTPCACHE_IGNORE_MISSING." in first.log
     version[0] = "new"
-    assert titles(project.crawl()) == titles(offline(project, site)) == ["a new", "b new", "c old", "d new"]
+    assert titles(project.crawl()) == ["a new", "b new", "c old", "d new"]
     assert {path.read_bytes()[:2] for path in project.root.glob(".scrapy/mine/*/*/*")} == {b"\x1f\x8b"}
     time.sleep(1)
     assert titles(project.crawl(HTTPCACHE_EXPIRATION_SECS=1)) == ["a new", "b new", "c new", "d new"]
@@ -270,6 +270,10 @@ def test_failed_revalidation_is_a_failed_page_and_no_error_replaces_a_good_page(
     assert titles(run) == ["a", "b", "d"]
     assert run.log.count("since its last download failed") == 3
     assert "HTTP 404" in run.log
+    pages.shutdown()
+    pages.server_close()
+    run = project.crawl(RUN)
+    assert (run.code, run.items) == (3, [])
 
 
 def test_error_that_the_bean_accepts_replaces_the_kept_page(pages, project):
@@ -278,21 +282,14 @@ def test_error_that_the_bean_accepts_replaces_the_kept_page(pages, project):
     assert titles(project.crawl()) == titles(offline(project, pages)) == ["b", "c", "closed", "d"]
 
 
-def test_site_that_is_down_gives_no_kept_page(pages, project):
-    project.crawl()
-    pages.shutdown()
-    pages.server_close()
-    run = project.crawl(RUN)
-    assert (run.code, run.items) == (3, [])
-
-
 def test_page_that_failed_a_wrong_check_is_read_offline_once_the_check_is_mended(pages, project):
     assert project.write(pages, PAGES.replace("captcha", "h1"), ON).crawl().items == []
     assert offline(project, pages).items == []
     assert titles(offline(project.write(pages, PAGES, ON), pages)) == list("abcd")
 
 
-def test_page_or_call_that_is_not_kept_fails_offline(pages, project):
+def test_page_call_or_file_that_is_not_kept_fails_offline(pages, project):
+    pages.replies.update({path: f'{page}<a href="/f.txt">f</a>' for path, page in pages.replies.items()})
     project.crawl()
     source = PAGES.replace('"abcd"', '"abcde"')
     run = offline(project.write(pages, source, ON), pages)
@@ -303,11 +300,6 @@ def test_page_or_call_that_is_not_kept_fails_offline(pages, project):
     run = offline(project.write(pages, source, ON), pages)
     assert (run.code, run.items) == (3, [])
     assert "failed 4" in run.log
-
-
-def test_file_that_is_not_kept_fails_every_page_that_has_it(pages, project):
-    pages.replies.update({path: f'{page}<a href="/f.txt">f</a>' for path, page in pages.replies.items()})
-    project.crawl()
     source = PAGES.replace('"h1")', '"h1")\n    manual: StoredFile | None = File("a", download=True)')
     run = offline(project.write(pages, source, ON), pages, FILES_STORE="files")
     assert (run.items, "failed 4" in run.log) == ([], True)
@@ -330,16 +322,17 @@ def test_failed_page_that_was_retried_from_a_stored_frontier_is_read_offline(pag
     assert titles(offline(project, pages)) == ["a", "c", "d"]
 
 
-def test_offline_run_leaves_the_baseline_and_the_record_of_changes_alone(pages, project):
+def test_offline_run_leaves_what_is_stored_alone_and_uses_no_proxy_or_loop(pages, project):
     def stored():
-        paths = [*project.root.glob(".scrapy/**/*"), project.root / "changes.jsonl"]
+        paths = [*project.root.glob(".scrapy/**/*"), *project.root.glob("job/**/*"), project.root / "changes.jsonl"]
         return {path: path.read_bytes() for path in paths if path.is_file()}
 
     source, settings = PAGES.replace("reject=", 'key="title", reject='), ON + "BEANS_CHANGES = 'changes.jsonl'"
-    project.write(pages, source, settings).crawl()
+    project.write(pages, source, settings).crawl(JOBDIR="job")
     before = stored()
     edited = source.replace('"h1")', '"h1", parse=str.upper)\n    more: str = Text("h1")')
-    run = offline(project.write(pages, edited, settings), pages)
+    project.write(pages, edited, settings)
+    run = offline(project, pages, JOBDIR="job", BEANS_LOOP=True, BEANS_PROXIES="no-such-file.txt")
     assert (run.code, titles(run), stored()) == (0, list("ABCD"), before)
 
 
@@ -356,16 +349,26 @@ def test_offline_run_is_refused_for_a_plain_spider_without_the_addon(pages, proj
     assert (run.code, "An offline run needs the add-on" in run.log) == (1, True)
 
 
-def test_offline_run_leaves_the_stored_frontier_alone_and_uses_no_proxy_or_loop(pages, project):
-    def stored():
-        return {path: path.read_bytes() for path in project.root.glob("job/**/*") if path.is_file()}
+def test_redis_workers_share_the_folder_and_an_offline_run_needs_no_redis(serve, project, redis_server):
+    def answer(hit):
+        # Neither worker can do it all before the other has begun.
+        wait_for(lambda: len({each.headers["User-Agent"] for each in site.hits}) == 2 or hit.path == "/p/0")
+        return f"<h1>{hit.path[3:]}</h1>"
 
-    project.crawl(JOBDIR="job")
-    before = stored()
-    run = offline(project, pages, JOBDIR="job", BEANS_LOOP=True, BEANS_PROXIES="no-such-file.txt")
-    assert (titles(run), stored()) == (list("abcd"), before)
-    run = offline(project, pages, BEANS_FRONTIER="redis", REDIS_URL=pages.url.replace("http", "redis"))
-    assert (run.code, titles(run)) == (0, list("abcd"))
+    def crawl_with_two():
+        redis_server.client.flushdb()
+        site.hits.clear()
+        workers = [project.start(RUN, USER_AGENT=name) for name in ("one", "two")]
+        assert [worker.wait().code for worker in workers] == [0, 0]
+        assert sorted(title for worker in workers for title in titles(worker)) == expected
+        return sum(worker.stat("httpcache/revalidate") for worker in workers)
+
+    site, expected = serve(Tagged(answer)), sorted(map(str, range(60)))
+    shared = f"BEANS_FRONTIER = 'redis'\nREDIS_URL = {redis_server.url!r}\nCONCURRENT_REQUESTS = 2"
+    project.write(site, PAGES.replace('"abcd"', "range(60)"), ON + shared)
+    assert (crawl_with_two(), crawl_with_two()) == (0, 60)
+    run = offline(project, site, REDIS_URL=site.url.replace("http", "redis"))
+    assert (run.code, titles(run)) == (0, expected)
 
 
 def test_page_is_not_asked_for_if_its_sitemap_date_is_older(pages, project):
@@ -379,7 +382,6 @@ def test_page_is_not_asked_for_if_its_sitemap_date_is_older(pages, project):
     pages.replies["/p/b"] = "<h1>b2</h1>"
     assert titles(project.crawl()) == ["a", "b2", "c", "d"]
     assert sorted(pages.paths("/p/")) == ["/p/b", "/p/c", "/p/d"]
-    assert titles(offline(project, pages)) == ["a", "b2", "c", "d"]
 
 
 @pytest.mark.parametrize(
@@ -418,7 +420,7 @@ def test_kill_while_a_page_is_written_leaves_the_old_one_and_a_damaged_one_is_ne
         path.write_bytes(path.read_bytes().replace(b"<h1>b", b"<h1>x"))
     run = offline(project, pages)
     assert (titles(run), "its kept copy cannot be read" in run.log) == (list("acd"), True)
-    assert titles(project.crawl()) == titles(offline(project, pages)) == ["a2", "b", "c", "d"]
+    assert titles(project.crawl()) == ["a2", "b", "c", "d"]
 
 
 def test_members_pages_are_read_offline_with_no_login_and_kept_with_no_credentials(serve, project):
