@@ -3,7 +3,8 @@
 A crawl notes every page that it is led to, and how each ended (`gone_pages.py`). At its end, each page that was not
 read in full keeps the items that were last seen on it. If it has rows or links, any item may have moved to it, so it
 keeps those too. An obstacle of a lasting kind, such as a dead link, keeps only the items that were last seen before
-it arose: the others were found in spite of it. What nothing keeps is gone.
+it arose: the others were found in spite of it. A listing that has lost all that it had is believed when a second crawl
+finds it so. What nothing keeps is gone.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ from typing import NamedTuple, Protocol
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.changes.gone_pages import READ, REDIRECTED, Note, PageNotes, Reach, State
+from scrapy_beans.changes.gone_pages import LEFT_OUT, READ, REDIRECTED, Note, PageNotes, Reach, State
 from scrapy_beans.changes.known import KnownItem
 from scrapy_beans.changes.record import ChangeRecord, Update
 from scrapy_beans.config import Config
@@ -27,7 +28,7 @@ CRAWLS = "gone/crawls"
 """The crawls whose notes are whole, each with the time at which it began and, once it has ended, its scope."""
 SECONDS_TO_RESUME = 30 * 24 * 3600
 """For how long the notes of a crawl that was abandoned are kept."""
-_TABLES_OF_A_CRAWL = ("asked", "ended", "dropped", "kept", "dead")
+_TABLES_OF_A_CRAWL = ("asked", "ended", "dropped", "given", "kept", "dead")
 _ANY_BEAN = ""
 
 
@@ -71,9 +72,12 @@ class GoneItems:
         """Called after the tracker has stored the items seen so far, and before their pages are acknowledged."""
         async with self._flushing:
             notes, crawl = self._notes, self._tracker.crawl
-            taken = {"asked": notes.asked, "ended": notes.ended, "dropped": notes.dropped}
-            dead = notes.dead
-            notes.asked, notes.ended, notes.dropped, notes.dead = {}, {}, {}, {}
+            taken = {"asked": notes.asked, "ended": notes.ended, "dropped": notes.dropped, "given": notes.given}
+            dead, listings = notes.dead, notes.listings
+            notes.asked, notes.ended, notes.dropped, notes.given = {}, {}, {}, {}
+            notes.dead, notes.listings = {}, {}
+            if listings:
+                await self._tracker.record.put(_listings_table(self._tracker), listings)
             if dead:
                 await self._retire_dead(dead)
             for name, entries in taken.items():
@@ -179,6 +183,8 @@ class _Search:
         self._first_crawl = int((await record.read(self._searched, ["first"])).get("first", self._crawl))
         async for batch in record.scan(self._own("asked")):
             await self._weigh_pages(batch)
+        async for batch in record.scan(self._own("given")):
+            await self._weigh_given(batch)
         async for batch in record.scan(self._obstacles):
             lifted = [Update(kind, old, None) for kind, old in batch.items() if self._is_lifted(kind, old)]
             if lifted:
@@ -206,12 +212,20 @@ class _Search:
     def _own(self, name: str) -> str:
         return _table(self._crawl, name)
 
+    async def _weigh_given(self, given: Mapping[str, str]) -> None:
+        """If code rewrites the keys of the rows that it is given, those of the rows left out say nothing."""
+        recorded = await self._record.read(self._tracker.table, given.keys())
+        if strays := {id: bean for id, bean in given.items() if id not in recorded}:
+            dropped = await self._record.read(self._own("dropped"), {*strays, *(LEFT_OUT + b for b in strays.values())})
+            for bean in {bean for id, bean in strays.items() if id not in dropped and LEFT_OUT + bean in dropped}:
+                self._obstruct([bean], self._crawl, f"when= or clean left out a {bean}, whose key is rewritten later")
+
     async def _weigh_pages(self, asked: Mapping[str, str]) -> None:
         keys = {name.partition(" ")[0] for name in asked}
         ended = await self._record.read(self._own("ended"), keys)
         if unended := [key + REDIRECTED for key in keys - ended.keys()]:
             ended |= await self._record.read(self._own("ended"), unended)
-        pages: list[tuple[str, Note]] = []
+        pages: dict[tuple[str, str], Note] = {}
         for name, stored in asked.items():
             key, _, page = name.partition(" ")
             note, ending = Note.of(stored), ended.get(key) or ended.get(key + REDIRECTED)
@@ -225,9 +239,39 @@ class _Search:
                 both = zip(reach[1:], end.reach[1:], strict=True)
                 reach = Reach(reach.leads_on or end.reach.leads_on, *([*one, *other] for one, other in both))
                 note = end._replace(url=note.url, reach=reach)
-            pages.append((page, note))
+            pages[key, page] = note
         if pages:
-            await self._weigh_unread(pages)
+            emptied = await self._weigh_emptied(pages)
+            await self._weigh_unread([(page, note) for (key, page), note in pages.items() if key not in emptied])
+
+    async def _weigh_emptied(self, pages: Mapping[tuple[str, str], Note]) -> set[str]:
+        """Weigh the listings that used to have something on them. Return the keys of those that are truly empty."""
+        keys = {key for (key, _), note in pages.items() if note.frame or note.state is State.END}
+        listings = await self._record.read(_listings_table(self._tracker), keys) if keys else {}
+        if not listings:
+            return set()
+        names = {key: f"emptied {key} {note.state} {note.frame}" for (key, _), note in pages.items() if key in listings}
+        first = await self._meet(set(names.values()))
+        emptied = set()
+        for (key, page), note in pages.items():
+            if key not in listings:
+                continue
+            frame, links = json.loads(listings[key])
+            is_confirmed = first[names[key]] < self._crawl
+            if note.state is not State.END:
+                if is_confirmed and frame and note.frame == frame:
+                    emptied.add(key)
+            elif not is_confirmed and not await self._has_moved(page, links):
+                text = f"{note.url} now ends its list, which the next crawl must confirm"
+                self._obstruct([_ANY_BEAN] if note.reach.leads_on else note.reach.rows, self._crawl, text)
+        return emptied
+
+    async def _has_moved(self, page: str, links: Sequence[str]) -> bool:
+        """Whether this crawl has met all that was on the page, as it does when a list has become shorter."""
+        entries = await self._record.on_pages(self._tracker.table, [page])
+        if any(KnownItem.of(*entry).crawl < self._crawl for entry in entries.items()):
+            return False
+        return not links or (await self._record.read(self._own("ended"), links)).keys() == set(links)
 
     async def _weigh_unread(self, pages: Sequence[tuple[str, Note]]) -> None:
         record = self._record
@@ -236,7 +280,7 @@ class _Search:
         known = {KnownItem.of(*entry).page for entry in on_failed.items()}
         kept: dict[str, str] = {}
         dead, lasting = {}, []
-        for page, (state, why, url, reach, kind) in pages:
+        for page, (state, why, url, reach, kind, _) in pages:
             text = f"{url} {why}"
             behind = [_ANY_BEAN] if reach.leads_on else reach.rows
             if state is State.DEAD:
@@ -262,12 +306,16 @@ class _Search:
 
     async def _weigh_lasting(self, obstacles: Sequence[_Obstacle]) -> None:
         """A kind that the first crawl met is usual anywhere. A later one may be a block page that comes and goes."""
-        names = {name for each in obstacles for name in (each.kind, each.place)}
+        first = await self._meet({name for each in obstacles for name in (each.kind, each.place)})
+        for kind, place, beans, text in obstacles:
+            self._obstruct(beans, first[kind if first[kind] == self._first_crawl else place], text)
+
+    async def _meet(self, names: Collection[str]) -> dict[str, int]:
+        """Note that this crawl has met these obstacles. Return the crawl since which each has always been met."""
         earlier = await self._record.read(self._obstacles, names)
         first = {name: json.loads(earlier[name])[0] if name in earlier else self._crawl for name in names}
         await self._record.put(self._obstacles, {name: json.dumps([met, self._crawl]) for name, met in first.items()})
-        for kind, place, beans, text in obstacles:
-            self._obstruct(beans, first[kind if first[kind] == self._first_crawl else place], text)
+        return first
 
     def _obstruct(self, beans: Collection[str], since: int, text: str) -> None:
         for bean in beans:
@@ -291,7 +339,7 @@ class _Search:
 
         def reason(item: KnownItem) -> str | None:
             if item.id in dropped:
-                return "a pipeline dropped it"
+                return "a pipeline, when= or clean left it out"
             if why := kept.get(item.page) or kept.get(f"{item.page} {item.bean}"):
                 return why
             if why := obstacle(item, item.bean):
@@ -318,6 +366,10 @@ def _lost_with_page(reach: Reach) -> list[str]:
 
 def _table(crawl: int, name: str) -> str:
     return f"gone/{crawl}/{name}"
+
+
+def _listings_table(tracker: Tracker) -> str:
+    return f"gone/listings/{tracker.table}"
 
 
 def _starts_table(tracker: Tracker) -> str:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from itertools import count
 from typing import Any, NamedTuple, Self
@@ -35,9 +35,13 @@ from scrapy_beans.secrets import hide_credentials
 REDIRECTED = ">"
 """After a key in `ended`: the request was redirected. It says how the page ended if the target was a duplicate."""
 
+LEFT_OUT = "left out "
+"""Before a bean's name in `dropped`: some of its rows are there by the keys that they had on their pages."""
+
 _RECENT_LINKS = 10_000
 _LAYOUT = re.compile(rb'<[a-zA-Z][a-zA-Z0-9]*|"\w+"\s*:')
 _NUMBER = re.compile("[0-9]+")
+_HEADINGS = re.compile(rb"<(title|h1)\b[^<>]*>((?:[^<]|<(?!/\1)){0,300})", re.IGNORECASE)
 
 
 class State(IntEnum):
@@ -79,11 +83,13 @@ class Note(NamedTuple):
     reach: Reach = Reach()
     kind: str = ""
     """What later crawls recognise this obstacle by, if not by the page. With `WITHHELD`, the names of those beans."""
+    frame: str = ""
+    """Of a listing that seems empty: see `_frame`."""
 
     @classmethod
     def of(cls, stored: str) -> Self:
-        state, why, url, reach, kind = json.loads(stored)
-        return cls(State(state), why, url, Reach(*reach), kind)
+        state, why, url, reach, *rest = json.loads(stored)
+        return cls(State(state), why, url, Reach(*reach), *rest)
 
 
 _NO_DOUBT = Note(State.READ)
@@ -101,6 +107,8 @@ class _Reading:
     has_content: bool = False
     end: Turn | None = None
     offered: dict[int, Request] = field(default_factory=dict)
+    links: list[str] = field(default_factory=list)
+    """On a page that might have ended a counted list, the keys of the requests for its links."""
 
     def doubt(self, state: State, why: str, kind: str = "") -> None:
         if state > self.note.state:
@@ -122,7 +130,11 @@ class PageNotes:
         self.ended: dict[str, str] = {}
         """By request key."""
         self.dropped: dict[str, str] = {}
-        """Its keys are the ids of the items that a pipeline dropped."""
+        """Its keys are the ids of the items that a pipeline, `when=` or `clean` left out."""
+        self.given: dict[str, str] = {}
+        """The bean of each row that `when=` or `clean` let through, by the id that it had on its page."""
+        self.listings: dict[str, str] = {}
+        """By request key, the frame and the `links` of each listing that had something on it."""
         self.dead: dict[str, tuple[str, Reach]] = {}
         """In an endless crawl, by request key: the `page_id` of each page that answered 404 or 410, and its beans."""
         self._recent: LocalCache[object, bool] = LocalCache(_RECENT_LINKS)
@@ -142,7 +154,10 @@ class PageNotes:
         if self._is_endless:
             return
         if page is not None and (reading := self._reading(page.request)):
-            reading.has_content |= meta.PAGING not in request.meta
+            if meta.PAGING not in request.meta:
+                reading.has_content = True
+                if self.key_of and page.meta.get(meta.PAGING, {}).get("may_end"):
+                    reading.links.append(self.key_of(request).hex())
             request.meta[meta.OFFER] = number = next(self._numbers)
             reading.offered[number] = request
         else:
@@ -248,14 +263,39 @@ class PageNotes:
             reading.gave.append(bean.__name__)
         left_out = outcome.discarded or outcome.left_out.get(bean.__name__)
         reading.has_content |= bool(outcome.links or outcome.unfollowed or left_out or (options.emit and outcome.beans))
+        is_accounted_for = self._note_filtered(bean, outcome)
+        if left_out and is_accounted_for:
+            reading.gave.append(bean.__name__)
         if outcome.problems and _loses_links_or_rows(bean, outcome):
             reading.doubt(State.FAILED, "was not read in full")
         elif options.key and any(_has_blank_key(each, options.key) for each in outcome.beans):
             reading.doubt(State.SKIPPED, f"has a {bean.__name__} whose key is blank")
         elif outcome.is_capped:
             reading.doubt(State.SKIPPED, "has a list that is longer than max_pages")
-        elif outcome.discarded or (left_out and options.emit and options.each):
+        elif not is_accounted_for and (outcome.discarded or (left_out and options.emit and options.each)):
             reading.doubt(State.SKIPPED, "has something that when= or clean left out")
+
+    def _note_filtered(self, bean: type[Bean], outcome: Outcome) -> bool:
+        """Return whether all that the page left out are rows whose ids are now noted."""
+        name, unknown = bean.__name__, outcome.discarded + outcome.left_out.get(bean.__name__, 0)
+        for row in outcome.filtered_rows if options_of(bean).emit else ():
+            if row.bean is not bean or (item_id := self._id_of_key(bean, row.read_key())) is None:
+                continue
+            if row.is_left_out:
+                self.dropped[item_id] = self.dropped[LEFT_OUT + name] = ""
+                unknown -= 1
+            else:
+                self.given[item_id] = name
+        return not (unknown or (outcome.discarded and _has_links(bean)))
+
+    def _id_of_key(self, bean: type[Bean], key: dict[str, Any] | None) -> str | None:
+        if key is not None:
+            stand_in = object.__new__(bean)
+            vars(stand_in).update({each.name: None for each in fields(stand_in)} | key)
+            # A user's serializer may not take None.
+            with suppress(Exception):
+                return self._id_of(stand_in)
+        return None
 
     def _list_turned(self, turn: Turn, request: Request) -> None:
         if (reading := self._reading(request)) is None:
@@ -302,6 +342,14 @@ class PageNotes:
             self.ended |= dict.fromkeys(
                 [first, *request.meta[meta.CHAIN]], json.dumps(self._of_source(request, reading, note))
             )
+        if not self._is_endless and note.state <= State.BARREN and attempt.response is not None:
+            reach = self._reach_of_page(request)
+            if reach.rows or (reach.leads_on and not reach.singles) or meta.PAGING in request.meta:
+                frame = _frame(attempt.response)
+                if note.state:
+                    note = note._replace(frame=frame)
+                elif reading.has_content:
+                    self.listings[first] = json.dumps([frame, reading.links])
         self.ended[key] = text = json.dumps(note) if note.state else READ
         if meta.CHAIN not in request.meta:
             self.ended[first] = text
@@ -352,6 +400,13 @@ def _loses_links_or_rows(bean: type[Bean], outcome: Outcome) -> bool:
     )
 
 
+def _has_links(bean: type[Bean]) -> bool:
+    return any(
+        hasattr(reader.bean, "more_requests") or any(step.needs.follows for step in reader.steps)
+        for reader in nested_readers([bean])
+    )
+
+
 def _has_blank_key(bean: Bean, names: Sequence[str]) -> bool:
     """An empty text is a key like any other to the record, but more likely one that was not found."""
     return all(getattr(bean, name, None) == "" for name in names)
@@ -368,6 +423,18 @@ def _look(response: Response) -> str:
     if response.status >= 400 or not response.body.strip():
         return str(response.status)
     return f"{response.body.lstrip()[:1]!r} {crc32(b''.join(sorted(set(_LAYOUT.findall(response.body)))))}"
+
+
+def _frame(response: Response) -> str:
+    """What a listing keeps when it becomes empty, and a block page has not: its headings, or its top JSON keys."""
+    body = response.body.lstrip()
+    if body.startswith(b"["):
+        return "array"
+    if body.startswith(b"{"):
+        with suppress(ValueError, RecursionError):
+            return f"object {crc32(json.dumps(sorted(json.loads(body))).encode())}"
+    headings = b" ".join(text for _, text in _HEADINGS.findall(body)).translate(None, b"0123456789").split()
+    return f"page {crc32(b' '.join(headings))}" if headings else ""
 
 
 def _first_url(request: Request) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import MISSING, dataclass, replace
 from functools import cached_property, partial
@@ -18,7 +19,7 @@ from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction.base_field import CompileContext, Requirements, selector_of
 from scrapy_beans.extraction.conditions import HEADER_ROW, Condition, RowTests
 from scrapy_beans.extraction.failure import FieldFailure, FieldRef, describe, is_scrapys
-from scrapy_beans.extraction.outcome import Problem, SkippedRow
+from scrapy_beans.extraction.outcome import FilteredRow, Outcome, Problem, SkippedRow
 from scrapy_beans.extraction.scope import FieldObserver, PartialItem, Reader, Scope
 
 
@@ -248,6 +249,33 @@ class BeanReader:
         return self._build(scope)
 
     def _build(self, scope: Scope) -> Bean | None:
+        if not self._filtered_key:
+            return self._make(scope)
+        known = {name: scope.values[name] for name in self._filtered_key if name in scope.values}
+        bean = self._make(scope)
+        row = FilteredRow(self.bean, partial(self._read_key, scope, known), is_left_out=bean is None)
+        scope.reading.outcome.filtered_rows.append(row)
+        return bean
+
+    @cached_property
+    def _filtered_key(self) -> tuple[str, ...]:
+        options = options_of(self.bean)
+        return options.key if options.each and (self._cleans or options.when is not None) else ()
+
+    def _read_key(self, scope: Scope, known: dict[str, Any]) -> dict[str, Any] | None:
+        """`when=` may have said no before the key was read. What is wrong with such a row is nobody's problem."""
+        aside = copy(scope)
+        aside.reading = copy(scope.reading)
+        aside.reading.outcome = outcome = Outcome()
+        key = dict(known)
+        for step in self._phases[0]:
+            if step.name in self._filtered_key and step.name not in key:
+                with suppress(Exception):
+                    key[step.name] = step.read(aside)
+        has_failed = outcome.problems or any(name in scope.values.failed for name in key)
+        return None if has_failed or any(key.get(name) in (None, "") for name in self._filtered_key) else key
+
+    def _make(self, scope: Scope) -> Bean | None:
         values = scope.values
         if failed := scope.reading.outcome.failed.pop(id(values), None):
             values.failed = failed

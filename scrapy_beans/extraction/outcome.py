@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -66,6 +66,16 @@ class SkippedRow:
 
 
 @dataclass(slots=True)
+class FilteredRow:
+    """A row with a key, of a bean whose `when=` or `clean` may leave it out."""
+
+    bean: type[Bean]
+    read_key: Callable[[], dict[str, Any] | None]
+    """The key's values as the page has them. None if they cannot be told."""
+    is_left_out: bool
+
+
+@dataclass(slots=True)
 class Outcome:
     """`beans` are the top-level ones; `built` are those at any depth that define `more_requests`."""
 
@@ -83,6 +93,7 @@ class Outcome:
     # How many beans the class option `when=` left out, and how many it kept, by name.
     left_out: dict[str, int] = field(default_factory=dict)
     kept: dict[str, int] = field(default_factory=dict)
+    filtered_rows: list[FilteredRow] = field(default_factory=list)
     skipped_rows: list[SkippedRow] = field(default_factory=list)
     # "only_if" or "exclude", if that option says that the page is not this bean's, so that nothing was read.
     declined_by: str = ""

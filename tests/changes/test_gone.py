@@ -316,6 +316,25 @@ def test_a_row_may_have_moved_to_a_page_that_was_not_read_in_full(lists, options
     assert "a0" in lists.crawl({"/c/b": rows(*B)})
 
 
+CLEAN = """    def clean(self):
+        if self.price > 5:
+            raise DropItem("dear")
+        {}
+
+class S("""
+
+
+@pytest.mark.parametrize(
+    ("options", "clean", "gone"),
+    [("when='@.price < 5'", "", ["a1"]), ("", "pass", ["a1"]), ("", "self.sku = self.sku.upper()", [])],
+    ids=["when", "clean", "key is rewritten"],
+)
+def test_a_row_that_is_left_out_keeps_only_itself(lists, options, clean, gone):
+    source = DROP_DEAR + ROWS.format(options=options)
+    lists.begin(source.replace("class S(", CLEAN.format(clean)) if clean else source)
+    assert lists.crawl({"/c/a": rows(*A[2:]), "/c/b": rows(*B) + rows("a0", price=9)}) == gone
+
+
 def paged(skus, head=""):
     pages = [skus[first : first + 4] for first in range(0, 20, 4)]
     return {"/c/a" + f"?page={n}" * (n > 1): head + rows(*page) for n, page in enumerate(pages, 1)}
@@ -339,6 +358,36 @@ def test_a_block_page_that_comes_at_another_place_each_day_is_no_end(lists):
     lists.begin(ROWS.format(options="next=PageNumber('page')"))
     assert lists.crawl({"/c/a?page=3": BLOCKED}) == []
     assert lists.crawl({"/c/a?page=2": BLOCKED}) == []
+
+
+@pytest.mark.parametrize("kind", ["rows", "links"])
+def test_a_list_that_answers_404_sooner_is_believed_if_its_rows_moved_up_or_it_does_so_again(watch, kind):
+    show = rows if kind == "rows" else links
+
+    def listed(skus):
+        pages = [show(*skus[first : first + 4]) if skus[first:] else None for first in (0, 4, 8)]
+        return dict(zip(["/c/a", "/c/a?page=2", "/c/a?page=3"], pages, strict=True))
+
+    pager = "next=PageNumber('page')"
+    watch.pages |= listed(A) | {"/c/b": show(*B)}
+    source = ROWS.format(options=pager) if kind == "rows" else shop_source(listing=pager)
+    watch.begin(source, BEANS_BROKEN_RATE=0.9)
+    assert watch.crawl({"/c/a?page=2": None}) == []
+    assert "/c/a?page=2 now ends its list" in watch.run.log
+    assert watch.crawl(listed(A[:2] + A[4:])) == ["a2", "a3"]
+    assert watch.crawl({"/c/a?page=2": None}) == []
+    assert watch.crawl() == A[6:]
+
+
+@pytest.mark.parametrize("kind", ["rows", "links"])
+def test_a_category_that_stays_empty_loses_its_items_and_one_that_stays_blocked_does_not(watch, kind):
+    show = rows if kind == "rows" else links
+    watch.pages |= {"/c/a": show(*A), "/c/b": "<h1>Kettles (3)</h1>" + show(*B)}
+    watch.begin(ROWS.format(options="") if kind == "rows" else None, BEANS_BROKEN_RATE=0.9)
+    assert watch.crawl({"/c/b": "<h1>Kettles (0)</h1>None left"}) == []
+    assert watch.crawl({"/c/b": BLOCKED}) == []
+    assert watch.crawl({"/c/b": "<h1>Kettles (0)</h1>None left"}) == []
+    assert watch.crawl() == B
 
 
 def test_rows_pushed_past_the_depth_limit_are_kept(lists):
