@@ -263,7 +263,7 @@ class _Search:
                     emptied.add(key)
             elif not is_confirmed and not await self._has_moved(page, links):
                 text = f"{note.url} now ends its list, which the next crawl must confirm"
-                self._obstruct([_ANY_BEAN] if note.reach.leads_on else note.reach.rows, self._crawl, text)
+                self._obstruct([_ANY_BEAN, *note.reach.rows], self._crawl, text)
         return emptied
 
     async def _has_moved(self, page: str, links: Sequence[str]) -> bool:

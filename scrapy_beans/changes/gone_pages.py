@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
+from hashlib import blake2b
 from itertools import count
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
@@ -308,6 +309,18 @@ class PageNotes:
             reading.doubt(State.FAILED, "has a list with a page that failed")
         elif turn.next is None and "." not in turn.name and request.meta.get(meta.PAGING, {}).get("may_end"):
             reading.end = turn
+        elif "." in turn.name and self.key_of and turn.name in _leading_fields(self._beans_of(request)):
+            self._note_reply(turn, f"{self.key_of(request).hex()} {turn.name} {turn.position.first.url}")
+
+    def _note_reply(self, turn: Turn, list_id: str) -> None:
+        """An `Ajax` list of links may end too early as well. Its replies are known by their places in it."""
+        number = turn.position.pages + turn.is_past_end
+        key = blake2b(f"{list_id} {number}".encode(), digest_size=16).hexdigest()
+        if not turn.is_past_end:
+            # Which links it gave is not known, so it names itself, and is never found to have moved.
+            self.listings[key] = json.dumps(["", [key]])
+        elif not (turn.position.has_all or turn.is_repeat):
+            self.asked[f"{key} {key}"] = json.dumps(Note(State.END, url=_shown(turn.url)))
 
     def _list_cut_short(self, request: Request) -> None:
         if reading := self._reading(request):
@@ -405,6 +418,11 @@ def _has_links(bean: type[Bean]) -> bool:
         hasattr(reader.bean, "more_requests") or any(step.needs.follows for step in reader.steps)
         for reader in nested_readers([bean])
     )
+
+
+def _leading_fields(beans: list[type[Bean]]) -> set[str]:
+    steps = (step for reader in nested_readers(beans) for step in reader.steps)
+    return {str(step.place) for step in steps if step.needs.follows or any(map(_has_links, step.needs.nested))}
 
 
 def _has_blank_key(bean: Bean, names: Sequence[str]) -> bool:

@@ -11,6 +11,7 @@ from zlib import crc32
 import pytest
 
 from tests.changes.test_gone import DOWN, WITHOUT_A0, A, B, Watch, links, product, shop_source
+from tests.support.project import wait_for
 from tests.support.site import Reply
 
 SINK = json.dumps({"sqlite:///items.db": {"delete_gone": True}})
@@ -93,3 +94,26 @@ def test_rows_of_an_ajax_field_that_failed_are_no_change(watch):
     assert watch.crawl(WITHOUT_A0 | {"/offers/a1": DOWN, "/offers/a2": []}) == ["a0"]
     assert watch.logged("changed") == ["a2"]
     assert watch.crawl({"/offers/a1": [{"shop": "x"}]}) == watch.logged("changed") == []
+
+
+def test_a_sitemap_whose_pages_are_not_asked_for_again(watch):
+    def sitemap(skus):
+        entries = (f"<url><loc>{watch.site.url}/p/{sku}</loc><lastmod>2020-01-01</lastmod></url>" for sku in skus)
+        return {"/map.xml": f"<urlset>{''.join(entries)}</urlset>"}
+
+    watch.pages |= sitemap(A)
+    watch.begin(shop_source(starts='sitemap_urls = [SITE + "/map.xml"]'), BEANS_REVALIDATE=True, BEANS_SINKS=SINK)
+    assert watch.crawl(sitemap(A[1:])) == ["a0"]
+    assert (watch.stored(), len(watch.site.paths("/p/"))) == (A[1:], len(A))
+
+
+def test_a_revalidating_loop_on_redis_deletes_a_dead_page(watch, redis_server):
+    watch.project.write(watch.site, shop_source(product="revisit=0.5"))
+    flags = {"BEANS_FRONTIER": "redis", "REDIS_URL": redis_server.url, "BEANS_REVALIDATE": True, "BEANS_SINKS": SINK}
+    run = watch.start(BEANS_LOOP=True, BEANS_LOOP_INTERVAL=0.1, **flags)
+    wait_for(lambda: len(watch.logged("new")) == 13)
+    watch.pages |= WITHOUT_A0 | {"/p/a1": None, "/p/a2": DOWN, "/p/a3": product("a3", 2)}
+    wait_for(lambda: watch.logged("gone") and watch.logged("changed"))
+    os.kill(run.process.pid, signal.SIGINT)
+    run.wait()
+    assert (watch.logged("gone"), watch.logged("changed"), watch.stored()) == (["a1"], ["a3"], ["a0", *A[2:], *B])

@@ -407,6 +407,16 @@ def test_links_that_an_ajax_field_has_not_read_keep_their_items(watch, second):
     assert watch.crawl({"/api/2": links("a9")}) == ["a8"]
 
 
+def test_an_ajax_list_of_links_that_answers_404_sooner_must_do_so_twice(watch):
+    field = 'Ajax("/api/{name}", Link("a", follow=True), next=PageNumber("page"))'
+    watch.pages |= {"/api/a": links(*A[:8]), "/api/a?page=2": links(*A[8:]), "/api/b": links(*B)}
+    source = shop_source(starts='start_urls = [SITE + "/c/a", SITE + "/c/b"]')
+    watch.begin(source.replace('Link("a", follow=True, )', f"{field}\n    name: str = Param()"))
+    assert watch.crawl({"/api/b": links(*B[1:])}) == ["b0"]
+    assert watch.crawl({"/api/a?page=2": None}) == []
+    assert watch.crawl() == A[8:]
+
+
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_resumed_crawl_knows_what_its_earlier_run_read_and_lost(watch, stop):
     watch.begin(JOBDIR="job", CONCURRENT_REQUESTS=1)
