@@ -4,13 +4,15 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 
 from scrapy_beans.console.bounds import Bounds
+from scrapy_beans.console.editor import Editor, rule_names
 from scrapy_beans.frontier.store import Overview, Store
 from scrapy_beans.monitoring.archive import Archive, daily_totals
 from scrapy_beans.monitoring.fields import Schema
@@ -80,6 +82,7 @@ class CrawlView(ABC):
     def __init__(self, spider: Spider) -> None:
         self.spider = spider
         self.bounds = Bounds(spider)
+        self.editor = Editor(spider)
         self.history = History()
         self._runs: list[Run] = []
         self._runs_expire = 0.0
@@ -102,6 +105,14 @@ class CrawlView(ABC):
 
     @abstractmethod
     async def add_starts(self, requests: list[Request]) -> None: ...
+
+    def fetching(self, spider_needed: bool = True) -> AbstractAsyncContextManager[Crawler]:
+        """An open crawler to fetch pages with. Without `spider_needed` they may be of a site that is new to it."""
+        return nullcontext(self.spider.crawler)
+
+    def extra_actions(self) -> list[str]:
+        """What `can` adds for any crawl whose pages can be fetched."""
+        return ["repair"] if rule_names(self.spider) else []
 
     async def learn_hosts(self) -> None:  # noqa: B027
         """Bring `bounds` up to date."""

@@ -3,11 +3,9 @@
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.browser import QUIET
 from tests.support.project import wait_for
-from tests.support.servers import free_port, program
 
 MARKUP = "<img src=/planted> <b>Sencha</b>"
 RULES = """\
@@ -45,26 +43,15 @@ def site(serve):
 
 
 @pytest.fixture
-def page(project, site):
-    """The console of a looping crawl. It must ask no other host, and log no error but for a refusal or no answer."""
-    chromium, port = program("chromium", "apt install chromium"), free_port()
+def page(project, site, open_console):
+    """The console of a looping crawl."""
     (project.root / "shop.yaml").write_bytes(RULES.replace("\n", "\r\n").encode())
+    token = "a-token-for-this-test"
     run = project.write(site, SPIDER).start(
-        BEANS_LOOP=True, BEANS_LOOP_INTERVAL=0.5, BEANS_CONSOLE_PORT=port, BEANS_CONSOLE_TOKEN="a-token-for-this-test"
+        BEANS_LOOP=True, BEANS_LOOP_INTERVAL=0.5, BEANS_CONSOLE_PORT=0, BEANS_CONSOLE_TOKEN=token
     )
-    asked, errors = [], []
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET.split()).new_page()
-        page.on("request", lambda request: asked.append(request.url))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        wait_for(lambda: site.hits or run.code is not None)
-        assert run.code is None, run.log
-        page.goto(f"http://127.0.0.1:{port}/?token=a-token-for-this-test")
-        yield page
-    assert {url.split("/")[2] for url in asked} == {f"127.0.0.1:{port}"}
-    assert [text for text in errors if not re.search(r"status of 40[019]|ERR_CONNECTION_|ERR_EMPTY", text)] == []
+    wait_for(lambda: site.hits or run.code is not None)
+    return open_console(run, token)
 
 
 def click(page, name):

@@ -2,6 +2,9 @@
 
 export const byId = (id) => document.getElementById(id);
 
+export const announce = (name, detail = null) => document.dispatchEvent(new CustomEvent(name, { detail }));
+export const on = (name, handler) => document.addEventListener(name, (event) => handler(event.detail));
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));

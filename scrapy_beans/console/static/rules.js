@@ -1,9 +1,9 @@
-// Opening, trying and saving rule files.
+// Opening and saving rule files.
 
 import { get, send } from "./api.js";
-import { act, ask, byId, el, note } from "./dom.js";
+import { act, announce, ask, byId, el, note } from "./dom.js";
 import * as editor from "./editor.js";
-import { drawDryRun } from "./dry-run.js";
+import { mayReplace } from "./trial.js";
 
 /** The open file as it was last read or saved. */
 let file = null;
@@ -29,13 +29,14 @@ async function switchTo(name) {
   if (file) byId("rule-name").value = file.name;
 }
 
-function showFault(error) {
+export function showFault(error) {
   editor.mark(error.line ?? null);
   note("rule-note", error.message, "bad");
 }
 
 async function save(version) {
   const text = editor.text();
+  if (!(await mayReplace(openDraft()))) return false;
   try {
     const saved = await send(path(file.name), { text: text.replaceAll("\n", file.newline), version }, "PUT");
     file = { ...file, text, version: saved.version };
@@ -43,26 +44,12 @@ async function save(version) {
     note("rule-note", `Saved ${file.name}.`, "good");
     editor.mark();
     showEdited();
+    announce("rules-saved");
+    return true;
   } catch (error) {
     byId("conflict").hidden = error.status !== 409;
     if (error.status !== 409) showFault(error);
-  }
-}
-
-async function tryPage() {
-  const draft = file ? { name: file.name, text: editor.text() } : {};
-  // Values from an earlier try must not pass for those of this one.
-  byId("dry-run").replaceChildren();
-  note("try-note", "Fetching…");
-  note("rule-note");
-  editor.mark();
-  try {
-    byId("dry-run").replaceChildren(drawDryRun(await send("try", { url: byId("try-url").value, ...draft })));
-    note("try-note");
-  } catch (error) {
-    if (error.line == null) throw error;
-    showFault(error);
-    note("try-note", `Not tried: the rules have an error in line ${error.line}.`, "bad");
+    return false;
   }
 }
 
@@ -78,19 +65,31 @@ export async function loadRules() {
   byId("editor").hidden = byId("editor-tools").hidden = false;
 }
 
+export const openDraft = () => file && { name: file.name, text: editor.text() };
+export const saveFile = () => save(file.version);
+
+export function setText(text) {
+  editor.replace(text);
+  showEdited();
+  announce("rules-edited");
+}
+
+export async function openFile(name) {
+  isListed = false;
+  await loadRules();
+  await switchTo(name);
+}
+
 export function wireRules() {
   editor.wireEditor(() => {
     showEdited();
+    announce("rules-edited");
     if (byId("rule-note").classList.contains("good")) note("rule-note");
   });
   byId("rule-name").onchange = byId("reload").onclick = () => switchTo(byId("rule-name").value);
   byId("save").onclick = () => file && run(() => save(file.version));
   byId("take-theirs").onclick = () => run(() => open(file.name));
   byId("overwrite").onclick = () => run(async () => save((await get(path(file.name))).version));
-  byId("try-form").onsubmit = (event) => {
-    event.preventDefault();
-    act(event.target, "try-note", tryPage);
-  };
   byId("rules-view").onkeydown = (event) => {
     if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();

@@ -1,0 +1,1 @@
+"""The API, with one file for each feature."""

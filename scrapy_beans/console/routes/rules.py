@@ -1,0 +1,28 @@
+"""The routes that read and save rule files."""
+
+from aiohttp import web
+
+from scrapy_beans.console.context import Routes
+from scrapy_beans.console.editor import rule_names
+from scrapy_beans.console.json_api import answer, member, read_body
+
+
+class RuleRoutes(Routes):
+    def table(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/rules", self._list),
+            web.get("/api/rules/{name}", self._read),
+            web.put("/api/rules/{name}", self._save),
+        ]
+
+    async def _list(self, request: web.Request) -> web.Response:
+        return answer([{"name": name} for name in rule_names(self.crawl.spider)])
+
+    async def _read(self, request: web.Request) -> web.Response:
+        # Nothing is hidden here, or saving the text would write stars into the file.
+        return web.json_response(self.crawl.editor.read(request.match_info["name"]))
+
+    async def _save(self, request: web.Request) -> web.Response:
+        body = await read_body(request)
+        text, version = member(body, "text", str), member(body, "version", str)
+        return answer(await self.crawl.editor.save(request.match_info["name"], text, version))

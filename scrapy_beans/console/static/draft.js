@@ -1,0 +1,3 @@
+// Drafting a crawl from a URL and example values.
+
+export function wireDraft() {}

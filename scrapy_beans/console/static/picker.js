@@ -1,0 +1,3 @@
+// The picture and the source of a tried page.
+
+export function wirePicker() {}

@@ -1,0 +1,3 @@
+// Offering the repair of broken fields.
+
+export function wireRepair() {}

@@ -1,0 +1,3 @@
+// Running a crawl, and downloading its items.
+
+export function wireRun() {}
