@@ -1,5 +1,7 @@
 """The routes that try rules, saved or not, on pages."""
 
+from uuid import uuid4
+
 from aiohttp import web
 from scrapy import Request
 
@@ -28,6 +30,9 @@ class TryRoutes(Routes):
             registry = self.crawl.editor.loader_of(name).preview(name, member(body, "text", str))
         async with self.crawl.fetching() as crawler:
             try:
-                return answer(explain(await try_page(crawler, Target(url), registry, {meta.CONSOLE_TRIED: bounds})))
+                run = await try_page(crawler, Target(url), registry, {meta.CONSOLE_TRIED: bounds})
             except BeansError as error:
                 raise ApiError(502, str(error)) from error
+        page = uuid4().hex
+        self.context.tried[page] = run.response
+        return answer({**explain(run), "page": page})

@@ -22,9 +22,15 @@ async function tryPage() {
   }
 }
 
+/** Tries `url`, or else the URL in the form, with the text in the editor. */
+export function tryAgain(url) {
+  if (url) byId("try-url").value = url;
+  if (byId("try-url").value) return act(byId("try-form"), "try-note", tryPage);
+}
+
 export function wireTrying() {
   byId("try-form").onsubmit = (event) => {
     event.preventDefault();
-    act(event.target, "try-note", tryPage);
+    tryAgain();
   };
 }
