@@ -6,7 +6,7 @@ CORE_TESTS := tests/runtime tests/test_addon.py tests/crawling/test_spider.py te
 	tests/scheduling/test_recovery.py tests/downloading/test_files.py \
 	tests/feeds/test_feeds_in_a_crawl.py tests/feeds/test_feeds_after_a_kill.py
 
-.PHONY: help demo test test-oldest docs bench
+.PHONY: help demo test test-oldest docs bench codemirror
 
 help:
 	@echo "make demo         crawl the bundled shop into example_project/products.jsonl"
@@ -14,6 +14,7 @@ help:
 	@echo "make test-oldest  run the core tests on the oldest Scrapy that setup.cfg allows"
 	@echo "make docs         build the manual into build/site; a warning is an error"
 	@echo "make bench        compare speed with other ways to crawl; ONLY=reading runs one table"
+	@echo "make codemirror   rebuild the console's bundled editor; only this needs Node"
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/python example_project/demo.py
@@ -33,6 +34,9 @@ docs: .venv/installed
 
 bench: .venv-bench/installed
 	@.venv-bench/bin/python -m benchmarks $(ONLY)
+
+codemirror:
+	cd vendor/codemirror && npm ci --ignore-scripts --no-audit --no-fund && node build.js
 
 .venv-bench/installed: setup.cfg pyproject.toml | .venv-bench/bin/pip
 	.venv-bench/bin/pip install --quiet --disable-pip-version-check -e ".[bench]"

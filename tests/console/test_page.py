@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.editing import expect_rules, marked_line, type_rules
 from tests.support.project import wait_for
 
 MARKUP = "<img src=/planted> <b>Sencha</b>"
@@ -98,11 +99,11 @@ def test_a_crawl_is_watched_and_steered(page, project, site):
 
 def test_dry_run_shows_conditions_and_the_next_page(page, site):
     page.get_by_role("link", name="Rules").click()
-    editor, shown = page.get_by_role("textbox", name="Rules"), page.locator("#dry-run")
-    expect(editor).to_have_value(RULES)
+    shown = page.locator("#dry-run")
+    expect_rules(page, RULES)
 
     def run(path, option, under="url: /p/{sku}"):
-        editor.fill(RULES.replace(under, f"{under}\n    {option}"))
+        type_rules(page, RULES.replace(under, f"{under}\n    {option}"))
         page.get_by_label("URL to try").fill(site.url + path)
         click(page, "Try")
 
@@ -121,15 +122,15 @@ def test_dry_run_shows_conditions_and_the_next_page(page, site):
 def test_rules_are_edited_tried_and_saved(page, project, site):
     file, editor = project.root / "shop.yaml", page.get_by_role("textbox", name="Rules")
     page.get_by_role("link", name="Rules").click()
-    expect(editor).to_have_value(RULES)
+    expect_rules(page, RULES)
 
-    editor.fill(RULES.replace("{text: h1}", "{txet: h1}"))
+    type_rules(page, RULES.replace("{text: h1}", "{txet: h1}"))
     click(page, "Save")
-    expect(page.locator("#lines .marked")).to_have_text("10")
+    expect(marked_line(page)).to_contain_text("txet")
     expect(page.locator("#rule-note")).to_contain_text("txet")
 
     edited = RULES + "      origin: {text: h2}\n"
-    editor.fill(edited + "      year: {text: h2, type: int}\n")
+    type_rules(page, edited + "      year: {text: h2, type: int}\n")
     page.get_by_label("URL to try").fill(f"{site.url}/p/1")
     click(page, "Try")
     expect(page.locator("#dry-run tbody tr").nth(0)).to_have_text(f'titlefound"{MARKUP}"')
@@ -140,7 +141,7 @@ def test_rules_are_edited_tried_and_saved(page, project, site):
     expect(page.locator("#dry-run details", has_text="3 links")).to_contain_text(f"{site.url}/p/2")
 
     file.write_text(RULES + "# theirs\n")
-    editor.fill(edited)
+    type_rules(page, edited)
     editor.press("Control+s")
     expect(page.locator("#conflict")).to_be_visible()
     assert file.read_text() == RULES + "# theirs\n"

@@ -1,5 +1,7 @@
 """The routes that read and save rule files."""
 
+from importlib.resources import files
+
 from aiohttp import web
 
 from scrapy_beans.console.context import Routes
@@ -13,6 +15,7 @@ class RuleRoutes(Routes):
             web.get("/api/rules", self._list),
             web.get("/api/rules/{name}", self._read),
             web.put("/api/rules/{name}", self._save),
+            web.get("/api/rule-schema", self._schema),
         ]
 
     async def _list(self, request: web.Request) -> web.Response:
@@ -26,3 +29,6 @@ class RuleRoutes(Routes):
         body = await read_body(request)
         text, version = member(body, "text", str), member(body, "version", str)
         return answer(await self.crawl.editor.save(request.match_info["name"], text, version))
+
+    async def _schema(self, request: web.Request) -> web.Response:
+        return web.json_response(body=(files("scrapy_beans.rules") / "schema.json").read_bytes())

@@ -16,8 +16,8 @@ const run = (action) => act(byId("editor-tools"), "rule-note", action);
 
 async function open(name) {
   const { text, version } = await get(path(name));
-  editor.replace(text);
-  // A text area turns every line end into \n.
+  editor.show(name, text);
+  // The editor turns every line end into \n.
   file = { name, version, text: editor.text(), newline: text.includes("\r\n") ? "\r\n" : "\n" };
   byId("conflict").hidden = true;
   showEdited();
@@ -30,7 +30,7 @@ async function switchTo(name) {
 }
 
 export function showFault(error) {
-  editor.mark(error.line ?? null);
+  editor.mark(error, { scroll: true });
   note("rule-note", error.message, "bad");
 }
 
