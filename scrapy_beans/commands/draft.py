@@ -4,30 +4,21 @@ import keyword
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
 
 from scrapy.commands import ScrapyCommand
-from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError
 from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.utils.project import inside_project
 
-from scrapy_beans.beans import Bean
 from scrapy_beans.commands.spiders import WITHOUT_PROJECT, add_pairs, read_pairs
 from scrapy_beans.commands.try_page import read_saved_page
-from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.downloading import browser
-from scrapy_beans.errors import BeansError, SettingsError
+from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import Page
 from scrapy_beans.extraction.scope import is_web_url
-from scrapy_beans.fields.given import Url
 from scrapy_beans.runtime.atomic_write import write_whole
 from scrapy_beans.secrets import hide_credentials
-
-if TYPE_CHECKING:
-    from scrapy_beans.drafting.result import Draft
 
 
 class DraftCommand(ScrapyCommand):
@@ -56,16 +47,21 @@ class DraftCommand(ScrapyCommand):
             self.settings.setdict(WITHOUT_PROJECT, "command")
 
     def run(self, args: list[str], opts: Namespace) -> None:
+        from scrapy_beans.drafting.site_job import DraftSpider, draft_crawl
         from scrapy_beans.drafting.url_templates import secret_names
+        from scrapy_beans.dryrun.alone import run_alone
 
         values, output, sources = _values(opts.fields), _output(opts), _sources(opts.pages, opts.url)
         _check_name("--name", opts.name)
-        draft, notes = self._draft(sources, values, opts.name)
-        for note in notes:
+        assert self.crawler_process is not None
+        job = partial(draft_crawl, sources=sources, values=values, name=opts.name)
+        result = run_alone(self.crawler_process, DraftSpider, {}, job)
+        draft = result.draft
+        for note in result.notes:
             _say(note)
         for name, reason in draft.reasons.items():
             _say(f"Not found: {opts.name}.{name}: {reason}")
-        if not any(name in draft.found for name in values) if values else not _has_content(draft):
+        if result.is_empty:
             raise BeansError(
                 "no field was found, so there is no draft." + " Name one with -f NAME=VALUE." * (not values)
             )
@@ -82,51 +78,8 @@ class DraftCommand(ScrapyCommand):
         command = f"scrapy runspider {output}" if is_python else f"scrapy beans run {output}"
         _say(f"Wrote {output}{lacking}." + f" Run it with: {command} -O items.csv" * bool(draft.starts))
 
-    def _draft(self, sources: list[str | Page], values: dict[str, Any], name: str) -> tuple["Draft", list[str]]:
-        from scrapy_beans.drafting.client import SiteClient
-        from scrapy_beans.drafting.site import draft_site
-        from scrapy_beans.dryrun.alone import run_alone
 
-        async def job(crawler: Crawler) -> tuple["Draft", list[str]]:
-            assert isinstance(crawler.spider, DraftSpider)
-            client = SiteClient(crawler, can_render=crawler.spider.can_render)
-            pages = [await client.get(each) if isinstance(each, str) else each for each in sources]
-            # Whoever passes a saved page may not be able, or may not want, to reach its site.
-            is_online = all(isinstance(each, str) for each in sources)
-            return await draft_site(pages, values, name, client if is_online else None)
-
-        assert self.crawler_process is not None
-        return run_alone(self.crawler_process, DraftSpider, {}, job)
-
-
-class AnyPage(Bean, url="*", emit=False):
-    url: str = Url()
-
-
-class DraftSpider(BeanSpider):
-    """Downloads with the project's settings. Its browser starts only if a page is rendered."""
-
-    name = "draft"
-    beans = (AnyPage,)
-    can_render = False
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        spider = super().from_crawler(crawler, *args, **kwargs)
-        with suppress(SettingsError):
-            browser.enable(crawler)
-            spider.can_render = True
-        return spider
-
-
-def _has_content(draft: "Draft") -> bool:
-    from scrapy_beans.fields.given import Param
-
-    fields = (field for each in draft.found.values() for field in getattr(each.field, "fields", [each.field]))
-    return any(not isinstance(field, Param | Url) for field in fields)
-
-
-def _values(pairs: list[str]) -> dict[str, Any]:
+def _values(pairs: list[str]) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
     for pair in pairs:
         [(name, value)] = read_pairs("-f", [pair]).items()
@@ -134,7 +87,7 @@ def _values(pairs: list[str]) -> dict[str, Any]:
         if not value.strip():
             raise UsageError(f"-f {name}= has no value. Give the text that the page shows")
         values.setdefault(name, []).append(value.strip())
-    return {name: given if len(given) > 1 else given[0] for name, given in values.items()}
+    return values
 
 
 def _check_name(flag: str, name: str) -> None:

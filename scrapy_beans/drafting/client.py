@@ -13,11 +13,12 @@ from scrapy_beans.beans.browser import Browser
 from scrapy_beans.crawling.fetching import Fetcher, fetch_page
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction import FetchRequest, Page
+from scrapy_beans.extraction.scope import is_web_url
 from scrapy_beans.secrets import hide_credentials
 
 _MOST_CALLS = 50
 _SECONDS_FOR_REPLIES = 5
-_SAVE_IT = "Or save the page from your browser, and pass that file with --url."
+SAVE_IT = "Or save the page from your browser, and pass that file with --url."
 
 
 @dataclass(frozen=True)
@@ -44,23 +45,26 @@ class SiteClient:
 
     async def fetch(self, request: FetchRequest) -> Page:
         """Repeat a page's request. Its host is let in, as it is in a crawl whose `Ajax` field names it."""
+        _check_scheme(request.url)
         cast(Any, self._crawler.spider).start_hosts.add(urlsplit(request.url).hostname)
         return await Fetcher(self._crawler)(request)
 
     async def get(self, url: str) -> Page:
         """Raises `BeansError`, with what to do, unless the site answers with a page."""
+        _check_scheme(url)
         try:
             page = await fetch_page(self._crawler, url)
         except BeansError as error:
             if "robots.txt" in str(error):
                 raise BeansError(f"{error} If the site allows you to read it, add -s ROBOTSTXT_OBEY=False.") from error
-            raise BeansError(f"{error} Check the address and your connection. {_SAVE_IT}") from error
+            raise BeansError(f"{error} Check the address and your connection. {SAVE_IT}") from error
         if page.status >= 300:
             raise BeansError(hide_credentials(f"{url} gave HTTP {page.status}. {_advice(page.status)}"))
         return page
 
     async def render(self, url: str) -> RenderedPage:
         """The page as a browser shows it, with the requests for data that it made."""
+        _check_scheme(url)
         if url not in self._rendered:
             self._rendered[url] = await self._render(url)
         return self._rendered[url]
@@ -94,6 +98,12 @@ class SiteClient:
         return RenderedPage(page, calls)
 
 
+def _check_scheme(url: str) -> None:
+    """Scrapy would also read files. It follows no redirect from the web to another scheme."""
+    if not is_web_url(url):
+        raise BeansError(hide_credentials(f"{url!r:.200} is not an http or https URL."))
+
+
 async def _call(response: Any) -> ScriptRequest | None:
     from playwright.async_api import Error
 
@@ -108,5 +118,5 @@ def _advice(status: int) -> str:
     if status in (404, 410):
         return "Check the address."
     if status in (401, 403):
-        return f"The site wants a login, or turns crawlers away. Try -s USER_AGENT=... {_SAVE_IT}"
-    return f"Try again later. {_SAVE_IT}"
+        return f"The site wants a login, or turns crawlers away. Try -s USER_AGENT=... {SAVE_IT}"
+    return f"Try again later. {SAVE_IT}"

@@ -1,5 +1,6 @@
 """A whole crawl from a few pages of a site: the item's bean, the lists that lead to it, and the start."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -49,17 +50,23 @@ async def draft_site(
 
     With a `client`, the list's second page and two more of its items are downloaded to check the draft.
     """
-    drafter = _SiteDrafter(values, name, client)
+    drafter = SiteDrafter(values, name, client)
     return await drafter.run(pages), drafter.notes
 
 
-class _SiteDrafter:
+class SiteDrafter:
+    """It searches the pages on a thread, so that the console answers meanwhile."""
+
+    item_page: Page
+    """The page that the item's bean was drafted from. `run` sets it."""
+
     def __init__(self, values: Mapping[str, Any], name: str, client: SiteClient | None) -> None:
         self._values, self._name, self._client = values, name, client
         self.notes: list[str] = []
 
     async def run(self, pages: Sequence[Page]) -> Draft:
-        page, item = self._item_page(pages)
+        page, item = await asyncio.to_thread(self._item_page, pages)
+        self.item_page = page
         if not page.url:
             self.notes.append("The file has no address, so the draft has no template and no start. Pass --url.")
             return item
@@ -68,6 +75,7 @@ class _SiteDrafter:
         if not item.found and self._can_render(page):
             with suppress(BeansError):
                 page, item = await self._shown_by_script(page, item, is_listed=bool(lists))
+                self.item_page = page
         start = lists[-1].page if lists else page
         if options_of(item.bean).each and not lists:
             item = await self._rows(page, item)
@@ -127,7 +135,7 @@ class _SiteDrafter:
         """For a page whose source has nothing. If it shows rows that come from an API, the crawl reads that API."""
         assert self._client
         rendered = await self._client.render(page.url)
-        shown = self._draft(rendered.page)
+        shown = await asyncio.to_thread(self._draft, rendered.page)
         if self._values and (is_listed or not options_of(shown.bean).each):
             return page, item
         for call in rendered.calls if self._values else ():
@@ -149,7 +157,7 @@ class _SiteDrafter:
         lists: list[_List] = []
         while True:
             unlike = [each for each in others if not _are_alike(each, target)]
-            found = [(each, links) for each in unlike if (links := links_to(each, target))]
+            found = [(each, links) for each in unlike if (links := await asyncio.to_thread(links_to, each, target))]
             found += [
                 (each, links)
                 for each in others
@@ -279,7 +287,8 @@ class _SiteDrafter:
         in_address = {
             name: Proposal(str, Param(), "it is in the page's address") for name in params if name in item.reasons
         }
-        found = self._checked(page, {name: each for name, each in item.found.items() if name not in keys}, alike, item)
+        unchecked = {name: each for name, each in item.found.items() if name not in keys}
+        found = await asyncio.to_thread(self._checked, page, unchecked, alike, item)
         item = _adding(replace(item, found={**keys, **found}), {**in_address, **keys})
         if item.reasons and not options_of(item.bean).each:
             item = await self._loaded(item, templates[0], page, alike)
@@ -289,7 +298,7 @@ class _SiteDrafter:
             item = _adding(item, {name: _or_url(name, item) for name in keys.keys() & params.keys() - names.keys()})
         if not listing and not others:
             self.notes.append(
-                "The crawl follows no links. To read all pages like this, also pass a page that lists them."
+                "The crawl follows no links. To read all pages like this, also give a page that lists them."
             )
         urls = [_on_host(each, page, start) for each in templates]
         # The rows of one page share its address.
@@ -361,7 +370,7 @@ class _SiteDrafter:
                 )
         if not item.reasons:
             return item
-        shown = draft([rendered.page], [self._values], self._name)
+        shown = await asyncio.to_thread(draft, [rendered.page], [self._values], self._name)
         if not any(name in shown.found for name in item.reasons):
             self.notes.append("The page was also rendered in a browser, and its requests were searched.")
             return item
@@ -374,6 +383,7 @@ class _SiteDrafter:
         loaded = {name: each for name, each in item.found.items() if name not in plain.found}
         if all(name in shown.found for name in loaded if name in self._values):
             loaded = {}
+        self.item_page = rendered.page
         item = _adding(shown, {**loaded, **in_address})
         return replace(item, bean=_with(item, browser=True, url=template))
 
