@@ -1,15 +1,33 @@
 """`scrapy beans console [SPIDER]`."""
 
 import asyncio
+import signal
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
+from collections.abc import Coroutine
+from functools import partial
 from typing import Any, ClassVar
 
 from scrapy.commands import ScrapyCommand
-from scrapy.utils.log import configure_logging
+from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.utils.project import inside_project
 
-from scrapy_beans.commands.spiders import add_spider, add_spider_arguments, find_spider, read_pairs
+from scrapy_beans.commands.spiders import (
+    WITHOUT_PROJECT,
+    add_spider,
+    add_spider_arguments,
+    find_spider,
+    read_pairs,
+    spider_loader,
+)
 from scrapy_beans.extras import needing
+
+_OWN_SETTINGS = {
+    # A LOG_FILE is the crawl's, which may be writing to it.
+    "LOG_FILE": None,
+    # A cache would answer with the pages of another day.
+    "HTTPCACHE_ENABLED": False,
+    "TWISTED_REACTOR_ENABLED": True,
+}
 
 
 class ConsoleCommand(ScrapyCommand):
@@ -20,10 +38,13 @@ class ConsoleCommand(ScrapyCommand):
         return "[options] [SPIDER]"
 
     def short_desc(self) -> str:
-        return "Serve the web console for a disk or Redis crawl"
+        return "Build, run and watch a crawl in the browser"
 
     def long_desc(self) -> str:
-        return f"{self.short_desc()}, running or not. Give the same JOBDIR or Redis settings as the crawl has."
+        return (
+            "Serve the web console, in which you can draft a crawl from a URL, try it, run it and download its items. "
+            "To see a disk or Redis crawl that was started elsewhere, give the JOBDIR or Redis settings that it has."
+        )
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
@@ -32,12 +53,40 @@ class ConsoleCommand(ScrapyCommand):
 
     def run(self, args: list[str], opts: Namespace) -> None:
         with needing("console", "The console"):
-            from scrapy_beans.console.alone import serve_stored
+            from scrapy_beans.console.alone import serve
+            from scrapy_beans.console.workspace import Invocation
 
-        assert self.settings is not None
+        settings = self.settings
+        assert settings is not None
         arguments = read_pairs("-a", opts.arguments)
-        # A LOG_FILE is the crawl's, which may be writing to it.
-        self.settings.set("LOG_FILE", None, "cmdline")
-        configure_logging(self.settings)
-        with suppress(KeyboardInterrupt):
-            asyncio.run(serve_stored(find_spider(self.settings, opts.name), self.settings, arguments))
+        settings.setdict(_OWN_SETTINGS, "cmdline")
+        draft_settings = settings.copy()
+        if not inside_project():
+            draft_settings.setdict(WITHOUT_PROJECT, "command")
+        process = AsyncCrawlerProcess(settings)
+        spiders = sorted(spider_loader(settings).list())
+        find = partial(find_spider, settings)
+        invocation = Invocation(settings, draft_settings, arguments, _run_options(opts), spiders, find)
+        _run_until_interrupted(process, serve(invocation, opts.name or (spiders[0] if len(spiders) == 1 else None)))
+
+
+def _run_options(opts: Namespace) -> list[str]:
+    """A crawl gets a console of its own, whose token no command line shows."""
+    options = [f"-s{pair}" for pair in opts.set if not pair.startswith("BEANS_CONSOLE_")]
+    options += [f"-a{pair}" for pair in opts.arguments]
+    given = {"--loglevel": opts.loglevel, "--logfile": opts.logfile}
+    return options + [f"{flag}={value}" for flag, value in given.items() if value]
+
+
+def _run_until_interrupted(process: AsyncCrawlerProcess, job: Coroutine[Any, Any, None]) -> None:
+    """Each Ctrl-C or SIGTERM cancels what `job` is waiting for."""
+    from twisted.internet import reactor
+
+    loop = asyncio.get_event_loop()
+    task = loop.create_task(job)
+    task.add_done_callback(lambda _: reactor.stop())  # type: ignore[attr-defined]
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    process.start(stop_after_crawl=False, install_signal_handlers=False)
+    if not task.cancelled():
+        task.result()

@@ -12,7 +12,7 @@ from scrapy import Spider
 from scrapy.addons import AddonManager
 from scrapy.exceptions import UsageError
 from scrapy.settings import BaseSettings, Settings
-from scrapy.spiderloader import get_spider_loader
+from scrapy.spiderloader import SpiderLoaderProtocol, get_spider_loader
 from scrapy.utils.project import inside_project
 
 from scrapy_beans.crawling.rule_files.loader import load_registry
@@ -92,8 +92,7 @@ def find_spider(settings: BaseSettings, name: str | None, variables: Mapping[str
     """What a SPIDER argument stands for: a name or a rule file. With neither, the project's only spider."""
     if name and is_rule_file(name) and Path(name).expanduser().exists():
         return rule_spider(settings, name, variables)
-    with _placed_errors():
-        loader = get_spider_loader(loader_settings(settings))
+    loader = spider_loader(settings)
     names = sorted(loader.list())
     if name is None and len(names) == 1:
         name = names[0]
@@ -102,6 +101,11 @@ def find_spider(settings: BaseSettings, name: str | None, variables: Mapping[str
             raise BeansError(f"{name}: there is no rule file at {Path(name).absolute()}.")
         raise unknown_spider(name, names)
     return loader.load(name)
+
+
+def spider_loader(settings: BaseSettings) -> SpiderLoaderProtocol:
+    with _placed_errors():
+        return get_spider_loader(loader_settings(settings))
 
 
 def unknown_spider(name: str | None, names: list[str]) -> BeansError:

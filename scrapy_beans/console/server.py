@@ -14,12 +14,11 @@ from scrapy_beans.console.routes.drafts import DraftRoutes
 from scrapy_beans.console.routes.files import FileRoutes
 from scrapy_beans.console.routes.picking import PickingRoutes
 from scrapy_beans.console.routes.rules import RuleRoutes
-from scrapy_beans.console.routes.runs import RunRoutes
 from scrapy_beans.console.routes.trying import TryRoutes
 from scrapy_beans.console.view import CrawlView
 from scrapy_beans.errors import FrontierError
 
-FEATURES = (FileRoutes, CrawlRoutes, ControlRoutes, RuleRoutes, TryRoutes, PickingRoutes, DraftRoutes, RunRoutes)
+FEATURES = (FileRoutes, CrawlRoutes, ControlRoutes, RuleRoutes, TryRoutes, PickingRoutes, DraftRoutes)
 SECONDS_BETWEEN_POINTS = 2
 SECONDS_TO_FINISH = 1
 
@@ -29,9 +28,9 @@ _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 class Server:
     def __init__(self, access: Access, crawl: CrawlView) -> None:
-        self._access, self._context = access, ApiContext(crawl)
-        app = web.Application(middlewares=[guard(access)], client_max_size=BODY_LIMIT)
-        app.add_routes(route for feature in FEATURES for route in feature(self._context).table())
+        self._access, self.context = access, ApiContext(crawl)
+        self.app = app = web.Application(middlewares=[guard(access)], client_max_size=BODY_LIMIT)
+        app.add_routes(route for feature in FEATURES for route in feature(self.context).table())
         self._runner = web.AppRunner(app, access_log=None, logger=_SILENT, shutdown_timeout=SECONDS_TO_FINISH)
         self._sampling: asyncio.Task[None] | None = None
 
@@ -49,5 +48,5 @@ class Server:
     async def _sample(self) -> None:
         while True:
             with suppress(FrontierError):
-                await self._context.crawl.sample()
+                await self.context.crawl.sample()
             await asyncio.sleep(SECONDS_BETWEEN_POINTS)

@@ -24,7 +24,8 @@ def test_a_disk_crawl_is_shown_and_its_failures_run_again(serve, project):
     project.write(site, SPIDER, 'JOBDIR = "job"').crawl()
     api = Client(project.scrapy("beans", "console"))
     status = api.get("status")
-    assert [status[name] for name in ("state", "live", "can", "items", "failed")] == ["stopped", False, ["retry"], 1, 1]
+    assert [status[name] for name in ("state", "live", "items", "failed")] == ["stopped", False, 1, 1]
+    assert {"retry", "try", "pause", "starts"} & set(status["can"]) == {"retry", "try"}
     assert [(day["items"], day["failed"]) for day in api.get("days")] == [(1, 1)]
     assert api.get("health")["fields"][0]["found"] == 1
     assert 'beans_failed_total{spider="s"} 1.0' in api.send("GET", "/metrics").text
@@ -62,9 +63,3 @@ def test_a_paused_worker_stays_alive_and_takes_nothing(serve, project, redis_url
     time.sleep(1.5)
     wait_for(lambda: api.get("lanes") == [{"url": f"{site.url}/p/3", "queued": 1, "leased": 0}])
     assert (api.get("status")["workers"], len(site.hits)) == (1, 2)
-
-
-def test_a_crawl_in_memory_cannot_be_seen(serve, project):
-    run = project.write(serve(lambda hit: PAGE), SPIDER).scrapy("beans", "console").wait()
-    assert run.code == 1
-    assert "only a disk or Redis frontier" in run.log

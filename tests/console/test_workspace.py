@@ -1,0 +1,40 @@
+"""`scrapy beans console` with no crawl running: opening rule files, and trying them."""
+
+import os
+import signal
+
+from tests.console.api_client import Client
+
+RULES = """
+name: shop
+start_urls: [SITE/p/1]
+beans:
+  Product:
+    url: /p/{sku}
+    fields:
+      title: {text: h1}
+"""
+
+
+def test_a_console_starts_in_a_bare_folder_and_tries_the_rules_as_they_are_saved(serve, project):
+    site = serve(lambda hit: "<h1>Tea</h1><h2>Green</h2>")
+    (project.root / "scrapy.cfg").unlink()
+    run = project.scrapy("beans", "console")
+    api = Client(run)
+    assert [api.get("status")[name] for name in ("spider", "state", "can")] == [None, "idle", ["draft"]]
+    for view in ("lanes", "hosts", "proxies", "health", "items", "failures", "days", "history", "rules"):
+        api.get(view)
+    rules = project.root / "shop.yaml"
+    rules.write_text(RULES.replace("SITE", site.url))
+    (project.root / "compose.yaml").write_text("services: {}")
+    assert api.get("crawls") == {"open": None, "choices": ["shop.yaml"]}
+    api.post("crawls/open", 404, name="../shop.yaml")
+    api.post("crawls/open", name="shop.yaml")
+    assert api.get("status")["spider"] == "shop"
+    assert "Tea" in str(api.post("try", url=f"{site.url}/p/1")["beans"])
+    rules.write_text(rules.read_text().replace("h1", "h2"))
+    assert "Green" in str(api.post("try", url=f"{site.url}/p/1")["beans"])
+    api.post("try", 400, url=site.url.replace("127.0.0.1", "localhost"))
+    os.kill(run.process.pid, signal.SIGINT)
+    assert run.wait().code == 0
+    assert "Traceback" not in run.log
