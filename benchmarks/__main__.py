@@ -3,7 +3,19 @@
 import sys
 from importlib import import_module
 
-TABLES = ("reading", "structured", "tables", "paths", "routing", "variables", "crawls", "shares", "memory", "changes")
+TABLES = (
+    "reading",
+    "structured",
+    "tables",
+    "paths",
+    "routing",
+    "variables",
+    "crawls",
+    "shares",
+    "memory",
+    "changes",
+    "feeds",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(TABLES):

@@ -46,11 +46,15 @@ def write(feed_format: str, rows: int) -> tuple[float, float, float]:
         return time.process_time() - began, rig.peak_mb(), file.tell() / 2**20
 
 
-if __name__ == "__main__":
-    for name in sys.argv[1:] or ROWS:
+def main(*names: str) -> None:
+    for name in names or ROWS:
         for rows in ROWS[name]:
             seconds, peak, size = rig.start(write, name, rows).result()
             print(
                 f"{name:8}{rows:10,} rows   CPU {seconds:6.1f} s   peak {peak:4.0f} MB   file {size:5.1f} MB",
                 flush=True,
             )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
