@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import MISSING, dataclass
+from decimal import Decimal
 from typing import Any, ClassVar, Unpack, dataclass_transform
 
 from scrapy_beans.beans.field import Field
@@ -18,6 +19,7 @@ from scrapy_beans.beans.validation import (
 )
 from scrapy_beans.errors import DeclarationError
 
+_SCALARS = frozenset({str, int, float, bool, Decimal, type(None)})
 _DOWNLOAD_HOOKS = ("before_download", "after_download")
 HOOKS = ("clean", "more_requests", *_DOWNLOAD_HOOKS)
 
@@ -164,14 +166,18 @@ def failures_of(item: Bean) -> list[str]:
     """The fields that could not be read in full, and still have the default or the partial value that they got."""
     failures: Mapping[str, Any] = getattr(item, "__failures__", {})
     # `in` also tests identity, which a default of NaN needs.
-    return [name for name, value in failures.items() if getattr(item, name) in (value,)]
+    return [name for name, value in failures.items() if getattr(item, name) in (value,)] if failures else []
 
 
 def holds_failure(value: object) -> bool:
     """Whether this is a bean with an exported field that failed, at any depth, or a collection with one inside."""
     if isinstance(value, Bean):
         failed = failures_of(value)
-        return any(name in failed or holds_failure(getattr(value, name)) for name in value.__bean__.exported)
+        # This may be asked of every item, and calls would be most of the cost.
+        for name in value.__bean__.exported:
+            if name in failed or (type(part := getattr(value, name)) not in _SCALARS and holds_failure(part)):
+                return True
+        return False
     if isinstance(value, dict):
         return any(map(holds_failure, value.values()))
     return isinstance(value, list | tuple) and any(map(holds_failure, value))

@@ -12,7 +12,6 @@ from typing import Any, Self, get_args
 from weakref import WeakKeyDictionary
 
 from itemadapter import is_item
-from pydispatch.dispatcher import getAllReceivers, liveReceivers  # type: ignore[import-untyped]
 from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
@@ -33,6 +32,7 @@ from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.pipelines.per_bean import item_beans
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import STORAGE_ERROR, Opening, current_bean
+from scrapy_beans.runtime.receivers import has_receivers
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.records import keyless_reason, record_of, with_broken_fields
 from scrapy_beans.sinks.sink import Record
@@ -40,6 +40,7 @@ from scrapy_beans.sinks.sink import Record
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
+_encode = json.JSONEncoder().encode
 _KEY_ADVICE = 'Name the field that identifies an item, as in key="sku" (in a rule file, `key: sku`).'
 
 
@@ -70,7 +71,8 @@ class ChangeTracker:
         self.record = _build_record(crawler, config)
         self._gone = GoneItems(crawler, self)
         self._beans: dict[str, type[Bean]] = {}
-        self._waiting: list[Sighting] = []
+        self._waiting: list[tuple[Any, Record, Request | None, float]] = []
+        """Each item with its snapshot, request and time. The rest of the work is cheaper when done for many at once."""
         self._pages: WeakKeyDictionary[Request, tuple[str, Counter[str]]] = WeakKeyDictionary()
         self._storing, self._flushing = asyncio.Lock(), asyncio.Lock()
         self._has_lines = True
@@ -197,15 +199,13 @@ class ChangeTracker:
                 # A pipeline may leave out a field that has lost its value.
                 record = replace(record, data=dict.fromkeys(exported_names(bean)) | record.data)
             self._beans[name] = bean
-            id = _id_of(record)
-            self._waiting.append(Sighting(id, item, record, *self._place(id, response), int(time.time())))
+            self._waiting.append((item, record, getattr(response, "request", None), time.time()))
             if len(self._waiting) >= BATCH:
                 return self._make_room()
         return None
 
-    def _place(self, id: str, response: object) -> tuple[str, str]:
+    def _place(self, id: str, request: Request | None) -> tuple[str, str]:
         """A sighting's `page` and `source`."""
-        request = getattr(response, "request", None)
         if request is None:
             return "", "start" * self._is_endless
         page, met = self._pages.get(request) or self._pages.setdefault(request, (page_id(request), Counter()))
@@ -238,9 +238,11 @@ class ChangeTracker:
             turns: defaultdict[int, dict[str, Sighting]] = defaultdict(dict)
             met: dict[str, int] = {}
             broken = self._state.attempts.broken_fields
-            for seen in waiting:
-                turn = met[seen.id] = met.get(seen.id, 0) + 1
-                turns[turn][seen.id] = seen._replace(record=with_broken_fields(seen.record, broken)) if broken else seen
+            for item, record, request, when in waiting:
+                id = _id_of(record)
+                turn = met[id] = met.get(id, 0) + 1
+                page, source = self._place(id, request)
+                turns[turn][id] = Sighting(id, item, with_broken_fields(record, broken), page, source, int(when))
             for sightings in turns.values():
                 await self._store(sightings)
 
@@ -292,7 +294,7 @@ class ChangeTracker:
 
     async def _announce(self, lines: Iterable[str]) -> None:
         crawler = self._crawler
-        if any(liveReceivers(getAllReceivers(crawler, signals.item_changed))):
+        if has_receivers(crawler, signals.item_changed):
             for line in lines:
                 values = {"before": {}, "spider": crawler.spider} | json.loads(line)
                 await crawler.signals.send_catch_log_async(signals.item_changed, **values)
@@ -365,7 +367,7 @@ class ChangeTracker:
 
 def _id_of(record: Record) -> str:
     """It is ASCII after the names, since a key may hold any character."""
-    return f"{record.name} {','.join(options_of(record.bean).key)} {json.dumps(record.key)}"
+    return f"{record.name} {','.join(options_of(record.bean).key)} {_encode(record.key)}"
 
 
 def _key_in(id: str) -> str:

@@ -17,12 +17,15 @@ from scrapy_beans.sinks.documents import exported_shapes
 from scrapy_beans.sinks.sink import Record
 
 
-def failed_fields(item: Bean) -> Iterator[str]:
+def failed_fields(item: Bean) -> list[str]:
     """The exported fields that failed and have not been set since, and those that hold a bean with such a field."""
-    yield from (name for name in failures_of(item) if name in item.__bean__.exported)
+    failed = failures_of(item)
+    if failed:
+        failed = [name for name in failed if name in item.__bean__.exported]
     for name in _nesting_fields(type(item)):
         if holds_failure(getattr(item, name)):
-            yield name
+            failed.append(name)
+    return failed
 
 
 def with_broken_fields(record: Record, broken: frozenset[str]) -> Record:
@@ -126,16 +129,19 @@ def keyless_reason(record: Record) -> str | None:
     fields = options_of(record.bean).key
     if not fields:
         return None
-    if all(record.data.get(field) is None for field in fields):
+    if record.data.get(fields[0]) is None and all(record.data.get(field) is None for field in fields):
         return f"Its key ({', '.join(fields)}) has no value."
     return f"Its key ({', '.join(fields)}) is not known in full." if record.key is None else None
 
 
 def _key(bean: type[Bean], item: Any, data: dict[str, Any]) -> str | None:
     fields = options_of(bean).key
+    read = item.__getattribute__ if isinstance(item, Bean) else ItemAdapter(item).get
+    # Most keys are one text, which has only one spelling.
+    if len(fields) == 1 and fields[0] in data and type(text := read(fields[0])) is str:
+        return text
     if not fields or not all(field in data for field in fields):
         return None
-    read = item.__getattribute__ if isinstance(item, Bean) else ItemAdapter(item).get
     values = [canonical_data(read(field)) for field in fields]
     if len(values) == 1 and isinstance(values[0], str):
         return values[0]
