@@ -24,6 +24,7 @@ from scrapy_beans.pipelines import per_bean
 from scrapy_beans.runtime import unfinished_pages
 from scrapy_beans.runtime.components import add_component, replace_component
 from scrapy_beans.runtime.dry_run import dry_run_command, is_shell_starting, mark_dry_run
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks import extension as delivery
 
 logger = logging.getLogger(__name__)
@@ -119,6 +120,9 @@ class Addon:
         if command := dry_run_command(self._crawler):
             _isolate(self._crawler, command)
         config = Config.from_settings(settings)
+        has_console = ConsoleConfig.from_settings(settings).port is not None and not command
+        if has_console:
+            CrawlState.of(self._crawler).given_settings = settings.copy()
         if not command:
             _install_scheduler(settings)
             _warn_of_unread_key(self._crawler, config)
@@ -157,7 +161,8 @@ class Addon:
         if settings["BEANS_CHANGES"] and not command and not config.offline:
             # After `HealthExtension`, so that the verdict is known when it closes.
             add_component(settings, "EXTENSIONS", CHANGES, 2)
-        if ConsoleConfig.from_settings(settings).port is not None and not command:
+        if has_console:
+            add_component(settings, "EXTENSIONS", "scrapy_beans.dryrun.recent_pages.RecentPages", 20)
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.DryRunBoundsMiddleware", 40)
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.console.bounds import Bounds
 from scrapy_beans.console.editor import Editor, rule_names
+from scrapy_beans.dryrun.isolation import isolated
 from scrapy_beans.frontier.store import Overview, Store
 from scrapy_beans.monitoring.archive import Archive, daily_totals
 from scrapy_beans.monitoring.fields import Schema
@@ -108,7 +109,7 @@ class CrawlView(ABC):
 
     def fetching(self, spider_needed: bool = True) -> AbstractAsyncContextManager[Crawler]:
         """An open crawler to fetch pages with. Without `spider_needed` they may be of a site that is new to it."""
-        return nullcontext(self.spider.crawler)
+        return isolated(self.spider.crawler)
 
     def extra_actions(self) -> list[str]:
         """What `can` adds for any crawl whose pages can be fetched."""

@@ -85,7 +85,7 @@ async def try_page(
     spider = crawler.spider
     assert isinstance(spider, BeanSpider)
     registry = registry or spider.bean_registry
-    forced = _forced(registry, target)
+    forced = forced_bean(registry, target)
     page_meta = {meta.CARRIED: dict(target.carried), **(extra_meta or {})}
     if target.body is None:
         response = await download_page(crawler, target.url, registry, forced, page_meta)
@@ -128,7 +128,7 @@ async def try_bean(
     return report
 
 
-def _forced(registry: BeanRegistry, target: Target) -> type[Bean] | None:
+def forced_bean(registry: BeanRegistry, target: Target) -> type[Bean] | None:
     if target.bean is None and (target.url or len(registry.beans) == 1):
         return None if target.url else registry.beans[0]
     named = [bean for bean in registry.beans if target.bean in (bean.__name__, bean_id(bean))]

@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.http import Headers, Response, TextResponse
+from scrapy.responsetypes import responsetypes
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, fields_of, options_of
@@ -71,6 +72,13 @@ class KeptPage:
 
     def page(self) -> Page:
         return Page(self.text, self.url, headers={"Content-Type": self.content_type} if self.content_type else {})
+
+    def response(self, request: Request) -> Response:
+        headers = Headers({"Content-Type": f"{self.content_type or 'text/html'}; charset=utf-8"})
+        kind = responsetypes.from_args(headers=headers)
+        return (kind if issubclass(kind, TextResponse) else TextResponse)(
+            self.url, headers=headers, body=self.text.encode(errors="replace"), request=request
+        )
 
 
 def kept_pages(archive: Archive, bean: str) -> list[KeptPage]:

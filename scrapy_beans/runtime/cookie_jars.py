@@ -1,5 +1,6 @@
 """All that we use of the internals of Scrapy's cookie jars. Its contract tests are in tests/runtime/."""
 
+import re
 from collections import defaultdict
 from http import cookiejar
 from http.cookiejar import Cookie
@@ -10,6 +11,7 @@ from scrapy.http.cookies import CookieJar, potential_domain_matches
 
 RENEWED = "beans-renewed"
 """The attribute of a cookie that the renewal of a login has set. Like the first login's, it is never stored."""
+SESSION_NAME = re.compile(r"sess|auth|token|jwt|login|logged|sid$", re.IGNORECASE)
 
 
 def has_standard_jars(middleware: CookiesMiddleware | None) -> bool:

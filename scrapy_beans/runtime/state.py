@@ -7,6 +7,7 @@ from typing import Any
 
 from scrapy import signals
 from scrapy.crawler import Crawler
+from scrapy.settings import Settings
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.runtime.attempts import AttemptLog
@@ -62,6 +63,8 @@ class CrawlState:
         self.journal = Journal()
         self.bean_checks: list[Callable[[type[Bean]], object]] = []
         """Each sees every bean of a live edit, and raises `DeclarationError` to refuse the edit."""
+        self.given_settings: Settings | None = None
+        """In a crawl with a console: its settings before the add-on put the crawl's components into them."""
         self.opening: Opening | None = None
         """How this worker found the crawl. None until the frontier is open, and under another scheduler."""
         self.errors: dict[str, str] = {}

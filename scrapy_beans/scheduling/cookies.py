@@ -1,7 +1,6 @@
 """Keeping Scrapy's cookie jars with a stored crawl, for its later runs and its other workers."""
 
 import json
-import re
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from http.cookiejar import Cookie
@@ -16,14 +15,19 @@ from scrapy.utils.httpobj import urlparse_cached
 from scrapy_beans import signals
 from scrapy_beans.frontier.codec import ValueCodec
 from scrapy_beans.frontier.store import Cookies, StoreReply
-from scrapy_beans.runtime.cookie_jars import cookies_of_domain, domains_of, has_standard_jars, other_attributes
+from scrapy_beans.runtime.cookie_jars import (
+    SESSION_NAME,
+    cookies_of_domain,
+    domains_of,
+    has_standard_jars,
+    other_attributes,
+)
 
 # The arguments of `Cookie` that are stored in a cookie's text. Its domain, path and name are in its key.
 _ATTRIBUTES = (
     *("version", "value", "port", "port_specified", "domain_specified", "domain_initial_dot", "path_specified"),
     *("secure", "expires", "discard", "comment", "comment_url", "rfc2109"),
 )
-_SESSION_NAME = re.compile(r"sess|auth|token|jwt|login|logged|sid$", re.IGNORECASE)
 
 
 class StoredCookiesMiddleware:
@@ -154,7 +158,7 @@ class StoredCookiesMiddleware:
         first = self._login_cookie(jar, domain, name)
         # The fresh login wins. But a value that every login gets, such as a default currency, is no session unless
         # its name says so, and a page's change to it holds.
-        if first and (not text or at_login != first.value or _SESSION_NAME.search(name)):
+        if first and (not text or at_login != first.value or SESSION_NAME.search(name)):
             return
         if text:
             cookie = Cookie(domain=domain, path=path, name=name, **data)

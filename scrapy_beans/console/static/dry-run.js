@@ -65,12 +65,13 @@ function bean(report, faults) {
   );
 }
 
-export function drawDryRun({ url, status, redirects, nearest_template: nearest, beans, faults }) {
+export function drawDryRun({ url, status, redirects, nearest_template: nearest, beans, faults, without_cookies: withoutCookies }) {
   return el(
     "div",
     {},
     el("p", {}, badge(status, status >= 200 && status < 300 ? "good" : "bad"), " ", link(url)),
     redirects.map((from) => el("p", { class: "muted" }, "Redirected from ", link(from))),
+    withoutCookies && fault("This looks like a page that signs out, so it was fetched without the crawl's cookies.", "warn"),
     faults.map((text) => fault(text)),
     nearest && el("p", {}, "The nearest template is ", el("code", {}, nearest)),
     beans.map((each) => bean(each, faults)),

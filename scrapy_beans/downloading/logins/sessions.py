@@ -25,6 +25,7 @@ from scrapy_beans.downloading.proxies.portals import asks_for_login
 from scrapy_beans.errors import ReadError, SettingsError
 from scrapy_beans.extraction import Page
 from scrapy_beans.routing.same_site import may_receive, origin_of
+from scrapy_beans.runtime.cookie_jars import scrapy_jar
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.failures import RequestFailed
 from scrapy_beans.runtime.proxy_meta import pool_proxy
@@ -57,6 +58,8 @@ class Session:
         self.lock = asyncio.Lock()
         """Held while the session is tested or renewed. Its requests wait for that."""
         self.has_failed = self.was_renewed = False
+        self.first_cookies: dict[str, str | None] = {}
+        """The jar's values as the first login left them, by name."""
         self._token: str | None = None
         self.tokens: deque[str] = deque()
         """The last few, which are secrets."""
@@ -88,6 +91,8 @@ class Session:
         if is_renewal:
             self.was_renewed = True
             crawler.stats.inc_value("beans/login/renewals")
+        else:
+            self.first_cookies = {cookie.name: cookie.value for cookie in scrapy_jar(crawler) or ()}
         logger.info(
             "%r %s.", self.login, "was renewed" if is_renewal else "succeeded", extra={"spider": crawler.spider}
         )

@@ -1,0 +1,106 @@
+"""A bounded sample of the pages that a crawl has read, on which edited rules can be tried."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+from weakref import WeakKeyDictionary
+
+from scrapy import Request
+from scrapy import signals as scrapy_signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from scrapy_beans import meta, signals
+from scrapy_beans.beans import Bean
+from scrapy_beans.crawling.registry import routed_url
+from scrapy_beans.crawling.spider import BeanSpider
+from scrapy_beans.extraction import Outcome
+from scrapy_beans.runtime.requests import asker_of, first_url
+
+LATEST_PAGES = 3
+KINDS_OF_PAGE = 5
+BYTES_OF_A_TEMPLATE = 8_000_000
+"""The first page of a template is kept whatever its size."""
+
+Call = tuple[str, str, bytes]
+"""The method, URL and body of a field's request."""
+
+
+@dataclass(frozen=True, eq=False)
+class SamplePage:
+    response: Response
+    """Its request has the carried values, and the page's place in its list."""
+    replies: Mapping[Call, Response] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return sum(len(each.body) for each in (self.response, *self.replies.values()))
+
+
+class _TemplateSample:
+    """The last few pages, and the first of each kind. Pages of a kind lack the same fields, and end a list or do not."""
+
+    def __init__(self) -> None:
+        self._firsts: dict[Hashable, SamplePage] = {}
+        self._latest: deque[SamplePage] = deque(maxlen=LATEST_PAGES)
+
+    def __iter__(self) -> Iterator[SamplePage]:
+        return iter([*self._firsts.values(), *self._latest])
+
+    def add(self, kind: Hashable, page: SamplePage) -> None:
+        room = BYTES_OF_A_TEMPLATE - sum(each.size for each in self._firsts.values())
+        if not self._firsts or (kind not in self._firsts and len(self._firsts) < KINDS_OF_PAGE and page.size <= room):
+            self._firsts[kind] = page
+        else:
+            self._latest.append(page)
+        while self._latest and sum(each.size for each in self._latest) > room:
+            self._latest.popleft()
+
+
+class RecentPages:
+    """The extension that samples each bean's pages, for each of its templates, so a rare page outlasts common ones."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls.of(crawler)
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Self:
+        """It has no pages if the crawler does not run."""
+        if "beans_recent_pages" not in vars(crawler):
+            vars(crawler)["beans_recent_pages"] = cls(crawler)
+        pages: Self = vars(crawler)["beans_recent_pages"]
+        return pages
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._spider = crawler.spider
+        self._samples: defaultdict[tuple[str, str | None], _TemplateSample] = defaultdict(_TemplateSample)
+        self._replies: WeakKeyDictionary[Request, dict[Call, Response]] = WeakKeyDictionary()
+        if isinstance(self._spider, BeanSpider) and self._spider.rule_loader.names():
+            crawler.signals.connect(self._response_received, scrapy_signals.response_received)
+            crawler.signals.connect(self._page_read, signals.page_read)
+
+    def by_bean(self) -> dict[str, list[SamplePage]]:
+        pages: dict[str, list[SamplePage]] = {}
+        for (bean, _), sample in self._samples.items():
+            pages.setdefault(bean, []).extend(sample)
+        return pages
+
+    def _response_received(self, response: Response, request: Request) -> None:
+        if meta.FILE_PATH in request.meta or (page := asker_of(request)) is None:
+            return
+        while earlier := asker_of(page):
+            page = earlier
+        # Its own request refers to the page's, which would then never be freed.
+        reply = response.replace(request=Request(request.url))
+        self._replies.setdefault(page, {})[request.method, first_url(request), request.body] = reply
+
+    def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response, request: Request) -> None:
+        assert isinstance(self._spider, BeanSpider)
+        template = self._spider.bean_registry.routes(routed_url(response), bean)[0].template
+        lacking = frozenset(place.field for place, _, _ in outcome.gaps)
+        kind = lacking, bool(outcome.beans), bool(outcome.links), bool(outcome.turn and outcome.turn.next)
+        # A copy holds no decoded text or parsed tree.
+        page = SamplePage(response.replace(request=request), self._replies.get(request, {}))
+        self._samples[bean.__name__, template.source if template else None].add(kind, page)
