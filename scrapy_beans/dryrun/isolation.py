@@ -23,6 +23,7 @@ from scrapy_beans import meta
 from scrapy_beans.addon import ABOVE_COMMAND_LINE, NoTraceAddon
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading.logins.sessions import Sessions
+from scrapy_beans.dryrun.sessions import HeldSessions
 from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.components import add_component
 from scrapy_beans.runtime.cookie_jars import SESSION_NAME, has_standard_jars
@@ -35,7 +36,6 @@ SENT_AS_VISITOR = "beans_sent_as_visitor"
 _SIGN_OUT = re.compile(
     r"(?:^|[/=?&:])(?:(?:user|account|customer|do)[_-]?)?(?:log|sign)[_-]?(?:out|off)(?:\.\w+)?(?:$|[/=?&;])", re.I
 )
-_closing: set[asyncio.Task[None]] = set()
 
 
 @asynccontextmanager
@@ -44,6 +44,14 @@ async def isolated(crawl: Crawler) -> AsyncIterator[Crawler]:
 
     Leaving the block, as a cancelled task does, ends its downloads. Raises `BeansError` if a login fails.
     """
+    async with HeldSessions.of(crawl) as held, _opened_like(crawl, held) as crawler:
+        await held.release_survivors(crawler)
+        _copy_cookies(crawl, crawler)
+        yield crawler
+
+
+@asynccontextmanager
+async def _opened_like(crawl: Crawler, held: HeldSessions) -> AsyncIterator[Crawler]:
     opened, left = asyncio.get_running_loop().create_future(), asyncio.Event()
 
     async def start() -> AsyncIterator[Any]:
@@ -60,18 +68,16 @@ async def isolated(crawl: Crawler) -> AsyncIterator[Crawler]:
     with logging_as_guest():
         crawler = _crawler_like(crawl, start)
         crawler.signals.connect(stop_unwanted_download, signals.bytes_received, weak=False)
-        running = asyncio.create_task(crawler.crawl_async())
-        _closing.add(running)
-        running.add_done_callback(_closing.discard)
+        running = held.rival = asyncio.create_task(crawler.crawl_async())
         try:
             await asyncio.wait([opened, running], return_when=asyncio.FIRST_COMPLETED)
             if not opened.done():
                 running.result()
                 raise BeansError(CrawlState.of(crawler).start_barrier.refusal or "The page could not be fetched.")
-            _copy_cookies(crawl, crawler)
             yield crawler
         finally:
             left.set()
+            # A login that is under way is left to end, after which the crawler has nothing to do.
             if opened.done():
                 CrawlState.of(crawler).stop("finished")
 
@@ -84,8 +90,9 @@ class SignOutMiddleware:
         if meta.LOGIN not in request.meta and _SIGN_OUT.search(unquote(f"{url.path}?{url.query}")):
             # A browser takes its cookies from the jar.
             request.meta["dont_merge_cookies"] = True
-            if any([request.headers.pop(name, None) for name in ("Cookie", "Authorization")]):
-                request.flags.append(SENT_AS_VISITOR)
+            for name in ("Cookie", "Authorization"):
+                if request.headers.pop(name, None):
+                    request.flags.append(SENT_AS_VISITOR)
 
 
 def _crawler_like(crawl: Crawler, start: object) -> Crawler:

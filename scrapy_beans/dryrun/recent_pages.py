@@ -39,7 +39,7 @@ class SamplePage:
 
 
 class _TemplateSample:
-    """The last few pages, and the first of each kind. Pages of a kind lack the same fields, and end a list or do not."""
+    """The last few pages, and the first of each kind. Pages of one kind lack the same things."""
 
     def __init__(self) -> None:
         self._firsts: dict[Hashable, SamplePage] = {}

@@ -118,7 +118,7 @@ class Trial:
                 each.cancel()
 
     async def _compare_kept(self, kept: Mapping[str, list[KeptPage]]) -> None:
-        """A kept page has no carried values, so it borrows those of a link to its bean, and waits for one if it must."""
+        """A kept page has no carried values, so it borrows those of a link to its bean, once one is found."""
         waiting = [(bean, page) for bean, pages in kept.items() for page in pages]
         while waiting:
             borrowed = dict(self._carried)

@@ -29,8 +29,9 @@ def logging_as_guest() -> Iterator[None]:
 
 
 def _is_counted(record: logging.LogRecord) -> bool:
-    return not _is_guest.get()
+    crawler = getattr(getattr(record, "spider", None), "crawler", None)
+    return not (_is_guest.get() or isinstance(crawler, GuestCrawler))
 
 
 def _is_shown(record: logging.LogRecord) -> bool:
-    return record.levelno >= logging.WARNING or not _is_guest.get()
+    return record.levelno >= logging.WARNING or _is_counted(record)

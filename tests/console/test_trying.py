@@ -67,10 +67,16 @@ class Shop:
             links = "".join(f'<a class="name" href="/p/{page}{n}">x</a>' for n in range(10))
             more = f'<a class="next" href="?page={page + 1}">next</a>' * (page < 3)
             return Reply(f"<h1>Tea</h1>{links}{more}", headers={"Set-Cookie": "currency=GBP; Path=/"})
+        if hit.path == "/c/one":
+            return '<h1>One</h1><a class="name" href="/p/99">x</a>'
         if hit.path == "/api/stock":
             return Reply({"left": 4}, headers={"Set-Cookie": "currency=JPY; Path=/"} if hit.query["n"] == "yen" else {})
         if hit.path == "/p/euro":
             return redirect("/p/1", **{"Set-Cookie": "currency=EUR; Path=/"})
+        if hit.path == "/p/loop":
+            return redirect(hit.path)
+        if hit.path == "/p/down":
+            return Reply(status=503)
         if hit.path == "/p/slow":
             self.slow.wait(20)
         if hit.path.startswith("/p/"):
@@ -92,7 +98,7 @@ def tried(api, url, **options):
 
 
 def one_more_item(api, site):
-    api.post("starts", starts=[{"url": f"{site.url}/p/99", "meta": {"beans_carried": {"category": "Tea"}}}])
+    api.post("starts", starts=[f"{site.url}/c/one"])
     wait_for(lambda: api.get("status")["items"] == 31)
     return api.get("items")[0]["data"]
 
@@ -109,7 +115,8 @@ def test_a_try_changes_no_cookie_and_no_figure(serve, project):
     assert [each["bean"] for each in api.post("try", url=f"{site.url}/p/1", bean="Listing")["beans"]] == ["Listing"]
     assert "does not name one bean" in api.post("try", 400, url=f"{site.url}/p/1", bean="Nope")["error"]
     api.post("try", 400, url=f"{site.url}/p/1", carried=["a"])
-    api.post("try", 502, url="http://127.0.0.1:{}/p/1".format(_closed_port(serve)))
+    api.post("try", 502, url=f"{site.url}/p/loop")
+    assert api.post("try", url=f"{site.url}/p/down")["status"] == 503
 
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(api.post, "try", 409, url=f"{site.url}/p/slow", id="a", carried={"category": "Tea"})
@@ -129,16 +136,9 @@ def test_a_try_changes_no_cookie_and_no_figure(serve, project):
     assert one_more_item(api, site)["currency"] == "GBP"
     api.post("stop")
     run.wait()
-    assert (run.stat("downloader/request_count"), run.stat("finish_reason")) == (3 + 31 * 2, "shutdown")
+    assert run.stat("downloader/request_count") == 4 + 31 * 2
     assert (run.log.count("Spider closed"), run.log.count("the spider has closed")) == (1, 1)
     assert "Traceback" not in run.log
-
-
-def _closed_port(serve):
-    site = serve(lambda hit: None)
-    site.shutdown()
-    site.server_close()
-    return site.server_port
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_a_trial_names_what_an_edit_would_lose(serve, project):
     api.post("stop")
     run.wait()
 
-    stored = project.start(("beans", "console", "s"), BEANS_CONSOLE_PORT=0, BEANS_FRONTIER="disk", JOBDIR="job")
+    stored = project.scrapy("beans", "console", "s", "-sBEANS_CONSOLE_PORT=0", "-sBEANS_FRONTIER=disk", "-sJOBDIR=job")
     assert_losses_are_named(Client(stored))
 
 

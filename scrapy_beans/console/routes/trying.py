@@ -77,8 +77,9 @@ class TryRoutes(Routes):
         return {**explanation, "page": page, "without_cookies": bool(request and SENT_AS_VISITOR in request.flags)}
 
     async def _cancel(self, request: web.Request) -> web.Response:
-        self._cancelled.append(given_id := member(await read_body(request), "id", str)[:200])
-        return answer({"cancelled": any([task.cancel() for task, each in self._running.items() if each == given_id])})
+        self._cancelled.append(given_id := member(await read_body(request), "id", str))
+        cancelled = [task.cancel() for task, each in self._running.items() if each == given_id]
+        return answer({"cancelled": any(cancelled)})
 
     async def _choices(self, request: web.Request) -> web.Response:
         body = await read_body(request)

@@ -87,6 +87,8 @@ class LoginAttempt:
         """None if the login has no `token`, or if the session was still good and the page gave no new one."""
         self.form_url: str | None = None
         """Where the form was, after any redirects."""
+        self.landing_url = login.url
+        """Where the login ended."""
         self.origins: set[str] = set()
         """Those that the login went through."""
         self._was_logged_in = False
@@ -95,6 +97,7 @@ class LoginAttempt:
         """Raises a `ReadError` that says why the login failed, and holds no secret."""
         try:
             response = await self._last_response()
+            self.landing_url = response.url
             self._check_success(Page.of(response))
             self._read_token(response)
         except ReadError:

@@ -60,6 +60,9 @@ class Session:
         self.has_failed = self.was_renewed = False
         self.first_cookies: dict[str, str | None] = {}
         """The jar's values as the first login left them, by name."""
+        self.landing_url = login.url
+        self.outlives_logins: bool | None = None
+        """Whether the site keeps it open when the same user logs in again, once that has been seen."""
         self._token: str | None = None
         self.tokens: deque[str] = deque()
         """The last few, which are secrets."""
@@ -85,6 +88,7 @@ class Session:
             self.version += 1
         self._use_token(attempt.token or old_token)
         self._origins |= attempt.origins
+        self.landing_url = attempt.landing_url
         if attempt.form_url:
             self._pages.add(_place(attempt.form_url))
         crawler.stats.inc_value("beans/logins")
@@ -189,6 +193,11 @@ class Sessions:
             if not await session.log_in():
                 return False
         return not EngineAdapter(self._crawler).closing
+
+    @property
+    def has_downloads(self) -> bool:
+        """Whether a request that was sent with the sessions is still being downloaded."""
+        return any(map(EngineAdapter(self._crawler).downloading, self._sent))
 
     def watch(self, request: Request) -> None:
         """Note that the request is being sent. Only the replies to such requests can be refusals."""
