@@ -161,6 +161,8 @@ class Addon:
         if settings["BEANS_CHANGES"] and not command and not config.offline:
             # After `HealthExtension`, so that the verdict is known when it closes.
             add_component(settings, "EXTENSIONS", CHANGES, 2)
+        if has_console or config.is_durable:
+            add_component(settings, "EXTENSIONS", "scrapy_beans.monitoring.presence.Presence", 3)
         if has_console:
             add_component(settings, "EXTENSIONS", "scrapy_beans.dryrun.recent_pages.RecentPages", 20)
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)

@@ -13,28 +13,14 @@ from scrapy.utils.asyncio import call_later
 from twisted.internet.defer import Deferred
 
 from scrapy_beans.errors import BeansError
+from scrapy_beans.monitoring.ending import FEED_NOT_STORED, fault_of
 from scrapy_beans.runtime.engine import EngineAdapter
-from scrapy_beans.runtime.feed_exporter import has_failed_batch, stored_batches
-from scrapy_beans.runtime.outputs import FEED_ERROR, FEED_REJECTED, SINK_ERROR, SINK_REJECTED, STORAGE_ERROR
+from scrapy_beans.runtime.feed_exporter import stored_batches
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.starts import StartsMiddleware
 
 BROKEN = 3
 SIGNALLED = 128
-
-_BAD_STARTS = "the spider's starts could not all be read"
-_FEED_NOT_STORED = "a feed could not be stored"
-# The close reasons that fail a run, with their words in the exit message.
-_FAULTS = {
-    STORAGE_ERROR: "the frontier or an output could not be written",
-    "beans_feed_disabled": "Scrapy disabled the feeds, so no item could be saved",
-    "beans_login_failed": "the login failed",
-    SINK_REJECTED: "a sink rejected most of a bean's items",
-    "beans_no_proxy": "no proxy was healthy for BEANS_PROXY_WAIT seconds",
-    "closespider_errorcount": "the crawl reached CLOSESPIDER_ERRORCOUNT",
-    "memusage_exceeded": "the crawl went over MEMUSAGE_LIMIT_MB",
-    "start_error": _BAD_STARTS,
-}
 
 
 class ExitStatus:
@@ -64,37 +50,20 @@ class ExitStatus:
         """Raises what kept the crawl from starting, or a `BeansError` for the fault that it ended in."""
         if self._error:
             raise self._error
-        fault = self._feed_fault()
+        fault = fault_of(self._crawler, self._reason)
         if not fault and (self._state.is_broken or self._reason == "beans_broken"):
             return BROKEN
-        if fault := fault or self._fault():
+        if fault := fault or self._silent_fault():
             raise BeansError(f"{fault}. The log has the details.")
         return SIGNALLED + self._signal if self._signal else 0
 
-    def _feed_fault(self) -> str | None:
-        """A feed's fault is reported even if the crawl is broken, since the verdict is only about the site."""
-        errors = self._state.errors
-        if FEED_ERROR in errors:
-            return errors[FEED_ERROR]
-        if self._crawler.spider and has_failed_batch(self._state.stats):
-            return _FEED_NOT_STORED
-        return errors.get(FEED_REJECTED)
-
-    def _fault(self) -> str | None:
-        errors, reason = self._state.errors, self._reason
-        if fault := errors.get(STORAGE_ERROR) or errors.get(SINK_ERROR) or _FAULTS.get(reason) or errors.get(reason):
-            return fault
-        if reason.startswith("beans_"):
-            return f"the crawl ended with {reason}"
-        if errors:
-            return next(iter(errors.values()))
-        if self._state.starts_raised:
-            return _BAD_STARTS
+    def _silent_fault(self) -> str | None:
+        """A fault that no component has reported."""
         if self._signal:
             return None
-        if not reason:
+        if not self._reason:
             return "the crawl stopped without closing its spider"
-        return _FEED_NOT_STORED if self._lacks_a_feed() else None
+        return FEED_NOT_STORED if self._lacks_a_feed() else None
 
     def _lacks_a_feed(self) -> bool:
         """Scrapy counts no failure for a feed that it could not even open."""

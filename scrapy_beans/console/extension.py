@@ -1,5 +1,6 @@
 """The extension that serves the console while a crawl runs."""
 
+import asyncio
 import logging
 from typing import Self
 
@@ -12,6 +13,7 @@ from scrapy_beans.extras import needing
 with needing("console", "The console"):
     from scrapy_beans.console.live import LiveCrawl
     from scrapy_beans.console.server import Server
+    from scrapy_beans.console.view import Data
 
 logger = logging.getLogger(__name__)
 
@@ -23,18 +25,32 @@ class Console:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._access = Access(crawler.settings)
+        self.access = Access(crawler.settings)
+        self.crawl: LiveCrawl | None = None
         self._server: Server | None = None
+        self._concluding: asyncio.Task[Data | None] | None = None
         crawler.signals.connect(self._opened, signals.spider_opened)
-        crawler.signals.connect(self._closed, signals.spider_closed)
+        # The verdict is known only once every handler of `spider_closed` has ended.
+        crawler.signals.connect(self._stopped, signals.engine_stopped)
+
+    async def final_account(self) -> Data | None:
+        """For handlers of `engine_stopped`. None if the crawl never opened, or was cut off while it closed."""
+        if self.crawl is None:
+            return None
+        self._concluding = self._concluding or asyncio.create_task(self.crawl.conclude())
+        return await self._concluding
 
     async def _opened(self) -> None:
-        self._server = Server(self._access, LiveCrawl(self._crawler))
+        self.crawl = LiveCrawl(self._crawler)
+        self._server = Server(self.access, self.crawl)
         await self._server.start()
         if self._crawler.settings["LOG_FILE"]:
-            logger.info("The console listens at %s", self._access.url)
+            logger.info("The console listens at %s", self.access.url)
 
-    async def _closed(self) -> None:
-        if self._server:
-            await self._server.stop()
-        self._access.socket.close()
+    async def _stopped(self) -> None:
+        try:
+            await self.final_account()
+        finally:
+            if self._server:
+                await self._server.stop()
+            self.access.socket.close()

@@ -16,7 +16,7 @@ COUNTERS = {
     "errors": "Errors logged.",
 }
 GAUGES = {
-    "failed_total": "Pages that are failed now. A retry lowers it.",
+    "failed": "Pages that are failed now. A retry lowers it.",
     "lanes": "Open lanes.",
     "queued": "Requests that wait in the open lanes.",
     "starts": "Starts that wait for a lane.",
@@ -41,7 +41,6 @@ class _CrawlCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self.status
         values = status | {
-            "failed_total": status["failed"],
             "paused": status["state"] == "paused",
             "broken": status["verdict"] == "broken",
         }

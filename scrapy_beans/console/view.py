@@ -3,8 +3,8 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -12,14 +12,18 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 
 from scrapy_beans.console.bounds import Bounds
-from scrapy_beans.console.editor import Editor, rule_names
+from scrapy_beans.console.editor import Editor
+from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.isolation import isolated
+from scrapy_beans.errors import FrontierError
+from scrapy_beans.frontier import build_store
 from scrapy_beans.frontier.store import Overview, Store
 from scrapy_beans.monitoring.archive import Archive, daily_totals
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.run import Run
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.monitoring.verdict import Finding
+from scrapy_beans.runtime.progress import RATE_SECONDS
 
 POINTS_KEPT = 900
 RECENT_POINTS = 300
@@ -41,6 +45,14 @@ class History:
         if len(self._points) > POINTS_KEPT:
             self._thin()
 
+    def rate(self, pages: int | None) -> float | None:
+        """Pages a second, lately, if that is the total now."""
+        now = time.time()
+        first = next((point for point in self if now - RATE_SECONDS <= point["time"] <= now - 1), None)
+        if first is None or pages is None or first["pages"] is None:
+            return None
+        return float(max(0, pages - first["pages"]) / (now - first["time"]))
+
     def _thin(self) -> None:
         old = self._points[:1]
         for point in self._points[1:-RECENT_POINTS]:
@@ -54,6 +66,22 @@ Data = dict[str, Any]
 FAILURES_SHOWN = 100
 SECONDS_TO_KEEP_RUNS = 10
 HOST_COUNTS = ("successes", "http_errors", "exceptions")
+PANELS = ("lanes", "hosts", "proxies", "health", "items", "failures", "days")
+
+
+@asynccontextmanager
+async def attached_store(spider: Spider) -> AsyncIterator[Store]:
+    """Attach only briefly, since a retry locks a JOBDIR and the next run must find it free."""
+    store = build_store(spider.settings, spider)
+    try:
+        await store.attach()
+        yield store
+    finally:
+        await store.close()
+
+
+def pages_left(overview: Overview) -> int:
+    return overview.starts + sum(lane.queued + lane.leased for lane in overview.lanes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +90,7 @@ class Assessment:
     tally: Tally = field(default_factory=Tally)
     findings: list[Finding] = field(default_factory=list)
     verdict: str = "none"
+    remark: str = ""
 
     def fields(self) -> list[Data]:
         broken = {finding.subject for finding in self.findings if finding.broken}
@@ -102,7 +131,7 @@ class CrawlView(ABC):
 
     @abstractmethod
     async def counts(self) -> Data:
-        """`pages`, `items`, `failed` and `queued`."""
+        """The whole crawl's `pages`, `items`, `failed` and `queued`."""
 
     @abstractmethod
     async def add_starts(self, requests: list[Request]) -> None: ...
@@ -113,7 +142,23 @@ class CrawlView(ABC):
 
     def extra_actions(self) -> list[str]:
         """What `can` adds for any crawl whose pages can be fetched."""
-        return ["repair"] if rule_names(self.spider) else []
+        return ["repair"] if isinstance(self.spider, BeanSpider) else []
+
+    async def own_counts(self) -> Assessment:
+        """For Prometheus, which adds up the workers itself."""
+        return await self.assess()
+
+    async def account(self) -> Data:
+        """What each route that shows the crawl answers now, less those that need a store which does not answer."""
+        account = {"status": await self.status(), "history": list(self.history)}
+        for name in PANELS:
+            with suppress(FrontierError):
+                account[name] = await getattr(self, name)()
+        return account
+
+    async def final_account(self) -> Data:
+        """The `account`, for which a crawl that ends with this process waits until it has closed."""
+        return await self.account()
 
     async def learn_hosts(self) -> None:  # noqa: B027
         """Bring `bounds` up to date."""
@@ -139,7 +184,8 @@ class CrawlView(ABC):
 
     async def health(self) -> Data:
         assessment = await self.assess()
-        return {"findings": [asdict(finding) for finding in assessment.findings], "fields": assessment.fields()}
+        findings = [asdict(finding) for finding in assessment.findings]
+        return {"findings": findings, "fields": assessment.fields(), "remark": assessment.remark}
 
     async def hosts(self) -> list[Data]:
         return (await self.assess()).hosts()

@@ -115,6 +115,10 @@ class Archive:
         runs = (_load(path, Run.from_data) for folder in self._folders for path in folder.glob("runs/*.json"))
         return sorted(filter(None, runs), key=lambda run: (run.started, run.id))
 
+    def run(self, run_id: str) -> Run | None:
+        found = (_load(folder / "runs" / f"{_file_name(run_id)}.json", Run.from_data) for folder in self._folders)
+        return next(filter(None, found), None)
+
     def save_run(self, run: Run) -> None:
         self._save("runs", run.id, run.data())
 

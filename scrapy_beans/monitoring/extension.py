@@ -5,8 +5,9 @@ import inspect
 import logging
 import shlex
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Self
+from typing import Self, TypeVar
 
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
@@ -18,6 +19,7 @@ from scrapy_beans.beans import Bean
 from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.archive import can_replace, next_baseline, without_changes
+from scrapy_beans.monitoring.ending import BROKEN, fault_of
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.health import Health
 from scrapy_beans.monitoring.kept_pages import PageKeeper
@@ -31,10 +33,12 @@ from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.registry import registry_of
 from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
 
-BROKEN = "beans_broken"
+T = TypeVar("T")
+
 TICK_SECONDS = 0.25
 SECONDS_BETWEEN_SAVES = 1
 SECONDS_BETWEEN_NOTES = 60
@@ -53,11 +57,13 @@ class HealthExtension:
         self._state = CrawlState.of(crawler)
         self.health = Health(crawler, schema)
         self.watch = RunningVerdict(self.health, self._config)
-        self._keeper = PageKeeper(crawler, self.health.archive)
+        self.keeper = PageKeeper(crawler, self.health.archive)
         self._tasks: list[asyncio.Task[None]] = []
         self._notes_are_fresh = False
         self._ending: tuple[Tally, Extent, Tally | None] | None = None
         self._signalled = False
+        self.report: Run | None = None
+        """The final record, once the crawl has closed."""
         crawler.signals.connect(self._opened, scrapy_signals.spider_opened)
         crawler.signals.connect(self._idle, scrapy_signals.spider_idle)
         crawler.signals.connect(self._wait_for_outputs, scrapy_signals.spider_closed)
@@ -98,11 +104,11 @@ class HealthExtension:
         """An endless crawl has no end to wait for, and a durable one may be killed after it has read its lists."""
         if run.verdict == "broken":
             if self.watch.is_endless:
-                self._keeper.discard()
+                self.keeper.discard()
         elif self.watch.is_endless or self._config.is_durable:
-            self._keeper.fill_gaps()
+            self.keeper.fill_gaps()
             if run.verdict == "healthy":
-                self._keeper.renew(run.findings, self.watch.windows)
+                self.keeper.renew(run.findings, self.watch.windows)
 
     async def _poll_notes(self) -> None:
         while True:
@@ -151,12 +157,26 @@ class HealthExtension:
         # Other handlers of `spider_closed`, such as Spidermon's, read the stats while the outputs are still closing.
         self.health.publish()
         self._set_verdict(self._verdict_if_saved(reason))
-        is_saved = await self._state.outputs.are_complete()
+        is_saved = await self._with_signs_of_life(self._state.outputs.are_complete())
         try:
             for conclusion in self._state.conclusions:
-                await conclusion(reason)
+                await self._with_signs_of_life(conclusion(reason))
         finally:
             self._closed(reason, is_saved=is_saved)
+
+    async def _with_signs_of_life(self, work: Awaitable[T]) -> T:
+        """The frontier is closed by now, so only the run's record tells a long upload from a kill."""
+
+        async def save() -> None:
+            while self._config.is_durable and self._state.opening is not Opening.LATE:
+                await asyncio.sleep(SECONDS_BETWEEN_SAVES)
+                self.health.archive.save_run(self.state())
+
+        saving = asyncio.create_task(save())
+        try:
+            return await work
+        finally:
+            saving.cancel()
 
     def _verdict_if_saved(self, reason: str) -> str:
         if self._state.opening is Opening.LATE:
@@ -173,15 +193,17 @@ class HealthExtension:
             run = self._conclude(*self._ending)
             if run.verdict == "healthy":
                 is_part = bool(self.health.notes.others or self._ending[0].counts["skipped"])
-                self._keeper.replace_pages(run.findings, is_part=is_part, accept=self._config.accept)
+                self.keeper.replace_pages(run.findings, is_part=is_part, accept=self._config.accept)
         else:
             run = self.watch.conclude()
             if run.verdict != "broken":
-                self._keeper.fill_gaps()
+                self.keeper.fill_gaps()
         if not is_saved:
             run.verdict = "broken" if run.verdict == "broken" else "none"
             run.remark = "A feed or a sink lacks items, so the run has failed."
-        run.reason = reason
+        self._set_verdict(run.verdict)
+        run.reason, run.fault = reason, hide_credentials(fault_of(self._crawler, reason))
+        self.report = run
         self._announce(run)
 
     def _conclude(self, tally: Tally, extent: Extent, baseline: Tally | None) -> Run:
@@ -233,7 +255,7 @@ class HealthExtension:
     def _announce(self, run: Run) -> None:
         crawler, is_broken = self._crawler, run.verdict == "broken"
         self._set_verdict(run.verdict)
-        if is_broken and (registry := registry_of(crawler)) and self._keeper.can_help(registry.beans, run.findings):
+        if is_broken and (registry := registry_of(crawler)) and self.keeper.can_help(registry.beans, run.findings):
             run.remark = f"{self._repair_advice()} {run.remark}".rstrip()
         self.health.save_pages(run.findings)
         self.health.archive.save_run(run)

@@ -36,12 +36,15 @@ class HealthNotes:
     def __init__(self, journal: Journal, run_id: str, own: Callable[[], list[Tally]]) -> None:
         self._journal, self._id, self._own = journal, run_id, own
         self._written = ""
+        self._read: dict[str, str] = {}
         self.others: dict[str, list[Tally]] = {}
         journal.sources.append(self._changed)
 
     async def read(self) -> None:
-        self.others = parse_notes(await self._journal.read(PREFIX), by_worker=True)
-        self.others.pop(self._id, None)
+        notes = await self._journal.read(PREFIX)
+        notes.pop(PREFIX + self._id, None)
+        if notes != self._read:
+            self._read, self.others = notes, parse_notes(notes, by_worker=True)
 
     def _changed(self) -> dict[str, str]:
         text = json.dumps({"version": VERSION, "parts": [part.data() for part in self._own()]})

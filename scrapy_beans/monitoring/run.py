@@ -41,6 +41,8 @@ class Run:
     """With `BEANS_CHANGES`, how many items of the whole crawl are "new", "changed" and "gone"."""
     gone_remark: str = ""
     """Why items that the crawl did not see were not called gone."""
+    fault: str = ""
+    """What failed the run, as a clause."""
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:

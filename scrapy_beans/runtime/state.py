@@ -89,6 +89,8 @@ class CrawlState:
         """Why items that the crawl did not see were not called gone, as a sentence for the report."""
         self.conclusions: list[Callable[[str], Awaitable[None]]] = []
         """Each is awaited with the close reason, once the verdict is known and before the report is written."""
+        self.close_reason = ""
+        """Known once our scheduler is told to close, which is before `spider_closed`."""
         self.is_broken = False
         """Whether the final verdict is that the crawl is broken."""
 

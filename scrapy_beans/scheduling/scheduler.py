@@ -94,6 +94,7 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         return deferred_from_coro(self._open())
 
     def close(self, reason: str) -> Deferred[None]:
+        CrawlState.of(self._crawler).close_reason = reason
         return deferred_from_coro(self._close())
 
     def __len__(self) -> int:

@@ -38,7 +38,7 @@ def test_a_crawl_is_shown_and_controlled(serve, project):
     wait_for(lambda: api.get("failures")["total"] and api.get("items"))
     status = api.get("status")
     assert [status[name] for name in ("state", "pages", "items", "failed", "workers")] == ["running", 1, 1, 1, 1]
-    assert status["can"] == ["pause", "resume", "stop", "starts", "retry", "try"]
+    assert status["can"] == ["pause", "resume", "stop", "starts", "retry", "try", "repair"]
     (item,) = api.get("items")
     assert (item["url"], item["data"]) == (f"{site.url}/p/1?api_key=***", {"title": "one", "big": "9007199254740993"})
     assert [(row["url"], row["reason"]) for row in api.get("failures")["failures"]] == [(f"{site.url}/p/2", "HTTP 404")]

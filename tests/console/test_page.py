@@ -93,7 +93,7 @@ def test_a_crawl_is_watched_and_steered(page, project, site):
     expect(page.locator("#state")).to_have_text("Running")
     click(page, "Stop…")
     click(page, "Stop the crawl")
-    expect(page.locator("#state")).to_have_text("Finished")
+    expect(page.locator("#state")).to_have_text("Stopped")
     expect(page.get_by_role("button")).to_have_count(0)
 
 
@@ -152,5 +152,5 @@ def test_rules_are_edited_tried_and_saved(page, project, site):
     page.get_by_role("link", name="Overview").click()
     expect(page.locator("#items summary").first).to_contain_text("Uji")
     project.runs[0].process.kill()
-    expect(page.locator("#state")).to_have_text("Disconnected")
+    expect(page.locator("#state")).to_have_text("Lost")
     expect(page.get_by_role("button", name="Pause")).to_be_disabled()

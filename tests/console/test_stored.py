@@ -28,7 +28,7 @@ def test_a_disk_crawl_is_shown_and_its_failures_run_again(serve, project):
     assert {"retry", "try", "pause", "starts"} & set(status["can"]) == {"retry", "try"}
     assert [(day["items"], day["failed"]) for day in api.get("days")] == [(1, 1)]
     assert api.get("health")["fields"][0]["found"] == 1
-    assert 'beans_failed_total{spider="s"} 1.0' in api.send("GET", "/metrics").text
+    assert 'beans_failed{spider="s"} 1.0' in api.send("GET", "/metrics").text
     api.post("pause", 409)
     api.post("starts", 409, starts=[f"{site.url}/p/3"])
     down.clear()

@@ -39,5 +39,8 @@ async function call(path, options) {
 
 export const get = (path) => call(path, { signal: AbortSignal.timeout(READ_TIMEOUT) });
 
+/** For a route that answers only when something has happened. */
+export const wait = (path) => call(path, {});
+
 export const send = (path, body = {}, method = "POST") =>
   call(path, { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });

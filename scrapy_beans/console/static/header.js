@@ -8,6 +8,15 @@ const STATES = {
   paused: ["Paused", "warn"],
   closing: ["Closing", "warn"],
   stopped: ["Stopped", ""],
+  idle: ["Not started", ""],
+  starting: ["Starting", "warn"],
+};
+const ENDINGS = {
+  finished: ["Finished", "good", "The crawl finished"],
+  stopped: ["Stopped", "warn", "The crawl was stopped"],
+  broken: ["Broken", "bad", "The crawl ended broken"],
+  failed: ["Failed", "bad", "The crawl failed"],
+  lost: ["Lost", "bad", "The crawl was killed or crashed before it had closed"],
 };
 const VERDICTS = { healthy: ["Healthy", "good"], broken: ["Broken", "bad"], none: ["No verdict", ""] };
 
@@ -22,7 +31,7 @@ function setBadge(id, [text, tone]) {
 
 function setState(state) {
   setBadge("state", state);
-  const words = [last?.verdict === "broken" && "Broken", state[0], last?.spider, "scrapy-beans"];
+  const words = [last?.verdict === "broken" && state[0] !== "Broken" && "Broken", state[0], last?.spider, "scrapy-beans"];
   document.title = words.filter(Boolean).join(" · ");
 }
 
@@ -42,6 +51,23 @@ function setOffline(isOffline) {
   if (isOffline) byId("retry").disabled = true;
 }
 
+const isDurable = ({ frontier }) => frontier && frontier !== "memory";
+
+function endingInWords(status) {
+  const { ending, total, failed, workers } = status;
+  const { pages, items } = total ?? status;
+  const left = ending.left ? ` with ${plural(ending.left, "page")} left` : "";
+  const sentences = [
+    `${ENDINGS[ending.kind][2]}${left}${ending.why ? `: ${ending.why}` : ""}.`,
+    pages != null && ending.kind !== "lost" && `It read ${plural(pages, "page")} and gave ${plural(items, "item")}.`,
+    failed > 0 && `${plural(failed, "page")} failed.`,
+    ending.kind === "lost" && "These are the last figures that it gave.",
+    ending.left > 0 && workers > 0 && `It goes on in ${plural(workers, "other worker")}.`,
+    ending.left > 0 && !workers && isDurable(status) && "Run it again to go on from there.",
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
 export function showStatus(status, asked = performance.now()) {
   // A slow refresh must not undo the answer to a later command.
   if (asked < lastAsked) return;
@@ -49,18 +75,28 @@ export function showStatus(status, asked = performance.now()) {
   const about = [
     status.frontier && `${status.frontier} frontier`,
     status.workers > 1 && plural(status.workers, "worker"),
-    status.live ? status.seconds != null && `up ${duration(status.seconds)}` : "seen from outside the crawl",
+    status.total?.runs > 1 && `totals of ${status.total.runs} runs`,
+    status.seconds != null && `${status.ending ? "ran" : "up"} ${duration(status.seconds)}`,
+    !status.live && isDurable(status) && "seen from outside the crawl",
   ];
   setText(byId("spider"), status.spider ?? "scrapy-beans");
   setText(byId("about"), about.filter(Boolean).join(" · "));
-  setState(STATES[status.state] ?? [status.state, ""]);
+  const ending = ENDINGS[status.ending?.kind];
+  setState(ending ?? STATES[status.state] ?? [status.state, ""]);
   setBadge("verdict", VERDICTS[status.verdict] ?? VERDICTS.none);
+  byId("verdict").hidden = status.ending?.kind === "broken";
+  note("ending", ending && endingInWords(status), ending?.[1]);
   offer(status);
   setOffline(false);
 }
 
-/** Silence alone does not tell a crawl that finished from one that died. */
+/** A crawl that closes gives its ending first, so silence without one is a loss. */
 export function showLoss(error) {
+  if (last?.live && last.ending && !error.status) {
+    note("connection");
+    offer({ can: [] });
+    return;
+  }
   const age = lastSeen ? ` These figures are from ${moment(lastSeen)}.` : "";
   if (error.status === 401) {
     setState(["Signed out", "bad"]);
@@ -68,12 +104,13 @@ export function showLoss(error) {
   } else if (error.status) {
     setState(["No status", "bad"]);
     note("connection", `${error.message}${age}`, "bad");
-  } else if (last?.live && ["closing", "stopped"].includes(last.state)) {
-    setState(["Finished", ""]);
-    note("connection", `The crawl has closed, and its log has the final report.${age}`);
+  } else if (last?.live) {
+    setState(["Lost", "bad"]);
+    const when = last.state === "closing" ? " while it was closing, so its last items may not be saved" : "";
+    note("connection", `The crawl was killed or went out of reach${when}. Still trying.${age}`, "bad");
   } else {
     setState(["Disconnected", "bad"]);
-    note("connection", `No answer: the crawl has ended or is out of reach. Still trying.${age}`, "warn");
+    note("connection", `The console has been closed or is out of reach. Still trying.${age}`, "warn");
   }
   setOffline(true);
 }

@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { wireControls } from "./controls.js";
 import { announce, byId, note } from "./dom.js";
 import { wireDraft } from "./draft.js";
+import { awaitEnding } from "./ending.js";
 import { showLoss, showStatus } from "./header.js";
 import { PANELS, showFigures } from "./overview.js";
 import { wirePicker } from "./picker.js";
@@ -16,16 +17,34 @@ const INTERVAL = { seen: 1500, unseen: 15_000 };
 
 let timer = null;
 let isPolling = false;
+let endedAt = -Infinity;
 
 const view = () => (["#new", "#rules"].includes(location.hash) ? location.hash.slice(1) : "overview");
 
 /** One route that fails leaves the others working, and is named. */
-async function refreshView(status) {
+async function refreshView(status, asked) {
   const jobs = status.can.includes("rules") ? { rules: loadRules() } : {};
-  if (view() === "overview") for (const [route, show] of Object.entries(PANELS)) jobs[route] = get(route).then((data) => (show(data), announce(route, data)));
+  if (view() === "overview") for (const [route, draw] of Object.entries(PANELS)) jobs[route] = get(route).then((data) => asked > endedAt && (draw(data), announce(route, data)));
   const results = await Promise.allSettled(Object.values(jobs));
   const faults = results.flatMap(({ reason }, at) => (reason ? [`${Object.keys(jobs)[at]} (${reason.message})`] : []));
-  note("connection", faults.length ? `Not up to date: ${faults.join(", ")}` : "", "warn");
+  note("connection", faults.length && asked > endedAt ? `Not up to date: ${faults.join(", ")}` : "", "warn");
+}
+
+function show(status, asked) {
+  showStatus(status, asked);
+  showFigures(status);
+  announce("status", status);
+}
+
+/** Every panel is filled, in sight or not, since there may be nobody left to ask. */
+function showAccount({ status, ...panels }) {
+  endedAt = performance.now();
+  note("connection");
+  show(status, endedAt);
+  for (const [route, data] of Object.entries(panels)) {
+    PANELS[route]?.(data);
+    announce(route, data);
+  }
 }
 
 async function poll() {
@@ -35,11 +54,10 @@ async function poll() {
   try {
     const asked = performance.now();
     const status = await get("status");
-    showStatus(status, asked);
-    showFigures(status);
-    announce("status", status);
+    if (asked > endedAt) show(status, asked);
+    if (status.live && !status.ending) awaitEnding(showAccount, poll);
     // A tab in the background needs only its title.
-    if (!document.hidden) await refreshView(status);
+    if (!document.hidden) await refreshView(status, asked);
   } catch (error) {
     showLoss(error);
   }

@@ -18,12 +18,13 @@ export function panel(id, draw) {
   // A row must not move from under a pointer that is about to click it.
   for (const type of ["pointermove", "pointerdown"]) node.addEventListener(type, () => (pointed = performance.now()));
 
-  function show(data) {
+  /** What is `final` is shown at once, since no later call would show it. */
+  function show(data, final = false) {
     latest = data;
     const key = JSON.stringify([data, node.clientWidth]);
-    const isHeld = key !== shown && shown !== undefined && isInUse(node);
+    const isHeld = !final && key !== shown && shown !== undefined && isInUse(node);
     (node.closest(".card") ?? node).classList.toggle("held", isHeld);
-    if (key === shown || isHeld || performance.now() - pointed < AIMING) return;
+    if (key === shown || isHeld || (!final && performance.now() - pointed < AIMING)) return;
     shown = key;
     node.replaceChildren(...[draw(data, node)].flat());
   }
