@@ -9,6 +9,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Self, TypeVar
 
+from scrapy import Spider
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, DontCloseSpider, NotConfigured
@@ -216,7 +217,9 @@ class HealthExtension:
             if accept:
                 run.remark = "This run was not accepted, since it is broken whatever the baseline."
             elif any(finding.broken and finding.change for finding in findings):
-                run.remark = f"If the change was meant, run `scrapy beans run {self._spider_argument()} --accept`."
+                assert self._crawler.spider is not None
+                target = _spider_argument(self._crawler.spider)
+                run.remark = f"If the change was meant, run `scrapy beans run {target} --accept`."
             return run
         if has_cut_list(tally):
             if accept:
@@ -235,28 +238,12 @@ class HealthExtension:
         self._state.is_broken = verdict == "broken"
         self._crawler.stats.set_value("beans/verdict", verdict)
 
-    def _spider_argument(self) -> str:
-        """What stands for this spider on a command line: its name, or the rule file that was run in its place."""
-        spider = self._crawler.spider
-        assert spider is not None
-        return shlex.quote(getattr(spider, "run_as", spider.name))
-
-    def _repair_advice(self) -> str:
-        """The values of the arguments are left out, since they may be secret."""
-        spider = self._crawler.spider
-        names = [name for name in spider.given_arguments if name[0] != "_"] if has_beans(spider) else []
-        arguments = "".join(f" -a {name}=..." for name in names)
-        target = self._spider_argument()
-        if self._crawler.settings["SPIDER_LOADER_CLASS"] is DummySpiderLoader and not hasattr(spider, "run_as"):
-            # This is `scrapy runspider`, whose spider no project may know by name.
-            target = shlex.quote(inspect.getfile(type(spider)))
-        return f"If the site was redesigned, run `scrapy beans repair {target}{arguments}`."
-
     def _announce(self, run: Run) -> None:
         crawler, is_broken = self._crawler, run.verdict == "broken"
         self._set_verdict(run.verdict)
         if is_broken and (registry := registry_of(crawler)) and self.keeper.can_help(registry.beans, run.findings):
-            run.remark = f"{self._repair_advice()} {run.remark}".rstrip()
+            assert crawler.spider is not None
+            run.remark = f"If the site was redesigned, run `{repair_command(crawler.spider)}`. {run.remark}".rstrip()
         self.health.save_pages(run.findings)
         self.health.archive.save_run(run)
         level = logging.ERROR if is_broken else logging.WARNING if run.findings else logging.INFO
@@ -265,3 +252,18 @@ class HealthExtension:
         if is_broken and not self._signalled:
             self._signalled = True
             crawler.signals.send_catch_log(signals.crawl_broken, report=report, spider=crawler.spider)
+
+
+def repair_command(spider: Spider) -> str:
+    """The values of the arguments are left out, since they may be secret."""
+    names = [name for name in spider.given_arguments if name[0] != "_"] if has_beans(spider) else []
+    target = _spider_argument(spider)
+    if spider.settings["SPIDER_LOADER_CLASS"] is DummySpiderLoader and not hasattr(spider, "run_as"):
+        # This is `scrapy runspider`, whose spider no project may know by name.
+        target = shlex.quote(inspect.getfile(type(spider)))
+    return f"scrapy beans repair {target}" + "".join(f" -a {name}=..." for name in names)
+
+
+def _spider_argument(spider: Spider) -> str:
+    """What stands for this spider on a command line: its name, or the rule file that was run in its place."""
+    return shlex.quote(getattr(spider, "run_as", spider.name))
