@@ -92,6 +92,8 @@ class LiveCrawl(CrawlView):
         overview, counts, assessment = await self._overview_if_any(), await self.counts(), await self.assess()
         progress, state = self._meter.read(), CrawlState.of(self._crawler)
         workers = overview.workers if overview else None
+        if workers and self._ending and not self._config.is_shared:
+            workers = 0
         rate = self.history.rate(counts["pages"]) if (workers or 0) > 1 else progress.pages_per_second
         return counts | {
             "spider": self.spider.name,

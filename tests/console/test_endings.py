@@ -113,7 +113,7 @@ def test_a_stopped_crawl_is_resumed_and_finishes(shop, project, open_console):
     shop.gate.set()
     expect(page.locator("#state")).to_have_text("Stopped")
     left = 12 - len(shop.site.hits)
-    expect(page.locator("#ending")).to_contain_text(f"The crawl was stopped with {left} pages left.")
+    expect(page.locator("#ending")).to_contain_text(f"The crawl was stopped with {left} pages left in its queue.")
     shown = tiles(page)
     assert (shown["Pages"], shown["Items"], shown["Failed"], shown["Queued"]) == (*reported(first.wait()), str(left))
     assert outside.get("status")["ending"] == {"kind": "stopped", "left": left, "why": None}
@@ -191,9 +191,10 @@ def test_many_tabs_all_learn_of_the_ending(shop, project, open_console):
         expect(popup.value.locator("#state")).to_have_text("Running")
     shop.gate.set()
     run.wait()
-    words = f"stopped with {12 - len(shop.site.hits)} pages left: the crawl reached CLOSESPIDER_ITEMCOUNT."
+    words = f"stopped with {12 - len(shop.site.hits)} pages left in its queue: the crawl reached CLOSESPIDER_ITEMCOUNT."
     for tab in tabs:
         expect(tab.locator("#ending")).to_contain_text(words)
+    expect(first.locator("#ending")).not_to_contain_text("worker")
 
 
 def test_a_plain_spider_shows_its_answers(shop, project, open_console):

@@ -56,7 +56,7 @@ const isDurable = ({ frontier }) => frontier && frontier !== "memory";
 function endingInWords(status) {
   const { ending, total, failed, workers } = status;
   const { pages, items } = total ?? status;
-  const left = ending.left ? ` with ${plural(ending.left, "page")} left` : "";
+  const left = ending.left ? ` with ${plural(ending.left, "page")} left in its queue` : "";
   const sentences = [
     `${ENDINGS[ending.kind][2]}${left}${ending.why ? `: ${ending.why}` : ""}.`,
     pages != null && ending.kind !== "lost" && `It read ${plural(pages, "page")} and gave ${plural(items, "item")}.`,
