@@ -79,7 +79,7 @@ def guard(access: Access) -> Middleware:
         try:
             _check_source(access, request)
             # The page's files hold nothing of the crawl, and a browser cannot send a header for them.
-            if request.match_info.route.name not in ("page", "static"):
+            if request.match_info.route.name not in ("page", "static", "frame"):
                 _check_token(access, _bearer(request))
             _check_body(request)
             response = await handler(request)
@@ -91,7 +91,9 @@ def guard(access: Access) -> Middleware:
             response = answer({"error": str(refusal), "line": refusal.line}, refusal.status)
         if response.status == 401:
             response.headers["WWW-Authenticate"] = "Bearer"
-        response.headers.update(HEADERS)
+        for name, value in HEADERS.items():
+            # The frame for a page's picture brings a policy of its own.
+            response.headers.setdefault(name, value)
         return response
 
     return guarded

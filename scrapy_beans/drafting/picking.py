@@ -1,0 +1,351 @@
+"""The fields that read what a user has pointed at. The real extraction has read a value with each."""
+
+import html
+import json
+import keyword
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import Any, cast
+
+from scrapy_beans.beans import Bean, Field, options_of
+from scrapy_beans.drafting.candidates import proposals_for
+from scrapy_beans.drafting.data_paths import step
+from scrapy_beans.drafting.element_values import element_candidates
+from scrapy_beans.drafting.outline import Element, Outline
+from scrapy_beans.drafting.proposals import Proposal, make_bean
+from scrapy_beans.drafting.rule_source import RuleWriter
+from scrapy_beans.drafting.selectors import Selector, SelectorSearch, ranked
+from scrapy_beans.drafting.source import class_options
+from scrapy_beans.drafting.values import Example, is_list, same, type_of, words_of
+from scrapy_beans.errors import BeansError
+from scrapy_beans.extraction.extract import read_offline
+from scrapy_beans.fields.derived import WholePage
+from scrapy_beans.fields.json import Json
+from scrapy_beans.fields.link import Image, Link
+from scrapy_beans.fields.text import Attr, Text
+from scrapy_beans.parsing.html import compile_css
+from scrapy_beans.parsing.json import compile_path
+from scrapy_beans.parsing.page import Page
+
+Keys = tuple[str | int, ...]
+"""The way from the top of a JSON reply to one of its values."""
+Maker = Callable[[Any], Field]
+
+_MOST_TRIED = 8
+_MOST_ATTRIBUTES = 3
+_ROWS_COMPARED = 50
+_READING_OPTIONS = ("decimal", "locale", "timezone")
+_NO_VALUES = re.compile(r"class|style|href|src|srcset|sizes|width|height|target|rel|loading|decoding|tabindex|on.*")
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    name: str
+    """A name for the field, which may be empty."""
+    rule: dict[str, Any]
+    """The field as a rule file has it."""
+    value: Any
+    rows: Sequence[Any] | None = None
+    """What it reads in each row, if it is relative to the row."""
+    elements: Sequence[Element] = ()
+    """Those that it reads, where they are known."""
+
+
+def json_values(data: Any) -> Iterator[tuple[Keys, Any]]:
+    """The data and everything in it, in the order of its text."""
+    pending: list[tuple[Keys, Any]] = [((), data)]
+    while pending:
+        yield (found := pending.pop())
+        keys, value = found
+        members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+        pending += reversed([((*keys, key), each) for key, each in members])
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value) if isinstance(value, bool | None) else str(value)
+
+
+class Picker:
+    """Proposes fields for `bean`. If that has `each`, they are relative to the row that holds the value."""
+
+    def __init__(self, page: Page, bean: type[Bean] | None = None) -> None:
+        self._page = page
+        self._each, self._until = (options_of(bean).each, options_of(bean).until) if bean else (None, None)
+        given = class_options(bean) if bean else {}
+        self._options = {name: given[name] for name in _READING_OPTIONS if name in given}
+
+    def for_element(self, element: Element) -> list[Choice]:
+        row, text = self._row_of(element), self._page._document.text(element.node)
+        choices = list(self._element_choices(element, row, text))
+        # A row that runs on through its siblings may have ended before the element.
+        return choices or (list(self._element_choices(element, None, text)) if row is not None else [])
+
+    def for_json(self, keys: Keys) -> list[Choice]:
+        way = [self._page._json()]
+        for key in keys:
+            way.append(way[-1][key])
+        if (value := way[-1]) is None or isinstance(value, dict | list):
+            return []
+        name = _field_name(next((key for key in reversed(keys) if isinstance(key, str)), ""))
+        rows = {id(each): index for index, each in enumerate(self._json_rows)}
+        depth = next((at for at, each in enumerate(way[:-1]) if id(each) in rows), None)
+        row, inner = (None, keys) if depth is None else (rows[id(way[depth])], keys[depth:])
+        found: list[Choice | None] = []
+        types = self._types(value if isinstance(value, bool) else str(value), name)
+        for type_ in types:
+            found.append(self._proved("Value", name, type_, Json(_path(inner)), row, value))
+        if any(isinstance(key, int) for key in inner):
+            field = Json(_path(inner, every=True))
+            found.append(_first(self._proved("All like this", name, _list(each), field, row, value) for each in types))
+        return [each for each in found if each]
+
+    def for_text(self, text: str) -> list[Choice]:
+        """For a value that was selected in the source, where it may be written with escapes."""
+        spellings = [html.unescape(text := text.strip().strip('"')), text]
+        with suppress(ValueError):
+            spellings.append(json.loads(f'"{text}"'))
+        if not self._page._is_markup:
+            scalars = (each for each in json_values(self._page._json()) if not isinstance(each[1], dict | list))
+            places = (keys for keys, value in scalars if json_text(value) in spellings)
+            return _distinct(choice for keys in islice(places, 3) for choice in self.for_json(keys))
+        found: list[Choice | None] = []
+        proposals = next(filter(None, (proposals_for(self._page, each) for each in dict.fromkeys(spellings))), [])
+        for each in {each.place: each for each in reversed(proposals[:_MOST_TRIED])}.values():
+            if isinstance(each.place, Element) and self._row_of(each.place) is not None:
+                found += reversed(self.for_element(each.place))
+            else:
+                label = "In the page's data" if each.source in ("schema", "data") else "In the page"
+                found.append(self._proved(label, _field_name(each.names), each.annotation, each.field, None))
+        return _distinct(each for each in reversed(found) if each)
+
+    @cached_property
+    def _json_rows(self) -> list[Any]:
+        if not self._each or not self._each.startswith("$"):
+            return []
+        found = compile_path(self._each).find(self._page._json())
+        return list(found[0] if len(found) == 1 and isinstance(found[0], list) else found)
+
+    @cached_property
+    def _rows(self) -> list[Element]:
+        if not self._each or self._each.startswith("$"):
+            return []
+        return self._matches(self._each, None)
+
+    def _matches(self, css: str, row: Element | None) -> list[Element]:
+        by_node = Outline.of(self._page).by_node
+        with suppress(BeansError):
+            nodes = compile_css(css).all(self._page._document, row.node if row else None)
+            return [by_node[each.mem_id] for each in nodes if not isinstance(each, str) and each.mem_id in by_node]
+        return []
+
+    def _row_of(self, element: Element) -> int | None:
+        for index, row in reversed(list(enumerate(self._rows))):
+            if row.number <= element.number and ((self._until and row.parent) or row).holds(element):
+                return index
+        return None
+
+    def _types(self, value: Any, name: str) -> list[type]:
+        type_ = type_of(value, name, self._page._lang)
+        # Another row's number may have a fraction.
+        return list(dict.fromkeys([type_, *[Decimal] * (type_ is int and bool(self._each)), str]))
+
+    def _element_choices(self, element: Element, row: int | None, text: str) -> Iterator[Choice]:
+        selectors = self._selectors(element, row, text)
+        name = _name_in(selectors[0] if selectors else "", element)
+        types = self._types(text, name)
+        read = partial(self._read, element, row, selectors)
+        found: list[Choice | None] = []
+        if text:
+            labelled = self._labelled(element, text) if row is None else None
+            plain = [_first(read("Text", name, each, Text, text) for each in types)]
+            plain += [read("Text", name, str, Text, text)] if plain[0] and "type" in plain[0].rule else []
+            # A label holds on other pages, where a position among like elements does not.
+            is_by_position = not selectors or ":nth-" in (selectors[0] or "")
+            found += [labelled, *plain] if is_by_position else [*plain, labelled]
+            if (own := self._page._document.text(element.node, False)) and own != text:
+                make, label = partial(Text, own=True), "Text without its inner parts"
+                found.append(_first(read(label, name, each, make, own) for each in self._types(own, name)))
+            found += self._lists(element, row, "All like this", name, types, Text, text)
+        if element.tag == "img":
+            found.append(read("Image", "image", str, Image))
+            found += self._lists(element, row, "All images like this", "images", [str], Image)[:1]
+        around = (element, *element.ancestors())
+        if link := next((each for each in around if each.tag in ("a", "link") and "href" in each.attributes), None):
+            if row is not None and not self._until and not self._rows[row].holds(link):
+                link = element
+            found.append(self._read(link, row, self._selectors(link, row, text), "Link", "link", str, Link))
+            found += self._lists(link, row, "All links like this", "links", [str], Link)[:1]
+        named = [(key, value) for key, value in element.attributes.items() if value and not _NO_VALUES.fullmatch(key)]
+        for key, value in sorted(named, key=lambda each: each[0] == "id")[:_MOST_ATTRIBUTES]:
+            attribute, label = partial(_attribute, key), f"Attribute {key}"
+            name = _field_name(key.removeprefix("data-"))
+            found.append(_first(read(label, name, each, attribute, value) for each in self._types(value, name)))
+        return iter(_distinct(each for each in found if each))
+
+    def _selectors(self, element: Element, row: int | None, text: str) -> list[str | None]:
+        """Those whose first match is this very element, best first. None stands for the row itself."""
+        search, scope = SelectorSearch.of(self._page), None if row is None else self._rows[row]
+        if scope is element:
+            return [None]
+        if scope is None:
+            found = [each.css for each in search.for_first(element, lambda each: each, text)]
+        else:
+            inside = (each for each in search.selectors(element, text) if _first_in(scope, each) is element)
+            found = [each.css for each in ranked(list(search.selectors(element, text) if self._until else inside))]
+            if self._until:
+                return [*found[:_MOST_TRIED]]
+        exact = (css for css in found[: 5 * _MOST_TRIED] if self._matches(css, scope)[:1] == [element])
+        best = list(islice(exact, 3))
+        if (path := _position(element, scope)) and self._matches(path, scope)[:1] == [element]:
+            best.append(path)
+        if scope is not None:
+            # A class that only some rows have, such as that of a sale, would leave the others empty.
+            best[:-1] = sorted(best[:-1], key=lambda css: -self._rows_with(css))
+        return [*best]
+
+    def _rows_with(self, css: str) -> int:
+        return sum(bool(self._matches(css, row)) for row in self._rows[:_ROWS_COMPARED])
+
+    def _read(
+        self,
+        element: Element,
+        row: int | None,
+        selectors: Sequence[str | None],
+        label: str,
+        name: str,
+        type_: type,
+        make: Maker,
+        wanted: Any = None,
+    ) -> Choice | None:
+        for css in selectors:
+            if choice := self._proved(label, name, type_, make(css), row, wanted):
+                in_rows = self._rows[:_ROWS_COMPARED] if row is not None and css else ()
+                others = [found for each in in_rows for found in self._matches(css or "", each)[:1]]
+                return replace(choice, elements=[element, *others])
+        return None
+
+    def _labelled(self, element: Element, text: str) -> Choice | None:
+        if len(text) > 200:
+            return None
+        example = Example(self._page, text, type_of(text, "", self._page._lang))
+        found = (each for each in element_candidates(example) if each.source == "label" and each.place is element)
+        for each in sorted(found, key=lambda each: -each.stability)[:2]:
+            label, name = f"Text beside “{each.names}”", _field_name(each.names)
+            type_ = self._types(text, name)[0]
+            if each.stability > 0.6 and (choice := self._proved(label, name, type_, each.field, None, text)):
+                return replace(choice, elements=[element])
+        return None
+
+    def _lists(
+        self,
+        element: Element,
+        row: int | None,
+        label: str,
+        name: str,
+        types: Sequence[type],
+        make: Maker,
+        wanted: Any = None,
+    ) -> list[Choice]:
+        """The best two lists of different lengths, of elements that stand in the page as this one does."""
+        search, scope = SelectorSearch.of(self._page), None if row is None else self._rows[row]
+        found: dict[int, Choice] = {}
+        selectors = chain(search.selectors(element, wanted or ""), search.in_columns(element))
+        several = [each for each in ranked(list(selectors)) if each.matches > 1]
+        alike = (each for each in several if all(_is_like(element, other) for other in each.elements[:500]))
+        for selector in islice(alike, _MOST_TRIED):
+            elements = self._matches(selector.css, scope)
+            if len(found) < 2 and len(elements) > 1 and len(elements) not in found and element in elements:
+                field = make(selector.css)
+                if choice := _first(self._proved(label, name, _list(each), field, row, wanted) for each in types):
+                    found[len(elements)] = replace(choice, elements=elements)
+        return list(found.values())
+
+    def _proved(
+        self, label: str, name: str, annotation: Any, field: Field, row: int | None, wanted: Any = None
+    ) -> Choice | None:
+        """The choice, if the field reads `wanted`, or with None any value, from the page or from that row."""
+        options = dict(self._options)
+        if row is not None:
+            options |= {"each": self._each, "until": self._until}
+        writer = RuleWriter({})
+        try:
+            bean = make_bean("Item", {"value": Proposal(annotation | None, field)}, **options)
+            outcome = read_offline(bean, self._page, None)
+            rule = writer.value(WholePage(field) if self._each and row is None else field)
+        except BeansError:
+            return None
+        values = [cast(Any, each).value for each in outcome.beans]
+        # Rows that hold no data, such as a table's heading, give no item.
+        is_in_step = row is None or len(values) == len(self._rows if self._page._is_markup else self._json_rows)
+        possible = values[row or 0 :][:1] if is_in_step else values
+        value = next((each for each in possible if _has(each, wanted)), None)
+        if value is None or outcome.problems:
+            return None
+        written = writer.annotation(annotation | None if None in values else annotation)
+        rule |= {} if written == "str" else {"type": written}
+        return Choice(label, name, rule, value, None if row is None else values)
+
+
+def _has(value: Any, wanted: Any) -> bool:
+    if is_list(value):
+        return any(_has(each, wanted) for each in value)
+    return value is not None and (wanted is None or same(value, wanted) or same(value, json_text(wanted)))
+
+
+def _first(choices: Iterable[Choice | None]) -> Choice | None:
+    return next(filter(None, choices), None)
+
+
+def _distinct(choices: Iterable[Choice]) -> list[Choice]:
+    unique: dict[str, Choice] = {}
+    for choice in choices:
+        unique.setdefault(repr(choice.rule), choice)
+    return list(unique.values())
+
+
+def _list(type_: Any) -> Any:
+    return list[type_]
+
+
+def _attribute(name: str, css: str | None) -> Field:
+    return cast(Field, Attr(css, name))
+
+
+def _path(keys: Keys, *, every: bool = False) -> str:
+    return "$" + "".join(step(key) if isinstance(key, str) else "[*]" if every else f"[{key}]" for key in keys)
+
+
+def _first_in(row: Element, selector: Selector) -> Element | None:
+    return next((each for each in selector.elements if each is not row and row.holds(each)), None)
+
+
+def _is_like(one: Element, other: Element) -> bool:
+    return [each.tag for each in (one, *one.ancestors())] == [each.tag for each in (other, *other.ancestors())]
+
+
+def _position(element: Element, row: Element | None) -> str:
+    """The selector that counts its way down from the row, or from the top of the page."""
+    steps = []
+    for each in (element, *element.ancestors()):
+        if each is row or each.parent is None:
+            break
+        tag = each.tag if re.fullmatch(r"[a-zA-Z][\w|-]*", each.tag) else "*"
+        is_only = tag != "*" and sum(other.tag == tag for other in each.parent.children) == 1
+        steps.append(tag if is_only else f"{tag}:nth-child({each.parent.children.index(each) + 1})")
+    return " > ".join(["" if row else ":root", *reversed(steps)]).strip()
+
+
+def _name_in(css: str | None, element: Element) -> str:
+    names = re.findall(r"[.#=]'?([^\W\d][\w-]*)", css or "")
+    return "title" if element.tag == "h1" else _field_name(names[-1] if names else "")
+
+
+def _field_name(text: str) -> str:
+    name = "_".join(words_of(text)[-3:])
+    return name if name.isidentifier() and not keyword.iskeyword(name) else ""
