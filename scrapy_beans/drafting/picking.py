@@ -21,7 +21,7 @@ from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.rule_source import RuleWriter
 from scrapy_beans.drafting.selectors import Selector, SelectorSearch, ranked
 from scrapy_beans.drafting.source import class_options
-from scrapy_beans.drafting.values import Example, is_list, same, type_of, words_of
+from scrapy_beans.drafting.values import Example, comparable, is_list, same, type_of, words_of
 from scrapy_beans.errors import BeansError
 from scrapy_beans.extraction.extract import read_offline
 from scrapy_beans.fields.derived import WholePage
@@ -114,6 +114,10 @@ class Picker:
             scalars = (each for each in json_values(self._page._json()) if not isinstance(each[1], dict | list))
             places = (keys for keys, value in scalars if json_text(value) in spellings)
             return _distinct(choice for keys in islice(places, 3) for choice in self.for_json(keys))
+        if (outline := Outline.of(self._page)).is_xml:
+            wanted = {comparable(each) for each in spellings} - {""}
+            elements = (each for each in outline.elements if wanted & {each.own, *_attribute_texts(each)})
+            return _distinct(choice for each in islice(elements, 2) for choice in self.for_element(each))
         found: list[Choice | None] = []
         proposals = next(filter(None, (proposals_for(self._page, each) for each in dict.fromkeys(spellings))), [])
         for each in {each.place: each for each in reversed(proposals[:_MOST_TRIED])}.values():
@@ -231,7 +235,7 @@ class Picker:
         return None
 
     def _labelled(self, element: Element, text: str) -> Choice | None:
-        if len(text) > 200:
+        if len(text) > 200 or self._page._document.is_xml:
             return None
         example = Example(self._page, text, type_of(text, "", self._page._lang))
         found = (each for each in element_candidates(example) if each.source == "label" and each.place is element)
@@ -315,6 +319,10 @@ def _list(type_: Any) -> Any:
 
 def _attribute(name: str, css: str | None) -> Field:
     return cast(Field, Attr(css, name))
+
+
+def _attribute_texts(element: Element) -> list[str]:
+    return [comparable(each or "") for each in element.attributes.values()]
 
 
 def _path(keys: Keys, *, every: bool = False) -> str:

@@ -81,7 +81,7 @@ def site(serve, other):
 def run(project, site):
     (project.root / "shop.yaml").write_text(RULES)
     run = project.write(site, SPIDER).start(
-        BEANS_LOOP=True, BEANS_LOOP_INTERVAL=60, BEANS_CONSOLE_PORT=0, BEANS_CONSOLE_TOKEN=TOKEN
+        BEANS_LOOP=True, BEANS_LOOP_INTERVAL=60, BEANS_CONSOLE_PORT=0, BEANS_CONSOLE_TOKEN=TOKEN, METAREFRESH_ENABLED=False
     )
     wait_for(lambda: site.hits or run.code is not None)
     return run
@@ -137,6 +137,7 @@ def test_values_are_picked_by_mouse_and_keyboard(run, site, open_console):
     expect(page.locator("#picker-count")).to_have_text("1 of 3,000")
     page.locator("#picker-previous").click()
     expect(page.locator("#picker-count")).to_have_text("3,000 of 3,000")
+    page.locator("#picker-source").evaluate("(box) => box.scrollIntoView()")
     expect(page.locator("#picker-source > div").last).to_be_in_viewport()
     page.get_by_label("Find in the page").fill("needle")
     page.get_by_role("button", name="Pick this").click()

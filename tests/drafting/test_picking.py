@@ -53,6 +53,7 @@ def test_a_field_for_rows_is_relative_and_fits_every_row():
 def test_xml_and_json_values_are_picked():
     assert picked(FEED, "title", 2)["Text"].value == "Two"
     assert picked(FEED, "dc|creator", 1, each="item")["Text"].rows == ["Ann", "Bo"]
+    assert picker(FEED)[0].for_text("Bo")[0].value == "Bo"
     whole, in_rows = picker(json.dumps(DATA))[0], picker(json.dumps(DATA), each="$.items")[0]
     assert [each.value for each in whole.for_json(("items", 1, "a b"))] == ["y", ["x", "y"]]
     assert in_rows.for_json(("items", 1, "new"))[0].rows == [True, False]
