@@ -144,9 +144,9 @@ class Picture:
         attributes = {name: value for name, value in given.items() if _ATTRIBUTES.fullmatch(name)}
         if tag == "style":
             self._add(parent, "style", attributes, text=clean_css(element.node.text()))
-        elif tag == "link" and given.get("rel", "").lower().split() == ["stylesheet"]:
-            if given.get("href") and (url := self._page._link(given["href"])):
-                self.sheets[self._add(parent, "style", attributes)] = url
+        is_sheet = tag == "link" and given.get("rel", "").lower().split() == ["stylesheet"] and given.get("href")
+        if is_sheet and (url := self._page._link(given["href"])):
+            self.sheets[self._add(parent, "style", attributes)] = url
         if tag in _UNSEEN or tag in ("style", "link"):
             return None
         if "style" in given:

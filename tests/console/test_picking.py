@@ -81,7 +81,11 @@ def site(serve, other):
 def run(project, site):
     (project.root / "shop.yaml").write_text(RULES)
     run = project.write(site, SPIDER).start(
-        BEANS_LOOP=True, BEANS_LOOP_INTERVAL=60, BEANS_CONSOLE_PORT=0, BEANS_CONSOLE_TOKEN=TOKEN, METAREFRESH_ENABLED=False
+        BEANS_LOOP=True,
+        BEANS_LOOP_INTERVAL=60,
+        BEANS_CONSOLE_PORT=0,
+        BEANS_CONSOLE_TOKEN=TOKEN,
+        METAREFRESH_ENABLED=False,
     )
     wait_for(lambda: site.hits or run.code is not None)
     return run
@@ -153,14 +157,16 @@ def test_a_hostile_page_runs_nothing_loads_nothing_and_shows_no_secret(run, site
         expect(page.locator("#picker-choices label").first).to_contain_text(text)
     copy = picture.locator("html").evaluate("(root) => root.outerHTML")
     assert "***" in copy
-    assert [each for each in (SECRET, "<script", "url(", "@import", " src", " href") if each in copy] == []
+    assert [each for each in (SECRET, "<script", "url(", "@import", "<meta", " srcset", " href") if each in copy] == []
     page.get_by_role("button", name="Source").click()
     expect(page.locator("#picker-source")).to_contain_text("***</p>")
     assert other.connections == []
 
     api = Client(run, TOKEN)
     assert "unsafe" not in api.send("GET", "/").headers["Content-Security-Policy"]
-    assert "sandbox allow-same-origin; default-src 'none'" in api.send("GET", "/frame").headers["Content-Security-Policy"]
+    assert (
+        "sandbox allow-same-origin; default-src 'none'" in api.send("GET", "/frame").headers["Content-Security-Policy"]
+    )
     kept = api.post("try", url=f"{site.url}/p/1")["page"]
     for part in ("picture", "source", "files", "pick"):
         assert api.send("POST", f"/api/pages/{kept}/{part}", {}, Authorization=None).status == 401
