@@ -7,7 +7,8 @@ from tests.console.api_client import Client
 from tests.support.browser import QUIET
 from tests.support.servers import program
 
-REFUSAL_OR_SILENCE = r"status of (40[019]|502)|ERR_CONNECTION_|ERR_EMPTY"
+# Playwright's own scripts are blocked in the frame of a page's picture.
+REFUSAL_OR_SILENCE = r"status of (40[019]|502)|ERR_CONNECTION_|ERR_EMPTY|Blocked script execution in '[^']*/frame'"
 
 
 @pytest.fixture
