@@ -2,7 +2,7 @@
 
 import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from contextlib import AbstractContextManager, nullcontext
 
 from scrapy import Spider
@@ -43,6 +43,7 @@ class RunCommand(BaseRunSpiderCommand):
         parser.add_argument(
             "--offline", action="store_true", help="make no request: read the pages that BEANS_REVALIDATE has kept"
         )
+        parser.add_argument("--for-console", action="store_true", help=SUPPRESS)
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
@@ -54,18 +55,32 @@ class RunCommand(BaseRunSpiderCommand):
         # Scrapy imports the spiders next, where a bad declaration would be a traceback.
         self._spider = find_spider(self.settings, opts.name, opts.spargs)
         settings = spider_settings(self.settings, self._spider)
+        if opts.for_console and not _has_addon(self._spider, settings):
+            raise SettingsError(
+                f"To run from the console, {self._spider.name!r} needs the add-on. "
+                'Set ADDONS = {"scrapy_beans.Addon": 0}.'
+            )
         if settings.getbool("BEANS_OFFLINE") and not _has_addon(self._spider, settings):
             raise SettingsError(
                 f"An offline run needs the add-on, without which {self._spider.name!r} would send its requests. "
                 'Set ADDONS = {"scrapy_beans.Addon": 0}.'
             )
         self._is_live = not opts.pdb and _has_terminal(settings)
-        if self._is_live and not settings["LOG_FILE"]:
+        if (self._is_live or opts.for_console) and not settings["LOG_FILE"]:
             self.settings.set("LOG_LEVEL", "INFO", priority="command")
 
     def run(self, args: list[str], opts: Namespace) -> None:
+        if opts.for_console:
+            from scrapy_beans.console.runs.child import Child
+
+            with Child() as child:
+                self._crawl(child.adopt(self._spider), opts)
+        else:
+            self._crawl(self._spider, opts)
+
+    def _crawl(self, spider: type[Spider], opts: Namespace) -> None:
         assert self.crawler_process is not None
-        crawler = self.crawler_process.create_crawler(self._spider)
+        crawler = self.crawler_process.create_crawler(spider)
         ending = ExitStatus(crawler)
         with self._display(crawler):
             ending.watch(self.crawler_process.crawl(crawler, **opts.spargs))

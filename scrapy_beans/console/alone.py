@@ -1,6 +1,7 @@
 """The console in a process of its own."""
 
 import asyncio
+import sys
 from contextlib import closing, suppress
 
 from scrapy_beans.console.access import Access
@@ -25,6 +26,10 @@ async def serve(invocation: Invocation, target: str | None) -> None:
             await server.start()
             await asyncio.Event().wait()
         finally:
+            if workspace.process:
+                print("Stopping the crawl. Press Ctrl-C again to kill it.", file=sys.stderr, flush=True)
+                with suppress(asyncio.CancelledError):
+                    await workspace.process.stop()
             await server.stop()
             with suppress(TimeoutError):
                 await asyncio.wait_for(all_closed(), SECONDS_FOR_DRY_RUNS)

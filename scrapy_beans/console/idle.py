@@ -15,8 +15,6 @@ from scrapy_beans.console.view import Assessment, CrawlView, Data
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, FrontierError
 from scrapy_beans.frontier.store import Overview
-from scrapy_beans.monitoring.fields import Schema
-from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.starts import entry_requests
 
 if TYPE_CHECKING:
@@ -50,6 +48,9 @@ class IdleView(CrawlView):
     async def items(self) -> list[Data]:
         return list(self._final.get("items", ()))
 
+    async def proxies(self) -> list[Data]:
+        return list(self._final.get("proxies", ()))
+
     @property
     def _final(self) -> Mapping[str, Any]:
         return self._workspace.final_views()
@@ -74,13 +75,18 @@ class IdleStoredCrawl(IdleView, StoredCrawl):
 
 
 class IdleMemoryCrawl(IdleView):
-    """Also stands for no spider at all."""
+    """Also stands for a JOBDIR that has no crawl yet, and for no spider at all."""
+
+    def __init__(self, spider: Spider, workspace: "Workspace") -> None:
+        super().__init__(spider, workspace)
+        for point in self._final.get("history", ()):
+            self.history.append(point)
 
     def can(self) -> list[str]:
         return ["rules"] * bool(rule_names(self.spider)) + self._own_actions()
 
     def store(self) -> Any:
-        raise FrontierError("A frontier in memory is there only while its crawl runs.")
+        raise FrontierError("No crawl is stored, and none is running.")
 
     async def add_starts(self, requests: list[Request]) -> None:
         self.store()
@@ -103,8 +109,7 @@ class IdleMemoryCrawl(IdleView):
         """The findings of the spider's last run, wherever that was started."""
         if not isinstance(self.spider, BeanSpider) or not (runs := await self.runs()):
             return Assessment()
-        schema, tally = Schema.of(self.spider.bean_registry.beans), self._final.get("tally")
-        return Assessment(schema, Tally.from_data(tally) if tally else Tally(), runs[-1].findings, runs[-1].verdict)
+        return Assessment(findings=runs[-1].findings, verdict=runs[-1].verdict)
 
     async def health(self) -> Data:
         return self._final.get("health") or await super().health()

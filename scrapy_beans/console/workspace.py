@@ -17,16 +17,23 @@ from scrapy_beans.config import Config
 from scrapy_beans.console.context import ApiContext
 from scrapy_beans.console.idle import IdleMemoryCrawl, IdleStoredCrawl, IdleView
 from scrapy_beans.console.json_api import ApiError
+from scrapy_beans.console.runs.parent import CrawlProcess
+from scrapy_beans.console.runs.records import RunRecord, prune
 from scrapy_beans.crawling.rule_files.loader import load_registry
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.drafting.site_job import DraftSpider
 from scrapy_beans.dryrun.alone import open_alone
-from scrapy_beans.errors import BeansError
+from scrapy_beans.errors import BeansError, FrontierError
+from scrapy_beans.frontier.disk.database import FILE_NAME
 from scrapy_beans.rules import read_rules
 
-BOUNDS = "scrapy_beans.console.bounds.DryRunBoundsMiddleware"
+MIDDLEWARES = {
+    "scrapy_beans.console.bounds.DryRunBoundsMiddleware": 40,
+    "scrapy_beans.dryrun.isolation.SignOutMiddleware": 996,
+}
 BYTES_LOOKED_AT = 64 * 1024
 
+_NONE_OPEN = "No crawl is open. Draft one, or open a rule file."
 _FILE_NAME = re.compile(r"(?i)(?!(con|prn|aux|nul|com\d|lpt\d)\.)\w[\w .-]{0,79}\.(ya?ml|json)")
 _BEANS_KEY = re.compile(rb'(?m)^beans *:|"beans"\s*:\s*\{')
 
@@ -52,6 +59,9 @@ class Workspace:
         self._invocation = invocation
         self.context: ApiContext | None = None
         """Is given each new view."""
+        self.process: CrawlProcess | None = None
+        self.last_run: RunRecord | None = None
+        """The last that this console ran of the open spider, once it has ended."""
         self._show(target)
 
     def choices(self) -> list[str]:
@@ -60,11 +70,13 @@ class Workspace:
         return list(dict.fromkeys([*self._invocation.spiders, *files, *filter(None, [self.target])]))
 
     def open(self, name: str) -> None:
+        self._require_idle()
         if name not in (choices := self.choices()):
             raise ApiError(404, f"This folder has no crawl {name!r:.200}. It has: {', '.join(choices) or 'none'}.")
-        self._show(name)
+        self._switch(name)
 
     async def create(self, name: str, text: str) -> str:
+        self._require_idle()
         if not _FILE_NAME.fullmatch(name):
             raise ApiError(
                 400, f"{name!r:.200} cannot name a rule file. Use letters, digits, - and _, and end it in .yaml."
@@ -82,32 +94,80 @@ class Workspace:
         except OSError as error:
             raise ApiError(400, f"{name} cannot be written in {Path.cwd()}: {error.strerror}.") from None
         try:
-            self._show(name)
+            self._switch(name)
         except BeansError:
             path.unlink()
             raise
         return name
 
     def refresh(self) -> None:
-        """Take the rule files as they are saved now. While one is bad, the editor must stay to mend it."""
-        if (saved := self._saved_rules()) != self._rules_seen:
-            self._rules_seen = saved
-            with suppress(BeansError):
-                self._show(self.target)
+        """Take the rule files as they are saved now, and a JOBDIR that a crawl has made since."""
+        if self.process is None and (files := self._files()) != self._files_seen:
+            self._files_seen = files
+            self._show_again()
 
     def actions(self) -> list[str]:
-        return ["draft"]
+        return ["draft", "run"] * (self.process is None) + ["download"] * bool(self.datasets)
+
+    def run(self) -> None:
+        self._require_idle()
+        if self.target is None:
+            raise ApiError(409, _NONE_OPEN)
+        try:
+            record = RunRecord.begin(self.view.spider.name)
+            self.process = CrawlProcess(record, [*self._invocation.run_options, "--", self.target], self._run_ended)
+        except OSError as error:
+            raise ApiError(500, f"The crawl cannot be started: {error}.") from None
+        self.last_run = None
+        self._show_again()
+
+    async def can_resume(self) -> bool:
+        if self.process is None:
+            with suppress(FrontierError):
+                overview = await self.view.overview()
+                return bool(overview.lanes or overview.starts)
+        return False
 
     def final_views(self) -> Mapping[str, Any]:
-        return {}
+        return self.last_run.account if self.last_run else {}
 
     def dry_crawler(self, spider_needed: bool) -> AbstractAsyncContextManager[Crawler]:
         given = self._invocation
         if not spider_needed:
             return open_alone(given.draft_settings, DraftSpider, {})
         if self.target is None:
-            raise ApiError(409, "No crawl is open. Draft one, or open a rule file.")
-        return open_alone(given.settings, given.find(self.target), given.arguments, middlewares={BOUNDS: 40})
+            raise ApiError(409, _NONE_OPEN)
+        return open_alone(given.settings, given.find(self.target), given.arguments, middlewares=MIDDLEWARES)
+
+    def _require_idle(self) -> None:
+        if self.process:
+            raise ApiError(409, "A crawl is running. Stop it first, or wait for its end.")
+
+    def _run_ended(self) -> None:
+        assert self.process is not None
+        self.last_run, self.process = RunRecord(self.process.record.folder), None
+        prune(self.view.spider.name)
+        self._show_again()
+
+    def _switch(self, target: str) -> None:
+        self._require_idle()
+        last_run, self.last_run = self.last_run, None
+        try:
+            self._show(target)
+        except BeansError:
+            self.last_run = last_run
+            raise
+
+    def _show_again(self) -> None:
+        """While a rule file is bad the view stays, since its editor can mend it."""
+        with suppress(BeansError):
+            self._show(self.target)
+        self._list_datasets()
+
+    def _list_datasets(self) -> None:
+        records = RunRecord.all(self.view.spider.name) if self.target else []
+        running = self.process.record if self.process else None
+        self.datasets = [record for record in records if record != running and record.count]
 
     def _show(self, target: str | None) -> None:
         """The spider is made for its rules and hosts, and never opened."""
@@ -115,16 +175,24 @@ class Workspace:
         crawler = Crawler(given.find(target) if target else Spider, given.settings)
         crawler.stats = MemoryStatsCollector(crawler)
         crawler.spider = crawler.spidercls.from_crawler(crawler, **given.arguments if target else {"name": "new crawl"})
-        is_stored = target and Config.from_settings(crawler.settings).is_durable
+        is_stored = target and _has_stored_crawl(crawler.settings)
         self.view: IdleView = (IdleStoredCrawl if is_stored else IdleMemoryCrawl)(crawler.spider, self)
-        self.target, self._rules_seen = target, self._saved_rules()
+        self.target, self._files_seen = target, self._files()
+        self._list_datasets()
         if self.context:
             self.context.crawl = self.view
 
-    def _saved_rules(self) -> list[bytes]:
+    def _files(self) -> tuple[list[bytes], bool]:
         spider = self.view.spider
         files = spider.rule_loader.files.values() if isinstance(spider, BeanSpider) else ()
-        return [file.snapshot().source for file in files]
+        return [file.snapshot().source for file in files], _has_stored_crawl(spider.settings)
+
+
+def _has_stored_crawl(settings: Settings) -> bool:
+    config = Config.from_settings(settings)
+    if config.frontier == "disk" and settings["JOBDIR"]:
+        return Path(settings["JOBDIR"], FILE_NAME).exists()
+    return config.is_durable
 
 
 def _is_rule_file(path: Path) -> bool:
