@@ -82,8 +82,8 @@ class RepairCommand(ScrapyCommand):
         """Only the diff goes to standard output, so that it can be saved as a patch."""
         for note in result.notes:
             _say(f"Note: {note}")
-        for name, evidence in result.evidence.items():
-            _say(f"Repair for {name}: {evidence}")
+        for name, mended in result.found.items():
+            _say(f"Repair for {name}: {mended.evidence}")
         for name, reason in result.faults.items():
             _say(f"NOT MENDED {name}: {reason}")
         print(result.edits.diff(), end="", flush=True)

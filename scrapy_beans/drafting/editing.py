@@ -5,6 +5,7 @@ import difflib
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from scrapy_beans.beans import Bean, Options, fields_of, options_of
 from scrapy_beans.drafting.edited_file import Change, EditedFile, lines_of
 from scrapy_beans.drafting.python_edits import PythonFile
 from scrapy_beans.drafting.rule_edits import EditedRuleFile
+from scrapy_beans.drafting.rule_source import RuleWriter, inline
 from scrapy_beans.drafting.source import annotation_of, beans_in, class_options, expression, same
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.runtime.atomic_write import write_whole
@@ -29,6 +31,8 @@ class Edits:
     refused: dict[str, str]
     """For each place that cannot be edited, why not and what to write there."""
     files: list[EditedFile]
+    spellings: dict[str, tuple[str, str]] = dataclasses.field(default_factory=dict)
+    """For each changed place, its old and its new value in the words of its file."""
 
     @property
     def paths(self) -> list[Path]:
@@ -77,6 +81,7 @@ def plan_edits(
     pairs = _pairs(mended, beans)
     files: dict[Path, EditedFile] = {}
     changed, refused = [], {}
+    spellings: dict[str, tuple[str, str]] = {}
     done: set[tuple[type, str]] = set()
     for bean, new in pairs:
         for name in _differences(bean, new):
@@ -84,8 +89,8 @@ def plan_edits(
             change = Change(owner, name.removesuffix("="), name.endswith("="), _value(bean, name), _value(new, name))
             try:
                 _check_not_shared(owner, name, change.new, pairs)
+                path, is_rule_file = _file_of(owner, rule_files)
                 if (owner, name) not in done:
-                    path, is_rule_file = _file_of(owner, rule_files)
                     if (real := path.resolve()) not in files:
                         files[real] = (
                             EditedRuleFile(path, variables or {}, registry or {}) if is_rule_file else PythonFile(path)
@@ -93,9 +98,18 @@ def plan_edits(
                     files[real].apply(change)
                     done.add((owner, name))
                 changed.append(place)
+                spellings[place] = _spelt(change.old, is_rule_file), _spelt(change.new, is_rule_file)
             except DeclarationError as error:
                 refused[place] = f"{error} Change it by hand, to {expression(change.new)}."
-    return Edits([*dict.fromkeys(changed)], refused, [file for file in files.values() if file.content != file.original])
+    edited = [file for file in files.values() if file.content != file.original]
+    return Edits([*dict.fromkeys(changed)], refused, edited, spellings)
+
+
+def _spelt(value: Any, is_rule_file: bool) -> str:
+    with suppress(DeclarationError):
+        if is_rule_file:
+            return inline(RuleWriter({}).value(value))
+    return expression(value)
 
 
 def _pairs(mended: Mapping[type[Bean], type[Bean]], beans: Iterable[type[Bean]]) -> _Pairs:

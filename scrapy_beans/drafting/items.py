@@ -54,7 +54,7 @@ def draft(pages: Sequence[Any], examples: Sequence[Mapping[str, Any]] | None = N
     from scrapy_beans.drafting.propose import propose
     from scrapy_beans.rules.fields import TYPES
 
-    _check_name(name, "the bean", reserved=TYPES)
+    check_name(name, "the bean", reserved=TYPES)
     read = _pages(pages)
     shown = [(page, values) for page, values in zip(read, _examples(examples, len(read)), strict=True) if values]
     if not shown:
@@ -94,7 +94,7 @@ def _examples(examples: object, count: int) -> list[Mapping[str, Any]]:
         )
     for values in examples:
         for field, value in values.items():
-            _check_name(field, "a field", reserved=HOOKS)
+            check_name(field, "a field", reserved=HOOKS)
             for each in () if value is None else value if isinstance(value, list | tuple) else (value,):
                 _check_value(field, each)
             if all(other.get(field) in (None, [], ()) for other in examples):
@@ -115,7 +115,7 @@ def _check_value(field: str, value: object) -> None:
         raise ValueError(f"{field}: {value} is not a number that a page can show. Give the page's text.")
 
 
-def _check_name(name: object, what: str, *, reserved: Iterable[str]) -> None:
+def check_name(name: object, what: str, *, reserved: Iterable[str]) -> None:
     """The names are written into Python or a rule file, so they have to suit both."""
     if not isinstance(name, str):
         raise TypeError(f"{name!r} cannot name {what}. Pass a str.")

@@ -1,8 +1,9 @@
 """Going through a bean, its class options and the beans in it, and putting mended fields in their place."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import MISSING, replace
+from functools import partial
 from typing import Any
 
 from scrapy_beans.beans import Bean, Field, Kind, Shape, fields_of, options_of, shape_of
@@ -12,7 +13,7 @@ from scrapy_beans.beans.pager import Pager
 from scrapy_beans.drafting.mending_fields import FieldMender, shown
 from scrapy_beans.drafting.mending_lists import mend_next, mend_rows, next_url, turns_page
 from scrapy_beans.drafting.parts import PairedParts, Part, changed, only_reading
-from scrapy_beans.drafting.proposals import Proposal, make_bean
+from scrapy_beans.drafting.proposals import Mended, PageValues, Proposal, make_bean
 from scrapy_beans.drafting.values import same
 from scrapy_beans.errors import ReadError
 from scrapy_beans.extraction import Page
@@ -28,6 +29,7 @@ from scrapy_beans.fields.text import Attr, Exists, Html, Nested, Text
 from scrapy_beans.paging.pagers import NextLink
 from scrapy_beans.rules.fields import GIVEN
 
+_MOST_VALUES = 5
 _BY_HAND = "Look at today's page with `scrapy beans try`, and correct it by hand."
 _REDRAFT = "If the page still shows the value, give it to `scrapy beans draft`. If not, remove the field."
 
@@ -121,8 +123,10 @@ class BeanMender:
                 self.reasons[key] = f"It selects nothing, and no elements of today hold the old values. {_BY_HAND}"
             return old, rows
         new = _with_options_of(old, found.field)
-        self.found[key] = replace(found, field=new)
-        return new, parts.inside(old, new, options, many)
+        mended = parts.inside(old, new, options, many)
+        values = _values(parts.whole_pages(), partial(_count, rows), partial(_count, mended))
+        self.found[key] = Mended(found.annotation, new, found.evidence, values)
+        return new, mended
 
     def _mend_field(
         self, key: str, old: Field, shape: Shape, parts: PairedParts, is_required: bool = False
@@ -154,7 +158,8 @@ class BeanMender:
                 continue
             if not mender.keeps_what_works(place) or (isinstance(old, First) and mender.has_only_gaps):
                 new = _as_alternative(old, new)
-            self.found[key] = Proposal(shape.type, new, f"{fault} today, and {place.evidence}")
+            values = _values(parts, partial(Part.read, proposal=probe), partial(Part.read, proposal=_probe(new, shape)))
+            self.found[key] = Mended(shape.type, new, f"{fault} today, and {place.evidence}", values)
             return new
         was = shown(next(iter(mender.had.values())))
         reason = f"It read {was}, and today {fault}. No place on today's pages is sure to hold the value. {_REDRAFT}"
@@ -198,7 +203,8 @@ class BeanMender:
             if not any(part and next_url(old, part) for part in earlier):
                 return None
             if found := mend_next(old, pages):
-                self.found["next="] = found
+                values = _values(pages, partial(next_url, old), partial(next_url, found.field))
+                self.found["next="] = Mended(found.annotation, found.field, found.evidence, values)
                 return found.field
             if not any(next_url(old, today) for today in pages.after):
                 self.reasons["next="] = f"It finds no next page, and nothing on today's pages names one. {_BY_HAND}"
@@ -239,6 +245,20 @@ class BeanMender:
             if (problem.bean, problem.field) not in known:
                 key = problem.field if problem.bean == bean.__name__ else f"{problem.bean}.{problem.field}"
                 self.reasons.setdefault(key, f"{problem.message} {_BY_HAND}")
+
+
+def _values(parts: PairedParts, old: Callable[[Part], Any], new: Callable[[Part], Any]) -> tuple[PageValues, ...]:
+    """A few of today's parts. Those on which the repair makes a difference come first, and of those the kept ones."""
+    values = []
+    for part in parts.after:
+        earlier = parts.pairs.get(part)
+        values.append(PageValues(part.rows.page.url, bool(earlier), earlier and old(earlier), old(part), new(part)))
+    return tuple(sorted(values, key=lambda each: (each.broken == each.mended, not each.is_kept))[:_MOST_VALUES])
+
+
+def _count(rows: PairedParts, whole: Part) -> str:
+    count = sum(row.rows.page is whole.rows.page for row in (*rows.before, *rows.after))
+    return f"{count} row{'s' * (count != 1)}"
 
 
 def _problems(bean: type[Bean], page: Page) -> Sequence[Any]:

@@ -3,7 +3,7 @@
 import types
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from scrapy_beans.beans import Bean, Field
 from scrapy_beans.errors import DeclarationError
@@ -42,6 +42,23 @@ class Candidate(Proposal):
     """The element or the path that holds the value. Several candidates may read the same one."""
     names: str = ""
     """The names that lead to the value, to compare with the field's own."""
+
+
+class PageValues(NamedTuple):
+    """What a field read on a page's kept copy, and what it and its repair read there today."""
+
+    url: str
+    is_kept: bool
+    before: Any
+    broken: Any
+    mended: Any
+
+
+@dataclass(frozen=True)
+class Mended(Proposal):
+    """A proposal that takes the place of a broken field."""
+
+    pages: tuple[PageValues, ...] = ()
 
 
 def make_bean(name: str, fields: Mapping[str, Proposal], base: type[Bean] = Bean, /, **options: Any) -> type[Bean]:

@@ -1,8 +1,10 @@
 """Repairing all of a spider's beans, from the pages that its runs have kept."""
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from functools import partial
+from typing import Any, cast
 
 from scrapy.crawler import Crawler
 
@@ -11,6 +13,7 @@ from scrapy_beans.crawling.registry import routed_url
 from scrapy_beans.crawling.rule_files.loader import load_registry
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.drafting.editing import Edits, plan_edits
+from scrapy_beans.drafting.proposals import Proposal
 from scrapy_beans.drafting.repairs import repair
 from scrapy_beans.drafting.result import Draft
 from scrapy_beans.dryrun.reading import try_bean
@@ -19,15 +22,15 @@ from scrapy_beans.extraction.bean_reader import nested_readers
 from scrapy_beans.fields.given import Carried
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.fields import Schema
-from scrapy_beans.monitoring.kept_pages import field_of, fields_on_page, kept_pages
+from scrapy_beans.monitoring.kept_pages import PageKeeper, field_of, fields_on_page, kept_pages
 from scrapy_beans.monitoring.verdict import Finding
 
 
 @dataclass(frozen=True)
 class SpiderRepair:
     edits: Edits
-    evidence: dict[str, str]
-    """For each field that `edits` changes, why the change is believed."""
+    found: dict[str, Proposal]
+    """Each field that `edits` changes, with its evidence."""
     faults: dict[str, str]
     """For each field or bean that could not be checked or mended, why not and what to do."""
     notes: list[str]
@@ -35,15 +38,27 @@ class SpiderRepair:
     """How many of today's pages were read."""
 
 
-async def repair_spider(crawler: Crawler, archive: Archive) -> SpiderRepair:
-    """A job for `run_alone`. It plans the edits, and writes nothing."""
+@dataclass(frozen=True)
+class RunningCrawl:
+    """What a crawl that is under way knows, and its archive does not yet."""
+
+    findings: Sequence[Finding]
+    keeper: PageKeeper
+    request_meta: Mapping[str, Any]
+
+
+async def repair_spider(crawler: Crawler, archive: Archive, running: RunningCrawl | None = None) -> SpiderRepair:
+    """Plan the edits, and write nothing. The pages are compared on a thread, so that a running crawl goes on."""
     spider = cast(BeanSpider, crawler.spider)
-    findings = [finding for run in archive.runs()[-1:] for finding in run.findings if finding.broken]
-    beans = [BeanPages(bean, kept_pages(archive, bean.__name__)) for bean in spider.bean_registry.beans]
-    await Refetcher(crawler, [each for each in beans if each.kept]).fetch(findings)
+    known = running.findings if running else [finding for run in archive.runs()[-1:] for finding in run.findings]
+    findings = [finding for finding in known if finding.broken]
+    kept = running.keeper.pages_of if running else partial(kept_pages, archive)
+    beans = [BeanPages(bean, kept(bean.__name__)) for bean in spider.bean_registry.beans]
+    crawl_meta = running.request_meta if running else None
+    await Refetcher(crawler, [each for each in beans if each.kept], crawl_meta).fetch(findings)
 
     mended: dict[type[Bean], type[Bean]] = {}
-    evidence: dict[str, str] = {}
+    found: dict[str, Proposal] = {}
     faults: dict[str, str] = {}
     notes: list[str] = []
     for pages in beans:
@@ -59,19 +74,19 @@ async def repair_spider(crawler: Crawler, archive: Archive) -> SpiderRepair:
         else:
             notes += [f"{failure} Other pages of {name} were used." for failure in pages.failures[:1]]
             # Of two kept pages with one URL, the newer comes first, and `repair` pairs the last.
-            draft = repair(bean, [page.page() for page in reversed(pages.kept)], pages.today)
+            draft = await asyncio.to_thread(repair, bean, [page.page() for page in reversed(pages.kept)], pages.today)
             if draft.found:
                 mended[bean] = draft.bean
-            evidence |= {_full_name(bean, key): each.evidence for key, each in draft.found.items()}
+            found |= {_full_name(bean, key): each for key, each in draft.found.items()}
             faults |= {_full_name(bean, key): reason for key, reason in draft.reasons.items()}
-            faults |= await _still_broken(crawler, pages, draft, reported - evidence.keys() - faults.keys())
+            faults |= await _still_broken(crawler, pages, draft, reported - found.keys() - faults.keys(), crawl_meta)
 
-    edits = _plan(spider, mended)
+    edits = await asyncio.to_thread(_plan, spider, mended)
     faults |= {place.removesuffix("="): reason for place, reason in edits.refused.items()}
-    evidence = {name: text for name, text in evidence.items() if name not in faults}
-    if not (faults or evidence):
+    found = {name: each for name, each in found.items() if name not in faults}
+    if not (faults or found):
         notes += _other_faults(spider, findings)
-    return SpiderRepair(edits, evidence, faults, notes, len({page.url for each in beans for page in each.today}))
+    return SpiderRepair(edits, found, faults, notes, len({page.url for each in beans for page in each.today}))
 
 
 def _full_name(bean: type[Bean], key: str) -> str:
@@ -86,7 +101,9 @@ def _why_no_pages(pages: BeanPages) -> str:
     )
 
 
-async def _still_broken(crawler: Crawler, pages: BeanPages, draft: Draft, fields: set[str]) -> dict[str, str]:
+async def _still_broken(
+    crawler: Crawler, pages: BeanPages, draft: Draft, fields: set[str], crawl_meta: Mapping[str, Any] | None
+) -> dict[str, str]:
     """Those of the fields that the last run reported, and `repair` passed over, which have no value today either."""
     registry = cast(BeanSpider, crawler.spider).bean_registry
     read: set[str] = set()
@@ -94,7 +111,7 @@ async def _still_broken(crawler: Crawler, pages: BeanPages, draft: Draft, fields
         if not fields:
             break
         route = registry.routes(routed_url(response), pages.bean)[0]._replace(bean=draft.bean)
-        outcome = (await try_bean(crawler, registry, route, response)).outcome
+        outcome = (await try_bean(crawler, registry, route, response, crawl_meta)).outcome
         for name in sorted(fields):
             gaps = [gap for place, gap, _ in outcome.gaps if str(place) == name]
             if outcome.reads.get(name.partition(".")[0], 0) > len(gaps):

@@ -1,9 +1,10 @@
 """Today's pages for a repair: those that were kept, fetched again, and others in the place of any that are gone."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -49,10 +50,17 @@ class BeanPages:
 class Refetcher:
     """Asks only for kept pages, pages that the last run reported, starts, and links that the beans follow."""
 
-    def __init__(self, crawler: Crawler, beans: Sequence[BeanPages]) -> None:
+    def __init__(
+        self, crawler: Crawler, beans: Sequence[BeanPages], crawl_meta: Mapping[str, Any] | None = None
+    ) -> None:
+        """Beside a running crawl, `crawl_meta` goes on every request."""
         assert isinstance(crawler.spider, BeanSpider)
         self._crawler, self._spider, self._registry = crawler, crawler.spider, crawler.spider.bean_registry
         self._beans = {each.bean: each for each in beans}
+        # A cache would answer with the pages from before the redesign.
+        self._meta = {"dont_cache": True, **(crawl_meta or {})}
+        # A start that is taken from a running crawl's generator would be lost to it.
+        self._may_take_starts = crawl_meta is None or not isinstance(self._spider.start_urls, Iterator)
         self._downloads: dict[str, asyncio.Task[Response]] = {}
         self._unread: list[tuple[type[Bean], Response]] = []
 
@@ -66,7 +74,7 @@ class Refetcher:
             for url in self._reported(each.bean, findings):
                 await self._fetch(url, each.bean)
         await self._follow_links()
-        if self._is_short:
+        if self._is_short and self._may_take_starts:
             for request in islice(start_requests(self._spider, ()), MOST_STARTS):
                 await self._fetch_start(request)
             await self._follow_links()
@@ -90,7 +98,7 @@ class Refetcher:
         while self._unread and self._is_short and len(self._downloads) < limit:
             bean, response = self._unread.pop(0)
             route = self._registry.routes(routed_url(response), bean)[0]
-            links = (await try_bean(self._crawler, self._registry, route, response)).outcome.links
+            links = (await try_bean(self._crawler, self._registry, route, response, self._meta)).outcome.links
             targets = [(link.url, target) for link in links for target in self._beans_of(link.url, link.bean)]
             for url, target in targets:
                 if target in self._beans and self._beans[target].lacking > 0 and len(self._downloads) < limit:
@@ -101,7 +109,7 @@ class Refetcher:
 
     async def _fetch_start(self, request: Request) -> None:
         """A start may be a POST, or have a secret in its URL, so that its kept page could not be asked for."""
-        request.meta.update({"is_start_request": True, meta.PREVIEW: self._registry})
+        request.meta.update({"is_start_request": True, meta.PREVIEW: self._registry, **self._meta})
         if request.method == "GET" and request.url in self._downloads:
             return
         try:
@@ -122,7 +130,9 @@ class Refetcher:
         """Add the page to the bean's, or return why not."""
         if url not in self._downloads:
             forced = None if bean in self._beans_of(url) else bean
-            self._downloads[url] = asyncio.create_task(download_page(self._crawler, url, self._registry, forced))
+            self._downloads[url] = asyncio.create_task(
+                download_page(self._crawler, url, self._registry, forced, self._meta)
+            )
         try:
             response = await self._downloads[url]
         except BeansError as error:

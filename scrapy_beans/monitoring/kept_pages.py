@@ -198,6 +198,13 @@ class PageKeeper:
         for sample in self._samples.values():
             sample.is_trusted = sample.has_changed = False
 
+    def pages_of(self, bean: str) -> list[KeptPage]:
+        """The saved pages, and this run's for what they do not show. A first run may have saved none yet."""
+        saved, sample = kept_pages(self._archive, bean), self._samples.get(bean)
+        if sample is None:
+            return saved
+        return _completed(saved, sample.pages, sample.fields) if saved else list(sample.pages)
+
     def can_help(self, beans: Iterable[type[Bean]], findings: Sequence[Finding]) -> bool:
         """Whether something is broken that a kept page shows as it was."""
         broken = {field_of(finding) for finding in findings if finding.broken}
