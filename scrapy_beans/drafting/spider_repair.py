@@ -84,6 +84,11 @@ async def repair_spider(crawler: Crawler, archive: Archive, running: RunningCraw
     edits = await asyncio.to_thread(_plan, spider, mended)
     faults |= {place.removesuffix("="): reason for place, reason in edits.refused.items()}
     found = {name: each for name, each in found.items() if name not in faults}
+    if not (faults or any(each.kept for each in beans)):
+        faults[spider.name] = (
+            "no run has read a page well, so there is nothing to compare today's pages with. "
+            "See what a page gives with `scrapy beans try`."
+        )
     if not (faults or found):
         notes += _other_faults(spider, findings)
     return SpiderRepair(edits, found, faults, notes, len({page.url for each in beans for page in each.today}))

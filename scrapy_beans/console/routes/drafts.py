@@ -9,6 +9,7 @@ from aiohttp import web
 
 from scrapy_beans.console.context import ApiContext, Routes
 from scrapy_beans.console.drafts import draft_for, read_wanted
+from scrapy_beans.console.idle import IdleView
 from scrapy_beans.console.json_api import ApiError, answer, member, read_body
 from scrapy_beans.console.repairs import OfferedRepair, find_repair
 
@@ -63,6 +64,7 @@ class DraftRoutes(Routes):
         body = await read_body(request)
         name, text = member(body, "name", str), member(body, "text", str)
         self.context.require("draft")
+        assert isinstance(self.crawl, IdleView)
         return answer({"name": await self.crawl.create(name, text)})
 
     async def _repair(self, request: web.Request) -> web.Response:
