@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.console.api_client import Client
 from tests.console.editing import rules_text
 from tests.support.project import wait_for
+from tests.support.site import redirect
 
 RULES = """\
 # The tea shop.
@@ -112,7 +113,7 @@ def test_a_draft_says_what_it_cannot_do(project, serve):
     own.write_text("<h1>Local words</h1>")
     pages = {
         "/p/1": "<h1>Sencha</h1><p class=price>4.50</p>",
-        "/away": (302, {"Location": own.as_uri()}, ""),
+        "/away": redirect(own.as_uri()),
     }
     site = serve(lambda hit: pages.get(hit.path))
     api = Client(start_console(project))
