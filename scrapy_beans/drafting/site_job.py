@@ -13,8 +13,7 @@ from scrapy_beans.downloading import browser
 from scrapy_beans.drafting.client import SiteClient
 from scrapy_beans.drafting.result import Draft
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.extraction import Outcome, Page, read_page
-from scrapy_beans.extraction.bean_reader import BeanReader
+from scrapy_beans.extraction import Outcome, Page, plan_of, read_page
 from scrapy_beans.fields.given import Param, Url
 
 
@@ -50,7 +49,7 @@ class SiteDraft:
     async def read_item_page(self) -> Outcome:
         """What the drafted bean makes of it, `Ajax` fields included."""
         bean, page = self.draft.bean, self.item_page
-        params = BeanReader.of(bean).match(page.url, page._encoding_of(page.url)) or {}
+        params = plan_of(bean).reader.match(page.url, page._encoding_of(page.url)) or {}
         return await read_page(bean, page, fetch=self.client.fetch, params=params)
 
 
