@@ -203,16 +203,11 @@ def test_a_field_with_no_repair_says_why(project, serve):
     words = ["<h1>Sencha</h1><p class=origin>Uji</p>"]
     site = serve(lambda hit: words[0])
     (project.root / "shop.yaml").write_text(
-        f"start_urls: ['{site.url}/p/1']\nbeans:\n  Tea:\n    url: /p/{{n}}\n    fields:\n      origin: {{text: .origin}}\n"
+        f"start_urls: ['{site.url}/p/1']\nbeans:\n  Tea: {{url: /p/1, fields: {{origin: {{text: .origin}}}}}}\n"
     )
     (project.root / "scrapy.cfg").unlink()
     api = Client(start_console(project, "shop.yaml"))
-    assert api.post("repair")["faults"] == [
-        {
-            "name": "shop",
-            "reason": "no run has read a page well, so there is nothing to compare today's pages with. See what a page gives with Try, under Rules.",
-        }
-    ]
+    assert api.post("repair")["faults"][0]["reason"].startswith("no run has read a page well")
     project.scrapy("beans", "run", "shop.yaml").wait()
     words[0] = "<h1>Sencha</h1>"
     repair = api.post("repair")

@@ -13,8 +13,9 @@ let search = 0;
 let isSearching = false;
 let opener = null;
 
-/** One search covers all the beans, whichever field it is asked for. */
+/** One search covers all the beans, whichever field it is asked for. A subject such as "requests" is no field. */
 export function repairButton(subject) {
+  if (!subject.includes(".")) return null;
   const button = el("button", { class: "repair", "data-needs": "repair", "aria-label": `Repair ${subject}` }, "Repair…");
   button.hidden = !status.can.includes("repair");
   button.onclick = () => find(button);
