@@ -127,7 +127,7 @@ def test_rules_are_edited_tried_and_saved(page, project, site):
     type_rules(page, RULES.replace("{text: h1}", "{txet: h1}"))
     click(page, "Save")
     expect(marked_line(page)).to_contain_text("txet")
-    expect(page.locator("#rule-note")).to_contain_text("txet")
+    expect(page.locator("#rule-fault")).to_contain_text("txet")
 
     edited = RULES + "      origin: {text: h2}\n"
     type_rules(page, edited + "      year: {text: h2, type: int}\n")

@@ -127,6 +127,8 @@ class RuleLoader:
         """Each file as it was when last acted on, whether it was good or bad."""
         self.sources = {name: _source(snapshot) for name, snapshot in self.seen.items()}
         """The texts in force."""
+        self.refusals: dict[str, BeansError] = {}
+        """Why the latest text of a file, from the disk or from another worker, is not in force."""
         self.first = {name: self._parse(name, source) for name, source in self.sources.items()}
         self.is_live = False
         """Whether a crawl is under way, which cannot take every change."""
@@ -151,8 +153,8 @@ class RuleLoader:
     def preview(self, name: str, text: str) -> BeanRegistry:
         return self._registry_with(name, self._parse(name, _encode(text)), checked=True)[0]
 
-    async def save(self, name: str, text: str) -> None:
-        file, source = self.files[name], _encode(text)
+    async def save(self, name: str, text: str | bytes) -> None:
+        file, source = self.files[name], text if isinstance(text, bytes) else _encode(text)
         async with self._changing:
             rules = await self._parse_edit(name, source)
             await asyncio.to_thread(file.write, source)
@@ -165,6 +167,7 @@ class RuleLoader:
             if snapshot == self.seen[name] or snapshot != await asyncio.to_thread(self.files[name].snapshot):
                 return
             self.seen[name] = snapshot
+            self.refusals.pop(name, None)
             if (source := _source(snapshot)) == self.sources[name]:
                 self._adopted.discard(name)
             else:
@@ -227,6 +230,7 @@ class RuleLoader:
     def _apply(self, name: str, source: bytes, rules: Rules) -> None:
         registry, self._updates = self._registry_with(name, rules, checked=self.is_live)
         self._rules[name], self.sources[name] = rules, source
+        self.refusals.pop(name, None)
         self._use(registry)
 
     def _parse(self, name: str, source: bytes) -> Rules:

@@ -62,6 +62,7 @@ class Reloader:
             try:
                 await self._loader.reload(name, last)
             except BeansError as error:
+                self._loader.refusals[name] = error
                 logger.error("%s The old rules stay.", error, extra={"spider": self._crawler.spider})
             except Exception:
                 logger.exception("%s could not be reloaded. The old rules stay.", file.label)

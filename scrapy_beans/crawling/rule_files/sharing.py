@@ -221,6 +221,9 @@ class RuleSync:
             await self._loader.adopt(name, source, lambda: self._revisions[name] is revision)
         except BeansError as error:
             logger.error("This worker keeps its old rules, and cannot take those of the other workers. %s", error)
+            self._loader.refusals[name] = DeclarationError(
+                f"The other workers have newer rules, which this one cannot take. {error}"
+            )
             return
         if self._revisions[name] is not revision:
             return
