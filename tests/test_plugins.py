@@ -344,7 +344,7 @@ def test_urls_hidden_from_a_media_pipeline_are_refused(serve, project, kind, url
     run = project.write(
         site := serve(Shop()), beans(f'{urls}: list[str] = Image("img", export=False)'), settings
     ).crawl()
-    assert f"Product.{urls} has export=False" in run.log
+    assert f"Product.{urls} has `export` off" in run.log
     assert site.hits == []
 
 

@@ -83,7 +83,7 @@ def page_fault(crawler: Crawler, request: Request, response: Response) -> str | 
         if response.status != 200 and response.status in options.accept_status:
             continue
         if empty and not _may_be_empty(bean, request, response):
-            return f"empty body: {bean.__name__} has nothing to read. If that is normal, pass accept_status=200"
+            return f"empty body: {bean.__name__} has nothing to read. If that is normal, set `accept_status` to 200"
         if (options.expect or options.reject) and (fault := _text_fault(bean, request, response)):
             return fault
     return None
@@ -97,7 +97,7 @@ def _format_fault(beans: list[type[Bean]], request: Request, response: Response)
             return f"bad gzip file: {error.fault}"
     # A bean with `expect` has its own way to tell its page, which may well be about a document and named after it.
     if is_page_for_document(request, response) and not any(options_of(bean).expect for bean in beans):
-        return "not a document: a web page came in its place. If that is normal, give the bean expect="
+        return "not a document: a web page came in its place. If that is normal, give the bean `expect`"
     return None
 
 

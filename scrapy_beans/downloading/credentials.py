@@ -102,7 +102,7 @@ class OwnOriginMiddleware:
             and (request.body or _private_headers(request))
             and not self._policy.allows_call(request, asker)
         ):
-            self._withhold(request, "If that address is to have them, name it in the bean's url= or the Ajax URL.")
+            self._withhold(request, "If that address is to have them, name it in the bean's `url` or the Ajax URL.")
 
     def _withhold(self, request: Request, advice: str) -> None:
         place = origin_of(request.url)

@@ -27,7 +27,7 @@ def install(crawler: Crawler) -> None:
         for pipeline in map(load_object, build_component_list(settings.getwithbase("ITEM_PIPELINES"))):
             if (name := _url_field(pipeline, settings)) in hidden:
                 raise DeclarationError(
-                    f"{bean.__name__}.{name} has export=False, so {pipeline.__name__} would download nothing. "
+                    f"{bean.__name__}.{name} has `export` off, so {pipeline.__name__} would download nothing. "
                     "Export the field, and leave it out of a feed with the feed's `fields` option."
                 )
 

@@ -177,7 +177,7 @@ class OptionsMiddleware:
             self._warned.add(bean)
             logger.warning(
                 "%s: its cookies and private headers were not sent to %s. If that host is to have them, "
-                "name it in the bean's url=.",
+                "name it in the bean's `url`.",
                 bean.__name__,
                 urlparse_cached(request).netloc.rpartition("@")[2],
                 extra={"spider": self._crawler.spider},

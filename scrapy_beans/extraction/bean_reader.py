@@ -98,9 +98,7 @@ def compile_steps(bean: type[Bean]) -> list[Step]:
 
 
 def _compile(bean: type[Bean], name: str, field: Field) -> Step:
-    context = CompileContext(
-        bean, FieldRef(bean.__name__, name, selector_of(field)), shape_of(bean, name), Requirements()
-    )
+    context = CompileContext(bean, FieldRef.of(bean, name, selector_of(field)), shape_of(bean, name), Requirements())
     read = context.compile(field)
     default = _default(field, context.shape)
     is_paged = getattr(field, "next", None) is not None
@@ -303,9 +301,7 @@ class BeanReader:
                 if is_scrapys(error, "DropItem") or is_scrapys(error, "CloseSpider"):
                     scope.reading.outcome.discarded += 1
                     return None
-                self._drop(
-                    scope, FieldRef(self.bean.__name__, stage), FieldFailure(f"raised {describe(error)}", kind="code")
-                )
+                self._drop(scope, FieldRef.of(self.bean, stage), FieldFailure(f"raised {describe(error)}", kind="code"))
             else:
                 if values.bean is not None:
                     # Links carry what the finished bean holds.
@@ -326,7 +322,7 @@ class BeanReader:
         try:
             is_kept = when.holds(scope.values, scope.reading)
         except FieldFailure as failure:
-            self._drop(scope, FieldRef(self.bean.__name__, "when", when.source), failure)
+            self._drop(scope, FieldRef.of(self.bean, "when", when.source), failure)
             return False
         scope.values.is_left_out = not is_kept
         _count(outcome.kept if is_kept else outcome.left_out, self.bean)

@@ -54,6 +54,7 @@ class Condition:
     """A compiled `when=`. `names` are the fields that a filter reads, and None for a function."""
 
     def __init__(self, bean: type[Bean], when: object) -> None:
+        self.bean = bean
         self.names: frozenset[str] | None = None
         if isinstance(when, str):
             self.source = when

@@ -1,10 +1,14 @@
 """A value that could not be read, and the wording of the problem that it becomes."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from scrapy_beans.errors import ReadError
 from scrapy_beans.errors import describe as describe
 from scrapy_beans.extraction.outcome import Cause, Problem
+
+_OPTION = re.compile(r'(?<!\S)[a-z_]+=[ "]')
 
 
 class DownloadError(ReadError):
@@ -65,6 +69,12 @@ class FieldRef:
     bean: str
     field: str
     selector: str = ""
+    respell: Callable[[str], str] = str
+    """Turns a message's Python into the syntax that the bean was declared in."""
+
+    @classmethod
+    def of(cls, bean: type, field: str, selector: str = "") -> "FieldRef":
+        return cls(bean.__name__, field, selector, getattr(bean, "__respell__", str))
 
     def __str__(self) -> str:
         return f"{self.bean}.{self.field}"
@@ -72,6 +82,10 @@ class FieldRef:
     def problem(self, error: Exception, url: str, *, missing: bool = False, dropped: bool = False) -> Problem:
         failure = FieldFailure.of(error)
         where = " ".join(filter(None, [self.selector and f'"{self.selector}"', url and f"at {url}"]))
-        message = f"{self}: {failure.fault}{where and f' ({where})'}. {failure.advice}".rstrip()
+        # A cause's message is in its own bean's syntax already.
+        advice = failure.advice if failure.cause else self.respell(failure.advice)
+        # Only a fault that names an option has Python in it. Any other may quote a page or a library.
+        fault = self.respell(failure.fault) if _OPTION.search(failure.fault) else failure.fault
+        message = f"{self}: {fault}{where and f' ({where})'}. {advice}".rstrip()
         cause = "missing" if missing else failure.kind
         return Problem(self.bean, self.field, self.selector, url, failure.text, message, cause, dropped)

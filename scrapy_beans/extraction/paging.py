@@ -204,7 +204,9 @@ class Paging:
         self.place = replace(place, selector=selector_of(declared) if isinstance(declared, Field) else place.selector)
         context = CompileContext(bean, self.place, Shape.of(Any), needs)
         self._readers = {key: context.compile(each) for key, each in pager.fields.items()}
-        self._total_place = FieldRef(place.bean, "total" if name == place.bean else place.field, selector_of(total))
+        self._total_place = replace(
+            place, field="total" if name == place.bean else place.field, selector=selector_of(total)
+        )
         total_context = CompileContext(bean, self._total_place, Shape.of(int), needs)
         self._read_total = None if total is None else total_context.compile(total)
 
@@ -369,7 +371,7 @@ class BeanPaging(Paging):
         # Twice, so that a fault is laid at the option that has it.
         for option, total in (("next", None), ("total", options.total)):
             try:
-                super().__init__(bean, FieldRef(name, "next"), name, options.next, total, self.needs, templates)
+                super().__init__(bean, FieldRef.of(bean, "next"), name, options.next, total, self.needs, templates)
                 if not has_rows and (total is not None or self.pager.counts_pages):
                     raise DeclarationError("it counts rows, and the bean has none. Give it `each`, or a followed link.")
             except DeclarationError as error:

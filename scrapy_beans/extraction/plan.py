@@ -35,7 +35,7 @@ class PageReader:
 
     def __init__(self, bean: type[Bean]) -> None:
         options = options_of(bean)
-        self.place = FieldRef(bean.__name__, "each", options.each or "")
+        self.place = FieldRef.of(bean, "each", options.each or "")
         self._read_bean = BeanReader.of(bean).read
         option = "url"
         try:
@@ -164,7 +164,7 @@ class Plan:
         elif error is not None:
             place = self.reader.place
             if isinstance(scope.page._html, ReadError):
-                place = FieldRef(place.bean, "document")
+                place = replace(place, field="document", selector="")
             outcome.fatal = place.problem(error, scope.page.url, dropped=True)
             outcome.problems.append(outcome.fatal)
         outcome.beans = beans or []

@@ -158,8 +158,7 @@ def _left_by(when: Condition, source: str, values: PartialItem, reading: Reading
     except ReadError as error:
         # A bean that was dropped has reported the cause already.
         if values.fault is None:
-            bean, _, name = source.rpartition(".")
-            place = FieldRef(bean, name, when.source)
+            place = FieldRef.of(when.bean, source.rpartition(".")[2], when.source)
             reading.outcome.problems.append(place.problem(error, reading.page.url, dropped=True))
         return "undecided"
 

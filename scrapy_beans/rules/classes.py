@@ -14,8 +14,9 @@ from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.rules import scalars
-from scrapy_beans.rules.fields import TYPES, attribute_for, read_field
+from scrapy_beans.rules.fields import CALLS, TYPES, attribute_for, read_field
 from scrapy_beans.rules.forms import RuleContext, Syntax, record, ref
+from scrapy_beans.rules.messages import in_rule_syntax
 from scrapy_beans.rules.nodes import (
     DeclarationFault,
     Fault,
@@ -23,7 +24,9 @@ from scrapy_beans.rules.nodes import (
     Node,
     ScalarNode,
     SequenceNode,
+    StrayKey,
     at,
+    describe,
     is_null,
     table,
 )
@@ -45,6 +48,7 @@ BEAN = record(
         **dict.fromkeys(HOOKS, Syntax(_hook, ref("registered"))),
     },
 )
+_OPTION_KEYS = {"type", *OPTIONS, *(key for call in CALLS.values() for key in call.forms)}
 
 
 class BeanBuilder:
@@ -83,6 +87,7 @@ class BeanBuilder:
         self._lines |= {f"{name}:{key}": line for key, line in node.lines.items()}
         base = self._base(options.pop("extends")) if "extends" in options else Bean
         body: dict[str, Any] = {"__module__": self._module, "__qualname__": name, "__annotations__": {}}
+        body["__respell__"] = staticmethod(in_rule_syntax)
         for hook in filter(options.__contains__, HOOKS):
             body[hook] = classmethod(options.pop(hook)) if hook.endswith("_download") else options.pop(hook)
         given = options.pop("fields", None)
@@ -91,6 +96,8 @@ class BeanBuilder:
             line = self._lines[f"{name}.{field}"] = fields.lines[field]
             with at(line, f"{name}.{field}"):
                 _check_name(field, line, "a field", reserved=field in HOOKS)
+                if field in _OPTION_KEYS and isinstance(value, ScalarNode):
+                    raise StrayKey(line, f"expected a field, such as {{text: h1}}, and found {describe(value)}.")
                 body["__annotations__"][field], body[field] = read_field(value, self._context)
         with self._located(name):
             bean: type[Bean] = type(name, (base,), body, **options)

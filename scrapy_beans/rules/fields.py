@@ -72,7 +72,7 @@ def annotation_of(text: str, context: RuleContext) -> Any:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         pass
     raise DeclarationError(
-        f"{text[:60]!r} is not a type. Write one such as int, str | None, list[str], dict[str, int] or "
+        f"{text[:60]!r} is not a type. Write one such as int, date, list[str], dict[str, int] or "
         "Literal['new', 'used']."
     )
 

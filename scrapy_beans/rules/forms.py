@@ -11,7 +11,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from scrapy_beans.beans import Shape
 from scrapy_beans.beans.options import suggest
-from scrapy_beans.rules import scalars
+from scrapy_beans.rules import descriptions, scalars
 from scrapy_beans.rules.nodes import Fault, MappingNode, Node, SequenceNode, at, is_null, table
 
 Schema = dict[str, Any]
@@ -205,6 +205,7 @@ class Call:
         self.key = re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower()
         self._parameters = {each.name if index else self.key: each for index, each in enumerate(parameters_of(kind))}
         self.positional = [key for key, each in self._parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
+        self.variadic = next((key for key, each in self._parameters.items() if each.kind is each.VAR_POSITIONAL), None)
         self.forms = {self.key: Syntax(_no_argument, {"enum": [None, True]})}
         required = [self.key]
         for key, parameter in self._parameters.items():
@@ -214,7 +215,8 @@ class Call:
                 required.append(key)
         self.forms |= shared
         self._record = record(f"`{self.key}`", self.forms, required)
-        self.schema = {"description": (kind.__doc__ or "").partition("\n")[0], **self._record.schema}
+        summary = descriptions.KINDS.get(self.key) or (kind.__doc__ or "").partition("\n")[0]
+        self.schema = {"description": summary, **self._record.schema}
 
     def build(self, node: MappingNode, context: RuleContext) -> Any:
         keywords = self._record.read(node, context)

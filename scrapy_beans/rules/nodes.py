@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 
 from scrapy_beans.beans.options import suggest
 from scrapy_beans.errors import DeclarationError
@@ -32,6 +33,10 @@ class Fault(Exception):
 
 class DeclarationFault(Fault):
     """A `DeclarationError` at a line. Its message was written for Python."""
+
+
+class StrayKey(Fault):
+    """A key that may be right, but at the wrong depth."""
 
 
 @contextmanager
@@ -92,7 +97,8 @@ class MappingNode:
     def allow(self, known: list[str], what: str) -> None:
         for key in self.entries:
             if key not in known:
-                raise Fault(self.lines[key], f"{what} has no key {key!r}. {suggest(key, known)}")
+                kind = Fault if get_close_matches(key, known, cutoff=0.7) else StrayKey
+                raise kind(self.lines[key], f"{what} has no key {key!r}. {suggest(key, known)}")
 
 
 Node = ScalarNode | SequenceNode | MappingNode

@@ -26,7 +26,7 @@ from scrapy_beans.rules.forms import (
     several,
 )
 from scrapy_beans.rules.messages import in_rule_syntax
-from scrapy_beans.rules.nodes import DeclarationFault, Fault, MappingNode, Node, at, table
+from scrapy_beans.rules.nodes import DeclarationFault, Fault, MappingNode, Node, StrayKey, at, table
 from scrapy_beans.rules.options import LOGIN
 from scrapy_beans.rules.sinks import SINKS
 from scrapy_beans.rules.source import tree_of
@@ -102,6 +102,8 @@ def read_rules(source: bytes, filename: str, *, variables: Mapping[str, str], re
     except Fault as fault:
         if isinstance(fault, DeclarationFault):
             fault.message = in_rule_syntax(fault.message)
+        if isinstance(fault, StrayKey) and not filename.lower().endswith(".json"):
+            fault.message += " If it belongs elsewhere, check its indentation."
         raise fault.in_file(filename) from None
     return Rules(beans=beans, **{key: value for key, value in sections.items() if value is not None})
 

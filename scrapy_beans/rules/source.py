@@ -9,6 +9,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from scrapy_beans.rules import indentation
 from scrapy_beans.rules.nodes import (
     MAX_DEPTH,
     TOO_DEEP,
@@ -78,6 +79,7 @@ _QUOTE = "If it is part of a value, put the value in quotes."
 _GLUED_COMMENT = re.compile(r"[ \t]*#[^\s#]")
 # `#key: value` and `#- item` are lines that were commented out.
 _COMMENT_BELOW = re.compile(r"(?:[ \t]*(?:#(?:[ \t#][^\r\n]*)?)?\r?\n)+( *)#(?!-\s|\S*:\s)[^\s#]")
+_ENTRY_BELOW = re.compile(r"\n *- ")
 _COLON = re.compile(r"\s*:")
 _KEEPS_NEWLINE = re.compile(r"(&\S+\s+)?[|>]\d?\+")
 _NO_COLON = (
@@ -86,7 +88,8 @@ _NO_COLON = (
 )
 # What a line that does not parse may hold, and what to do about it.
 _ADVICE = [
-    (r"^ *\t|:\t|-\t", "YAML takes no tabs here. Use spaces."),
+    (r"^ *\t", "The indentation has a tab, and YAML takes no tabs. Use spaces."),
+    (r":\t|-\t", "YAML takes no tabs here. Use spaces."),
     (r"(^ *|:)[\xa0\u3000]", "The line has a no-break or wide space. Use plain spaces."),
     (r"^```", "Remove the Markdown code fence."),
     (r'"[^"]*\\[^"\\nt]', "Between double quotes a backslash is an escape. Use single quotes."),
@@ -112,6 +115,8 @@ def yaml_tree(text: str) -> Node:
 
 def _syntax_fault(error: Any, text: str, place: str) -> Fault:
     lines = text.rstrip("\n").split("\n")
+    if message := indentation.misaligned(error, lines):
+        return Fault(error.problem_mark.line + 1, message)
     marks = [error.problem_mark, error.context_mark]
     # A bracket or quote that is never closed is only noticed further down.
     if re.search("flow (mapping|sequence)|quoted scalar|simple key", error.context or ""):
@@ -182,6 +187,9 @@ class _Composer:
         text = event.value
         if event.style in ("|", ">") and not _KEEPS_NEWLINE.match(self._text, event.start_mark.index):
             text = text.removesuffix("\n")
+        if not event.style and (entry := _ENTRY_BELOW.search(self._text, event.start_mark.index, event.end_mark.index)):
+            self.line += self._text.count("\n", event.start_mark.index, entry.end())
+            raise self._fault(f"the indentation makes this line a part of the value above. {indentation.ADVICE}")
         cut = not event.style and self._is_cut(event.end_mark.index, margin)
         return ScalarNode(self.line, text, bare=not event.style, cut=cut)
 

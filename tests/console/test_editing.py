@@ -83,11 +83,12 @@ def test_one_tab_completes_checks_undoes_and_remembers(start, open_rules, file):
     page.keyboard.press("Escape")
     added = "      size: {by_label: Size, required: false}\n      note:\n        text: h2 \n        own"
     assert rules_text(page) == RULES + added
-    editor.get_by_text("by_label").hover()
-    expect(page.locator("#editor .help")).to_contain_text("label")
+    type_rules(page, RULES)
+    editor.get_by_text("text", exact=True).hover()
+    expect(page.locator("#editor .help")).to_contain_text("An element's text")
 
     type_rules(page, RULES.replace("    fields", "     fields"))
-    expect(page.locator("#rule-fault")).to_contain_text("line 4: Product: the indentation is wrong")
+    expect(page.locator("#rule-fault")).to_contain_text("line 4: the indentation is wrong")
     expect(marked_line(page)).to_have_text("fields:")
     type_rules(page, RULES + "# mine\n")
     expect(page.locator("#rule-fault")).to_be_hidden()
@@ -166,7 +167,7 @@ def test_a_save_reaches_another_redis_worker_and_its_tab(start, open_rules, file
     assert (rules_text(second), own.read_text()) == (edited, RULES)
     Client(one).post("pause")
     Client(two).post("starts", starts=[f"{site.url}/p/2"])
-    wait_for(lambda: any(each["item"] == {"title": "two"} for each in Client(two).get("items")))
+    wait_for(lambda: any(each["data"] == {"title": "two"} for each in Client(two).get("items")))
 
     type_rules(first, edited + "# first\n")
     save(second, edited + "# second\n")

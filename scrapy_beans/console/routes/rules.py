@@ -7,6 +7,7 @@ from aiohttp import web
 from scrapy_beans.console.context import Routes
 from scrapy_beans.console.editor import rule_names
 from scrapy_beans.console.json_api import ApiError, answer, member, read_body
+from scrapy_beans.console.trial import trial_of
 from scrapy_beans.rules.source import NotText, text_of
 
 
@@ -33,7 +34,10 @@ class RuleRoutes(Routes):
     async def _save(self, request: web.Request) -> web.Response:
         body = await read_body(request)
         text, version = member(body, "text", str), member(body, "version", str)
-        return answer(await self.crawl.editor.save(request.match_info["name"], text, version))
+        name, crawl = request.match_info["name"], self.crawl
+        # A conflict is reported before an error in the text.
+        trial = await trial_of(crawl, name, text) if crawl.editor.read(name)["version"] == version else None
+        return answer(await crawl.editor.save(name, text, version) | {"trial": trial})
 
     async def _check(self, request: web.Request) -> web.Response:
         text = member(await read_body(request), "text", str)

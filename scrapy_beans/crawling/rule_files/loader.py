@@ -19,6 +19,7 @@ from scrapy_beans.crawling.rule_files.files import FileSnapshot, find_rule_files
 from scrapy_beans.errors import BeansError, DeclarationError, SettingsError
 from scrapy_beans.extraction import plan_of
 from scrapy_beans.rules import Rules, read_rules
+from scrapy_beans.rules.messages import in_rule_syntax
 from scrapy_beans.rules.source import NotText, text_of
 from scrapy_beans.runtime.outputs import sink_entries
 from scrapy_beans.runtime.registry import check_beans
@@ -247,7 +248,7 @@ class RuleLoader:
             if checked:
                 check_beans(self._spider.crawler, registry.beans)
         except BeansError as error:
-            raise DeclarationError(f"{self.files[name].label}: {error}") from None
+            raise DeclarationError(f"{self.files[name].label}: {in_rule_syntax(str(error))}") from None
         return registry, updates
 
     def _build_registry(

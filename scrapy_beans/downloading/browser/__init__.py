@@ -35,8 +35,8 @@ def _refuse_fetched_pagers(bean: type[Bean]) -> None:
         browser = options_of(inner).browser
         if browser and any(isinstance(action, Click) and action.repeat for action in browser.actions):
             raise DeclarationError(
-                f"{step.place}: Ajax reads one page, and {inner.__name__} turns a pager with Click(repeat=). "
-                f"Reach {inner.__name__} by a followed Link, or drop the click and give Ajax next=."
+                f"{step.place}: Ajax reads one page, and {inner.__name__} turns a pager with a click's `repeat`. "
+                f"Reach {inner.__name__} by a followed Link, or drop the click and give Ajax a `next`."
             )
 
 

@@ -70,7 +70,7 @@ async def _scroll(tab: Tab, scroll: Scroll) -> None:
             tab.check_requests(scroll)
             return
     if scroll.times is None:
-        raise RequestFailed(f"The page still grew after {MOST_SCROLLS} scrolls. Say where to stop: Scroll(times=N).")
+        raise RequestFailed(f"The page still grew after {MOST_SCROLLS} scrolls. Say where to stop with `times`.")
 
 
 async def _pass_down(tab: Tab, scroll: Scroll, *, from_top: bool) -> None:
@@ -106,7 +106,7 @@ async def _read_pager(tab: Tab, click: Click, then: Sequence[Action]) -> list[tu
             has_grown = await tab.call("joinRows")
             if not _extends(Counter(await tab.call("content", click.css)), parts, has_grown=has_grown):
                 await tab.call("forgetRows")
-    raise RequestFailed(f"{click} found no end in {MOST_CLICKS} clicks. Say where to stop: repeat=N.")
+    raise RequestFailed(f"{click} found no end in {MOST_CLICKS} clicks. Say where to stop: give `repeat` a number.")
 
 
 def _extends(page: Counter[str], earlier: Counter[str], *, has_grown: bool) -> bool:

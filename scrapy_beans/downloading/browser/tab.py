@@ -86,7 +86,7 @@ class Tab:
         except TimeoutError:
             if self._gone():
                 raise RenderFailed(f"{name} failed, as the page crashed or was closed.") from None
-            raise RenderFailed(f"{name} took over {self.seconds:g} seconds. If it needs more, set timeout=.") from None
+            raise RenderFailed(f"{name} took over {self.seconds:g} seconds. If it needs more, set `timeout`.") from None
         except Error as error:
             raise RenderFailed(f"{name} failed: {first_line(error)}") from None
 
@@ -95,7 +95,7 @@ class Tab:
         if late := await self.pending.settle(quiet, self.seconds, self._shown):
             raise RenderFailed(
                 f"The page is incomplete, as {late} gave no answer in {self.seconds:g} seconds. "
-                "If it needs more, set timeout=."
+                "If it needs more, set `timeout`."
             )
         self._still_open = self.pending.oldest()
 
@@ -125,7 +125,7 @@ class Tab:
         if failure := self._failed_requests.first():
             raise RenderFailed(
                 f"The page is incomplete, as {failure}. If it does not need that request, "
-                "block it with Browser(block=) or PLAYWRIGHT_ABORT_REQUEST."
+                "block it with the browser's `block` or PLAYWRIGHT_ABORT_REQUEST."
             )
 
     async def snapshot(self) -> tuple[str, Rendered]:
