@@ -31,7 +31,7 @@ _SENTENCES = {
     "pages": "{subject}: {lost} of {of} pages would fit no URL template, and would not be read.",
     "items": "{subject}: {lost} of {of} items would be lost.",
     "links": "{subject}: {lost} of {of} links would no longer be followed.",
-    "next": "{subject}: the next page would be lost on {lost} of {of} pages, so the list would end there.",
+    "next": "{subject}: {lost} of {of} pages would no longer lead to their next page.",
     "values": "{subject}: {lost} of {of} values would be lost.",
     "carried": "{subject}: {lost} of {of} links would no longer carry all their values.",
 }
@@ -97,7 +97,9 @@ class Trial:
 
     @property
     def losses(self) -> list[Loss]:
-        losses = (each for each in self._tallies.values() if each.lost)
+        found = {key: each for key, each in self._tallies.items() if each.lost}
+        # The values of a field whose links are lost are those links.
+        losses = (each for (kind, name), each in found.items() if kind != "values" or ("links", name) not in found)
         return sorted(losses, key=lambda each: list(_SENTENCES).index(each.kind))
 
     @property
@@ -146,7 +148,7 @@ class Trial:
             tally = self._tallies.setdefault((kind, subject), Loss(kind, subject))
             tally.lost += max(lost, 0)
             tally.of += of
-            if lost > 0 and len(tally.pages) < EXAMPLES:
+            if lost > 0 and len(tally.pages) < EXAMPLES and page.response.url not in tally.pages:
                 tally.pages.append(page.response.url)
         return True
 

@@ -11,7 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.api_client import Client
+from tests.support.browser import QUIET
 from tests.support.project import wait_for
+from tests.support.servers import program
 from tests.support.site import Reply, redirect
 
 WAITING = {"BEANS_CONSOLE_PORT": 0, "BEANS_WAIT_FOR_STARTS": True}
@@ -160,6 +162,36 @@ def test_a_try_does_not_sign_the_crawl_out(serve, project, login, one_session, p
     assert one_more_item(api, site)["user"] == "member"
 
 
+def test_a_rendered_try_gives_no_cookie_to_any_worker(serve, project, redis_server):
+    def answer(hit):
+        script = '<script>document.cookie = "currency=EUR; path=/"</script>' * (hit.path == "/drawn")
+        cookie = {"Set-Cookie": "currency=GBP; Path=/"} if hit.path == "/p/1" else {}
+        return Reply(f"<h1>{hit.headers.get('Cookie')}</h1>{script}", headers=cookie)
+
+    source = """
+class Drawn(Bean, url="/drawn", browser=True):
+    cookie: str = Text("h1")
+class Page(Bean, url="/p/{n}"):
+    cookie: str = Text("h1")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [Drawn, Page], [SITE + "/p/1"]
+"""
+    launch = {"executable_path": str(program("chromium", "apt install chromium")), "args": QUIET.split()}
+    site, shared = serve(answer), {**WAITING, "BEANS_FRONTIER": "redis", "REDIS_URL": redis_server.url}
+    project.write(site, source, f"PLAYWRIGHT_LAUNCH_OPTIONS = {launch!r}")
+    first = Client(run := project.start(**shared))
+    wait_for(lambda: first.get("items"))
+    second = Client(project.start(**shared))
+    assert tried(first, f"{site.url}/drawn") == {"cookie": "currency=GBP"}
+    for number, (idle, working) in enumerate([(second, first), (first, second)], 2):
+        idle.post("pause")
+        working.post("resume")
+        working.post("starts", starts=[url := f"{site.url}/p/{number}"])
+        wait_for(lambda: url in [each["url"] for each in working.get("items")])  # noqa: B023
+        assert working.get("items")[0]["data"] == {"cookie": "currency=GBP"}
+    assert "Traceback" not in run.log
+
+
 def losses(api, old, new):
     assert old in RULES
     trial = api.post("trial", name="shop.yaml", text=RULES.replace(old, new))
@@ -168,7 +200,7 @@ def losses(api, old, new):
 
 
 def assert_losses_are_named(api):
-    assert losses(api, "a.name", "a.nmae")[0] == ("links", "Listing.links")
+    assert losses(api, "a.name", "a.nmae") == [("links", "Listing.links")]
     assert losses(api, "a.next", "a.nxet") == [("next", "Listing")]
     assert losses(api, "/p/{n}", "/q/{n}") == [("pages", "Product"), ("items", "Product"), ("links", "Listing.links")]
     assert losses(api, "/c/{name}", "/k/{name}")[0] == ("pages", "Listing")
@@ -189,11 +221,33 @@ def test_a_trial_names_what_an_edit_would_lose(serve, project):
     assert losses(api, "stock?n=", "stock?new=1&n=") == []
     assert losses(api, "/api/stock", "/api/stcok") == [("values", "Product.stock")]
     assert api.post("trial", 400, name="shop.yaml", text="beans: [")["line"] == 1
+    saved = {"text": RULES.replace("a.next", "a.nxet"), "version": api.get("rules/shop.yaml")["version"]}
+    assert [each["kind"] for each in api.call("PUT", "rules/shop.yaml", saved)["trial"]["losses"]] == ["next"]
     api.post("stop")
     run.wait()
+    (project.root / "shop.yaml").write_text(RULES)
 
     stored = project.scrapy("beans", "console", "s", "-sBEANS_CONSOLE_PORT=0", "-sBEANS_FRONTIER=disk", "-sJOBDIR=job")
     assert_losses_are_named(Client(stored))
+
+
+def test_a_rule_file_s_own_crawl_with_no_page_and_a_delay(serve, project):
+    site = serve(lambda hit: Shop()(hit) if hit.path != "/c/tea" else None)
+    project.write(site, "")
+    (project.root / "shop.yaml").write_text(f"start_urls: [{site.url}/c/tea]\n{RULES}")
+    settings = {**WAITING, "DOWNLOAD_DELAY": 2, "RANDOMIZE_DOWNLOAD_DELAY": False}
+    api = Client(project.start(("beans", "run", "shop.yaml"), **settings))
+    wait_for(lambda: api.get("failures")["total"])
+    trial = api.post("trial", name="shop.yaml", text=api.get("rules/shop.yaml")["text"].replace("a.name", "a.nmae"))
+    assert trial == {"pages": 0, "untried": ["Listing", "Product"], "losses": []}
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(api.post, "try", 409, url=f"{site.url}/p/1", id="a", carried={"category": "Tea"})
+        wait_for(lambda: site.paths("/p/1"))
+        time.sleep(0.3)
+        api.post("try/cancel", id="a")
+        waiting.result(5)
+    time.sleep(2.5)
+    assert site.paths("/api") == []
 
 
 def test_pages_are_tried_and_a_losing_save_is_confirmed(serve, project, open_console):
@@ -242,6 +296,7 @@ def test_pages_are_tried_and_a_losing_save_is_confirmed(serve, project, open_con
     expect(page.locator("#trial-note")).to_contain_text("loses nothing")
     expect(page.locator("#rule-note")).to_contain_text("Saved")
     edit("a.next", "a.nxet")
+    expect(page.locator("#trial-note")).to_be_hidden()
     page.locator("#save").click()
     page.get_by_role("button", name="Save anyway").click()
     expect(page.locator("#rule-note")).to_contain_text("Saved")
