@@ -28,10 +28,13 @@ class Console:
         self.access = Access(crawler.settings)
         self.crawl: LiveCrawl | None = None
         self._server: Server | None = None
+        self._has_started = False
         self._concluding: asyncio.Task[Data | None] | None = None
         crawler.signals.connect(self._opened, signals.spider_opened)
         # The verdict is known only once every handler of `spider_closed` has ended.
         crawler.signals.connect(self._stopped, signals.engine_stopped)
+        crawler.signals.connect(self._started, signals.engine_started)
+        crawler.signals.connect(self._closed, signals.spider_closed)
 
     async def final_account(self) -> Data | None:
         """For handlers of `engine_stopped`. None if the crawl never opened, or was cut off while it closed."""
@@ -47,10 +50,22 @@ class Console:
         if self._crawler.settings["LOG_FILE"]:
             logger.info("The console listens at %s", self.access.url)
 
+    def _started(self) -> None:
+        self._has_started = True
+
+    async def _closed(self) -> None:
+        """An engine whose spider is closed as it opens never starts, and so never stops."""
+        if not self._has_started:
+            await self._stop_serving()
+
     async def _stopped(self) -> None:
         try:
             await self.final_account()
         finally:
-            if self._server:
-                await self._server.stop()
-            self.access.socket.close()
+            await self._stop_serving()
+
+    async def _stop_serving(self) -> None:
+        server, self._server = self._server, None
+        if server:
+            await server.stop()
+        self.access.socket.close()

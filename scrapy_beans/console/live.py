@@ -74,7 +74,7 @@ class LiveCrawl(CrawlView):
     async def store(self) -> AsyncIterator[Store]:
         if self._scheduler is None:
             raise FrontierError("This crawl has another SCHEDULER, which keeps no lanes or failures.")
-        if self._close_reason is not None and self._config.is_durable:
+        if CrawlState.of(self._crawler).close_reason and self._config.is_durable:
             async with attached_store(self.spider) as store:
                 yield store
         else:
@@ -111,7 +111,7 @@ class LiveCrawl(CrawlView):
             "pages_per_second": progress.pages_per_second,
             "total": {"pages": counts["pages"], "items": counts["items"]}
             | {"pages_per_second": rate, "runs": self._presence.runs},
-            "changes": state.changes,
+            "changes": state.changes and {**state.changes, "remark": state.gone_remark},
             "lanes": progress.lanes,
             "starts": overview.starts if overview else None,
             "workers": workers,

@@ -89,7 +89,7 @@ class StoredCrawl(CrawlView):
     async def status(self) -> Data:
         snapshot = await self._read()
         overview, counts, verdict = snapshot.overview, snapshot.counts, self._assess(snapshot).verdict
-        ending = snapshot.ending(verdict)
+        ending, run = snapshot.ending(verdict), snapshot.record
         total = {"pages": counts["pages"], "items": counts["items"]}
         total["pages_per_second"] = self.history.rate(counts["pages"])
         return counts | {
@@ -105,7 +105,7 @@ class StoredCrawl(CrawlView):
             "errors": None,
             "pages_per_second": total["pages_per_second"],
             "total": total | {"runs": snapshot.runs},
-            "changes": snapshot.record.changes if snapshot.record else None,
+            "changes": {**run.changes, "remark": run.gone_remark} if run and run.changes else None,
             "lanes": len(overview.lanes),
             "starts": overview.starts,
             "workers": overview.workers,

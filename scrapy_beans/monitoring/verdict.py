@@ -339,7 +339,7 @@ class Judge:
         counts = self.tally.counts
         is_on_purpose = self.tally.left_out and not self.tally.readings
         if self._shows_absence and not is_on_purpose and not any(name.startswith("reads/") for name in +counts):
-            yield Finding("crawl", "no bean read anything. Check the starts, the URL templates and each=", True)
+            yield Finding("crawl", "no bean read anything. Check the starts, the URL templates and `each`", True)
 
     def _links(self) -> Iterator[Finding]:
         """Links that fit no bean are usual, unless they are all that a field has, or the crawl has no item."""

@@ -114,6 +114,7 @@ def test_a_stopped_crawl_is_resumed_and_finishes(shop, project, open_console):
     expect(page.locator("#state")).to_have_text("Stopped")
     left = 12 - len(shop.site.hits)
     expect(page.locator("#ending")).to_contain_text(f"The crawl was stopped with {left} pages left in its queue.")
+    expect(page.locator("#changes")).not_to_contain_text("0 gone")
     shown = tiles(page)
     assert (shown["Pages"], shown["Items"], shown["Failed"], shown["Queued"]) == (*reported(first.wait()), str(left))
     assert outside.get("status")["ending"] == {"kind": "stopped", "left": left, "why": None}
@@ -228,6 +229,16 @@ def test_each_worker_shows_the_whole_crawl(shop, project, tmp_path_factory):
         assert (status["ending"]["kind"], status["items"], status["verdict"]) == ("finished", 10, "healthy")
     finally:
         server.kill()
+
+
+def test_a_killed_crawl_is_lost_with_its_pages_left(shop, project):
+    run = project.write(shop.site, PLAIN, ON_DISK).start()
+    outside = stored(project)
+    wait_for(lambda: shop.is_waiting and outside.get("status")["items"] == 3)
+    assert outside.get("status")["state"] == "running"
+    run.process.kill()
+    wait_for(lambda: outside.get("status")["ending"])
+    assert outside.get("status")["ending"] == {"kind": "lost", "left": 12 - len(shop.site.hits) + 1, "why": None}
 
 
 def test_prometheus_finds_no_fault_in_the_metrics(shop, project):

@@ -36,9 +36,14 @@ export function showFigures(latest) {
   ];
   showTiles(tiles, isFinal());
   setText(byId("items-scope"), own && status.live ? `of ${own}` : "");
-  const gone = ending || changes?.gone ? `, ${count(changes?.gone)} gone.` : ". What is gone is known at the end.";
   byId("changes").hidden = !changes;
-  if (changes) setText(byId("changes"), `Changes since the last crawl: ${count(changes.new)} new, ${count(changes.changed)} changed${gone}`);
+  setText(byId("changes"), changes ? changesInWords(changes, ending) : "");
+}
+
+function changesInWords({ gone, remark, ...counts }, ending) {
+  const seen = `Changes since the last crawl: ${count(counts.new)} new, ${count(counts.changed)} changed`;
+  if (gone || ending?.kind === "finished") return `${seen}, ${count(gone)} gone. ${remark}`;
+  return `${seen}. ${remark || "Only a finished crawl tells what is gone."}`;
 }
 
 const isFinal = () => Boolean(status.live && status.ending);
