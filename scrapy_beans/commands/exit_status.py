@@ -57,13 +57,13 @@ class ExitStatus:
             raise BeansError(f"{fault}. The log has the details.")
         return SIGNALLED + self._signal if self._signal else 0
 
-    def _silent_fault(self) -> str | None:
+    def _silent_fault(self) -> str:
         """A fault that no component has reported."""
         if self._signal:
-            return None
+            return ""
         if not self._reason:
             return "the crawl stopped without closing its spider"
-        return FEED_NOT_STORED if self._lacks_a_feed() else None
+        return FEED_NOT_STORED if self._lacks_a_feed() else ""
 
     def _lacks_a_feed(self) -> bool:
         """Scrapy counts no failure for a feed that it could not even open."""

@@ -111,7 +111,7 @@ class LiveCrawl(CrawlView):
             "pages_per_second": progress.pages_per_second,
             "total": {"pages": counts["pages"], "items": counts["items"]}
             | {"pages_per_second": rate, "runs": self._presence.runs},
-            "changes": state.changes and {**state.changes, "remark": state.gone_remark},
+            "changes": {**state.changes, "remark": state.gone_remark} if state.changes else None,
             "lanes": progress.lanes,
             "starts": overview.starts if overview else None,
             "workers": workers,
