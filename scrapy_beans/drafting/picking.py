@@ -56,6 +56,11 @@ class Choice:
     elements: Sequence[Element] = ()
     """Those that it reads, where they are known."""
 
+    @property
+    def is_by_position(self) -> bool:
+        """Whether it counts siblings on the whole page. In a row, a position is as good as a column's name."""
+        return self.rows is None and ":nth-" in repr(self.rule)
+
 
 def json_values(data: Any) -> Iterator[tuple[Keys, Any]]:
     """The data and everything in it, in the order of its text."""

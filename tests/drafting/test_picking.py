@@ -33,6 +33,8 @@ def picked(body, tag, index=0, **options):
 def test_an_element_gives_its_text_link_image_attribute_and_list():
     link, image = picked(LIST, "a", 1), picked(LIST, "img")
     assert (link["Text"].value, link["Link"].value) == ("Matcha", "https://shop.example/p/2")
+    assert link["Text"].is_by_position
+    assert not picked(LIST, "h1")["Text"].is_by_position
     assert link["All like this"].value == ["Sencha", "Matcha"]
     assert (image["Image"].value, image["Attribute data-sku"].value) == ("https://shop.example/1.png", "k1")
     assert picked(LIST, "dd", 1)["Text beside “Origin”"].rule == {"by_label": "Origin"}

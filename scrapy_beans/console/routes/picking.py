@@ -156,6 +156,7 @@ def _choice(choice: Choice) -> dict[str, Any]:
         "name": choice.name,
         "rule": choice.rule,
         "written": inline(choice.rule),
+        "by_position": choice.is_by_position,
         "type": choice.rule.get("type", "str"),
         "value": choice.value[:VALUES_SHOWN] if is_list else choice.value,
         "count": len(choice.value) if is_list else None,

@@ -128,5 +128,7 @@ export function find(text) {
   return matches.length;
 }
 
+export const isBlank = () => !values().length;
+export const scrollToTop = () => frame().defaultView.scrollTo(0, 0);
 export const show = (index) => moveTo(matches[index] ?? null);
 export const chosen = () => (current ? { place: places.get(current) } : null);

@@ -13,7 +13,7 @@ const HELP = new Map([
 ]);
 const LONGEST_SHOWN = 200;
 
-/** The tried page: its id, its URL, its first bean, and for each view the promise that it is drawn. */
+/** The tried page: its id, its URL, its first bean, whether it was tried again for a new field, and for each view the promise that it is drawn. */
 let page = null;
 let view = picture;
 let found = { count: 0, at: 0 };
@@ -21,7 +21,7 @@ let found = { count: 0, at: 0 };
 let pointed = null;
 let proposal = null;
 let isAdding = false;
-/** The files of the last picture, so that trying a page again does not fetch them again. */
+/** The files of the last picture, so that adding a field does not fetch them again. */
 let kept = {};
 
 const ask = (part, body) => send(`pages/${page.id}/${part}`, body);
@@ -34,13 +34,15 @@ async function drawPicture(shown) {
   await picture.draw(copy.nodes, pick);
   byId("picker-styled-label").hidden = copy.kind !== "html";
   picture.setStyled(byId("picker-styled").checked);
+  if (!shown.isAgain) picture.scrollToTop();
+  if (picture.isBlank()) shown.remark = "This page shows nothing without its scripts. Turn off “Its own styles”, or look in the source.";
   if (copy.kind === "text") shown.remark = "This reply is not HTML, XML or JSON, so it has only its source.";
   if (copy.cut) shown.remark = "The page is too long for its picture to be whole. The source has all of it.";
   if (copy.has_files) addFiles(shown, outline).catch(() => {});
 }
 
 async function addFiles(shown, outline) {
-  const files = kept.outline === outline ? kept.files : await ask("files");
+  const files = shown.isAgain && kept.outline === outline ? kept.files : await ask("files");
   if (page !== shown) return;
   kept = { outline, files };
   picture.addFiles(files);
@@ -108,6 +110,7 @@ function drawChoice(each, index) {
       el("span", { class: "picked" }, text.slice(0, LONGEST_SHOWN), isCut && " …"),
       each.rows && muted(`Has a value in ${each.rows.filled} of ${each.rows.all} rows.`),
       proposal.each && !each.rows && muted("Outside the rows, so every item gets this value."),
+      each.by_position && muted("Found by its position, which may differ on other pages."),
       el("code", {}, each.written),
     ),
   );
@@ -181,7 +184,7 @@ function showTried(dryRun) {
   if (!isAdding) note("picker-note");
   // The picture stays while a new field is tried, so that the user keeps their place.
   if (!dryRun && isAdding) return;
-  page = dryRun?.page ? { id: dryRun.page, url: dryRun.url, bean: dryRun.beans[0]?.bean, drawn: new Map() } : null;
+  page = dryRun?.page ? { id: dryRun.page, url: dryRun.url, bean: dryRun.beans[0]?.bean, isAgain: isAdding, drawn: new Map() } : null;
   byId("picker").hidden = !page;
   note("picker-view-note");
   showView(view);
