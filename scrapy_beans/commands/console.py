@@ -5,10 +5,11 @@ import signal
 from argparse import ArgumentParser, Namespace
 from collections.abc import Coroutine
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from scrapy.commands import ScrapyCommand
 from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.utils.project import inside_project
 
 from scrapy_beans.commands.spiders import (
@@ -32,7 +33,6 @@ _OWN_SETTINGS = {
 
 class ConsoleCommand(ScrapyCommand):
     requires_crawler_process = False
-    default_settings: ClassVar[dict[str, Any]] = {"LOG_LEVEL": "WARNING"}
 
     def syntax(self) -> str:
         return "[options] [SPIDER]"
@@ -60,6 +60,7 @@ class ConsoleCommand(ScrapyCommand):
         assert settings is not None
         arguments = read_pairs("-a", opts.arguments)
         settings.setdict(_OWN_SETTINGS, "cmdline")
+        settings.set("LOG_LEVEL", "WARNING", SETTINGS_PRIORITIES["cmdline"] - 1)
         draft_settings = settings.copy()
         if not inside_project():
             draft_settings.setdict(WITHOUT_PROJECT, "command")
@@ -84,7 +85,7 @@ def _run_until_interrupted(process: AsyncCrawlerProcess, job: Coroutine[Any, Any
 
     loop = asyncio.get_event_loop()
     task = loop.create_task(job)
-    task.add_done_callback(lambda _: reactor.stop())  # type: ignore[attr-defined]
+    task.add_done_callback(lambda _: reactor.stop())  # type: ignore[misc]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
     process.start(stop_after_crawl=False, install_signal_handlers=False)

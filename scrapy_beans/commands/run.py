@@ -71,9 +71,9 @@ class RunCommand(BaseRunSpiderCommand):
 
     def run(self, args: list[str], opts: Namespace) -> None:
         if opts.for_console:
-            from scrapy_beans.console.runs.child import Child
+            from scrapy_beans.console.runs.child import ChildCrawl
 
-            with Child() as child:
+            with ChildCrawl() as child:
                 self._crawl(child.adopt(self._spider), opts)
         else:
             self._crawl(self._spider, opts)

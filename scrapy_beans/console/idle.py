@@ -11,7 +11,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from scrapy_beans.console.editor import rule_names
 from scrapy_beans.console.stored import StoredCrawl
-from scrapy_beans.console.view import Assessment, CrawlView, Data
+from scrapy_beans.console.view import Assessment, CrawlView, Data, History
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, FrontierError
 from scrapy_beans.frontier.store import Overview
@@ -22,7 +22,19 @@ if TYPE_CHECKING:
 
 STARTS_LOOKED_AT = 1000
 COUNTS = ("pages", "items", "failed", "queued")
-_UNKNOWN = (*COUNTS, "frontier", "seconds", "errors", "pages_per_second", "lanes", "starts", "workers")
+_UNKNOWN = (
+    *COUNTS,
+    "frontier",
+    "seconds",
+    "errors",
+    "pages_per_second",
+    "lanes",
+    "starts",
+    "workers",
+    "ending",
+    "total",
+    "changes",
+)
 
 
 class IdleView(CrawlView):
@@ -44,6 +56,12 @@ class IdleView(CrawlView):
     async def create(self, name: str, text: str) -> str:
         """Write a new rule file, and show its spider from now on."""
         return await self._workspace.create(name, text)
+
+    def take_last_run(self) -> None:
+        """Called when the console's own run has begun or ended."""
+        self.history, self._runs_expire = History(), 0
+        for point in self._final.get("history", ()):
+            self.history.append(point)
 
     async def items(self) -> list[Data]:
         return list(self._final.get("items", ()))
@@ -77,11 +95,6 @@ class IdleStoredCrawl(IdleView, StoredCrawl):
 class IdleMemoryCrawl(IdleView):
     """Also stands for a JOBDIR that has no crawl yet, and for no spider at all."""
 
-    def __init__(self, spider: Spider, workspace: "Workspace") -> None:
-        super().__init__(spider, workspace)
-        for point in self._final.get("history", ()):
-            self.history.append(point)
-
     def can(self) -> list[str]:
         return ["rules"] * bool(rule_names(self.spider)) + self._own_actions()
 
@@ -96,6 +109,7 @@ class IdleMemoryCrawl(IdleView):
 
     async def status(self) -> Data:
         before = dict.fromkeys(_UNKNOWN) | {"state": "idle", "verdict": (await self.assess()).verdict}
+        before["beans"] = isinstance(self.spider, BeanSpider)
         name = self.spider.name if self._workspace.target else None
         return {**before, **self._final.get("status", {}), "spider": name, "live": False, "can": self.can()}
 

@@ -2,15 +2,16 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
-from scrapy.settings import Settings
+from scrapy.settings import BaseSettings, Settings
 from scrapy.statscollectors import MemoryStatsCollector
 
 from scrapy_beans.config import Config
@@ -26,11 +27,14 @@ from scrapy_beans.dryrun.alone import open_alone
 from scrapy_beans.errors import BeansError, FrontierError
 from scrapy_beans.frontier.disk.database import FILE_NAME
 from scrapy_beans.rules import read_rules
+from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.secrets import Secrets
 
 MIDDLEWARES = {
     "scrapy_beans.console.bounds.DryRunBoundsMiddleware": 40,
     "scrapy_beans.dryrun.isolation.SignOutMiddleware": 996,
 }
+SECRETS_KEPT = 64
 BYTES_LOOKED_AT = 64 * 1024
 
 _NONE_OPEN = "No crawl is open. Draft one, or open a rule file."
@@ -62,6 +66,9 @@ class Workspace:
         self.process: CrawlProcess | None = None
         self.last_run: RunRecord | None = None
         """The last that this console ran of the open spider, once it has ended."""
+        # Secrets are hidden only while they are held, and a tried page outlives the crawler that logged in for it.
+        self._secrets: deque[Secrets] = deque(maxlen=SECRETS_KEPT)
+        self._files_seen: object = None
         self._show(target)
 
     def choices(self) -> list[str]:
@@ -131,13 +138,18 @@ class Workspace:
     def final_views(self) -> Mapping[str, Any]:
         return self.last_run.account if self.last_run else {}
 
-    def dry_crawler(self, spider_needed: bool) -> AbstractAsyncContextManager[Crawler]:
+    @asynccontextmanager
+    async def dry_crawler(self, spider_needed: bool) -> AsyncIterator[Crawler]:
         given = self._invocation
         if not spider_needed:
-            return open_alone(given.draft_settings, DraftSpider, {})
-        if self.target is None:
+            opening = open_alone(given.draft_settings, DraftSpider, {})
+        elif self.target is None:
             raise ApiError(409, _NONE_OPEN)
-        return open_alone(given.settings, given.find(self.target), given.arguments, middlewares=MIDDLEWARES)
+        else:
+            opening = open_alone(given.settings, given.find(self.target), given.arguments, middlewares=MIDDLEWARES)
+        async with opening as crawler:
+            self._secrets.append(CrawlState.of(crawler).known_secrets())
+            yield crawler
 
     def _require_idle(self) -> None:
         if self.process:
@@ -162,6 +174,7 @@ class Workspace:
         """While a rule file is bad the view stays, since its editor can mend it."""
         with suppress(BeansError):
             self._show(self.target)
+        self.view.take_last_run()
         self._list_datasets()
 
     def _list_datasets(self) -> None:
@@ -175,6 +188,7 @@ class Workspace:
         crawler = Crawler(given.find(target) if target else Spider, given.settings)
         crawler.stats = MemoryStatsCollector(crawler)
         crawler.spider = crawler.spidercls.from_crawler(crawler, **given.arguments if target else {"name": "new crawl"})
+        CrawlState.of(crawler).known_secrets()
         is_stored = target and _has_stored_crawl(crawler.settings)
         self.view: IdleView = (IdleStoredCrawl if is_stored else IdleMemoryCrawl)(crawler.spider, self)
         self.target, self._files_seen = target, self._files()
@@ -188,7 +202,7 @@ class Workspace:
         return [file.snapshot().source for file in files], _has_stored_crawl(spider.settings)
 
 
-def _has_stored_crawl(settings: Settings) -> bool:
+def _has_stored_crawl(settings: BaseSettings) -> bool:
     config = Config.from_settings(settings)
     if config.frontier == "disk" and settings["JOBDIR"]:
         return Path(settings["JOBDIR"], FILE_NAME).exists()

@@ -7,8 +7,10 @@ import threading
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.console.api_client import Client
+from tests.console.editing import rules_text, type_rules
 from tests.support.project import wait_for
 
 RULES = """
@@ -123,3 +125,27 @@ def test_the_crawl_stops_with_its_console_and_is_resumed_in_the_next(console, pr
     _, state = ended(api)
     [whole] = state["datasets"]
     assert (whole["caveat"], state["resumes"], download(api, whole)[1]) == (None, False, list(range(1, 31)))
+
+
+def test_a_run_is_edited_and_stopped_in_the_page_and_its_download_says_so(console, project, open_console):
+    rules = project.root / "shop.yaml"
+    rules.write_text(rules.read_text().replace("1..30", "1..3000"))
+    run, api = console()
+    page = open_console(run)
+    page.click("#run")
+    expect(page.locator("#state")).to_have_text("Running", timeout=60_000)
+    wait_for(lambda: api.get("items"))
+    page.get_by_role("link", name="Rules").click()
+    expect(page.locator("#editor")).to_contain_text("Product")
+    type_rules(page, rules_text(page) + "      again: {text: h1}\n")
+    page.click("#save")
+    wait_for(lambda: "again" in api.get("items")[0]["data"])
+    page.click("#stop")
+    page.click("#question-yes")
+    expect(page.locator("#dataset-note")).to_contain_text("stopped before its end", timeout=60_000)
+    expect(page.locator("#state")).to_have_text("Stopped")
+    with page.expect_download() as saving:
+        page.click("#download-csv")
+    header, *rows = saving.value.path().read_text().split()
+    assert saving.value.suggested_filename.endswith("-stopped.csv")
+    assert (header, rows[0][-5:], rows[-1][-8:]) == ("sku,title,again", ",Tea,", ",Tea,Tea")

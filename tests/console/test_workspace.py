@@ -24,6 +24,7 @@ def test_a_console_starts_in_a_bare_folder_and_tries_the_rules_as_they_are_saved
     assert [api.get("status")[name] for name in ("spider", "state", "can")] == [None, "idle", ["draft"]]
     for view in ("lanes", "hosts", "proxies", "health", "items", "failures", "days", "history", "rules"):
         api.get(view)
+    assert api.send("GET", "/metrics").status == 200
     rules = project.root / "shop.yaml"
     rules.write_text(RULES.replace("SITE", site.url))
     (project.root / "compose.yaml").write_text("services: {}")

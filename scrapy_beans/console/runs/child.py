@@ -26,7 +26,7 @@ SECONDS_TO_CLOSE = 300
 """After which a crawl whose console has gone ends by force."""
 
 
-class Child:
+class ChildCrawl:
     """Serves a console for its parent, adds a feed for the downloads, and leaves its ending in its `RunRecord`."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Child:
 
     def adopt(self, spider: type[Spider]) -> type[Spider]:
         def from_crawler(cls: Any, crawler: Crawler, /, *args: Any, **kwargs: Any) -> Any:
-            made = super(cls, cls).from_crawler(crawler, *args, **kwargs)
+            made = super(cls, cls).from_crawler(crawler, *args, **kwargs)  # type: ignore[misc]
             # Any earlier, and Scrapy would discard the edits of dictionaries.
             self._attach(crawler)
             return made

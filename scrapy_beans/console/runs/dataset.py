@@ -151,11 +151,12 @@ def _decode(data: Any) -> Any:
 def _describe(annotation: Any, parents: tuple[type, ...]) -> Any:
     """As much of a type as gives a column its own: a scalar's name, a bean's object, or an array of a generic's."""
     annotation = Shape.of(annotation).type
+    origin: Any
     origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if origin is Literal:
         origin, arguments = Union, tuple(map(type, arguments))
     elif isinstance(origin, type) and issubclass(origin, Enum):
-        origin, arguments = Union, tuple(type(member.value) for member in origin)
+        origin, arguments = Union, tuple(type(member.value) for member in annotation)
     inner = [_describe(each, parents) for each in arguments if each not in (NoneType, ...)]
     if origin in (Union, UnionType):
         return ["union", *inner] if inner else None

@@ -90,13 +90,20 @@ class RunRecord:
         return None
 
     @property
+    def may_repeat(self) -> bool:
+        """Whether pages were read again, after a kill or an edit of the rules."""
+        status = self.account.get("status", {})
+        counted = (status.get("total") or {}).get("items")
+        return bool(status.get("reread")) or (counted is not None and self.count > counted)
+
+    @property
     def ended_well(self) -> bool:
         return self.count > 0 and self.caveat is None
 
     def summary(self) -> dict[str, Any]:
         started = datetime.strptime(self.folder.name, _ID).replace(tzinfo=UTC)
         facts = {"started": started.timestamp(), "items": self.count, "ending": self.kind, "caveat": self.caveat}
-        return {"id": self.folder.name, **facts}
+        return {"id": self.folder.name, **facts, "repeats": self.may_repeat}
 
 
 def prune(spider: str) -> None:

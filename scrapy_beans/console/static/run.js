@@ -21,8 +21,12 @@ function setOptions(select, options, chosen) {
 }
 
 function showCaveat() {
-  const caveat = datasets.find(({ id }) => id === byId("dataset").value)?.caveat;
-  note("dataset-note", caveat ? `This download is not complete. ${caveat}` : "", "warn");
+  const { caveat, repeats } = datasets.find(({ id }) => id === byId("dataset").value) ?? {};
+  const sentences = [
+    caveat && `This download is not complete. ${caveat}`,
+    repeats && "Some pages were read again, so an item may be in it twice. The later row is the newer.",
+  ];
+  note("dataset-note", sentences.filter(Boolean).join(" "), "warn");
 }
 
 function showDownloads(run) {
@@ -73,7 +77,7 @@ async function refresh(status) {
   const state = JSON.stringify([crawls.open, run.running, run.fault?.file]);
   // The header tells how a crawl ended. A stored crawl knows nothing of a run that never opened it.
   const isUntold = run.fault?.why && status.ending?.why !== run.fault.why;
-  if (state !== lastState) note("run-note", isUntold ? `The run failed: ${run.fault.why}.` : "", "bad");
+  if (state !== lastState) note("run-note", isUntold ? `The run failed: ${run.fault.why}`.replace(/(?<!\?)$/, ".") : "", "bad");
   lastState = state;
 }
 
