@@ -132,8 +132,17 @@ UNROUTED = _key("beans_unrouted", Lifetime.ATTEMPT, "scheduler")
 COUNTED = _key("beans_counted", Lifetime.ATTEMPT, "scheduler")
 """On a failed page's stored request: what its last attempt added to the counts. A retry subtracts it."""
 
+READING = _key("beans_reading", Lifetime.ATTEMPT, "scheduler")
+"""On a failed page's stored request: what the rules found on it. See `scheduling/rereading/`."""
+
+REREAD = _key("beans_reread", Lifetime.ATTEMPT, "scheduler")
+"""On a page that is read again because the rules have changed: what its last reading gave."""
+
+CARRIED_AS = _key("beans_carried_as", Lifetime.PAGE, "spider")
+"""Digests of a link's URL and of its carried values, by which a later correction of those finds the page."""
+
 KEPT_AS = _key("beans_kept_as", Lifetime.ATTEMPT, "scheduler")
-"""With `BEANS_REVALIDATE` or offline: the names of the kept replies to the request and to the first of its redirects."""
+"""With `BEANS_REVALIDATE` or offline: the names of the kept replies to the request and to its first redirect."""
 
 OFFER = _key("beans_offer", Lifetime.STEP)
 """With `BEANS_CHANGES`, from the spider to the scheduler: a number that shows the request was not filtered out."""

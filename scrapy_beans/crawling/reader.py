@@ -116,6 +116,7 @@ class ResponseReader:
         if not routes:
             self._fail_unrouted(response)
             return
+        rereading = CrawlState.of(self._crawler).rereading
         for shown in _pages_in(response):
             page = page_of(shown)
             unread_routes = list(routes)
@@ -140,7 +141,8 @@ class ResponseReader:
                         yield request
                 if options_of(route.bean).emit:
                     for item in outcome.beans:
-                        yield item
+                        if rereading is None or rereading.is_news(item, response.request):
+                            yield item
                 if outcome.stop is not None:
                     raise outcome.stop
         response.meta[meta.VISITED] = True

@@ -105,6 +105,10 @@ class BeanSpider(Spider):
         beans = (inner for bean in self.bean_registry.beans for inner in plan_of(bean).reachable)
         return next((bean for bean in beans if bean_id(bean) == stored_id), None)
 
+    def rule_texts(self) -> list[bytes]:
+        """For the scheduler, which tells by them whether the rules have been edited."""
+        return list(self.rule_loader.sources.values())
+
     async def start(self) -> AsyncIterator[Any]:
         for request in start_requests(self, self._start_files):
             yield request

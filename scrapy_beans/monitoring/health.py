@@ -23,6 +23,7 @@ from scrapy_beans.monitoring.verdict import Extent, Finding, Judge, verdict_of
 from scrapy_beans.runtime.journal import Journal
 from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
 
@@ -175,7 +176,14 @@ class Health:
             # Every worker and run reads all the starts, so these are not added up.
             bad = self._state.bad_starts
             tally = Tally.sum(tally, Tally(Counter({"starts/bad": bad, "starts": bad + self.recorder.starts})))
-        return Judge(self.schema, self._rate, tally, extent, baseline, one_round, self.run_counts.streaks).findings()
+        judge = Judge(self.schema, self._rate, tally, extent, baseline, one_round, self.run_counts.streaks)
+        losses = self._state.rereading.losses if self._state.rereading else []
+        advice = "Mend it, or run again with --accept"
+        found = [
+            Finding(name, f"{text}. {advice}", True, examples=[[hide_credentials(url), ""]])
+            for name, text, url in losses
+        ]
+        return found + judge.findings()
 
     def publish(self) -> None:
         """Bring the stats and the day's totals up to date."""

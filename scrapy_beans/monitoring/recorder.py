@@ -251,7 +251,7 @@ class Recorder:
         if attempt.reason or self._run_counts.streaks:
             self._count_streaks(page, attempt)
         self._add_to_run(page, request)
-        if attempt.reason:
+        if attempt.reason or self._state.rereading:
             attempt.counted = self._run_counts.to_store(request.url, counts + (+page.items), page.schemas)
         self.ended += 1
         has_short_list = any(name.startswith("lists/") and name.endswith(("/cut", "/missing")) for name in counts)

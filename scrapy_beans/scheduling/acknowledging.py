@@ -13,6 +13,7 @@ from scrapy_beans.frontier.store import Done, Lease
 from scrapy_beans.runtime.outputs import Output
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.in_flight import InFlightRequest
+from scrapy_beans.scheduling.rereading.recording import ReadingRecorder
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.store_sync import StoreSync
 
@@ -28,15 +29,21 @@ class DoneFactory:
         self._crawler, self._serializer, self._key, self._loop = crawler, serializer, key, loop
         self._attempts = CrawlState.of(crawler).attempts
         self._attempts.has_store = True
+        self.recorder: ReadingRecorder | None = None
 
     def done(self, page: InFlightRequest) -> Done:
         request = page.request
         # In a loop, a page's next result replaces its failure, so both need the same key. Elsewhere each failure gets
         # a random key, so that equal `dont_filter` requests are listed separately.
         key = self._key(page.leased) if self._loop else b""
+        if reread := request.meta.get(meta.REREAD):
+            key = bytes.fromhex(reread["failure"])
         attempt = self._attempts.end(request)
+        reading = self.recorder.page_ended(page.lease, attempt) if attempt and self.recorder else None
         if attempt and attempt.reason:
             counted: dict[str, object] = {meta.COUNTED: attempt.counted} if attempt.counted else {}
+            if reading:
+                counted[meta.READING] = reading
             failure = self._serializer.failure(page.lease, key or uuid4().bytes, attempt.reason, counted)
             return Done(page.lease, failure=failure)
         done = Done(page.lease, key)

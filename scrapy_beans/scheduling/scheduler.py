@@ -19,6 +19,7 @@ from scrapy_beans.frontier.store import Entry, Lease, StoreReply
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import DrivesOutputs, Opening
+from scrapy_beans.runtime.registry import has_rule_files
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.acknowledging import DoneFactory
@@ -27,6 +28,7 @@ from scrapy_beans.scheduling.depth import DepthTracker
 from scrapy_beans.scheduling.duplicates import DuplicateRedirects, DuplicateTracker
 from scrapy_beans.scheduling.entries import EntryFactory, pages_before
 from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
+from scrapy_beans.scheduling.rereading.rereader import Rereader
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.session import StoreSession
 from scrapy_beans.scheduling.starts import StartsMiddleware, StartThrottle, pushed_requests, starts_digest
@@ -73,6 +75,7 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         )
         depths = DepthTracker(crawler.settings.getint("DEPTH_LIMIT"), self.store, self._entries, loop=self._config.loop)
         self._duplicates = DuplicateTracker(self._sync, self._redirects, depths, loop=self._config.loop)
+        self._rereader: Rereader | None = None
         self._journal = CrawlState.of(crawler).journal
         self._journal.backend = StoreJournal(
             self.store, self._in_flight, self._entries, self._engine, self._session.fail
@@ -109,6 +112,7 @@ class Scheduler(BaseScheduler, DrivesOutputs):
             or self._duplicates.undecided
             or self._redirects.unsettled
             or self._throttle.reading
+            or (self._rereader and self._rereader.busy)
             or not self.state.finished
         )
         if unfinished:
@@ -166,6 +170,8 @@ class Scheduler(BaseScheduler, DrivesOutputs):
             return
         if self._config.loop:
             await self._redirects.load_results()
+        elif has_rule_files(self._crawler):
+            await self._begin_rereading()
         self._session.run(self._duplicates.run(self._after_duplicates))
         if self.store.durable and self._entries.keeps_starts_apart:
             # A stored crawl keeps the way that it began. One that lacks this claim gave its starts the keys of links.
@@ -173,9 +179,19 @@ class Scheduler(BaseScheduler, DrivesOutputs):
             agreed = await self.store.claim(b"start keys", b"apart" if apart else b"shared")
             self._entries.keeps_starts_apart = apart == agreed
 
+    async def _begin_rereading(self) -> None:
+        """A loop needs none: it reads every page again in its next round."""
+        rereader = Rereader(self._crawler, self.store, self._sync, self._in_flight, self._entries, self._serializer)
+        await rereader.begin()
+        self._rereader = CrawlState.of(self._crawler).rereading = rereader
+        self._done_factory.recorder = rereader.recorder
+        self._session.run(rereader.run())
+
     async def _close(self) -> None:
         await self._duplicates.finish()
         self._finish_pages()
+        if self._rereader and self._rereader.keep_unfinished():
+            self.state.finished = False
         await self._session.end(is_finished=self.state.finished and not self._throttle.is_late)
 
     def _after_duplicates(self) -> None:
@@ -192,6 +208,8 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         is_output = self._engine.scraping(parent.request) or self._engine.downloading(parent.request)
         # The page after one that failed is asked for between the two stages, as a redirect is.
         if is_output or pages_before(request) > pages_before(parent.request):
+            if self._rereader:
+                self._rereader.recorder.link_made(request, parent.request)
             return self._entries.link(request, parent)
         entry = self._entries.successor(request, parent)
         if entry is None:
@@ -223,6 +241,8 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         self._finish_pages()
         self._releases = self._limiter.releases
         self._duplicates.before_exchange()
+        if self._rereader:
+            self._rereader.before_exchange()
         if self.store.durable:
             at_once = self._engine.closing or bool(self._sync.changes.done)
             self._sync.changes.notes.update(self._journal.collect(at_once=at_once) | self._session.unsaved.notes())
@@ -235,6 +255,8 @@ class Scheduler(BaseScheduler, DrivesOutputs):
     def _deliver(self, reply: StoreReply) -> None:
         """Act on the reply to an exchange."""
         self.state = reply
+        if self._rereader:
+            self._rereader.after_exchange(reply)
         announce_reply(self._crawler, reply)
         if self._cookies:
             self._cookies.receive(reply, self._sync.changes.cookies)

@@ -32,12 +32,20 @@ class RequestSerializer:
         if meta.FIRST in request.meta:
             payload, host = request.meta[meta.FIRST]
             request = self.unpack(payload)
-        request = request.copy()
-        request.meta[meta.FAILED_AT] = now = time.time()
+        request = self.for_retry(request)
+        request.meta.update(added_meta)
+        return FailedPage(key, request.url, host, self._text_if_possible(request), reason, request.meta[meta.FAILED_AT])
+
+    def for_retry(self, payload: Payload) -> Request:
+        """A copy with nothing left of its last attempt, which no cache will answer."""
+        request = self.unpack(payload).copy()
+        request.meta[meta.FAILED_AT] = time.time()
         for name in _OF_ONE_ATTEMPT:
             request.meta.pop(name, None)
-        request.meta.update(added_meta)
-        return FailedPage(key, request.url, host, self._text_if_possible(request), reason, now)
+        return request
+
+    def text(self, payload: Payload) -> str:
+        return payload if isinstance(payload, str) else self._codec.write(payload)
 
     def unreadable(self, lease: Lease, reason: str) -> FailedPage:
         """Kept as it is, so that it can be retried once the spider can read it again."""

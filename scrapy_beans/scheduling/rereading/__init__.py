@@ -1,0 +1,1 @@
+"""Reading again the pages that a bad rule has read."""

@@ -1,0 +1,194 @@
+"""No edit of a rule file loses pages: what a bad rule read is read again once the rule is mended."""
+
+import re
+import threading
+from collections import Counter
+
+import pytest
+
+from tests.console.api_client import Client
+from tests.support.project import wait_for
+
+RULES = """
+beans:
+  Listing:
+    url: "/list/{n}"
+    emit: false
+    next: {link: a.next}
+    fields:
+      shelf: {text: h2, required: false}
+      products: {link: a.name, type: "list[str]", follow: true, carry: [shelf]}
+  Product:
+    url: "/p/{n}"
+    key: n
+    fields:
+      n: {param: n, type: int}
+      title: {text: h1}
+      colour: {text: .colour, required: false}
+      shelf: {carried: shelf, required: false}
+"""
+# A file from `edit_after` is saved as the rules once its page has been downloaded, so the next pages get them.
+SPIDER = """
+class S(BeanSpider):
+    name = "s"
+    start_urls = [SITE + "/list/1", SITE + "/list/11", SITE + "/list/21"]
+    rule_files = [os.environ.get("RULES", "live.yaml")]
+
+    async def parse(self, response):
+        if os.path.exists(edit := "edit" + response.url.removeprefix(SITE).replace("/", "-")):
+            text = open(edit).read()
+            os.remove(edit)
+            await self.rule_loader.save(self.rule_files[0], text)
+        async for output in super().parse(response):
+            yield output
+"""
+LISTS = [first + page for first in (1, 11, 21) for page in range(3)]
+PRODUCTS = {
+    n: {"n": n, "title": f"Tea {n}", "colour": "green" if n % 2 else None, "shelf": f"Shelf {n // 10}"}
+    for page in LISTS
+    for n in range(page * 10, page * 10 + 3)
+}
+TYPOS = {
+    "link": ("a.name", "a.nmae"),
+    "pager": ("a.next", "a.nxet"),
+    "url": ("/p/{n}", "/q/{n}"),
+    "required": ("text: h1", "text: h7"),
+    "optional": (".colour", ".color"),
+    "wrong": ("text: h1", "text: h3"),
+    "uncarried": (", carry: [shelf]", ""),
+    "carried": ("text: h2", "text: h3"),
+}
+
+
+def answer(hit):
+    kind, n = hit.path.split("/")[1], int(hit.path.split("/")[2])
+    if kind == "p":
+        return f"<h1>Tea {n}</h1><h3>Advert</h3>" + "<p class=colour>green</p>" * (n % 2)
+    links = "".join(f'<a class=name href="/p/{n * 10 + each}">tea</a>' for each in range(3))
+    return f"<h2>Shelf {n}</h2><h3>Advert</h3>{links}" + f'<a class=next href="/list/{n + 1}">on</a>' * (n % 10 < 3)
+
+
+@pytest.fixture
+def shop(serve, project):
+    site = serve(answer)
+    (project.root / "live.yaml").write_text(RULES)
+    project.write(site, SPIDER, "CONCURRENT_REQUESTS = 1\nBEANS_LANES = 1\nBEANS_SPARE_LANES = 0")
+    return site
+
+
+def edit_after(project, path, text):
+    (project.root / f"edit{path.replace('/', '-')}").write_text(text)
+
+
+def latest(*runs):
+    return {item["n"]: item for run in runs for item in run.items}
+
+
+def assert_healthy(run):
+    assert "'beans/verdict': 'healthy'" in run.log, run.log
+    assert f"pages {len(LISTS) + len(PRODUCTS)}, items {len(PRODUCTS)}, failed 0" in run.log, run.log
+
+
+@pytest.mark.parametrize("typo", TYPOS)
+def test_a_typo_that_is_mended_costs_nothing(shop, project, typo):
+    edit_after(project, "/list/11", RULES.replace(*TYPOS[typo]))
+    edit_after(project, "/list/21", RULES)
+    run = project.crawl()
+    assert latest(run) == PRODUCTS, run.log
+    assert_healthy(run)
+    assert run.stat("beans/frontier/reread") > 0
+    assert Counter(shop.paths())["/p/11"] == 1
+    if typo in ("link", "pager", "url", "required"):
+        assert len(run.items) == len(PRODUCTS)
+
+
+@pytest.mark.parametrize("typo", ["link", "pager", "url", "optional"])
+def test_a_crawl_that_ends_under_a_typo_is_broken_and_goes_on_after_the_fix(shop, project, typo):
+    edit_after(project, "/list/21", RULES.replace(*TYPOS[typo]))
+    first = project.crawl(JOBDIR="job")
+    assert "'beans/verdict': 'broken'" in first.log and "since it was edited" in first.log, first.log
+    assert "now the baseline" not in first.log
+    (project.root / "live.yaml").write_text(RULES)
+    second = project.crawl(JOBDIR="job")
+    assert latest(first, second) == PRODUCTS, second.log
+    assert_healthy(second)
+
+
+def test_a_typo_makes_no_item_gone(shop, project):
+    project.crawl(BEANS_CHANGES="changes.jsonl")
+    edit_after(project, "/list/21", RULES.replace(*TYPOS["pager"]))
+    run = project.crawl(BEANS_CHANGES="changes.jsonl")
+    assert len(run.items) < len(PRODUCTS)
+    assert "since the crawl is broken" in run.log
+    assert '"gone"' not in (project.root / "changes.jsonl").read_text()
+
+
+def test_a_harmless_edit_gives_no_item_twice(shop, project):
+    edited = RULES.replace("text: h1", "text: body h1").replace("a.name", "body a.name") + "      advert: {text: h3}\n"
+    edit_after(project, "/list/23", edited.replace("a.next", "body a.next"))
+    run = project.crawl()
+    assert_healthy(run)
+    assert "Reloaded" in run.log and len(run.items) == len(PRODUCTS)
+    assert all(path.startswith("/list/") for path, count in Counter(shop.paths()).items() if count > 1)
+
+
+@pytest.mark.parametrize("typo", ["required", "optional", "url", "pager"])
+def test_mending_a_rule_that_was_bad_from_the_start_reads_its_pages_again(shop, project, typo):
+    (project.root / "live.yaml").write_text(RULES.replace(*TYPOS[typo]))
+    edit_after(project, "/list/21", RULES)
+    run = project.crawl()
+    assert latest(run) == PRODUCTS, run.log
+    assert_healthy(run)
+
+
+def test_a_fix_on_disk_after_a_kill(shop, project):
+    edit_after(project, "/list/11", RULES.replace(*TYPOS["link"]))
+    first = project.start(JOBDIR="job", DOWNLOAD_DELAY=0.05)
+    wait_for(lambda: "/list/22" in shop.paths())
+    first.process.kill()
+    first.wait()
+    (project.root / "live.yaml").write_text(RULES)
+    assert latest(first, project.crawl(JOBDIR="job")) == PRODUCTS
+
+
+@pytest.mark.parametrize("typo", ["link", "url"])
+def test_edits_on_one_workers_disk_reach_the_pages_of_both(shop, project, redis_server, typo):
+    settings = {"BEANS_FRONTIER": "redis", "REDIS_URL": redis_server.url, "BEANS_WAIT_FOR_STARTS": True}
+    runs = []
+    for folder in ("one", "two"):
+        (project.root / folder).mkdir()
+        (project.root / folder / "live.yaml").write_text(RULES)
+        project.env["RULES"] = f"{folder}/live.yaml"
+        runs.append(project.start(**settings, DOWNLOAD_DELAY=0.3))
+    wait_for(lambda: all("Spider opened" in run.log for run in runs) and "/p/10" in shop.paths())
+    (project.root / "one/live.yaml").write_text(RULES.replace(*TYPOS[typo]))
+    wait_for(lambda: "/list/22" in shop.paths())
+    (project.root / "one/live.yaml").write_text(RULES)
+    wait_for(lambda: len(latest(*runs)) == len(PRODUCTS))
+    for run in runs:
+        run.process.terminate()
+    assert latest(*(run.wait() for run in runs)) == PRODUCTS
+    assert sum(len(run.items) for run in runs) == len(PRODUCTS)
+    assert any(re.search(r"Reading \d+ pages? again", run.log) for run in runs)
+
+
+def test_saves_through_the_console(serve, project):
+    gates = {"/list/11": threading.Event(), "/list/21": threading.Event()}
+
+    def held(hit):
+        if hit.path in gates:
+            gates[hit.path].wait(30)
+        return answer(hit)
+
+    site = serve(held)
+    (project.root / "live.yaml").write_text(RULES)
+    project.write(site, SPIDER, "CONCURRENT_REQUESTS = 1\nBEANS_LANES = 1\nBEANS_SPARE_LANES = 0")
+    run = project.start(BEANS_CONSOLE=0)
+    api = Client(run)
+    for path, text in (("/list/11", RULES.replace(*TYPOS["link"])), ("/list/21", RULES)):
+        wait_for(lambda path=path: path in site.paths())
+        saved = api.put("/api/rules/live.yaml", text=text, version=api.get("/api/rules/live.yaml")["version"])
+        gates[path].set()
+    assert saved["reread"] == 2
+    assert latest(run.wait()) == PRODUCTS
+    assert_healthy(run)
