@@ -15,7 +15,7 @@ from scrapy_beans.extraction import FoundLink, Outcome, Page
 from scrapy_beans.monitoring.fields import Schema, Watched
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.parsing.html import compile_css
-from scrapy_beans.runtime.spider import SpiderWithBeans
+from scrapy_beans.runtime.spider import RegistryProtocol, SpiderWithBeans
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
@@ -57,11 +57,15 @@ class LinkCheck:
         response: Response,
         counts: Counter[str],
         examples: Examples,
+        registry: RegistryProtocol,
     ) -> Iterator[str]:
-        """Count the page's links, and yield a reason for each field that has stopped matching."""
+        """Count the page's links, and yield a reason for each field that has stopped matching.
+
+        `registry` is the one that read the page, which an edit may have replaced since.
+        """
         for each in schema.followed:
             links = [link for link in outcome.links if link.source == each.name]
-            routed = {link.url: link for link in links if self._spider.bean_registry.routes(link.url, link.bean)}
+            routed = {link.url: link for link in links if registry.routes(link.url, link.bean)}
             unrouted = [link.url for link in links if link.url not in routed]
             counts[f"links/{each.name}/routed"] += len(routed)
             if unrouted:

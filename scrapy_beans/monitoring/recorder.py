@@ -32,6 +32,7 @@ from scrapy_beans.monitoring.verdict import LEAST_IN_A_ROW, LEAST_WHILE_RUNNING
 from scrapy_beans.runtime.attempts import Attempt
 from scrapy_beans.runtime.masking import without_secrets_of
 from scrapy_beans.runtime.outputs import current_bean
+from scrapy_beans.runtime.registry import registry_for
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.runtime.state import CrawlState
@@ -61,7 +62,7 @@ class Recorder:
     def __init__(self, crawler: Crawler, run_counts: RunCounts) -> None:
         config = Config.from_settings(crawler.settings)
         assert has_beans(crawler.spider)
-        self._spider = crawler.spider
+        self._crawler, self._spider = crawler, crawler.spider
         state = self._state = CrawlState.of(crawler)
         self._attempts, self._failures, self._run_counts = state.attempts, state.failures, run_counts
         self._resumes = config.is_durable
@@ -139,7 +140,8 @@ class Recorder:
             _count_problems(outcome, page)
         if self._run_counts.is_current(schema):
             self._run_counts.tally.sample(outcome.made)
-        for loss in self.links.check(bean, schema, outcome, response, counts, page.examples):
+        registry = registry_for(self._crawler, request)
+        for loss in self.links.check(bean, schema, outcome, response, counts, page.examples, registry):
             self._failures.note(request, loss)
         if pending is None:
             # The user's code has fetched this page itself, so it has no ending to wait for.

@@ -183,12 +183,12 @@ def test_saves_through_the_console(serve, project):
     site = serve(held)
     (project.root / "live.yaml").write_text(RULES)
     project.write(site, SPIDER, "CONCURRENT_REQUESTS = 1\nBEANS_LANES = 1\nBEANS_SPARE_LANES = 0")
-    run = project.start(BEANS_CONSOLE=0)
+    run = project.start(BEANS_CONSOLE_PORT=0)
     api = Client(run)
     for path, text in (("/list/11", RULES.replace(*TYPOS["link"])), ("/list/21", RULES)):
         wait_for(lambda path=path: path in site.paths())
-        saved = api.put("/api/rules/live.yaml", text=text, version=api.get("/api/rules/live.yaml")["version"])
+        api.call("PUT", "rules/live.yaml", {"text": text, "version": api.get("rules/live.yaml")["version"]})
         gates[path].set()
-    assert saved["reread"] == 2
     assert latest(run.wait()) == PRODUCTS
     assert_healthy(run)
+    assert run.stat("beans/frontier/reread") == 2
