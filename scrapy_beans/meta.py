@@ -159,6 +159,9 @@ It lists the hosts that let the start in, since a crawl that begins afresh has f
 CHECK = _key("beans_check", Lifetime.STEP)
 """True on a redirect that was a duplicate, and is queued only to learn whether its target failed."""
 
+HOLD = _key("beans_hold", Lifetime.STEP)
+"""True on a request that is never downloaded. It keeps a crawl that ended under a bad rule from being finished."""
+
 ACCEPTED = _key("beans_accepted", Lifetime.STEP)
 """True once `accept_status` has exempted the response from Scrapy's retries and filters."""
 

@@ -15,7 +15,7 @@ from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.errors import FrontierError, SettingsError
 from scrapy_beans.frontier import build_store
-from scrapy_beans.frontier.store import Entry, Lease, StoreReply
+from scrapy_beans.frontier.store import Done, Entry, Lease, StoreReply
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import DrivesOutputs, Opening
@@ -28,6 +28,7 @@ from scrapy_beans.scheduling.depth import DepthTracker
 from scrapy_beans.scheduling.duplicates import DuplicateRedirects, DuplicateTracker
 from scrapy_beans.scheduling.entries import EntryFactory, pages_before
 from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
+from scrapy_beans.scheduling.rereading.admission import Admission
 from scrapy_beans.scheduling.rereading.rereader import Rereader
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.session import StoreSession
@@ -76,6 +77,7 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         depths = DepthTracker(crawler.settings.getint("DEPTH_LIMIT"), self.store, self._entries, loop=self._config.loop)
         self._duplicates = DuplicateTracker(self._sync, self._redirects, depths, loop=self._config.loop)
         self._rereader: Rereader | None = None
+        self._admission = Admission(self.store, self._sync, self._in_flight, self._engine)
         self._journal = CrawlState.of(crawler).journal
         self._journal.backend = StoreJournal(
             self.store, self._in_flight, self._entries, self._engine, self._session.fail
@@ -186,6 +188,7 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         self._rereader = CrawlState.of(self._crawler).rereading = rereader
         self._done_factory.recorder = rereader.recorder
         self._session.run(rereader.run())
+        self._session.run(self._admission.run())
 
     async def _close(self) -> None:
         await self._duplicates.finish()
@@ -248,7 +251,7 @@ class Scheduler(BaseScheduler, DrivesOutputs):
             self._sync.changes.notes.update(self._journal.collect(at_once=at_once) | self._session.unsaved.notes())
         if self._cookies:
             self._sync.changes.cookies |= self._cookies.collect()
-        if self._engine.closing or self._engine.paused or not self._engine.opened:
+        if self._engine.closing or self._engine.paused or not self._engine.opened or len(self._admission):
             return Capacity(0, 0)
         return self._in_flight.capacity(also_held=len(self._redirects.waiting))
 
@@ -279,9 +282,11 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         except FrontierError as error:
             self._sync.changes.done.append(self._done_factory.unreadable(lease, str(error)))
             return
-        if meta.CHECK in request.meta:
+        if meta.HOLD in request.meta:
+            self._sync.changes.done.append(Done(lease))
+        elif meta.CHECK in request.meta:
             self._redirects.waiting.append(InFlightRequest(lease, request, request, lease.host))
-        else:
+        elif not (self._rereader and self._admission.holds_back(lease, request)):
             self._in_flight.receive(lease, request)
 
 

@@ -191,4 +191,19 @@ def test_saves_through_the_console(serve, project):
         gates[path].set()
     assert latest(run.wait()) == PRODUCTS
     assert_healthy(run)
-    assert run.stat("beans/frontier/reread") == 2
+    assert run.stat("beans/frontier/reread") == 3
+
+
+def test_a_retry_just_after_a_fix_gives_no_item_twice(shop, project):
+    (project.root / "live.yaml").write_text(RULES.replace(*TYPOS["required"]))
+    run = project.start(BEANS_CONSOLE_PORT=0, BEANS_WAIT_FOR_STARTS=True, JOBDIR="job")
+    api = Client(run)
+    wait_for(lambda: "/p/232" in shop.paths() and len(shop.paths()) == len(LISTS) + len(PRODUCTS))
+    api.post("pause")
+    api.call("PUT", "rules/live.yaml", {"text": RULES, "version": api.get("rules/live.yaml")["version"]})
+    wait_for(lambda: "pages again" in run.log)
+    api.post("retry")
+    api.post("resume")
+    wait_for(lambda: len(latest(run)) == len(PRODUCTS))
+    run.process.terminate()
+    assert len(latest(run.wait(), project.crawl(JOBDIR="job"))) == sum(len(each.items) for each in project.runs)

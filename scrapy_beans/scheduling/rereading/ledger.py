@@ -44,7 +44,6 @@ class Reading:
     """The latest edits for which the page was read again."""
     tests: list[str] = field(default_factory=list)
     """The parts that had found something here, if the page was only read to see whether they still do."""
-    time: float = 0
     lane: int = 0
     payload: str = ""
     counted: dict[str, Any] = field(default_factory=dict)

@@ -1,7 +1,6 @@
 """Noting what each part of the rules finds on each page, and which items and values the page gives."""
 
 import json
-import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -103,7 +102,7 @@ class ReadingRecorder:
                 return None
         self._count += 1
         reading.id, reading.book, reading.lane = f"{book.id}{self._count:x}", book.id, lease.lane
-        reading.asked_by, reading.tests, reading.time = earlier.asked_by, earlier.tests, time.time()
+        reading.asked_by, reading.tests = earlier.asked_by, earlier.tests
         if page.lost_items:
             reading.items = []
         elif earlier.tests or not reading.items:

@@ -60,7 +60,6 @@ class Rereader:
         self.is_news = self.recorder.is_news
         self.queued = 0
         self.losses: list[Loss] = []
-        self._witness: Reading | None = None
         self._first: Rules | None = None
         self._correction: list[str] = []
         self._due, self._idle, self._answered = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -126,10 +125,11 @@ class Rereader:
                 EngineAdapter(self._crawler).wake()
 
     def keep_unfinished(self) -> bool:
-        """Leave a page queued if an edit loses pages, so that the next run goes on with this crawl and its ledger."""
-        if self._witness and self._store.durable:
-            self._queue(self._witness, tests=self._witness.tests)
-        return bool(self._unsent)
+        """Leave a request queued if an edit loses pages, so that the next run goes on with this crawl's ledger."""
+        if not (self.losses and self._store.durable):
+            return False
+        self._sync.changes.added.append(self._entries.entry(Request(self.losses[0].url, meta={meta.HOLD: True}), None))
+        return True
 
     def _take_rules(self) -> None:
         self._registry = self._spider.bean_registry
@@ -139,7 +139,7 @@ class Rereader:
         self._edit, self._queued_before = uuid4().hex[:8], self.queued
         self._tested: set[str] = set()
         self._looked_at: Counter[str] = Counter()
-        self.losses, self._witness = [], None
+        self.losses = []
         self._look_soon()
 
     def _look_soon(self) -> None:
@@ -211,15 +211,12 @@ class Rereader:
                 if witness := await self._test(part, alike, [book for book in own if book not in alike]):
                     losses.append((part, "has found nothing since it was edited, even where it used to", witness))
             if own and all(book.rules.beans[bean].url != now.url for book in own):
-                witness = None
                 async for _, reading in self._readings(book for book in books if book.rules.routes == rules.routes):
                     if any(self._has_fitted(bean, url) for url in reading.unrouted):
-                        witness = _later(witness, reading)
-                if witness:
-                    losses.append((f"{bean}.url", "has fitted no page since it was edited", witness))
+                        losses.append((f"{bean}.url", "has fitted no page since it was edited", reading))
+                        break
         if rules is self._rules:
             self.losses = [Loss(subject, text, self._url_of(reading)) for subject, text, reading in losses]
-            self._witness = losses[0][2] if losses else None
 
     async def _test(self, part: str, alike: list[Book], others: list[Book]) -> Reading | None:
         """Return the reading that shows the part to be bad. If there is none yet, queue a page that will tell."""
@@ -229,7 +226,7 @@ class Rereader:
                 return None
             has_missed |= part in reading.gaps
             if part in reading.tests and part in reading.gaps:
-                witness = _later(witness, reading)
+                witness = reading
         if witness or not has_missed:
             return witness
         async for _, reading in self._readings(others):
@@ -303,8 +300,3 @@ class Rereader:
         if self._unsent:
             self._sync.request_exchange()
         await self._answered.wait()
-
-
-def _later(one: Reading | None, other: Reading) -> Reading:
-    """An earlier reading of a page may have been queued again already."""
-    return one if one and one.time > other.time else other
