@@ -173,6 +173,8 @@ class _Search:
 
     def _labelled(self, element: Element, read: Field | None = None, is_part: bool = False) -> Iterator[Candidate]:
         """`ByLabel`, with the text before the value as the label. `is_part` says that the element has more text."""
+        if self._outline.is_xml:
+            return
         margin = margin_doubt(element)
         for label, holder, stability in self._labels(element):
             if not _LABEL.fullmatch(label) or len(label.split()) > 4:

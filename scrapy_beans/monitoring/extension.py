@@ -17,7 +17,7 @@ from scrapy.spiderloader import DummySpiderLoader
 
 from scrapy_beans import signals
 from scrapy_beans.beans import Bean
-from scrapy_beans.config import Config
+from scrapy_beans.config import Config, ConsoleConfig
 from scrapy_beans.errors import BeansError
 from scrapy_beans.monitoring.archive import can_replace, next_baseline, without_changes
 from scrapy_beans.monitoring.ending import BROKEN, fault_of
@@ -59,6 +59,7 @@ class HealthExtension:
         self.health = Health(crawler, schema)
         self.watch = RunningVerdict(self.health, self._config)
         self.keeper = PageKeeper(crawler, self.health.archive)
+        self._has_console = ConsoleConfig.from_settings(crawler.settings).port is not None
         self._tasks: list[asyncio.Task[None]] = []
         self._notes_are_fresh = False
         self._ending: tuple[Tally, Extent, Tally | None] | None = None
@@ -102,11 +103,14 @@ class HealthExtension:
                     self.health.archive.save_run(run)
 
     def _keep_pages_so_far(self, run: Run) -> None:
-        """An endless crawl has no end to wait for, and a durable one may be killed after it has read its lists."""
+        """An endless crawl has no end to wait for, and a durable one may be killed after it has read its lists.
+
+        A console offers a repair even after a first run that broke half way.
+        """
         if run.verdict == "broken":
             if self.watch.is_endless:
                 self.keeper.discard()
-        elif self.watch.is_endless or self._config.is_durable:
+        elif self.watch.is_endless or self._config.is_durable or self._has_console:
             self.keeper.fill_gaps()
             if run.verdict == "healthy":
                 self.keeper.renew(run.findings, self.watch.windows)

@@ -148,6 +148,7 @@ def test_a_first_run_is_repaired_when_the_site_changes_half_way(project, shop, o
     run = project.write(shop, source).start(BEANS_CONSOLE_PORT=0, HTTPCACHE_ENABLED=True)
     api = Client(run)
     wait_for(lambda: api.get("status")["items"] == 2)
+    wait_for(lambda: list(project.root.rglob("kept/Product.json")))
     api.post("draft", 409, urls=[shop.url])
     shop.redesigned = True
     api.post("starts", starts=[f"{shop.url}/c/tea", *(f"{shop.url}/p/rougui?n={n}" for n in range(20))])
@@ -169,6 +170,7 @@ def test_a_first_run_is_repaired_when_the_site_changes_half_way(project, shop, o
     page.locator("#fields").get_by_role("button", name="Repair Product.title").click()
     click(page, "Save and read again")
     expect(page.locator("#repair-note")).to_contain_text("Saved shop.yaml.")
+    expect(card).to_be_focused()
     assert re.sub(r"title: .*product-name.*", "title: {text: h1}", rules.read_text()) == RULES + "# Mine.\n"
     wait_for(lambda: api.get("status")["items"] >= 26)
     api.post("stop")

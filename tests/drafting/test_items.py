@@ -373,3 +373,8 @@ def test_a_text_with_a_number_in_it_is_not_that_number():
     assert not same(0, "Town 0")
     assert same(Decimal("18.5"), "18.50 €")
     assert same("1,200 EUR", 1200)
+
+
+def test_a_value_after_a_label_is_found_in_xml():
+    page = '<?xml version="1.0"?><tea><name>Sencha</name><note>Origin: Uji, Japan</note></tea>'
+    assert extract(draft([page], [{"origin": "Uji"}]).bean, page.replace("Uji", "Yame")).origin == "Yame"

@@ -91,9 +91,11 @@ async function find(button) {
 
 async function save() {
   const { files } = await send("repair/save", { id: offered.id });
-  const next = status.live ? "The pages that the old rules read badly are read again." : "It applies from the next run.";
+  const reread = files.reduce((sum, file) => sum + (file.reread ?? 0), 0);
+  const next = reread ? `Reading ${plural(reread, "page")} again.` : status.live ? "It is in force." : "It applies from the next run.";
+  const warnings = files.flatMap((file) => file.warning ?? []);
   [offered, isSaved] = [null, true];
-  note("repair-note", `Saved ${files.map((file) => file.name).join(", ")}. ${next}`, "good");
+  note("repair-note", [`Saved ${files.map((file) => file.name).join(", ")}.`, next, ...warnings].join(" "), "good");
   showActions();
   byId("repair-card").focus();
 }
@@ -104,25 +106,29 @@ async function retry() {
   byId("repair-card").focus();
 }
 
-function close() {
+function hide() {
   // A search that cannot be reached has ended already.
   if (isSearching) send("repair", {}, "DELETE").catch(() => {});
   clear();
   byId("repair-card").hidden = true;
+}
+
+function close() {
+  hide();
   (opener?.isConnected ? opener : document.querySelector("nav [aria-current]")).focus();
 }
 
 export function wireRepair() {
   byId("findings-card").after(byId("repair-card"));
   on("status", (latest) => {
+    const before = status;
     status = latest;
+    if (latest.spider !== before.spider || (isSaved && latest.live !== before.live)) hide();
+    // Only the process that found a repair can save it, and a run that starts or ends brings another.
+    else if (offered && latest.live !== before.live && latest.can.includes("repair")) find(opener);
     showActions();
   });
-  on("rules-saved", () => {
-    if (byId("repair-card").hidden) return;
-    clear();
-    byId("repair-card").hidden = true;
-  });
+  on("rules-saved", hide);
   byId("repair-save").onclick = () => act(byId("repair-save"), "repair-note", save);
   byId("repair-retry").onclick = () => act(byId("repair-retry"), "repair-note", retry);
   byId("repair-run").onclick = () => {
