@@ -149,3 +149,26 @@ def test_a_run_is_edited_and_stopped_in_the_page_and_its_download_says_so(consol
     header, *rows = saving.value.path().read_text().split()
     assert saving.value.suggested_filename.endswith("-stopped.csv")
     assert (header, rows[0][-5:], rows[-1][-8:]) == ("sku,title,again", ",Tea,", ",Tea,Tea")
+
+
+def test_a_python_spider_runs_with_its_arguments_and_a_broken_run_is_marked(serve, project):
+    source = """
+        class Product(Bean, url="/p/{sku}"):
+            sku: int = Param()
+            price: Decimal = Text(".price")
+
+        class S(BeanSpider):
+            name, beans = "s", [Product]
+            custom_settings = {"FEEDS": {"own.csv": {"format": "csv"}}}
+
+            def __init__(self, last, **options):
+                super().__init__(start_urls=[SITE + "/p/{1.." + last + "}"], **options)
+    """
+    site = serve(lambda hit: "<p class=price>1.50</p>" if hit.path in ("/p/1", "/p/2") else "<p>Gone</p>")
+    api = Client(project.write(site, source).scrapy("beans", "console", "-a", "last=40"))
+    api.post("run")
+    status, state = ended(api)
+    assert (status["ending"]["kind"], api.get("health")["findings"][0]["subject"]) == ("broken", "Product.price")
+    name, skus = download(api, state["datasets"][0])
+    assert (name[-14:], skus) == ('-broken.jsonl"', [1, 2])
+    assert "1.50" in (project.root / "own.csv").read_text()
