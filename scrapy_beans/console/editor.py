@@ -15,6 +15,7 @@ from scrapy_beans.crawling.rule_files.loader import RuleLoader
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.rules.source import text_of
+from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
 
 logger = logging.getLogger(__name__)
@@ -80,7 +81,9 @@ class Editor:
             source = _encode_like(on_disk, text)
             await loader.save(name, source)
             self._shown[name] = saved = text_of(source)
-            return {"name": name, "version": _version(saved)} | await self._keep(name, source)
+            rereading = CrawlState.of(self._spider.crawler).rereading
+            reread = await rereading.settled() if rereading else 0
+            return {"name": name, "version": _version(saved), "reread": reread} | await self._keep(name, source)
 
     def versions(self, name: str) -> RuleVersions:
         self.loader_of(name)

@@ -112,6 +112,7 @@ class LiveCrawl(CrawlView):
             "total": {"pages": counts["pages"], "items": counts["items"]}
             | {"pages_per_second": rate, "runs": self._presence.runs},
             "changes": {**state.changes, "remark": state.gone_remark} if state.changes else None,
+            "reread": state.rereading.queued if state.rereading else 0,
             "lanes": progress.lanes,
             "starts": overview.starts if overview else None,
             "workers": workers,

@@ -81,7 +81,7 @@ def edit_after(project, path, text):
 
 
 def latest(*runs):
-    return {item["n"]: item for run in runs for item in run.items}
+    return {item["n"]: item for run in runs if run.feed.exists() for item in run.items}
 
 
 def assert_healthy(run):
@@ -187,8 +187,9 @@ def test_saves_through_the_console(serve, project):
     api = Client(run)
     for path, text in (("/list/11", RULES.replace(*TYPOS["link"])), ("/list/21", RULES)):
         wait_for(lambda path=path: path in site.paths())
-        api.call("PUT", "rules/live.yaml", {"text": text, "version": api.get("rules/live.yaml")["version"]})
+        saved = api.call("PUT", "rules/live.yaml", {"text": text, "version": api.get("rules/live.yaml")["version"]})
         gates[path].set()
+    assert saved["reread"] == 2
     assert latest(run.wait()) == PRODUCTS
     assert_healthy(run)
     assert run.stat("beans/frontier/reread") == 3
@@ -204,6 +205,7 @@ def test_a_retry_just_after_a_fix_gives_no_item_twice(shop, project):
     wait_for(lambda: "pages again" in run.log)
     api.post("retry")
     api.post("resume")
-    wait_for(lambda: len(latest(run)) == len(PRODUCTS))
+    wait_for(lambda: len(latest(run)) == len(PRODUCTS) and api.get("status")["reread"] > 0)
     run.process.terminate()
-    assert len(latest(run.wait(), project.crawl(JOBDIR="job"))) == sum(len(each.items) for each in project.runs)
+    runs = [run.wait(), project.crawl(JOBDIR="job")]
+    assert sum(len(each.items) for each in runs if each.feed.exists()) == len(PRODUCTS)
