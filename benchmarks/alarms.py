@@ -155,6 +155,7 @@ class _Crawler:
         self.settings, self.signals = Settings(), SignalManager(self)
         self.stats = StatsCollector(self)  # type: ignore[arg-type]
         self.spider = SimpleNamespace(name="shop", bean_registry=registry, given_arguments={}, checked_sitemaps=[])
+        self.spider.settings = self.settings
         self.spidercls = SimpleNamespace
 
 
