@@ -95,6 +95,7 @@ _ADVICE = [
     (r'"[^"]*\\[^"\\nt]', "Between double quotes a backslash is an escape. Use single quotes."),
     (r"[\[{].*\s#\S", f"After a space, # begins a comment. {_QUOTE}"),
     (r":\s+[*&!%@`>|]", "A value that begins with one of * & ! % @ ` > | needs quotes."),
+    (r":\s+(\{[^}]*|\[[^\]]*)$", "Close the bracket. A value needs quotes if the bracket is a part of it."),
     (r":\s+[\[{]", "A value needs quotes if it begins with [ or {, or is inside them and has one of , [ ] { }."),
 ]
 

@@ -83,6 +83,10 @@ def test_an_indentation_error_says_so(lines, words):
     assert words in refusal(with_field(lines))
 
 
+def test_an_open_bracket_says_so():
+    assert "Close the bracket." in refusal(with_field("a: {text: h1"))
+
+
 @pytest.mark.parametrize("field", ["a: {txet: a}", "a: {text: a, requird: false}"])
 def test_a_misspelling_is_not_blamed_on_the_indentation(field):
     assert "indentation" not in refusal(with_field(field))
