@@ -218,7 +218,9 @@ class _Search:
         if strays := {id: bean for id, bean in given.items() if id not in recorded}:
             dropped = await self._record.read(self._own("dropped"), {*strays, *(LEFT_OUT + b for b in strays.values())})
             for bean in {bean for id, bean in strays.items() if id not in dropped and LEFT_OUT + bean in dropped}:
-                self._obstruct([bean], self._crawl, f"when= or clean left out a {bean}, whose key is rewritten later")
+                self._obstruct(
+                    [bean], self._crawl, f"`when` or `clean` left out a {bean}, whose key is rewritten later"
+                )
 
     async def _weigh_pages(self, asked: Mapping[str, str]) -> None:
         keys = {name.partition(" ")[0] for name in asked}
@@ -339,7 +341,7 @@ class _Search:
 
         def reason(item: KnownItem) -> str | None:
             if item.id in dropped:
-                return "a pipeline, when= or clean left it out"
+                return "a pipeline, `when` or `clean` left it out"
             if why := kept.get(item.page) or kept.get(f"{item.page} {item.bean}"):
                 return why
             if why := obstacle(item, item.bean):

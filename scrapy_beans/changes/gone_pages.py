@@ -188,9 +188,9 @@ class PageNotes:
         with suppress(ValueError):
             request, parts = Request(link.url), urlsplit(link.url)
             if link.left_by == "exclude":
-                note = Note(State.BARREN, "is left out by exclude=", reach=self._reach_of(beans))
+                note = Note(State.BARREN, "is left out by `exclude`", reach=self._reach_of(beans))
             elif beans:
-                note = Note(State.SKIPPED, "is left out by when=", reach=self._reach_of(beans))
+                note = Note(State.SKIPPED, "is left out by `when`", reach=self._reach_of(beans))
             elif _site(link.url) == _site(page.url):
                 # Sites add articles and links to the cart every day, so only a new top folder is a new obstacle.
                 folder, slash, _ = parts.path.strip("/").partition("/")
@@ -274,7 +274,7 @@ class PageNotes:
         elif outcome.is_capped:
             reading.doubt(State.SKIPPED, "has a list that is longer than max_pages")
         elif not is_accounted_for and (outcome.discarded or (left_out and options.emit and options.each)):
-            reading.doubt(State.SKIPPED, "has something that when= or clean left out")
+            reading.doubt(State.SKIPPED, "has something that `when` or `clean` left out")
 
     def _note_filtered(self, bean: type[Bean], outcome: Outcome) -> bool:
         """Return whether all that the page left out are rows whose ids are now noted."""

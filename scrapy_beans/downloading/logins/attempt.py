@@ -190,14 +190,14 @@ class LoginAttempt:
         login, place = self._login, bare_url(page.url)
         for text in login.reject:
             if text in page.text:
-                raise ReadError(f"{place} contains {text!r}, which reject= forbids", "Check the credentials.")
+                raise ReadError(f"{place} contains {text!r}, which `reject` forbids", "Check the credentials.")
         for text in login.expect:
             if text not in page.text:
-                raise ReadError(f"{place} lacks {text!r}, which expect= asks for", "Check the credentials.")
+                raise ReadError(f"{place} lacks {text!r}, which `expect` asks for", "Check the credentials.")
         if not (login.expect or login.token) and asks_for_password(page, login.form):
             raise ReadError(
                 f"{place} still asks for a password",
-                "Check the credentials. If members see that form too, pass expect= with words that only they see.",
+                "Check the credentials. If members see that form too, give `expect` words that only they see.",
             )
 
     def _read_token(self, response: Response) -> None:

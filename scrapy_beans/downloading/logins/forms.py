@@ -21,11 +21,11 @@ def fill_in(page: Page, given: Mapping[str, str]) -> FetchRequest:
     source, target = urlsplit(bare_url(page.url)), urlsplit(url)
     if target.scheme not in ("https", source.scheme):
         raise ReadError(
-            f"the form at {source.geturl()} is sent by a script, or from https to http", "Log in with actions=."
+            f"the form at {source.geturl()} is sent by a script, or from https to http", "Log in with `actions`."
         )
     if not urlsplit(action).netloc and not may_receive(page.url, url):
         raise ReadError(
-            f"the <base> of {source.geturl()} would take the password to {origin_of(url)}", "Log in with actions=."
+            f"the <base> of {source.geturl()} would take the password to {origin_of(url)}", "Log in with `actions`."
         )
     post = form.request(given, button, "POST")
     origin = f"{source.scheme}://{source.netloc}"
@@ -52,7 +52,7 @@ def _login_form(page: Page, given: Mapping[str, str]) -> Form:
     forms = [Form(page, element) for element in page._document.root.css("form")]
     best = min(forms, key=lambda form: _mismatch(form, given), default=None)
     if best is None:
-        raise ReadError(f"{bare_url(page.url)} has no form", "If a script makes it, log in with actions=.")
+        raise ReadError(f"{bare_url(page.url)} has no form", "If a script makes it, log in with `actions`.")
     if given.keys().isdisjoint(_passwords(best) or _names(best)):
         seen = "; ".join(", ".join(_names(form)) or "none" for form in forms)
         raise ReadError(
