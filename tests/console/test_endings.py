@@ -242,7 +242,7 @@ def test_a_killed_crawl_is_lost_with_its_pages_left(shop, project):
 
 
 def test_prometheus_finds_no_fault_in_the_metrics(shop, project):
-    promtool = program("promtool", "apt install promtool")
+    promtool = program("promtool", "apt install prometheus")
     api = Client(project.write(shop.site, SPIDER, SETTINGS).start())
     wait_for(lambda: shop.is_waiting)
     text = api.send("GET", "/metrics").text
