@@ -141,6 +141,26 @@ def test_mending_a_rule_that_was_bad_from_the_start_reads_its_pages_again(shop, 
     assert_healthy(run)
 
 
+def test_redirected_pages_and_rows_are_read_again_within_the_depth_limit(serve, project, redis_server):
+    def moved(hit):
+        if hit.path.startswith("/p/") and not hit.path.startswith("/p/0"):
+            return f'<meta http-equiv="refresh" content="0; url=/p/0{hit.path[3:]}">'
+        return answer(hit)
+
+    rules = RULES.replace("    key: n\n", "    key: n\n    each: body\n")
+    (project.root / "live.yaml").write_text(rules)
+    project.write(serve(moved), SPIDER, "CONCURRENT_REQUESTS = 1\nBEANS_LANES = 1\nBEANS_SPARE_LANES = 0")
+    settings = {"BEANS_FRONTIER": "redis", "REDIS_URL": redis_server.url, "DEPTH_LIMIT": 2}
+    edit_after(project, "/list/21", rules.replace("each: body", "each: boyd"))
+    first = project.crawl(**settings)
+    assert "Product.each: has found nothing" in first.log, first.log
+    (project.root / "live.yaml").write_text(rules)
+    second = project.crawl(**settings)
+    assert latest(first, second) == {n: item for n, item in PRODUCTS.items() if n // 10 % 10 < 3}, second.log
+    assert len(first.items + second.items) == 18
+    assert "pages 27, items 18, failed 0" in second.log
+
+
 def test_a_fix_on_disk_after_a_kill(shop, project):
     edit_after(project, "/list/11", RULES.replace(*TYPOS["link"]))
     first = project.start(JOBDIR="job", DOWNLOAD_DELAY=0.05)

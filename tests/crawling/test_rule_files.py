@@ -190,7 +190,7 @@ def test_a_field_that_an_edit_mends_and_requires_raises_no_alarm(serve, project)
                 await self.rule_loader.save("live.yaml", text.replace('h1, type: "str | None"', "h2"))
     """
     run = project.write(site, source).crawl(("beans", "run", "s"), BEANS_LANES=1)
-    assert (run.code, [item["title"] for item in run.items]) == (0, [None] * 8 + ["new"] * 2), run.log
+    assert (run.code, [item["title"] for item in run.items]) == (0, [None] * 8 + ["new"] * 10), run.log
 
 
 def test_a_file_saved_in_another_encoding_is_not_read_with_its_letters_replaced(live, tmp_path):
