@@ -31,6 +31,7 @@ class RuleFile:
         self.label = label
         """The path as the spider gives it."""
         self.name = place.name
+        self.location = str(place.absolute() if isinstance(place, Path) else place)
         self._place = place
         self._unpacked: TemporaryDirectory[str] | None = None
 

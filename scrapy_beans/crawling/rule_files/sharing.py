@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from hashlib import pbkdf2_hmac, sha256
+from socket import gethostname
 from typing import Any
 from uuid import uuid4
 
@@ -161,7 +162,10 @@ class Revision:
 
     number: int = 0
     lot: str = ""
-    """The tie-breaker, `SAVED-SHARED-RANDOM`: the file saved last wins. Older crawls have only the random part."""
+    """The tie-breaker, `SAVED-SHARED-RANDOM`: the file saved last wins. Older crawls have only the random part.
+
+    That ends in a digest of the file's machine and path.
+    """
     text: str = ""
     """The file's bytes as Latin-1, with marks in place of its secrets."""
     history: list[str] = field(default_factory=list)
@@ -202,11 +206,16 @@ class RuleSync:
                 await self._adopt(name, shared)
 
     def _is_newer(self, name: str, revision: Revision) -> bool:
-        if {_digest(self._public(name)), _digest(self._loader.sources[name])}.intersection(revision.history):
-            return False
         own, (saved, shared) = self._saved(name), revision.times
+        if {_digest(self._public(name)), _digest(self._loader.sources[name])}.intersection(revision.history):
+            # An edit may have been undone in the file that it came from, while its worker was stopped.
+            is_undone = own > shared and _digest(self._public(name)) != revision.history[-1]
+            return is_undone and revision.lot.endswith(self._origin(name))
         # Copying a file renews its time. So a file from before the sharing must also have all the beans and fields.
         return own >= shared or (own >= saved and self._loader.covers(name, revision.text.encode("latin-1")))
+
+    def _origin(self, name: str) -> str:
+        return _digest(f"{gethostname()} {self._loader.files[name].location}".encode(errors="replace"))
 
     def _public(self, name: str) -> bytes:
         return withhold(self._loader.sources[name], name)[0]
@@ -233,7 +242,7 @@ class RuleSync:
     def _publish(self, name: str) -> None:
         last, source = self._revisions[name], self._public(name)
         history = [*last.history, _digest(source)][-HISTORY_LENGTH:]
-        lot = f"{self._saved(name):020}-{time.time_ns():020}-{uuid4().hex}"
+        lot = f"{self._saved(name):020}-{time.time_ns():020}-{uuid4().hex}{self._origin(name)}"
         self._revisions[name] = Revision(last.number + 1, lot, source.decode("latin-1"), history)
         self._send(name)
 
