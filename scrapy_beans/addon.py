@@ -163,6 +163,7 @@ class Addon:
             add_component(settings, "EXTENSIONS", CHANGES, 2)
         if has_console or config.is_durable:
             add_component(settings, "EXTENSIONS", "scrapy_beans.monitoring.presence.Presence", 3)
+            add_component(settings, "EXTENSIONS", "scrapy_beans.monitoring.added_starts.AddedStarts", 3)
         if has_console:
             add_component(settings, "EXTENSIONS", "scrapy_beans.dryrun.recent_pages.RecentPages", 20)
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)

@@ -108,6 +108,9 @@ FIRST = _key("beans_first", Lifetime.PAGE, "scheduler")
 CHAIN = _key("beans_chain", Lifetime.PAGE, "scheduler")
 """The keys, in hex, of the requests that redirected here, first one first."""
 
+ADDED = _key("beans_added", Lifetime.PAGE, "scheduler")
+"""On a start that a console added: the name under which its outcome is noted."""
+
 FAILED_AT = _key("beans_failed_at", Lifetime.PAGE, "scheduler")
 """On a failed page that is retried: when it failed."""
 

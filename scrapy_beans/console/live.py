@@ -1,7 +1,6 @@
 """The crawl of this process."""
 
 import asyncio
-import logging
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -17,20 +16,20 @@ from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
 from scrapy_beans.console.view import Assessment, CrawlView, Data, attached_store, pages_left
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.downloading.proxies import pool_state
+from scrapy_beans.downloading.proxies import pool_state, proxy_shortage
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Overview, Store
+from scrapy_beans.monitoring.added_starts import AddedStarts, StartOutcome
 from scrapy_beans.monitoring.ending import Ending, fault_of
 from scrapy_beans.monitoring.extension import HealthExtension
 from scrapy_beans.monitoring.presence import Presence
 from scrapy_beans.monitoring.run import Run
+from scrapy_beans.monitoring.verdict import Finding
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.progress import ProgressMeter
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.scheduler import Scheduler
-
-logger = logging.getLogger(__name__)
 
 ITEMS_KEPT = 50
 SECONDS_FOR_THE_STORE = 2
@@ -52,7 +51,6 @@ class LiveCrawl(CrawlView):
         presence = crawler.get_extension(Presence)
         assert presence is not None
         self._presence, self._reading, self._read_again_at = presence, asyncio.Lock(), 0.0
-        self._stopping = False
         self._close_reason: str | None = None
         self._ending: Ending | None = None
         self._final: asyncio.Future[Data] = asyncio.get_running_loop().create_future()
@@ -63,6 +61,7 @@ class LiveCrawl(CrawlView):
         if self._state in ("closing", "stopped"):
             return []
         optional = {
+            "all_workers": self._scheduler is not None and self._config.is_shared,
             "retry": self._scheduler is not None,
             "rules": rule_names(self.spider),
             "try": isinstance(self.spider, BeanSpider),
@@ -173,6 +172,12 @@ class LiveCrawl(CrawlView):
     async def items(self) -> list[Data]:
         return [{"time": at, "bean": type(item).__name__, "url": url, "data": item} for at, item, url in self._items]
 
+    async def health(self) -> Data:
+        health = await super().health()
+        if shortage := proxy_shortage(self._crawler):
+            health["findings"].insert(0, asdict(Finding("Proxies", shortage, broken=False)))
+        return health
+
     async def proxies(self) -> list[Data]:
         return pool_state(self._crawler)
 
@@ -180,30 +185,35 @@ class LiveCrawl(CrawlView):
         for request in requests:
             # The scheduler takes a request's lane from the context that it is made in.
             Context().run(self._crawler.engine.crawl, request)
+        if self._scheduler is not None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(_next_exchange(self._scheduler), SECONDS_FOR_THE_STORE)
+
+    async def start_outcomes(self, batch: str) -> dict[str, StartOutcome]:
+        CrawlState.of(self._crawler).attempts.settle()
+        added, outcomes = self._crawler.get_extension(AddedStarts), {}
+        if self._config.is_shared:
+            with suppress(FrontierError, TimeoutError):
+                outcomes = await asyncio.wait_for(super().start_outcomes(batch), SECONDS_FOR_THE_STORE)
+        return (added.outcomes if added else {}) | outcomes
 
     async def retry(self) -> int:
         assert self._scheduler is not None
         return await self._scheduler.retry_failures()
 
-    def pause(self) -> None:
-        logger.info("Paused from the console.")
-        self._crawler.engine.pause()
-
-    def resume(self) -> None:
-        logger.info("Resumed from the console.")
-        self._crawler.engine.unpause()
-        self._engine.wake()
-
-    def stop(self) -> None:
-        logger.info("Stopped from the console.")
-        self._stopping = True
-        CrawlState.of(self._crawler).stop("shutdown")
+    async def steer(self, order: str, workers: str | None) -> None:
+        is_shared = self._scheduler is not None and self._config.is_shared
+        if is_shared and workers == "all":
+            await super().steer(order, workers)
+        CrawlState.of(self._crawler).obey(order, "from the console")
+        if is_shared and workers != "all" and order == "resume":
+            # Or a worker that joins would pause, although others run.
+            with suppress(FrontierError, TimeoutError):
+                await asyncio.wait_for(super().steer("admit", None), SECONDS_FOR_THE_STORE)
 
     @property
     def _state(self) -> str:
-        if self._ending:
-            return "stopped"
-        return "closing" if self._stopping or self._engine.closing else "paused" if self._engine.paused else "running"
+        return "stopped" if self._ending else CrawlState.of(self._crawler).activity
 
     async def _overview_if_any(self) -> Overview | None:
         with suppress(FrontierError):
@@ -223,3 +233,11 @@ class LiveCrawl(CrawlView):
 
     def _scraped(self, item: Any, response: object) -> None:
         self._items.appendleft((time.time(), item, getattr(response, "url", None)))
+
+
+async def _next_exchange(scheduler: Scheduler) -> None:
+    """Wait until the store has answered for the entries so far. The first reply may be to an earlier exchange."""
+    for _ in range(2):
+        reply = scheduler.state
+        while scheduler.state is reply:
+            await asyncio.sleep(0.01)

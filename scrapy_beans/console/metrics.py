@@ -41,7 +41,7 @@ class _CrawlCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self.status
         values = status | {
-            "paused": status["state"] == "paused",
+            "paused": status["state"] in ("pausing", "paused"),
             "broken": status["verdict"] == "broken",
         }
         for kind, meanings in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):

@@ -11,6 +11,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
+from scrapy_beans.console.json_api import ApiError
 from scrapy_beans.console.view import Assessment, CrawlView, Data, attached_store, pages_left
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import DeclarationError
@@ -44,7 +45,7 @@ class _Snapshot:
         open_runs = [sign for sign in self.signs if not sign.reason]
         if workers:
             states = {sign.state for sign in open_runs[-workers:]}
-            return states.pop() if len(states) == 1 else "running"
+            return next((each for each in ("running", "pausing", "paused", "closing") if each in states), "running")
         if last is None or self.report:
             return "stopped"
         if not last.reason:
@@ -76,12 +77,14 @@ class StoredCrawl(CrawlView):
         super().__init__(spider)
         self._config = Config.from_settings(spider.settings)
         self._last_report = ""
+        self._has_workers = True
 
     def can(self) -> list[str]:
         # A spider with its own reader of pushed starts has its own format for them.
         takes_starts = self._config.is_shared and not hasattr(self.spider, "make_request_from_data")
         optional = {"starts": takes_starts, "rules": rule_names(self.spider)}
-        return ["retry", *(name for name, has in optional.items() if has)]
+        steers = ["pause", "resume", "stop", "all_workers"] if self._config.is_shared and self._has_workers else []
+        return [*steers, "retry", *(name for name, has in optional.items() if has)]
 
     def store(self) -> AbstractAsyncContextManager[Store]:
         return attached_store(self.spider)
@@ -117,6 +120,11 @@ class StoredCrawl(CrawlView):
     async def assess(self) -> Assessment:
         return self._assess(await self._read())
 
+    async def steer(self, order: str, workers: str | None) -> None:
+        if not (await self.overview()).workers:
+            raise ApiError(409, "No worker is running.")
+        await super().steer(order, workers)
+
     async def learn_hosts(self) -> None:
         if isinstance(self.spider, BeanSpider):
             self.spider.start_hosts = set((await self.overview()).hosts)
@@ -127,17 +135,19 @@ class StoredCrawl(CrawlView):
             await store.push(starts)
 
     def _pushed(self, request: Request) -> str:
-        if request.method != "GET" or request.headers or request.cookies or request.priority or request.meta:
+        marks = {name: request.meta[name] for name in (meta.ADDED, meta.VARIANT) if name in request.meta}
+        if request.method != "GET" or request.headers or request.cookies or request.priority or request.meta != marks:
             raise DeclarationError("Only plain URLs can be added here. For options, use the console of a worker.")
         host = f".{urlparse_cached(request).hostname}"
         start_hosts = self.spider.start_hosts if isinstance(self.spider, BeanSpider) else ()
         known = [each for each in start_hosts if host.endswith(f".{each}")]
-        return json.dumps({"url": request.url, "meta": {meta.CONFINED: known}})
+        return json.dumps({"url": request.url, "meta": {meta.CONFINED: known, **marks}})
 
     async def _read(self) -> _Snapshot:
         async with self.store() as store:
             overview, notes = await store.overview(), await store.notes(health.PREFIX)
             signs = presence.last_signs(await store.notes(presence.PREFIX))
+        self._has_workers = bool(overview.workers)
         if not isinstance(self.spider, BeanSpider):
             tally = Tally.sum(*(sign.tally for sign in signs)) if signs else None
             return _Snapshot(overview, tally, len(signs), signs, None)

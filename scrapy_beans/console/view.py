@@ -15,9 +15,10 @@ from scrapy_beans.console.bounds import Bounds
 from scrapy_beans.console.editor import Editor
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.isolation import isolated
-from scrapy_beans.errors import FrontierError
+from scrapy_beans.errors import DeclarationError, FrontierError
 from scrapy_beans.frontier import build_store
 from scrapy_beans.frontier.store import Overview, Store
+from scrapy_beans.monitoring import added_starts
 from scrapy_beans.monitoring.archive import Archive, daily_totals
 from scrapy_beans.monitoring.fields import Schema
 from scrapy_beans.monitoring.run import Run
@@ -135,6 +136,17 @@ class CrawlView(ABC):
 
     @abstractmethod
     async def add_starts(self, requests: list[Request]) -> None: ...
+
+    async def start_outcomes(self, batch: str) -> dict[str, added_starts.StartOutcome]:
+        async with self.store() as store:
+            return added_starts.parse_notes(await store.notes(added_starts.PREFIX + batch))
+
+    async def steer(self, order: str, workers: str | None) -> None:
+        """Have "this" worker or "all" of them "pause", "resume" or "stop"."""
+        if workers == "this":
+            raise DeclarationError("This console belongs to no worker, so it can only steer them all.")
+        async with self.store() as store:
+            await store.give_order(order)
 
     def fetching(self, spider_needed: bool = True) -> AbstractAsyncContextManager[Crawler]:
         """An open crawler to fetch pages with. Without `spider_needed` they may be of a site that is new to it."""

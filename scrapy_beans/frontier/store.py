@@ -171,6 +171,8 @@ class StoreReply:
     """Nothing waits, runs or loops, and no other worker is still reading its starts."""
     retry_in: float | None = None
     """After how many seconds time alone will have made work."""
+    order: str | None = None
+    """The last `Store.give_order` for this worker since its previous reply."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -282,6 +284,14 @@ class Store(ABC):
     async def push(self, starts: list[str]) -> None:
         """Add starts in scrapy-redis's format, for any worker to take."""
         raise FrontierError("Only a shared frontier, such as Redis, takes starts from outside its crawl.")
+
+    async def give_order(self, order: str) -> None:
+        """Have each present worker "pause", "resume" or "stop". An order to stop is never replaced.
+
+        A worker that joins a paused crawl pauses too, until any other order comes or no worker is left.
+        The order "admit" ends only that, and reaches no worker.
+        """
+        raise FrontierError("This frontier cannot pass an order to its workers.")
 
     def give_up(self) -> None:  # noqa: B027
         """The crawl is closing: from now on, a call waits out an outage for a few seconds only."""

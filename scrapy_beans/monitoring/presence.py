@@ -15,7 +15,6 @@ from scrapy_beans.monitoring.ending import fault_of
 from scrapy_beans.monitoring.extension import HealthExtension
 from scrapy_beans.monitoring.tally import Tally
 from scrapy_beans.runtime.attempts import Attempt
-from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.requests import host_of
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import hide_credentials
@@ -33,7 +32,7 @@ class LastSign:
     run: str
     time: float
     state: str
-    """One of "running", "paused" and "closing"."""
+    """One of "running", "pausing", "paused" and "closing"."""
     reason: str
     """The close reason, if the frontier has been closed."""
     fault: str
@@ -99,7 +98,6 @@ class Presence:
             self._others = [sign.tally for sign in signs if sign.run != self._run]
 
     def _opened(self) -> None:
-        self._engine = EngineAdapter(self._crawler)
         self._health = self._crawler.get_extension(HealthExtension)
         if self._health:
             self._run = self._health.health.run_counts.id
@@ -117,9 +115,9 @@ class Presence:
         self._tally.host(host_of(attempt.request) or "(none)")[kind] += 1
 
     def _changed(self) -> dict[str, str]:
-        engine, reason = self._engine, self._state.close_reason
+        reason = self._state.close_reason
         said = {
-            "state": "closing" if engine.closing else "paused" if engine.paused else "running",
+            "state": self._state.activity,
             "reason": reason,
             "fault": reason and hide_credentials(fault_of(self._crawler, reason)),
             "tally": (Tally() if self._health else self.own()).data(),

@@ -1,14 +1,17 @@
 """All that we use of Scrapy's engine and that is not a stable API. `tests/runtime/test_engine.py` is its contract."""
 
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from scrapy import Request
+from scrapy.core.downloader import Slot
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
+from scrapy.extensions.closespider import CloseSpider
 from scrapy.http import Response
 from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 from twisted.python.failure import Failure
@@ -57,6 +60,38 @@ class EngineAdapter:
     @property
     def paused(self) -> bool:
         return self._engine.paused
+
+    @property
+    def has_transfers(self) -> bool:
+        """Whether any request has left its slot's queue, and has no answer yet."""
+        return any(len(slot.active) > len(slot.queue) for slot in self._downloader.slots.values())
+
+    def hold_downloads(self, holds: Callable[[Request], bool]) -> None:
+        """Until `release_downloads`, leave the requests that it `holds` in their slots' queues."""
+        downloader = self._downloader
+
+        def process_the_others(slot: Slot) -> None:
+            held = [entry for entry in slot.queue if holds(entry[0])]
+            slot.queue = deque(entry for entry in slot.queue if not holds(entry[0]))
+            if slot.queue:
+                type(downloader)._process_queue(downloader, slot)
+            slot.queue.extend(held)
+
+        downloader._process_queue = process_the_others  # type: ignore[method-assign]
+        self._process_queues()
+
+    def release_downloads(self) -> None:
+        del self._downloader._process_queue
+        self._process_queues()
+
+    def _process_queues(self) -> None:
+        for slot in list(self._downloader.slots.values()):
+            self._downloader._process_queue(slot)
+
+    def excuse_lack_of_items(self) -> None:
+        """Keep the present period of `CLOSESPIDER_TIMEOUT_NO_ITEM` from closing the crawl."""
+        if extension := self._crawler.get_extension(CloseSpider):
+            extension.items_in_period = 1
 
     def watch_downloads(self, watcher: Callable[[Response | Failure, Request], None]) -> None:
         """Call the watcher with each scheduled request's last result. No signal tells of a download's exception."""

@@ -1,6 +1,7 @@
 """What the components of one crawl have in common, and the one way to stop it."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any
@@ -18,9 +19,12 @@ from scrapy_beans.runtime.limiter import DownloadLimiter
 from scrapy_beans.runtime.link_watcher import LinkWatcher
 from scrapy_beans.runtime.masking import mask_logs, secrets_of_crawl
 from scrapy_beans.runtime.outputs import Opening, Outputs
+from scrapy_beans.runtime.pause import Pause
 from scrapy_beans.runtime.rereading import Rereading
 from scrapy_beans.runtime.stats import watch_stats
 from scrapy_beans.secrets import Secrets
+
+logger = logging.getLogger(__name__)
 
 
 class StartBarrier(asyncio.Event):
@@ -60,6 +64,7 @@ class CrawlState:
         self._crawler = crawler
         self._closing: asyncio.Task[None] | None = None
         self.start_barrier = StartBarrier()
+        self.pause = Pause(crawler, self.start_barrier.is_set)
         self.outputs = Outputs()
         self.journal = Journal()
         self.bean_checks: list[Callable[[type[Bean]], object]] = []
@@ -126,6 +131,25 @@ class CrawlState:
     def fail(self, reason: str, error: str) -> None:
         """Record an error that fails the run, and let the crawl go on. `error` is a clause for the exit message."""
         self.errors.setdefault(reason, error)
+
+    def obey(self, order: str, source: str) -> None:
+        """Carry out a person's "pause", "resume" or "stop". `source` ends the line in the log."""
+        if self._closing or EngineAdapter(self._crawler).closing:
+            return
+        if order == "stop":
+            logger.info("Stopped %s.", source)
+            self.stop("shutdown")
+        elif order == "resume":
+            logger.info("Resumed %s.", source)
+            self.pause.end()
+        elif not self.pause.is_on:
+            logger.info("Paused %s.", source)
+            self.pause.begin()
+
+    @property
+    def activity(self) -> str:
+        """One of "running", "pausing", "paused" and "closing"."""
+        return "closing" if self._closing or EngineAdapter(self._crawler).closing else self.pause.state
 
     def stop(self, reason: str, error: str | None = None) -> None:
         """Close the crawl with that `finish_reason`, unless it is closing already. An `error` also fails the run.

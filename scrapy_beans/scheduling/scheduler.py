@@ -251,6 +251,8 @@ class Scheduler(BaseScheduler, DrivesOutputs):
             self._sync.changes.notes.update(self._journal.collect(at_once=at_once) | self._session.unsaved.notes())
         if self._cookies:
             self._sync.changes.cookies |= self._cookies.collect()
+        if self._engine.paused:
+            self._last_active = time.monotonic()
         if self._engine.closing or self._engine.paused or not self._engine.opened or len(self._admission):
             return Capacity(0, 0)
         return self._in_flight.capacity(also_held=len(self._redirects.waiting))

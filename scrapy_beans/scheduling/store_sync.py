@@ -101,6 +101,8 @@ def announce_reply(crawler: Crawler, reply: StoreReply) -> None:
     state = CrawlState.of(crawler)
     state.attempts.set_failed(reply.failed)
     state.skipped += reply.skipped
+    if reply.order:
+        state.obey(reply.order, "with all the workers, from a console")
     for name, amount in (
         ("beans/lanes/opened", reply.opened),
         ("beans/lanes/closed", len(reply.closed)),

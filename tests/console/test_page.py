@@ -79,7 +79,7 @@ def test_a_crawl_is_watched_and_steered(page, project, site):
     expect(page.locator("#state")).to_have_text("Paused")
     expect(page.get_by_role("button", name="Resume")).to_be_focused()
     click(page, "Add")
-    expect(page.locator("#starts-note")).to_have_text("Added 1 start.")
+    expect(page.locator("#starts-outcome")).to_have_text("1 start: 1 queued.")
     page.get_by_role("button", name="Resume").press("Enter")
     wait_for(lambda: "/p/added" in site.paths())
     click(page, "Retry all")

@@ -143,3 +143,28 @@ def test_a_spider_whose_opening_is_abandoned_is_not_closed(serve, project):
     left = project.write(site, UNOPENED.replace(".abandon_opening()", "")).crawl(SCHEDULER="spiders.Refusing").log
     assert "OSError: cannot open" in abandoned
     assert ("Closing spider" in abandoned, "Closing spider" in left) == (False, True)
+
+
+HELD = """
+from scrapy_beans.runtime.engine import EngineAdapter
+
+class S(scrapy.Spider):
+    name = "s"
+
+    async def start(self):
+        view, download = EngineAdapter(self.crawler), self.crawler.engine.download_async
+        view.hold_downloads(lambda request: request.url.endswith("/held"))
+        held = asyncio.ensure_future(download(scrapy.Request(SITE + "/held")))
+        await download(scrapy.Request(SITE + "/other"))
+        stages = [[view.has_downloads, view.has_transfers]]
+        view.release_downloads()
+        stages.append([view.has_downloads, view.has_transfers])
+        await held
+        yield {"stages": [*stages, [view.has_downloads, view.has_transfers]]}
+"""
+
+
+def test_a_held_request_stays_in_its_slot_while_others_pass(serve, project):
+    site = serve(lambda hit: "page")
+    assert project.write(site, HELD).crawl().items == [{"stages": [[True, False], [True, True], [False, False]]}]
+    assert site.paths() == ["/other", "/held"]

@@ -39,9 +39,37 @@ export function table(headings, rows, whenEmpty) {
   return el("table", {}, el("thead", {}, el("tr", {}, head)), el("tbody", {}, body));
 }
 
+const SECONDS_TO_CONFIRM = 20;
+/** The notes that actions have left, by id, each with a test of whether the crawl's status has outdated it. */
+const leftNotes = new Map();
+let status = null;
+
+on("status", (latest) => {
+  status = latest;
+  for (const [id, { isStale }] of leftNotes) if (isStale()) note(id);
+});
+document.addEventListener("input", ({ target }) => {
+  for (const [id, { control, error }] of leftNotes) if (error && control.contains(target)) note(id);
+});
+
+/**
+ * An error goes when its form is edited or the crawl's state changes, and one of silence when the console answers.
+ * A confirmation goes after a while.
+ */
+function outdateLater(id, control, error) {
+  const [then, time] = [status, performance.now()];
+  const isOutdated = error
+    ? () => error.status === 0 || status.state !== then?.state || status.spider !== then.spider
+    : () => performance.now() - time > SECONDS_TO_CONFIRM * 1000;
+  // Whatever happens, there is time to read it.
+  const isStale = () => performance.now() - time > 3000 && isOutdated();
+  if (error || byId(id).classList.contains("good")) leftNotes.set(id, { control, error, isStale });
+}
+
 /** Without a text, the note is hidden. */
 export function note(id, text = "", tone = "") {
   const node = byId(id);
+  leftNotes.delete(id);
   node.hidden = !text;
   node.className = `note ${tone}`;
   setText(node, text);
@@ -67,8 +95,10 @@ export async function act(control, noteId, action) {
   note(noteId);
   try {
     await action();
+    outdateLater(noteId, control);
   } catch (error) {
     note(noteId, error.message, "bad");
+    outdateLater(noteId, control, error);
   } finally {
     control.ariaBusy = "false";
   }

@@ -5,6 +5,7 @@ import { duration, moment, plural } from "./format.js";
 
 const STATES = {
   running: ["Running", "good"],
+  pausing: ["Pausing", "warn"],
   paused: ["Paused", "warn"],
   closing: ["Closing", "warn"],
   stopped: ["Stopped", ""],
@@ -35,8 +36,14 @@ function setState(state) {
   document.title = words.filter(Boolean).join(" · ");
 }
 
-function offer({ can, state }) {
-  const pointless = state === "paused" ? "pause" : "resume";
+export const steersAll = () => Boolean(last?.can.includes("all_workers")) && (!last.live || byId("workers").value === "all");
+
+function offer({ can, state, live, workers }) {
+  // Some workers may be paused while others run.
+  const isMixed = workers > 1 && steersAll();
+  const pointless = isMixed ? "" : ["pausing", "paused"].includes(state) ? "pause" : "resume";
+  byId("workers").hidden = !(live && can.includes("all_workers"));
+  byId("workers").onchange = () => offer(last);
   const wasOnToggle = document.activeElement === byId(pointless);
   for (const control of document.querySelectorAll("[data-needs]")) {
     control.hidden = !can.includes(control.dataset.needs) || control.dataset.needs === pointless;
@@ -58,7 +65,7 @@ function endingInWords(status) {
   const { pages, items } = total ?? status;
   const left = ending.left ? ` with ${plural(ending.left, "page")} left in its queue` : "";
   const sentences = [
-    `${ENDINGS[ending.kind][2]}${left}${ending.why ? `: ${ending.why}` : ""}.`,
+    `${ENDINGS[ending.kind][2]}${left}${ending.why ? `: ${ending.why}` : ""}.`.replace(/([?.])\.$/, "$1"),
     pages != null && ending.kind !== "lost" && `It read ${plural(pages, "page")} and gave ${plural(items, "item")}.`,
     failed > 0 && `${plural(failed, "page")} failed.`,
     ending.kind === "lost" && "These are the last figures that it gave.",

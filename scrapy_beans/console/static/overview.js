@@ -85,12 +85,12 @@ function item({ time: seconds, bean, url, data }) {
 
 function proxy({ proxy: name, hosts }) {
   const struck = Object.entries(hosts).filter(([, health]) => health.strikes);
-  const lines = struck.map(([host, { strikes, rest_seconds: rest }]) =>
+  const lines = struck.map(([host, { strikes, rest_seconds: rest, why }]) =>
     el(
       "p",
       {},
       badge(rest ? `Rests ${duration(Math.ceil(rest))}` : "On trial", "warn"),
-      el("span", { class: "below" }, `${plural(strikes, "strike")} at ${host === "*" ? "every host" : host}`),
+      el("span", { class: "below" }, `${plural(strikes, "strike")} at ${host === "*" ? "every host" : host}${why ? `: ${why}` : ""}`),
     ),
   );
   return [name, lines.length ? lines : badge("No strikes", "good")];

@@ -102,6 +102,8 @@ class RenewalMiddleware:
             if refusal or calls:
                 raise _TestRefused
             return response
+        if request in self._state.pause.held and await self._lost_session_while_held(request):
+            return self._again(request)
         if refusal := refusal or await self._refusal_ahead(request, response):
             # A cached refusal says nothing of today's session.
             is_old = "cached" in response.flags and meta.RESENT not in request.meta
@@ -148,6 +150,14 @@ class RenewalMiddleware:
                 is_over = await self._was_sent_in_old_session(request, session)
                 results.append(is_over or await self._renew(request, session, for_calls=for_calls))
         return any(results)
+
+    async def _lost_session_while_held(self, request: Request) -> bool:
+        """A login during a pause may have ended the request's session, and some sites give no sign of that."""
+        for session in self._sessions.used_by(request):
+            async with session.lock:
+                if self._sessions.is_stale(request, session):
+                    return True
+        return False
 
     async def _was_sent_in_old_session(self, request: Request, session: Session) -> bool:
         if self._sessions.is_stale(request, session):

@@ -197,7 +197,8 @@ class Sessions:
     @property
     def has_downloads(self) -> bool:
         """Whether a request that was sent with the sessions is still being downloaded."""
-        return any(map(EngineAdapter(self._crawler).downloading, self._sent))
+        is_paused = CrawlState.of(self._crawler).pause.state == "paused"
+        return not is_paused and any(map(EngineAdapter(self._crawler).downloading, self._sent))
 
     def watch(self, request: Request) -> None:
         """Note that the request is being sent. Only the replies to such requests can be refusals."""

@@ -42,5 +42,13 @@ def pool_state(crawler: Crawler) -> list[dict[str, Any]]:
     return provider_of(crawler).pool.state()
 
 
+def proxy_shortage(crawler: Crawler) -> str:
+    if not _has_proxies(crawler):
+        return ""
+    from scrapy_beans.downloading.proxies.provider import provider_of
+
+    return provider_of(crawler).shortage()
+
+
 def _has_proxies(crawler: Crawler) -> bool:
     return crawler.settings["BEANS_PROXIES"] not in (None, "")

@@ -22,6 +22,7 @@ class ProxyHealth:
 
     failures: int = 0
     until: float = 0
+    why: str = ""
 
     def cool_down(self, now: float) -> None:
         self.until = now + min(FIRST_COOL_DOWN * 2 ** min(self.failures, 16), LONGEST_COOL_DOWN)
@@ -75,15 +76,23 @@ class ProxyPool:
         """Whether it is healthy and has delivered a page of the host."""
         return self.healthy(name, host) and (self.proxies[name], host) in self._health
 
+    def hosts_without_proxy(self) -> list[str]:
+        """The hosts for which no proxy is healthy, or only `EVERY_HOST`."""
+        if not any(self.healthy(name, EVERY_HOST) for name in self.proxies):
+            return [EVERY_HOST]
+        struck = {host for (_, host), health in self._health.items() if health.failures}
+        return sorted(host for host in struck if not any(self.healthy(name, host) for name in self.proxies))
+
     def seconds_without_proxy(self, host: str) -> float:
         """For how many seconds requests to the host have found no healthy proxy."""
         return self._clock() - self._without_proxy_since.get(host, self._clock())
 
-    def cool_down(self, name: str, host: str) -> bool:
+    def cool_down(self, name: str, host: str, why: str = "") -> bool:
         """Begin a cool-down. Return False if the proxy is already failing, so concurrent failures count once."""
         if name not in self.proxies or (health := self._record(name, host)).failures:
             return False
         health.cool_down(self._clock())
+        health.why = why
         return True
 
     def clear(self, name: str, host: str, *, proven: bool = False) -> None:
@@ -105,6 +114,8 @@ class ProxyPool:
             if proxy in hosts:
                 rest = max(0.0, health.until - self._clock()) if health.failures else 0.0
                 hosts[proxy][host] = {"strikes": health.failures, "rest_seconds": round(rest, 1)}
+                if health.failures and health.why:
+                    hosts[proxy][host]["why"] = health.why
         return [{"proxy": name, "hosts": hosts[proxy]} for name, proxy in self.proxies.items()]
 
     def _next(self, host: str, avoid: Collection[str], probe: bool) -> str | None:

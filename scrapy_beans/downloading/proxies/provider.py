@@ -11,7 +11,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.settings import BaseSettings
 
 from scrapy_beans.config import Config
-from scrapy_beans.downloading.proxies.pool import ProxyPool
+from scrapy_beans.downloading.proxies.pool import EVERY_HOST, ProxyPool
 from scrapy_beans.downloading.proxies.sources import (
     Proxy,
     ProxySource,
@@ -65,7 +65,7 @@ class ProxyProvider:
         self._last_read_error = ""
         self._reloading: asyncio.Task[None] | None = None
         self._has_given_up = False
-        self.pool = ProxyPool()
+        self.pool = ProxyPool(CrawlState.of(crawler).pause.clock)
         self.pool.update(self._first)
         if self._source.changes:
             crawler.signals.connect(self._open, signals.spider_opened)
@@ -89,9 +89,20 @@ class ProxyProvider:
         raise IgnoreRequest("the crawl closed while no proxy was healthy")
 
     def cool_down(self, name: str, host: str, why: str) -> None:
-        if self.pool.cool_down(name, host):
+        if self.pool.cool_down(name, host, why):
             self._crawler.stats.inc_value("beans/proxies/cooled")
             logger.warning("The proxy %s cools down for host %s: %s", name, host, why)
+
+    def shortage(self) -> str:
+        """What to tell the user while some host has no healthy proxy."""
+        if not (hosts := self.pool.hosts_without_proxy()):
+            return ""
+        more = f" and {len(hosts) - 3} more hosts" if len(hosts) > 3 else ""
+        where = "" if hosts == [EVERY_HOST] else f" for {', '.join(hosts[:3])}{more}"
+        lack = f"No proxy is healthy{where}." if self.pool.proxies else f"{self._source.name} holds no proxy."
+        if self._has_given_up:
+            return f"{lack} The crawl stopped for that. Add working proxies, and run it again."
+        return f"{lack} Pages wait for one, and the crawl stops if none works for {self._wait_seconds:g} seconds."
 
     def _give_up(self, host: str) -> None:
         logger.error(

@@ -74,6 +74,7 @@ def read_reply(answer: dict[str, Any], changes: Changes) -> StoreReply:
         failed=answer["failed"],
         finished=answer["finished"],
         retry_in=float(answer["retry_in"]) if "retry_in" in answer else None,
+        order=answer.get("order"),
     )
 
 
@@ -200,6 +201,9 @@ class RedisStore(Store):
 
     async def push(self, starts: list[str]) -> None:
         await self._connection.call("push", wait_out_outage=False, starts=starts)
+
+    async def give_order(self, order: str) -> None:
+        await self._connection.call("give_order", wait_out_outage=False, order=order)
 
     async def failures(self) -> AsyncIterator[FailedPage]:
         offset = 0

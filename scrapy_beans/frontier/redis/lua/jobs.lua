@@ -54,13 +54,42 @@ jobs.join = once(function()
   if alone or reply.opening == 'FRESH' then
     set_unbegun(reply.opening == 'FRESH')
   end
+  if alone then
+    call('HDEL', CRAWL, 'paused')
+  end
   forget_the_long_dead()
   hear_from_worker()
   call('SADD', READING, ask.worker)
-  return {hosts_known = 0}
+  return {hosts_known = 0, order = crawl.paused and not alone and 'pause' or nil}
 end)
 
-jobs.exchange = once(exchange)
+jobs.exchange = once(function(record)
+  local worker = exchange(record)
+  if worker then
+    reply.order, worker.order = worker.order, nil
+  end
+  return worker
+end)
+
+-- An order waits in the record of each worker, so one that is cut off gets it later, and no later run does.
+function jobs.give_order()
+  if is_alone() then
+    return
+  end
+  begin_writing()
+  if ask.order == 'pause' then
+    call('HSET', CRAWL, 'paused', 1)
+  else
+    call('HDEL', CRAWL, 'paused')
+  end
+  for _, name in ipairs(ask.order == 'admit' and {} or call('HKEYS', WORKERS)) do
+    local worker = read(WORKERS, name)
+    if worker.order ~= 'stop' then
+      worker.order = ask.order
+      write(WORKERS, name, worker)
+    end
+  end
+end
 
 -- A late worker asks about its starts. If one is new, the next worker to join begins a new crawl.
 function jobs.find_new_start()

@@ -11,7 +11,7 @@ local function key(name)
   return KEYS[1]:sub(1, -#'crawl' - 1) .. name
 end
 
-local CRAWL = key('crawl') -- hash: format, counter, queued, ended, finished, unbegun, heard, grace, census, given
+local CRAWL = key('crawl') -- hash: format, counter, queued, ended, finished, unbegun, heard, grace, census, given, paused
 local WORKERS = key('workers') -- hash: worker -> record, kept for a day after a death in case it comes back
 local REPLIES = key('replies') -- hash: worker -> its last reply
 local LIVE = key('live') -- sorted set: workers, by when they count as dead
