@@ -40,6 +40,7 @@ class DiskRecord(ChangeRecord):
         self._connections: list[sqlite3.Connection] = []
         self._numbers: dict[str, int] = {}
         self._given = 0
+        self._last_read: tuple[object, dict[str, str]] = None, {}
 
     async def open(self) -> None:
         with self._errors():
@@ -57,7 +58,11 @@ class DiskRecord(ChangeRecord):
 
     async def read(self, table: str, ids: Collection[str]) -> dict[str, str]:
         with self._errors():
-            return self._select(self._number(table), "id", ids)
+            tab = self._number(table)
+            reading = tab, list(ids), self._revision()
+            entries = self._select(tab, "id", ids)
+        self._last_read = reading, entries
+        return entries.copy()
 
     async def put(self, table: str, entries: Mapping[str, str]) -> None:
         with self._transaction(table) as tab:
@@ -65,7 +70,7 @@ class DiskRecord(ChangeRecord):
 
     async def write(self, table: str, updates: Sequence[Update], crawl: int) -> list[str]:
         with self._transaction(table) as tab:
-            stored = self._select(tab, "id", [each.id for each in updates])
+            stored = self._still_stored(tab, [each.id for each in updates])
             made = [each for each in updates if stored.get(each.id) == each.expected]
             many = self._database.executemany
             many(_STORE, [(tab, each.id, each.entry, each.page) for each in made if each.entry is not None])
@@ -145,6 +150,15 @@ class DiskRecord(ChangeRecord):
             found = self._database.execute("SELECT number FROM tables WHERE name = ?", (table,))
             self._numbers[table] = found.fetchall()[0][0]
         return self._numbers[table]
+
+    def _revision(self) -> tuple[int, int]:
+        """Differs after any write, by another connection or by this one."""
+        return self._database.execute("PRAGMA data_version").fetchall()[0][0], self._database.total_changes
+
+    def _still_stored(self, tab: int, ids: list[str]) -> dict[str, str]:
+        """A write mostly follows a read of the same entries, with nothing between them."""
+        reading, entries = self._last_read
+        return entries if reading == (tab, ids, self._revision()) else self._select(tab, "id", ids)
 
     def _select(self, tab: int, column: str, values: Collection[str]) -> dict[str, str]:
         found: dict[str, str] = {}

@@ -73,7 +73,7 @@ class ChangeTracker:
         self._beans: dict[str, type[Bean]] = {}
         self._waiting: list[tuple[Any, Record, Request | None, float]] = []
         """Each item with its snapshot, request and time. The rest of the work is cheaper when done for many at once."""
-        self._pages: WeakKeyDictionary[Request, tuple[str, Counter[str]]] = WeakKeyDictionary()
+        self._keys_met: WeakKeyDictionary[Request, Counter[str]] = WeakKeyDictionary()
         self._storing, self._flushing = asyncio.Lock(), asyncio.Lock()
         self._has_lines = True
         self._fault: str | None = None
@@ -204,15 +204,12 @@ class ChangeTracker:
                 return self._make_room()
         return None
 
-    def _place(self, id: str, request: Request | None) -> tuple[str, str]:
-        """A sighting's `page` and `source`."""
+    def _source(self, id: str, page: str, request: Request | None) -> str:
         if request is None:
-            return "", "start" * self._is_endless
-        page, met = self._pages.get(request) or self._pages.setdefault(request, (page_id(request), Counter()))
-        if not self._is_endless:
-            return page, ""
+            return "start"
+        met = self._keys_met.setdefault(request, Counter())
         met[id] += 1
-        return page, f"{page} {met[id]}"
+        return f"{page} {met[id]}"
 
     def _leave_out(self, subject: str, why: str) -> None:
         self._crawler.stats.inc_value("beans/changes/untracked")
@@ -238,10 +235,12 @@ class ChangeTracker:
             turns: defaultdict[int, dict[str, Sighting]] = defaultdict(dict)
             met: dict[str, int] = {}
             broken = self._state.attempts.broken_fields
+            pages = {request: page_id(request) if request else "" for request in {each[2] for each in waiting}}
             for item, record, request, when in waiting:
+                page = pages[request]
                 id = _id_of(record)
                 turn = met[id] = met.get(id, 0) + 1
-                page, source = self._place(id, request)
+                source = self._source(id, page, request) if self._is_endless else ""
                 turns[turn][id] = Sighting(id, item, with_broken_fields(record, broken), page, source, int(when))
             for sightings in turns.values():
                 await self._store(sightings)
