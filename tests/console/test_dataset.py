@@ -12,6 +12,7 @@ from scrapy.utils.misc import load_object
 
 from scrapy_beans import Bean, Text
 from scrapy_beans.console.runs.dataset import DatasetExporter, count_items, export
+from scrapy_beans.console.runs.records import RunRecord
 from scrapy_beans.feeds import EXPORTERS
 
 
@@ -90,3 +91,23 @@ def test_a_resumed_run_a_new_key_and_a_torn_line_lose_no_value(tmp_path):
     (path := tmp_path / "items").write_bytes(b"".join(parts) + b'[0,["ha')
     assert count_items(path) == 3
     assert exported(path, "csv").split() == [b"stars,replies,text,extra", b"1,,,", b",,hi,", b",,,2.0"]
+
+
+def test_only_the_latest_item_of_a_key_is_downloaded_once_pages_were_read_again(tmp_path):
+    def teas(*rows):
+        class Tea(Bean, key="sku"):
+            sku: int | None = None
+            name: str = ""
+
+        return written(DatasetExporter, [Tea(sku=sku, name=name) for sku, name in rows])
+
+    def ended(reread, data):
+        (record := RunRecord(tmp_path)).items.write_bytes(data)
+        record.end({"status": {"reread": reread}})
+        export(record.items, file := io.BytesIO(), "csv", Settings(), record.replaced)
+        return file.getvalue().decode().split()[1:], record.count, record.may_repeat
+
+    twice = teas((1, "old"), (2, "only")) + teas((1, "new"))
+    assert ended(1, twice) == (["2,only", "1,new"], 2, False)
+    assert ended(0, twice) == (["1,old", "2,only", "1,new"], 3, False)
+    assert ended(1, teas((None, "a"), (None, "b"))) == ([",a", ",b"], 2, True)

@@ -88,7 +88,7 @@ class RunRoutes:
         spider = self._workspace.view.spider
         # The response closes it. It has no name, so nothing is left behind.
         file = TemporaryFile(dir=spider.settings["FEED_TEMPDIR"] or None)  # noqa: SIM115
-        await asyncio.to_thread(export, record.items, file, feed_format, spider.settings)
+        await asyncio.to_thread(export, record.items, file, feed_format, spider.settings, record.replaced)
         file.seek(0)
         flaw = "" if record.caveat is None else "-incomplete" if record.kind == "finished" else f"-{record.kind}"
         started = datetime.fromtimestamp(record.summary()["started"]).astimezone()

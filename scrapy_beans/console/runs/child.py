@@ -17,7 +17,7 @@ from scrapy_beans.addon import ABOVE_COMMAND_LINE
 from scrapy_beans.config import Config
 from scrapy_beans.console.extension import Console
 from scrapy_beans.console.json_api import answer
-from scrapy_beans.console.runs.dataset import DatasetExporter, count_items
+from scrapy_beans.console.runs.dataset import DatasetExporter
 from scrapy_beans.console.runs.records import RunRecord
 from scrapy_beans.runtime.outputs import Opening
 from scrapy_beans.runtime.state import CrawlState
@@ -56,7 +56,7 @@ class ChildCrawl:
         ending = self._account["status"]["ending"]
         if fault and ending["kind"] != "failed":
             ending.update(kind="failed", why=str(fault).removesuffix(" The log has the details.").rstrip("."))
-        self._record.note("ending", account=self._account, items=count_items(self._record.items))
+        self._record.end(self._account)
 
     def prepare(self, opening: Opening) -> None:
         """As an `Output` that comes before the feeds: a resumed crawl adds to the items that it has so far."""

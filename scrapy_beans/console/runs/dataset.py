@@ -8,7 +8,7 @@ its kind's number, or null if it is no bean, and its values.
 import datetime as dt
 import json
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
@@ -22,7 +22,7 @@ from scrapy.exporters import JsonLinesItemExporter
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from scrapy_beans.beans import Bean, Shape, exported_names, shape_of
+from scrapy_beans.beans import Bean, Shape, exported_names, options_of, shape_of
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.feeds import EXPORTERS
 from scrapy_beans.feeds.columns import as_text
@@ -59,7 +59,8 @@ class DatasetExporter(JsonLinesItemExporter):
             return
         encoded = [_encode(getattr(item, name)) for name in exported_names(kind)]
         if kind not in self._kinds:
-            self._write({"format": FORMAT, "number": len(self._kinds), "kind": _describe(kind, ())})
+            key = options_of(kind).key
+            self._write({"format": FORMAT, "number": len(self._kinds), "kind": _describe(kind, ()), "key": key})
             self._kinds[kind] = len(self._kinds)
         self._write([self._kinds[kind], encoded])
 
@@ -71,8 +72,30 @@ def count_items(path: Path) -> int:
     return sum(line.startswith(b"[") for line in _lines(path))
 
 
-def export(path: Path, file: IO[bytes], feed_format: str, settings: BaseSettings) -> None:
-    """Write what a feed of that format would hold, and leave `file` open."""
+def find_repeats(path: Path) -> tuple[list[int], bool]:
+    """The numbers of the items that a later one with the same key replaces, and whether all items have a key."""
+    kinds: dict[int, Any] = {}
+    latest: dict[str, int] = {}
+    replaced, number, are_keyed = [], -1, True
+    for line in map(json.loads, _lines(path)):
+        if isinstance(line, dict):
+            kinds[line["number"]] = line
+            continue
+        number, key = number + 1, {}
+        if declared := kinds.get(line[0]):
+            values = dict(zip(declared["kind"]["fields"], line[1], strict=True))
+            key = {name: values.get(name) for name in declared.get("key", ())}
+        if not (declared and key) or any(value in (None, "", []) for value in key.values()):
+            are_keyed = False
+            continue
+        if (identity := json.dumps([declared["kind"]["name"], key], sort_keys=True)) in latest:
+            replaced.append(latest[identity])
+        latest[identity] = number
+    return replaced, are_keyed
+
+
+def export(path: Path, file: IO[bytes], feed_format: str, settings: BaseSettings, without: Container[int] = ()) -> None:
+    """Write what a feed of that format would hold, `without` the items of those numbers, and leave `file` open."""
     fields = settings.getdictorlist("FEED_EXPORT_FIELDS") or None
     options: dict[str, Any] = {"fields_to_export": fields, "encoding": settings["FEED_EXPORT_ENCODING"]}
     if feed_format == "csv":
@@ -80,8 +103,9 @@ def export(path: Path, file: IO[bytes], feed_format: str, settings: BaseSettings
         options["escape_formulas"] = settings.getbool("BEANS_CSV_ESCAPE_FORMULAS", True)
     exporter = load_object(EXPORTERS[feed_format])(file, **options)
     exporter.start_exporting()
-    for item in _items(path):
-        exporter.export_item(item)
+    for number, item in enumerate(_items(path)):
+        if number not in without:
+            exporter.export_item(item)
     exporter.finish_exporting()
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from scrapy_beans.console.runs.dataset import FORMAT, count_items
+from scrapy_beans.console.runs.dataset import FORMAT, count_items, find_repeats
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.runtime.atomic_write import write_whole
 
@@ -58,6 +58,14 @@ class RunRecord:
             return dict(json.loads((self.folder / f"{name}.json").read_bytes()))
         return {}
 
+    def end(self, account: dict[str, Any]) -> None:
+        count, status = count_items(self.items), account["status"]
+        counted = (status.get("total") or {}).get("items")
+        # Pages are read again after an edit of the rules, or after a kill.
+        was_reread = status.get("reread") or (counted is not None and count > counted)
+        replaced, are_keyed = find_repeats(self.items) if was_reread else ([], True)
+        self.note("ending", account=account, items=count - len(replaced), replaced=replaced, repeats=not are_keyed)
+
     def log_tail(self) -> str:
         with self.log.open("rb") as file:
             start = file.seek(max(0, self.log.stat().st_size - LOG_TAIL_BYTES))
@@ -85,16 +93,19 @@ class RunRecord:
         if failed := status["failed"]:
             return f"{failed:,} of the crawl's pages failed, so their items are missing."
         counted = (status.get("total") or status)["items"] or 0
-        if self.count < counted:
+        if self.count + len(self.replaced) < counted:
             return f"The crawl has {counted:,} items. The others were read by a run or a worker outside this console."
         return None
 
-    @property
+    @cached_property
+    def replaced(self) -> set[int]:
+        """The numbers of the items that were read again, which `count` and a download leave out."""
+        return set(self.noted("ending").get("replaced", ()))
+
+    @cached_property
     def may_repeat(self) -> bool:
-        """Whether pages were read again, after a kill or an edit of the rules."""
-        status = self.account.get("status", {})
-        counted = (status.get("total") or {}).get("items")
-        return bool(status.get("reread")) or (counted is not None and self.count > counted)
+        """Whether pages were read again, and some items have no key by which to tell the repeated ones."""
+        return bool(self.noted("ending").get("repeats"))
 
     @property
     def ended_well(self) -> bool:

@@ -24,7 +24,7 @@ function showCaveat() {
   const { caveat, repeats } = datasets.find(({ id }) => id === byId("dataset").value) ?? {};
   const sentences = [
     caveat && `This download is not complete. ${caveat}`,
-    repeats && "Some pages were read again, so an item may be in it twice. The later row is the newer.",
+    repeats && "Some pages were read again, so an item may be in it twice. The later row is the newer. Give each bean a key to get only that one.",
   ];
   note("dataset-note", sentences.filter(Boolean).join(" "), "warn");
 }
