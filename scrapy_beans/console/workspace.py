@@ -24,7 +24,7 @@ from scrapy_beans.crawling.rule_files.loader import load_registry
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.drafting.site_job import DraftSpider
 from scrapy_beans.dryrun.alone import open_alone
-from scrapy_beans.errors import BeansError, FrontierError
+from scrapy_beans.errors import BeansError, DeclarationError, FrontierError
 from scrapy_beans.frontier.disk.database import FILE_NAME
 from scrapy_beans.rules import read_rules
 from scrapy_beans.runtime.state import CrawlState
@@ -69,7 +69,7 @@ class Workspace:
         # Secrets are hidden only while they are held, and a tried page outlives the crawler that logged in for it.
         self._secrets: deque[Secrets] = deque(maxlen=SECRETS_KEPT)
         self._files_seen: object = None
-        self._show(target)
+        self._show_even_if_bad(target)
 
     def choices(self) -> list[str]:
         """What `open` takes: the project's spiders, and the rule files in the folder."""
@@ -80,7 +80,7 @@ class Workspace:
         self._require_idle()
         if name not in (choices := self.choices()):
             raise ApiError(404, f"This folder has no crawl {name!r:.200}. It has: {', '.join(choices) or 'none'}.")
-        self._switch(name)
+        self._switch(name, self._show_even_if_bad)
 
     async def create(self, name: str, text: str) -> str:
         self._require_idle()
@@ -101,7 +101,7 @@ class Workspace:
         except OSError as error:
             raise ApiError(400, f"{name} cannot be written in {Path.cwd()}: {error.strerror}.") from None
         try:
-            self._switch(name)
+            self._switch(name, self._show)
         except BeansError:
             path.unlink()
             raise
@@ -161,11 +161,11 @@ class Workspace:
         prune(self.view.spider.name)
         self._show_again()
 
-    def _switch(self, target: str) -> None:
+    def _switch(self, target: str, show: Callable[[str], None]) -> None:
         self._require_idle()
         last_run, self.last_run = self.last_run, None
         try:
-            self._show(target)
+            show(target)
         except BeansError:
             self.last_run = last_run
             raise
@@ -182,10 +182,22 @@ class Workspace:
         running = self.process.record if self.process else None
         self.datasets = [record for record in records if record != running and record.count]
 
-    def _show(self, target: str | None) -> None:
+    def _show_even_if_bad(self, target: str | None) -> None:
+        """A rule file with a fault is shown with no rules in force, so that the editor can mend it."""
+        try:
+            self._show(target)
+        except DeclarationError:
+            if not (target and getattr(self._invocation.find(target), "run_as", None)):
+                raise
+            self._show(target, is_only_edited=True)
+
+    def _show(self, target: str | None, *, is_only_edited: bool = False) -> None:
         """The spider is made for its rules and hosts, and never opened."""
         given = self._invocation
-        crawler = Crawler(given.find(target) if target else Spider, given.settings)
+        spider = given.find(target) if target else Spider
+        if is_only_edited:
+            spider = type(spider.__name__, (spider,), {"_is_only_edited": True, "__module__": spider.__module__})
+        crawler = Crawler(spider, given.settings)
         crawler.stats = MemoryStatsCollector(crawler)
         crawler.spider = crawler.spidercls.from_crawler(crawler, **given.arguments if target else {"name": "new crawl"})
         CrawlState.of(crawler).known_secrets()

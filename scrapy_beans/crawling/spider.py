@@ -71,6 +71,7 @@ class BeanSpider(Spider):
 
     bean_registry: BeanRegistry
     rule_loader: RuleLoader
+    _is_only_edited = False
     start_hosts: set[str]
     checked_sitemaps: list[str]
     given_arguments: dict[str, Any]
@@ -132,7 +133,7 @@ class BeanSpider(Spider):
         self.start_hosts = set()
         self._readers: dict[RegistryProtocol, ResponseReader] = {}
         self._registries: list[BeanRegistry] = []
-        self.rule_loader = RuleLoader(self, self.given_arguments, self._use)
+        self.rule_loader = RuleLoader(self, self.given_arguments, self._use, blank=self._is_only_edited)
         join(self, list(self.rule_loader.first.values()), self.given_arguments)
         check_starts(self)
         self.checked_sitemaps = self._check_sitemaps()

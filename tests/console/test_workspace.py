@@ -3,7 +3,10 @@
 import os
 import signal
 
+from playwright.sync_api import expect
+
 from tests.console.api_client import Client
+from tests.console.editing import expect_rules, type_rules
 
 RULES = """
 name: shop
@@ -39,3 +42,22 @@ def test_a_console_starts_in_a_bare_folder_and_tries_the_rules_as_they_are_saved
     os.kill(run.process.pid, signal.SIGINT)
     assert run.wait().code == 0
     assert "Traceback" not in run.log
+
+
+def test_a_file_with_a_fault_is_opened_and_mended(serve, project, open_console):
+    site = serve(lambda hit: "<h1>Tea</h1>")
+    good = RULES.replace("SITE", site.url)
+    (project.root / "scrapy.cfg").unlink()
+    (project.root / "first.yaml").write_text("beans: [")
+    (project.root / "shop.yaml").write_text(bad := good.replace("{text:", "{txet:"))
+    page = open_console(project.scrapy("beans", "console", "first.yaml"))
+    page.select_option("#crawl-choice", "shop.yaml")
+    expect_rules(page, bad)
+    expect(page.locator("#rule-fault")).to_contain_text("txet")
+    type_rules(page, good)
+    page.click("#save")
+    expect(page.locator("#rule-note")).to_contain_text("Saved shop.yaml")
+    page.fill("#try-url", f"{site.url}/p/1")
+    page.click("#try-button")
+    expect(page.locator("#dry-run")).to_contain_text("Tea")
+    assert (project.root / "shop.yaml").read_text() == good

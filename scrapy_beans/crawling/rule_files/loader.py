@@ -112,11 +112,17 @@ class SpiderWithRules(Protocol):
 class RuleLoader:
     """Holds a spider's rule files by base name, and calls `use` with a new `BeanRegistry` after each change.
 
-    A change is applied whole, or raises `DeclarationError` and changes nothing.
+    A change is applied whole, or raises `DeclarationError` and changes nothing. A `blank` loader starts with none of
+    the files' rules in force, so that a bad file can be edited.
     """
 
     def __init__(
-        self, spider: SpiderWithRules, arguments: Mapping[str, Any], use: Callable[[BeanRegistry], None]
+        self,
+        spider: SpiderWithRules,
+        arguments: Mapping[str, Any],
+        use: Callable[[BeanRegistry], None],
+        *,
+        blank: bool = False,
     ) -> None:
         self._spider, self._use = spider, use
         self._variables = {
@@ -126,11 +132,11 @@ class RuleLoader:
         self._named_objects = load_registry(spider.settings) if self.files else {}
         self.seen = {name: file.snapshot() for name, file in self.files.items()}
         """Each file as it was when last acted on, whether it was good or bad."""
-        self.sources = {name: _source(snapshot) for name, snapshot in self.seen.items()}
+        self.sources = {name: b"" if blank else _source(snapshot) for name, snapshot in self.seen.items()}
         """The texts in force."""
         self.refusals: dict[str, BeansError] = {}
         """Why the latest text of a file, from the disk or from another worker, is not in force."""
-        self.first = {name: self._parse(name, source) for name, source in self.sources.items()}
+        self.first = {name: Rules() if blank else self._parse(name, source) for name, source in self.sources.items()}
         self.is_live = False
         """Whether a crawl is under way, which cannot take every change."""
         self.on_edit: Callable[[str], None] = lambda name: None
@@ -138,7 +144,7 @@ class RuleLoader:
         self._updates: Updates = {}
         self._adopted: set[str] = set()
         self._changing = asyncio.Lock()
-        use(self._build_registry(self._rules, self._updates))
+        use(BeanRegistry(type(spider).__name__, ()) if blank else self._build_registry(self._rules, self._updates))
 
     def names(self) -> list[str]:
         return list(self.files)
