@@ -148,7 +148,7 @@ def test_a_try_changes_no_cookie_and_no_figure(serve, project):
     [
         ('form={"user": "ann", "password": "hunter22"}, expect="member"', False, ["/logout", "/bye"]),
         ('form={"user": "ann", "password": "hunter22"}, expect="member"', True, ["/bye"]),
-        ('cookies={"k": "given"}, expect="member"', False, ["/logout", "/away"]),
+        ('cookies={"k": "given"}, expect="member"', False, ["/logout", "/away", "/bye"]),
     ],
     ids=["form", "one session for a user", "cookies"],
 )
@@ -156,7 +156,7 @@ def test_a_try_does_not_sign_the_crawl_out(serve, project, login, one_session, p
     site = serve(Shop(one_session=one_session))
     _, api = crawl(project, site, f'Login(SITE + "{"/login" if "form" in login else "/home"}", {login})')
     for path in paths:
-        assert api.post("try", url=site.url + path)["without_cookies"] == (path != "/bye")
+        assert api.post("try", url=site.url + path)["without_cookies"] == (path != "/bye" or "cookies" in login)
     item = tried(api, f"{site.url}/p/1")
     assert (item["user"], item["currency"]) == ("member", "GBP")
     assert one_more_item(api, site)["user"] == "member"

@@ -10,6 +10,7 @@ from aiohttp import web
 from scrapy import Request
 
 from scrapy_beans import meta
+from scrapy_beans.beans.login import logins_of
 from scrapy_beans.console.context import ApiContext, Routes
 from scrapy_beans.console.json_api import ApiError, answer, member, read_body
 from scrapy_beans.console.trial import trial_of
@@ -66,15 +67,23 @@ class TryRoutes(Routes):
         return answer(task.result())
 
     async def _explain(self, target: Target, registry: BeanRegistry) -> Data:
+        as_visitor = self._may_end_session(target, registry)
+        values = {meta.CONSOLE_TRIED: self.crawl.bounds, **({"dont_merge_cookies": True} if as_visitor else {})}
         try:
             async with self.crawl.fetching() as crawler:
-                run = await try_page(crawler, target, registry, {meta.CONSOLE_TRIED: self.crawl.bounds})
+                run = await try_page(crawler, target, registry, values)
                 explanation = explain(run)
         except BeansError as error:
             raise ApiError(502, str(error)) from error
         page, request = uuid4().hex, run.response.request
         self.context.tried[page] = run.response
-        return {**explanation, "page": page, "without_cookies": bool(request and SENT_AS_VISITOR in request.flags)}
+        as_visitor |= bool(request and SENT_AS_VISITOR in request.flags)
+        return {**explanation, "page": page, "without_cookies": as_visitor}
+
+    def _may_end_session(self, target: Target, registry: BeanRegistry) -> bool:
+        """A session that cannot be opened again is risked only on pages that the rules are for."""
+        is_irreplaceable = any(not login.is_renewable for login in logins_of(self.crawl.spider))
+        return is_irreplaceable and not (target.bean or registry.routes_of(Request(target.url or "")))
 
     async def _cancel(self, request: web.Request) -> web.Response:
         self._cancelled.append(given_id := member(await read_body(request), "id", str))
