@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import threading
 from pathlib import Path
@@ -132,9 +133,11 @@ def test_a_run_is_edited_and_stopped_in_the_page_and_its_download_says_so(consol
     rules.write_text(rules.read_text().replace("1..30", "1..3000"))
     run, api = console()
     page = open_console(run)
+    tried = api.post("try", url=re.search(r"http.*/p/", rules.read_text())[0] + "1")["page"]
     page.click("#run")
     expect(page.locator("#state")).to_have_text("Running", timeout=60_000)
     wait_for(lambda: api.get("items"))
+    assert api.post(f"pages/{tried}/pick", value="Tea")["choices"][0]["rule"] == {"text": "h1"}
     page.get_by_role("link", name="Rules").click()
     expect(page.locator("#editor")).to_contain_text("Product")
     type_rules(page, rules_text(page) + "      again: {text: h1}\n")

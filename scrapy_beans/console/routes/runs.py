@@ -42,9 +42,10 @@ class RunRoutes:
         app.router.add_get("/api/datasets/{id}/{format}", self._download)
 
     async def _route(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """While a crawl runs, its own console answers."""
+        """While a crawl runs, its own console answers, except about a page that was tried before it began."""
         workspace, forwarded = self._workspace, None
-        if workspace.process and _FORWARDED.fullmatch(request.path):
+        is_own_page = request.match_info.get("id") in (workspace.context.tried if workspace.context else ())
+        if workspace.process and _FORWARDED.fullmatch(request.path) and not is_own_page:
             forwarded = await workspace.process.forward(request)
         if forwarded is None:
             workspace.refresh()

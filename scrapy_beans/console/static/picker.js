@@ -133,7 +133,10 @@ async function pick(where, byKey, bean = proposal?.bean ?? page?.bean) {
   } catch (error) {
     if (pointed !== asked) return;
     forget();
-    return note("picker-note", error.message, "bad");
+    if (error.status !== 404) return note("picker-note", error.message, "bad");
+    // The crawl that fetched the page has ended. The page may have changed, so the place is not used again.
+    await tryAgain(page.url);
+    return note("picker-note", page ? "The page had to be fetched again. Pick the value once more." : "", "warn");
   }
   byId("picker-form").inert = false;
   byId("picker-form").hidden = !proposal.choices.length;

@@ -4,7 +4,13 @@ import { send } from "./api.js";
 import { byId, el, link, note, on, setText } from "./dom.js";
 import { plural } from "./format.js";
 
+let lastState = null;
+
 on("rules-edited", () => note("trial-note"));
+on("status", ({ state }) => {
+  if (lastState && state !== lastState) note("trial-note");
+  lastState = state;
+});
 
 function confirmLosses({ pages, losses }) {
   const dialog = byId("trial");
@@ -16,7 +22,7 @@ function confirmLosses({ pages, losses }) {
 }
 
 function showHarmless({ pages, untried }) {
-  if (!pages) return note("trial-note", "The edit could not be tried, as there is no page yet that gave an item or a link.", "warn");
+  if (!pages) return note("trial-note", "No run has read a page yet, so there was nothing to compare the edit with.");
   const gap = untried.length ? ` There was no page of ${untried.join(", ")} to try it on.` : "";
   note("trial-note", `The edit loses nothing on ${plural(pages, "page")} that the crawl has read.${gap}`, gap && "warn");
 }
