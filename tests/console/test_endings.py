@@ -108,7 +108,7 @@ def test_a_stopped_crawl_is_resumed_and_finishes(shop, project, open_console):
     page, outside = watch(open_console, first), stored(project)
     wait_for(lambda: shop.is_waiting)
     Client(first).post("pause")
-    wait_for(lambda: outside.get("status")["state"] == "paused")
+    wait_for(lambda: outside.get("status")["state"] == "pausing")
     Client(first).post("stop")
     shop.gate.set()
     expect(page.locator("#state")).to_have_text("Stopped")

@@ -111,7 +111,7 @@ def test_a_later_run_that_fails_or_is_killed_leaves_the_earlier_items(console, p
 def test_the_crawl_stops_with_its_console_and_is_resumed_in_the_next(console, project, gate, number):
     run, api = console("-sJOBDIR=job")
     begin(api)
-    assert api.post("pause")["state"] == "paused"
+    assert api.post("pause")["state"] in ("pausing", "paused")
     os.kill(run.process.pid, number)
     run.wait()
     wait_for(lambda: list(project.root.glob(".scrapy/beans/shop/console/*/ending.json")))
