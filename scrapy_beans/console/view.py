@@ -1,6 +1,7 @@
 """What the console shows and controls: a running crawl, or a stored one."""
 
 import asyncio
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
@@ -197,7 +198,10 @@ class CrawlView(ABC):
     async def health(self) -> Data:
         assessment = await self.assess()
         findings = [asdict(finding) for finding in assessment.findings]
-        return {"findings": findings, "fields": assessment.fields(), "remark": assessment.remark}
+        remark = assessment.remark
+        if "repair" in self.can():
+            remark = re.sub(r"run `scrapy beans repair [^`]*`", "press Repair", remark)
+        return {"findings": findings, "fields": assessment.fields(), "remark": remark}
 
     async def hosts(self) -> list[Data]:
         return (await self.assess()).hosts()

@@ -127,7 +127,8 @@ class Judge:
                 text += f"; it used to have one in {before.found:,} of {before.tries:,}"
                 return Finding(name, text, is_gone, selector, change=True)
         if now.tries and not now.found:
-            return Finding(name, text if now.failed else f"never matched, in {now.tries:,} tries", False, selector)
+            tries = "1 try" if now.tries == 1 else f"{now.tries:,} tries"
+            return Finding(name, text if now.failed else f"never matched, in {tries}", False, selector)
         if self._is_rows(watched) and self._too_many(bad, now.tries):
             return Finding(name, f"no row on {bad:,} of {now.tries:,} pages", False, selector)
         if now.failed or (watched.required and bad):

@@ -28,6 +28,11 @@ def test_a_console_starts_in_a_bare_folder_and_tries_the_rules_as_they_are_saved
     for view in ("lanes", "hosts", "proxies", "health", "items", "failures", "days", "history", "rules"):
         api.get(view)
     assert api.send("GET", "/metrics").status == 200
+    for route in ("run", "crawls/open", "draft", "draft/keep", "repair", "trial", "fields", "pages/1/source"):
+        assert api.send("POST", f"/api/{route}", {}, Authorization=None).status == 401
+        assert api.send("POST", f"/api/{route}", {}, Origin="null").status == 403
+    for name in ("../up.yaml", "spider.py", ".hidden.yaml"):
+        assert "cannot name a rule file" in api.post("draft/keep", 400, name=name, text=RULES)["error"]
     rules = project.root / "shop.yaml"
     rules.write_text(RULES.replace("SITE", site.url))
     (project.root / "compose.yaml").write_text("services: {}")

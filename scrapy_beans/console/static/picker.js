@@ -188,7 +188,7 @@ function showTried(dryRun) {
   // The picture stays while a new field is tried, so that the user keeps their place.
   if (!dryRun && isAdding) return;
   page = dryRun?.page ? { id: dryRun.page, url: dryRun.url, bean: dryRun.beans[0]?.bean, isAgain: isAdding, drawn: new Map() } : null;
-  byId("picker").hidden = !page;
+  byId("picker").hidden = byId("picker-show").hidden = !page;
   note("picker-view-note");
   showView(view);
 }
@@ -201,6 +201,10 @@ export function wirePicker() {
     forget();
     note("picker-note");
   });
+  byId("picker-show").onclick = () => {
+    byId("picker").scrollIntoView();
+    byId("picker-find").focus({ preventScroll: true });
+  };
   byId("picker-as-picture").onclick = () => showView(picture);
   byId("picker-as-source").onclick = () => showView(source);
   byId("picker-styled").onchange = (event) => {
