@@ -14,7 +14,7 @@ from scrapy.crawler import Crawler
 
 from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
-from scrapy_beans.console.view import Assessment, CrawlView, Data, attached_store, pages_left
+from scrapy_beans.console.view import Assessment, CrawlView, Data, attached_store, pages_left, state_of
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.downloading.proxies import pool_state, proxy_shortage
 from scrapy_beans.errors import FrontierError
@@ -96,7 +96,7 @@ class LiveCrawl(CrawlView):
         rate = self.history.rate(counts["pages"]) if (workers or 0) > 1 else progress.pages_per_second
         return counts | {
             "spider": self.spider.name,
-            "state": self._state,
+            **state_of(self._state),
             "ending": self._ending and asdict(self._ending),
             "frontier": self._config.frontier if self._scheduler is not None else None,
             "live": True,

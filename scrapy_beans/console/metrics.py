@@ -41,7 +41,7 @@ class _CrawlCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self.status
         values = status | {
-            "paused": status["state"] in ("pausing", "paused"),
+            "paused": status["state"] == "paused",
             "broken": status["verdict"] == "broken",
         }
         for kind, meanings in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):

@@ -18,7 +18,7 @@ class StartBatch:
         marked = [each.replace(meta=each.meta | {meta.ADDED: name}) for name, each in self._requests.items()]
         await self.crawl.add_starts(marked)
         seen = len(await self._seen())
-        return {"added": len(marked) - seen} | ({"seen": seen} if seen else {})
+        return {"added": len(marked)} | ({"seen": seen} if seen else {})
 
     async def rows(self) -> list[Data]:
         outcomes = await self.crawl.start_outcomes(self._id)

@@ -12,7 +12,7 @@ from scrapy_beans import meta
 from scrapy_beans.config import Config
 from scrapy_beans.console.editor import rule_names
 from scrapy_beans.console.json_api import ApiError
-from scrapy_beans.console.view import Assessment, CrawlView, Data, attached_store, pages_left
+from scrapy_beans.console.view import Assessment, CrawlView, Data, attached_store, pages_left, state_of
 from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.frontier.store import Overview, Store
@@ -97,7 +97,7 @@ class StoredCrawl(CrawlView):
         total["pages_per_second"] = self.history.rate(counts["pages"])
         return counts | {
             "spider": self.spider.name,
-            "state": snapshot.state,
+            **state_of(snapshot.state),
             "ending": ending and asdict(ending),
             "frontier": self._config.frontier,
             "live": False,

@@ -86,6 +86,11 @@ def pages_left(overview: Overview) -> int:
     return overview.starts + sum(lane.queued + lane.leased for lane in overview.lanes)
 
 
+def state_of(activity: str) -> Data:
+    """In the status, a crawl is paused from the order on, and `pausing` until its last answers have come."""
+    return {"state": "paused" if activity == "pausing" else activity, "pausing": activity == "pausing"}
+
+
 @dataclass(frozen=True, slots=True)
 class Assessment:
     schema: Schema = field(default_factory=lambda: Schema((), ()))

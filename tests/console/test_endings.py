@@ -108,12 +108,13 @@ def test_a_stopped_crawl_is_resumed_and_finishes(shop, project, open_console):
     page, outside = watch(open_console, first), stored(project)
     wait_for(lambda: shop.is_waiting)
     Client(first).post("pause")
-    wait_for(lambda: outside.get("status")["state"] == "pausing")
+    wait_for(lambda: outside.get("status")["pausing"])
+    expect(page.locator("#state")).to_have_text("Pausing")
     Client(first).post("stop")
     shop.gate.set()
     expect(page.locator("#state")).to_have_text("Stopped")
     left = 12 - len(shop.site.hits)
-    expect(page.locator("#ending")).to_contain_text(f"The crawl was stopped with {left} pages left in its queue.")
+    expect(page.locator("#ending")).to_contain_text(f"The crawl was stopped with at least {left} pages left.")
     expect(page.locator("#changes")).not_to_contain_text("0 gone")
     shown = tiles(page)
     assert (shown["Pages"], shown["Items"], shown["Failed"], shown["Queued"]) == (*reported(first.wait()), str(left))
@@ -192,7 +193,7 @@ def test_many_tabs_all_learn_of_the_ending(shop, project, open_console):
         expect(popup.value.locator("#state")).to_have_text("Running")
     shop.gate.set()
     run.wait()
-    words = f"stopped with {12 - len(shop.site.hits)} pages left in its queue: the crawl reached CLOSESPIDER_ITEMCOUNT."
+    words = f"stopped with at least {12 - len(shop.site.hits)} pages left: the crawl reached CLOSESPIDER_ITEMCOUNT."
     for tab in tabs:
         expect(tab.locator("#ending")).to_contain_text(words)
     expect(first.locator("#ending")).not_to_contain_text("worker")
@@ -227,6 +228,28 @@ def test_each_worker_shows_the_whole_crawl(shop, project, tmp_path_factory):
         assert [reported(run.wait()) for run in project.runs] == [("11", "10", "1")] * 2
         status = stored(project).get("status")
         assert (status["ending"]["kind"], status["items"], status["verdict"]) == ("finished", 10, "healthy")
+    finally:
+        server.kill()
+
+
+def test_the_pages_of_two_workers_tell_each_one_s_ending(shop, project, tmp_path_factory, open_console):
+    server = RedisServer(tmp_path_factory.mktemp("redis"), options=())
+    try:
+        project.write(shop.site, SPIDER, SETTINGS + f'BEANS_FRONTIER = "redis"\nREDIS_URL = {server.url!r}')
+        stays = watch(open_console, project.start())
+        wait_for(lambda: shop.is_waiting)
+        second = project.start()
+        leaves = watch(open_console, second)
+        expect(leaves.locator("#figures")).to_contain_text("Items9")
+        Client(second).post("stop")
+        expect(leaves.locator("#ending")).to_have_text(
+            "This worker was stopped with at least 1 page left. The crawl read 10 pages and gave 9 items. "
+            "1 page failed. It goes on in 1 other worker."
+        )
+        shop.gate.set()
+        expect(stays.locator("#ending")).to_have_text(
+            "The crawl finished. It read 11 pages and gave 10 items. 1 page failed."
+        )
     finally:
         server.kill()
 

@@ -11,8 +11,9 @@ from playwright.sync_api import expect
 
 from tests.console.api_client import Client
 from tests.console.test_api import PAGE, SPIDER, WAITING
+from tests.support.browser import QUIET
 from tests.support.project import wait_for
-from tests.support.servers import RedisServer
+from tests.support.servers import RedisServer, program
 from tests.support.site import Reply, redirect
 
 STOCKED = """
@@ -32,7 +33,7 @@ DELAYED = {"BEANS_CONSOLE_PORT": 0, "DOWNLOAD_DELAY": 0.1, "CONCURRENT_REQUESTS_
 
 
 def state_becomes(api, state):
-    wait_for(lambda: api.get("status")["state"] == state)
+    wait_for(lambda: (status := api.get("status"))["state"] == state and not status["pausing"])
 
 
 def outcomes(api):
@@ -55,7 +56,8 @@ def test_a_paused_crawl_sends_nothing_and_loses_nothing(serve, project, ending):
     )
     api = Client(run)
     wait_for(lambda: "/p/0" in site.paths())
-    assert api.post("pause")["state"] == "pausing"
+    status = api.post("pause")
+    assert (status["state"], status["pausing"]) == ("paused", True)
     answering.set()
     state_becomes(api, "paused")
     sent = site.paths()
@@ -97,6 +99,36 @@ def test_a_try_during_a_pause_leaves_no_held_request_with_an_ended_session(serve
         api.post("try", url=f"{site.url}/p/tried")
     api.post("resume")
     assert [item["title"] for item in run.wait().items] == ["member"] * 8
+
+
+def test_a_pause_does_not_count_as_idle_time(serve, project):
+    run = project.write(serve(lambda hit: PAGE), SPIDER).start(**WAITING, MAX_IDLE_TIME_BEFORE_CLOSE=3)
+    api = Client(run)
+    wait_for(lambda: api.get("status")["items"] == 2)
+    api.post("pause")
+    time.sleep(3.2)
+    api.post("resume")
+    time.sleep(0.8)
+    assert "Closing spider" not in run.log
+    assert run.wait().code == 0
+
+
+def test_a_pause_holds_rendered_pages_back(serve, project):
+    program("chromium", "apt install chromium")
+    site = serve(lambda hit: "<script>document.write('<h1>drawn</h1><h2>2</h2>')</script>")
+    source = STOCKED.replace('url="/p/{n}"', 'url="/p/{n}", browser=True').replace("stock: Stock", "# ")
+    run = project.write(site, source, f"PLAYWRIGHT_LAUNCH_OPTIONS = {{'args': {QUIET.split()}}}").start(
+        **DELAYED | {"DOWNLOAD_DELAY": 0.5, "CONCURRENT_REQUESTS_PER_DOMAIN": 2}
+    )
+    api = Client(run)
+    wait_for(lambda: site.paths("/p/"))
+    api.post("pause")
+    state_becomes(api, "paused")
+    sent = site.paths("/p/")
+    time.sleep(1.5)
+    assert site.paths("/p/") == sent and len(sent) < 8
+    api.post("resume")
+    assert [item["title"] for item in run.wait().items] == ["drawn"] * 8
 
 
 @pytest.fixture
@@ -176,7 +208,13 @@ def test_the_page_tells_what_became_of_starts_and_is_quick_by_keyboard(serve, pr
     expect(page.locator("#starts-outcome")).to_have_text("1 start: 1 read.")
     expect(page.locator(".card", has=starts)).to_be_focused()
     assert site.paths().count("/p/2") == 2
-    assert Client(run).post("starts", starts=[f"{site.url}/p/2"]) == {"added": 0, "seen": 1}
+    page.clock.install()
+    page.get_by_role("button", name="Retry all").click()
+    expect(page.locator("#retry-note")).to_have_text("Queued 1 request again.")
+    page.clock.fast_forward(21_000)
+    for stale in ("#retry-note", "#starts-outcome"):
+        expect(page.locator(stale)).to_be_hidden(timeout=8000)
+    assert Client(run).post("starts", starts=[f"{site.url}/p/2"]) == {"added": 1, "seen": 1}
 
     page.locator("#skip").focus()
     page.locator("#skip").get_by_text("Recent items").press("Enter")

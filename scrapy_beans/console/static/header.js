@@ -13,11 +13,11 @@ const STATES = {
   starting: ["Starting", "warn"],
 };
 const ENDINGS = {
-  finished: ["Finished", "good", "The crawl finished"],
-  stopped: ["Stopped", "warn", "The crawl was stopped"],
-  broken: ["Broken", "bad", "The crawl ended broken"],
-  failed: ["Failed", "bad", "The crawl failed"],
-  lost: ["Lost", "bad", "The crawl was killed or crashed before it had closed"],
+  finished: ["Finished", "good", "finished"],
+  stopped: ["Stopped", "warn", "was stopped"],
+  broken: ["Broken", "bad", "ended broken"],
+  failed: ["Failed", "bad", "failed"],
+  lost: ["Lost", "bad", "was killed or crashed before it had closed"],
 };
 const VERDICTS = { healthy: ["Healthy", "good"], broken: ["Broken", "bad"], none: ["No verdict", ""] };
 
@@ -41,7 +41,7 @@ export const steersAll = () => Boolean(last?.can.includes("all_workers")) && (!l
 function offer({ can, state, live, workers }) {
   // Some workers may be paused while others run.
   const isMixed = workers > 1 && steersAll();
-  const pointless = isMixed ? "" : ["pausing", "paused"].includes(state) ? "pause" : "resume";
+  const pointless = isMixed ? "" : state === "paused" ? "pause" : "resume";
   byId("workers").hidden = !(live && can.includes("all_workers"));
   byId("workers").onchange = () => offer(last);
   const wasOnToggle = document.activeElement === byId(pointless);
@@ -63,13 +63,15 @@ const isDurable = ({ frontier }) => frontier && frontier !== "memory";
 function endingInWords(status) {
   const { ending, total, failed, workers } = status;
   const { pages, items } = total ?? status;
-  const left = ending.left ? ` with ${plural(ending.left, "page")} left in its queue` : "";
+  // The queue has neither the starts that were not yet read, nor the links on the pages that wait.
+  const left = ending.left ? ` with at least ${plural(ending.left, "page")} left` : "";
+  const goesOn = ending.left > 0 && workers > 0;
   const sentences = [
-    `${ENDINGS[ending.kind][2]}${left}${ending.why ? `: ${ending.why}` : ""}.`.replace(/([?.])\.$/, "$1"),
-    pages != null && ending.kind !== "lost" && `It read ${plural(pages, "page")} and gave ${plural(items, "item")}.`,
+    `${goesOn ? "This worker" : "The crawl"} ${ENDINGS[ending.kind][2]}${left}${ending.why ? `: ${ending.why}` : ""}.`.replace(/([?!.])\.$/, "$1"),
+    pages != null && ending.kind !== "lost" && `${goesOn ? "The crawl" : "It"} read ${plural(pages, "page")} and gave ${plural(items, "item")}.`,
     failed > 0 && `${plural(failed, "page")} failed.`,
     ending.kind === "lost" && "These are the last figures that it gave.",
-    ending.left > 0 && workers > 0 && `It goes on in ${plural(workers, "other worker")}.`,
+    goesOn && `It goes on in ${plural(workers, "other worker")}.`,
     ending.left > 0 && !workers && isDurable(status) && "Run it again to go on from there.",
   ];
   return sentences.filter(Boolean).join(" ");
@@ -89,7 +91,7 @@ export function showStatus(status, asked = performance.now()) {
   setText(byId("spider"), status.spider ?? "scrapy-beans");
   setText(byId("about"), about.filter(Boolean).join(" · "));
   const ending = ENDINGS[status.ending?.kind];
-  setState(ending ?? STATES[status.state] ?? [status.state, ""]);
+  setState(ending ?? STATES[status.pausing && status.state === "paused" ? "pausing" : status.state] ?? [status.state, ""]);
   setBadge("verdict", VERDICTS[status.verdict] ?? VERDICTS.none);
   byId("verdict").hidden = status.ending?.kind === "broken";
   note("ending", ending && endingInWords(status), ending?.[1]);
