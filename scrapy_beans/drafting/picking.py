@@ -39,6 +39,8 @@ Maker = Callable[[Any], Field]
 _MOST_TRIED = 8
 _MOST_ATTRIBUTES = 3
 _ROWS_COMPARED = 50
+_SHORTEST_TWIN = 10
+_STURDY = 0.65
 _READING_OPTIONS = ("decimal", "locale", "timezone")
 _NO_VALUES = re.compile(r"class|style|href|src|srcset|sizes|width|height|target|rel|loading|decoding|tabindex|on.*")
 
@@ -176,7 +178,8 @@ class Picker:
             plain += [read("Text", name, str, Text, text)] if plain[0] and "type" in plain[0].rule else []
             # A label holds on other pages, where a position among like elements does not.
             is_by_position = not selectors or ":nth-" in (selectors[0] or "")
-            found += [labelled, *plain] if is_by_position else [*plain, labelled]
+            twin = self._twin(element, text) if is_by_position and row is None else None
+            found += [labelled, twin, *plain] if is_by_position else [*plain, labelled]
             if (own := self._page._document.text(element.node, False)) and own != text:
                 make, label = partial(Text, own=True), "Text without its inner parts"
                 found.append(_first(read(label, name, each, make, own) for each in self._types(own, name)))
@@ -250,6 +253,23 @@ class Picker:
             if each.stability > 0.6 and (choice := self._proved(label, name, type_, each.field, None, text)):
                 return replace(choice, elements=[element])
         return None
+
+    def _twin(self, element: Element, text: str) -> Choice | None:
+        """The same text in a place that has a name, as a breadcrumb's is in the heading. A short one may be chance."""
+        if len(text) < _SHORTEST_TWIN or type_of(text, "", self._page._lang) is not str:
+            return None
+        search, wanted = SelectorSearch.of(self._page), comparable(text)
+        twins = (each for each in Outline.of(self._page).elements if each.own == wanted and each is not element)
+        places = {
+            selector.css: (selector.stability, each)
+            for each in islice(twins, _MOST_TRIED)
+            for selector in search.for_first(each, lambda it: it, text)[:1]
+            if selector.stability > _STURDY and selector.matches == 1 and each.tag != "title"
+        }
+        if not places:
+            return None
+        twin = places[css := max(places, key=lambda each: places[each][0])][1]
+        return self._read(twin, None, [css], "The same text, elsewhere", _name_in(css, twin), str, Text, text)
 
     def _lists(
         self,

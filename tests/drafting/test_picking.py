@@ -40,6 +40,15 @@ def test_an_element_gives_its_text_link_image_attribute_and_list():
     assert picked(LIST, "dd", 1)["Text beside “Origin”"].rule == {"by_label": "Origin"}
 
 
+def test_a_value_with_only_a_position_is_first_offered_from_a_named_place():
+    def first_rule(text):
+        found, page = picker(f"<ol><li>Home<li>{text}<li>More</ol><h1>{text}</h1>")
+        return found.for_element([each for each in Outline.of(page).elements if each.tag == "li"][1])[0].rule
+
+    assert first_rule("Dragon Well tea") == {"text": "h1"}
+    assert ":nth-" in first_rule("New")["text"]
+
+
 def test_a_field_for_rows_is_relative_and_fits_every_row():
     cell = picked(LIST, "td", 1, each=".row")["Text"]
     assert ([*map(str, cell.rows)], cell.rule["type"]) == (["4", "4.5"], "decimal")
