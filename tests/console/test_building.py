@@ -1,5 +1,6 @@
 """Drafting a crawl and repairing it, in a real Chromium and on the demo shop."""
 
+import csv
 import re
 import threading
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.api_client import Client
-from tests.console.editing import rules_text
+from tests.console.editing import rules_text, type_rules
 from tests.support.project import wait_for
 from tests.support.site import redirect
 
@@ -64,7 +65,13 @@ def start_console(project, *args):
     return project.scrapy("beans", "console", *args, "-sBEANS_CONSOLE_PORT=0")
 
 
-def test_a_crawl_is_drafted_kept_and_tried(project, shop, serve, open_console):
+def download(page, name):
+    with page.expect_download() as saving:
+        click(page, name)
+    return saving.value
+
+
+def test_a_crawl_is_drafted_tried_run_and_downloaded(project, shop, serve, open_console):
     (project.root / "scrapy.cfg").unlink()
     (project.root / "site.yaml").write_text("mine")
     release = threading.Event()
@@ -105,6 +112,25 @@ def test_a_crawl_is_drafted_kept_and_tried(project, shop, serve, open_console):
     expect(page.locator("#try-url")).to_have_value(f"{shop.url}/p/longjing")
     assert rules_text(page) == (project.root / "tea.yaml").read_text() == text
     assert (project.root / "site.yaml").read_text() == "mine"
+
+    type_rules(page, text.replace("stock:", "supply:"))
+    page.click("#run")
+    click(page, "Save and run")
+    expect(page.locator("#state")).to_have_text("Finished", timeout=90_000)
+    expect(page.locator("#run")).to_have_text("Run again")
+    expect(page.locator("#verdict")).to_have_text("Healthy")
+    expect(page.locator("#items")).to_contain_text("Jasmine Pearls")
+    expect(page.locator("#dataset-note")).to_be_hidden()
+    saved = download(page, "CSV")
+    assert saved.suggested_filename.startswith("tea-")
+    assert sorted(row["title"] for row in csv.DictReader(saved.path().read_text().splitlines())) == sorted(TITLES)
+    sheet = pytest.importorskip("openpyxl").load_workbook(download(page, "Excel").path().open("rb")).active
+    header, *cells = sheet.values
+    assert sorted(row[header.index("supply")] for row in cells) == ["In stock"] * 5 + ["Sold out"]
+
+    shop.redesigned = True
+    page.click("#run")
+    expect(page.locator("#remark")).to_contain_text("If the site was redesigned, press Repair.", timeout=90_000)
 
 
 def test_a_draft_says_what_it_cannot_do(project, serve):

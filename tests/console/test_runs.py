@@ -172,7 +172,6 @@ def test_a_python_spider_runs_with_its_arguments_and_a_broken_run_is_marked(serv
     api.post("run")
     status, state = ended(api)
     assert (status["ending"]["kind"], api.get("health")["findings"][0]["subject"]) == ("broken", "Product.price")
-    assert api.get("health")["remark"].startswith("If the site was redesigned, press Repair.")
     name, skus = download(api, state["datasets"][0])
     assert (name[-14:], skus) == ('-broken.jsonl"', [1, 2])
     assert "1.50" in (project.root / "own.csv").read_text()

@@ -56,6 +56,8 @@ def test_a_file_with_a_fault_is_opened_and_mended(serve, project, open_console):
     (project.root / "first.yaml").write_text("beans: [")
     (project.root / "shop.yaml").write_text(bad := good.replace("{text:", "{txet:"))
     page = open_console(project.scrapy("beans", "console", "first.yaml"))
+    page.get_by_role("link", name="Rules").click()
+    expect(page.locator("#rule-fault")).to_contain_text("first.yaml")
     page.select_option("#crawl-choice", "shop.yaml")
     expect_rules(page, bad)
     expect(page.locator("#rule-fault")).to_contain_text("txet")
