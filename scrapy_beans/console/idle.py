@@ -108,7 +108,7 @@ class IdleMemoryCrawl(IdleView):
         return Overview()
 
     async def status(self) -> Data:
-        before = dict.fromkeys(_UNKNOWN) | {"state": "idle", "verdict": (await self.assess()).verdict}
+        before = dict.fromkeys(_UNKNOWN) | {"state": "idle", "pausing": False, "verdict": (await self.assess()).verdict}
         before["beans"] = isinstance(self.spider, BeanSpider)
         name = self.spider.name if self._workspace.target else None
         return {**before, **self._final.get("status", {}), "spider": name, "live": False, "can": self.can()}

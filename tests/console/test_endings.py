@@ -48,7 +48,7 @@ FULL_DISK = """
     def closed(self, reason):
         from scrapy_beans.runtime.state import CrawlState
 
-        CrawlState.of(self.crawler).fail("beans_sink_error", "the <b>disk</b> is full")
+        CrawlState.of(self.crawler).fail("beans_sink_error", "is the <b>disk</b> full?")
 """
 SETTINGS = 'BEANS_CONSOLE_PORT = 0\nCONCURRENT_REQUESTS = 1\nADDONS = {"scrapy_beans.Addon": 0}\n'
 ON_DISK = SETTINGS + 'JOBDIR = "job"\n'
@@ -153,7 +153,7 @@ def test_a_stopped_crawl_is_resumed_and_finishes(shop, project, open_console):
 
 @pytest.mark.parametrize(
     ("extra", "tag", "state", "words"),
-    [("", "h2", "Broken", "The crawl ended broken."), (FULL_DISK, "h1", "Failed", "the <b>disk</b> is full.")],
+    [("", "h2", "Broken", "The crawl ended broken."), (FULL_DISK, "h1", "Failed", "is the <b>disk</b> full? It read")],
     ids=["broken", "failed"],
 )
 def test_a_bad_ending_says_why(shop, project, open_console, extra, tag, state, words):

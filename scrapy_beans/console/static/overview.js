@@ -146,7 +146,7 @@ export const PANELS = {
   items: follow("items", (items) => (items.length ? items.map(item) : empty(ifLive("No recent items.")()))),
   lanes: tabulate(
     "lanes",
-    ["Start", "#Queued", "#In flight"],
+    ["Start", "#Queued", "#Begun"],
     ({ url, queued, leased }) => [link(url), ...(status.ending && !status.workers ? [queued + leased, 0] : [queued, leased]).map(count)],
     ifFrontier("No start is being crawled just now."),
   ),

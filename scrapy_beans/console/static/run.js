@@ -77,7 +77,7 @@ async function refresh(status) {
   const state = JSON.stringify([crawls.open, run.running, run.fault?.file]);
   // The header tells how a crawl ended. A stored crawl knows nothing of a run that never opened it.
   const isUntold = run.fault?.why && status.ending?.why !== run.fault.why;
-  if (state !== lastState) note("run-note", isUntold ? `The run failed: ${run.fault.why}`.replace(/(?<!\?)$/, ".") : "", "bad");
+  if (state !== lastState) note("run-note", isUntold ? `The run failed: ${run.fault.why}`.replace(/(?<![?!.])$/, ".") : "", "bad");
   lastState = state;
 }
 
