@@ -98,9 +98,10 @@ async function warnOfConflict() {
   byId("conflict").focus();
 }
 
-function showSaved({ name, reread, warning }) {
+function showSaved({ name, reread, warning, trial }) {
   const again = reread ? `${reread} ${reread === 1 ? "page is" : "pages are"} being read again.` : "";
-  note("rule-note", [`Saved ${name}.`, again, warning].filter(Boolean).join(" "), warning ? "warn" : "good");
+  const warnings = [...(trial?.losses ?? []).map((loss) => loss.text), warning].filter(Boolean);
+  note("rule-note", [`Saved ${name}.`, again, ...warnings].filter(Boolean).join(" "), warnings.length ? "warn" : "good");
 }
 
 async function save(version) {
