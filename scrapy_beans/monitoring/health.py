@@ -177,8 +177,10 @@ class Health:
             bad = self._state.bad_starts
             tally = Tally.sum(tally, Tally(Counter({"starts/bad": bad, "starts": bad + self.recorder.starts})))
         judge = Judge(self.schema, self._rate, tally, extent, baseline, one_round, self.run_counts.streaks)
-        losses = self._state.rereading.losses if self._state.rereading else []
-        advice = "Mend it, or run again with --accept"
+        rereading, advice = self._state.rereading, "Mend it, or run again with --accept"
+        losses = rereading.losses if rereading else []
+        if rereading and rereading.awaits_fix and extent in (Extent.RUNNING, Extent.WINDOW):
+            advice = "The crawl waits a few minutes for you to mend it, and then reads what it missed"
         found = [
             Finding(name, f"{text}. {advice}", True, examples=[[hide_credentials(url), ""]])
             for name, text, url in losses

@@ -21,6 +21,10 @@ class Rereading(Protocol):
     losses: list[Loss]
     """They are known once the crawl has nothing left to read."""
 
+    @property
+    def awaits_fix(self) -> bool:
+        """Whether the crawl is kept from ending for a while, so that the user can mend the `losses`."""
+
     async def settled(self) -> int:
         """Wait a moment for the latest edit's pages to be queued, and return how many they are."""
 

@@ -11,9 +11,11 @@ from scrapy.crawler import Crawler
 from scrapy_beans import meta
 from scrapy_beans.frontier.store import Done, Lease
 from scrapy_beans.runtime.outputs import Output
+from scrapy_beans.runtime.registry import has_rule_files
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.in_flight import InFlightRequest
 from scrapy_beans.scheduling.rereading.recording import ReadingRecorder
+from scrapy_beans.scheduling.rereading.suspicion import SuspectEdits
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.store_sync import StoreSync
 
@@ -30,6 +32,7 @@ class DoneFactory:
         self._attempts = CrawlState.of(crawler).attempts
         self._attempts.has_store = True
         self.recorder: ReadingRecorder | None = None
+        self._suspect_edits = SuspectEdits(crawler) if loop and has_rule_files(crawler) else None
 
     def done(self, page: InFlightRequest) -> Done:
         request = page.request
@@ -47,10 +50,13 @@ class DoneFactory:
             failure = self._serializer.failure(page.lease, key or uuid4().bytes, attempt.reason, counted)
             return Done(page.lease, failure=failure)
         done = Done(page.lease, key)
-        if meta.REVISIT in request.meta and request.meta.get(meta.VISITED):
+        if meta.REVISIT in request.meta and request.meta.get(meta.VISITED) and not self._is_suspect(request):
             done.visited = [self._key(request), *map(bytes.fromhex, request.meta.get(meta.ALIASES, ()))]
             done.revisit = request.meta[meta.REVISIT]
         return done
+
+    def _is_suspect(self, request: Request) -> bool:
+        return self._suspect_edits is not None and self._suspect_edits.may_have_spoilt(request)
 
     def unreadable(self, lease: Lease, reason: str) -> Done:
         """A stored request that this spider cannot read is a failed page."""

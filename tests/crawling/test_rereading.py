@@ -215,6 +215,45 @@ def test_saves_through_the_console(serve, project):
     assert run.stat("beans/frontier/reread") == 3
 
 
+def test_a_crawl_with_a_console_waits_for_a_typo_to_be_mended(shop, project):
+    edit_after(project, "/list/21", RULES.replace(*TYPOS["pager"]))
+    run = project.start(BEANS_CONSOLE_PORT=0)
+    api = Client(run)
+    wait_for(lambda: "for you to mend it" in run.log)
+    wait_for(lambda: "waits a few minutes" in str(api.get("health")["findings"]))
+    api.call("PUT", "rules/live.yaml", {"text": RULES, "version": api.get("rules/live.yaml")["version"]})
+    assert latest(run.wait()) == PRODUCTS
+    assert_healthy(run)
+
+
+def test_a_stop_ends_the_wait_and_a_meant_edit_is_accepted(shop, project):
+    edit_after(project, "/list/21", RULES.replace(*TYPOS["pager"]))
+    first = project.start(BEANS_CONSOLE_PORT=0, JOBDIR="job")
+    api = Client(first)
+    wait_for(lambda: "for you to mend it" in first.log)
+    api.post("stop")
+    assert "run again with --accept" in first.wait().log
+    assert "'beans/verdict': 'broken'" in project.crawl(BEANS_CONSOLE_PORT=0, JOBDIR="job").log
+    accepted = project.crawl(("beans", "run", "s", "--accept"), JOBDIR="job")
+    assert accepted.code == 0 and "since it was edited" not in accepted.log, accepted.log
+
+
+@pytest.mark.parametrize("typo", ["link", "url", "optional"])
+def test_revisit_does_not_keep_a_fix_from_the_pages_of_a_loop(shop, project, typo):
+    rules = re.sub(r"(?m)^    url:", "    revisit: 3600\n    url:", RULES)
+    (project.root / "live.yaml").write_text(rules)
+    edit_after(project, "/list/11", rules.replace(*TYPOS[typo]))
+    edit_after(project, "/list/21", rules)
+    run = project.start(BEANS_LOOP=True, BEANS_LOOP_INTERVAL=0.2)
+    wait_for(lambda: "/list/21" in shop.paths())
+    mended = shop.paths().index("/list/21")
+    wait_for(lambda: {f"/p/{n}" for n in PRODUCTS if 120 <= n < 140} <= set(shop.paths()[mended:]))
+    wait_for(lambda: {f"/p/{n}" for n in PRODUCTS} <= set(shop.paths()))
+    run.process.terminate()
+    assert latest(run.wait()) == PRODUCTS
+    assert shop.paths().count("/list/1") == shop.paths().count("/p/232") == 1
+
+
 def test_a_retry_just_after_a_fix_gives_no_item_twice(shop, project):
     (project.root / "live.yaml").write_text(RULES.replace(*TYPOS["required"]))
     run = project.start(BEANS_CONSOLE_PORT=0, BEANS_WAIT_FOR_STARTS=True, JOBDIR="job")

@@ -21,7 +21,7 @@ from scrapy_beans.runtime.registry import registry_for
 from scrapy_beans.runtime.spider import RegistryProtocol
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.scheduling.rereading.ledger import Book, Ledger, Reading
-from scrapy_beans.scheduling.rereading.rules import DOWNLOAD, Rules, short_hash
+from scrapy_beans.scheduling.rereading.rules import DOWNLOAD, BeanRules, Rules, short_hash
 from scrapy_beans.scheduling.serializer import RequestSerializer
 
 SAMPLES = 5
@@ -158,32 +158,40 @@ class ReadingRecorder:
             return
         if name not in reading.beans:
             reading.beans.append(name)
-        misses = Counter(str(place) for place, _, _ in outcome.gaps)
-        found = {part for part in rules.parts if outcome.reads.get(part.partition(".")[0], 0) > misses[part]}
-        gaps = {str(place) for place, gap, _ in outcome.gaps if gap != "unread"}
-        gaps.update(f"{problem.bean}.{problem.field}" for problem in outcome.problems)
-        if outcome.problems or outcome.declined_by:
-            gaps.add(name)
-        if outcome.problems:
-            # One field's value may be what another fails on.
-            gaps.update(rules.parts)
-        if rules.links:
-            leading = {link.source for link in outcome.unfollowed}
-            reading.unrouted += [link.url for link in outcome.unfollowed if link.left_by == "exclude"]
-            for link in outcome.links:
-                if registry.routes(link.url, link.bean):
-                    leading.add(link.source)
-                else:
-                    reading.unrouted.append(link.url)
-            if outcome.turn and outcome.turn.next:
-                leading.add(f"{name}.next")
-            found = found.difference(rules.links) | leading
-            gaps.update(part for part in rules.links if part not in leading)
-        if options_of(bean).each and not outcome.rows:
-            gaps.add(f"{name}.each")
-        reading.found += sorted(found)
-        reading.gaps += sorted(gaps)
+        note_outcome(reading, bean, outcome, rules, registry)
 
     def _item_error(self, response: Any) -> None:
         if attempt := self._attempts.attempt(getattr(response, "request", None)):
             self._page(attempt).lost_items = True
+
+
+def note_outcome(
+    reading: Reading, bean: type[Bean], outcome: Outcome, rules: BeanRules, registry: RegistryProtocol
+) -> None:
+    """Add what each part of the bean found or missed on the page."""
+    name = bean.__name__
+    misses = Counter(str(place) for place, _, _ in outcome.gaps)
+    found = {part for part in rules.parts if outcome.reads.get(part.partition(".")[0], 0) > misses[part]}
+    gaps = {str(place) for place, gap, _ in outcome.gaps if gap != "unread"}
+    gaps.update(f"{problem.bean}.{problem.field}" for problem in outcome.problems)
+    if outcome.problems or outcome.declined_by:
+        gaps.add(name)
+    if outcome.problems:
+        # One field's value may be what another fails on.
+        gaps.update(rules.parts)
+    if rules.links:
+        leading = {link.source for link in outcome.unfollowed}
+        reading.unrouted += [link.url for link in outcome.unfollowed if link.left_by == "exclude"]
+        for link in outcome.links:
+            if registry.routes(link.url, link.bean):
+                leading.add(link.source)
+            else:
+                reading.unrouted.append(link.url)
+        if outcome.turn and outcome.turn.next:
+            leading.add(f"{name}.next")
+        found = found.difference(rules.links) | leading
+        gaps.update(part for part in rules.links if part not in leading)
+    if options_of(bean).each and not outcome.rows:
+        gaps.add(f"{name}.each")
+    reading.found += sorted(found)
+    reading.gaps += sorted(gaps)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
@@ -14,7 +15,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 
 from scrapy_beans import meta, signals
-from scrapy_beans.config import Config
+from scrapy_beans.config import Config, ConsoleConfig
 from scrapy_beans.errors import DeclarationError, FrontierError
 from scrapy_beans.frontier.store import Entry, Store, StoreReply
 from scrapy_beans.runtime.engine import EngineAdapter
@@ -33,6 +34,8 @@ logger = logging.getLogger(__name__)
 _AT_ONCE = 256
 _EDITS_REMEMBERED = 8
 _SECONDS_TO_SETTLE = 5
+SECONDS_FOR_A_FIX = 300
+"""For so long after an edit that loses pages, a crawl that has a console does not end."""
 
 
 class Rereader:
@@ -66,12 +69,18 @@ class Rereader:
         self._unsent: list[Entry] = []
         self._sent: list[Entry] = []
         self._is_late = self._is_finished = False
+        self._has_console = ConsoleConfig.from_settings(crawler.settings).port is not None
+        self._fix_by = 0.0
         self._take_rules()
-        crawler.signals.connect(self._take_rules, signals.beans_changed)
+        crawler.signals.connect(self._beans_changed, signals.beans_changed)
 
     @property
     def busy(self) -> bool:
-        return not self._idle.is_set()
+        return not self._idle.is_set() or self.awaits_fix
+
+    @property
+    def awaits_fix(self) -> bool:
+        return bool(self.losses) and time.monotonic() < self._fix_by
 
     async def settled(self) -> int:
         with suppress(TimeoutError):
@@ -115,11 +124,18 @@ class Rereader:
             await self._exchange()
         while await self._due.wait():
             self._due.clear()
-            before = self.queued
+            before, has_warned = self.queued, self.awaits_fix
             await self._look()
             if count := self.queued - before:
                 pages = "1 page" if count == 1 else f"{count:,} pages"
                 logger.info("Reading %s again, since the rules have changed.", pages, extra={"spider": self._spider})
+            if self.awaits_fix and not has_warned:
+                logger.warning(
+                    "%s. Nothing else is left to read, so the crawl waits %d seconds for you to mend it.",
+                    "; ".join(f"{loss.subject} {loss.text}" for loss in self.losses),
+                    self._fix_by - time.monotonic(),
+                    extra={"spider": self._spider},
+                )
             if not self._due.is_set():
                 self._idle.set()
                 EngineAdapter(self._crawler).wake()
@@ -130,6 +146,11 @@ class Rereader:
             return False
         self._sync.changes.added.append(self._entries.entry(Request(self.losses[0].url, meta={meta.HOLD: True}), None))
         return True
+
+    def _beans_changed(self) -> None:
+        if self._has_console:
+            self._fix_by = time.monotonic() + SECONDS_FOR_A_FIX
+        self._take_rules()
 
     def _take_rules(self) -> None:
         self._registry = self._spider.bean_registry
