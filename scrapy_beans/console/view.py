@@ -204,7 +204,7 @@ class CrawlView(ABC):
         assessment = await self.assess()
         findings = [asdict(finding) for finding in assessment.findings]
         remark = assessment.remark
-        if "repair" in self.can():
+        if "repair" in self.extra_actions():
             remark = re.sub(r"run `scrapy beans repair [^`]*`", "press Repair", remark)
         return {"findings": findings, "fields": assessment.fields(), "remark": remark}
 
