@@ -299,5 +299,5 @@ def test_pages_are_tried_and_a_losing_save_is_confirmed(serve, project, open_con
     expect(page.locator("#trial-note")).to_be_hidden()
     page.locator("#save").click()
     page.get_by_role("button", name="Save anyway").click()
-    expect(page.locator("#rule-note")).to_contain_text("Saved")
+    expect(page.locator("#rule-note.warn")).to_contain_text(re.compile("Saved .* would no longer lead"))
     assert "a.nxet" in file.read_text()
