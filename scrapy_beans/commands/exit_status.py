@@ -54,7 +54,7 @@ class ExitStatus:
         if not fault and (self._state.is_broken or self._reason == "beans_broken"):
             return BROKEN
         if fault := fault or self._silent_fault():
-            raise BeansError(f"{fault}. The log has the details.")
+            raise BeansError(f"{fault}{'' if fault.endswith('?') else '.'} The log has the details.")
         return SIGNALLED + self._signal if self._signal else 0
 
     def _silent_fault(self) -> str:
