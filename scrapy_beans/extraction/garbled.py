@@ -71,7 +71,7 @@ def check_data(data: Any, page: Page) -> None:
 
 def _decoding_of(page: Page) -> _Decoding:
     content = page._content
-    if not isinstance(content, bytes) or page._format:
+    if not isinstance(content, bytes) or page._format or page._utf8:
         return _Decoding()
     text, codec = page._text_and_codec
     if codec and not codec.startswith("utf") and _is_utf8(content, codec):

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, utf_8_decode
 from collections.abc import Iterator
 from gzip import BadGzipFile, GzipFile
 from io import BytesIO
@@ -15,6 +15,7 @@ from scrapy_beans.parsing.limits import LONGEST_WARNING, MAX_PAGE_BYTES
 from scrapy_beans.routing.charsets import codec_of, is_utf8
 
 GZIP_START = b"\x1f\x8b"
+_PIECE = 8192
 # w3lib looks for an XML declaration only at the very start, where a server may have printed a warning.
 _FEED_DECLARATION = re.compile(
     rb"<\?xml\s[^<>]*>(?=(?:\s*+<[?!][^<>]*>){0,8}\s*+<(?:%b)[\s>])" % "|".join(FEED_ROOTS).encode()
@@ -32,11 +33,30 @@ def text_and_codec(
     """`declared` is the user's codec for this page. `inherited` is the codec of the page that asked for it."""
     if declared:
         # w3lib would put the BOM first, and a template can leave one at the start of a page in any encoding.
-        body, content_type = body.removeprefix(BOM_UTF8), f"charset={declared}"
-    elif not http_content_type_encoding(content_type) and (implied := _implied_codec(body, content_type, inherited)):
-        content_type = f"charset={implied}"
-    codec, text = html_to_unicode(content_type, body, url=url)
+        body = body.removeprefix(BOM_UTF8)
+    codec, text = html_to_unicode(_labelled(body, content_type, declared, inherited), body, url=url)
     return text, codec
+
+
+def reads_as_utf8(body: bytes, url: str, content_type: str | None, declared: str | None, inherited: str | None) -> bool:
+    """Whether `text_and_codec` would read a body that has no BOM as UTF-8, and replace nothing."""
+    # Most pieces of a page are ASCII, so this takes a quarter of the time of decoding it whole.
+    view, at = memoryview(body), 0
+    try:
+        while at < len(body):
+            at += utf_8_decode(view[at : at + _PIECE], "strict", at + _PIECE >= len(body))[1]
+    except UnicodeDecodeError:
+        return False
+    return html_encoding(_labelled(body, content_type, declared, inherited), body, url=url) == "utf-8"
+
+
+def _labelled(body: bytes, content_type: str | None, declared: str | None, inherited: str | None) -> str | None:
+    """The content type to give w3lib."""
+    if declared:
+        return f"charset={declared}"
+    if not http_content_type_encoding(content_type) and (implied := _implied_codec(body, content_type, inherited)):
+        return f"charset={implied}"
+    return content_type
 
 
 def _implied_codec(body: bytes, content_type: str | None, inherited: str | None) -> str | None:

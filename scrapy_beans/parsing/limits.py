@@ -16,13 +16,13 @@ REGEX_SECONDS = 2.0
 # How far into a page a feed is looked for, past a warning that the server printed.
 LONGEST_WARNING = 65_536
 
-_TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)([^<>]*+)")
-_START_TAG = re.compile(r"<([a-zA-Z][^\s/<>]*+)([^<>]*+)")
+_TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)([^<>]*+)", re.A)
+_START_TAG = re.compile(r"<([a-zA-Z][^\s/<>]*+)([^<>]*+)", re.A)
 _ROOTS = ("html", "body")
-_ATTRIBUTE = re.compile(r"""([^\s/=<>]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""")
+_ATTRIBUTE = re.compile(r"""([^\s/=<>]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""", re.A)
 # A root, or a long tag that begins with many attributes.
 _MAYBE_CROWDED = re.compile(
-    rf"<(?![^>]{{0,9999}}+>)[a-z][\w:-]*+[\s/](?>[\s/]*+{_ATTRIBUTE.pattern}){{500}}|<(?P<root>html|body)", re.I
+    rf"<(?![^>]{{0,9999}}+>)[a-z][\w:-]*+[\s/](?>[\s/]*+{_ATTRIBUTE.pattern}){{500}}|<(?P<root>html|body)", re.I | re.A
 )
 _NOT_MARKUP = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)", re.I | re.S)
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
-from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,13 +14,14 @@ from w3lib.encoding import html_body_declared_encoding
 
 from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.documents import THREADS, format_of, to_html
-from scrapy_beans.parsing.encoding import GZIP_START, gunzip, text_and_codec
+from scrapy_beans.parsing.encoding import GZIP_START, gunzip, reads_as_utf8, text_and_codec
 from scrapy_beans.parsing.headers import Headers
 from scrapy_beans.parsing.html import Document, parse_document, parse_fragment
 from scrapy_beans.parsing.html.formatting import check_formatting
 from scrapy_beans.parsing.html.links import absolute
+from scrapy_beans.parsing.html.parsing import parse_html, starts_as_html
 from scrapy_beans.parsing.json import parse_json
-from scrapy_beans.parsing.limits import check_attributes, check_depth, check_size
+from scrapy_beans.parsing.limits import MAX_PAGE_BYTES, check_attributes, check_depth, check_size
 from scrapy_beans.routing.charsets import codec_of
 from scrapy_beans.routing.same_site import is_private, may_receive, origin_of
 
@@ -153,9 +153,21 @@ class Page:
             return str(content, "utf-8-sig", "replace"), None
         if self._format:
             return self._converted(), None
+        return text_and_codec(content, self.url, self._content_type, *self._codecs())
+
+    def _codecs(self) -> tuple[str | None, str | None]:
         declared = codec_of(self.encoding) if self.encoding else None
         inherited = codec_of(self._inherited_encoding) if self._inherited_encoding else None
-        return text_and_codec(content, self.url, self._content_type, declared, inherited)
+        return declared, inherited
+
+    @cached_property
+    def _utf8(self) -> bytes | None:
+        """The content, if it is an HTML page and exactly the text in UTF-8. Such a page is read without decoding it."""
+        content = self._content
+        # The parser refuses a subclass of bytes.
+        if type(content) is not bytes or len(self.body) > MAX_PAGE_BYTES or self._format or not starts_as_html(content):
+            return None
+        return content if reads_as_utf8(content, self.url, self._content_type, *self._codecs()) else None
 
     @cached_property
     def _format(self) -> str | None:
@@ -182,7 +194,7 @@ class Page:
     @cached_property
     def _url_encoding(self) -> str | None:
         """The codec of the queries in this page's links, and so most likely in its own URL. None is UTF-8."""
-        if self._format or isinstance(self._content, ReadError):
+        if self._utf8 or self._format or isinstance(self._content, ReadError):
             return None
         text, label = self._text_and_codec
         label = label or self.encoding
@@ -198,29 +210,26 @@ class Page:
 
     @cached_property
     def _document(self) -> Document:
-        return parse_document(self._markup(), "text/html" if self._format else self._content_type, self._utf8())
-
-    def _utf8(self) -> bytes | None:
-        """The content, if it is exactly the text in UTF-8."""
-        content, (text, codec) = self._content, self._text_and_codec
-        is_exact = codec == "utf-8" and "\ufffd" not in text
-        # The parser refuses a subclass of bytes.
-        return content if is_exact and type(content) is bytes and not content.startswith(BOM_UTF8) else None
+        self._check_limits()
+        if self._utf8:
+            return parse_html(self._utf8)
+        return parse_document(self.text, "text/html" if self._format else self._content_type)
 
     @cached_property
     def _refusal(self) -> ReadError | None:
         try:
-            check_depth(self.text)
-            check_attributes(self.text)
-            check_formatting(self.text)
+            # The limits are about tags, which are ASCII, and Latin-1 is only a copy of the bytes.
+            markup = self._utf8.decode("latin-1") if self._utf8 else self.text
+            check_depth(markup)
+            check_attributes(markup)
+            check_formatting(markup)
         except ReadError as error:
             return error
         return None
 
-    def _markup(self) -> str:
+    def _check_limits(self) -> None:
         if error := self._refusal:
             raise ReadError(error.fault, error.advice)
-        return self.text
 
     @cached_property
     def _base_url(self) -> str:
@@ -232,7 +241,7 @@ class Page:
 
     @cached_property
     def _is_markup(self) -> bool:
-        return self.text.lstrip().startswith("<") or not _JSON_OR_JSONP.match(self.text)
+        return bool(self._utf8) or self.text.lstrip().startswith("<") or not _JSON_OR_JSONP.match(self.text)
 
     @cached_property
     def _lang(self) -> str | None:
@@ -307,7 +316,8 @@ class Fragment(Page):
 
     @cached_property
     def _document(self) -> Document:
-        return parse_fragment(self._markup())
+        self._check_limits()
+        return parse_fragment(self.text)
 
     @cached_property
     def _base_url(self) -> str:

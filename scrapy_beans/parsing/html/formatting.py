@@ -37,7 +37,7 @@ _SPECIAL = _BLOCKS | _CELLS | _TABLE_PARTS | {"button", "select"}
 _NO_CONTENT = _names("area base body br col embed head hr html img input link meta param source track wbr")
 
 _ATTRIBUTES = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)|(?!))*+"""
-_ATTRIBUTE = re.compile(r"""[^\s/=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""")
+_ATTRIBUTE = re.compile(r"""[^\s/=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""", re.A)
 _HARMLESS = "(?:span|img|br|svg|path|use|div|p|h[1-6]|[abi]|em|strong)"
 # A formatting tag, unless its end tag plainly follows.
 _MAYBE_UNCLOSED = re.compile(

@@ -15,6 +15,7 @@ _FIRST_NAME = re.compile(r"(?>\s+|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?([\
 FEED_ROOTS = ("rss", "feed", "rdf:RDF", "urlset", "sitemapindex")
 _FEEDS = [name.lower() for name in FEED_ROOTS]
 _PAGE_PARTS = ("html", "head", "body")
+_HTML_START = re.compile(rb"(?>\s+|<\?.*?>|<!--.*?-->|(?!))*+<(?:!doctype\s+)?(?:html|head|body)[\s>]", re.I | re.S)
 _XML_START = re.compile(rf"<\?xml\s|<!doctype\s|<(?:{'|'.join(_FEEDS)})[\s>]", re.I)
 # A feed that comes after one of these is quoted by a page, and is not the document itself.
 _QUOTING = re.compile(r"<(?:html|body|textarea|xmp|script|!\[CDATA|!--(?!.*?-->))", re.I | re.S)
@@ -27,21 +28,31 @@ _MANY_OPTIONS = 6
 bytes(4 << 20)
 
 
-def parse_document(text: str, content_type: str | None = None, utf8: bytes | None = None) -> Document:
-    """`utf8` is the same text as bytes, which saves encoding it."""
+def parse_document(text: str, content_type: str | None = None) -> Document:
     # Lexbor takes a BOM for text, which ends the head before it starts.
     text = text.removeprefix("\ufeff")
     if (xml := _xml_in(text, (content_type or "").lower())) is not None:
         return XmlDocument(xml)
-    return _html_document(_parsed(text, utf8).root)
+    return parse_html(text)
 
 
-def _parsed(text: str, utf8: bytes | None = None) -> LexborHTMLParser:
+def starts_as_html(body: bytes) -> bool:
+    """Whether a body in UTF-8 is surely no XML or JSON, whatever its content type."""
+    return _HTML_START.match(body) is not None
+
+
+def parse_html(markup: str | bytes) -> Document:
+    """Bytes must be valid UTF-8."""
+    return _html_document(_parsed(markup).root)
+
+
+def _parsed(markup: str | bytes) -> LexborHTMLParser:
+    utf8 = markup.encode(errors="ignore") if isinstance(markup, str) else markup
     # For each option, Lexbor goes through all of its select again, only to fill a <selectedcontent>.
-    sample = "".join([text[at : at + 100] for at in range(0, len(text), 32_003)])
-    is_long = sample.count("<o") + sample.count("<O") > _MANY_OPTIONS
+    sample = b"".join([utf8[at : at + 100] for at in range(0, len(utf8), 32_003)])
+    is_long = sample.count(b"<o") + sample.count(b"<O") > _MANY_OPTIONS
     options = LexborDocumentOptions.WO_EVENTS if is_long else LexborDocumentOptions.UNDEF
-    return LexborHTMLParser(utf8 or text, options=options)
+    return LexborHTMLParser(utf8, options=options)
 
 
 def _xml_in(text: str, content_type: str) -> str | None:
