@@ -4,12 +4,11 @@ import sys
 from importlib import import_module
 
 TABLES = (
-    "reading",
+    "real_pages",
     "structured",
     "tables",
     "paths",
     "routing",
-    "variables",
     "crawls",
     "shares",
     "memory",

@@ -9,6 +9,8 @@ from typing import Any
 Trial = Callable[[], tuple[float, Any]]
 """Gives a cost and an output."""
 
+LEGEND = "CPU for each page. In brackets: our speed as a multiple of the peer's, and the pages on which it agrees."
+
 
 class Disagreement(Exception):
     pass
@@ -48,6 +50,10 @@ def per_call(
         return seconds / len(outputs), [compared(output) for output in outputs]
 
     return trial
+
+
+def against(seconds: float, ours: float, agreed: int) -> str:
+    return f"{seconds * 1000:.2f} ms ({seconds / ours:.2f}x, {agreed})"
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

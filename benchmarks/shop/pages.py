@@ -153,3 +153,17 @@ def listing(number: int, last: int) -> bytes:
     </ul>
     <nav class="pager">{following}</nav>"""
     return _page("Tea", '<meta name="robots" content="index, follow">', main)
+
+
+def with_scripts(number: int) -> bytes:
+    """A detail page with what else the reading rows look for: JSON-LD, a script variable and a heading."""
+    settings = {"id": number, "labels": {f"label{each}": f"Text {each}" for each in range(100)}}
+    extras = f"""<h2 class="section-title">More like <b>tea {number}</b></h2>
+  <script type="application/ld+json">{json.dumps({"@type": "Product", "sku": f"T{number:06}"})}</script>
+  <script>var wprm_public = {json.dumps(settings)};</script>
+</body>"""
+    return detail(number).replace(b"</body>", extras.encode())
+
+
+def tiny(number: int) -> bytes:
+    return f"<!DOCTYPE html><html><head><title>Tea</title></head><body><h1>Tea {number}</h1></body></html>".encode()
