@@ -71,6 +71,10 @@ class Page:
     """
 
     _holder: Page | None = None
+    _on_parse: Callable[[], None] | None = None
+    """Called when the whole page is parsed."""
+    _prefix: Document | None = None
+    """The tree of the page's start, if that holds all its `<meta>` and JSON-LD."""
 
     def __init__(
         self,
@@ -210,6 +214,8 @@ class Page:
 
     @cached_property
     def _document(self) -> Document:
+        if self._on_parse:
+            self._on_parse()
         self._check_limits()
         if self._utf8:
             return parse_html(self._utf8)
