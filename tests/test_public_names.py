@@ -106,4 +106,5 @@ def test_docstring_of_bean_explains_each_class_option_and_field_option():
 
 @pytest.mark.parametrize("name", sorted(FIELDS | ERRORS | READING | DOWNLOADING))
 def test_example_runs_where_it_needs_no_crawl(name):
-    exec(example_of(name), dict(vars(scrapy_beans), __name__=__name__, Decimal=Decimal))
+    names = {each: getattr(scrapy_beans, each) for each in PUBLIC}
+    exec(example_of(name), dict(names, __name__=__name__, Decimal=Decimal))

@@ -2,7 +2,8 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Mapping
+import pkgutil
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import MISSING, dataclass
 from decimal import Decimal
@@ -38,8 +39,8 @@ def check_hooks(bean: type) -> None:
             raise DeclarationError(f"{place}: it must be a plain method. Use a Custom field for work that waits.")
 
 
-# Each is called with every new bean class. The package's `__init__` adds the one that compiles the fields.
-CREATION_CHECKS: list[Callable[[type["Bean"]], None]] = []
+# It compiles the fields of each new bean class. It is named, not imported, since `extraction` imports this module.
+_CREATION_CHECK = "scrapy_beans.extraction.plan:check_new_bean"
 
 
 @dataclass
@@ -139,8 +140,7 @@ class Bean:
         exported = {each.name: each for each in attributes if each.name not in fields or fields[each.name].export}
         cls.__bean__ = Declaration(own_options, _inherit(cls, own_options), Namespace(cls), fields, exported)
         _check_names(cls)
-        for check in CREATION_CHECKS:
-            check(cls)
+        pkgutil.resolve_name(_CREATION_CHECK)(cls)
 
 
 def options_of(bean: type[Bean]) -> Options:

@@ -2,34 +2,23 @@
 
 A subcommand is an ordinary `ScrapyCommand` with a line in `SUBCOMMANDS`. It declares its positional arguments in
 `add_options`, and its `requires_crawler_process` and `default_settings` hold as they do in Scrapy.
-Scrapy imports this package for every command of its own, so import what is slow or optional inside `run`.
+Scrapy imports this package for every command of its own, so the subcommands are only named here. `scrapy beans` imports
+them all, so each imports what is slow or optional inside `run`.
 """
 
-from scrapy.commands import ScrapyCommand
-
-from scrapy_beans.commands.check import CheckCommand
-from scrapy_beans.commands.console import ConsoleCommand
-from scrapy_beans.commands.draft import DraftCommand
-from scrapy_beans.commands.failed import FailedCommand
-from scrapy_beans.commands.fixture import FixtureCommand
 from scrapy_beans.commands.group import CommandGroup
-from scrapy_beans.commands.repair import RepairCommand
-from scrapy_beans.commands.report import ReportCommand
-from scrapy_beans.commands.run import RunCommand
-from scrapy_beans.commands.starts import StartsCommand
-from scrapy_beans.commands.try_page import TryCommand
 
-SUBCOMMANDS: dict[str, type[ScrapyCommand]] = {
-    "check": CheckCommand,
-    "console": ConsoleCommand,
-    "draft": DraftCommand,
-    "failed": FailedCommand,
-    "fixture": FixtureCommand,
-    "run": RunCommand,
-    "repair": RepairCommand,
-    "report": ReportCommand,
-    "starts": StartsCommand,
-    "try": TryCommand,
+SUBCOMMANDS: dict[str, str] = {
+    "check": f"{__name__}.check.CheckCommand",
+    "console": f"{__name__}.console.ConsoleCommand",
+    "draft": f"{__name__}.draft.DraftCommand",
+    "failed": f"{__name__}.failed.FailedCommand",
+    "fixture": f"{__name__}.fixture.FixtureCommand",
+    "run": f"{__name__}.run.RunCommand",
+    "repair": f"{__name__}.repair.RepairCommand",
+    "report": f"{__name__}.report.ReportCommand",
+    "starts": f"{__name__}.starts.StartsCommand",
+    "try": f"{__name__}.try_page.TryCommand",
 }
 
 

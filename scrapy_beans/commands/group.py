@@ -10,6 +10,7 @@ from typing import ClassVar
 from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand, ScrapyHelpFormatter
 from scrapy.exceptions import UsageError
 from scrapy.settings import Settings
+from scrapy.utils.misc import load_object
 
 from scrapy_beans.errors import BeansError
 from scrapy_beans.feeds import EXPORTERS
@@ -25,7 +26,7 @@ def _offer_table_formats(settings: Settings, opts: Namespace) -> None:
 
 
 class CommandGroup(ScrapyCommand):
-    subcommands: ClassVar[Mapping[str, type[ScrapyCommand]]]
+    subcommands: ClassVar[Mapping[str, str]]
 
     def syntax(self) -> str:
         return "<subcommand> [options] [args]"
@@ -35,8 +36,8 @@ class CommandGroup(ScrapyCommand):
         parser.epilog = f'Use "{parser.prog} <subcommand> -h" to see the options of one.'
         choices = parser.add_subparsers(title="subcommands", dest="subcommand", metavar="NAME", prog=parser.prog)
         self._choices: dict[str, tuple[ScrapyCommand, ArgumentParser]] = {}
-        for name, kind in self.subcommands.items():
-            command = kind()
+        for name, path in self.subcommands.items():
+            command = load_object(path)()
             command.settings = self.settings
             own_parser = choices.add_parser(
                 name,

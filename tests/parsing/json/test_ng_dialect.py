@@ -126,7 +126,7 @@ def test_a_slow_pattern_is_stopped(path, monkeypatch):
 
 
 def test_jsonpath_ng_is_imported_only_when_a_field_needs_it():
-    code = "import sys, scrapy_beans; print('jsonpath_ng' in sys.modules)"
+    code = "import sys; from scrapy_beans import *; print('jsonpath_ng' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
