@@ -1,50 +1,32 @@
-"""A whole crawl of the shop into JSON Lines: CPU for each page."""
+"""A whole crawl into JSON Lines, beside the peers': `python -m benchmarks.crawls [FOLDER [real|tiny]]`."""
 
-import json
-from functools import partial
-from typing import Any
+import sys
+from importlib.util import find_spec
 
-from scrapy import Spider
+from benchmarks import contest, race
+from benchmarks.agreement import OURS
 
-from benchmarks import contest, rig
-from benchmarks.shop import site, with_beans, with_frostwork, with_loader, with_parsel, with_poet
-
-# Of the Scrapy settings that a BeanSpider changes, those that save time in any spider. Loading our middleware also
-# imports the package, so these peers share its effect on malloc.
-OURS = {
-    "CONCURRENT_ITEMS": 8,
-    "DOWNLOADER_MIDDLEWARES": {
-        "scrapy.downloadermiddlewares.redirect.MetaRefreshMiddleware": None,
-        "scrapy_beans.crawling.meta_refresh.QuickMetaRefreshMiddleware": 580,
-    },
-}
-CONTENDERS: dict[str, tuple[type[Spider], dict[str, Any]]] = {
-    "Scrapy with parsel": (with_parsel.Shop, {}),
-    "Scrapy with ItemLoader": (with_loader.Shop, {}),
-    "Scrapy with scrapy-poet": (with_poet.Shop, {}),
-    "Scrapy with frostwork": (with_frostwork.Shop, {}),
-    "Scrapy with parsel, our settings": (with_parsel.Shop, OURS),
-    "Scrapy with frostwork, our settings": (with_frostwork.Shop, OURS),
-    "scrapy-beans": (with_beans.Shop, {}),
+PEERS = {
+    "Scrapy with parsel": "parsel",
+    "Scrapy with frostwork": "frostwork",
+    "Crawlee": "crawlee",
+    "Scrapling": "scrapling",
 }
 
 
-def trial(url: str, pages: int, spider: type[Spider], settings: dict[str, Any]) -> tuple[float, list[str]]:
-    with rig.scratch_feed() as (feed, feeds):
-        figures = rig.crawl(spider, url, FEEDS=feeds, **settings).result()
-        items = sorted(json.dumps(json.loads(line), sort_keys=True) for line in feed.read_text().splitlines())
-    if len(items) != pages:
-        raise contest.Disagreement(f"{spider.__module__} gave {len(items)} items from {pages} pages")
-    return figures.cpu / pages, items
+def main(folder: str | None = None, *kinds: str, rounds: int = 3) -> None:
+    peers = {name: race.Contender(module) for name, module in PEERS.items() if find_spec(module)}
+    sites = race.sites(folder, *kinds)
+
+    def line(site: race.Site) -> list[str]:
+        results = race.run(site, {OURS: race.Contender("beans")} | peers, rounds)
+        ours = results[OURS].seconds
+        cells = (contest.against(results[name].seconds, ours, results[name].agreed) for name in peers)
+        return [site.label, f"{ours * 1000:.2f} ms", *cells]
+
+    print(f"\nWhole crawls. {contest.LEGEND}")
+    contest.table(["Crawl", OURS, *peers], map(line, sites))
 
 
-def measure(lists: int = 40, rounds: int = 5) -> dict[str, float]:
-    with rig.site(partial(site.answer, lists)) as url:
-        trials = {name: partial(trial, url, site.page_count(lists), *each) for name, each in CONTENDERS.items()}
-        return contest.medians(trials, rounds)
-
-
-def main() -> None:
-    costs = measure()
-    rows = ([name, f"{cost * 1000:.2f} ms", f"{cost / costs['scrapy-beans']:.2f}x"] for name, cost in costs.items())
-    contest.table(["Crawl", "CPU for each page", "Against scrapy-beans"], rows)
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,11 +1,15 @@
 """Scrapling's parser, which is built on lxml."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from scrapling.parser import Selector
-from scrapy.http import HtmlResponse
 
 from benchmarks.readers import JSON_LD, XPATH, assigned_json, json_blocks, leads_to_a_page
+
+if TYPE_CHECKING:  # Crawls that do not use Scrapy import this module too.
+    from scrapy.http import HtmlResponse
 
 
 def _parsed(response: HtmlResponse) -> Selector:
