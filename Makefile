@@ -13,7 +13,7 @@ help:
 	@echo "make test         run the tests"
 	@echo "make test-oldest  run the core tests on the oldest Scrapy that setup.cfg allows"
 	@echo "make docs         build the manual into build/site; a warning is an error"
-	@echo "make bench        compare speed with other ways to crawl; ONLY=reading runs one table"
+	@echo "make bench        compare speed with other ways to crawl; PAGES=folder reads your saved pages"
 	@echo "make codemirror   rebuild the console's bundled editor; only this needs Node"
 
 demo: .venv-demo/installed
@@ -33,7 +33,7 @@ docs: .venv/installed
 	@echo "Open build/site/index.html"
 
 bench: .venv-bench/installed
-	@.venv-bench/bin/python -m benchmarks $(ONLY)
+	@.venv-bench/bin/python -m benchmarks --pages "$(PAGES)" $(ONLY)
 
 codemirror:
 	cd vendor/codemirror && npm ci --ignore-scripts --no-audit --no-fund && node build.js

@@ -1,17 +1,17 @@
-"""Where the CPU of a crawl of the shop goes, by sampling its stack."""
+"""Where the CPU of a crawl goes, by sampling its stack: `python -m benchmarks.shares [FOLDER]`."""
 
 import signal
 import statistics
+import sys
 import time
 from collections import Counter
-from functools import partial
 from types import FrameType
 from typing import Any, ClassVar
 
 from scrapy import signals
 
-from benchmarks import contest, rig
-from benchmarks.shop import site, with_beans
+from benchmarks import contest, race, rig
+from benchmarks.spiders import HOST, on_scrapy, with_beans
 
 # A sample belongs to the innermost frame that is one of these, with all that it calls: the scheduler pays for Scrapy's
 # fingerprints, and each part for the delivery of the signals that it hears.
@@ -47,12 +47,12 @@ def part_of(frame: FrameType | None) -> str:
     return found
 
 
-class Sampled(with_beans.Shop):
+class Sampled(with_beans.RealPages):
     spent: ClassVar[Counter[str]] = Counter()
 
     @classmethod
-    def from_crawler(cls, crawler: Any, **arguments: Any) -> "Sampled":
-        spider = super().from_crawler(crawler, **arguments)
+    def from_crawler(cls, crawler: Any, site: str) -> "Sampled":
+        spider = super().from_crawler(crawler, start_urls=[f"{site}/list/0"], allowed_domains=[HOST])
         crawler.signals.connect(spider._begin, signals.spider_opened)
         return spider
 
@@ -71,18 +71,20 @@ class Sampled(with_beans.Shop):
 
 def _sampled_crawl(url: str, pages: int) -> dict[str, float]:
     with rig.scratch_feed() as (_, feeds):
-        figures = rig.crawl_here(Sampled, url, {"FEEDS": feeds})
+        figures = rig.crawl_here(Sampled, url, on_scrapy.SETTINGS | {"FEEDS": feeds})
     assert figures.items == pages
     return {part: seconds / Sampled.spent.total() for part, seconds in Sampled.spent.items()}
 
 
-def measure(lists: int = 100, rounds: int = 3) -> list[dict[str, float]]:
-    with rig.site(partial(site.answer, lists)) as url:
-        return [rig.start(_sampled_crawl, url, site.page_count(lists)).result() for _ in range(rounds)]
+def measure(site: race.Site, rounds: int = 3) -> list[dict[str, float]]:
+    with site.served() as url:
+        return [rig.start(_sampled_crawl, url, site.count).result() for _ in range(rounds)]
 
 
-def main() -> None:
-    runs = measure()
+def main(folder: str | None = None) -> None:
+    [site] = race.sites(folder, "real")
+    print(f"\nA crawl of {site.label}.")
+    runs = measure(site)
     parts = {part: [part] for part in (*PARTS.values(), REST_OF_OURS, OTHERS)}
     parts["**Scheduler, routing and health counts**"] = list(BUDGETED)
     rows = (
@@ -90,3 +92,7 @@ def main() -> None:
         for name, summed in parts.items()
     )
     contest.table(["Part", "Share of the CPU"], rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:2])

@@ -1,1 +1,1 @@
-"""A generated shop, and the same reading of it written for each contender."""
+"""A generated shop, for the benchmarks that saved pages cannot serve."""

@@ -1,11 +1,9 @@
-"""scrapy-beans."""
+"""The shop's beans and spider."""
 
 from datetime import date
 from decimal import Decimal
 
-from scrapy.http import HtmlResponse
-
-from scrapy_beans import Attr, Bean, BeanSpider, Exists, Image, Link, Nested, Text, extract
+from scrapy_beans import Attr, Bean, BeanSpider, Exists, Image, Link, Nested, Text
 
 
 class Product(Bean, url="/p/{number}"):
@@ -26,10 +24,6 @@ class Product(Bean, url="/p/{number}"):
     images: list[str] = Image(".gallery img")
 
 
-class ProductByXPath(Product):
-    grams: int = Text(xpath="//table[@class='specs']//th[.='Weight']/following-sibling::td")
-
-
 class Row(Bean):
     sku: str = Attr(None, "data-sku")
     name: str = Text("a.name")
@@ -42,18 +36,6 @@ class Row(Bean):
 class Listing(Bean, url="/c/{number}"):
     rows: list[Row] = Nested("li.card")
     next_page: str | None = Link("a.next", follow=True)
-
-
-def detail(response: HtmlResponse) -> Product:
-    return extract(Product, response)
-
-
-def detail_by_xpath(response: HtmlResponse) -> Product:
-    return extract(ProductByXPath, response)
-
-
-def listing(response: HtmlResponse) -> Listing:
-    return extract(Listing, response)
 
 
 class Shop(BeanSpider):
