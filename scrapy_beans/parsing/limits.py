@@ -22,7 +22,7 @@ _ROOTS = ("html", "body")
 _ATTRIBUTE = re.compile(r"""([^\s/=<>]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""", re.A)
 # A root, or a long tag that begins with many attributes.
 _MAYBE_CROWDED = re.compile(
-    rf"<(?![^>]{{0,9999}}+>)[a-z][\w:-]*+[\s/](?>[\s/]*+{_ATTRIBUTE.pattern}){{500}}|<(?P<root>html|body)", re.I | re.A
+    rb"<(?![^>]{0,9999}+>)[a-z][\w:-]*+[\s/](?>[\s/]*+%b){500}|<(?P<root>html|body)" % _ATTRIBUTE.pattern.encode(), re.I
 )
 _NOT_MARKUP = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)", re.I | re.S)
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}
@@ -56,27 +56,28 @@ def check_size(body: str | bytes) -> None:
         )
 
 
-def check_depth(markup: str) -> None:
+def check_depth(markup: bytes) -> None:
     """Refuse markup on which the HTML parser would take time that grows with the square of its depth."""
     if len(markup) < 3 * MAX_DEPTH:
         return
     # Such nesting takes so many tags that a thin sample shows it, and ordinary pages pay only for that.
-    sample = "<>".join(markup[start : start + _WINDOW] for start in range(0, len(markup), _STRIDE))
-    is_suspect = sample.count("<") > _SUSPECT and _estimate(sample) > _SUSPECT
-    if is_suspect and _is_deeper(_NOT_MARKUP.sub("", markup), MAX_DEPTH):
+    sample = b"<>".join([markup[start : start + _WINDOW] for start in range(0, len(markup), _STRIDE)])
+    start_tags = sample.count(b"<") - sample.count(b"</")
+    is_suspect = start_tags > _SUSPECT and _estimate(spelled(sample)) > _SUSPECT
+    if is_suspect and _is_deeper(_NOT_MARKUP.sub("", spelled(markup)), MAX_DEPTH):
         raise ReadError(
             f"the page nests elements more than {MAX_DEPTH:,} deep",
             "Read it with Regex, or mend its unclosed tags in after_download.",
         )
 
 
-def check_attributes(markup: str) -> None:
+def check_attributes(markup: bytes) -> None:
     """Refuse an element whose attributes the HTML parser, which compares each with all the others, would stall on."""
     # So many attributes fill a long stretch with no other tag, or are gathered from many <body> tags.
     sample = list(sample_tags(markup, _MAYBE_CROWDED, 2 * _STRIDE))
     if len(sample) < 3 and all(tag["root"] for tag in sample):
         return
-    tags = _START_TAG.findall(_NOT_MARKUP.sub("", markup))
+    tags = _START_TAG.findall(_NOT_MARKUP.sub("", spelled(markup)))
     of_roots = " ".join(attributes for name, attributes in tags if name.lower() in _ROOTS)
     if _is_crowded(of_roots) or any(_is_crowded(attributes) for _, attributes in tags):
         raise ReadError(
@@ -85,10 +86,15 @@ def check_attributes(markup: str) -> None:
         )
 
 
-def sample_tags(markup: str, pattern: re.Pattern[str], stride: int) -> Iterator[re.Match[str]]:
-    """Match the last tag of every `stride` characters. Every page pays for this, so no Python runs for a miss."""
+def spelled(markup: bytes) -> str:
+    """UTF-8 with a character for each byte. The syntax of tags is ASCII, so this does for finding them."""
+    return markup.decode("latin-1")
+
+
+def sample_tags(markup: bytes, pattern: re.Pattern[bytes], stride: int) -> Iterator[re.Match[bytes]]:
+    """Match the last tag of every `stride` bytes. Every page pays for this, so no Python runs for a miss."""
     ends = map(operator.add, range(stride, len(markup), stride), cycle(_JITTER))
-    places = map(markup.rfind, repeat("<"), range(0, len(markup), stride), ends)
+    places = map(markup.rfind, repeat(ord("<")), range(0, len(markup), stride), ends)
     return filter(None, map(pattern.match, repeat(markup), filter((-1).__ne__, places)))
 
 

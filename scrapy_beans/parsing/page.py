@@ -19,7 +19,7 @@ from scrapy_beans.parsing.headers import Headers
 from scrapy_beans.parsing.html import Document, parse_document, parse_fragment
 from scrapy_beans.parsing.html.formatting import check_formatting
 from scrapy_beans.parsing.html.links import absolute
-from scrapy_beans.parsing.html.parsing import parse_html, starts_as_html
+from scrapy_beans.parsing.html.parsing import for_lexbor, parse_html, starts_as_html
 from scrapy_beans.parsing.json import parse_json
 from scrapy_beans.parsing.limits import MAX_PAGE_BYTES, check_attributes, check_depth, check_size
 from scrapy_beans.routing.charsets import codec_of
@@ -219,16 +219,18 @@ class Page:
         self._check_limits()
         if self._utf8:
             return parse_html(self._utf8)
-        return parse_document(self.text, "text/html" if self._format else self._content_type)
+        return parse_document(self.text, "text/html" if self._format else self._content_type, self._markup)
+
+    @cached_property
+    def _markup(self) -> bytes:
+        return self._utf8 or for_lexbor(self.text)
 
     @cached_property
     def _refusal(self) -> ReadError | None:
         try:
-            # The limits are about tags, which are ASCII, and Latin-1 is only a copy of the bytes.
-            markup = self._utf8.decode("latin-1") if self._utf8 else self.text
-            check_depth(markup)
-            check_attributes(markup)
-            check_formatting(markup)
+            check_depth(self._markup)
+            check_attributes(self._markup)
+            check_formatting(self._markup)
         except ReadError as error:
             return error
         return None

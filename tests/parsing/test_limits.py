@@ -22,9 +22,9 @@ def test_deep_nesting_is_refused_though_regex_still_reads_the_page(opening):
     "row", ["<p>a", "<li><span>a", "<tr><td><font>a<td>b", "<dt>a<dd>b", "<br><img src=a>", "<!-- <div> -->", "<g/>"]
 )
 def test_tags_that_need_no_closing_are_not_nesting(row):
-    limits.check_depth(row * 12_000)
+    limits.check_depth(row.encode() * 12_000)
     with pytest.raises(Exception, match="deep"):
-        limits.check_depth(row * 12_000 + "<div>" * 12_000)
+        limits.check_depth(row.encode() * 12_000 + b"<div>" * 12_000)
 
 
 def test_a_runaway_regex_costs_its_field(monkeypatch, caplog):

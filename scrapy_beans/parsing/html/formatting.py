@@ -9,10 +9,10 @@ from bisect import bisect
 from collections import Counter, defaultdict
 
 from scrapy_beans.errors import ReadError
-from scrapy_beans.parsing.limits import sample_tags
+from scrapy_beans.parsing.limits import sample_tags, spelled
 
 # The copies may take this much memory, and as much again as an ordinary tree of the page's size.
-_ALLOWED_BYTES, _ALLOWED_PER_CHARACTER = 32 << 20, 10
+_ALLOWED_BYTES, _ALLOWED_PER_BYTE = 32 << 20, 10
 _ELEMENT_BYTES, _ATTRIBUTE_BYTES = 200, 150
 # Of tags that are exactly alike, the parser copies only so many.
 _MOST_ALIKE = 3
@@ -46,7 +46,7 @@ _MAYBE_UNCLOSED = re.compile(
     re.I | re.A,
 )
 # A link ends the one before it, so a short one does not matter.
-_SAMPLED = re.compile(rf"(?!<a\s[^>]{{0,250}}+>){_MAYBE_UNCLOSED.pattern}", re.I | re.A)
+_SAMPLED = re.compile(rf"(?!<a\s[^>]{{0,250}}+>){_MAYBE_UNCLOSED.pattern}".encode(), re.I)
 _TOKEN = re.compile(
     r"<!--(?:-?>|.*?(?:--!?>|\Z))|<(script|style|textarea|title|iframe|noembed|noframes)(?=[\s/>]).*?(?:</\1|\Z)"
     rf"|<(/?)([a-z][^\s/>]*+)({_ATTRIBUTES})>?",
@@ -54,15 +54,15 @@ _TOKEN = re.compile(
 )
 
 
-def check_formatting(markup: str) -> None:
+def check_formatting(markup: bytes) -> None:
     if len(markup) < 2000:
         return
-    allowed = _ALLOWED_BYTES + _ALLOWED_PER_CHARACTER * len(markup)
+    allowed = _ALLOWED_BYTES + _ALLOWED_PER_BYTE * len(markup)
     if not _is_suspect(markup, allowed):
         return
     # At worst, every tag of the page has all of them copied. For ordinary pages even that is little.
-    weight = _unclosed_weight(markup)
-    if weight * markup.count("<") > allowed and _copies_over(markup, allowed):
+    text = spelled(markup)
+    if _unclosed_weight(text) * text.count("<") > allowed and _copies_over(text, allowed):
         raise ReadError(
             "the page leaves formatting tags such as <font> unclosed, and the parser's copies of them "
             f"would take over {allowed >> 20} MiB",
@@ -70,11 +70,11 @@ def check_formatting(markup: str) -> None:
         )
 
 
-def _is_suspect(markup: str, allowed: int) -> bool:
+def _is_suspect(markup: bytes, allowed: int) -> bool:
     """Whether a sample meets enough unclosed tags. The more tags a page has to copy into, the closer it is sampled."""
     # Primes, which a pattern of the page is unlikely to fall in with.
     step = 211 if len(markup) < 200_000 else 1009
-    tags = max(markup[::step].count("<") * step, len(markup) // 200)
+    tags = max(markup[::step].count(b"<") * step, len(markup) // 200)
     # Formatting tags of this length in all, copied for every tag, would take about eight times what is allowed.
     stride = min(allowed // (3 * tags), len(markup) // 16)
     if stride < 256:
@@ -83,16 +83,17 @@ def _is_suspect(markup: str, allowed: int) -> bool:
     return all(2 * tags * _sampled_weight(markup, each) > allowed for each in (stride, stride // 5))
 
 
-def _sampled_weight(markup: str, stride: int) -> int:
+def _sampled_weight(markup: bytes, stride: int) -> int:
     weight = link = 0
     for tag in sample_tags(markup, _SAMPLED, stride):
-        if tag[1] in "aA":
-            link = max(link, _weight(tag[2]))
+        own = _weight(spelled(tag[2]))
+        if tag[1] in b"aA":
+            link = max(link, own)
             continue
         # The shorter a tag and its text, the less likely it was to be met, and the more others it stands for.
         at = tag.start()
-        span = max(markup.find("<", at + 1, at + stride) - at, 0) or stride
-        weight += _weight(tag[2]) * stride // span
+        span = max(markup.find(b"<", at + 1, at + stride) - at, 0) or stride
+        weight += own * stride // span
     # A link's weight is exact, so it needs none of the margin that an estimate gets.
     return weight + link // 3
 

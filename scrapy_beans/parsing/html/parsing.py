@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from scrapy_beans.parsing.html.document import Document
-from scrapy_beans.parsing.html.templates import Templates
+from scrapy_beans.parsing.html.templates import Templates, is_shadow_root
 from scrapy_beans.parsing.html.xml_document import XmlDocument
 from scrapy_beans.parsing.limits import LONGEST_WARNING
 
@@ -28,12 +28,11 @@ _MANY_OPTIONS = 6
 bytes(4 << 20)
 
 
-def parse_document(text: str, content_type: str | None = None) -> Document:
-    # Lexbor takes a BOM for text, which ends the head before it starts.
-    text = text.removeprefix("\ufeff")
-    if (xml := _xml_in(text, (content_type or "").lower())) is not None:
+def parse_document(text: str, content_type: str | None = None, markup: bytes | None = None) -> Document:
+    """`markup` is what `for_lexbor` gives for the text, if that is at hand."""
+    if (xml := _xml_in(text.removeprefix("\ufeff"), (content_type or "").lower())) is not None:
         return XmlDocument(xml)
-    return parse_html(text)
+    return parse_html(markup or for_lexbor(text))
 
 
 def starts_as_html(body: bytes) -> bool:
@@ -41,13 +40,19 @@ def starts_as_html(body: bytes) -> bool:
     return _HTML_START.match(body) is not None
 
 
-def parse_html(markup: str | bytes) -> Document:
-    """Bytes must be valid UTF-8."""
+def for_lexbor(text: str) -> bytes:
+    """The bytes that the parser gets for this text. They lack any half of a surrogate pair."""
+    # Lexbor takes a BOM for text, which ends the head before it starts.
+    return text.removeprefix("\ufeff").encode(errors="ignore")
+
+
+def parse_html(markup: bytes) -> Document:
+    """The markup must be valid UTF-8."""
     return _html_document(_parsed(markup).root)
 
 
 def _parsed(markup: str | bytes) -> LexborHTMLParser:
-    utf8 = markup.encode(errors="ignore") if isinstance(markup, str) else markup
+    utf8 = for_lexbor(markup) if isinstance(markup, str) else markup
     # For each option, Lexbor goes through all of its select again, only to fill a <selectedcontent>.
     sample = b"".join([utf8[at : at + 100] for at in range(0, len(utf8), 32_003)])
     is_long = sample.count(b"<o") + sample.count(b"<O") > _MANY_OPTIONS
@@ -94,8 +99,8 @@ def _is_xml(top: str, start: str, content_type: str) -> bool:
 def _html_document(root: LexborNode | None, *, is_fragment: bool = False) -> Document:
     assert root is not None, "the HTML parser always makes html and body"
     templates = Templates(root)
-    # A search by tag costs less than one by selector, and most pages have no template.
-    if root.parser.tags("template"):
+    # A search by tag costs less than one by selector, and most pages have no shadow root.
+    if any(map(is_shadow_root, root.parser.tags("template"))):
         templates.fill_shadow_roots()
     return Document(templates, is_fragment=is_fragment)
 

@@ -31,7 +31,7 @@ class Templates:
                 original, template = template, template.prev or template
                 original.decompose(recursive=False)
                 self._contents[template.mem_id] = content
-            pending += (inner for inner in self._fill(template) if _is_shadow_root(inner))
+            pending += (inner for inner in self._fill(template) if is_shadow_root(inner))
 
     def unwrap_first(self) -> None:
         """Replace the root's first template with its content."""
@@ -117,7 +117,7 @@ class Templates:
         return inner
 
 
-def _is_shadow_root(template: LexborNode) -> bool:
+def is_shadow_root(template: LexborNode) -> bool:
     return template.attrs.sget("shadowrootmode").lower() in ("open", "closed")
 
 
