@@ -63,7 +63,8 @@ def check_data(data: Any, page: Page) -> None:
             if not value.isascii():
                 check_text(value, page)
         elif isinstance(value, dict):
-            pending += value
+            if not "".join(map(str, value)).isascii():
+                pending += value
             pending += value.values()
         elif isinstance(value, list):
             pending += value
@@ -94,6 +95,9 @@ def _is_lost(text: str, decoding: _Decoding) -> bool:
 
 def _was_misread(text: str) -> bool:
     """Whether the text was garbled before it reached this page. A stray bit in a long text does not count."""
+    # Putting the hyphens back can at most double the count, so most text in Latin letters needs no search.
+    if _outside_ascii(text) * 12 < len(text):
+        return False
     sequence, two_starts = _quick_tests()
     text = _DROPPED_HYPHEN.sub("\\g<0>\xad", text)
     if two_starts.search(text) or not sequence.search(text) or _outside_ascii(text) * 6 < len(text):

@@ -1,5 +1,6 @@
 """CSS queries on Lexbor, kept inside their row."""
 
+import re
 from collections.abc import Callable
 from itertools import chain
 from typing import TypeVar, cast
@@ -24,6 +25,8 @@ _MARK = "scrapy-beans-row"
 _ROW = f"[{_MARK}]"
 # Building an index searches the whole page, which is not worth it for a few rows.
 _ROWS_BEFORE_INDEX = 4
+
+_TAG_ALONE = re.compile(r"[a-z][a-z0-9]{0,20}")
 
 _Found = TypeVar("_Found")
 
@@ -72,7 +75,7 @@ class _SiblingQuery:
 
 
 class _CssQuery:
-    __slots__ = ("_anchored", "_anywhere", "_for_xml", "_head", "_is_compound", "_is_relative", "_marks")
+    __slots__ = ("_anchored", "_anywhere", "_for_xml", "_head", "_is_compound", "_is_relative", "_is_tag", "_marks")
 
     def __init__(self, translation: Translation, for_xml: Query | None) -> None:
         parts = alternatives(translation.css)
@@ -83,6 +86,8 @@ class _CssQuery:
         self._is_relative = any(part.startswith(">") for part in parts)
         self._head = chain_head(parts[0]) if len(parts) == 1 and not self._is_compound else None
         self._anywhere = _union(parts)
+        # A search by tag takes half as long as one by selector.
+        self._is_tag = _TAG_ALONE.fullmatch(self._anywhere) is not None
         # Lexbor tries the row too, and for `~` would walk all the rows before it.
         below = [f"{part}:not({_ROW})" if "~" in part else part for part in below]
         self._anchored = _union([part if part.startswith(_ROW) else f"{_ROW} {part}" for part in below])
@@ -93,7 +98,8 @@ class _CssQuery:
         if scope is None:
             scope = document.root
             if not (self._is_relative or document.is_fragment):
-                return cast("list[Node]", scope.css(self._anywhere))
+                search = scope.parser.tags if self._is_tag else scope.css
+                return cast("list[Node]", search(self._anywhere))
         elif isinstance(scope, str):
             return []
         if self._is_compound:
