@@ -18,36 +18,76 @@ Wanted: TypeAlias = frozenset[tuple[str, str]] | None
 
 
 class LxmlTree:
-    """Attributes cost more to copy than all the rest, so it has only those that a query has asked for."""
+    """It grows as queries need it to, and no node is copied twice. An element has all its children or none yet.
+
+    Attributes cost more to copy than all the rest, so it has only those that a query has asked for.
+    """
 
     def __init__(self, root: LexborNode) -> None:
         # Elements of an HTML parser's document may have names that XML forbids, such as `fb:like`.
         self._top = top = etree.HTMLParser().makeelement(root.tag or "html")
+        self.root, self.is_complete = root, False
+        # The nodes and rows that queries have handled one by one, to avoid a complete copy.
+        self.effort = 0
         self.copies = {root.mem_id: top}
         self.originals = {top: root}
+        # The ids of the elements whose children are copied, and of those whose descendants all are.
+        self._opened: set[int] = set()
+        self._complete: set[int] = set()
         self._wanted: Wanted = frozenset()
+        self._wanted_tags: set[str] = set()
         self._attributes: dict[Any, dict[str, str | None]] = {}
-        pending = [(root, top)]
-        while pending:
-            self._copy_children(pending)
         # To free an element, lxml climbs to the nearest one that is still held. The last attribute is freed last,
         # and a list from its end, so children go before their parents and no climb is long.
-        self._parents_first = list(self.originals)
+        self._parents_first = [top]
+
+    def copy_element(self, element: LexborNode) -> None:
+        """Copy an element and its ancestors, each with its siblings."""
+        ancestors = []
+        while element.mem_id not in self.copies and (parent := element.parent) is not None:
+            ancestors.append(element := parent)
+        for ancestor in reversed(ancestors):
+            self._copy_children(ancestor)
+
+    def copy_subtree(self, element: LexborNode, levels_up: int = 0) -> None:
+        """Copy all that is inside an element, or inside the ancestor so many levels above it."""
+        for _ in range(levels_up):
+            if element.mem_id != self.root.mem_id:
+                element = element.parent or element
+        if element.mem_id in self._complete:
+            return
+        self.copy_element(element)
+        self.is_complete = element.mem_id == self.root.mem_id
+        pending, complete, opened = [element], self._complete, self._opened
+        while pending:
+            element = pending.pop()
+            if (key := element.mem_id) not in complete:
+                complete.add(key)
+                if key in opened:
+                    pending += [child for child in element.iter() if child.is_element_node]
+                else:
+                    pending += self._copy_children(element)
 
     def copy_attributes(self, wanted: Wanted) -> None:
+        """Give these attributes to the elements copied so far, and to those copied later."""
         had = self._wanted
         if had is None or (wanted is not None and wanted <= had):
             return
         self._wanted = wanted = None if wanted is None else had | wanted
-        stale = list(self.originals) if wanted is None else self._holding(wanted - had)
+        self._wanted_tags = {"*"} if wanted is None else {tag for tag, _ in wanted}
+        stale = list(self._top.iter("*")) if wanted is None else self._holding(wanted - had)
         if had:
             # They must be set in the page's order, which also decides what id() finds.
             for copy in stale:
                 copy.attrib.clear()
         for copy in stale:
-            for name, value in self._attributes_of(copy).items():
-                if wanted is None or ("*", name) in wanted or (copy.tag, name) in wanted:
-                    copy.set(_legal_name(name), _legal(value or ""))
+            self._set_attributes(copy)
+
+    def _set_attributes(self, copy: Any) -> None:
+        wanted, tag = self._wanted, copy.tag
+        for name, value in self._attributes_of(copy).items():
+            if wanted is None or ("*", name) in wanted or (tag, name) in wanted:
+                copy.set(_legal_name(name), legal_text(value or ""))
 
     def _holding(self, pairs: frozenset[tuple[str, str]]) -> list[Any]:
         return [copy for tag, name in pairs for copy in self._top.iter(tag) if name in self._attributes_of(copy)]
@@ -57,20 +97,25 @@ class LxmlTree:
             attributes = self._attributes[copy] = self.originals[copy].attributes
         return attributes
 
-    def _copy_children(self, pending: list[tuple[LexborNode, Any]]) -> None:
-        parent, into = pending.pop()
+    def _copy_children(self, parent: LexborNode) -> list[LexborNode]:
+        """Returns the elements among them."""
+        self._opened.add(key := parent.mem_id)
+        into, elements, tags = self.copies[key], [], self._wanted_tags
         previous, text = None, ""
         for node in parent.iter(include_text=True):
             if (piece := node.text_content) is not None:
                 text += piece
                 continue
             if node.is_element_node:
-                copy = self.copies[node.mem_id] = etree.SubElement(into, _legal_name(node.tag))
+                copy = self.copies[node.mem_id] = etree.SubElement(into, tag := _legal_name(node.tag))
                 self.originals[copy] = node
-                pending.append((node, copy))
+                self._parents_first.append(copy)
+                elements.append(node)
+                if tag in tags or "*" in tags:
+                    self._set_attributes(copy)
             elif node.is_comment_node:
                 copy = etree.Comment("")
-                copy.text = _legal(node.comment_content or "")
+                copy.text = legal_text(node.comment_content or "")
                 into.append(copy)
             else:
                 continue
@@ -79,6 +124,7 @@ class LxmlTree:
             previous, text = copy, ""
         if text:
             _put_text(text, into, previous)
+        return elements
 
 
 def _put_text(text: str, parent: Any, previous: Any) -> None:
@@ -88,10 +134,11 @@ def _put_text(text: str, parent: Any, previous: Any) -> None:
         else:
             previous.tail = text
     except ValueError:
-        _put_text(_legal(text), parent, previous)
+        _put_text(legal_text(text), parent, previous)
 
 
-def _legal(text: str) -> str:
+def legal_text(text: str) -> str:
+    """The text with a space for each character that XML forbids."""
     return text if text.isprintable() else _NOT_XML_TEXT.sub(" ", text)
 
 

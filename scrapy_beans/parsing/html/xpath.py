@@ -4,15 +4,16 @@ import re
 from typing import Any
 
 from lxml import etree
+from selectolax.lexbor import LexborNode
 
 from scrapy_beans.errors import DeclarationError, ReadError
 from scrapy_beans.parsing.html.document import Document, Node, Query, TemplateQuery
 from scrapy_beans.parsing.html.lxml_tree import LxmlTree, Wanted
+from scrapy_beans.parsing.html.xpath_plan import STRING, levels_up, paths_in, plain_path
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
-_STRING = re.compile(r"""(?:"[^"]*"|'[^']*')""")
-_STRING_OR_DESCENT = re.compile(rf"({_STRING.pattern})|((?:^|[(|,\[=])\s*)//")
-_STRING_OR_PREFIXED = re.compile(rf"{_STRING.pattern}|(?<![\w$])([^\W\d][\w.-]*+):(\*|[^\W\d][\w.-]*+(?!\s*\())")
+_STRING_OR_DESCENT = re.compile(rf"({STRING.pattern})|((?:^|[(|,\[=])\s*)//")
+_STRING_OR_PREFIXED = re.compile(rf"{STRING.pattern}|(?<![\w$])([^\W\d][\w.-]*+):(\*|[^\W\d][\w.-]*+(?!\s*\())")
 # Not a name with "_", which in the lxml tree may stand for any character that XML forbids.
 _NAMED_ATTRIBUTE = re.compile(r"@([A-Za-z][A-Za-z0-9.-]*+)(?![\w:]|[^\x00-\x7f]|\s*\()")
 # As in `/a[@rel='next']/@href`. With no path inside its brackets, each attribute is that element's own.
@@ -29,6 +30,8 @@ _CALLABLE = frozenset(
     number position round starts-with string string-length substring substring-after substring-before sum translate true
     re:match re:replace re:test comment node processing-instruction text and or div mod""".split()  # noqa: SIM905
 )
+# Once the XPaths on a page have handled so many nodes in Python, more of them run faster on a complete copy.
+_EFFORT_OF_A_COPY = 5000
 _INSTEAD = {
     "ends-with": "Use re:test(., 'end$').",
     "matches": "Use re:test(., 'pattern').",
@@ -47,7 +50,7 @@ def compile_xpath(xpath: str) -> Query:
         raise
     except (etree.XPathError, TypeError, ValueError) as error:
         raise DeclarationError(f"{xpath!r} is not valid XPath 1.0 ({error}).") from None
-    asked = _NEGATED.sub("", _STRING.sub("''", xpath))
+    asked = _NEGATED.sub("", STRING.sub("''", xpath))
     return TemplateQuery(query) if _TEMPLATE_STEP.search(asked) else query
 
 
@@ -73,7 +76,7 @@ def attribute_of(xpath: str | None) -> str:
 
 def _check_names(xpath: str) -> None:
     """libxml2 notices an unknown function or variable only when a page makes it evaluate one."""
-    code = _STRING.sub("''", xpath)
+    code = STRING.sub("''", xpath)
     for name in _CALL.findall(code):
         if name not in _CALLABLE:
             advice = _INSTEAD.get(name, "The functions are those of XPath 1.0, and re:test, re:match and re:replace.")
@@ -92,14 +95,24 @@ class _XPathQuery:
         self._attributes = _attributes_in(xpath)
         # Some faults, such as a wrong number of arguments, show only when the XPath is evaluated.
         self._anywhere(etree.Element("html"))
+        self._plain, self._paths, self._levels_up = plain_path(xpath), paths_in(xpath), levels_up(relative)
 
     def all(self, document: Document, scope: Node | None) -> list[Node]:
         if isinstance(scope, str):
             return []
+        is_page = scope is None and not document.is_fragment
         tree = document.lxml_tree
         if isinstance(tree, LxmlTree):
+            if not tree.is_complete:
+                if tree.effort > _EFFORT_OF_A_COPY:
+                    tree.copy_subtree(tree.root)
+                elif is_page and self._plain and (nodes := self._plain.read(tree)) is not None:
+                    tree.effort += len(nodes)
+                    return list(nodes)
+                else:
+                    self._copy_needed(tree, scope)
             tree.copy_attributes(self._attributes)
-        query = self._anywhere if scope is None and not document.is_fragment else self._below
+        query = self._anywhere if is_page else self._below
         try:
             found: Any = query(tree.copies[(document.root if scope is None else scope).mem_id])
         except (etree.XPathError, re.error) as error:
@@ -113,9 +126,27 @@ class _XPathQuery:
         found = self.all(document, scope)
         return found[0] if found else None
 
+    def _copy_needed(self, tree: LxmlTree, row: LexborNode | None) -> None:
+        # An XPath that may read any attribute may also call id() or lang(), which look anywhere.
+        is_bounded = self._attributes is not None
+        if is_bounded and row is not None and self._levels_up is not None:
+            tree.effort += 1
+            tree.copy_subtree(row, self._levels_up)
+        elif is_bounded and row is None and self._paths is not None:
+            paths, levels = self._paths
+            for path in paths:
+                is_shallow = path.ends_at_attribute and not levels
+                for element in path.elements(tree):
+                    if is_shallow:
+                        tree.copy_element(element)
+                    else:
+                        tree.copy_subtree(element, levels)
+        else:
+            tree.copy_subtree(tree.root)
+
 
 def _attributes_in(xpath: str) -> Wanted:
-    xpath = _STRING.sub("''", xpath)
+    xpath = STRING.sub("''", xpath)
     if _ANY_ATTRIBUTE.search(_NAMED_ATTRIBUTE.sub(" ", xpath)):
         return None
     steps = [*_PLAIN_STEP.findall(xpath), ("*", _PLAIN_STEP.sub("x", xpath))]

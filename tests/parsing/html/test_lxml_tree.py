@@ -48,6 +48,6 @@ def test_an_earlier_xpath_does_not_change_which_of_two_namesakes_id_finds():
 def test_a_new_name_costs_only_the_elements_that_have_it(monkeypatch):
     document, copied = parse_document("<p class=a>" * 50 + "<a class=b href=c>"), []
     assert len(compile_xpath("//@class").all(document, None)) == 51
-    monkeypatch.setattr("scrapy_beans.parsing.html.lxml_tree._legal", lambda value: copied.append(value) or value)
-    assert compile_xpath("//*[@class='b']/@href").all(document, None) == ["c"]
+    monkeypatch.setattr("scrapy_beans.parsing.html.lxml_tree.legal_text", lambda value: copied.append(value) or value)
+    assert compile_xpath("//*[@class='b'][1]/@href").all(document, None) == ["c"]
     assert copied == ["b", "c"]
