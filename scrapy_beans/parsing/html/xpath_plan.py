@@ -26,7 +26,7 @@ _STEP_UP = re.compile(r"\.\.|(?:parent|-sibling)\s*::")
 _ABSOLUTE = re.compile(r"(?:^|[^\w.\])/*]|[^/:@\[(]\*|[^/:@\[(A-Za-z](?:and|or|div|mod))/")
 # A predicate that asks only for the element's attributes and its position.
 _SHALLOW = re.compile(
-    r"""(?:@[\w-]++|' *'|" *"|position\(\)|last\(\)|[a-z:-]++\((?!\s*\))|(?<=[\w'")])\s+(?:and|or)\s|[\d\s,()=!<>+-])*+"""
+    r"(?:@[\w-]++|' *'|position\(\)|last\(\)|[a-z:-]++\((?!\s*\))|(?<=[\w')])\s+(?:and|or)\s|[\d\s,()=!<>+-])*+"
 )
 
 # These read one whose predicates are blanked too.
@@ -208,8 +208,8 @@ def _attribute_tests(predicate: str) -> list[_AttributeTest]:
 
 def _attribute(element: LexborNode, name: str) -> str | None:
     # `attrs` would ignore the case of the name.
-    value = element.attributes.get(name, False)
-    return None if value is False else legal_text(value or "")
+    attributes = element.attributes
+    return legal_text(attributes[name] or "") if name in attributes else None
 
 
 def _outermost(elements: list[LexborNode]) -> list[LexborNode]:
