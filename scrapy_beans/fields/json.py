@@ -14,11 +14,13 @@ from scrapy_beans.extraction.matches import as_text, collector, refiner, several
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.fields.text import ElementField
 from scrapy_beans.parsing.json import compile_path, parse_json
+from scrapy_beans.parsing.prefix import PrefixParser
 
 _STARTS_WITH_NAME = re.compile(r"""\$(?:\.[^.*]|\[\s*["'])""")
 # jsonpath-ng can leave out the $, and has steps that work on a string, such as `split` and +.
 _NG_STARTS_WITH_NAME = re.compile(r"""\s*(?:(?:[$@]\.)?(?:[^\W\d]|["'])|[$@]?\.?\[\s*["'])""")
 _NG_TAKES_STRING = re.compile(r"\s*(?:(?:[$@]\.)?`(?!this`|keys`|sorted`)|(?:[$@]|`this`)\s*(?:\+|$))")
+_SELECTS_JSON_LD = re.compile(r"""script\[type[*$]?=(["'])(?:application/)?ld\+json\1(?: i)?\]""")
 
 
 class Json(ElementField):
@@ -81,8 +83,10 @@ class Json(ElementField):
             whole = bool(_NG_TAKES_STRING.match(self.path)) if self.dialect == "ng" else self.path.strip() == "$"
             return lambda scope: select((current_data(scope, whole),), scope)
 
+        prefixes = PrefixParser() if _SELECTS_JSON_LD.fullmatch(self.css or "") else None
+
         def blocks(scope: Scope) -> Iterator[Any]:
-            document = scope.page._document
+            document = prefixes.document(scope.page) if prefixes else scope.page._document
             for node in query.all(document, scope.node):
                 if text := document.source_text(node):
                     try:

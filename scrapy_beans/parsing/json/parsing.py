@@ -101,9 +101,9 @@ def _is_too_deep(text: str) -> bool:
 def plain(value: Any) -> Any:
     """A copy of JSON data with `float` in place of each `Decimal` that is not too large for one."""
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: item if type(item) is str else plain(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [plain(item) for item in value]
+        return [item if type(item) is str else plain(item) for item in value]
     if isinstance(value, Decimal) and math.isfinite(number := float(value)):
         return number
     return value

@@ -1,0 +1,80 @@
+"""Parsing a page only as far as its last named `<meta>` or JSON-LD block, which most often is in the head.
+
+The parser reads from left to right, and makes such an element only from its own start tag. So the tree of a prefix that
+holds all those tags has the same elements, in the same order, unless later markup can still change them. Then, and in
+any doubt, the whole page is parsed.
+"""
+
+import re
+from secrets import token_hex
+
+from scrapy_beans.parsing.html import Document
+from scrapy_beans.parsing.html.parsing import parse_html
+from scrapy_beans.parsing.page import Page
+
+_SPACE = r"[\t\n\f\r ]"
+_ATTRIBUTE = r"""[\w:.-]++(?:=(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?"""
+_OTHER_TYPE = r"(?:(?!ld)[\w/+.-]|(?!))*+"
+# Each of these tags is plainly written, and is not one that is looked for.
+_OTHER_META = rf"(?:{_SPACE}++(?!name|property){_ATTRIBUTE}|(?!))*+{_SPACE}*+/?>"
+_OTHER_SCRIPT = (
+    rf"""(?:{_SPACE}++(?:(?!type){_ATTRIBUTE}|type=(?:"{_OTHER_TYPE}"|'{_OTHER_TYPE}'|(?=\w){_OTHER_TYPE}))|(?!))*+"""
+    rf"{_SPACE}*+/?>"
+)
+# It also matches in comments and strings, which only makes the prefix longer. Group 1 is a tag that can drop others.
+_MAYBE_WANTED = re.compile(
+    rf"<(?=[mMsSfF][eEcCrR])(?i:meta(?!{_OTHER_META})|script(?!{_OTHER_SCRIPT})|(frameset|selectedcontent))".encode()
+)
+_CUT = re.compile(rb"</(?:script|head)>", re.I)
+_ROOT_TAG = re.compile(rb"<html", re.I)
+# This element is put at the cut. It is not in the tree if the cut fell in a comment, a string or a template.
+_MARK = f"cut-{token_hex(8)}"
+# A script in SVG may still be open, and a shadow root's slots depend on what follows it.
+_UNFINISHED = "script script, template[shadowrootmode]"
+_SHORTEST_PAGE = 10_000
+
+
+class PrefixParser:
+    """Gives one field the tree to read. It all but stops trying prefixes if most of its pages are parsed whole anyway."""
+
+    def __init__(self) -> None:
+        self._pages = self._tried = self._wasted = 0
+
+    def document(self, page: Page) -> Document:
+        """A tree with all the page's JSON-LD blocks, and each `<meta>` that has a name or a property."""
+        self._pages += 1
+        if page._holder is not None or "_document" in vars(page):
+            return page._document
+        is_worth_trying = 2 * self._wasted < self._tried + 8 or self._pages % 100 == 0
+        if page._prefix is None and is_worth_trying and len(body := page._utf8 or b"") >= _SHORTEST_PAGE:
+            page._check_limits()
+            self._tried += 1
+            page._on_parse = self._note_waste
+            page._prefix = _parse_prefix(page, body)
+        return page._prefix or page._document
+
+    def _note_waste(self) -> None:
+        self._wasted += 1
+
+
+def _prefix_length(body: bytes) -> int | None:
+    """None if no prefix will do, or if it would be most of the page."""
+    last = 0
+    for tag in _MAYBE_WANTED.finditer(body):
+        if tag[1]:
+            return None
+        last = tag.end()
+    cut = _CUT.search(body, last, len(body) * 3 // 4)
+    return cut.end() if cut else None
+
+
+def _parse_prefix(page: Page, body: bytes) -> Document | None:
+    if (length := _prefix_length(body)) is None:
+        return None
+    prefix = parse_html(body[:length] + f"<script id={_MARK}>".encode())
+    if prefix.root.css_first(f"#{_MARK}") is None or prefix.root.css_first(_UNFINISHED) is not None:
+        return None
+    # Dates and numbers are read in the page's language. A later <html> tag can add one, but cannot change `lang`.
+    if prefix.root.attrs.sget("lang") or not _ROOT_TAG.search(body, length):
+        page._lang = prefix.lang
+    return prefix
