@@ -19,7 +19,7 @@ from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.fields.json import path_reader
 from scrapy_beans.fields.text import Text
 from scrapy_beans.parsing.app_state import NUXT_VARIABLE, Unfolder, app_state, nuxt_script, payload_state
-from scrapy_beans.parsing.html import compile_css
+from scrapy_beans.parsing.html import Document, compile_css
 from scrapy_beans.parsing.microdata import Property
 from scrapy_beans.parsing.page import Page
 from scrapy_beans.parsing.prefix import PrefixParser
@@ -38,8 +38,10 @@ from scrapy_beans.parsing.script import evaluate, evaluate_async
 
 # What has been parsed for each page, so that all its fields share the work. Things are kept for each row.
 _THINGS: WeakKeyDictionary[Page, dict[int | None, PageThings]] = WeakKeyDictionary()
+_METAS: WeakKeyDictionary[Page, dict[str, list[str]]] = WeakKeyDictionary()
 STATES: WeakKeyDictionary[Page, Any] = WeakKeyDictionary()
 
+_META_TAGS = compile_css("meta[content]")
 _TYPE = re.compile(r"(?:https?://\S+[/#]|\w+:)?\w+/?")
 
 
@@ -276,23 +278,23 @@ class Meta(BaseField):
     def compile(self, context: CompileContext) -> Reader:
         if not isinstance(self.name, str) or not self.name.strip() or re.search(r"[=<>]", self.name):
             raise DeclarationError(f'{self.name!r} is not the name of a <meta>. Give one such as "og:title".')
-        name, query = self.name.strip().lower(), compile_css("meta[content]")
+        name, prefixes = self.name.strip().lower(), PrefixParser()
         collect = collector(context, refiner(context, ValueContext.ATTRIBUTE))
-        # Every row of a page may ask, and the answer is the same.
-        known: WeakKeyDictionary[Page, list[str]] = WeakKeyDictionary()
-        prefixes = PrefixParser()
-
-        def contents(page: Page) -> Iterator[str]:
-            document = prefixes.document(page)
-            attribute = document.attribute
-            for node in query.all(document, None):
-                names = [(attribute(node, "name") or "").strip(), *(attribute(node, "property") or "").split()]
-                if name in map(str.lower, names) and (content := (attribute(node, "content") or "").strip()):
-                    yield content
 
         def read(scope: Scope) -> Any:
-            if (page := scope.page._uncut) not in known:
-                known[page] = list(contents(page))
-            return collect(known[page], scope)
+            if (page := scope.page._uncut) not in _METAS:
+                _METAS[page] = _contents_by_name(prefixes.document(page))
+            return collect(_METAS[page].get(name, ()), scope)
 
         return read
+
+
+def _contents_by_name(document: Document) -> dict[str, list[str]]:
+    attribute = document.attribute
+    contents: dict[str, list[str]] = {}
+    for node in _META_TAGS.all(document, None):
+        if content := (attribute(node, "content") or "").strip():
+            names = (attribute(node, "name") or "").strip(), *(attribute(node, "property") or "").split()
+            for name in set(map(str.lower, names)):
+                contents.setdefault(name, []).append(content)
+    return contents

@@ -35,7 +35,7 @@ _SHORTEST_PAGE = 10_000
 
 
 class PrefixParser:
-    """Gives one field the tree to read. It all but stops trying prefixes if most of its pages are parsed whole anyway."""
+    """Gives one field the tree to read. If most of its pages get parsed whole anyway, it tries only one in 100."""
 
     def __init__(self) -> None:
         self._pages = self._tried = self._wasted = 0
