@@ -41,6 +41,10 @@ class LxmlTree:
         # and a list from its end, so children go before their parents and no climb is long.
         self._parents_first = [top]
 
+    def has_children(self, element: LexborNode) -> bool:
+        """Whether the element's children have been copied."""
+        return element.mem_id in self._opened
+
     def copy_element(self, element: LexborNode) -> None:
         """Copy an element and its ancestors, each with its siblings."""
         ancestors = []

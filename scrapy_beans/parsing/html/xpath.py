@@ -134,13 +134,10 @@ class _XPathQuery:
             tree.copy_subtree(row, self._levels_up)
         elif is_bounded and row is None and self._paths is not None:
             paths, levels = self._paths
-            for path in paths:
-                is_shallow = path.ends_at_attribute and not levels
-                for element in path.elements(tree):
-                    if is_shallow:
-                        tree.copy_element(element)
-                    else:
-                        tree.copy_subtree(element, levels)
+            left_out = [element for path in paths for element in path.copy_needed(tree, levels)]
+            # With only a part of its text, an element could pass a test that it must fail.
+            for element in filter(tree.has_children, left_out):
+                tree.copy_subtree(element)
         else:
             tree.copy_subtree(tree.root)
 

@@ -43,6 +43,10 @@ _ENDING = re.compile(rf"|/@{_NAME}|//?text\(\)")
 
 _ATTRIBUTE, _VALUE = rf"\s*@(?P<name>{_NAME})\s*", rf"\s*(?P<value>{STRING.pattern})\s*"
 _SPACE = r"""\s*(?:' '|" ")\s*"""
+_TEXT_TEST = re.compile(
+    r"\s*(?P<call>(?:contains|starts-with)\()?(?P<text>\.|text\(\)|(?:normalize-space|string)\((?:\.|text\(\))?\))"
+    rf"\s*(?(call),|=){_VALUE}(?(call)\)\s*)"
+)
 _WORD = re.compile(r"[^ \t\n\r]+")
 # In SVG, Lexbor takes `xlink:href` for `href`, and then never looks at the value of the real one.
 _ALSO_PREFIXED = {"actuate", "arcrole", "base", "href", "lang", "role", "show", "space", "title", "type", "xlink"}
@@ -86,6 +90,8 @@ class Path:
     def __init__(self, path: str) -> None:
         self._steps: list[_ElementStep] = []
         self._is_relative, self._reads_content = path.startswith("."), False
+        # A word that the text of the last step's elements must hold, and whether that is only their own text.
+        self._word, self._is_own_text = "", False
         self._is_plain = path.startswith(("//", "."))
         outline, at = _outline(path), 0
         while not self._reads_content and (step := _ELEMENT_STEP.match(outline, at)):
@@ -104,6 +110,9 @@ class Path:
             if not _SHALLOW.fullmatch(_without_strings(predicate)):
                 # A later predicate may count the siblings that pass this one, so all of them are needed.
                 self._reads_content = True
+                if text := _TEXT_TEST.fullmatch(predicate):
+                    self._word = max(text["value"][1:-1].split(), key=len, default="")
+                    self._is_own_text = "text()" in text["text"]
                 break
         # No chain of descendants: on a deep page, Lexbor would try every choice of ancestors for one.
         before = f"{self._steps[-1].css} > " if is_child and self._steps else ""
@@ -112,14 +121,22 @@ class Path:
     @property
     def is_narrow(self) -> bool:
         """Whether the leading steps leave out any element."""
-        return any(step.tag != "*" or step.tests for step in self._steps)
+        return self._is_own_text or any(step.tag != "*" or step.tests for step in self._steps)
 
-    @property
-    def ends_at_attribute(self) -> bool:
-        """Whether nothing inside the elements of the leading steps is read."""
-        return not self._reads_content and re.fullmatch(f"/@{_NAME}", self._ending) is not None
+    def copy_needed(self, tree: LxmlTree, levels_up: int) -> list[LexborNode]:
+        """Copy what the path can see. Returns the elements that were left out for the text of their descendants."""
+        is_shallow = not (self._reads_content or levels_up) and re.fullmatch(f"/@{_NAME}", self._ending)
+        left_out = []
+        for element in self._elements(tree):
+            if is_shallow:
+                tree.copy_element(element)
+            elif not self._word or self._word in element.text(deep=not self._is_own_text):
+                tree.copy_subtree(element, levels_up)
+            elif not self._is_own_text:
+                left_out.append(element)
+        return left_out
 
-    def elements(self, tree: LxmlTree) -> list[LexborNode]:
+    def _elements(self, tree: LxmlTree) -> list[LexborNode]:
         """What the leading steps select by their names and their tests of attributes, in document order."""
         elements = [tree.root] if self._is_relative else []
         for step in self._steps:
@@ -139,7 +156,7 @@ class Path:
         """What the path selects in a whole page, or None if that takes lxml."""
         if not self._is_plain:
             return None
-        elements = self.elements(tree)
+        elements = self._elements(tree)
         if not self._ending:
             return elements
         if self._ending.startswith("/@"):

@@ -12,6 +12,7 @@ TESTS = [
     *["contains(concat(' ', normalize-space(@{n}), ' '), ' {v} ')", "not(@{n})", "@{n}!='{v}'", "@{n} or @id"] * 2,
     *["1", "2", "last()", "position() > 1", "{t}", "not({t})", ".//{t}/@{n}", "contains(., '1')", "text()"],
     *["normalize-space()", "../{t}", "//{t}", "@id or//{t}", "2*/html//@id", "count(*) = 1", "preceding-sibling::{t}"],
+    *[".='{v}'", "text() = '{v}'", "contains(., '{v}')", "starts-with(text(),'{v}')", "normalize-space()='{v}'"] * 2,
 ]
 AXES = ["following-sibling", "preceding-sibling", "parent", "ancestor", "following", "descendant", "self"]
 ENDINGS = ["", "", "/text()", "//text()", "/@{n}", "/@{n}", "//@{n}", "/..", "/node()", "/text()[2]", "/@{n}/../{t}"]
@@ -20,7 +21,7 @@ FORMS = [*["{0}"] * 8, "({0})[1]", "({0})[2]//text()", "string({0})", "count({0}
 
 def markup(random, depth=0):
     if depth > 1 and random.random() < depth / 7:
-        return random.choice([f"t{random.randrange(99)}", " ", "<!--c-->", "x\x01y"])
+        return random.choice([f"t{random.randrange(99)}", " ", "a", "a", "b", "<!--c-->", "x\x01y"])
     tag, values = random.choice(TAGS), [*VALUES, "a\x0cb"]
     attributes = "".join(
         f" {name}" + random.choice(["", *[f'="{random.choice(values)}"'] * 5])
@@ -78,6 +79,8 @@ PAGE = "<nav><ul><li><a href=/>Home</a></ul></nav><main><h2 class=title>A<b>B</b
         ("//nav//li/a/@href", None, ["/"], ""),
         ("normalize-space(//h2)", None, ["AB"], "head body nav main h2 dl b"),
         ("//dt[.='Size']/following-sibling::dd/text()", None, ["9"], "head body nav main h2 dl dt dd"),
+        ("//*[text()='Size']/text()", None, ["Size"], "head body nav main h2 dl dt dd"),
+        ("//a[contains(., 'Next')]/@href", None, [], ""),
         ("//a/@href", 4, ["/"], "head body nav main ul li a"),
     ],
 )
@@ -85,6 +88,11 @@ def test_only_what_an_xpath_can_see_is_copied(xpath, row, expected, copied):
     document = parse_document(PAGE)
     assert answer(xpath, document, row) == expected
     assert [copy.tag for copy in document.lxml_tree.originals] == ["html", *copied.split()]
+
+
+def test_a_partly_copied_element_is_judged_by_all_its_text():
+    page = "<p>a<b>-</b>b<i id=x></i></p><p>ab</p>"
+    assert answer("//p[.='ab']/text() | //i/@id", parse_document(page)) == ["x", "ab"]
 
 
 def test_id_finds_the_first_of_two_namesakes():
