@@ -31,7 +31,7 @@ class LxmlTree:
         self.effort = 0
         self.copies = {root.mem_id: top}
         self.originals = {top: root}
-        # The ids of the elements whose children are copied, and of those whose descendants all are.
+        # The ids of the elements that were copied as ancestors, with their children, and of those whose descendants all are.
         self._opened: set[int] = set()
         self._complete: set[int] = set()
         self._wanted: Wanted = frozenset()
@@ -41,8 +41,8 @@ class LxmlTree:
         # and a list from its end, so children go before their parents and no climb is long.
         self._parents_first = [top]
 
-    def has_children(self, element: LexborNode) -> bool:
-        """Whether the element's children have been copied."""
+    def is_opened(self, element: LexborNode) -> bool:
+        """Whether the element has its children, and perhaps not all that they hold."""
         return element.mem_id in self._opened
 
     def copy_element(self, element: LexborNode) -> None:
@@ -51,7 +51,8 @@ class LxmlTree:
         while element.mem_id not in self.copies and (parent := element.parent) is not None:
             ancestors.append(element := parent)
         for ancestor in reversed(ancestors):
-            self._copy_children(ancestor)
+            self._opened.add(ancestor.mem_id)
+            self._copy_children(ancestor, deep=False)
 
     def copy_subtree(self, element: LexborNode, levels_up: int = 0) -> None:
         """Copy all that is inside an element, or inside the ancestor so many levels above it."""
@@ -62,15 +63,15 @@ class LxmlTree:
             return
         self.copy_element(element)
         self.is_complete = element.mem_id == self.root.mem_id
-        pending, complete, opened = [element], self._complete, self._opened
+        pending = [element]
         while pending:
             element = pending.pop()
-            if (key := element.mem_id) not in complete:
-                complete.add(key)
-                if key in opened:
+            if (key := element.mem_id) not in self._complete:
+                self._complete.add(key)
+                if key in self._opened:
                     pending += [child for child in element.iter() if child.is_element_node]
                 else:
-                    pending += self._copy_children(element)
+                    self._copy_children(element, deep=True)
 
     def copy_attributes(self, wanted: Wanted) -> None:
         """Give these attributes to the elements copied so far, and to those copied later."""
@@ -101,34 +102,39 @@ class LxmlTree:
             attributes = self._attributes[copy] = self.originals[copy].attributes
         return attributes
 
-    def _copy_children(self, parent: LexborNode) -> list[LexborNode]:
-        """Returns the elements among them."""
-        self._opened.add(key := parent.mem_id)
-        into, elements, tags = self.copies[key], [], self._wanted_tags
-        previous, text = None, ""
-        for node in parent.iter(include_text=True):
-            if (piece := node.text_content) is not None:
-                text += piece
-                continue
-            if node.is_element_node:
-                copy = self.copies[node.mem_id] = etree.SubElement(into, tag := _legal_name(node.tag))
-                self.originals[copy] = node
-                self._parents_first.append(copy)
-                elements.append(node)
-                if tag in tags or "*" in tags:
-                    self._set_attributes(copy)
-            elif node.is_comment_node:
-                copy = etree.Comment("")
-                copy.text = legal_text(node.comment_content or "")
-                into.append(copy)
-            else:
-                continue
+    def _copy_children(self, element: LexborNode, *, deep: bool) -> None:
+        """This loop is most of what a complete copy costs, so it calls as little as it can."""
+        copies, originals, hold, tags = self.copies, self.originals, self._parents_first.append, self._wanted_tags
+        is_any_tag, complete = "*" in tags, self._complete
+        pending = [(element, copies[element.mem_id])]
+        while pending:
+            parent, into = pending.pop()
+            previous, text = None, ""
+            for node in parent.iter(include_text=True):
+                if (piece := node.text_content) is not None:
+                    text += piece
+                    continue
+                if node.is_element_node:
+                    tag, key = _legal_name(node.tag), node.mem_id
+                    copy = copies[key] = etree.SubElement(into, tag)
+                    originals[copy] = node
+                    hold(copy)
+                    if is_any_tag or tag in tags:
+                        self._set_attributes(copy)
+                    if deep:
+                        complete.add(key)
+                        pending.append((node, copy))
+                elif node.is_comment_node:
+                    copy = etree.Comment("")
+                    copy.text = legal_text(node.comment_content or "")
+                    into.append(copy)
+                else:
+                    continue
+                if text:
+                    _put_text(text, into, previous)
+                previous, text = copy, ""
             if text:
                 _put_text(text, into, previous)
-            previous, text = copy, ""
-        if text:
-            _put_text(text, into, previous)
-        return elements
 
 
 def _put_text(text: str, parent: Any, previous: Any) -> None:

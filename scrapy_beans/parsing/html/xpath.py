@@ -136,7 +136,7 @@ class _XPathQuery:
             paths, levels = self._paths
             left_out = [element for path in paths for element in path.copy_needed(tree, levels)]
             # With only a part of its text, an element could pass a test that it must fail.
-            for element in filter(tree.has_children, left_out):
+            for element in filter(tree.is_opened, left_out):
                 tree.copy_subtree(element)
         else:
             tree.copy_subtree(tree.root)
