@@ -31,7 +31,7 @@ class LxmlTree:
         self.effort = 0
         self.copies = {root.mem_id: top}
         self.originals = {top: root}
-        # The ids of the elements that were copied as ancestors, with their children, and of those whose descendants all are.
+        # The ids of the ancestors that were given their children, and of the elements that have all their descendants.
         self._opened: set[int] = set()
         self._complete: set[int] = set()
         self._wanted: Wanted = frozenset()

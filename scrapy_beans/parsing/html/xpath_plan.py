@@ -109,7 +109,7 @@ class Path:
             self._is_plain &= bool(found)
             if not _SHALLOW.fullmatch(_without_strings(predicate)):
                 # A later predicate may count the siblings that pass this one, so all of them are needed.
-                self._reads_content = True
+                self._reads_content, self._is_plain = True, False
                 if text := _TEXT_TEST.fullmatch(predicate):
                     self._word = max(text["value"][1:-1].split(), key=len, default="")
                     self._is_own_text = "text()" in text["text"]
