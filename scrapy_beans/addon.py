@@ -21,7 +21,7 @@ from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds import EXPORTERS, remote
 from scrapy_beans.monitoring import filtered_links
 from scrapy_beans.pipelines import per_bean
-from scrapy_beans.runtime import unfinished_pages
+from scrapy_beans.runtime import shortcuts, unfinished_pages
 from scrapy_beans.runtime.components import add_component, replace_component
 from scrapy_beans.runtime.dry_run import dry_run_command, is_shell_starting, mark_dry_run
 from scrapy_beans.runtime.state import CrawlState
@@ -140,8 +140,7 @@ class Addon:
         if isinstance(self._crawler.spider, BeanSpider):
             add_component(settings, "EXTENSIONS", "scrapy_beans.crawling.offsite.StrayRedirects", 1)
             add_component(settings, "EXTENSIONS", "scrapy_beans.crawling.lists.ListKeeper", 1)
-            # Scrapy starts this many tasks for every response; its 100 are over a third of a small page's CPU.
-            settings.set("CONCURRENT_ITEMS", 8, "addon")
+            shortcuts.install(self._crawler)
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", MetaRefreshMiddleware, QUICK_META_REFRESH)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", START_COOKIES, 705)

@@ -54,8 +54,12 @@ class CrawlObserver:
     fields = None
 
     def __init__(self, crawler: Crawler) -> None:
-        self._send = crawler.signals.send_catch_log
+        self._crawler = crawler
         self._failures = CrawlState.of(crawler).failures
+
+    def _send(self, signal: object, **values: object) -> None:
+        # The add-on replaces `crawler.signals` after this is built.
+        self._crawler.signals.send_catch_log(signal, **values)
 
     def page_read(self, result: ReadResult, response: Response) -> None:
         bean, outcome = result.bean, result.outcome

@@ -7,13 +7,19 @@ from scrapy.crawler import Crawler
 from scrapy.statscollectors import MemoryStatsCollector, StatsCollector
 
 
+class QuickStatsCollector(MemoryStatsCollector):
+    """Scrapy's intercepts every attribute, only to warn of the deprecated `spider` argument."""
+
+    __getattribute__ = object.__getattribute__
+
+
 def watch_stats(crawler: Crawler) -> dict[str, Any]:
     """The values that this process has set or counted, kept up to date. Call it once for a crawler.
 
     A collector may keep nothing, add up several workers, or clear itself at the end. Yet Scrapy reports some
     events, such as a failed upload of a feed, only as a stat. So what is written to such a collector is copied.
     """
-    if type(crawler.stats) in (MemoryStatsCollector, StatsCollector):
+    if type(crawler.stats) in (QuickStatsCollector, MemoryStatsCollector, StatsCollector):
         return crawler.stats.get_stats()
     return _StatsCopy(crawler.stats)
 

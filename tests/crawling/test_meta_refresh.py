@@ -20,10 +20,11 @@ REFRESH = '<meta http-equiv="refresh" content="0; url=/next">'
         (REFRESH.replace("refresh", "ReFresh"), "gbk", "/next"),
         (REFRESH, "utf-16", "/next"),
         (f"<title>{'🍵' * 4000}</title>{REFRESH}", "utf-8", "/next"),
+        (REFRESH.replace("refresh", "re&#102;resh"), "utf-8", "/next"),
         (f"<!-- {REFRESH} -->", "utf-8", "/"),
         ("<h1>Tea</h1>", "utf-8", "/"),
     ],
-    ids=["plain", "case", "utf-16", "late", "comment", "none"],
+    ids=["plain", "case", "utf-16", "late", "escaped", "comment", "none"],
 )
 def test_a_refresh_is_followed_wherever_scrapy_would_find_it(page, encoding, url):
     crawler = get_crawler(Spider, {"TWISTED_REACTOR_ENABLED": False})
