@@ -37,6 +37,8 @@ WINDOWS_BETWEEN_RENEWALS = 1.5
 # A quoted or tagged URL that has room for a secret. A script's `;key=value` is not one.
 _LINK = re.compile(r"""(?<=["'>])(?:https?:|[\w./\\%~-]*+(?:\?|;\w*sessionid=|\(S\())[^\s"'<>]{1,2000}""", re.I)
 _TOKEN_NAME = re.compile(
+    # The first letters of the names: without this test, the search takes several times as long.
+    r"(?=[acfjnpstx][aceoprsuw])"
     r"(?:[cx]srf(?:[_-]?(?:key|hash|value))?|nonce|token|jwt|secret|passw(?:or)?d|authorization"
     r"|(?:api|access|auth|form|private|secret|sess(?:ion)?)[_-]?key|sess(?:ion)?[_-]?id)",
     re.I,

@@ -57,7 +57,9 @@ class QuickSignalManager(SignalManager):
             if result is not None and isawaitable(result):
                 # Those after it get tasks too, so that each begins in its turn and none waits for another.
                 others = (_finish(other, kwargs) for other in receivers)
-                return results + await asyncio.gather(_finish(receiver, kwargs, result), *others, return_exceptions=True)
+                return results + await asyncio.gather(
+                    _finish(receiver, kwargs, result), *others, return_exceptions=True
+                )
             results.append((receiver, result))
         return results
 

@@ -73,6 +73,8 @@ def _shows_debug(logger: logging.Logger | None) -> bool:
 class EngineShortcuts:
     """The extension for the shortcuts that need an engine."""
 
+    _is_first_crawl = True
+
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
@@ -95,9 +97,13 @@ class EngineShortcuts:
     def _freeze(self) -> None:
         """Keep the garbage collector from searching the imported modules again and again while the crawl runs.
 
-        Garbage that is made from now on is collected as usual. Objects that someone else has frozen stay theirs to thaw.
+        Objects that are made from now on are collected as usual. What someone else has frozen is theirs to thaw.
         """
         if gc.get_freeze_count() < _FROZEN_BY_PYTHON:
+            if not EngineShortcuts._is_first_crawl:
+                # Or the garbage of crawls that follow each other would never be collected.
+                gc.collect()
+            EngineShortcuts._is_first_crawl = False
             gc.freeze()
             self._has_frozen = True
 
