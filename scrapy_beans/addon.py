@@ -41,7 +41,7 @@ CHANGES = "scrapy_beans.changes.tracker.ChangeTracker"
 HEALTH = "scrapy_beans.monitoring.extension.HealthExtension"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
-STRICT_REFERRER = "scrapy.spidermiddlewares.referer.StrictOriginWhenCrossOriginPolicy"
+STRICT_REFERRER = "scrapy_beans.crawling.referrer.StrictReferrerPolicy"
 UNUSED_DUPEFILTER = (
     "DUPEFILTER_CLASS is not used: the frontier finds duplicates itself. "
     "Set REQUEST_FINGERPRINTER_CLASS to change what counts as one."

@@ -31,7 +31,7 @@ def join_request_filters(manager: SpiderMiddlewareManager) -> None:
     The others keep their places in the chain, by which Scrapy finds those that may handle an exception.
     """
     methods = manager.methods["process_spider_output"]
-    owners = [getattr(method, "__self__", None) for method in methods]
+    owners: list[Any] = [getattr(method, "__self__", None) for method in methods]
     for place, owner in enumerate(owners):
         if type(owner) is StartSpiderMiddleware:
             # It only marks the starts.

@@ -38,7 +38,7 @@ class QuickSignalManager(SignalManager):
             try:
                 result = _call(receiver, kwargs)
             except Exception as error:
-                result = Failure()
+                result = Failure()  # type: ignore[no-untyped-call]
                 if not isinstance(error, (StopDownload, *arg_to_iter(unlogged))):
                     _log("Error caught on signal handler", receiver, kwargs, error)
             if isinstance(result, Deferred):
@@ -50,7 +50,7 @@ class QuickSignalManager(SignalManager):
         if signal is not signals.item_scraped or "dont_log" in kwargs:
             return await super().send_catch_log_async(signal, **kwargs)
         kwargs["signal"] = signal
-        results = []
+        results: list[Any] = []
         receivers = iter(list(_receivers(kwargs.setdefault("sender", self.sender), signal)))
         for receiver in receivers:
             result = _attempt(receiver, kwargs)

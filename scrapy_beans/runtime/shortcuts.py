@@ -123,11 +123,14 @@ async def _consume(
     places = asyncio.Semaphore(max(scraper.concurrent_items, 1))
     running: set[asyncio.Task[None]] = set()
 
+    def report_error() -> None:
+        scraper.handle_spider_error(Failure(), request, response)  # type: ignore[no-untyped-call]
+
     async def process(item: object) -> None:
         try:
             await scraper.start_itemproc_async(item, response=response)
         except Exception:
-            scraper.handle_spider_error(Failure(), request, response)
+            report_error()
         finally:
             places.release()
             running.discard(asyncio.current_task())
@@ -139,7 +142,7 @@ async def _consume(
             try:
                 scraper.crawler.engine.crawl(output)
             except Exception:
-                scraper.handle_spider_error(Failure(), request, response)
+                report_error()
         elif output is not None:
             await places.acquire()
             running.add(asyncio.create_task(process(output)))
