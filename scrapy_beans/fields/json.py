@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, Unpack
+from weakref import WeakKeyDictionary
 
 from scrapy_beans.beans import Field, Kind
 from scrapy_beans.beans.field import FieldOptions
@@ -14,6 +16,7 @@ from scrapy_beans.extraction.matches import as_text, collector, refiner, several
 from scrapy_beans.extraction.scope import Reader, Refiner, Scope
 from scrapy_beans.fields.text import ElementField
 from scrapy_beans.parsing.json import compile_path, parse_json
+from scrapy_beans.parsing.page import Page
 from scrapy_beans.parsing.prefix import PrefixParser
 
 _STARTS_WITH_NAME = re.compile(r"""\$(?:\.[^.*]|\[\s*["'])""")
@@ -114,8 +117,12 @@ def path_reader(
     read: Field | None = None,
     dialect: str | None = None,
     copier: Callable[[], Callable[[Any], Any]] | None = None,
+    holder: Callable[[Scope], Page] | None = None,
 ) -> Callable[[Iterable[Any], Scope], Any]:
-    """Compile the step from JSON documents to the field's value. `copier` makes the function that copies matches."""
+    """Compile the step from JSON documents to the field's value.
+
+    `copier` makes the function that copies matches. `holder` gives the page whose rows all have the same documents.
+    """
     if not isinstance(path, str):
         raise DeclarationError(f'{path!r} is not a JSONPath. Pass a str such as "$.price".')
     compiled = compile_path(path, dialect)
@@ -133,9 +140,21 @@ def path_reader(
                     if value is not None and value != "":
                         yield value
 
-    if copier is not None:
-        return lambda documents, scope: collect(map(copier(), matches(documents)), scope)
-    return lambda documents, scope: collect(matches(documents), scope)
+    known: WeakKeyDictionary[Page, list[Any]] = WeakKeyDictionary()
+
+    def shared_matches(documents: Iterable[Any], page: Page) -> Iterator[Any]:
+        """Every row may ask, so the search is made once. A single value seldom needs more than the first match."""
+        if page not in known:
+            known[page] = list(islice(matches(documents), None if context.many else 1))
+        yield from known[page]
+        if known[page] and not context.many:
+            yield from islice(matches(documents), 1, None)
+
+    def select(documents: Iterable[Any], scope: Scope) -> Any:
+        found = shared_matches(documents, holder(scope)) if holder else matches(documents)
+        return collect(map(copier(), found) if copier else found, scope)
+
+    return select
 
 
 def _applying(context: CompileContext, field: Field) -> Refiner:
