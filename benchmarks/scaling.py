@@ -86,6 +86,11 @@ def reading(
     return prepare
 
 
+def state_in_rows(size: int) -> Callable[[], int]:
+    state = STATE.replace("{}", '{"sku": 1},' * size + '{"shop": "Leaf"},')
+    return reading(bean_of(str, AppState("$..shop"), each="li"), ROW, state + "{}")(size)
+
+
 def ajax_pages(size: int) -> Callable[[], int]:
     bean = bean_of(list[int], Ajax("/list", Json("$[*]"), next=PageNumber("page"), max_pages=size + 1))
     replies = {f"{URL}list?page={n + 1}": str([*range(n * 20, n * 20 + 20)]) for n in range(size)}
@@ -187,6 +192,7 @@ CASES = {
     "`SchemaOrg`, JSON-LD": Case(500, "products", reading(PRODUCTS, JSON_LD)),
     "`SchemaOrg`, microdata": Case(500, "products", reading(PRODUCTS, MICRODATA)),
     "`AppState`": Case(1000, "products", reading(bean_of(list[int], AppState("$..sku")), f"{PRODUCT},", STATE)),
+    "`AppState` in each row": Case(500, "rows", state_in_rows),
     "`JsVar`, one long value": Case(
         1000, "products", reading(bean_of(list[int], JsVar("all", "$[*].sku")), "{{sku: {n}}},", SCRIPT)
     ),
