@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import psutil
 from scrapy import Request
 from scrapy.crawler import AsyncCrawlerRunner
 from scrapy.http import Response, TextResponse
@@ -62,7 +63,6 @@ class Case(NamedTuple):
     size: int
     unit: str
     prepare: Callable[[int], Callable[[], int]]
-    runs: int = 2
 
 
 def bean_of(kind: Any, field: Any, **options: Any) -> type[Bean]:
@@ -153,7 +153,7 @@ def crawling(
 
 
 def output(**settings: Any) -> Case:
-    return Case(500, "items", crawling(NextLink(), rows=ITEMS_OF_A_PAGE, **settings), runs=1)
+    return Case(500, "items", crawling(NextLink(), rows=ITEMS_OF_A_PAGE, **settings))
 
 
 def feed(name: str) -> Case:
@@ -161,7 +161,7 @@ def feed(name: str) -> Case:
 
 
 def pages(pager: Any = None, **settings: Any) -> Case:
-    return Case(50, "pages", crawling(pager, **settings), runs=1)
+    return Case(50, "pages", crawling(pager, **settings))
 
 
 QUIET = {
@@ -197,7 +197,7 @@ CASES = {
         1000, "products", reading(bean_of(list[int], JsVar("all", "$[*].sku")), "{{sku: {n}}},", SCRIPT)
     ),
     "`JsVar`, many scripts": Case(
-        100,
+        500,
         "scripts",
         reading(bean_of(list[int], JsVar("all")), "<script>all.push({n})</script>", "<script>var all = []</script>{}"),
     ),
@@ -236,17 +236,20 @@ CASES = {
 }
 
 
+def processor_time() -> float:
+    """Of this process, and of the one that runs scripts."""
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children()) + time.process_time()
+
+
 def run(case: Case, size: int) -> tuple[float, float]:
-    """The best processor time in ms, and the MB that the first run added to the peak memory."""
+    """The ms that one run takes, and the MB that it adds. A second run would find a small job's memory ready."""
     work = case.prepare(size)
-    figures = []
-    for _ in range(case.runs):
-        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            peak, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-            got = work()
-            figures.append((time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak))
-        assert got == size, f"got {got} {case.unit}, not {size}"
-    return min(seconds for seconds, _ in figures) * 1000, figures[0][1] / 1024
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        peak, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, processor_time()
+        got = work()
+        seconds, added = processor_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak
+    assert got == size, f"got {got} {case.unit}, not {size}"
+    return seconds * 1000, added / 1024
 
 
 def measure(name: str, scale: int) -> tuple[float, float]:
