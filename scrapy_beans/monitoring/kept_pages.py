@@ -36,12 +36,10 @@ SECONDS_BETWEEN_RENEWALS = 600
 WINDOWS_BETWEEN_RENEWALS = 1.5
 # A quoted or tagged URL that has room for a secret. A script's `;key=value` is not one.
 _LINK = re.compile(r"""(?<=["'>])(?:https?:|[\w./\\%~-]*+(?:\?|;\w*sessionid=|\(S\())[^\s"'<>]{1,2000}""", re.I)
+# For `_folded` text. With `re.I`, or a branch that begins with no plain letter, the search takes several times as long.
 _TOKEN_NAME = re.compile(
-    # The first letters of the names: without this test, the search takes several times as long.
-    r"(?=[acfjnpstx][aceoprsuw])"
-    r"(?:[cx]srf(?:[_-]?(?:key|hash|value))?|nonce|token|jwt|secret|passw(?:or)?d|authorization"
-    r"|(?:api|access|auth|form|private|secret|sess(?:ion)?)[_-]?key|sess(?:ion)?[_-]?id)",
-    re.I,
+    r"csrf(?:[_-]?(?:key|hash|value))?|xsrf(?:[_-]?(?:key|hash|value))?|nonce|token|jwt|passw(?:or)?d|authorization"
+    r"|a(?:pi|ccess|uth)[_-]?key|form[_-]?key|private[_-]?key|secret(?:[_-]?key)?|sess(?:ion)?[_-]?(?:key|id)"
 )
 # What follows such a name in a script, in JSON or in a tag. The quotes may be escaped.
 _QUOTE = r"""(?:\\*+["']|&quot;|&#0?3[49];)"""
@@ -108,13 +106,19 @@ def _public_link(found: re.Match[str]) -> str:
     return link
 
 
+def _folded(text: str) -> str:
+    """In lower case, with each character still in its place, which `str.lower` does not promise."""
+    return text.encode("ascii", "replace").lower().decode()
+
+
 def _without_tokens(text: str) -> str:
     """A logged-in page has tokens for its forms and scripts, which the crawl has never sent."""
-    spans = [found.span(1) for name in _TOKEN_NAME.finditer(text) if (found := _ASSIGNED.match(text, name.end()))]
+    ends = [name.end() for name in _TOKEN_NAME.finditer(_folded(text))]
+    spans = [found.span(1) for end in ends if (found := _ASSIGNED.match(text, end))]
     for tag in _FORM_TAG.finditer(text):
         attributes = {each[1].lower(): each for each in _ATTRIBUTE.finditer(text, *tag.span())}
         names = " ".join(attributes[key][2] for key in ("name", "id", "type") if key in attributes)
-        if (value := attributes.get("value") or attributes.get("content")) and _TOKEN_NAME.search(names):
+        if (value := attributes.get("value") or attributes.get("content")) and _TOKEN_NAME.search(_folded(names)):
             is_quoted = value[2][0] in "\"'"
             spans.append((value.start(2) + is_quoted, value.end(2) - is_quoted))
     spans = [(start, end) for start, end in spans if end - start >= SHORTEST]

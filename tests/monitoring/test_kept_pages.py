@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+from scrapy_beans.monitoring.kept_pages import _without_tokens
 from tests.support.project import wait_for
 from tests.support.site import Reply
 
@@ -177,3 +178,10 @@ def test_the_tokens_of_forms_and_scripts_are_not_kept(serve, project):
     text = kept(project)[0]["text"]
     assert "hush" not in text
     assert "tea-12345" in text and "green-teas" in text
+
+
+@pytest.mark.parametrize("name", ["secret_key", "SecretKey", "X-XSRF-Hash", "apiKey", "SESSION_ID", "password"])
+def test_a_token_is_hidden_whatever_the_case_of_its_name_and_the_text_before_it(name):
+    text = _without_tokens(f'İİ 🍵 <script>var a = {{"{name}": "abcd1234efgh", "tea": "darjeeling"}}</script>')
+    assert "abcd1234efgh" not in text
+    assert text.startswith("İİ 🍵") and "darjeeling" in text
