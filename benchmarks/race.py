@@ -62,7 +62,7 @@ def sites(folder: str | None, *kinds: str) -> list[Site]:
     saved = sample.load(folder)
     known = {
         "real": Site("real", str(saved), list(saved.bodies.values()), 900),
-        "tiny": Site("tiny", "Tiny pages", [pages.tiny(number) for number in range(sample.SIZE)], 3000),
+        "tiny": Site("tiny", "Tiny pages", [pages.tiny(number) for number in range(sample.SIZE)], 2000),
     }
     if unknown := set(kinds) - set(known):
         sys.exit(f"There is no crawl called {unknown.pop()}. Choose from {', '.join(known)}.")
