@@ -29,6 +29,7 @@ PARTS = {
     "scrapy_beans.feeds": "Writing the feed",
     "scrapy_beans.pipelines": "Writing the feed",
 }
+RECEIVERS = "scrapy_beans.runtime.receivers"
 BUDGETED = ("Scheduler", "Routing", "Health counts")
 REST_OF_OURS, OTHERS = "The rest of scrapy-beans", "Scrapy, Twisted and asyncio"
 
@@ -37,7 +38,7 @@ def part_of(frame: FrameType | None) -> str:
     found = OTHERS
     while frame is not None:
         module = frame.f_globals.get("__name__", "")
-        if module == "scrapy.utils.signal":
+        if module in ("scrapy.utils.signal", RECEIVERS):
             module = getattr(frame.f_locals.get("receiver"), "__module__", "")
         if part := next((part for prefix, part in PARTS.items() if module.startswith(prefix)), None):
             return part

@@ -128,7 +128,7 @@ def test_the_calls_of_a_real_crawl_are_charged_to_the_part_that_asked_for_the_wo
         parts[module].add(part)
     assert set().union(*parts.values()) == {*shares.PARTS.values(), shares.REST_OF_OURS, shares.OTHERS}
     assert "Scheduler" in parts["scrapy.utils.request"]
-    assert "Health counts" in parts["pydispatch.robustapply"]
+    assert "Health counts" in parts[shares.RECEIVERS]
     assert shares.OTHERS in parts["scrapy.core.engine"]
     assert parts["scrapy_beans.frontier.lane_policy"] == {"Scheduler"}
 
