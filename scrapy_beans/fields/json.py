@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import Any, Unpack
 from weakref import WeakKeyDictionary
 
@@ -117,11 +116,11 @@ def path_reader(
     read: Field | None = None,
     dialect: str | None = None,
     copier: Callable[[], Callable[[Any], Any]] | None = None,
-    holder: Callable[[Scope], Page] | None = None,
+    is_shared: bool = False,
 ) -> Callable[[Iterable[Any], Scope], Any]:
     """Compile the step from JSON documents to the field's value.
 
-    `copier` makes the function that copies matches. `holder` gives the page whose rows all have the same documents.
+    `copier` makes the function that copies matches. With `is_shared`, all rows of a page have the same documents.
     """
     if not isinstance(path, str):
         raise DeclarationError(f'{path!r} is not a JSONPath. Pass a str such as "$.price".')
@@ -142,16 +141,14 @@ def path_reader(
 
     known: WeakKeyDictionary[Page, list[Any]] = WeakKeyDictionary()
 
-    def shared_matches(documents: Iterable[Any], page: Page) -> Iterator[Any]:
-        """Every row may ask, so the search is made once. A single value seldom needs more than the first match."""
+    def shared_matches(documents: Iterable[Any], page: Page) -> list[Any]:
+        """Every row may ask, so the search is made once."""
         if page not in known:
-            known[page] = list(islice(matches(documents), None if context.many else 1))
-        yield from known[page]
-        if known[page] and not context.many:
-            yield from islice(matches(documents), 1, None)
+            known[page] = list(matches(documents))
+        return known[page]
 
     def select(documents: Iterable[Any], scope: Scope) -> Any:
-        found = shared_matches(documents, holder(scope)) if holder else matches(documents)
+        found = shared_matches(documents, scope.page._uncut) if is_shared else matches(documents)
         return collect(map(copier(), found) if copier else found, scope)
 
     return select

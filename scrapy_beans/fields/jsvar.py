@@ -54,7 +54,7 @@ class JsVar(BaseField):
         if not isinstance(name, str):
             raise DeclarationError(f"{name!r} is not the name of a variable. Pass a str.")
         check_name(name)
-        select = path_reader(context, self.path, holder=lambda scope: scope.page)
+        select = path_reader(context, self.path, is_shared=True)
         context.needs.variables.append(name)
         _DECLARED.add(name)
 

@@ -208,7 +208,7 @@ class AppState(BaseField):
         return selector_of(self.path)
 
     def compile(self, context: CompileContext) -> Reader:
-        select = path_reader(context, self.path, copier=Unfolder, holder=lambda scope: scope.page._uncut)
+        select = path_reader(context, self.path, copier=Unfolder, is_shared=True)
 
         def read_state(state: Any, scope: Scope) -> Any:
             if isinstance(state, ReadError):

@@ -24,8 +24,12 @@ def test_each_row_gets_the_values_of_its_own_page(field):
 
 
 @pytest.mark.parametrize("field", FIELDS)
-@pytest.mark.parametrize(("kind", "path"), [(str, "$..code"), (list[str], "$..code"), (str | None, "$..absent")])
-def test_data_is_searched_once_for_all_rows(field, kind, path, monkeypatch):
+@pytest.mark.parametrize("until", [None, "li"])
+@pytest.mark.parametrize(
+    ("kind", "path", "pattern"),
+    [(str, "$..code", None), (list[str], "$..code", None), (str | None, "$..absent", None), (int, "$..code", r"\d")],
+)
+def test_data_is_searched_once_for_all_rows(field, until, kind, path, pattern, monkeypatch):
     searches, compiled = [], json_fields.compile_path(path)
 
     class Counted:
@@ -37,8 +41,8 @@ def test_data_is_searched_once_for_all_rows(field, kind, path, monkeypatch):
 
     monkeypatch.setattr(json_fields, "compile_path", lambda path, dialect: Counted())
 
-    class Row(Bean, each="li"):
-        value: kind = field(path)
+    class Row(Bean, each="li", until=until):
+        value: kind = field(path, re=pattern)
 
-    assert len(extract_all(Row, PAGE.format('{"props": {"code": "x"}}'))) == 3
+    assert len(extract_all(Row, PAGE.format('{"props": [{"code": "x"}, {"code": "y1"}]}'))) == 3
     assert len(searches) == 1
