@@ -48,6 +48,18 @@ def scripts_naming(name: str, scripts: Sequence[str]) -> list[int]:
     return [at for at, script in enumerate(plain) if word.search(script) or _may_build(script, root)]
 
 
+def is_named_in(name: str, texts: Sequence[str]) -> bool:
+    """Like `scripts_naming`, but only a text that spells the global out counts."""
+    root = _keys(name)[0]
+    return bool(scripts_naming(name, [text for text in texts if root in text]))
+
+
+def is_assigned_in(name: str, text: str) -> bool:
+    """Whether a text that may not be a script at all declares the global behind a name, or sets it on `window`."""
+    root = _keys(name)[0]
+    return root in text and bool(re.search(rf"\b(?:(?:var|let|const)\s+|window\.){re.escape(root)}\s*=(?!=)", text))
+
+
 def _keys(name: str) -> list[str]:
     return _GLOBAL_PREFIX.sub("", name, count=1).split(".")
 
@@ -76,10 +88,10 @@ def plain_literal(name: str, scripts: Sequence[str]) -> str | None:
     script, (root, *keys) = scripts[naming[0]], _keys(name)
     try:
         literals = _assignments(script)
-        value, source = literals.pop(root)
+        value, _ = literals.pop(root)
         # Another variable may hold the name as a string, or clash with an earlier `let` and so stop the script.
         if literals and (
-            script.count(root) > source.count(root) + 1
+            is_named_in(name, [source for _, source in literals.values()])
             or not literals.keys().isdisjoint(_WORD.findall("\n".join(scripts[: naming[0]])))
         ):
             return None

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -26,7 +26,18 @@ from .scopes import (
     path_of,
     unwrap,
 )
-from .syntax import ParsedScript, bound_names, code_in, descendants, is_constant, is_data, parse, parts, text
+from .syntax import (
+    ParsedScript,
+    bound_names,
+    code_in,
+    descendants,
+    is_constant,
+    is_data,
+    parse,
+    parts,
+    remembered,
+    text,
+)
 
 _UNCERTAIN = {"for_statement", "for_in_statement", "while_statement", "do_statement", "catch_clause"}
 _BRANCHING = {"if_statement", "switch_statement", "ternary_expression", "binary_expression"}
@@ -67,7 +78,7 @@ class Effects:
         self.functions: dict[str, str] = {}  # The code of local functions, by name.
         self.stores_function = False
         self.rounds = False
-        context = CodeContext(ChainMap({"this": this}), called=arguments is not None)
+        context = CodeContext(Names({"this": this}), called=arguments is not None)
         self._pending: list[tuple[Node, CodeContext]] = []
         self._functions: dict[str, tuple[Node, CodeContext]] = {}
         self._entered: set[tuple[int, tuple[Path | None, ...]]] = set()
@@ -125,8 +136,10 @@ class Effects:
             if kind == "for_in_statement":
                 self._origins.give(field("left"), [field("right")], context.names)
             if kind == "for_in_statement" and (keyword := text(field("kind"))) and (keyword != "var" or context.called):
-                context = replace(context, names=context.names.new_child())
-                context.names.update(dict.fromkeys(bound_names(field("left")), items_of(field("right"), context.names)))
+                context = replace(context, names=Names({}, context.names))
+                context.names.own.update(
+                    dict.fromkeys(bound_names(field("left")), items_of(field("right"), context.names))
+                )
             elif kind in ("augmented_assignment_expression", "for_in_statement"):
                 self._write(field("left"), context)
             elif kind == "update_expression" or (kind == "unary_expression" and node.children[0].type == "delete"):
@@ -136,7 +149,7 @@ class Effects:
                 self._functions |= {name: (function, context) for name, function in functions_in(node)}
                 for _, function in functions_in(node):
                     self._origins.give(function.child_by_field_name("name"), [function], context.names)
-                self.variables.update(context.names.maps[0])
+                self.variables.update(context.names.own)
             context = replace(context, once=False) if kind in _UNCERTAIN else context
             context = replace(context, conditional=True) if kind in _BRANCHING else context
             for child in node.named_children:
@@ -167,7 +180,7 @@ class Effects:
             return
         self._entered.add(key)
         names = declare(function, context.names, arguments)
-        self.variables.update(names.maps[0])
+        self.variables.update(names.own)
         later = context.later or function.children[0].type == "async"
         self._queue([function.child_by_field_name("body")], replace(context, names=names, called=True, later=later))
 
@@ -281,10 +294,6 @@ class Effects:
             self._queue(arguments, replace(context, called=True, later=context.later or bool(_LATER.fullmatch(method))))
 
 
-_LONG = 20_000
-_LONGEST_KEPT = 500_000
-
-
 class Analysis:
     """A script and its statements' effects. It is cached, because a site repeats its scripts on every page."""
 
@@ -301,14 +310,7 @@ class Analysis:
         return source, effects.copy()
 
 
-_remembered = lru_cache(128)(Analysis)
-_remembered_long = lru_cache(6)(Analysis)
-
-
-def analyse(source: str) -> Analysis:
-    if len(source) > _LONGEST_KEPT:
-        return Analysis(source)
-    return _remembered_long(source) if len(source) > _LONG else _remembered(source)
+analyse = remembered(Analysis, long=6)
 
 
 @lru_cache(256)

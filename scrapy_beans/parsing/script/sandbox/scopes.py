@@ -1,6 +1,5 @@
 """Which global, or part of one, an expression stands for."""
 
-from collections import ChainMap
 from collections.abc import Sequence
 
 from tree_sitter import Node
@@ -9,8 +8,6 @@ from .syntax import bound_names, parts, text
 
 # () is the global object, and the key "*" stands for any key.
 Path = tuple[str, ...]
-# Each local variable, with the path that it is another name for.
-Names = ChainMap[str, Path | None]
 
 # As a key, it stands for an object and every object in it, at any depth.
 WITHIN = "**"
@@ -20,6 +17,26 @@ FUNCTIONS = {
     *("function_expression", "function_declaration", "generator_function", "generator_function_declaration"),
     *("arrow_function", "method_definition"),
 }
+
+
+class Names:
+    """Each local variable, with the path that it is another name for. A `ChainMap` is several times slower."""
+
+    __slots__ = ("_scopes", "own")
+
+    def __init__(self, own: dict[str, Path | None], outer: "Names | None" = None) -> None:
+        self.own = own
+        self._scopes: tuple[dict[str, Path | None], ...] = (own, *outer._scopes) if outer else (own,)
+
+    def __contains__(self, name: str) -> bool:
+        return any(name in scope for scope in self._scopes)
+
+    def path(self, name: str) -> Path | None:
+        """What a name stands for here. One that is not local is a global."""
+        for scope in self._scopes:
+            if name in scope:
+                return scope[name]
+        return () if name in GLOBAL_NAMES else (name,)
 
 
 def rooted(path: Sequence[str]) -> Path:
@@ -44,10 +61,11 @@ def unwrap(node: Node) -> Node:
 def path_of(node: Node | None, names: Names) -> Path | None:
     if node is None:
         return None
-    node = unwrap(node)
-    kind, field = node.type, node.child_by_field_name
-    if kind in ("identifier", "shorthand_property_identifier", "this"):
-        return names.get(text(node), rooted([text(node)]))
+    if (kind := node.type) in ("identifier", "shorthand_property_identifier", "this"):
+        return names.path(text(node))
+    if kind == "parenthesized_expression":
+        return path_of(unwrap(node), names)
+    field = node.child_by_field_name
     if kind == "assignment_expression" or (kind == "binary_expression" and text(field("operator")) in ("||", "??")):
         return path_of(field("left"), names)
     if kind not in ("member_expression", "subscript_expression") or (holder := path_of(field("object"), names)) is None:
@@ -81,17 +99,17 @@ def parameters_of(function: Node) -> Node | None:
 
 def declare(scope: Node, outer: Names, arguments: Sequence[Path | None] = ()) -> Names:
     """The names inside a function or block."""
-    names = outer.new_child()
+    names = Names({}, outer)
     if scope.type in FUNCTIONS:
         single = scope.child_by_field_name("parameter")
         for at, parameter in enumerate([single] if single else parts(scope.child_by_field_name("parameters"))):
-            names.update(dict.fromkeys(bound_names(parameter), arguments[at] if at < len(arguments) else None))
+            names.own.update(dict.fromkeys(bound_names(parameter), arguments[at] if at < len(arguments) else None))
         declarations = _variables(scope)
     else:
         declarations = [child for child in parts(scope) if child.type == "lexical_declaration"]
     for declarator in (each for declaration in declarations for each in parts(declaration)):
         alias = path_of(declarator.child_by_field_name("value"), names)
-        names.update(dict.fromkeys(bound_names(declarator.child_by_field_name("name")), alias))
+        names.own.update(dict.fromkeys(bound_names(declarator.child_by_field_name("name")), alias))
     return names
 
 

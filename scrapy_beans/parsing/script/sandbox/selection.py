@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from .scopes import FUNCTIONS, REFERENCES, Names, declare, path_of, unwrap
-from .syntax import ParsedScript, bound_names, is_data, parts, text
+from .syntax import ParsedScript, bound_names, is_data, parts, remembered, text
 
 _WORD = re.compile(r"[\w$]+")
 _KEY = re.compile(r"""(?<=[."'`])[\w$]+|(?<![\w$])[\w$]++(?=\s*:)""")
@@ -94,27 +94,46 @@ def _in_function(node: Node) -> bool:
     return node.parent is not None and (node.parent.type in FUNCTIONS or _in_function(node.parent))
 
 
-_globals_in = lru_cache(128)(Globals)
+class Outline(NamedTuple):
+    """What a script's text shows without a syntax tree."""
+
+    words: set[str]
+    changes_built_in: bool
+    copies_to_window: bool
+    window_aliases: list[str]
+
+
+def _outline(source: str) -> Outline:
+    words = set(_WORD.findall(source))
+    return Outline(
+        words,
+        bool(_CHANGES_BUILT_IN.search(source)),
+        bool(_COPIES_TO_WINDOW.search(source)),
+        [] if words.isdisjoint(("window", "self", "globalThis", "top", "this")) else _NAMES_WINDOW.findall(source),
+    )
+
+
+_outline_of = remembered(_outline, long=24)
+_globals_in = remembered(Globals, long=24)
 
 
 def needed_scripts(scripts: Sequence[str], naming: Iterable[int]) -> list[int]:
     """The positions of the scripts to run, given the positions of those that name the wanted variables."""
-    pending = list({*naming, *(at for at, script in enumerate(scripts) if _CHANGES_BUILT_IN.search(script))})
-    words = {at: set(_WORD.findall(scripts[at])) for at in set(range(len(scripts))).difference(pending)}
-    any_key = any(map(_COPIES_TO_WINDOW.search, scripts))
+    outlines = list(map(_outline_of, scripts))
+    pending = list({*naming, *(at for at, outline in enumerate(outlines) if outline.changes_built_in)})
+    words = {at: outlines[at].words for at in set(range(len(scripts))).difference(pending)}
+    any_key = any(outline.copies_to_window for outline in outlines)
     found: dict[int, Globals] = {}
 
     def globals_at(at: int) -> Globals:
         if at not in found:
-            found[at] = _globals_in(scripts[at]) if len(scripts[at]) < 200_000 else Globals(scripts[at])
+            found[at] = _globals_in(scripts[at])
         return found[at]
 
     try:
         # A global that stands for `window` lets any script reach any other global as a key.
         any_key = any_key or any(
-            name in globals_at(at).assigned
-            for at, script in enumerate(scripts)
-            for name in _NAMES_WINDOW.findall(script)
+            name in globals_at(at).assigned for at, outline in enumerate(outlines) for name in outline.window_aliases
         )
         while pending and words:
             chosen = globals_at(pending.pop())

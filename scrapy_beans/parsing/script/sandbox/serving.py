@@ -1,6 +1,7 @@
 """One JSON job a line in; out, a line for each step begun and then the reply, until the input closes."""
 
 import faulthandler
+import gc
 import json
 import os
 import signal
@@ -13,6 +14,7 @@ from .page import PageRun
 
 
 def serve() -> None:
+    gc.set_threshold(50_000)  # Analysis makes many small objects and few cycles.
     for line in sys.stdin.buffer:
         reply = _answer(json.loads(line))
         _die_in(0)

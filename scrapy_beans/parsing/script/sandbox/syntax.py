@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
 
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
@@ -19,6 +21,9 @@ _DATA = re.compile(
 )
 _JSON_START = re.compile(r'=\s*(?=[\[\s]*+\{\s*")')
 _STRICT = re.compile(r"""(["'])use strict\1;?""")
+_LONG = 20_000
+_LONGEST_KEPT = 500_000
+_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +61,14 @@ class ParsedScript:
     def declared(self, *keywords: str) -> list[str]:
         found = (each.node for each in self.statements if each.keyword in keywords)
         return [name for node in found for name in bound_names(node.child_by_field_name("name"))]
+
+
+def remembered(study: Callable[[str], _Found], long: int) -> Callable[[str], _Found]:
+    """`study` with a cache, since a site repeats its scripts on every page. It keeps only `long` long scripts."""
+    of_short, of_long = lru_cache(128)(study), lru_cache(long)(study)
+    return lambda source: (of_short if len(source) <= _LONG else of_long if len(source) <= _LONGEST_KEPT else study)(
+        source
+    )
 
 
 def parse(source: str) -> Node:
