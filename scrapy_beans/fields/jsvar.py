@@ -10,7 +10,14 @@ from scrapy_beans.extraction.matches import arrived
 from scrapy_beans.extraction.scope import Reader, Scope
 from scrapy_beans.fields.json import path_reader
 from scrapy_beans.parsing.page import Page, Rendered
-from scrapy_beans.parsing.script import check_name, evaluate, evaluate_async, evaluate_literals
+from scrapy_beans.parsing.script import (
+    check_name,
+    evaluate,
+    evaluate_async,
+    evaluate_literals,
+    is_assigned_in,
+    is_named_in,
+)
 
 # The name of every JsVar so far. Several beans may read one page, and its scripts should run once for them all.
 _DECLARED: set[str] = set()
@@ -62,7 +69,10 @@ class JsVar(BaseField):
             value = scope.page._variables[name]
             if isinstance(value, ReadError):
                 raise ReadError(value.fault, value.advice)
-            return None if value is None else select((value,), scope)
+            if value is None:
+                _check_not_held_back(name, scope.page)
+                return None
+            return select((value,), scope)
 
         async def read_later(scope: Scope) -> Any:
             page = scope.page
@@ -77,11 +87,11 @@ class JsVar(BaseField):
             if isinstance(page.body, Rendered) and name in page.body.variables:
                 page._variables[name] = page.body.variables[name]
             if name not in page._variables:
-                page._variables |= evaluate_literals(page._document.scripts, [name])
+                page._variables |= evaluate_literals(_scripts(name, page), [name])
             if name not in page._variables:
                 if not scope.reading.may_block:
                     return read_later(scope.for_later())
-                page._variables |= evaluate(page._document.scripts, _wanted(name, scope), page._document.markup_names())
+                page._variables |= evaluate(_scripts(name, page), _wanted(name, scope), _markup_names(name, page))
             return read_evaluated(scope)
 
         return read
@@ -91,17 +101,44 @@ def declared_names() -> list[str]:
     return sorted(_DECLARED)
 
 
+def _delayed(name: str, page: Page) -> list[str]:
+    """The scripts that a loader runs after the others, if they name the variable. Their type still ends in "script"."""
+    delayed = [source for kind, source in page._document.retyped_scripts if kind.endswith("script")]
+    return delayed if delayed and is_named_in(name, delayed) else []
+
+
+def _scripts(name: str, page: Page) -> list[str]:
+    return page._document.scripts + _delayed(name, page)
+
+
+def _markup_names(name: str, page: Page) -> list[str] | None:
+    """A loader may bring libraries too, which then may define any global."""
+    return None if _delayed(name, page) else page._document.markup_names()
+
+
+def _check_not_held_back(name: str, page: Page) -> None:
+    if isinstance(page.body, Rendered) and name in page.body.variables:
+        return
+    for kind, source in page._document.retyped_scripts:
+        if not kind.endswith("script") and is_assigned_in(name, source):
+            raise ReadError(
+                f"{name} is set in a script of type {kind!r}, which runs only if another script starts it",
+                "Read it with Regex, or use browser=True.",
+            )
+
+
 def _wanted(name: str, scope: Scope) -> list[str]:
-    """The scripts run once for all the names that any field may ask for."""
-    source = "\n".join(scope.page._document.scripts)
+    """The scripts run once for all the names that any field may ask for, if those need the same scripts."""
+    scripts = _scripts(name, scope.page)
+    source = "\n".join(scripts)
     others = [each for each in declared_names() if each.removeprefix("window.").partition(".")[0] in source]
     return [
         each
         for each in dict.fromkeys((name, *scope.reading.variable_names, *others))
-        if each not in scope.page._variables
+        if each not in scope.page._variables and _scripts(each, scope.page) == scripts
     ]
 
 
 async def _evaluate(page: Page, names: list[str]) -> None:
-    values = await evaluate_async(page._document.scripts, names, page._document.markup_names())
+    values = await evaluate_async(_scripts(names[0], page), names, _markup_names(names[0], page))
     page._variables |= {name: values[name] for name in names}

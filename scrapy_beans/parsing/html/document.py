@@ -55,6 +55,8 @@ _TWO_DIGITS = re.compile(r"\D*+\d\D*+\d")
 _RUN_SCRIPTS = "script:not([src], [nomodule], noscript script, template:not([shadowrootmode]) script)"
 _ADDS_SCRIPT = re.compile(r"\.write(?:ln)?\s*\(|createElement\s*\(\s*.script", re.I)
 _CLASSIC_SCRIPT = re.compile(r"|(?:text|application)/(?:x-)?(?:java|ecma)script|text/(?:javascript1\.[0-5]|jscript)")
+# Formats and other languages, and `text/plain`, which holds a script back until the visitor consents.
+_NOT_A_SCRIPT = re.compile(r"module|text/plain|.*(?:json|html|xml|te?mpl).*|.*(?:vb|type|coffee|live)script")
 
 
 class Query(Protocol):
@@ -242,6 +244,14 @@ class Document:
             return self.origin[0].scripts
         return [script.text() for script in self.root.css(_RUN_SCRIPTS) if _is_classic(script)]
 
+    @cached_property
+    def retyped_scripts(self) -> list[tuple[str, str]]:
+        """The type and source of the inline scripts with a made-up type, which a loader may run later."""
+        if self.origin:
+            return self.origin[0].retyped_scripts
+        scripts = [] if self.is_xml else self.root.css(_RUN_SCRIPTS)
+        return [(kind, script.text()) for script in scripts if (kind := _made_up_type(script))]
+
     def markup_names(self) -> list[str] | None:
         """The globals that elements define, or None if the page loads a script, which may define any."""
         if self.origin:
@@ -257,6 +267,14 @@ def _run(first: LexborNode, ends: set[int]) -> Iterator[LexborNode]:
     while node is not None and node.mem_id not in ends:
         yield node
         node = node.next
+
+
+def _made_up_type(script: LexborNode) -> str | None:
+    kind = script.attrs.sget("type").strip().lower()
+    if _CLASSIC_SCRIPT.fullmatch(kind) or _NOT_A_SCRIPT.fullmatch(kind):
+        return None
+    # A loader keeps the real type in an attribute of its own.
+    return None if any(key.endswith("type") and value == "module" for key, value in script.attrs.items()) else kind
 
 
 def _is_classic(script: LexborNode) -> bool:
