@@ -15,7 +15,8 @@ from scrapy_beans.parsing.script import (
     evaluate,
     evaluate_async,
     evaluate_literals,
-    is_assigned_in,
+    is_changed_in,
+    is_declared_in,
     is_named_in,
 )
 
@@ -102,9 +103,13 @@ def declared_names() -> list[str]:
 
 
 def _delayed(name: str, page: Page) -> list[str]:
-    """The scripts that a loader runs after the others, if they name the variable. Their type still ends in "script"."""
+    """The scripts that a loader runs after the others, if they set the variable. Their type still ends in "script"."""
     delayed = [source for kind, source in page._document.retyped_scripts if kind.endswith("script")]
-    return delayed if delayed and is_named_in(name, delayed) else []
+    if not delayed or not is_named_in(name, delayed):
+        return []
+    # Running scripts that only read it would put a good value in doubt.
+    sets_it = any(is_changed_in(name, each) for each in delayed) or not is_named_in(name, page._document.scripts)
+    return delayed if sets_it else []
 
 
 def _scripts(name: str, page: Page) -> list[str]:
@@ -120,7 +125,7 @@ def _check_not_held_back(name: str, page: Page) -> None:
     if isinstance(page.body, Rendered) and name in page.body.variables:
         return
     for kind, source in page._document.retyped_scripts:
-        if not kind.endswith("script") and is_assigned_in(name, source):
+        if not kind.endswith("script") and is_declared_in(name, source):
             raise ReadError(
                 f"{name} is set in a script of type {kind!r}, which runs only if another script starts it",
                 "Read it with Regex, or use browser=True.",

@@ -13,6 +13,8 @@ _ESCAPED_LETTER = re.compile(r"\\(?:u00|x)([4-7][0-9a-fA-F])")
 # A key of `window` that is a sum or comes from a string's method, with that first string if there is one.
 _BUILT_KEY = re.compile(r"""window\[\s*(?:[\w$.]+\s*\+|["'`]([\w$]*)["'`]\s*[+.])""")
 _JOINED = r"""(?:\s*\+|\.concat|(?:\s*,\s*["'][\w$]*["'])+\s*\]\.join)"""
+_CHANGE = r"(?:[-+*/%|&^?]{0,2}=(?![=>])|\+\+|--|\()"
+_CHANGE_BEFORE = r"(?:\+\+|--|delete\s|(?:assign|extend|merge|definePropert\w+)\((?:\s*true\s*,)?)"
 
 _GAP = r"(?:[ \t\r\n]++|//[^\r\n\u2028\u2029]*+|/\*(?s:.*?)\*/|(?!))*+"
 _START = re.compile(rf"(?:{_GAP};)*{_GAP}")
@@ -54,7 +56,16 @@ def is_named_in(name: str, texts: Sequence[str]) -> bool:
     return bool(scripts_naming(name, [text for text in texts if root in text]))
 
 
-def is_assigned_in(name: str, text: str) -> bool:
+def is_changed_in(name: str, script: str) -> bool:
+    """Whether a script visibly assigns to the global behind a name or to a part of it, or calls one of its methods."""
+    root = _keys(name)[0]
+    if root not in script:
+        return False
+    path = rf"""(?<![\w$]){re.escape(root)}(?![\w$])(?:["']\])?(?:\??\.[\w$]+|\[[^\[\]]*\])*"""
+    return bool(re.search(rf"{path}\s*{_CHANGE}|{_CHANGE_BEFORE}\s*(?:window\.)?{path}", script))
+
+
+def is_declared_in(name: str, text: str) -> bool:
     """Whether a text that may not be a script at all declares the global behind a name, or sets it on `window`."""
     root = _keys(name)[0]
     return root in text and bool(re.search(rf"\b(?:(?:var|let|const)\s+|window\.){re.escape(root)}\s*=(?!=)", text))

@@ -41,3 +41,22 @@ def test_a_type_that_may_not_be_a_script_is_named():
 def test_a_longer_name_beside_a_literal_needs_no_engine():
     assert evaluate_literals(['var stock = 3; var stock_url = "/in_stock"'], ["stock"]) == {"stock": 3}
     assert evaluate_literals(['var stock = 3; var key = "stock"'], ["stock"]) == {}
+
+
+class Settings(Bean):
+    n: int = JsVar("settings.n")
+
+
+@pytest.mark.parametrize(
+    ("code", "n"),
+    [
+        ("new Loader(settings).start(document)", 1),
+        ("settings.n += 1", 2),
+        ("++window.settings.n", 2),
+        ("window['settings']['n'] = 2", 2),
+        ("Object.assign(settings, {n: 2})", 2),
+    ],
+)
+def test_a_delayed_script_counts_if_it_changes_the_variable(code, n):
+    page = f"<script>var settings = {{n: 1}}</script><script type=lazyscript>{code}</script>"
+    assert extract(Settings, page).n == n
