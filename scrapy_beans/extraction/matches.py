@@ -388,14 +388,15 @@ def _searching(pattern: UserRegex, trim: bool, numeric: bool) -> Refiner:
 
 def _parsing(parse: Callable[[Any], Any], context: CompileContext, origin: ValueContext | None) -> Refiner:
     element = context.shape.element
-    wants_floats = origin is ValueContext.JSON and element.type is not Decimal
+    # JSON data is copied, since other rows and fields read it too.
+    is_json, copied = origin is ValueContext.JSON, _exact_copy if element.type is Decimal else plain
     spreads = context.many and element.kind not in (Kind.LIST, Kind.ANY)
     # A tuple or a set may itself be the element, unless the element is plainly something else.
     parts = (list, tuple, set, frozenset) if element.type in (str, int, float, Decimal) else (list,)
 
     def call(value: Any, scope: Scope) -> Any:
         try:
-            result = parse(plain(value) if wants_floats else value)
+            result = parse(copied(value) if is_json else value)
             if spreads and isinstance(result, Iterator):
                 result = list(result)
         except Exception as error:
@@ -407,6 +408,12 @@ def _parsing(parse: Callable[[Any], Any], context: CompileContext, origin: Value
         return None if is_absent(result) else result
 
     return call
+
+
+def _exact_copy(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _exact_copy(value) for key, value in data.items()}
+    return list(map(_exact_copy, data)) if isinstance(data, list) else data
 
 
 def is_absent(value: Any) -> bool:

@@ -1,5 +1,7 @@
 """`AppState` and `JsVar` read the page's data, which is the same for each of its rows."""
 
+from decimal import Decimal
+
 import pytest
 
 from scrapy_beans import AppState, Bean, JsVar, extract_all
@@ -46,3 +48,14 @@ def test_data_is_searched_once_for_all_rows(field, until, kind, path, pattern, m
 
     assert len(extract_all(Row, PAGE.format('{"props": [{"code": "x"}, {"code": "y1"}]}'))) == 3
     assert len(searches) == 1
+
+
+@pytest.mark.parametrize("field", FIELDS)
+@pytest.mark.parametrize("kind", [float, Decimal])
+def test_a_parse_function_that_changes_its_argument_affects_no_other_row_or_field(field, kind):
+    class Row(Bean, each="li"):
+        last: kind = field("$..prices", parse=list.pop)
+        prices: list[kind] = field("$..prices[*]")
+
+    rows = extract_all(Row, PAGE.format('{"props": {"prices": [1.5, 2.5, 3.5]}}'))
+    assert [(type(row.last), row.last, row.prices) for row in rows] == [(kind, 3.5, [1.5, 2.5, 3.5])] * 3
