@@ -8,7 +8,8 @@ from scrapy.http import Response
 
 # Scrapy reads 4,096 characters, of up to four bytes each.
 _SEARCHED_BYTES = 16_384
-_ESCAPED_DIRECTIVE = re.compile(rb"http-equiv[^>]{0,200}&#")
+# The word may be spelled with character references.
+_DIRECTIVE = re.compile(rb"http-equiv[^>]*?(?:refresh|&#)")
 
 
 class QuickMetaRefreshMiddleware(MetaRefreshMiddleware):
@@ -16,8 +17,8 @@ class QuickMetaRefreshMiddleware(MetaRefreshMiddleware):
 
     def process_response(self, request: Request, response: Response) -> Request | Response:  # type: ignore[override]
         start = response.body[:_SEARCHED_BYTES].lower()
-        # The word would not show in UTF-16, or behind character references.
-        if b"refresh" in start or b"\0" in start or _ESCAPED_DIRECTIVE.search(start):
+        # The words would not show in UTF-16.
+        if b"\0" in start or _DIRECTIVE.search(start):
             result: Request | Response = super().process_response(request, response)
             return result
         return response

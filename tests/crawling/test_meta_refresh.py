@@ -22,9 +22,10 @@ REFRESH = '<meta http-equiv="refresh" content="0; url=/next">'
         (f"<title>{'🍵' * 4000}</title>{REFRESH}", "utf-8", "/next"),
         (REFRESH.replace("refresh", "re&#102;resh"), "utf-8", "/next"),
         (f"<!-- {REFRESH} -->", "utf-8", "/"),
+        ("<meta content='0; url=/next'\nHTTP-EQUIV = Refresh>", "utf-8", "/next"),
         ("<h1>Tea</h1>", "utf-8", "/"),
     ],
-    ids=["plain", "case", "utf-16", "late", "escaped", "comment", "none"],
+    ids=["plain", "case", "utf-16", "late", "escaped", "comment", "unquoted", "none"],
 )
 def test_a_refresh_is_followed_wherever_scrapy_would_find_it(page, encoding, url):
     crawler = get_crawler(Spider, {"TWISTED_REACTOR_ENABLED": False})
@@ -33,6 +34,14 @@ def test_a_refresh_is_followed_wherever_scrapy_would_find_it(page, encoding, url
     response = HtmlResponse(request.url, body=page.encode(encoding), encoding=encoding, request=request)
     result = QuickMetaRefreshMiddleware.from_crawler(crawler).process_response(request, response)
     assert result.url == f"https://shop.example{url}"
+
+
+def test_a_page_that_only_has_the_word_is_not_decoded(monkeypatch):
+    monkeypatch.delattr(MetaRefreshMiddleware, "process_response")
+    body = b'<meta http-equiv="X-UA-Compatible" content="IE=edge"><title>Refreshing tea</title>'
+    response = HtmlResponse("https://shop.example/", body=body)
+    middleware = QuickMetaRefreshMiddleware.from_crawler(get_crawler(Spider, {"TWISTED_REACTOR_ENABLED": False}))
+    assert middleware.process_response(Request(response.url), response) is response
 
 
 class Own(MetaRefreshMiddleware):
