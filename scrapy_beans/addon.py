@@ -5,6 +5,7 @@ import logging
 from argparse import Namespace
 from typing import Any, Self
 
+import scrapy
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware
@@ -21,7 +22,7 @@ from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds import EXPORTERS, remote
 from scrapy_beans.monitoring import filtered_links
 from scrapy_beans.pipelines import per_bean
-from scrapy_beans.runtime import shortcuts, unfinished_pages
+from scrapy_beans.runtime import unfinished_pages
 from scrapy_beans.runtime.components import add_component, replace_component
 from scrapy_beans.runtime.dry_run import dry_run_command, is_shell_starting, mark_dry_run
 from scrapy_beans.runtime.state import CrawlState
@@ -42,6 +43,8 @@ HEALTH = "scrapy_beans.monitoring.extension.HealthExtension"
 STORED_COOKIES = "scrapy_beans.scheduling.cookies.StoredCookiesMiddleware"
 START_COOKIES = "scrapy_beans.downloading.cookies.StartCookiesMiddleware"
 STRICT_REFERRER = "scrapy_beans.crawling.referrer.StrictReferrerPolicy"
+# The shortcuts stand in for parts of Scrapy's engine. A later Scrapy may have changed those, so it runs its own.
+LAST_SCRAPY_WITH_SHORTCUTS = (2, 19)
 UNUSED_DUPEFILTER = (
     "DUPEFILTER_CLASS is not used: the frontier finds duplicates itself. "
     "Set REQUEST_FINGERPRINTER_CLASS to change what counts as one."
@@ -140,7 +143,8 @@ class Addon:
         if isinstance(self._crawler.spider, BeanSpider):
             add_component(settings, "EXTENSIONS", "scrapy_beans.crawling.offsite.StrayRedirects", 1)
             add_component(settings, "EXTENSIONS", "scrapy_beans.crawling.lists.ListKeeper", 1)
-            shortcuts.install(self._crawler)
+            if scrapy.version_info[:2] <= LAST_SCRAPY_WITH_SHORTCUTS:
+                load_object("scrapy_beans.runtime.shortcuts.install")(self._crawler)
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", OffsiteMiddleware, KNOWN_HOSTS)
             replace_component(settings, "DOWNLOADER_MIDDLEWARES", MetaRefreshMiddleware, QUICK_META_REFRESH)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", START_COOKIES, 705)

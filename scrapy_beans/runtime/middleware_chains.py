@@ -83,6 +83,8 @@ async def _process_request(
 async def _process_response(
     manager: DownloaderMiddlewareManager, response: Response | Request, request: Request
 ) -> Response | Request:
+    if response is None:
+        raise TypeError("Received None in process_response")
     for method in manager.methods["process_response"]:
         if isinstance(response, Request):
             break

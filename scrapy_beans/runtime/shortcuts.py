@@ -1,6 +1,7 @@
 """Work that Scrapy does for every page, done for less. `tests/runtime/test_shortcuts.py` is the contract.
 
-No shortcut outlives its crawl, and each gives way to a class that the project has chosen.
+No shortcut outlives its crawl, and each gives way to a class that the project has chosen. The add-on imports
+this module only on the versions of Scrapy that it has been compared with.
 """
 
 import asyncio

@@ -103,6 +103,32 @@ def test_middlewares_and_pipelines_see_and_give_the_same(serve, project):
     assert pages["/recovered"]["referer"] == site.url + "/raises"
 
 
+LATER_SCRAPY = """
+import sys
+scrapy.version_info = (2, 99, 0)
+
+class Home(Bean, url="/"):
+    title: str = Text("h1")
+
+class S(BeanSpider):
+    name = "s"
+    beans = [Home]
+    start_urls = [SITE + "/"]
+
+    def closed(self, reason):
+        parts = self.crawler.signals, self.crawler.stats, self.crawler.logformatter
+        loaded = [name for name in sys.modules if name.endswith((".shortcuts", ".middleware_chains"))]
+        json.dump([type(part).__name__ for part in parts] + loaded, open("seen.json", "w"))
+"""
+
+
+def test_a_later_scrapy_runs_its_own_engine(serve, project):
+    project.write(serve(lambda hit: "<h1>Tea</h1>"), LATER_SCRAPY, "")
+    assert [item["title"] for item in project.crawl().items] == ["Tea"]
+    seen = json.loads((project.root / "seen.json").read_text())
+    assert seen == ["SignalManager", "MemoryStatsCollector", "LogFormatter"]
+
+
 def test_a_projects_own_classes_are_kept():
     crawler = Crawler(Spider, {"STATS_CLASS": "own.Stats", "LOG_FORMATTER": "own.Formatter"})
     shortcuts.install(crawler)
