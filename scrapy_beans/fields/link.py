@@ -32,6 +32,9 @@ _PICTURE_URL = re.compile(r"(?!.*(?:\{\{|\$\{|<%)).*(?:/|\.[a-zA-Z]{3})", re.S)
 class UrlField(ElementField):
     attrs: str | Sequence[str]
 
+    def _reads_head(self) -> bool:
+        return self._selects_in_head()
+
     def _url_reader(self, context: CompileContext, refine: Refiner) -> Reader:
         names = names_in("attrs", self.attrs)
         if not names:

@@ -6,10 +6,11 @@ from copy import copy
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from types import CoroutineType
 from typing import Any, Literal, Unpack
 
-from scrapy_beans.beans import Kind
+from scrapy_beans.beans import Kind, fields_of
 from scrapy_beans.beans.field import FieldOptions
 from scrapy_beans.conversion import ValueContext
 from scrapy_beans.conversion.signs import CURRENCY_REGEX
@@ -25,6 +26,10 @@ from scrapy_beans.parsing.html.digits import NumberStyle
 from scrapy_beans.parsing.html.tables import names_footer
 from scrapy_beans.parsing.html.xpath import attribute_of, element_of
 from scrapy_beans.parsing.patterns import UserRegex
+from scrapy_beans.parsing.prefix import PrefixParser, is_in_head
+
+# An element that belongs in the head, chosen only by its own attributes.
+_HEAD_SELECTOR = re.compile(r"(?:(?:html[ >]+)?head[ >]+)?(?:title|meta|link)(?:\[[^\[\]\\]+\])*")
 
 
 class ElementField(BaseField):
@@ -36,6 +41,13 @@ class ElementField(BaseField):
     @property
     def selector(self) -> str:
         return selector_of(self.css or self.xpath)
+
+    def _reads_head(self) -> bool:
+        """Whether the start of a page is likely to have the first match, and all that is read from it."""
+        return False
+
+    def _selects_in_head(self) -> bool:
+        return isinstance(self.css, str) and _HEAD_SELECTOR.fullmatch(self.css) is not None
 
     def _query(self) -> Query | None:
         """None stands for the current element."""
@@ -76,7 +88,27 @@ class ElementField(BaseField):
                 return first_later(value, others(scope), scope.for_later(), refine)
             return value
 
-        return read
+        beside = (each for each in fields_of(context.bean).values() if isinstance(each, ElementField))
+        if not all(each._reads_head() for each in (self, *beside)):
+            return read
+        prefixes = PrefixParser()
+
+        def read_head(scope: Scope) -> Any:
+            head = prefixes.head(scope.page) if scope.node is None else None
+            node = head and find_first(head._document, None)
+            if head is None or node is None or not self._is_settled(node):
+                return read(scope)
+
+            def refine_in_own_tree(match: Any, scope: Scope) -> Any:
+                return refine(match, replace(scope, page=head) if match is node else scope)
+
+            return first(chain([node], others(scope)), scope, refine_in_own_tree)
+
+        return read_head
+
+    def _is_settled(self, node: Any) -> bool:
+        """Whether the rest of the page cannot change what is read from this first match."""
+        return is_in_head(node)
 
 
 def current_element(scope: Scope) -> Any:
@@ -157,6 +189,9 @@ class Text(ElementField):
         self.visible = visible
         self.drop = drop
         self.whitespace = whitespace
+
+    def _reads_head(self) -> bool:
+        return self._selects_in_head() and not self.visible and self.drop is None
 
     def compile(self, context: CompileContext) -> Reader:
         attribute = attribute_of(self.xpath)
@@ -276,6 +311,13 @@ class Attr(ElementField):
         if xpath is not None and css is not None and not names:
             self.css, names = None, (css,)
         self.names = names
+
+    def _reads_head(self) -> bool:
+        return self._selects_in_head() or (self.css == "html" and len(self.names) == 1)
+
+    def _is_settled(self, node: Any) -> bool:
+        # A second <html> tag adds only the attributes that the first lacks.
+        return bool(node.attrs.sget(self.names[0])) if self.css == "html" else super()._is_settled(node)
 
     def compile(self, context: CompileContext) -> Reader:
         names = names_in("names", self.names)

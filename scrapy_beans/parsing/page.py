@@ -75,6 +75,8 @@ class Page:
     """Called when the whole page is parsed."""
     _prefix: Document | None = None
     """The tree of the page's start, if that holds all its `<meta>` and JSON-LD."""
+    _head: Document | None = None
+    """The tree of the page as far as its first `</head>`."""
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from scrapy_beans import Bean, Json, Meta, Page, SchemaOrg, Text, extract
+from scrapy_beans import Attr, Bean, Image, Json, Link, Meta, Page, SchemaOrg, Text, extract
 from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.prefix import PrefixParser
 
@@ -141,3 +141,84 @@ def test_a_prefix_holds_the_same_data_as_the_whole_page():
         return "".join(piece.replace("#", str(rng.randrange(1000))) for piece in pieces)
 
     assert sum(assert_reads_alike(soup(0.3), soup(0.05)) for _ in range(3000)) > 300
+
+
+def bean_of(annotation, field):
+    return type("Summary", (Bean,), {"__annotations__": {"value": annotation | None}, "value": field})
+
+
+def test_a_bean_of_head_fields_is_read_without_the_body():
+    class Summary(Bean):
+        title: str = Text("title")
+        day: date = Attr("meta[name=description]", "content")
+        picture: str = Image('meta[property="og:image"]', "content")
+        address: str = Link("head > link[rel=canonical]")
+        language: str = Attr("html", "lang")
+
+    page = page_of(
+        '<html lang=de><title>Tee</title><meta name=description content="3. Mai 2024"><base href=/de/>'
+        "<meta property=og:image content=t.png><link rel=canonical href=tee></head>"
+    )
+    assert extract(Summary, page) == Summary(
+        title="Tee",
+        day=date(2024, 5, 3),
+        picture="https://shop.example/de/t.png",
+        address="https://shop.example/de/tee",
+        language="de",
+    )
+    assert not is_parsed_whole(page)
+
+
+def test_the_head_is_not_parsed_apart_for_a_bean_that_needs_more():
+    class Product(Bean):
+        title: str = Text("title")
+        heading: str = Text("h1")
+
+    class Shared(Bean):
+        title: str = Text("title")
+        name: str = SchemaOrg("Product", "$.name")
+
+    def tries(bean):
+        pages = [page_of(f"<title>Tea</title></head>{KETTLE}", "<h1>Tea</h1>") for _ in range(20)]
+        assert {extract(bean, page).title for page in pages} == {"Tea"}
+        return sum(page._head is not None for page in pages)
+
+    assert (tries(Product), tries(Shared)) == (0, 8)
+
+
+IN_HEAD = [
+    *("<title>#</title>", "<title> </title>", "<title>#</head>#</title>", "<title>1.#</title>", "<base target=a>"),
+    *("<meta name=a content=#>", "<meta name=a>", "<link rel=a href=#>", "<link rel=a>", "<base href=/#/>"),
+    *("<html lang=de>", "<html lang=en>", "<html lang>", "<html hidden>", "<html style=white-space:pre>"),
+    *("<title>#  #\n#</title>", "<link rel=a href=https://b.example/../é?é>", "<link rel=a href=https:#>"),
+    "<base href=http://c.example/>",
+]
+
+
+def test_the_head_gives_the_same_values_as_the_whole_page():
+    rng = random.Random(22)
+    fields = [
+        (str, lambda: Text("title")),
+        (str, lambda: Text("head > title", re="[1-4].*")),
+        (float, lambda: Text("title", re=r"1\.\d{3}$")),
+        (str, lambda: Attr("meta[name=a]", "content")),
+        (str, lambda: Link("link[rel=a]")),
+        (str, lambda: Attr("html", "lang")),
+    ]
+
+    def soup(share_in_head):
+        pieces = [rng.choice(IN_HEAD if rng.random() < share_in_head else OTHERS) for _ in range(rng.randrange(10))]
+        return "".join(piece.replace("#", str(rng.randrange(1000))) for piece in pieces)
+
+    read_from_head = 0
+    for annotation, field in fields:
+        for _ in range(60):
+            # A new bean has not yet given up on heads.
+            bean = bean_of(annotation, field())
+            for _ in range(8):
+                body = f"<!doctype html>{soup(0.8)}</head><!--{' ' * 10_000}-->{soup(0.5)}".encode()
+                page, whole = (Page(body, "https://shop.example/", encoding="utf-8") for _ in range(2))
+                assert whole._document
+                assert extract(bean, page) == extract(bean, whole), body.replace(b" " * 10_000, b"")
+                read_from_head += not is_parsed_whole(page)
+    assert read_from_head > 400
