@@ -95,7 +95,7 @@ class PrefixParser:
             end = _HEAD_END.search(body, 0, len(body) * 3 // 4)
             page._head = _parse_prefix(page, body, end and end.end())
         start = page._head or page._prefix
-        return start and Head(page, start)
+        return Head(page, start) if start else None
 
     def _body_to_try(self, page: Page) -> bytes | None:
         self._pages += 1
