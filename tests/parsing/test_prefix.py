@@ -222,3 +222,8 @@ def test_the_head_gives_the_same_values_as_the_whole_page():
                 assert extract(bean, page) == extract(bean, whole), body.replace(b" " * 10_000, b"")
                 read_from_head += not is_parsed_whole(page)
     assert read_from_head > 400
+
+
+def test_a_value_in_the_head_is_read_in_a_language_that_is_declared_later():
+    page = page_of("<title>1.234</title></head>", "<html lang=de>")
+    assert extract(bean_of(float, Text("title")), page).value == 1234
