@@ -225,5 +225,5 @@ def test_the_head_gives_the_same_values_as_the_whole_page():
 
 
 def test_a_value_in_the_head_is_read_in_a_language_that_is_declared_later():
-    page = page_of("<title>1.234</title></head>", "<html lang=de>")
+    page = page_of("<html xml:lang=en><title>1.234</title></head>", "<html lang=de>")
     assert extract(bean_of(float, Text("title")), page).value == 1234
