@@ -72,7 +72,7 @@ def test_json_data(value, data):
     assert json_data(value) == data
 
 
-@pytest.mark.parametrize("kind", EXPORTERS)
+@pytest.mark.parametrize("kind", [kind for kind in EXPORTERS if kind in default_settings.FEED_EXPORTERS_BASE])
 @pytest.mark.parametrize("options", [{}, {"indent": 2}, {"fields_to_export": {"b": "B", "z": "Z"}}])
 def test_other_items_export_as_in_stock_scrapy(kind, options):
     items = [{"a": "=1", "b": ["x", "y"], "c": None, "d": Decimal("1E+2")}, {"b": 2, "e": 3}]
