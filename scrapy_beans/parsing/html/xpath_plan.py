@@ -26,17 +26,18 @@ _STEP_UP = re.compile(r"\.\.|(?:parent|-sibling)\s*::")
 _ABSOLUTE = re.compile(r"(?:^|[^\w.\])/*]|[^/:@\[(]\*|[^/:@\[(A-Za-z](?:and|or|div|mod))/")
 # A predicate that asks only for the element's attributes and its position.
 _SHALLOW = re.compile(
-    r"(?:@[\w-]++|' *'|position\(\)|last\(\)|[a-z:-]++\((?!\s*\))|(?<=[\w')])\s+(?:and|or)\s|[\d\s,()=!<>+-])*+"
+    r"(?:@[\w-]++|' *'|position\(\)|last\(\)|[a-z:-]++\((?!\s*\))"
+    r"|(?<=[\w')])\s+(?:and|or)\s|[\d\s,()=!<>+-]|(?!))*+"
 )
 
 # These read one whose predicates are blanked too.
-_PREDICATES = r"(?:\[ *\])*+"
+_PREDICATES = r"(?:\[ *\]|(?!))*+"
 _ANY_STEP = rf"(?:(?:[a-z-]+::|@)?(?:(?:text|node|comment)\(\)|{_NAME}|\*)|\.\.?){_PREDICATES}"
-_PATH = re.compile(rf"\.?(?://?{_ANY_STEP})++")
+_PATH = re.compile(rf"\.?(?://?{_ANY_STEP}|(?!))++")
 # A path or a constant, with the calls and brackets that open before it and close after it.
 _OPERAND = re.compile(
     rf"(?:\s*[a-z:-]*\()*\s*(?:(?P<path>{_PATH.pattern})|{STRING.pattern}|\d+)"
-    rf"(?:\s*\){_PREDICATES}(?://?{_ANY_STEP})*+)*\s*"
+    rf"(?:\s*\){_PREDICATES}(?://?{_ANY_STEP}|(?!))*+)*\s*"
 )
 _ELEMENT_STEP = re.compile(rf"(?:^\.)?(//?)({_NAME}|\*)({_PREDICATES})(?=/|$)")
 _ENDING = re.compile(rf"|/@{_NAME}|//?text\(\)")
