@@ -77,7 +77,8 @@ class RemoteFeeds:
         config = Config.from_settings(crawler.settings)
         for template, options in remote_feeds(crawler.settings):
             # Scrapy logs a feed's URL, and a password with a space in it does not look like one.
-            self._state.known_secrets().add(secrets_in_url(template))
+            # It logs the URL once it is filled in, which turns "%%" into "%".
+            self._state.known_secrets().add([*secrets_in_url(template), *secrets_in_url(template.replace("%%", "%"))])
             _refuse_unsafe(template, options, config)
             _check(template, options, None if options.get("uri_params") else crawler.spider)
         self._state.outputs.append(self)
