@@ -6,12 +6,13 @@ import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import IO, Any, Self
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
 from scrapy.crawler import Crawler
 from scrapy.exporters import BaseItemExporter, JsonItemExporter, JsonLinesItemExporter, XmlItemExporter
+from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.pipelines.data import holds_bean, json_data
@@ -45,6 +46,22 @@ def chosen_data(exporter: BaseItemExporter, item: object) -> dict[str, Any]:
 
 class WholeFileExporter(BaseItemExporter):
     """Writes its whole file in `finish_exporting`, by `write` alone. Nothing can be added to that file afterwards."""
+
+    def __init__(
+        self, file: IO[bytes], *, stats: StatsCollector | None = None, temp_dir: str | None = None, **options: Any
+    ) -> None:
+        super().__init__(**options)
+        self.require_library()
+        self.file = file
+        self.stats = stats
+        self.temp_dir = temp_dir
+        self._chosen = chosen_fields(self)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
+        """A subclass takes `beans`: the types to make columns for, even if no item of theirs arrives."""
+        options.setdefault("temp_dir", crawler.settings["FEED_TEMPDIR"] or None)
+        return cls(file, beans=accepted_beans(crawler, file), stats=crawler.stats, **options)
 
     @classmethod
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Feeds that are one table, whole only once closed: what Parquet and Excel share."""
+"""A feed that is one table, whole only once closed, as a Parquet file is."""
 
 import logging
 import pickle
@@ -7,16 +7,14 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from tempfile import TemporaryFile
-from typing import IO, Any, Self
+from typing import IO, Any
 
 from itemadapter import ItemAdapter
-from scrapy.crawler import Crawler
-from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds.columns import Column, by_name
-from scrapy_beans.feeds.exporters import WholeFileExporter, accepted_beans, chosen_fields
+from scrapy_beans.feeds.exporters import WholeFileExporter
 
 logger = logging.getLogger(__name__)
 
@@ -28,39 +26,18 @@ Row = dict[str, Any]
 
 
 class TableExporter(WholeFileExporter):
-    """Keeps the rows in a temporary file until the feed closes, since the last row may add a column or widen one.
+    """Keeps the rows in a temporary file until the feed closes, since the last row may add a column or widen one."""
 
-    `beans` are the types to make columns for, even if no item of theirs arrives.
-    """
-
-    def __init__(
-        self,
-        file: IO[bytes],
-        *,
-        beans: Iterable[type[Bean]] = (),
-        stats: StatsCollector | None = None,
-        temp_dir: str | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(**options)
-        self.require_library()
-        self.file = file
-        self.stats = stats
-        self.temp_dir = temp_dir
-        self._chosen = chosen_fields(self)
+    def __init__(self, file: IO[bytes], *, beans: Iterable[type[Bean]] = (), **options: Any) -> None:
+        super().__init__(file, **options)
         if len(set(self._chosen.values())) < len(self._chosen):
             raise SettingsError('two of its "fields" have the same title. Give each its own')
         self._table = Column("")
         for bean in beans:
             self._table.declare_item(bean)
         # Closed by `finish_exporting`. It has no name, so a kill leaves nothing behind.
-        self._spool = TemporaryFile(dir=temp_dir)  # noqa: SIM115
+        self._spool = TemporaryFile(dir=self.temp_dir)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
-        temp_dir = crawler.settings["FEED_TEMPDIR"] or None
-        return cls(file, beans=accepted_beans(crawler, file), stats=crawler.stats, temp_dir=temp_dir, **options)
 
     @abstractmethod
     def write_table(self, file: IO[bytes], columns: Mapping[str, Column], rows: Iterator[Row]) -> None:

@@ -6,15 +6,13 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import closing
-from typing import IO, Any, Self
+from typing import IO, Any
 
 from itemadapter import ItemAdapter
-from scrapy.crawler import Crawler
-from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.extras import needing
-from scrapy_beans.feeds.exporters import WholeFileExporter, accepted_beans, chosen_fields
+from scrapy_beans.feeds.exporters import WholeFileExporter
 from scrapy_beans.feeds.xlsx_rows import Caveat, Cell, Spool, SpooledTable, to_cell
 
 logger = logging.getLogger(__name__)
@@ -23,31 +21,13 @@ logger = logging.getLogger(__name__)
 class XlsxExporter(WholeFileExporter):
     """Keeps the rows on disk, and writes the book at the end. Each of `beans` gets a sheet even if it has no item."""
 
-    def __init__(
-        self,
-        file: IO[bytes],
-        *,
-        beans: Iterable[type[Bean]] = (),
-        stats: StatsCollector | None = None,
-        temp_dir: str | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(**options)
-        self.require_library()
-        self._file = file
-        self._stats = stats
-        self._temp_dir = temp_dir
-        self._chosen = chosen_fields(self)
-        self._spool = Spool(temp_dir)
+    def __init__(self, file: IO[bytes], *, beans: Iterable[type[Bean]] = (), **options: Any) -> None:
+        super().__init__(file, **options)
+        self._spool = Spool(self.temp_dir)
         self._tables: dict[tuple[str, str], SpooledTable] = {}
         self._warned: set[tuple[str, object, Caveat]] = set()
         for bean in beans:
             self._table(bean)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
-        options.setdefault("temp_dir", crawler.settings["FEED_TEMPDIR"] or None)
-        return cls(file, beans=accepted_beans(crawler, file), stats=crawler.stats, **options)
 
     @classmethod
     def require_library(cls) -> None:
@@ -69,15 +49,15 @@ class XlsxExporter(WholeFileExporter):
 
         # Most programs read only the first sheet, so it should not be an empty one.
         tables = sorted(self._tables.values(), key=lambda table: not table.length) or [self._table(dict)]
-        with closing(self._spool), tempfile.TemporaryDirectory(prefix="beans-xlsx-", dir=self._temp_dir) as folder:
+        with closing(self._spool), tempfile.TemporaryDirectory(prefix="beans-xlsx-", dir=self.temp_dir) as folder:
             # Writing a ZIP file takes seeks, which a storage may not allow.
             path = os.path.join(folder, "book.xlsx")
             writer = BookWriter(path, folder, self._spool)
             writer.write(tables)
             with open(path, "rb") as book:
-                shutil.copyfileobj(book, self._file)
-        if writer.long_text_count and self._stats is not None:
-            self._stats.inc_value("beans/xlsx/long_texts", writer.long_text_count)
+                shutil.copyfileobj(book, self.file)
+        if writer.long_text_count and self.stats is not None:
+            self.stats.inc_value("beans/xlsx/long_texts", writer.long_text_count)
 
     def _values(self, item: Any) -> dict[Any, Any]:
         chosen = self._chosen
@@ -103,8 +83,8 @@ class XlsxExporter(WholeFileExporter):
         return table
 
     def _report(self, caveat: Caveat, table: SpooledTable, name: object, value: object) -> None:
-        if caveat is Caveat.AS_TEXT and self._stats is not None:
-            self._stats.inc_value("beans/xlsx/values_as_text")
+        if caveat is Caveat.AS_TEXT and self.stats is not None:
+            self.stats.inc_value("beans/xlsx/values_as_text")
         if (table.name, name, caveat) not in self._warned:
             self._warned.add((table.name, name, caveat))
             logger.warning("%s.%s: %s", table.name, name, caveat.value % (value,))
