@@ -25,7 +25,7 @@ from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.drafting.site_job import DraftSpider
 from scrapy_beans.dryrun.alone import open_alone
 from scrapy_beans.errors import BeansError, DeclarationError, FrontierError
-from scrapy_beans.frontier.disk.database import FILE_NAME
+from scrapy_beans.frontier.disk.database import holds_crawl
 from scrapy_beans.rules import read_rules
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.secrets import Secrets
@@ -217,7 +217,7 @@ class Workspace:
 def _has_stored_crawl(settings: BaseSettings) -> bool:
     config = Config.from_settings(settings)
     if config.frontier == "disk" and settings["JOBDIR"]:
-        return Path(settings["JOBDIR"], FILE_NAME).exists()
+        return holds_crawl(Path(settings["JOBDIR"]))
     return config.is_durable
 
 

@@ -1,9 +1,12 @@
 """`scrapy beans console`."""
 
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
+from scrapy_beans.frontier.disk.database import FILE_NAME
 from tests.console.api_client import Client
 from tests.console.test_api import PAGE, SPIDER
 from tests.support.project import wait_for
@@ -35,6 +38,27 @@ def test_a_disk_crawl_is_shown_and_its_failures_run_again(serve, project):
     assert (api.post("retry"), api.get("status")["starts"]) == ({"queued": 1}, 1)
     assert len(project.crawl().items) == 1
     assert (api.get("status")["items"], api.get("failures")["total"]) == (2, 0)
+
+
+@pytest.mark.parametrize("pragma", ["user_version", "journal_mode = WAL"], ids=["no bytes", "no tables"])
+def test_a_frontier_that_is_still_being_made_is_shown_once_it_has_a_crawl(serve, project, pragma):
+    project.write(serve(lambda hit: PAGE), SPIDER, 'JOBDIR = "job"')
+    (project.root / "job").mkdir()
+    with closing(sqlite3.connect(project.root / "job" / FILE_NAME)) as unfinished:
+        unfinished.execute(f"PRAGMA {pragma}")
+    api = Client(project.scrapy("beans", "console"))
+    assert api.get("status")["state"] == "idle"
+    project.crawl()
+    assert [api.get("status")[name] for name in ("state", "items")] == ["stopped", 2]
+
+
+def test_a_damaged_frontier_is_not_taken_for_an_empty_one(serve, project):
+    project.write(serve(lambda hit: PAGE), SPIDER, 'JOBDIR = "job"')
+    (project.root / "job").mkdir()
+    (project.root / "job" / FILE_NAME).write_text("not a database" * 20)
+    run = project.scrapy("beans", "console").wait()
+    assert run.code == 1
+    assert f"{FILE_NAME} is damaged" in run.log
 
 
 def test_starts_reach_a_redis_worker_and_keep_to_its_hosts(serve, project, redis_url):

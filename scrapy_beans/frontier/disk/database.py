@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -97,6 +97,18 @@ PRAGMAS = (
 DAMAGED = "Restore it from a copy, or delete it to crawl from the beginning."
 
 
+def holds_crawl(folder: Path) -> bool:
+    """A file with no tables holds none: its crawl is still making it, or was killed just then.
+
+    One that cannot be read counts as a crawl, so that attaching to it says what is wrong.
+    """
+    with closing(FrontierDatabase(folder, "")) as database:
+        try:
+            return database.connect_to_crawl()
+        except sqlite3.Error:
+            return True
+
+
 class FrontierDatabase:
     """To be used from one thread."""
 
@@ -127,10 +139,14 @@ class FrontierDatabase:
         for version in range(self.value("PRAGMA user_version"), VERSION):
             connection.executescript(f"BEGIN; {MIGRATIONS[version]} PRAGMA user_version = {version + 1}; COMMIT")
 
-    def attach(self) -> None:
+    def connect_to_crawl(self) -> bool:
+        """Whether there is one. The file is never made."""
         if self.path.exists():
             self._connection = sqlite3.connect(self.path, isolation_level=None)
-        if self._connection is None or self._is_empty():
+        return self._connection is not None and not self._is_empty()
+
+    def attach(self) -> None:
+        if not self.connect_to_crawl():
             raise FrontierError(f"No crawl is stored in {self.path.parent}. Set JOBDIR to the folder that it used.")
         self._check_owner()
 
