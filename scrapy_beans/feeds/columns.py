@@ -146,10 +146,10 @@ class Column:
         return next(iter(types)) if len(types) == 1 else None
 
     def declare_item(self, kind: Any, parents: tuple[Any, ...] = ()) -> None:
-        """Add the fields of a bean or another item class."""
+        """Add the fields of a bean or another item class. A dict has none."""
         if kind in parents:
             self._fixed = ColumnType.JSON
-        elif kind not in self._classes:
+        elif kind not in self._classes and not issubclass(kind, dict):
             self._classes.add(kind)
             self._declared.add(ColumnType.STRUCT)
             for name, shape in _shapes(kind).items():
@@ -261,9 +261,13 @@ class Column:
         return data
 
 
+def as_name(key: object) -> str:
+    return _encodable(key if type(key) is str else as_text(key))
+
+
 def by_name(values: Mapping[Any, Any]) -> dict[str, Any]:
     """The mapping with its keys as text."""
-    named = {_encodable(key if type(key) is str else as_text(key)): value for key, value in values.items()}
+    named = {as_name(key): value for key, value in values.items()}
     if len(named) < len(values):
         raise ValueError(f"two of the keys {list(values)!r} are the same as text. Give the dict keys of one type.")
     return named

@@ -13,8 +13,8 @@ from scrapy_beans.config import Config
 from scrapy_beans.errors import BeansError, SettingsError
 from scrapy_beans.feeds.batch import Batch, DocumentBatch, DurableBatch, PendingItems, sync
 from scrapy_beans.feeds.destination import Destination
-from scrapy_beans.feeds.exporters import WholeFileExporter
 from scrapy_beans.feeds.record_file import RecordFile
+from scrapy_beans.feeds.table import WholeFileExporter
 from scrapy_beans.feeds.whole_file import WholeFileBatch, refuse_unsafe_feeds
 from scrapy_beans.runtime.feed_exporter import FeedAdapter, has_failed_batch
 from scrapy_beans.runtime.outputs import FEED_ERROR, FEED_REJECTED, STORAGE_ERROR, Opening

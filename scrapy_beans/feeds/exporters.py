@@ -3,16 +3,14 @@
 import codecs
 import json
 import re
-from abc import abstractmethod
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import IO, Any, Self
+from typing import Any
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
 from scrapy.crawler import Crawler
 from scrapy.exporters import BaseItemExporter, JsonItemExporter, JsonLinesItemExporter, XmlItemExporter
-from scrapy.statscollectors import StatsCollector
 
 from scrapy_beans.beans import Bean
 from scrapy_beans.pipelines.data import holds_bean, json_data
@@ -42,31 +40,6 @@ def chosen_data(exporter: BaseItemExporter, item: object) -> dict[str, Any]:
         return data
     fields = chosen_fields(exporter).items()
     return {title: data.get(name) for name, title in fields if name in data or exporter.export_empty_fields}
-
-
-class WholeFileExporter(BaseItemExporter):
-    """Writes its whole file in `finish_exporting`, by `write` alone. Nothing can be added to that file afterwards."""
-
-    def __init__(
-        self, file: IO[bytes], *, stats: StatsCollector | None = None, temp_dir: str | None = None, **options: Any
-    ) -> None:
-        super().__init__(**options)
-        self.require_library()
-        self.file = file
-        self.stats = stats
-        self.temp_dir = temp_dir
-        self._chosen = chosen_fields(self)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
-        """A subclass takes `beans`: the types to make columns for, even if no item of theirs arrives."""
-        options.setdefault("temp_dir", crawler.settings["FEED_TEMPDIR"] or None)
-        return cls(file, beans=accepted_beans(crawler, file), stats=crawler.stats, **options)
-
-    @classmethod
-    @abstractmethod
-    def require_library(cls) -> None:
-        """Raise `SettingsError` if the writer is not installed. Scrapy imports every exporter, used or not."""
 
 
 _ESCAPE = "scrapy_beans.json_escape"

@@ -2,14 +2,16 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from decimal import Context, Decimal
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
+from scrapy_beans.beans import Bean
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.extras import needing
 from scrapy_beans.feeds.columns import Column, ColumnType, as_text, json_text
-from scrapy_beans.feeds.table import Row, TableExporter
+from scrapy_beans.feeds.table import Table, WholeFileExporter
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +20,8 @@ _PRECISION = 38
 _USUAL_SCALE = 9
 """Whatever the values need, so that the files of different days agree: a reader of several rounds to the first's."""
 _GROUP_BYTES = 32 << 20
+_BATCH_CELLS = 200_000
+"""Short rows can fill a great many cells, if each has other keys."""
 
 
 class ArrowColumn(NamedTuple):
@@ -29,9 +33,18 @@ class ArrowColumn(NamedTuple):
         return value if value is None or self.convert is None else self.convert(value)
 
 
-class ParquetExporter(TableExporter):
-    def __init__(self, file: IO[bytes], *, compression: str = "snappy", **options: Any) -> None:
+class ParquetExporter(WholeFileExporter):
+    """All types of item share one table."""
+
+    def __init__(
+        self, file: IO[bytes], *, beans: Iterable[type[Bean]] = (), compression: str = "snappy", **options: Any
+    ) -> None:
         super().__init__(file, **options)
+        if len(set(self._chosen.values())) < len(self._chosen):
+            raise SettingsError('two of its "fields" have the same title. Give each its own')
+        self._table = Table("", self._spool, self._chosen)
+        for bean in beans:
+            self._table.item.declare_item(bean)
         self._compression = compression
         import pyarrow as pa
         from pyarrow.parquet import write_table
@@ -49,12 +62,18 @@ class ParquetExporter(TableExporter):
         with needing("parquet", "The feed format parquet"):
             import pyarrow.parquet  # noqa: F401
 
-    def write_table(self, file: IO[bytes], columns: Mapping[str, Column], rows: Iterator[Row]) -> None:
+    def export_item(self, item: Any) -> None:
+        self._table.item.declare_item(type(item))
+        column = self._table.item.field
+        self._table.add({name: column(name).add(value) for name, value in self._values(item).items()})
+
+    def write_tables(self, file: IO[bytes]) -> None:
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter
 
         # Readers refuse a file with no column.
-        columns = columns or {"item": Column("item")}
+        titles = self._table.titles or {"item": "item"}
+        columns = {title: self._table.item.field(name) for name, title in titles.items()}
         arrow = {column.name: _arrow_column(column) for column in columns.values()}
         schema = pa.schema([(title, arrow[column.name].type) for title, column in columns.items()])
         long_integers = [
@@ -65,15 +84,18 @@ class ParquetExporter(TableExporter):
         with ParquetWriter(file, schema, compression=self._compression) as writer:
             group: list[Any] = []
             size = 0
-            for chunk in self.chunks(rows):
-                cells = [[column.cell(row.get(name)) for row in chunk] for name, column in arrow.items()]
-                group.append(pa.record_batch(cells, schema=schema))
-                size += group[-1].nbytes
-                if size >= _GROUP_BYTES:
-                    writer.write_table(pa.Table.from_batches(group))
-                    group, size = [], 0
+            for chunk in self._table.chunks():
+                while rows := list(islice(chunk, 1 + _BATCH_CELLS // len(arrow))):
+                    cells = [[column.cell(row.get(name)) for row in rows] for name, column in arrow.items()]
+                    group.append(pa.record_batch(cells, schema=schema))
+                    size += group[-1].nbytes
+                    if size >= _GROUP_BYTES:
+                        writer.write_table(pa.Table.from_batches(group))
+                        group, size = [], 0
             if group:
                 writer.write_table(pa.Table.from_batches(group))
+        for column in columns.values():
+            _warn_of_escapes(column)
 
 
 def _pandas_metadata(titles: list[str]) -> dict[str, str]:
@@ -143,6 +165,17 @@ def _nested(column: Column) -> ArrowColumn:
     return ArrowColumn(
         pa.map_(pa.string(), element.type), lambda values: [(key, element.cell(each)) for key, each in values.items()]
     )
+
+
+def _warn_of_escapes(column: Column) -> None:
+    if column.escaped:
+        logger.warning(
+            "%s: %d of the values had a lone surrogate, which UTF-8 cannot hold. It is written as text, like \\ud83d.",
+            column.name,
+            column.escaped,
+        )
+    for part in column.parts:
+        _warn_of_escapes(part)
 
 
 def _warn_of_text(column: Column, reason: str) -> None:

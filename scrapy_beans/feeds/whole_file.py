@@ -18,8 +18,8 @@ from scrapy_beans.config import Config
 from scrapy_beans.errors import SettingsError
 from scrapy_beans.feeds.batch import Batch, PendingItems
 from scrapy_beans.feeds.destination import Destination, is_special
-from scrapy_beans.feeds.exporters import WholeFileExporter
 from scrapy_beans.feeds.remote import RemoteFeedStorage
+from scrapy_beans.feeds.table import WholeFileExporter
 from scrapy_beans.runtime.feed_exporter import FeedAdapter, without_login
 
 logger = logging.getLogger(__name__)

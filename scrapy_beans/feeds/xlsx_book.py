@@ -3,10 +3,11 @@
 import logging
 import os
 import re
+import traceback
 import zipfile
 from collections.abc import Iterable, Iterator
-from itertools import count, islice
-from typing import Any
+from itertools import chain, count, islice
+from typing import IO, Any
 from xml.sax.saxutils import escape
 
 from xlsxwriter import Workbook
@@ -14,7 +15,8 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_rowcol_to_cell
 from xlsxwriter.worksheet import Worksheet
 
-from scrapy_beans.feeds.xlsx_rows import Cell, Row, Spool, SpooledTable
+from scrapy_beans.feeds.table import Row, Table
+from scrapy_beans.feeds.xlsx_cells import Cell
 
 logger = logging.getLogger(__name__)
 
@@ -82,19 +84,17 @@ class ExactWorksheet(Worksheet):  # type: ignore[misc]
 class BookWriter:
     """`folder` takes the temporary files, and `spool` the texts that are too long for their cells."""
 
-    def __init__(self, path: str, folder: str, spool: Spool) -> None:
+    def __init__(self, file: IO[bytes], folder: str, spool: IO[bytes]) -> None:
         # ZIP64 is used only in a book that is too large without it.
-        self._book = Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        self._book = Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         self._header_format = self._book.add_format({"bold": True, "bottom": 1, "num_format": "@"})
         self._formats: dict[str, Any] = {}
         # Excel keeps this name for itself.
         self._names = {"history"}
-        self._long_texts = SpooledTable(
-            self._new_name("Long texts"), spool, {name: name for name in _LONG_TEXT_COLUMNS}
-        )
+        self._long_texts = Table(self._new_name("Long texts"), spool, {})
         self.long_text_count = 0
 
-    def write(self, tables: Iterable[SpooledTable]) -> None:
+    def write(self, tables: Iterable[Table]) -> None:
         for table in tables:
             self._write_table(table, self._new_name(table.name))
         if self._long_texts.length:
@@ -106,6 +106,8 @@ class BookWriter:
         try:
             self._book.close()
         except FileCreateError as error:
+            # XlsxWriter has left its ZIP file open, and that would be collected after our file has closed.
+            traceback.clear_frames(error.args[0].__traceback__)
             raise error.args[0] from None
         with zipfile.ZipFile(self._book.filename) as book:
             if any(part.extract_version >= _ZIP64_VERSION for part in book.infolist()):
@@ -122,41 +124,44 @@ class BookWriter:
         self._names.add(name.upper().lower())
         return name
 
-    def _write_table(self, table: SpooledTable, name: str) -> None:
+    def _write_table(self, table: Table, name: str) -> None:
         """A table that is too long or too wide for one sheet goes on in others, each with its own header."""
         sheets: list[str] = []
+        fields = list(table.titles.items())
 
         def write_part(number: int, left: int, rows: Iterator[Row]) -> int:
             places = [f"{number}"] if number > 1 else []
             places += [f"columns {left // MAX_COLUMNS + 1}"] if left else []
             sheets.append(self._new_name(name, f" ({', '.join(places)})") if places else name)
-            return self._write_sheet(sheets[-1], table.titles[left : left + MAX_COLUMNS], left, rows)
+            return self._write_sheet(sheets[-1], dict(fields[left : left + MAX_COLUMNS]), left, rows)
 
         lengths: list[int] = []
-        rows = table.rows()
+        rows = chain.from_iterable(table.chunks())
         while not lengths or sum(lengths) < table.length:
             lengths.append(write_part(len(lengths) + 1, 0, islice(rows, MAX_ROWS - 1)))
-        for left in range(MAX_COLUMNS, len(table.titles), MAX_COLUMNS):
-            rows = table.rows()
+        for left in range(MAX_COLUMNS, len(fields), MAX_COLUMNS):
+            rows = chain.from_iterable(table.chunks())
             for number, length in enumerate(lengths, 1):
                 write_part(number, left, islice(rows, length))
         if len(sheets) > 1:
             logger.warning("%s is too large for one sheet of Excel, so it is in these: %s.", name, ", ".join(sheets))
 
-    def _write_sheet(self, name: str, titles: list[str], left: int, rows: Iterator[Row]) -> int:
+    def _write_sheet(self, name: str, titles: dict[str, str], left: int, rows: Iterator[Row]) -> int:
         """Returns how many rows it took. Only a sheet of the first columns stops early, so that the others line up."""
         sheet = self._book.add_worksheet(name, ExactWorksheet)
         try:
+            places = {field: column for column, field in enumerate(titles)}
             # The filter's button covers the end of a title.
-            widths = [len(title) + 2 for title in titles]
-            for column, title in enumerate(titles):
+            widths = [len(title) + 2 for title in titles.values()]
+            for column, title in enumerate(titles.values()):
                 sheet.write_string(0, column, self._fitted(title, name, 0, column), self._header_format)
             line = 0
             for line, row in enumerate(rows, 1):
                 # An item with no values still has its row.
                 sheet.write_blank(line, 0, None, self._format("General"))
-                for index, cell in row.items():
-                    if 0 <= (column := index - left) < len(titles):
+                for field, cell in row.items():
+                    if cell is not None and field in places:
+                        column = places[field]
                         widths[column] = max(widths[column], self._write_cell(sheet, line, column, cell))
                 if not left and sheet.size() > MAX_SHEET_BYTES:
                     break

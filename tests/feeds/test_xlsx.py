@@ -22,7 +22,7 @@ import scrapy
 
 from scrapy_beans import Bean, Json, Nested, Text
 from scrapy_beans.errors import SettingsError
-from scrapy_beans.feeds import xlsx_book
+from scrapy_beans.feeds import table, xlsx_book
 from scrapy_beans.feeds.xlsx import XlsxExporter
 from tests.support.servers import program
 
@@ -152,6 +152,14 @@ def test_a_column_follows_its_annotation_and_text_among_numbers_is_reported(capl
     ]
     assert sheets(export(parts))["Part"][1:] == [("007", "L", "a", 2), ("8", "1", "9", "ask")]
     assert [message.split(",")[0] for message in caplog.messages] == ["Part.price: 'ask' is text"]
+
+
+def test_a_reloaded_bean_keeps_its_sheet_and_has_its_new_types():
+    def part(**hints):
+        return type("Part", (Bean,), {"__annotations__": hints, **dict.fromkeys(hints)})
+
+    items = [part(code=int | str)(code=1), part(size=int, code=int)(size=3, code=2)]
+    assert sheets(export(items)) == {"Part": [("code", "size"), ("1", None), (2, 3)]}
 
 
 def test_what_excel_would_round_is_text_with_one_warning(caplog):
@@ -285,7 +293,8 @@ def test_many_sheets_need_few_open_files():
     assert sheets(file) == {f"Kind{n}": [("n",), (n,)] for n in range(100)}
 
 
-def test_late_keys_get_columns_and_rows_come_back_from_disk_in_order():
+def test_late_keys_get_columns_and_rows_come_back_from_disk_in_order(monkeypatch):
+    monkeypatch.setattr(table, "_CHUNK_BYTES", 100_000)
     items = [{"n": n, "pad": "x" * 200} for n in range(2000)]
     mixed = [each for item in items for each in (item, Box(value=f"{item['n']:0200}"))]
     book = sheets(export([*mixed, {"late": ["a", "b"], 7: OFFER}]))
@@ -332,14 +341,17 @@ def test_a_book_too_large_for_plain_zip_uses_zip64_and_says_so(monkeypatch, capl
     assert "it is a ZIP64 file" in caplog.text
 
 
-def test_a_storage_needs_only_write_and_temporary_files_are_private_and_removed(tmp_path):
-    chunks, modes = [], set()
+def test_a_storage_needs_only_write_and_temporary_files_are_private_and_removed(tmp_path, monkeypatch):
+    chunks, modes, pack = [], set(), zipfile.ZipFile.write
 
     class Pipe:
-        def write(self, data):
-            chunks.append(data)
-            modes.update(path.stat().st_mode & 0o777 for path in tmp_path.iterdir())
+        write = chunks.append
 
+    def look_and_pack(*args):
+        modes.update(path.stat().st_mode & 0o777 for path in tmp_path.iterdir())
+        pack(*args)
+
+    monkeypatch.setattr(zipfile.ZipFile, "write", look_and_pack)
     export([OFFER], Pipe(), temp_dir=str(tmp_path))
     assert sheets(io.BytesIO(b"".join(chunks))) == {"Offer": [("price",), (1.5,)]}
     assert (modes, list(tmp_path.iterdir())) == ({0o700}, [])

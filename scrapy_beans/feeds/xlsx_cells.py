@@ -1,16 +1,10 @@
-"""Values as Excel's cells, and the rows of cells that wait on disk until their book is written."""
+"""Values as Excel's cells."""
 
 import datetime as dt
 import json
-import os
-import pickle
 import sys
-import tempfile
-import weakref
-from collections.abc import Hashable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
-from typing import Any
 
 from scrapy_beans.feeds.columns import Column, as_text
 from scrapy_beans.pipelines.data import json_data
@@ -18,7 +12,6 @@ from scrapy_beans.pipelines.data import json_data
 Numeric = tuple[float, str, int]
 """A number, the format that shows it, and its width in characters. To Excel, dates and times are numbers too."""
 Cell = str | bool | Numeric
-Row = dict[int, Cell]
 
 _DIGITS = 15
 _DECIMAL_PLACES = 20
@@ -28,7 +21,6 @@ _DAY_ZERO = dt.datetime(1899, 12, 30)
 # Excel counts a 29 February 1900, so programs disagree about the days before it.
 _FIRST_DAY = dt.datetime(1900, 3, 1) - _DAY_ZERO
 _LAST_MOMENT = dt.datetime(9999, 12, 31, 23, 59, 59, 999_000) - _DAY_ZERO
-_CHUNK = 2**17
 _json_text = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -99,66 +91,3 @@ def _time(value: dt.date | dt.time | dt.timedelta) -> tuple[Numeric, Caveat | No
         return None
     pattern += (".000" if span.microseconds else "") + zone
     return (days, pattern, max(len(pattern), len(str(value)))), Caveat.MICROSECONDS if is_fine else None
-
-
-class Spool:
-    """One temporary file for all the tables of a book. It has no name, so not even a kill leaves it behind."""
-
-    def __init__(self, folder: str | None) -> None:
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self.close = weakref.finalize(self, self._file.close)
-
-    def put(self, rows: list[bytes]) -> int:
-        offset = self._file.seek(0, os.SEEK_END)
-        pickle.dump(rows, self._file)
-        return offset
-
-    def get(self, offset: int) -> list[bytes]:
-        self._file.seek(offset)
-        rows: list[bytes] = pickle.load(self._file)
-        return rows
-
-
-class SpooledTable:
-    """The rows of one type of item. A column can be added at any time, since the header is written last."""
-
-    def __init__(self, name: str, spool: Spool, titles: Mapping[Any, Any]) -> None:
-        self.name = name
-        self.titles: list[str] = []
-        self.length = 0
-        self.kind: type | None = None
-        self.annotated: Mapping[str, Column] = {}
-        self._spool = spool
-        self._columns: dict[Hashable, int] = {}
-        self._offsets: list[int] = []
-        self._recent: list[bytes] = []
-        self._recent_size = 0
-        for field, title in titles.items():
-            self._add_column(field, title)
-
-    def declare(self, kind: type) -> None:
-        """Type the next rows by this class's annotations."""
-        item = Column("")
-        item.declare_item(kind)
-        self.kind, self.annotated = kind, item.fields
-
-    def _add_column(self, field: Hashable, title: object) -> None:
-        self._columns[field] = len(self.titles)
-        self.titles.append(str(json_data(title)))
-
-    def add(self, cells: Mapping[Any, Cell | None]) -> None:
-        for field in cells:
-            if field not in self._columns:
-                self._add_column(field, field)
-        row = pickle.dumps({self._columns[field]: cell for field, cell in cells.items() if cell is not None})
-        self._recent.append(row)
-        self._recent_size += len(row)
-        self.length += 1
-        if self._recent_size >= _CHUNK:
-            self._offsets.append(self._spool.put(self._recent))
-            self._recent, self._recent_size = [], 0
-
-    def rows(self) -> Iterator[Row]:
-        for offset in self._offsets:
-            yield from map(pickle.loads, self._spool.get(offset))
-        yield from map(pickle.loads, self._recent)
