@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from scrapy_beans.changes.record import BATCH, VERSION, ChangeRecord, Update
@@ -19,8 +19,9 @@ PRAGMA synchronous = NORMAL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS tables (number INTEGER PRIMARY KEY, name TEXT UNIQUE);
 CREATE TABLE IF NOT EXISTS entries (tab INTEGER, id TEXT, entry TEXT, page TEXT, UNIQUE (tab, id));
+CREATE INDEX IF NOT EXISTS in_file_order ON entries (tab) WHERE entry NOT NULL;
 CREATE INDEX IF NOT EXISTS pages ON entries (tab, page) WHERE page != '';
-CREATE TABLE IF NOT EXISTS lines (tab INTEGER, line TEXT);
+CREATE TABLE IF NOT EXISTS lines (tab INTEGER, batch TEXT);
 CREATE TABLE IF NOT EXISTS counts (crawl INTEGER, change TEXT, count INTEGER, PRIMARY KEY (crawl, change));
 PRAGMA user_version = {VERSION};
 COMMIT;
@@ -29,6 +30,10 @@ _STORE = (
     "INSERT INTO entries VALUES (?, ?, ?, ?) "
     "ON CONFLICT (tab, id) DO UPDATE SET entry = excluded.entry, page = excluded.page"
 )
+_STORE_IN_PLACE = "UPDATE entries SET entry = ?3 WHERE tab = ?1 AND id = ?2 AND page = ?4"
+_STORE_MOVED = _STORE + " WHERE page != excluded.page"
+# Only this query has the condition of `in_file_order`, so SQLite cannot choose that index to look for ids.
+_SCAN = "SELECT rowid, id, entry FROM entries WHERE tab = ? AND entry NOT NULL AND rowid > ? ORDER BY rowid LIMIT ?"
 _COUNT = "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (crawl, change) DO UPDATE SET count = count + excluded.count"
 
 
@@ -73,23 +78,27 @@ class DiskRecord(ChangeRecord):
             stored = self._still_stored(tab, [each.id for each in updates])
             made = [each for each in updates if stored.get(each.id) == each.expected]
             many = self._database.executemany
-            many(_STORE, [(tab, each.id, each.entry, each.page) for each in made if each.entry is not None])
+            rows = [(tab, each.id, each.entry, each.page) for each in made if each.entry is not None]
+            # Most items stay on their page. To set it all the same would rewrite its index.
+            if not stored or many(_STORE_IN_PLACE, rows).rowcount < len(rows):
+                many(_STORE_MOVED, rows)
             many("DELETE FROM entries WHERE tab = ? AND id = ?", [(tab, one.id) for one in made if one.entry is None])
             if changes := [each for each in made if each.change]:
-                many("INSERT INTO lines VALUES (?, ?)", [(tab, each.line) for each in changes])
+                lines = [each.line for each in changes]
+                batches = [(tab, "\0".join(lines[start : start + BATCH])) for start in range(0, len(lines), BATCH)]
+                many("INSERT INTO lines VALUES (?, ?)", batches)
                 many(_COUNT, [(crawl, *count) for count in Counter(each.change for each in changes).items()])
         return [each.id for each in updates if stored.get(each.id) != each.expected]
 
     async def scan(self, table: str) -> AsyncIterator[dict[str, str]]:
-        query, after = "SELECT id, entry FROM entries WHERE tab = ? AND id {} ? ORDER BY id LIMIT ?", None
+        after = 0
         while True:
             with self._errors():
-                values = self._number(table), after or "", BATCH
-                entries = dict(self._database.execute(query.format(">=" if after is None else ">"), values))
-            if not entries:
+                rows = self._database.execute(_SCAN, (self._number(table), after, BATCH)).fetchall()
+            if not rows:
                 return
-            after = next(reversed(entries))
-            yield entries
+            after = rows[-1][0]
+            yield {id: entry for _, id, entry in rows}
 
     async def on_pages(self, table: str, pages: Collection[str]) -> dict[str, str]:
         with self._errors():
@@ -99,12 +108,15 @@ class DiskRecord(ChangeRecord):
         with self._errors():
             while not self._take_turn():
                 await asyncio.sleep(0.02)
-            query = "SELECT rowid, line FROM lines WHERE tab = ? ORDER BY rowid LIMIT ?"
-            lines = dict(self._database.execute(query, (self._number(table), BATCH)))
-            self._given = max(lines, default=0)
+            lines: list[str] = []
+            query, self._given = "SELECT rowid, batch FROM lines WHERE tab = ? ORDER BY rowid", 0
+            with closing(self._database.execute(query, (self._number(table),))) as rows:
+                while len(lines) < BATCH and (row := rows.fetchone()):
+                    self._given = row[0]
+                    lines += row[1].split("\0")
             if not lines:
                 self._turn.rollback()
-            return list(lines.values())
+            return lines
 
     async def delivered(self, table: str) -> None:
         with self._transaction(table) as tab:

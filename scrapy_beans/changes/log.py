@@ -1,31 +1,38 @@
 """The file that `BEANS_CHANGES` names, and its lines."""
 
 import datetime as dt
-import json
 import os
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from scrapy.crawler import Crawler
 
-from scrapy_beans.changes.known import KnownItem
+from scrapy_beans.beans import options_of
+from scrapy_beans.changes.known import KnownItem, text_of
 from scrapy_beans.changes.record import Change
 from scrapy_beans.errors import BeansError, SettingsError
 from scrapy_beans.feeds.record_file import RecordFile, RecordLayout
-
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+from scrapy_beans.sinks.sink import Record
 
 
 def line_of(change: Change, known: KnownItem, time: int, before: dict[str, Any] | None = None) -> str:
-    values = {"time": _iso_time(time), "change": change, "bean": known.bean, "key": known.key, "item": known.data}
-    line = _encode(values | {"before": before} if before else values)
-    if line.isascii():
-        return line
-    # UTF-8 has no lone surrogates, and some readers end a line at these three.
-    for separator in "\x85\u2028\u2029":
-        line = line.replace(separator, f"\\u{ord(separator):04x}")
-    return line.encode(errors="backslashreplace").decode()
+    rest = f', "before": {text_of(before)}' if before else ""
+    return _line(change, time, known.bean, known.key, known.data, text_of(known.data) + rest)
+
+
+def line_of_new(record: Record, data: str, time: int) -> str:
+    """`data` is the text of the record's data."""
+    return _line("new", time, record.bean.__name__, options_of(record.bean).key, record.data, data)
+
+
+def _line(change: Change, time: int, bean: str, key_names: Iterable[str], data: dict[str, Any], rest: str) -> str:
+    key = ", ".join([f'"{name}": {text_of(data[name])}' for name in key_names])
+    return (
+        f'{{"time": "{_iso_time(time)}", "change": "{change}", "bean": {text_of(bean)}, '
+        f'"key": {{{key}}}, "item": {rest}}}'
+    )
 
 
 @lru_cache(maxsize=1)

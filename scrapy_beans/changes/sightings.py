@@ -2,10 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from scrapy_beans.beans import options_of
 from scrapy_beans.changes.comparing import Comparison
-from scrapy_beans.changes.known import KnownItem
-from scrapy_beans.changes.log import line_of
+from scrapy_beans.changes.known import KnownItem, is_unchanged, plain_entry, text_of
+from scrapy_beans.changes.log import line_of, line_of_new
 from scrapy_beans.changes.record import Change, Update
 from scrapy_beans.sinks.sink import Record
 
@@ -30,11 +29,12 @@ def judge(seen: Sighting, stored: str | None, crawl: int) -> tuple[Update, dict[
     A site may give one key two sets of values, in any order. That is a change only when it is first met.
     """
     record = seen.record
-    bean, data = record.bean, record.data
-    key = {name: data[name] for name in options_of(bean).key}
-    if stored is None:
-        known = KnownItem(seen.id, "", crawl, seen.page, False, bean.__name__, key, data, seen.time, seen.source)
-        return _update(known, None, "new", {}), None
+    bean, data, text = record.bean, record.data, text_of(record.data)
+    if stored is None or is_unchanged(stored, text, crawl):
+        entry = plain_entry(crawl, seen.page, seen.time, seen.source, text)
+        if stored is None:
+            return Update(seen.id, None, entry, seen.page, "new", line_of_new(record, text, seen.time)), None
+        return Update(seen.id, stored, entry, seen.page), None
 
     known = KnownItem.of(seen.id, stored)
     is_again = known.crawl == crawl
@@ -51,14 +51,14 @@ def judge(seen: Sighting, stored: str | None, crawl: int) -> tuple[Update, dict[
         digest = comparison.digest(data, seen.time)
         if is_elsewhere and digest in known.rivals and not (seen.source and known.rivals[digest] >= RIVAL_TURNS):
             known.rivals[digest] += 1
-            return _update(known, stored), None if seen.source else before
+            return _update(known), None if seen.source else before
         known.rivals.pop(digest, None)
         if is_elsewhere:
             known.rivals[comparison.digest(known.data, known.time)] = 0
     if known.rivals:
         known.rivals = dict.fromkeys(list(known.rivals)[-MOST_RIVALS:], 0)
-    known.key, known.data, known.time, known.source, known.confirmed = key, data, seen.time, seen.source, crawl
-    return _update(known, stored, "changed" if before else None, before), None
+    known.data, known.time, known.source, known.confirmed = data, seen.time, seen.source, crawl
+    return _update(known, "changed" if before else None, before), None
 
 
 def doubt_of(seen: Sighting, before: dict[str, Any]) -> list[Any]:
@@ -72,11 +72,9 @@ def settle(known: KnownItem, doubt: list[Any]) -> Update:
     before = {name: known.data.get(name) for name, value in values.items() if known.data.get(name) != value}
     known.data |= values
     known.rivals = {}
-    return _update(known, known.stored, "changed" if before else None, before)
+    return _update(known, "changed" if before else None, before)
 
 
-def _update(
-    known: KnownItem, stored: str | None, change: Change | None = None, before: dict[str, Any] | None = None
-) -> Update:
+def _update(known: KnownItem, change: Change | None = None, before: dict[str, Any] | None = None) -> Update:
     line = line_of(change, known, known.time, before) if change else ""
-    return Update(known.id, stored, known.entry(), known.page, change, line)
+    return Update(known.id, known.stored, known.entry(), known.page, change, line)

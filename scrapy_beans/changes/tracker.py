@@ -21,7 +21,7 @@ from scrapy_beans import signals
 from scrapy_beans.beans import Bean, exported_names, options_of
 from scrapy_beans.changes.disk import DiskRecord
 from scrapy_beans.changes.gone import GoneItems
-from scrapy_beans.changes.known import KnownItem, page_id
+from scrapy_beans.changes.known import KnownItem, item_id, key_in, page_id
 from scrapy_beans.changes.log import ChangeLog, line_of
 from scrapy_beans.changes.record import BATCH, Change, ChangeRecord, Update
 from scrapy_beans.changes.scope import ITEMS, join_crawl
@@ -40,7 +40,6 @@ from scrapy_beans.sinks.sink import Record
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
-_encode = json.JSONEncoder().encode
 _KEY_ADVICE = 'Name the field that identifies an item, as in key="sku" (in a rule file, `key: sku`).'
 
 
@@ -106,7 +105,7 @@ class ChangeTracker:
     def id_of(self, item: Bean) -> str | None:
         """The id that the item has in the record, or would have. None if it has no key."""
         record = record_of(item, type(item).__name__)
-        return None if record.key is None or keyless_reason(record) else _id_of(record)
+        return None if record.key is None or keyless_reason(record) else item_id(record)
 
     async def retire(self, items: Sequence[KnownItem]) -> None:
         """Delete the items from the sinks, and then from the record, so that a kill between the two forgets nothing.
@@ -129,7 +128,7 @@ class ChangeTracker:
             keys: defaultdict[type[Bean], dict[str, dict[str, Any]]] = defaultdict(dict)
             for each in gone.values():
                 if each.id not in kept and each.bean in beans:
-                    keys[beans[each.bean]][_key_in(each.id)] = each.key
+                    keys[beans[each.bean]][key_in(each.id)] = each.key
             for bean, of_bean in keys.items():
                 for delete in deleters:
                     await delete(bean, of_bean)
@@ -200,7 +199,8 @@ class ChangeTracker:
                 record = replace(record, data=dict.fromkeys(exported_names(bean)) | record.data)
             self._beans[name] = bean
             self._waiting.append((item, record, getattr(response, "request", None), time.time()))
-            if len(self._waiting) >= BATCH:
+            # To wait costs a task, so only the item that fills the batch does, unless the record falls behind.
+            if len(self._waiting) == BATCH or len(self._waiting) >= 2 * BATCH:
                 return self._make_room()
         return None
 
@@ -238,7 +238,7 @@ class ChangeTracker:
             pages = {request: page_id(request) if request else "" for request in {each[2] for each in waiting}}
             for item, record, request, when in waiting:
                 page = pages[request]
-                id = _id_of(record)
+                id = item_id(record)
                 turn = met[id] = met.get(id, 0) + 1
                 source = self._source(id, page, request) if self._is_endless else ""
                 turns[turn][id] = Sighting(id, item, with_broken_fields(record, broken), page, source, int(when))
@@ -362,17 +362,6 @@ class ChangeTracker:
                 extra={"spider": self._crawler.spider},
             )
             self._state.stop(STORAGE_ERROR, f"the changes could not be tracked ({self._fault.rstrip('.')})")
-
-
-def _id_of(record: Record) -> str:
-    """It is ASCII after the names, since a key may hold any character."""
-    return f"{record.name} {','.join(options_of(record.bean).key)} {_encode(record.key)}"
-
-
-def _key_in(id: str) -> str:
-    """The `Record.key` that the id was made from."""
-    key: str = json.loads(id[id.index(' "') :])
-    return key
 
 
 def _build_record(crawler: Crawler, config: Config) -> ChangeRecord:

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from scrapy_beans import Ajax, Bean, Custom, Header, StoredFile, Text
+from scrapy_beans.changes.known import KnownItem, item_id
 from scrapy_beans.changes.sightings import Sighting, judge
 from scrapy_beans.sinks.records import record_of
 
@@ -35,7 +36,8 @@ class Entry:
     def see(self, day, source="", **values):
         """The line that is logged, if one is."""
         item = Thing(**values)
-        seen = Sighting("id", item, record_of(item, "Thing"), "page", source, int((NOON + day * DAY).timestamp()))
+        record = record_of(item, "Thing")
+        seen = Sighting(item_id(record), item, record, "page", source, int((NOON + day * DAY).timestamp()))
         update, _ = judge(seen, self.stored, 1 if source else day + 1)
         self.stored = update.entry
         return json.loads(update.line.encode()) if update.change else None
@@ -116,6 +118,22 @@ def test_in_a_loop_an_old_value_is_logged_once_the_newer_one_has_stopped_coming(
     entry.see(0, "page 1", value="a")
     entry.see(1, "page 2", value="b")
     assert [line["before"] for day in range(2, 9) if (line := entry.see(day, "page 1", value="a"))] == [{"value": "b"}]
+
+
+@pytest.mark.parametrize("value", ["a", "é\ud800", ', {}, {"sku": "k"}]', {"a": {}, "b": [{}, {"sku": "k"}]}])
+@pytest.mark.parametrize("source", ["", "page 1"])
+def test_an_unchanged_item_gets_the_entry_that_a_full_comparison_gives(value, source):
+    item = Thing(value=value)
+    record = record_of(item, "Thing")
+    first, _ = judge(Sighting(item_id(record), item, record, "old", source, 1), None, 1)
+    respelled = json.dumps(json.loads(first.entry), separators=(",", ":"))
+    again = Sighting(item_id(record), item, record, "new", source, 2)
+    for crawl in (0, 1, 2, 10):
+        quick, full = (judge(again, stored, crawl)[0] for stored in (first.entry, respelled))
+        assert quick._replace(expected=None) == full._replace(expected=None)
+        known = KnownItem.of(quick.id, quick.entry)
+        assert (known.crawl, known.page, known.elsewhere, known.time) == (max(crawl, 1), "new", crawl == 1, 2)
+        assert (known.bean, known.key, known.data["value"], quick.change) == ("Thing", {"sku": "k"}, value, None)
 
 
 def test_any_text_makes_one_line_of_utf8():
