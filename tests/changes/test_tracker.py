@@ -232,11 +232,17 @@ def test_several_workers_log_each_change_once(shop, project, redis_server):
     crawl(project, **settings)
     redis_server.client.delete(*redis_server.client.keys("s:beans:*"))
     shop.prices = dict.fromkeys(shop.prices, "2")
-    both_run = threading.Event()
-    shop.on_hit = lambda hit: both_run.wait(30)
+    both_run, asked = threading.Event(), []
+
+    def hold_until_both_ask(hit):
+        if hit.path != "/list":
+            asked.append(hit)
+            if len(asked) > settings["CONCURRENT_REQUESTS"]:
+                both_run.set()
+            both_run.wait(60)
+
+    shop.on_hit = hold_until_both_ask
     runs = [project.start(BEANS_CHANGES="changes.jsonl", **settings) for _ in range(2)]
-    wait_for(lambda: all("Spider opened" in run.log for run in runs))
-    both_run.set()
     assert [run.wait().stat("beans/changes/changed") for run in runs] == [40, 40]
     assert all(run.items for run in runs)
     assert Counter(line["change"] for line in lines(project)) == {"new": 40, "changed": 40}
