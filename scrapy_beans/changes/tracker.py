@@ -161,10 +161,7 @@ class ChangeTracker:
         except Exception as error:
             self._fail(error)
             return
-        if self._state.attempts.page_counter:
-            self._state.item_watcher = self._item_scraped
-        else:
-            self._crawler.signals.connect(self._item_scraped, scrapy_signals.item_scraped)
+        self._crawler.signals.connect(self._item_scraped, scrapy_signals.item_scraped)
         self._crawler.signals.connect(self._idle, scrapy_signals.spider_idle)
         self._ticking = asyncio.create_task(self._tick())
 

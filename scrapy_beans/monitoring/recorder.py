@@ -1,7 +1,7 @@
 """Turning what happens to each request into counts."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -190,13 +190,7 @@ class Recorder:
         counts[f"code/{name}/failed"] = counts.get(f"code/{name}/failed", 0) + 1
         self._run_counts.tally.example(name, request.url, without_secrets_of(request, repr(error)))
 
-    def _item_scraped(self, item: Any, response: Any) -> Awaitable[None] | None:
-        watcher = self._state.item_watcher
-        room = watcher(item, response) if watcher else None
-        self._check_key(item, response)
-        return room
-
-    def _check_key(self, item: Any, response: Any) -> None:
+    def _item_scraped(self, item: Any, response: Any) -> None:
         bean = item if isinstance(item, Bean) else current_bean.get()
         if bean is None or not options_of(type(bean)).key:
             return

@@ -87,8 +87,6 @@ class CrawlState:
         """With `BEANS_CHANGES`, how many items of the whole crawl are "new", "changed" and "gone" so far."""
         self.baseline_key: Callable[[], str] = lambda: ""
         """Gives a digest of the arguments and of the starts so far, in a crawl that has beans."""
-        self.item_watcher: Callable[[Any, object], Awaitable[None] | None] | None = None
-        """The health check passes it each scraped item and its response. A receiver would cost a task for each."""
         self.link_watcher: LinkWatcher | None = None
         """With `BEANS_CHANGES`, what notes the pages that the crawl is led to."""
         self.rereading: Rereading | None = None
