@@ -11,6 +11,7 @@ from zlib import crc32
 import pytest
 
 from tests.changes.test_gone import DOWN, WITHOUT_A0, A, B, Watch, links, product, shop_source
+from tests.changes.test_tracker import wait_a_lease
 from tests.support.project import wait_for
 from tests.support.site import Reply
 
@@ -53,6 +54,7 @@ def test_a_revalidating_crawl_that_is_killed_deletes_just_what_is_gone(watch, fr
         url = request.getfixturevalue("redis_server").url
         flags = {"BEANS_FRONTIER": "redis", "REDIS_URL": url, "BEANS_LEASE_SECONDS": 2}
     watch.begin(BEANS_SINKS=SINK, BEANS_REVALIDATE=True, **flags)
+    wait_a_lease(flags)
     reached, release = threading.Event(), threading.Event()
 
     def held(hit):
