@@ -277,12 +277,19 @@ def test_a_server_that_cannot_rename_over_a_file_still_gets_the_new_one(project,
 
 
 def test_a_rename_that_silently_does_nothing_is_noticed(tmp_path):
-    """WebHDFS answers so when the target exists."""
     driver, target = driver_for("local", "FEEDS"), tmp_path / "a"
     driver.rename = lambda fs, old, new: fs.exists(new) or fs.mv(old, new)
     target.write_text("old")
     Connection(driver, {}).write(str(target), BytesIO(b"new"))
     assert (names(tmp_path), target.read_text()) == (["a"], "new")
+
+
+def test_a_webdav_servers_error_is_not_taken_for_the_feeds_earlier_items(project, site, start):
+    server = start(WebdavServer)
+    server.refuses = lambda environ: environ["REQUEST_METHOD"] == "GET"
+    (server.files / "a.jsonl").write_text('{"n": 0}\n')
+    failed = launch(project.write(site, SHOP), "-o", f"{server.url}/a.jsonl").wait()
+    assert (failed.code, "507" in failed.log, numbers(server.files / "a.jsonl")) == (1, True, [0]), failed.log
 
 
 def test_webdav_takes_its_server_and_login_from_fsspecs_configuration(project, site, start):

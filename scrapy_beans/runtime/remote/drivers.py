@@ -128,7 +128,13 @@ class WebhdfsDriver(Driver):
         fs = super().connect(options)
         # The driver has no option for this, and would wait for ever.
         fs.session.request = partial(fs.session.request, timeout=options.get("timeout", TIMEOUT))
+        # It reads from a data node with `get`, and would take the text of an error for the file's content.
+        fs.session.get = partial(fs.session.get, hooks={"response": lambda reply, **_: reply.raise_for_status()})
         return fs
+
+    def rename(self, fs: Any, old: str, new: str) -> None:
+        """The driver's own `mv` replaces no file."""
+        fs._call("RENAME", "put", old, destination=new, renameoptions="OVERWRITE")
 
 
 _DRIVERS: dict[str, type[Driver]] = {

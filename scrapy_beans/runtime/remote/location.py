@@ -128,7 +128,7 @@ class Connection:
         except Exception:
             if self.size(path) is None or self.size(scratch) is None:
                 raise
-            # Some servers, such as HDFS, rename nothing over a file.
+            # Some servers rename nothing over a file.
             previous = f"{scratch}.previous"
             self._rename(path, previous)
             try:
