@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +20,7 @@ from scrapy_beans.runtime.blocking import CallThread, backoff
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.secrets import Passwords
+from scrapy_beans.sinks.merging import parts_of
 from scrapy_beans.sinks.records import outline
 from scrapy_beans.sinks.sink import Claim, Record, Sink
 from scrapy_beans.sinks.specs import Spec
@@ -212,6 +214,8 @@ class RetryingWriter:
         self._opened_for = dict(beans)
 
     def _write(self, batch: Sequence[Record], refused: dict[int, str], *, is_gone: bool) -> None:
+        if merged := {name: bean for name, bean in self._opened_for.items() if bean not in parts_of(bean)}:
+            batch = [replace(each, bean=merged[each.name]) if each.name in merged else each for each in batch]
         beans = self._opened_for | {record.name: record.bean for record in batch}
         if beans != self._opened_for:
             try:

@@ -15,10 +15,13 @@ from scrapy_beans.extras import needing
 from scrapy_beans.rules.sinks import COMMON
 from scrapy_beans.runtime.outputs import sink_entries
 from scrapy_beans.secrets import Passwords, refuse_raw_password
+from scrapy_beans.sinks.merging import merged_bean
 from scrapy_beans.sinks.records import snake_case
 from scrapy_beans.sinks.sink import Sink
 
 logger = logging.getLogger(__name__)
+
+_RENAME = 'Rename one, or give it another name in the option "names".'
 
 # The class, the extra that it needs, and its schemes. A scheme may go on with "+" and a driver or a transport.
 SINKS = [
@@ -71,21 +74,34 @@ class Spec:
         return self.names.get(bean.__name__) or snake_case(bean.__name__)
 
     def beans_by_name(self, beans: Iterable[type[Bean]]) -> dict[str, type[Bean]]:
-        """The beans that it takes, by the name of their table."""
-        named: dict[str, type[Bean]] = {}
-        for bean in filter(self.takes, beans):
-            name = self.name_of(bean)
-            if (other := named.setdefault(name, bean)) is not bean:
-                advice = 'Rename one, or give it another name in the option "names".'
-                if self.options.get("merge") is True:
-                    advice += (
-                        " To merge their fields, make them one bean: list both URLs, and make the fields optional."
-                    )
-                raise SettingsError(
-                    f"BEANS_SINKS, {self.label}: {_path(other)} and {_path(bean)} would both be stored as {name!r}. "
-                    + advice
-                )
-        return named
+        """The beans that it takes, by the name of their table. With `merge`, one may stand for several."""
+        named: dict[str, list[type[Bean]]] = {}
+        for bean in dict.fromkeys(filter(self.takes, beans)):
+            named.setdefault(self.name_of(bean), []).append(bean)
+        return {name: self._merged(parts) if parts[1:] else parts[0] for name, parts in named.items()}
+
+    def clash(self, one: type[Bean], other: type[Bean], advice: str = _RENAME) -> str:
+        both = f"{_path(one)} and {_path(other)}"
+        return f"BEANS_SINKS, {self.label}: {both} would both be stored as {self.name_of(other)!r}. {advice}"
+
+    def _merged(self, parts: list[type[Bean]]) -> type[Bean]:
+        # The first lends its name, and only a bean that is in `names` may share a table.
+        parts = sorted(parts, key=lambda bean: bean.__name__ not in self.names)
+        if parts[0].__name__ not in self.names or "merge" not in self.sink.options:
+            advice = _RENAME
+        elif self.options.get("merge") is not True:
+            advice = f'{_RENAME} If they are parts of one record, add "merge": True.'
+        elif self.delete_gone:
+            advice = (
+                'With "delete_gone", one that is gone would take the fields of the other with it. Take that out, or '
+                "make them one bean: list both URLs, and make the fields optional."
+            )
+        else:
+            try:
+                return merged_bean(*parts)
+            except SettingsError as error:
+                advice = str(error)
+        raise SettingsError(self.clash(parts[0], parts[-1], advice))
 
     def refuse_unknown_beans(self, beans: Iterable[type[Bean]]) -> None:
         known = sorted(bean.__name__ for bean in beans)

@@ -10,11 +10,12 @@ from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.errors import BeansError, SettingsError
+from scrapy_beans.errors import BeansError
 from scrapy_beans.runtime.outputs import SINK_ERROR, SINK_REJECTED, STORAGE_ERROR
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.backlog import Backlog, PendingRecord
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
+from scrapy_beans.sinks.merging import parts_of
 from scrapy_beans.sinks.records import keyless_reason, record_of, with_broken_fields
 from scrapy_beans.sinks.retrying import Outage, RetryingWriter
 from scrapy_beans.sinks.sink import Record
@@ -51,7 +52,9 @@ class SinkWriter:
         self._retrying.open(self._owners)
 
     def accept_beans(self, beans: Iterable[type[Bean]]) -> None:
-        self._retrying.accept_beans(self._spec.beans_by_name(beans))
+        named = self._spec.beans_by_name(beans)
+        self._retrying.accept_beans(named)
+        self._owners |= {name: bean for name, bean in named.items() if bean not in parts_of(bean)}
 
     def add(self, item: Any, bean: type[Bean], original: Bean | None, *, is_repeatable: bool) -> None:
         if not self._spec.takes(bean):
@@ -108,7 +111,8 @@ class SinkWriter:
             )
         if counts["undelivered"]:
             logger.error("%d items never reached the sink %s. They are in %s.", counts["undelivered"], label, path)
-        for name in sorted((self._spec.beans or set()) - {bean.__name__ for bean in self._owners.values()}):
+        met = {part.__name__ for bean in self._owners.values() for part in parts_of(bean)}
+        for name in sorted((self._spec.beans or set()) - met):
             logger.warning('The sink %s has %r in "beans", but no item was such a bean.', label, name)
 
     def _queue(self, pending: PendingRecord) -> None:
@@ -117,14 +121,11 @@ class SinkWriter:
 
     def _name_for(self, bean: type[Bean]) -> tuple[str, str | None]:
         """The name that the bean is stored under, and the problem if another bean has that name already."""
-        name, problem = self._spec.name_of(bean), None
+        name = self._spec.name_of(bean)
         owner = self._owners.setdefault(name, bean)
         # A class with the same path is the same bean, reloaded.
-        if (owner.__module__, owner.__qualname__) != (bean.__module__, bean.__qualname__):
-            try:
-                self._spec.beans_by_name([owner, bean])
-            except SettingsError as error:
-                problem = str(error)
+        paths = {(part.__module__, part.__qualname__) for part in parts_of(owner)}
+        problem = None if (bean.__module__, bean.__qualname__) in paths else self._spec.clash(owner, bean)
         self._names[bean] = name, problem
         return name, problem
 

@@ -41,7 +41,7 @@ def stock(serve, project):
 
     def answer(hit):
         if hit.path == "/list":
-            return "".join(f'<a href="/p/{sku}">x</a>' for sku in skus)
+            return "".join(f'<li><a href="/p/{sku}">x</a></li>' for sku in skus)
         return "<b>1.50</b>" if hit.path[3:] in skus else None
 
     project.site = serve(answer)
@@ -86,9 +86,20 @@ def test_merge_needs_a_key(stock, project):
     assert "Traceback" not in run.log
 
 
-def test_two_beans_for_one_merged_table_are_told_to_be_one(stock, project):
-    run = project.crawl(RUN, BEANS_SINKS=sinks(delete_gone=False, merge=True, names={"Label": "product"}))
-    assert (run.code, project.site.hits, "make them one bean" in run.log) == (1, [], True)
+def test_a_list_row_and_a_detail_page_fill_one_row(stock, project):
+    row = """
+class Label(Bean, url="/list", each="li", key="sku"):
+    sku: str = Attr("a", "href", re="k[0-9]")
+    tags: list[str] = Text("a")
+S.beans = [Listing, Product, Label]
+"""
+    project.write(project.site, SOURCE + row)
+    options = {"merge": True, "names": {"Label": "product"}, "beans": ["Label", "Product"], "children": ["Label.tags"]}
+    for _ in range(2):
+        run = project.crawl(RUN, BEANS_SINKS=sinks(delete_gone=False, **options))
+        assert (run.code, "no item was such a bean" in run.log) == (0, False), run.log
+        joined = "select sku, price, value from product join product_tags on _parent = _key order by sku"
+        assert sql(project, joined) == [(sku, "1.50", "x") for sku in SKUS]
 
 
 def test_a_deletion_waits_for_the_writes_before_it(stock, project):

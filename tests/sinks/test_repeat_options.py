@@ -12,6 +12,7 @@ from importlib import import_module
 import pytest
 
 from scrapy_beans import Bean
+from scrapy_beans.errors import SettingsError
 from scrapy_beans.pipelines.data import json_data
 from scrapy_beans.sinks.records import record_of
 from scrapy_beans.sinks.retrying import Outage, SinkAdapter
@@ -282,6 +283,47 @@ def test_merge_keeps_a_field_that_the_later_item_lacks(table):
     products = table("lacking", Product, merge=True)
     products.write({"sku": "a", "title": "Mug", "added": "x"}, {"sku": "a", "stock": 1})
     assert products.filled() == [{"sku": "a", "title": "Mug", "added": "x", "stock": 1}]
+
+
+class Row(Bean, key="sku"):
+    sku: str = ""
+    title: str = ""
+    price: Decimal = Decimal(0)
+
+
+class Recount(Bean, key="sku"):
+    sku: str = ""
+    stock: str = ""
+
+
+@only(*TARGETS)
+def test_two_beans_fill_one_record_in_either_order(target):
+    names = {"Row": "parts", "Product": "parts"}
+    (spec,) = read_specs({target.url: target.options | {"merge": True, "names": names}})
+    beans = spec.beans_by_name([Row, Product])
+    row, page = {"title": "Mug", "price": Decimal("1.25")}, {"stock": 2, "seen": SEEN, "maker": Maker(name="Ash")}
+    with closing(SinkAdapter(spec, "s")) as adapter:
+        adapter.open(beans)
+        items = [Row(sku="a", **row), Product(sku="a", **page), Product(sku="b", **page), Row(sku="b", **row)]
+        refused = {}
+        adapter.write([replace(record_of(item, "parts"), bean=beans["parts"]) for item in items], refused)
+    stored = {each["sku"]: {name: each[name] for name in row | page} for each in target.read("parts")}
+    assert (refused, stored) == ({}, dict.fromkeys("ab", json_data(row | page)))
+
+
+@pytest.mark.parametrize(
+    ("other", "options", "advice"),
+    [
+        (Row, {"merge": False}, 'add "merge": True'),
+        (Row, {"delete_gone": True}, "would take the fields of the other with it"),
+        (Note, {}, "give them the same `key`"),
+        (Recount, {}, "give the field 'stock' one type"),
+    ],
+)
+def test_beans_that_cannot_share_a_record_are_told_why(other, options, advice):
+    (spec,) = read_specs({"sqlite://": {"merge": True, "names": {other: "product"}} | options})
+    with pytest.raises(SettingsError, match=advice):
+        spec.beans_by_name([Product, other])
 
 
 @only(*SQL)

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from scrapy_beans.beans import Bean, exported_names
 from scrapy_beans.errors import Rejected, SettingsError
+from scrapy_beans.sinks.merging import parts_of
 from scrapy_beans.sinks.sink import Record, Sink
 from scrapy_beans.sinks.sql.databases import Database, database_at
 from scrapy_beans.sinks.sql.table import LAYOUTS, SqlTable, read_layouts
@@ -184,7 +185,9 @@ class SqlSink(Sink):
         children: dict[str, list[str]] = {name: [] for name in beans}
         for each in sorted(set(map(str, asked))):
             owner, _, field = each.rpartition(".")
-            names = [name for name, bean in beans.items() if owner in (name, bean.__name__)]
+            names = [
+                name for name, bean in beans.items() if owner in (name, *(part.__name__ for part in parts_of(bean)))
+            ]
             if not names:
                 _report_stray(each, beans)
             for name in names:
