@@ -3,20 +3,33 @@
 A crawl notes every page that it is led to, and how each ended (`gone_pages.py`). At its end, each page that was not
 read in full keeps the items that were last seen on it. If it has rows or links, any item may have moved to it, so it
 keeps those too. An obstacle of a lasting kind, such as a dead link, keeps only the items that were last seen before
-it arose: the others were found in spite of it. A listing that has lost all that it had is believed when a second crawl
-finds it so. What nothing keeps is gone.
+it arose: the others were found in spite of it. A listing that says that it is empty, or a list that ends sooner, is
+believed when a second crawl finds it so. What nothing keeps is gone.
 """
 
 import asyncio
 import json
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from scrapy.crawler import Crawler
 
 from scrapy_beans.beans import Bean
-from scrapy_beans.changes.gone_pages import LEFT_OUT, READ, REDIRECTED, Note, PageNotes, Reach, State
+from scrapy_beans.changes.gone_pages import (
+    HAD_ITEMS,
+    HOLE,
+    HUB,
+    LEFT_OUT,
+    READ,
+    REDIRECTED,
+    REPLY,
+    Note,
+    PageNotes,
+    Reach,
+    State,
+    spellings,
+)
 from scrapy_beans.changes.known import KnownItem
 from scrapy_beans.changes.record import ChangeRecord, Update
 from scrapy_beans.config import Config
@@ -30,6 +43,8 @@ SECONDS_TO_RESUME = 30 * 24 * 3600
 """For how long the notes of a crawl that was abandoned are kept."""
 _TABLES_OF_A_CRAWL = ("asked", "ended", "dropped", "given", "kept", "dead")
 _ANY_BEAN = ""
+_DOUBTED = "doubted "
+"""Before a key among the obstacles: the next crawl is to look beyond this end of a list."""
 
 
 class Tracker(Protocol):
@@ -67,6 +82,8 @@ class GoneItems:
         """Called once the tracker's record and crawl are known."""
         if self._state.opening is Opening.FRESH:
             await self._tracker.record.put(CRAWLS, {str(self._tracker.crawl): json.dumps([time.time(), None])})
+        async for batch in self._tracker.record.scan(_obstacles_table(self._tracker)):
+            self._notes.doubted_ends |= {name.removeprefix(_DOUBTED) for name in batch if name.startswith(_DOUBTED)}
 
     async def flush(self) -> None:
         """Called after the tracker has stored the items seen so far, and before their pages are acknowledged."""
@@ -169,7 +186,9 @@ class _Search:
 
     def __init__(self, tracker: Tracker, starts: str | None) -> None:
         self._tracker, self._record, self._crawl, self._starts = tracker, tracker.record, tracker.crawl, starts
-        self._obstacles = f"gone/obstacles/{tracker.table}"
+        self._obstacles = _obstacles_table(tracker)
+        self._rewritten = f"gone/rewritten/{tracker.table}"
+        """The rows whose keys code has rewritten in any crawl, as `PageNotes.given` has them."""
         self._searched = f"gone/searched/{tracker.table}"
         self._first_crawl = tracker.crawl
         self._newest: dict[str, tuple[int, str]] = {}
@@ -185,6 +204,8 @@ class _Search:
             await self._weigh_pages(batch)
         async for batch in record.scan(self._own("given")):
             await self._weigh_given(batch)
+        async for batch in record.scan(self._own("dropped")):
+            self._obstruct_rewritten((await record.read(self._rewritten, batch.keys())).values())
         async for batch in record.scan(self._obstacles):
             lifted = [Update(kind, old, None) for kind, old in batch.items() if self._is_lifted(kind, old)]
             if lifted:
@@ -217,10 +238,13 @@ class _Search:
         recorded = await self._record.read(self._tracker.table, given.keys())
         if strays := {id: bean for id, bean in given.items() if id not in recorded}:
             dropped = await self._record.read(self._own("dropped"), {*strays, *(LEFT_OUT + b for b in strays.values())})
-            for bean in {bean for id, bean in strays.items() if id not in dropped and LEFT_OUT + bean in dropped}:
-                self._obstruct(
-                    [bean], self._crawl, f"`when` or `clean` left out a {bean}, whose key is rewritten later"
-                )
+            if rewritten := {id: bean for id, bean in strays.items() if id not in dropped}:
+                await self._record.put(self._rewritten, rewritten)
+                self._obstruct_rewritten(bean for bean in rewritten.values() if LEFT_OUT + bean in dropped)
+
+    def _obstruct_rewritten(self, beans: Iterable[str]) -> None:
+        for bean in set(beans):
+            self._obstruct([bean], self._crawl, f"`when` or `clean` left out a {bean}, whose key is rewritten later")
 
     async def _weigh_pages(self, asked: Mapping[str, str]) -> None:
         keys = {name.partition(" ")[0] for name in asked}
@@ -243,8 +267,31 @@ class _Search:
                 note = end._replace(url=note.url, reach=reach)
             pages[key, page] = note
         if pages:
-            emptied = await self._weigh_emptied(pages)
+            pages = await self._with_holes(pages)
+            emptied = await self._weigh_emptied(pages) | await self._plain_hubs(pages)
             await self._weigh_unread([(page, note) for (key, page), note in pages.items() if key not in emptied])
+
+    async def _with_holes(self, pages: dict[tuple[str, str], Note]) -> dict[tuple[str, str], Note]:
+        """A page that seems to end its list has failed, if a later page has rows. Links may have led to that."""
+        ends = {key for (key, _), note in pages.items() if note.state is State.END}
+        if not ends:
+            return pages
+        listings = await self._record.read(_listings_table(self._tracker), ends)
+        following = {key: json.loads(stored)[2] for key, stored in listings.items()}
+        later = await self._record.read(_listings_table(self._tracker), set(following.values()))
+        ended = await self._record.read(self._own("ended"), [*later, *(key + HOLE for key in ends)])
+        holes = {key for key in ends if key + HOLE in ended or ended.get(following.get(key, "")) == READ}
+        await self._meet([_DOUBTED + key for key in holes])
+        why = "is missing from the middle of its list"
+        return {
+            at: Note(State.SKIPPED, why, note.url, note.reach) if at[0] in holes else note for at, note in pages.items()
+        }
+
+    async def _plain_hubs(self, pages: Mapping[tuple[str, str], Note]) -> set[str]:
+        """The keys of the listings that have never had more than links to listings. So has an error page's menu."""
+        hubs = {key for (key, _), note in pages.items() if note.kind == HUB}
+        had = await self._record.read(_listings_table(self._tracker), [key + HAD_ITEMS for key in hubs]) if hubs else {}
+        return {key for key in hubs if key + HAD_ITEMS not in had}
 
     async def _weigh_emptied(self, pages: Mapping[tuple[str, str], Note]) -> set[str]:
         """Weigh the listings that used to have something on them. Return the keys of those that are truly empty."""
@@ -258,14 +305,21 @@ class _Search:
         for (key, page), note in pages.items():
             if key not in listings:
                 continue
-            frame, links = json.loads(listings[key])
+            frame, links, following = json.loads(listings[key])
             is_confirmed = first[names[key]] < self._crawl
             if note.state is not State.END:
                 if is_confirmed and frame and note.frame == frame:
                     emptied.add(key)
-            elif not is_confirmed and not await self._has_moved(page, links):
-                text = f"{note.url} now ends its list, which the next crawl must confirm"
-                self._obstruct([_ANY_BEAN, *note.reach.rows], self._crawl, text)
+                continue
+            behind, table = [_ANY_BEAN, *note.reach.rows], _listings_table(self._tracker)
+            was_last = not await self._record.read(table, [following])
+            if note.kind == REPLY and not was_last:
+                self._obstruct(behind, first[names[key]], f"{note.url} ends a list that used to have later pages")
+            elif not is_confirmed and not (was_last and await self._has_moved(page, links)):
+                await self._meet([_DOUBTED + key])
+                self._obstruct(behind, self._crawl, f"{note.url} now ends its list, which the next crawl must confirm")
+            else:
+                await self._record.write(table, [Update(key, listings[key], None)], self._crawl)
         return emptied
 
     async def _has_moved(self, page: str, links: Sequence[str]) -> bool:
@@ -329,7 +383,8 @@ class _Search:
         record, pages = self._record, {item.page for item in unseen}
         kept = await record.read(self._own("kept"), pages | {f"{item.page} {item.bean}" for item in unseen})
         dead = await record.read(self._own("dead"), pages)
-        dropped = await record.read(self._own("dropped"), [item.id for item in unseen])
+        spelled = {item.id: spellings(item.bean, item.key)[0] for item in unseen}
+        dropped = await record.read(self._own("dropped"), {*spelled, *spelled.values()})
         crawls = {str(item.crawl) for item in unseen}
         searched = await record.read(self._searched, crawls)
         starts = await record.read(_starts_table(self._tracker), crawls)
@@ -340,7 +395,7 @@ class _Search:
             return text if item.crawl < since or str(item.crawl) not in searched else None
 
         def reason(item: KnownItem) -> str | None:
-            if item.id in dropped:
+            if item.id in dropped or spelled[item.id] in dropped:
                 return "a pipeline, `when` or `clean` left it out"
             if why := kept.get(item.page) or kept.get(f"{item.page} {item.bean}"):
                 return why
@@ -372,6 +427,10 @@ def _table(crawl: int, name: str) -> str:
 
 def _listings_table(tracker: Tracker) -> str:
     return f"gone/listings/{tracker.table}"
+
+
+def _obstacles_table(tracker: Tracker) -> str:
+    return f"gone/obstacles/{tracker.table}"
 
 
 def _starts_table(tracker: Tracker) -> str:

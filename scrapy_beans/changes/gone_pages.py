@@ -22,10 +22,11 @@ from scrapy.utils.datatypes import LocalCache
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean, options_of
 from scrapy_beans.changes.known import page_id
+from scrapy_beans.crawling.lists import request_beyond
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import FoundLink, Outcome
 from scrapy_beans.extraction.bean_reader import leads_on, nested_readers
-from scrapy_beans.extraction.paging import Turn
+from scrapy_beans.extraction.paging import MAX_FAILURES_IN_A_ROW, Turn
 from scrapy_beans.routing import view_of
 from scrapy_beans.runtime.attempts import Attempt
 from scrapy_beans.runtime.interruption import leased_page
@@ -39,9 +40,19 @@ REDIRECTED = ">"
 LEFT_OUT = "left out "
 """Before a bean's name in `dropped`: some of its rows are there by the keys that they had on their pages."""
 
+HAD_ITEMS = " items"
+"""After a key in `listings`: the page has linked to pages with items."""
+
+HOLE = " hole"
+"""After a key in `ended`: the page seemed to end its list, but a later one had rows."""
+
+HUB, REPLY = "hub", "reply"
+"""Kinds of `Note`: a listing that links only to listings, and the end of an `Ajax` list."""
+
 _RECENT_LINKS = 10_000
 _LAYOUT = re.compile(rb'<[a-zA-Z][a-zA-Z0-9]*|"\w+"\s*:')
 _NUMBER = re.compile("[0-9]+")
+_WORD = re.compile(r"[^\W_]+")
 _HEADINGS = re.compile(rb"<(title|h1)\b[^<>]*>((?:[^<]|<(?!/\1)){0,300})", re.IGNORECASE)
 
 
@@ -106,6 +117,10 @@ class _Reading:
     gave: list[str] = field(default_factory=list)
     """The names of the readers that gave an item."""
     has_content: bool = False
+    has_item_links: bool = False
+    has_zero_total: bool = False
+    following: str = ""
+    """The key of the request for the next page of its list."""
     end: Turn | None = None
     offered: dict[int, Request] = field(default_factory=dict)
     links: list[str] = field(default_factory=list)
@@ -131,11 +146,13 @@ class PageNotes:
         self.ended: dict[str, str] = {}
         """By request key."""
         self.dropped: dict[str, str] = {}
-        """Its keys are the ids of the items that a pipeline, `when=` or `clean` left out."""
+        """Its keys are the ids of the items that a pipeline, `when=` or `clean` left out, and their `spellings`."""
         self.given: dict[str, str] = {}
         """The bean of each row that `when=` or `clean` let through, by the id that it had on its page."""
         self.listings: dict[str, str] = {}
-        """By request key, the frame and the `links` of each listing that had something on it."""
+        """By request key, the frame, `links` and `following` of each listing that had something on it."""
+        self.doubted_ends: set[str] = set()
+        """The keys of the pages at which the last crawl found a list to end too early."""
         self.dead: dict[str, tuple[str, Reach]] = {}
         """In an endless crawl, by request key: the `page_id` of each page that answered 404 or 410, and its beans."""
         self._recent: LocalCache[object, bool] = LocalCache(_RECENT_LINKS)
@@ -159,6 +176,9 @@ class PageNotes:
                 reading.has_content = True
                 if self.key_of and page.meta.get(meta.PAGING, {}).get("may_end"):
                     reading.links.append(self.key_of(request).hex())
+                reading.has_item_links = reading.has_item_links or any(self._reach_of_page(request)[1:])
+            elif self.key_of:
+                reading.following = self.key_of(request).hex()
             request.meta[meta.OFFER] = number = next(self._numbers)
             reading.offered[number] = request
         else:
@@ -264,6 +284,7 @@ class PageNotes:
             reading.gave.append(bean.__name__)
         left_out = outcome.discarded or outcome.left_out.get(bean.__name__)
         reading.has_content |= bool(outcome.links or outcome.unfollowed or left_out or (options.emit and outcome.beans))
+        reading.has_item_links |= bool(left_out) or any(link.left_by == "when" for link in outcome.unfollowed)
         is_accounted_for = self._note_filtered(bean, outcome)
         if left_out and is_accounted_for:
             reading.gave.append(bean.__name__)
@@ -280,27 +301,28 @@ class PageNotes:
         """Return whether all that the page left out are rows whose ids are now noted."""
         name, unknown = bean.__name__, outcome.discarded + outcome.left_out.get(bean.__name__, 0)
         for row in outcome.filtered_rows if options_of(bean).emit else ():
-            if row.bean is not bean or (item_id := self._id_of_key(bean, row.read_key())) is None:
+            key = row.read_key() if row.bean is bean else None
+            if key is None or (item_id := self._id_of_key(bean, key)) is None:
                 continue
             if row.is_left_out:
-                self.dropped[item_id] = self.dropped[LEFT_OUT + name] = ""
+                self.dropped |= dict.fromkeys([item_id, LEFT_OUT + name, *spellings(name, key)], "")
                 unknown -= 1
             else:
                 self.given[item_id] = name
         return not (unknown or (outcome.discarded and _has_links(bean)))
 
-    def _id_of_key(self, bean: type[Bean], key: dict[str, Any] | None) -> str | None:
-        if key is not None:
-            stand_in = object.__new__(bean)
-            vars(stand_in).update({each.name: None for each in fields(stand_in)} | key)
-            # A user's serializer may not take None.
-            with suppress(Exception):
-                return self._id_of(stand_in)
+    def _id_of_key(self, bean: type[Bean], key: dict[str, Any]) -> str | None:
+        stand_in = object.__new__(bean)
+        vars(stand_in).update({each.name: None for each in fields(stand_in)} | key)
+        # A user's serializer may not take None.
+        with suppress(Exception):
+            return self._id_of(stand_in)
         return None
 
     def _list_turned(self, turn: Turn, request: Request) -> None:
         if (reading := self._reading(request)) is None:
             return
+        reading.has_zero_total |= turn.total == 0
         if turn.stopped:
             reading.doubt(State.SKIPPED, f"may not be the end of its list, since {turn.stopped}")
         elif turn.total is not None and turn.position.rows < turn.total:
@@ -309,18 +331,34 @@ class PageNotes:
             reading.doubt(State.FAILED, "has a list with a page that failed")
         elif turn.next is None and "." not in turn.name and request.meta.get(meta.PAGING, {}).get("may_end"):
             reading.end = turn
+            if self.key_of and turn.is_past_end and not (turn.position.has_all or turn.is_repeat):
+                self._look_beyond(request, request.meta.get(meta.STANDS_FOR) or self.key_of(request).hex(), turn)
         elif "." in turn.name and self.key_of and turn.name in _leading_fields(self._beans_of(request)):
             self._note_reply(turn, f"{self.key_of(request).hex()} {turn.name} {turn.position.first.url}")
 
     def _note_reply(self, turn: Turn, list_id: str) -> None:
         """An `Ajax` list of links may end too early as well. Its replies are known by their places in it."""
         number = turn.position.pages + turn.is_past_end
-        key = blake2b(f"{list_id} {number}".encode(), digest_size=16).hexdigest()
+        key, following = (blake2b(f"{list_id} {n}".encode(), digest_size=16).hexdigest() for n in (number, number + 1))
         if not turn.is_past_end:
             # Which links it gave is not known, so it names itself, and is never found to have moved.
-            self.listings[key] = json.dumps(["", [key]])
+            self.listings[key] = json.dumps(["", [key], following])
         elif not (turn.position.has_all or turn.is_repeat):
-            self.asked[f"{key} {key}"] = json.dumps(Note(State.END, url=_shown(turn.url)))
+            self.asked[f"{key} {key}"] = json.dumps(Note(State.END, url=_shown(turn.url), kind=REPLY))
+
+    def _look_beyond(self, request: Request, key: str, end: Turn) -> None:
+        """Ask for the page after a doubtful end. If that has rows, the list goes on, and the end was a broken page."""
+        ends = [*request.meta[meta.PAGING].get("ends", ()), key]
+        pages, rows = end.position.pages, end.position.rows
+        if ends[0] in self.doubted_ends:
+            is_doubtful = len(ends) <= MAX_FAILURES_IN_A_ROW
+        else:
+            # Most lists end with a page that is shorter than the others.
+            is_doubtful = len(ends) == 1 and pages > 1 and rows % pages == 0
+        if is_doubtful and (following := request_beyond(self._crawler, end.name, request)):
+            following.meta[meta.PAGING]["ends"] = ends
+            self._ask(following, None, "was skipped")
+            self._crawler.engine.crawl(following)
 
     def _list_cut_short(self, request: Request) -> None:
         if reading := self._reading(request):
@@ -359,10 +397,15 @@ class PageNotes:
             reach = self._reach_of_page(request)
             if reach.rows or (reach.leads_on and not reach.singles) or meta.PAGING in request.meta:
                 frame = _frame(attempt.response)
-                if note.state:
+                if reading.has_content and (not note.state or note.kind == HUB):
+                    self.listings[first] = json.dumps([frame, reading.links, reading.following])
+                # An error page in the site's own layout has the same headings as an empty listing.
+                elif note.state and (reading.has_zero_total or not frame.startswith("page")):
                     note = note._replace(frame=frame)
-                elif reading.has_content:
-                    self.listings[first] = json.dumps([frame, reading.links])
+                if reading.has_item_links:
+                    self.listings[first + HAD_ITEMS] = ""
+            if reading.has_content and (ends := request.meta.get(meta.PAGING, {}).get("ends")):
+                self.ended[ends[0] + HOLE] = ""
         self.ended[key] = text = json.dumps(note) if note.state else READ
         if meta.CHAIN not in request.meta:
             self.ended[first] = text
@@ -383,10 +426,14 @@ class PageNotes:
         elif reading.has_content or (request.callback and not beans):
             if silent := [name for name in (*reach.rows, *reach.singles) if name not in reading.gave]:
                 reading.doubt(State.WITHHELD, f"gave no {silent[0]}", " ".join(silent))
+            elif reading.readers and not (any(reach[1:]) or reading.has_item_links or reading.has_zero_total):
+                reading.doubt(State.BARREN, "no longer links to any item", HUB)
         elif meta.VISITED not in request.meta and not reading.readers:
             reading.doubt(State.SKIPPED, "was not read")
         elif not (end := reading.end):
             reading.doubt(State.BARREN, "gave no item and no link")
+        elif "ends" in request.meta[meta.PAGING]:
+            reading.doubt(State.WITHHELD, "is past the end of its list")
         elif not (end.position.has_all or end.is_repeat):
             why = "may be a block page, since its list used to end with another kind of page"
             reading.doubt(State.END, why, f"end {end.name} {_look(response)}")
@@ -401,6 +448,14 @@ class PageNotes:
             return Note(State.BARREN, "was redirected")
         singles = self._reach_of(beans).singles
         return Note(State.WITHHELD, "was redirected", kind=" ".join([*singles, note.kind])) if singles else note
+
+
+def spellings(bean: str, key: dict[str, Any]) -> list[str]:
+    """What code is likely to make of a key: its letters and digits, whole and then with words cut off either end."""
+    words = _WORD.findall(" ".join(str(key[name]) for name in sorted(key)).casefold())
+    cuts = range(1, min(len(words), 8))
+    parts = [words, *(words[cut:] for cut in cuts), *(words[:-cut] for cut in cuts)]
+    return [f"~{bean} {''.join(part)}" for part in parts]
 
 
 def _loses_links_or_rows(bean: type[Bean], outcome: Outcome) -> bool:
@@ -444,13 +499,15 @@ def _look(response: Response) -> str:
 
 
 def _frame(response: Response) -> str:
-    """What a listing keeps when it becomes empty, and a block page has not: its headings, or its top JSON keys."""
+    """What a listing keeps when it becomes empty, and most block pages have not: its headings, or its top JSON keys."""
     body = response.body.lstrip()
     if body.startswith(b"["):
         return "array"
     if body.startswith(b"{"):
         with suppress(ValueError, RecursionError):
-            return f"object {crc32(json.dumps(sorted(json.loads(body))).encode())}"
+            data = json.loads(body)
+            has_error = data.get("error") or data.get("errors") or data.get("success") is False
+            return "" if has_error else f"object {crc32(json.dumps(sorted(data)).encode())}"
     headings = b" ".join(text for _, text in _HEADINGS.findall(body)).translate(None, b"0123456789").split()
     return f"page {crc32(b' '.join(headings))}" if headings else ""
 

@@ -110,6 +110,22 @@ def follow_turn(
     return following
 
 
+def request_beyond(crawler: Crawler, name: str, request: Request) -> Request | None:
+    """For the page after the one at which the counted list `name` has ended, if the crawl may ask for it."""
+    registry = registry_for(crawler, request)
+    assert isinstance(registry, BeanRegistry)
+    bean = next(route.bean for route in registry.routes_of(request) if route.bean.__name__ == name)
+    paging, position = plan_of(bean).paging, position_of(bean, request)
+    if not (paging and position and (to := paging.beyond(position))):
+        return None
+    with suppress(ValueError):
+        following = _next_request(crawler, registry, bean, to, request, list_params(request))
+        following.meta["depth"] = depth = request.meta.get("depth", 0) + 1
+        if not (_obstacle(crawler, following) or 0 < crawler.settings.getint("DEPTH_LIMIT") < depth):
+            return following
+    return None
+
+
 def announce(crawler: Crawler, turn: Turn, request: Request) -> None:
     # A page that is read again for its links was announced at its first reading.
     if meta.LINKS_ONLY not in request.meta:

@@ -228,6 +228,16 @@ class Paging:
     def past_end(self, position: Position) -> Turn:
         return self._turn(position, position, is_past_end=True)
 
+    def beyond(self, position: Position) -> Position | None:
+        """The place after a page that seemed to be past the end, had it been as long as the others."""
+        page = replace(self._blank(position), rows=max(position.rows // position.pages, 1))
+        try:
+            request = self._checked(self.pager.next_request(page), page)
+        except Exception:
+            # A user's pager may need a value from the page.
+            return None
+        return replace(position, request=request) if request else None
+
     def declined(self, position: Position, option: str) -> Turn:
         """Take in a later page that `only_if` or `exclude` rules out. A counted list has to end at some such page."""
         is_expected = self.pager.counts_pages or position.has_all

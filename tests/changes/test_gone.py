@@ -380,14 +380,102 @@ def test_a_list_that_answers_404_sooner_is_believed_if_its_rows_moved_up_or_it_d
 
 
 @pytest.mark.parametrize("kind", ["rows", "links"])
-def test_a_category_that_stays_empty_loses_its_items_and_one_that_stays_blocked_does_not(watch, kind):
-    show = rows if kind == "rows" else links
-    watch.pages |= {"/c/a": show(*A), "/c/b": "<h1>Kettles (3)</h1>" + show(*B)}
-    watch.begin(ROWS.format(options="") if kind == "rows" else None, BEANS_BROKEN_RATE=0.9)
-    assert watch.crawl({"/c/b": "<h1>Kettles (0)</h1>None left"}) == []
-    assert watch.crawl({"/c/b": BLOCKED}) == []
-    assert watch.crawl({"/c/b": "<h1>Kettles (0)</h1>None left"}) == []
+def test_a_category_loses_all_its_items_only_if_its_total_stays_zero(watch, kind):
+    show, total = rows if kind == "rows" else links, "total=Text('h2', default=None)"
+    watch.pages |= {"/c/a": show(*A), "/c/b": "<h1>Kettles</h1><h2>3</h2>" + show(*B)}
+    watch.begin(ROWS.format(options=total) if kind == "rows" else shop_source(total), BEANS_BROKEN_RATE=0.9)
+    assert watch.crawl({"/c/b": "<h1>Kettles</h1>Something went wrong"}) == []
+    assert watch.crawl() == []
+    assert watch.crawl({"/c/b": "<h1>Kettles</h1><h2>0</h2>None left"}) == []
     assert watch.crawl() == B
+
+
+def test_an_error_page_that_has_the_menu_keeps_the_items_of_its_category(watch):
+    watch.begin()
+    assert watch.crawl({"/c/b": "Something went wrong" + links("/c/all", "/c/a")}) == []
+    assert "/c/b no longer links to any item" in watch.run.log
+    assert watch.crawl(WITHOUT_A0 | {"/c/all": links("/c/a", "/c/b", "/c/hub"), "/c/hub": links("/c/a")}) == ["a0"]
+
+
+def test_an_empty_json_list_is_believed_unless_it_states_an_error(lists):
+    def reply(skus, error=None):
+        return json.dumps({"error": error, "rows": [{"sku": sku, "price": 1} for sku in skus]})
+
+    source = ROWS.format(options="").replace('"li"', '"$.rows[*]"').replace('Text("b"', 'Json("$.sku"')
+    lists.pages = {"/c/a": reply(A), "/c/b": reply(B)}
+    lists.begin(source.replace('Text("i"', 'Json("$.price"'), BEANS_BROKEN_RATE=0.9)
+    assert lists.crawl({"/c/b": reply([], "timeout")}) == []
+    assert lists.crawl() == []
+    assert lists.crawl({"/c/b": reply([])}) == []
+    assert lists.crawl() == B
+
+
+def in_pairs(skus, show=rows, place=lambda n: f"page={n + 1}"):
+    pages = enumerate(skus[first : first + 2] for first in range(0, 16, 2))
+    return {"/c/a" + f"?{place(n)}" * (n > 0): show(*page) if page else None for n, page in pages}
+
+
+@pytest.mark.parametrize("kind", ["rows", "links", "offset"])
+def test_a_list_with_broken_pages_in_its_middle_is_read_beyond_them(watch, kind):
+    show = links if kind == "links" else rows
+    pager, place = ("Offset('skip')", lambda n: f"skip={2 * n}") if kind == "offset" else ("PageNumber('page')", None)
+    shape = {"show": show} | ({"place": place} if place else {})
+    others = [f"b{n}" for n in range(12)]
+    watch.pages |= in_pairs(A, **shape) | {"/c/b": show(*others)} | {f"/p/{sku}": product(sku) for sku in others}
+    source = shop_source(f"next={pager}") if kind == "links" else ROWS.format(options=f"next={pager}")
+    watch.begin(source, BEANS_BROKEN_RATE=0.9, **({"JOBDIR": "job"} if kind == "links" else {}))
+    assert watch.crawl(dict.fromkeys(list(in_pairs(A, **shape))[1:3])) == []
+    for _ in range(2):
+        assert watch.crawl() == []
+        assert "4 items were not seen" in watch.run.log
+    assert watch.crawl(in_pairs(A[:2], **shape)) == []
+    assert watch.crawl() == A[2:]
+    watch.site.hits.clear()
+    assert (watch.crawl(), sum(hit.path == "/c/a" for hit in watch.site.hits)) == ([], 2)
+
+
+def test_a_list_that_has_grown_is_read_beyond_a_new_page_that_is_broken(lists):
+    lists.pages |= in_pairs(A[6:])
+    lists.begin(ROWS.format(options="next=PageNumber('page')"))
+    assert lists.crawl(in_pairs(A[2:]) | {"/c/a?page=3": None}) == []
+    assert "2 items were not seen" in lists.run.log and "page=3 is missing from the middle" in lists.run.log
+
+
+def test_a_broken_page_is_no_end_if_links_lead_to_the_later_pages(watch):
+    watch.pages |= in_pairs(A, links) | {"/c/all": links("/c/a", "/c/a?page=4", "/c/b")}
+    watch.begin(shop_source("next=PageNumber('page')"))
+    assert watch.crawl({"/c/a?page=3": None}) == []
+    assert watch.crawl() == []
+    assert "page=3 is missing from the middle" in watch.run.log
+
+
+def test_rows_that_moved_up_from_a_broken_page_say_nothing_of_the_later_pages(lists):
+    lists.pages |= in_pairs(A) | {"/c/b": rows(*(f"b{n}" for n in range(12)))}
+    lists.begin(ROWS.format(options="next=PageNumber('page')"), BEANS_BROKEN_RATE=0.9)
+    assert lists.crawl(in_pairs(A[2:]) | {"/c/a?page=2": None}) == []
+
+
+def test_an_ajax_list_of_links_that_used_to_have_later_pages_keeps_their_items(watch):
+    field = 'Ajax("/api/{name}", Link("a", follow=True), next=PageNumber("page"))'
+    watch.pages |= {url.replace("/c/", "/api/"): page for url, page in in_pairs(A, links).items()}
+    source = shop_source(starts='start_urls = [SITE + "/c/a"]')
+    watch.begin(source.replace('Link("a", follow=True, )', f"{field}\n    name: str = Param()"), BEANS_BROKEN_RATE=0.9)
+    assert watch.crawl({"/api/a?page=4": None}) == []
+    assert watch.crawl() == []
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "before", "after"),
+    [("self.sku.replace('old', 'z')", "old1", "old1"), ("self.sku.split()[0].lower()", "z1", "Z1 (sold)")],
+    ids=["as it was before", "spelled anew"],
+)
+def test_a_row_is_kept_if_code_rewrites_only_the_key_that_is_left_out(lists, rewrite, before, after):
+    source = DROP_DEAR + ROWS.format(options="when='@.price < 5'")
+    lists.pages["/c/b"] = rows(*B, before)
+    lists.begin(source.replace("class S(", CLEAN.format(f"self.sku = {rewrite}")))
+    assert "z1" in lists.logged("new")
+    assert lists.crawl({"/c/b": rows(*B) + rows(after, price=9)}) == []
+    assert lists.crawl({"/c/b": rows(*B) + rows("other", price=9)}) == ["z1"]
 
 
 def test_rows_pushed_past_the_depth_limit_are_kept(lists):
