@@ -24,7 +24,7 @@ class Update(NamedTuple):
     """What `on_pages` finds it by from now on."""
     change: Change | None = None
     line: str = ""
-    """With `change`: the line for the log."""
+    """With `change`: the line for the log. It is JSON, so it holds no NUL."""
 
 
 class ChangeRecord(ABC):
