@@ -105,14 +105,16 @@ def _is_same(typed: Any, new: Any, old: Any, now: int, then: int) -> bool:
     if isinstance(new, list) and isinstance(old, list) and isinstance(typed, list | tuple | set | frozenset):
         if len(typed) == len(new) == len(old):
             if isinstance(typed, set | frozenset):
-                return all(any(_is_same(one, json_data(one), each, now, then) for each in old) for one in typed)
+                return json_data(typed) == new and all(
+                    any(_is_same(one, json_data(one), each, now, then) for each in old) for one in typed
+                )
             return all(_is_same(*each, now, then) for each in zip(typed, new, old, strict=True))
         return False
     with suppress(ArithmeticError, TypeError, ValueError):
         if isinstance(typed, Decimal | int | float) and not isinstance(typed, bool):
-            return Decimal(str(typed)) == Decimal(str(old))
+            return Decimal(str(new)) == Decimal(str(old))
         if isinstance(typed, dt.date | dt.time):
-            return typed == type(typed).fromisoformat(old)
+            return type(typed).fromisoformat(new) == type(typed).fromisoformat(old)
     return False
 
 

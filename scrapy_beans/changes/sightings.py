@@ -1,5 +1,6 @@
 """What one more sight of an item does to its entry in the record."""
 
+import json
 from typing import Any, NamedTuple
 
 from scrapy_beans.changes.comparing import Comparison
@@ -16,6 +17,7 @@ RIVAL_TURNS = 2
 class Sighting(NamedTuple):
     id: str
     item: Any
+    """The item or its fields. It gives only the types, since what it holds may be changed after `record` is made."""
     record: Record
     page: str
     source: str
@@ -29,14 +31,15 @@ def judge(seen: Sighting, stored: str | None, crawl: int) -> tuple[Update, dict[
     A site may give one key two sets of values, in any order. That is a change only when it is first met.
     """
     record = seen.record
-    bean, data, text = record.bean, record.data, text_of(record.data)
+    bean, text = record.bean, text_of(record.data)
     if stored is None or is_unchanged(stored, text, crawl):
         entry = plain_entry(crawl, seen.page, seen.time, seen.source, text)
         if stored is None:
             return Update(seen.id, None, entry, seen.page, "new", line_of_new(record, text, seen.time)), None
         return Update(seen.id, stored, entry, seen.page), None
 
-    known = KnownItem.of(seen.id, stored)
+    # Both have been through JSON, which joins two surrogates into one character.
+    known, data = KnownItem.of(seen.id, stored), json.loads(text)
     is_again = known.crawl == crawl
     known.elsewhere = is_again and (known.elsewhere or known.page != seen.page)
     known.crawl, known.page = max(crawl, known.crawl), seen.page

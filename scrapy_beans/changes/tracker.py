@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, Self, get_args
 from weakref import WeakKeyDictionary
 
-from itemadapter import is_item
+from itemadapter import ItemAdapter, is_item
 from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
@@ -70,8 +70,8 @@ class ChangeTracker:
         self.record = _build_record(crawler, config)
         self._gone = GoneItems(crawler, self)
         self._beans: dict[str, type[Bean]] = {}
-        self._waiting: list[tuple[Any, Record, Request | None, float]] = []
-        """Each item with its snapshot, request and time. The rest of the work is cheaper when done for many at once."""
+        self._waiting: list[tuple[dict[str, Any], Record, Request | None, float]] = []
+        """Each item's values, snapshot, request and time. The rest of the work is cheaper for many at once."""
         self._keys_met: WeakKeyDictionary[Request, Counter[str]] = WeakKeyDictionary()
         self._storing, self._flushing = asyncio.Lock(), asyncio.Lock()
         self._has_lines = True
@@ -84,6 +84,8 @@ class ChangeTracker:
             self._state.outputs.append(self)
         self._state.outputs.closings.append(self._is_complete)
         self._state.conclusions.append(self._wait_for_conclusion)
+        # Now, as the feeds do, so that it comes before the receivers of later extensions, which may change an item.
+        crawler.signals.connect(self._item_scraped, scrapy_signals.item_scraped)
         crawler.signals.connect(self._open, scrapy_signals.spider_opened)
         crawler.signals.connect(self._close, scrapy_signals.spider_closed)
 
@@ -161,7 +163,6 @@ class ChangeTracker:
         except Exception as error:
             self._fail(error)
             return
-        self._crawler.signals.connect(self._item_scraped, scrapy_signals.item_scraped)
         self._crawler.signals.connect(self._idle, scrapy_signals.spider_idle)
         self._ticking = asyncio.create_task(self._tick())
 
@@ -172,6 +173,8 @@ class ChangeTracker:
         self.record.give_up()
 
     def _item_scraped(self, item: Any, response: object) -> Awaitable[None] | None:
+        if not self._ticking:
+            return None
         original = current_bean.get()
         source = item if isinstance(item, Bean) else original
         if source is None or not (source is item or is_item(item)):
@@ -191,11 +194,14 @@ class ChangeTracker:
             self._leave_out(f"{name} key", f"a {name} at {getattr(response, 'url', 'the start')}: {reason}")
             self._gone.lost(bean, response)
         elif not self._fault:
-            if not isinstance(item, Bean):
+            if isinstance(item, Bean):
+                values = {field: getattr(item, field) for field in record.data}
+            else:
+                values = dict(ItemAdapter(item))
                 # A pipeline may leave out a field that has lost its value.
                 record = replace(record, data=dict.fromkeys(exported_names(bean)) | record.data)
             self._beans[name] = bean
-            self._waiting.append((item, record, getattr(response, "request", None), time.time()))
+            self._waiting.append((values, record, getattr(response, "request", None), time.time()))
             # To wait costs a task, so only the item that fills the batch does, unless the record falls behind.
             if len(self._waiting) == BATCH or len(self._waiting) >= 2 * BATCH:
                 return self._make_room()
@@ -233,12 +239,12 @@ class ChangeTracker:
             met: dict[str, int] = {}
             broken = self._state.attempts.broken_fields
             pages = {request: page_id(request) if request else "" for request in {each[2] for each in waiting}}
-            for item, record, request, when in waiting:
+            for values, record, request, when in waiting:
                 page = pages[request]
                 id = item_id(record)
                 turn = met[id] = met.get(id, 0) + 1
                 source = self._source(id, page, request) if self._is_endless else ""
-                turns[turn][id] = Sighting(id, item, with_broken_fields(record, broken), page, source, int(when))
+                turns[turn][id] = Sighting(id, values, with_broken_fields(record, broken), page, source, int(when))
             for sightings in turns.values():
                 await self._store(sightings)
 

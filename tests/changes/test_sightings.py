@@ -139,3 +139,21 @@ def test_an_unchanged_item_gets_the_entry_that_a_full_comparison_gives(value, so
 def test_any_text_makes_one_line_of_utf8():
     text = "é\u2028\x85\n\ud800"
     assert Entry().see(0, value=text)["item"]["value"] == text
+
+
+def test_the_two_halves_of_an_emoji_are_no_change_though_json_joins_them():
+    entry, halves = Entry(), "\ud83c" + "\udf75"
+    entry.see(0, value=halves, modified="a")
+    assert entry.see(0, value=halves, modified="a") is None
+    assert entry.see(1, value=halves, modified="b")["before"] == {"modified": "a"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(Decimal(1), Decimal(2)), (1.5, 2.5), (NOON, NOON + DAY), ({1}, {2}), ([1], [2])]
+)
+def test_a_change_is_found_though_the_old_value_was_put_back_after_the_snapshot(old, new):
+    entry, item = Entry(), Thing(value=[new])
+    entry.see(0, value=[old])
+    record = record_of(item, "Thing")
+    item.value[0] = old
+    assert judge(Sighting(item_id(record), item, record, "page", "", 0), entry.stored, 2)[0].change == "changed"

@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from scrapy_beans.changes.record import BATCH
 from tests.support.project import wait_for
 from tests.support.site import Reply
 
@@ -164,6 +165,25 @@ class Stamp:
     assert [line["before"] for line in crawl(project)] == [{"price": "1.50"}]
 
 
+@pytest.mark.parametrize("price", ["Decimal('1.50')", "None"])
+def test_an_item_is_compared_as_it_left_the_pipelines(shop, project, price):
+    extension = f"""
+class Meddler:
+    @classmethod
+    def from_crawler(cls, crawler):
+        crawler.signals.connect(cls.scraped, scrapy.signals.item_scraped)
+        return cls()
+    @staticmethod
+    def scraped(item):
+        item.price = {price}
+"""
+    crawl(project)
+    shop.write(SPIDER + extension, 'EXTENSIONS = {"spiders.Meddler": 500}')
+    shop.prices |= {"k1": "9", "k2": "2.5"}
+    assert [(line["item"]["price"], line["before"]) for line in crawl(project)] == [("9", {"price": "1.50"})]
+    assert sorted(item["price"] for item in project.runs[-1].items) == ["0.50", "2.5", "9"]
+
+
 def test_a_key_with_two_values_does_not_flap(shop, project):
     shop.write(SPIDER.replace("Param()", 'Const("same")'))
     shop.prices = {"a": "1", "b": "2"}
@@ -198,10 +218,13 @@ def test_a_kill_loses_no_change_and_the_resume_is_the_same_crawl(shop, project, 
     wait_a_lease(frontier)
     shop.prices = dict.fromkeys(shop.prices, "2")
     shop.site.hits.clear()
+    killed = threading.Event()
+    shop.on_hit = lambda hit: len(shop.site.hits) >= 40 and killed.wait(60)
     run = project.start(BEANS_CHANGES="changes.jsonl", **frontier)
-    shop.on_hit = lambda hit: len(shop.site.hits) >= 40 and run.process.kill()
+    wait_for(lambda: len(shop.site.hits) >= 40)
+    run.process.kill()
     assert run.wait().code == -9
-    shop.on_hit = lambda hit: None
+    killed.set()
     with open(project.root / "changes.jsonl", "a") as log:
         log.write('{"time": "20')
     crawl(project, **frontier)
@@ -331,3 +354,25 @@ def test_another_key_makes_no_item_gone(shop, project):
     crawl(project)
     shop.write(SPIDER.replace('key="sku"', 'key=("sku", "price")'))
     assert summary(crawl(project)) == ALL_NEW
+
+
+def test_items_do_not_pile_up_while_the_record_is_slow(serve, project):
+    source = """
+from scrapy_beans.changes.disk import DiskRecord
+write, batches = DiskRecord.write, []
+async def slow_write(self, table, updates, crawl):
+    batches.append(len(updates))
+    for _ in range(3000):
+        await asyncio.sleep(0)
+    return await write(self, table, updates, crawl)
+DiskRecord.write = slow_write
+class Product(Bean, url="/rows", each="$[*]", key="sku"):
+    sku: str = Json("$.sku")
+class S(BeanSpider):
+    name, beans, start_urls = "s", [Product], [SITE + "/rows"]
+    def closed(self, reason):
+        print("LARGEST", max(batches), flush=True)
+"""
+    project.write(serve(lambda hit: [{"sku": f"k{n}"} for n in range(8 * BATCH)]), source)
+    assert len(crawl(project, CONCURRENT_ITEMS=10)) == 8 * BATCH
+    assert int(project.runs[-1].log.split("LARGEST")[1].split()[0]) <= 2 * BATCH + 10
