@@ -14,6 +14,7 @@ from scrapy_beans.frontier.redis.store import RedisStore
 from scrapy_beans.frontier.store import Changes
 from scrapy_beans.runtime.limiter import Capacity
 from scrapy_beans.runtime.outputs import Opening
+from tests.support.project import wait_for
 
 only_redis = pytest.mark.parametrize("kind", ["redis"])
 
@@ -53,7 +54,7 @@ def join(kind, request, tmp_path):
 
     def join(spider="shop", **settings):
         if url:
-            record = RedisRecord(Settings({"REDIS_URL": url, "BEANS_LEASE_SECONDS": 1} | settings), spider)
+            record = RedisRecord(Settings({"REDIS_URL": url, "BEANS_LEASE_SECONDS": 60} | settings), spider)
         else:
             record = DiskRecord(tmp_path / spider)
         workers.append(Worker(runner, record))
@@ -172,12 +173,14 @@ def test_workers_that_meet_the_same_items_log_and_count_each_once(join):
 
 
 @only_redis
-def test_the_lines_of_a_worker_go_to_another_only_once_it_is_dead(join):
-    one, two = join(), join()
+def test_the_lines_of_a_worker_go_to_another_only_once_it_is_dead(join, redis_server):
+    one, two = join(BEANS_LEASE_SECONDS=1), join(BEANS_LEASE_SECONDS=1)
     one.write("t", [new("a")], 1)
     one.pending("t")
-    with pytest.raises(TimeoutError):
-        two.run(asyncio.wait_for(two.record.pending("t"), 1.6))
+    for _ in range(2):
+        assert two.run(two.record._connection.call("pending", table="t", count=BATCH)) is None
+        # A sign of life from the first worker ends the count of its silence.
+        wait_for(lambda: not redis_server.client.exists("shop:beans_changes:awaited"))
     one.record._connection.renewing = False
     assert two.drain("t") == ["new a"]
     two.write("t", [new("b")], 1)
@@ -201,7 +204,7 @@ def test_a_change_whose_reply_is_lost_is_logged_once(join):
         Lossy.is_lost = True
         return call(*arguments)
 
-    one = join(REDIS_PARAMS={"redis_cls": Lossy}, BEANS_LEASE_SECONDS=60)
+    one = join(REDIS_PARAMS={"redis_cls": Lossy})
     lose_reply(one.write, "t", [new("a")], 1)
     assert lose_reply(one.pending, "t") == ["new a"]
     lose_reply(one.write, "t", [new("b")], 1)

@@ -118,6 +118,7 @@ def test_nothing_is_gone_while_another_worker_still_reads_a_list(known_shop):
     shop.released = threading.Event()
     shop.holds = lambda hit: hit.path == "/list/1"
     workers = [shop.start("one"), shop.start("two")]
+    wait_for(lambda: shop.held)
     wait_for(lambda: len(shop.site.paths("/p/")) == 20 and all("Spider opened" in each.log for each in workers))
     idle = workers[shop.held == ["one"]]
     idle.process.terminate()

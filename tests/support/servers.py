@@ -29,7 +29,8 @@ def free_port():
 
 
 class RedisServer:
-    def __init__(self, folder, options=("--appendonly", "yes")):
+    # With the default `appendfsync`, a slow disk puts off writes that were answered, and `kill` would lose them.
+    def __init__(self, folder, options=("--appendonly", "yes", "--appendfsync", "no")):
         import redis
 
         self.program = program("redis-server", "apt install redis-server")
