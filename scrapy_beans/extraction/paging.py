@@ -28,7 +28,7 @@ from scrapy_beans.parsing.page import FetchRequest, Page
 from scrapy_beans.routing import UrlTemplate, query_params, without_anchor
 
 MAX_FAILURES_IN_A_ROW = 3
-# How sites refuse a page past the last, as WordPress does with 400. Only a total can tell that from a fault.
+# How sites refuse a page past the last, as WordPress does with 400. Only a known end tells that from a fault.
 _OUT_OF_RANGE = (400, 410, 416, 422)
 _NUMBER = re.compile("([0-9]+)")
 
@@ -50,10 +50,17 @@ class Position:
     last_digests: Sequence[str] = ()
     by_headers: bool = False
     """Whether only its headers tell the request from the one before."""
+    is_beyond: bool = False
+    """Whether the page before seemed to be past the end, and this one is asked for only to make sure."""
 
     @property
     def has_all(self) -> bool:
         return self.total is not None and self.rows >= self.total
+
+    @property
+    def expects_end(self) -> bool:
+        """Whether the list has shown its end already, so that the site may well refuse the page."""
+        return self.has_all or self.is_beyond
 
 
 @dataclass
@@ -79,6 +86,8 @@ class Turn:
     stopped: str = ""
     """Why the list may have ended early, though no page failed."""
     wants_total: bool = False
+    follows_gap: bool = False
+    """The page has rows, though the one before it seemed to be past the end."""
 
     @property
     def total(self) -> int | None:
@@ -220,7 +229,10 @@ class Paging:
 
     def end_statuses(self, position: Position) -> tuple[int, ...]:
         """The statuses by which the site may say that there is no such page."""
-        return (404, *(_OUT_OF_RANGE if position.has_all else ())) if self.may_end(position) else ()
+        if not self.may_end(position):
+            return ()
+        # The site's own links never lead beyond its first empty page, so its code may not be ready for that.
+        return (404, *(_OUT_OF_RANGE if position.expects_end else ()), *((500,) if position.is_beyond else ()))
 
     def is_no_page(self, position: Position, page: Page) -> bool:
         return page.status in self.end_statuses(position) or (self.may_end(position) and not page.body.strip())
@@ -236,7 +248,7 @@ class Paging:
         except Exception:
             # A user's pager may need a value from the page.
             return None
-        return replace(position, request=request) if request else None
+        return replace(position, request=request, is_beyond=True) if request else None
 
     def declined(self, position: Position, option: str) -> Turn:
         """Take in a later page that `only_if` or `exclude` rules out. A counted list has to end at some such page."""
@@ -246,7 +258,7 @@ class Paging:
     def check_for_error(self, position: Position, page: Page, rows: PageRows) -> None:
         """Raises `ReadError` if the site has sent an error in the place of a page that it has promised."""
         is_promised = position.pages and (position.total is not None or not self.pager.counts_pages)
-        if is_promised and not (rows.count or position.has_all) and (error := _stated_error(page)):
+        if is_promised and not (rows.count or position.expects_end) and (error := _stated_error(page)):
             raise ReadError(error)
 
     def redirected(self, position: Position, final: FetchRequest) -> Position:
@@ -259,7 +271,7 @@ class Paging:
         """Take in a page that has been read."""
         pager = self.pager
         if self.may_end(position) and not rows.count:
-            return replace(self.past_end(position), stopped="" if position.has_all else _stated_error(scope.page))
+            return replace(self.past_end(position), stopped="" if position.expects_end else _stated_error(scope.page))
         if self.compares_rows and (turn := self._repeat(position, rows)):
             return turn
         scope = Scope(replace(scope.reading, observer=None), scope.page, PartialItem(scope.values), [])
@@ -269,6 +281,7 @@ class Paging:
             rows=position.rows + rows.count,
             total=await self._total(scope, position.total),
             failures=0,
+            is_beyond=False,
             first_digests=position.first_digests or rows.digests,
             last_digests=rows.digests,
         )
@@ -297,7 +310,7 @@ class Paging:
         after = replace(position, pages=position.pages + 1, failures=position.failures + 1)
         if not position.pages:
             after = replace(after, is_judged=after.is_judged and self._is_first(page))
-        if self.pager.counts_pages and position.has_all:
+        if self.pager.counts_pages and position.expects_end:
             return self._turn(position, after, has_failed=True)
         if may_step and position.failures < MAX_FAILURES_IN_A_ROW:
             try:
@@ -309,7 +322,8 @@ class Paging:
         return self._turn(position, after, has_failed=True, next=replace(after, request=request))
 
     def _turn(self, before: Position, after: Position, **facts: Any) -> Turn:
-        return Turn(self.name, before.request.url, after, wants_total=self._read_total is not None, **facts)
+        facts |= {"wants_total": self._read_total is not None, "follows_gap": before.is_beyond and not after.is_beyond}
+        return Turn(self.name, before.request.url, after, **facts)
 
     def _blank(self, position: Position) -> ListPage:
         request = position.request

@@ -23,6 +23,9 @@ def count_turn(turn: Turn, counts: Counter[str], examples: Examples, earlier: Ma
     if turn.stopped:
         counts[f"{prefix}/stopped"] += 1
         examples.append((f"{turn.name} end", turn.url, turn.stopped, b""))
+    if turn.follows_gap:
+        counts[f"{prefix}/gaps"] += 1
+        examples.append((f"{turn.name} gap", turn.url, "the page before this one gave no rows", b""))
     if turn.total is not None:
         counts[f"{prefix}/total"] += turn.total
         if rows < turn.total:
@@ -61,6 +64,8 @@ def judge_lists(tally: Tally, too_many: Callable[[int, int], bool]) -> Iterator[
             yield f"{name} total", f"found on no page of {_lists(counts['no_total'])}", False
         if counts["stopped"]:
             yield f"{name} end", f"{_lists(counts['stopped'])} may have more pages than were read", False
+        if gaps := counts["gaps"]:
+            yield f"{name} gap", f"pages are missing from the middle of a list{f' {gaps:,} times' * (gaps > 1)}", False
         if counts["doubted"]:
             yield f"{name} pager", f"got no further than the first page of {_lists(counts['doubted'])}", False
 

@@ -439,6 +439,28 @@ def test_a_list_that_has_grown_is_read_beyond_a_new_page_that_is_broken(lists):
     lists.begin(ROWS.format(options="next=PageNumber('page')"))
     assert lists.crawl(in_pairs(A[2:]) | {"/c/a?page=3": None}) == []
     assert "2 items were not seen" in lists.run.log and "page=3 is missing from the middle" in lists.run.log
+    assert "Row gap: pages are missing from the middle of a list" in lists.run.log
+
+
+@pytest.mark.parametrize(
+    "refusal", [Reply(status=416), Reply(status=500), '{"error": "out of range"}'], ids=["416", "500", "JSON"]
+)
+def test_a_site_may_refuse_the_page_beyond_the_end_of_its_list(lists, refusal):
+    def reply(*skus):
+        return json.dumps({"rows": [{"sku": sku, "price": 1} for sku in skus]})
+
+    source = ROWS.format(options="next=Offset('skip')").replace('"li"', '"$.rows[*]"')
+    lists.pages = {"/c/a": reply(*A[:2]), "/c/a?skip=2": reply(*A[2:4]), "/c/a?skip=4": reply(), "/c/a?skip=6": refusal}
+    lists.pages["/c/b"] = reply(*B)
+    lists.begin(source.replace('Text("b"', 'Json("$.sku"').replace('Text("i"', 'Json("$.price"'))
+    assert lists.crawl({"/c/b": reply(*B[1:])}) == ["b0"]
+    assert "failed 0" in lists.run.log and "Warning " not in lists.run.log
+
+
+def test_a_list_is_not_followed_on_from_a_failure_beyond_its_end(lists):
+    lists.pages |= in_pairs(A[:4]) | {f"/c/a?page={n}": DOWN for n in range(4, 9)}
+    lists.begin(ROWS.format(options="next=PageNumber('page')"))
+    assert "failed 1" in lists.run.log and "cut short" not in lists.run.log
 
 
 def test_a_broken_page_is_no_end_if_links_lead_to_the_later_pages(watch):
