@@ -51,6 +51,8 @@ class SinksExtension:
         self._is_durable = config.is_durable and issubclass(load_object(crawler.settings["SCHEDULER"]), DrivesOutputs)
         if self._is_durable:
             CrawlState.of(crawler).outputs.append(self)
+        # Now, as the feeds do, so that it comes before the receivers of later extensions, which may change an item.
+        crawler.signals.connect(self._item_scraped, signals.item_scraped)
         # With a shared frontier, wait for `prepare`: a worker that comes too late must not open the sinks.
         # With any other, open them now, so that a bad sink stops the crawl before the frontier is touched.
         if not (self._is_durable and config.is_shared):
@@ -81,7 +83,6 @@ class SinksExtension:
         self._writers = writers
         CrawlState.of(crawler).outputs.bean_checks.extend(writer.accept_beans for writer in writers)
         CrawlState.of(crawler).outputs.closings.append(self._are_complete)
-        crawler.signals.connect(self._item_scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
         crawler.signals.connect(self._stopped, signals.engine_stopped)

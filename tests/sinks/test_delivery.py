@@ -223,6 +223,23 @@ class Change:
     assert run.stat("beans/sinks/written") == 11
 
 
+@pytest.mark.parametrize("frontier", ["memory", "redis"])
+def test_a_sink_gets_an_item_as_it_left_the_pipelines(site, project, redis_server, frontier):
+    meddler = """
+class Meddler:
+    @classmethod
+    def from_crawler(cls, crawler):
+        crawler.signals.connect(cls.scraped, scrapy.signals.item_scraped)
+        return cls()
+    @staticmethod
+    def scraped(item):
+        item.id = -1
+"""
+    project.write(site, SOURCE + meddler, 'EXTENSIONS = {"spiders.Meddler": 500}')
+    project.crawl(BEANS_SINKS=sinks(), BEANS_FRONTIER=frontier, REDIS_URL=redis_server.url)
+    assert written(project) == ALL
+
+
 def test_only_a_redis_worker_that_crawls_opens_a_sink(site, project, redis_server):
     settings = {"BEANS_SINKS": sinks(), "BEANS_FRONTIER": "redis", "REDIS_URL": redis_server.url}
     (project.root / "locked").touch()
