@@ -196,6 +196,10 @@ class LanePolicy:
         for done in changes.done:
             if done.lease in self._held and self._may_finish(done, reply):
                 self._finish(done, reply, now)
+        if changes.forgets_visits:
+            self._backend.expire_visits(float("inf"))
+            while self._backend.next_due() is not None:
+                self._backend.queue_start(self._backend.wake_start())
         self._open_lanes(reply, now)
         self._lease(capacity, reply, now)
         # Lanes that wait for a suspect are not stalled by their hosts.

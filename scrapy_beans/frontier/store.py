@@ -127,9 +127,12 @@ class Changes:
     """Texts to keep with the crawl, each in place of any other of its name."""
     cookies: Cookies = field(default_factory=dict)
     """Those that have changed, for a durable store to keep with the crawl."""
+    forgets_visits: bool = False
+    """The rules have been mended: no earlier visit holds a page back, and the starts that rest are queued."""
 
     def __bool__(self) -> bool:
-        return bool(self.added or self.done or self.starts_ended or self.hosts or self.notes or self.cookies)
+        has_news = self.starts_ended or self.forgets_visits
+        return bool(self.added or self.done or has_news or self.hosts or self.notes or self.cookies)
 
 
 @dataclass(slots=True)

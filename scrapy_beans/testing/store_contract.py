@@ -304,6 +304,14 @@ class StoreContract:
         one.now += 30
         assert names(one.exchange()) == ["a"]
 
+    def test_forgetting_the_visits_begins_a_round_in_which_nothing_is_held_back(self, worker: NewDriver) -> None:
+        one = worker(loop=True)
+        (a,) = one.exchange([entry("a", revisit=30)], starts_ended=True).leases
+        (b,) = one.exchange([entry("b", a, revisit=30)], done=[Done(a, visited=[b"a"], revisit=30)]).leases
+        assert names(one.exchange(done=[Done(b, visited=[b"b"], revisit=30)])) == []
+        (a,) = one.exchange(forgets_visits=True).leases
+        assert names(one.exchange([entry("b", a, revisit=30)])) == ["b"]
+
     @pytest.mark.parametrize("seed", range(25))
     def test_a_random_crawl_goes_as_the_model_says(self, worker: NewDriver, seed: int) -> None:
         compare_with_model(worker, seed, stops=0)

@@ -47,6 +47,7 @@ def write_changes(changes: Changes, capacity: Capacity) -> dict[str, Any]:
         "added": [_write_entry(entry) for entry in changes.added],
         "done": [_write_done(done) for done in changes.done],
         "starts_ended": changes.starts_ended,
+        "forgets_visits": changes.forgets_visits,
         "cookies": {key: text or False for key, text in changes.cookies.items()},
         "capacity": {"total": capacity.total, "per_host": capacity.per_host, "hosts": dict(capacity.hosts)},
     }

@@ -42,6 +42,9 @@ local function apply_changes()
   for index, done in ipairs(ask.done) do
     finish(done, index)
   end
+  if ask.forgets_visits then
+    forget_visits()
+  end
   if not notes_are_indexed() then
     for _, name in ipairs(call('HKEYS', NOTES)) do
       call('ZADD', NOTE_NAMES, 0, name)

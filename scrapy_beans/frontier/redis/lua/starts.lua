@@ -111,6 +111,16 @@ local function rest(id, wakes)
   call('ZADD', RESTING, wakes, next_id() .. id)
 end
 
+-- As `Changes.forgets_visits`.
+local function forget_visits()
+  call('UNLINK', VISITS, EXPIRIES)
+  for _, member in ipairs(call('ZRANGE', RESTING, 0, -1)) do
+    local id = member:sub(-ID_WIDTH)
+    queue_start(id, read(STARTS, id).host)
+  end
+  call('UNLINK', RESTING)
+end
+
 local function add_start(given, index)
   local owner = owner_of(given.key)
   if owner then
