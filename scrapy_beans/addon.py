@@ -25,6 +25,7 @@ from scrapy_beans.pipelines import per_bean
 from scrapy_beans.runtime import unfinished_pages
 from scrapy_beans.runtime.components import add_component, replace_component
 from scrapy_beans.runtime.dry_run import dry_run_command, is_shell_starting, mark_dry_run
+from scrapy_beans.runtime.registry import has_rule_files
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks import extension as delivery
 
@@ -167,8 +168,9 @@ class Addon:
         if has_console or config.is_durable:
             add_component(settings, "EXTENSIONS", "scrapy_beans.monitoring.presence.Presence", 3)
             add_component(settings, "EXTENSIONS", "scrapy_beans.monitoring.added_starts.AddedStarts", 3)
-        if has_console:
+        if has_console or (has_rule_files(self._crawler) and not command):
             add_component(settings, "EXTENSIONS", "scrapy_beans.dryrun.recent_pages.RecentPages", 20)
+        if has_console:
             add_component(settings, "EXTENSIONS", "scrapy_beans.console.extension.Console", 20)
             add_component(settings, "DOWNLOADER_MIDDLEWARES", "scrapy_beans.console.bounds.DryRunBoundsMiddleware", 40)
 

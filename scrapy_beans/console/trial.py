@@ -15,6 +15,7 @@ from scrapy_beans.errors import BeansError, ReadError
 from scrapy_beans.extraction import FetchRequest, Page
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.kept_pages import kept_pages
+from scrapy_beans.scheduling.rereading.comparing import compare_on_recent_pages
 
 
 async def trial_of(crawl: CrawlView, name: str, text: str) -> Data:
@@ -48,4 +49,7 @@ async def trial_of(crawl: CrawlView, name: str, text: str) -> Data:
     finally:
         keeper.cancel()
     losses = [{**asdict(each), "text": str(each)} for each in trial.losses]
-    return {"pages": trial.pages, "untried": trial.untried, "losses": losses}
+    verdicts = await compare_on_recent_pages(spider.crawler, spider.bean_registry, edited)
+    changed = sorted(edit.partition(" ")[0] for edit, differs in verdicts.items() if differs)
+    report: Data = {"pages": trial.pages, "untried": trial.untried, "losses": losses}
+    return report | {"changed": changed} if changed else report

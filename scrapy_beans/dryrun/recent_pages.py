@@ -1,7 +1,8 @@
 """A bounded sample of the pages that a crawl has read, on which edited rules can be tried."""
 
+import asyncio
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -10,13 +11,22 @@ from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from w3lib.url import safe_url_string
 
 from scrapy_beans import meta, signals
 from scrapy_beans.beans import Bean
-from scrapy_beans.crawling.registry import routed_url
+from scrapy_beans.crawling.fetching import page_of
+from scrapy_beans.crawling.hooks import after_download
+from scrapy_beans.crawling.reader import ResponseReader
+from scrapy_beans.crawling.registry import BeanRegistry, Route, routed_url
+from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.crawling.spider import BeanSpider
-from scrapy_beans.extraction import Outcome
+from scrapy_beans.dryrun.reading import BeanReport
+from scrapy_beans.errors import ReadError
+from scrapy_beans.extraction import FetchRequest, Outcome, Page
 from scrapy_beans.runtime.requests import asker_of, first_url
+from scrapy_beans.runtime.spider import RegistryProtocol
+from scrapy_beans.runtime.state import CrawlState
 
 LATEST_PAGES = 3
 KINDS_OF_PAGE = 5
@@ -36,6 +46,28 @@ class SamplePage:
     @property
     def size(self) -> int:
         return sum(len(each.body) for each in (self.response, *self.replies.values()))
+
+    async def read(
+        self, crawler: Crawler, registry: BeanRegistry, route: Route, fetch: Callable[[FetchRequest], Awaitable[Page]]
+    ) -> BeanReport:
+        """Read it with no effect on the crawl. `fetch` gets the replies that it was not kept with."""
+
+        async def reply_to(wanted: FetchRequest) -> Page:
+            if (reply := self.replies.get(call_of(wanted))) is not None:
+                return Page.of(await after_download(wanted.bean, reply.copy()))
+            return await fetch(wanted)
+
+        # Reading may take long, and the crawl goes on meanwhile.
+        await asyncio.sleep(0)
+        report = BeanReport(route, page_of(response := self.response.copy()))
+        reader = ResponseReader(crawler, registry, RequestMaker(crawler, registry), fetch=reply_to, observer=report)
+        await reader.read_route(route, response, report.page)
+        return report
+
+
+def call_of(request: FetchRequest) -> Call:
+    body = request.body or b""
+    return request.method, safe_url_string(request.url), body.encode() if isinstance(body, str) else body
 
 
 class _TemplateSample:
@@ -74,18 +106,40 @@ class RecentPages:
         return pages
 
     def __init__(self, crawler: Crawler) -> None:
-        self._spider = crawler.spider
+        self._crawler, self._spider = crawler, crawler.spider
+        self.tried: deque[tuple[str, SamplePage]] = deque(maxlen=LATEST_PAGES)
+        """The last pages that the user tried, with their beans. One may be the rare page that an edit is for."""
         self._samples: defaultdict[tuple[str, str | None], _TemplateSample] = defaultdict(_TemplateSample)
         self._replies: WeakKeyDictionary[Request, dict[Call, Response]] = WeakKeyDictionary()
         if isinstance(self._spider, BeanSpider) and self._spider.rule_loader.names():
             crawler.signals.connect(self._response_received, scrapy_signals.response_received)
             crawler.signals.connect(self._page_read, signals.page_read)
+            CrawlState.of(crawler).page_sample = self
 
     def by_bean(self) -> dict[str, list[SamplePage]]:
         pages: dict[str, list[SamplePage]] = {}
         for (bean, _), sample in self._samples.items():
             pages.setdefault(bean, []).extend(sample)
         return pages
+
+    async def read(self, bean: str, *registries: RegistryProtocol) -> AsyncIterator[list[tuple[type[Bean], Outcome]]]:
+        """See `PageSample`. A page is left out if it needs a reply that it was not kept with."""
+        lacking: list[FetchRequest] = []
+
+        async def refuse(wanted: FetchRequest) -> Page:
+            lacking.append(wanted)
+            raise ReadError("The reply was not kept.")
+
+        for page in [*self.by_bean().get(bean, ()), *(page for name, page in self.tried if name == bean)]:
+            readings = []
+            for registry in registries:
+                assert isinstance(registry, BeanRegistry)
+                own = next(each for each in registry.beans if each.__name__ == bean)
+                route = registry.routes(routed_url(page.response), own)[0]
+                readings.append((own, (await page.read(self._crawler, registry, route, refuse)).outcome))
+            if not lacking:
+                yield readings
+            lacking.clear()
 
     def _response_received(self, response: Response, request: Request) -> None:
         if meta.FILE_PATH in request.meta or (page := asker_of(request)) is None:

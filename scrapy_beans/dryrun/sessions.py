@@ -1,28 +1,38 @@
-"""Keeping a crawl signed in while a second crawler logs in as the same user.
+"""Keeping a crawl signed in while a second crawler logs in as the same user, or uses the crawl's own session.
 
 Some sites allow a user one session, and show the older one a guest's pages with no sign that it has ended.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextvars import Context
 from copy import copy
+from http import HTTPStatus
 from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from scrapy_beans import meta
 from scrapy_beans.downloading.logins.attempt import needs_cookies
 from scrapy_beans.downloading.logins.sessions import Session, Sessions
+from scrapy_beans.errors import BeansError, describe
+from scrapy_beans.extraction import Page
 from scrapy_beans.runtime.cookie_jars import scrapy_jar
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.secrets import hide_credentials
+
+logger = logging.getLogger(__name__)
 
 SECONDS_FOR_SENT_REQUESTS = 10
 _POLL_SECONDS = 0.05
 _CRAWLS_JAR = "beans-crawl"
+_GUEST: dict[str, Any] = {"dont_merge_cookies": True}
 _renewals: set[asyncio.Task[None]] = set()
 
 
@@ -65,10 +75,8 @@ class HeldSessions:
             if session.login.is_renewable and needs_cookies(session.login) and not session.outlives_logins:
                 await session.lock.acquire()
                 self._held.append(session)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(SECONDS_FOR_SENT_REQUESTS):
-                while self._held and sessions.has_downloads:
-                    await asyncio.sleep(_POLL_SECONDS)
+        if self._held:
+            await _sent_requests_ended(sessions)
 
     async def _renew(self) -> None:
         if self.rival:
@@ -82,16 +90,83 @@ class HeldSessions:
 
     async def _is_alive(self, session: Session, other: Crawler) -> bool:
         """Whether the page that a login leads to looks to the crawl more as it does to a member than to a guest."""
-        jar = scrapy_jar(other, _CRAWLS_JAR)
-        assert jar is not None
-        for cookie in scrapy_jar(self._crawl) or ():
-            jar.set_cookie(copy(cookie))
-        visitors: list[dict[str, Any]] = [{}, {"dont_merge_cookies": True}, {"cookiejar": _CRAWLS_JAR}]
-        member, guest, crawl = [await _words_seen(other, session.landing_url, each) for each in visitors]
+        visitors = [{}, _GUEST, _as_crawl(self._crawl, other)]
+        member, guest, crawl = [_words(await _page_seen(other, session.landing_url, each)) for each in visitors]
         return len(crawl ^ member) <= len(crawl ^ guest)
 
 
-async def _words_seen(crawler: Crawler, url: str, visitor: dict[str, Any]) -> set[object]:
+@asynccontextmanager
+async def risking_sessions(
+    crawl: Crawler, other: Crawler, url: str, stop_workers: Callable[[], Awaitable[None]]
+) -> AsyncIterator[None]:
+    """Hold the requests of sessions that cannot be renewed while `other` tries `url` with their cookies.
+
+    Any URL may sign out. If this one has, the crawl is stopped before it reads a page as a guest, and `BeansError`
+    is raised.
+    """
+    sessions = crawl.get_extension(Sessions) if crawl.crawling else None
+    async with AsyncExitStack() as stack:
+
+        async def check(session: Session, before: Response) -> None:
+            if await _has_ended(session, before, crawl, other):
+                reason = (
+                    f"The try of {hide_credentials(url)} has signed the crawl out, and {session.login!r} has only "
+                    "cookies, so it cannot be renewed. The crawl stops. Give it fresh cookies, and run it again."
+                )
+                try:
+                    await stop_workers()
+                finally:
+                    # Out of the guest's context, in which the crawl's last lines would not be logged.
+                    Context().run(session.fail, reason)
+                raise BeansError(reason)
+
+        for session in sessions or ():
+            if sessions and not session.login.is_renewable and needs_cookies(session.login):
+                await stack.enter_async_context(session.lock)
+                await _sent_requests_ended(sessions)
+                try:
+                    before = await _page_seen(other, session.landing_url, _as_crawl(crawl, other))
+                except Exception as error:
+                    raise BeansError(f"The crawl's session could not be checked: {describe(error)}.") from error
+                # It is checked after a try that fails or is cancelled too.
+                stack.push_async_callback(check, session, before)
+        yield
+
+
+async def _has_ended(session: Session, before: Response, crawl: Crawler, other: Crawler) -> bool:
+    """Whether the login's page has lost its `expect`, or else looks more as it does to a guest than it did before."""
+    try:
+        now = await _page_seen(other, session.landing_url, _as_crawl(crawl, other))
+        if session.login.expect and now.status == before.status:
+            return not all(text in Page.of(now).text for text in session.login.expect)
+        guest = _words(await _page_seen(other, session.landing_url, _GUEST))
+    except Exception as error:
+        logger.warning("The crawl's session could not be checked after a try: %s.", describe(error))
+        return False
+    is_down = now.status >= HTTPStatus.INTERNAL_SERVER_ERROR or now.status == HTTPStatus.TOO_MANY_REQUESTS
+    return not is_down and len(_words(now) ^ guest) < len(_words(now) ^ _words(before))
+
+
+async def _sent_requests_ended(sessions: Sessions) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(SECONDS_FOR_SENT_REQUESTS):
+            while sessions.has_downloads:
+                await asyncio.sleep(_POLL_SECONDS)
+
+
+def _as_crawl(crawl: Crawler, other: Crawler) -> dict[str, Any]:
+    """The meta with which `other` sends the cookies that the crawl has now."""
+    jar = scrapy_jar(other, _CRAWLS_JAR)
+    assert jar is not None
+    for cookie in scrapy_jar(crawl) or ():
+        jar.set_cookie(copy(cookie))
+    return {"cookiejar": _CRAWLS_JAR}
+
+
+async def _page_seen(crawler: Crawler, url: str, visitor: dict[str, Any]) -> Response:
     request = Request(url, NO_CALLBACK, meta={**visitor, meta.LOGIN: "first", "allow_offsite": True}, dont_filter=True)
-    response = await CrawlState.of(crawler).limiter.download_at_once(request)
+    return await CrawlState.of(crawler).limiter.download_at_once(request)
+
+
+def _words(response: Response) -> set[object]:
     return {response.status, response.url, *response.body.split()}

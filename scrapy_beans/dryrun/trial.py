@@ -10,17 +10,12 @@ from typing import Any
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from w3lib.url import safe_url_string
 
 from scrapy_beans import meta
 from scrapy_beans.beans import fields_of, options_of
-from scrapy_beans.crawling.fetching import page_of
-from scrapy_beans.crawling.hooks import after_download
-from scrapy_beans.crawling.reader import ResponseReader
 from scrapy_beans.crawling.registry import BeanRegistry, Route, routed_url
-from scrapy_beans.crawling.requests import RequestMaker
 from scrapy_beans.dryrun.reading import BeanReport
-from scrapy_beans.dryrun.recent_pages import Call, SamplePage
+from scrapy_beans.dryrun.recent_pages import Call, SamplePage, call_of
 from scrapy_beans.errors import DeclarationError
 from scrapy_beans.extraction import FetchRequest, FoundLink, Page
 from scrapy_beans.monitoring.kept_pages import KeptPage
@@ -70,7 +65,7 @@ class _Harvest:
         self.items[bean.__name__] += len(outcome.beans) if options_of(bean).emit else 0
         self.links |= {link.url: link for link in outcome.links if registry.routes(link.url, link.bean)}
         if outcome.turn and outcome.turn.next:
-            self.next_pages[bean.__name__] = _call(outcome.turn.next.request)
+            self.next_pages[bean.__name__] = call_of(outcome.turn.next.request)
         for row in report.fields.attempts:
             self.rows.add(row.bean.__name__)
             for name in fields_of(row.bean):
@@ -154,22 +149,14 @@ class Trial:
 
     async def _read(self, registry: BeanRegistry, page: SamplePage) -> _Harvest:
         async def fetch(wanted: FetchRequest) -> Page:
-            call = _call(wanted)
-            if (reply := page.replies.get(call)) is not None:
-                return Page.of(await after_download(wanted.bean, reply.copy()))
+            call = call_of(wanted)
             if call not in self._fetched:
                 self._fetched[call] = asyncio.ensure_future(self._fetch(wanted))
             return await asyncio.shield(self._fetched[call])
 
-        harvest, response = _Harvest(), page.response.copy()
-        for route in _routes(registry, response):
-            # Reading may take long, and the crawl goes on meanwhile.
-            await asyncio.sleep(0)
-            report = BeanReport(route, page_of(response))
-            maker = RequestMaker(self._crawler, registry)
-            reader = ResponseReader(self._crawler, registry, maker, fetch=fetch, observer=report)
-            await reader.read_route(route, response, report.page)
-            harvest.add(report, registry)
+        harvest = _Harvest()
+        for route in _routes(registry, page.response):
+            harvest.add(await page.read(self._crawler, registry, route, fetch), registry)
         return harvest
 
 
@@ -203,11 +190,6 @@ def _routes(registry: BeanRegistry, response: Response) -> list[Route]:
     except DeclarationError:
         # The bean that the request names is gone, and may have another name now.
         return registry.routes(routed_url(response))
-
-
-def _call(request: FetchRequest) -> Call:
-    body = request.body or b""
-    return request.method, safe_url_string(request.url), body.encode() if isinstance(body, str) else body
 
 
 def _in_turns(samples: Iterable[list[SamplePage]]) -> list[SamplePage]:

@@ -1,10 +1,13 @@
 """What other components may ask of the one that reads pages again after an edit of the rules."""
 
+from collections.abc import AsyncIterator
 from typing import NamedTuple, Protocol
 
 from scrapy import Request
 
 from scrapy_beans.beans import Bean
+from scrapy_beans.extraction import Outcome
+from scrapy_beans.runtime.spider import RegistryProtocol
 
 
 class Loss(NamedTuple):
@@ -13,6 +16,11 @@ class Loss(NamedTuple):
     subject: str
     text: str
     url: str
+
+
+class PageSample(Protocol):
+    def read(self, bean: str, *registries: RegistryProtocol) -> AsyncIterator[list[tuple[type[Bean], Outcome]]]:
+        """For each recent page of a bean, what each registry's bean of that name makes of it. Nothing is fetched."""
 
 
 class Rereading(Protocol):

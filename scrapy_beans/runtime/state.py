@@ -20,7 +20,7 @@ from scrapy_beans.runtime.link_watcher import LinkWatcher
 from scrapy_beans.runtime.masking import mask_logs, secrets_of_crawl
 from scrapy_beans.runtime.outputs import Opening, Outputs
 from scrapy_beans.runtime.pause import Pause
-from scrapy_beans.runtime.rereading import Rereading
+from scrapy_beans.runtime.rereading import PageSample, Rereading
 from scrapy_beans.runtime.stats import watch_stats
 from scrapy_beans.secrets import Secrets
 
@@ -91,6 +91,8 @@ class CrawlState:
         """With `BEANS_CHANGES`, what notes the pages that the crawl is led to."""
         self.rereading: Rereading | None = None
         """In a crawl that has rule files and is no loop, what reads pages again after an edit."""
+        self.page_sample: PageSample | None = None
+        """In a crawl that has rule files, the pages on which an edit can be tried."""
         self.gone_remark = ""
         """Why items that the crawl did not see were not called gone, as a sentence for the report."""
         self.conclusions: list[Callable[[str], Awaitable[None]]] = []

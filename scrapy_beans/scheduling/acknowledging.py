@@ -86,6 +86,13 @@ class Acknowledger:
             self._waiting.extend(finished)
             self._wanted.set()
 
+    def forget_visits(self) -> None:
+        """Those that the store has, and those of the pages that wait here."""
+        for done in self._waiting:
+            done.visited = ()
+        self._sync.changes.forgets_visits = True
+        self._sync.request_exchange()
+
     def stop(self) -> None:
         """Have `run` return once nothing waits."""
         self._stopping = True

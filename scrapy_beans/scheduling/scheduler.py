@@ -29,6 +29,7 @@ from scrapy_beans.scheduling.duplicates import DuplicateRedirects, DuplicateTrac
 from scrapy_beans.scheduling.entries import EntryFactory, pages_before
 from scrapy_beans.scheduling.in_flight import InFlightRequest, InFlightRequests
 from scrapy_beans.scheduling.rereading.admission import Admission
+from scrapy_beans.scheduling.rereading.early_round import EarlyRound
 from scrapy_beans.scheduling.rereading.rereader import Rereader
 from scrapy_beans.scheduling.serializer import RequestSerializer
 from scrapy_beans.scheduling.session import StoreSession
@@ -172,6 +173,9 @@ class Scheduler(BaseScheduler, DrivesOutputs):
             return
         if self._config.loop:
             await self._redirects.load_results()
+            if has_rule_files(self._crawler):
+                early_round = EarlyRound(self._crawler, self.store, self._sync, self._forget_visits)
+                self._session.run(early_round.run())
         elif has_rule_files(self._crawler):
             await self._begin_rereading()
         self._session.run(self._duplicates.run(self._after_duplicates))
@@ -181,8 +185,11 @@ class Scheduler(BaseScheduler, DrivesOutputs):
             agreed = await self.store.claim(b"start keys", b"apart" if apart else b"shared")
             self._entries.keeps_starts_apart = apart == agreed
 
+    def _forget_visits(self) -> None:
+        self._session.acknowledger.forget_visits()
+
     async def _begin_rereading(self) -> None:
-        """A loop needs none: it reads every page again in its next round."""
+        """A loop needs none: it reads its pages again in its next round."""
         rereader = Rereader(self._crawler, self.store, self._sync, self._in_flight, self._entries, self._serializer)
         await rereader.begin()
         self._rereader = CrawlState.of(self._crawler).rereading = rereader

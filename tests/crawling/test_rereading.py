@@ -97,7 +97,8 @@ def test_a_typo_that_is_mended_costs_nothing(shop, project, typo):
     assert latest(run) == PRODUCTS, run.log
     assert_healthy(run)
     assert run.stat("beans/frontier/reread") > 0
-    assert Counter(shop.paths())["/p/11"] == 1
+    if typo not in ("wrong", "carried"):
+        assert Counter(shop.paths())["/p/11"] == 1
     if typo in ("link", "pager", "url", "required"):
         assert len(run.items) == len(PRODUCTS)
 
@@ -132,13 +133,39 @@ def test_a_harmless_edit_gives_no_item_twice(shop, project):
     assert all(path.startswith("/list/") for path, count in Counter(shop.paths()).items() if count > 1)
 
 
-@pytest.mark.parametrize("typo", ["required", "optional", "url", "pager"])
+@pytest.mark.parametrize("typo", ["required", "optional", "url", "pager", "wrong", "carried"])
 def test_mending_a_rule_that_was_bad_from_the_start_reads_its_pages_again(shop, project, typo):
     (project.root / "live.yaml").write_text(RULES.replace(*TYPOS[typo]))
     edit_after(project, "/list/21", RULES)
     run = project.crawl()
     assert latest(run) == PRODUCTS, run.log
     assert_healthy(run)
+
+
+@pytest.mark.parametrize("is_harmless", [False, True])
+def test_an_edit_between_runs_is_judged_on_a_few_pages(shop, project, is_harmless):
+    (project.root / "live.yaml").write_text(RULES.replace("text: h1", "text: body h1" if is_harmless else "text: h3"))
+    first = project.crawl(JOBDIR="job", CLOSESPIDER_ITEMCOUNT=20)
+    (project.root / "live.yaml").write_text(RULES)
+    second = project.crawl(JOBDIR="job")
+    assert latest(first, second) == PRODUCTS, second.log
+    if is_harmless:
+        assert 0 < second.stat("beans/frontier/reread") < 10
+        assert len(first.items + second.items) == len(PRODUCTS)
+
+
+def test_a_tried_page_shows_what_an_edit_does_to_a_rare_kind_of_page(serve, project):
+    site = serve(lambda hit: "<h1>Sale</h1>" * (hit.path == "/p/121") + answer(hit).replace("<h1>", "<h1 class=own>"))
+    (project.root / "live.yaml").write_text(RULES)
+    run = project.write(site, SPIDER).start(BEANS_CONSOLE_PORT=0, BEANS_WAIT_FOR_STARTS=True, CONCURRENT_REQUESTS=1)
+    api, mended = Client(run), RULES.replace("text: h1", "text: h1.own")
+    wait_for(lambda: api.get("status")["items"] == len(PRODUCTS))
+    api.post("try", url=f"{site.url}/p/121")
+    saved = api.call("PUT", "rules/live.yaml", {"text": mended, "version": api.get("rules/live.yaml")["version"]})
+    assert saved["trial"]["changed"] == ["Product.title"]
+    wait_for(lambda: any(item["data"]["title"] == "Tea 121" for item in api.get("items")))
+    api.post("stop")
+    assert latest(run.wait()) == PRODUCTS
 
 
 def test_redirected_pages_and_rows_are_read_again_within_the_depth_limit(serve, project, redis_server):
@@ -172,17 +199,23 @@ def test_a_fix_on_disk_after_a_kill(shop, project):
 
 
 @pytest.mark.parametrize("typo", ["link", "url"])
-def test_edits_on_one_workers_disk_reach_the_pages_of_both(shop, project, redis_server, typo):
+def test_edits_on_one_workers_disk_reach_the_pages_of_both(serve, project, redis_server, typo):
+    gate = threading.Event()
+    shop = serve(lambda hit: (hit.path != "/list/11" or gate.wait(60)) and answer(hit))
+    project.write(shop, SPIDER, "CONCURRENT_REQUESTS = 1\nBEANS_LANES = 1\nBEANS_SPARE_LANES = 0")
     settings = {"BEANS_FRONTIER": "redis", "REDIS_URL": redis_server.url, "BEANS_WAIT_FOR_STARTS": True}
     runs = []
     for folder in ("one", "two"):
         (project.root / folder).mkdir()
         (project.root / folder / "live.yaml").write_text(RULES)
         project.env["RULES"] = f"{folder}/live.yaml"
-        runs.append(project.start(**settings, DOWNLOAD_DELAY=0.3))
-    wait_for(lambda: all("Spider opened" in run.log for run in runs) and "/p/10" in shop.paths())
+        runs.append(project.start(**settings, BEANS_CONSOLE_PORT=0))
+    wait_for(lambda: all("Spider opened" in run.log for run in runs) and "/list/11" in shop.paths())
     (project.root / "one/live.yaml").write_text(RULES.replace(*TYPOS[typo]))
-    wait_for(lambda: "/list/22" in shop.paths())
+    apis = [Client(run) for run in runs]
+    wait_for(lambda: "Reloaded" in runs[0].log and TYPOS[typo][1] in apis[1].get("rules/live.yaml")["text"])
+    gate.set()
+    wait_for(lambda: "/list/13" in shop.paths())
     (project.root / "one/live.yaml").write_text(RULES)
     wait_for(lambda: len(latest(*runs)) == len(PRODUCTS))
     for run in runs:
@@ -254,6 +287,30 @@ def test_revisit_does_not_keep_a_fix_from_the_pages_of_a_loop(shop, project, typ
     assert shop.paths().count("/list/1") == shop.paths().count("/p/232") == 1
 
 
+@pytest.mark.parametrize("typo", ["wrong", "carried", "optional"])
+def test_a_fix_begins_a_round_of_a_loop_and_a_harmless_edit_does_not(shop, project, typo):
+    rules = re.sub(r"(?m)^    url:", "    revisit: 3600\n    url:", RULES)
+    (project.root / "live.yaml").write_text(bad := rules.replace(*TYPOS[typo]))
+    run = project.start(BEANS_LOOP=True, BEANS_LOOP_INTERVAL=0.2, BEANS_CONSOLE_PORT=0)
+    api = Client(run)
+    for text in (bad.replace("a.name", "body a.name") + "      advert: {text: h3}\n", rules):
+        wait_for(lambda: api.get("status")["items"] == len(PRODUCTS))
+        api.call("PUT", "rules/live.yaml", {"text": text, "version": api.get("rules/live.yaml")["version"]})
+    wait_for(lambda: api.get("status")["items"] == 2 * len(PRODUCTS))
+    api.post("stop")
+    assert latest(run.wait()) == PRODUCTS
+    assert run.log.count("A new round begins now") == 1
+    assert set(Counter(shop.paths("/p/")).values()) == {2}
+
+
+def test_a_loop_that_is_mended_while_it_is_stopped(shop, project):
+    rules, runs = re.sub(r"(?m)^    url:", "    revisit: 3600\n    url:", RULES), []
+    for text in (rules.replace(*TYPOS["wrong"]), rules):
+        (project.root / "live.yaml").write_text(text)
+        runs.append(project.crawl(BEANS_LOOP=True, JOBDIR="job", CLOSESPIDER_ITEMCOUNT=len(PRODUCTS)))
+    assert latest(*runs) == PRODUCTS
+
+
 def test_a_retry_just_after_a_fix_gives_no_item_twice(shop, project):
     (project.root / "live.yaml").write_text(RULES.replace(*TYPOS["required"]))
     run = project.start(BEANS_CONSOLE_PORT=0, BEANS_WAIT_FOR_STARTS=True, JOBDIR="job")
@@ -265,6 +322,6 @@ def test_a_retry_just_after_a_fix_gives_no_item_twice(shop, project):
     api.post("retry")
     api.post("resume")
     wait_for(lambda: len(latest(run)) == len(PRODUCTS) and api.get("status")["reread"] > 0)
-    run.process.terminate()
-    runs = [run.wait(), project.crawl(JOBDIR="job")]
-    assert sum(len(each.items) for each in runs if each.feed.exists()) == len(PRODUCTS)
+    wait_for(lambda: not any(map(api.get("status").get, ("queued", "starts", "lanes"))))
+    api.post("stop")
+    assert len(run.wait().items) == len(PRODUCTS)

@@ -20,7 +20,8 @@ from scrapy_beans.crawling.spider import BeanSpider
 from scrapy_beans.dryrun.explaining import explain
 from scrapy_beans.dryrun.isolation import SENT_AS_VISITOR
 from scrapy_beans.dryrun.reading import Target, forced_bean, try_page
-from scrapy_beans.dryrun.recent_pages import RecentPages
+from scrapy_beans.dryrun.recent_pages import RecentPages, SamplePage
+from scrapy_beans.dryrun.sessions import risking_sessions
 from scrapy_beans.errors import BeansError, DeclarationError
 from scrapy_beans.monitoring.archive import Archive
 from scrapy_beans.monitoring.kept_pages import kept_pages
@@ -70,7 +71,10 @@ class TryRoutes(Routes):
         as_visitor = self._may_end_session(target, registry)
         values = {meta.CONSOLE_TRIED: self.crawl.bounds, **({"dont_merge_cookies": True} if as_visitor else {})}
         try:
-            async with self.crawl.fetching() as crawler:
+            async with (
+                self.crawl.fetching() as crawler,
+                risking_sessions(self.crawl.spider.crawler, crawler, target.url or "", self._stop_workers),
+            ):
                 run = await try_page(crawler, target, registry, values)
                 explanation = explain(run)
         except BeansError as error:
@@ -78,7 +82,15 @@ class TryRoutes(Routes):
         page, request = uuid4().hex, run.response.request
         self.context.tried[page] = run.response
         as_visitor |= bool(request and SENT_AS_VISITOR in request.flags)
+        sample = SamplePage(run.response)
+        RecentPages.of(self.crawl.spider.crawler).tried.extend((each.route.bean.__name__, sample) for each in run.beans)
         return {**explanation, "page": page, "without_cookies": as_visitor}
+
+    async def _stop_workers(self) -> None:
+        """They have the same cookies."""
+        async with self.crawl.store() as store:
+            if store.shared:
+                await store.give_order("stop")
 
     def _may_end_session(self, target: Target, registry: BeanRegistry) -> bool:
         """A session that cannot be opened again is risked only on pages that the rules are for."""

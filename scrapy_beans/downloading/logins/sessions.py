@@ -82,7 +82,7 @@ class Session:
         except ReadError as error:
             self.has_failed = True
             if not EngineAdapter(crawler).closing:
-                self._fail(f"{self.login!r} {'could not be renewed' if is_renewal else 'failed'}: {error}")
+                self.fail(f"{self.login!r} {'could not be renewed' if is_renewal else 'failed'}: {error}")
             return False
         finally:
             self.version += 1
@@ -148,7 +148,9 @@ class Session:
             if len(self.tokens) > _HIDDEN_TOKENS:
                 secrets.discard(self.tokens.popleft())
 
-    def _fail(self, reason: str) -> None:
+    def fail(self, reason: str) -> None:
+        """Close the crawl. The requests that wait for the session stay unfinished."""
+        self.has_failed = True
         state = CrawlState.of(self._crawler)
         if not state.start_barrier.is_set():
             state.start_barrier.refusal = reason

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from scrapy_beans.errors import FrontierError
 from scrapy_beans.frontier.store import Store
-from scrapy_beans.scheduling.rereading.rules import Rules
+from scrapy_beans.scheduling.rereading.rules import Rules, short_hash
 from scrapy_beans.scheduling.store_sync import StoreSync
 
 VERSION = 1
@@ -44,6 +44,8 @@ class Reading:
     """The latest edits for which the page was read again."""
     tests: list[str] = field(default_factory=list)
     """The parts that had found something here, if the page was only read to see whether they still do."""
+    values: dict[str, list[str]] = field(default_factory=dict)
+    """On a few pages only: what each part found, for an edit to be compared with."""
     lane: int = 0
     payload: str = ""
     counted: dict[str, Any] = field(default_factory=dict)
@@ -86,8 +88,17 @@ class Ledger:
             text for (text,) in self._run("SELECT text FROM notes WHERE name BETWEEN ? AND ?", prefix, prefix + "~")
         ]
 
+    def note_verdicts(self, verdicts: dict[str, bool]) -> None:
+        """Keep, for each edit, whether it gave other values on a page."""
+        for edit, differs in verdicts.items():
+            self.write(f"verdict/{differs:d}{short_hash(edit)}", json.dumps([edit, differs]))
+
+    async def verdicts(self) -> dict[str, bool]:
+        """One page with other values outweighs any number with the same."""
+        return dict(sorted(map(json.loads, await self.read("verdict/"))))
+
     def open(self, book: Book, first: Reading) -> None:
-        book.sample = json.dumps(vars(first))[-(2**-_WINDOW_BITS) :]
+        book.sample = json.dumps(vars(first) | {"values": {}})[-(2**-_WINDOW_BITS) :]
         self.write(f"book/{book.id}", json.dumps([book.rules.data(), book.beans, book.id, book.sample]))
 
     def add(self, book: Book, reading: Reading) -> None:

@@ -20,12 +20,13 @@ from scrapy_beans.runtime.attempts import Attempt
 from scrapy_beans.runtime.registry import registry_for
 from scrapy_beans.runtime.spider import RegistryProtocol
 from scrapy_beans.runtime.state import CrawlState
+from scrapy_beans.scheduling.rereading.comparing import compare, found_by, values_of
 from scrapy_beans.scheduling.rereading.ledger import Book, Ledger, Reading
 from scrapy_beans.scheduling.rereading.rules import DOWNLOAD, BeanRules, Rules, short_hash
 from scrapy_beans.scheduling.serializer import RequestSerializer
 
 SAMPLES = 5
-"""So many pages of each kind are recorded though nothing was amiss, for a later rule to be tested on."""
+"""A part's values are noted on so many pages, and after that on its 8th, its 16th, its 32nd and so on."""
 
 
 @dataclass(slots=True)
@@ -38,7 +39,7 @@ class _Page:
 
 
 class ReadingRecorder:
-    """A page on which the crawl's first rules found everything is not recorded, unless it is a list."""
+    """Every page is recorded, since a rule that found something may have found the wrong thing."""
 
     def __init__(
         self, crawler: Crawler, ledger: Ledger, serializer: RequestSerializer, rules: dict[RegistryProtocol, Rules]
@@ -47,7 +48,9 @@ class ReadingRecorder:
         self._attempts = CrawlState.of(crawler).attempts
         self._pages: WeakKeyDictionary[Attempt, _Page] = WeakKeyDictionary()
         self._books: dict[tuple[object, ...], Book] = {}
-        self._clean: Counter[str] = Counter()
+        self._finds: Counter[tuple[str, str]] = Counter()
+        self.has_compared = False
+        """Whether a page has shown what an edit does to its values, since this was last cleared."""
         self._ended: dict[Lease, tuple[Book, Reading]] = {}
         self._count = 0
         crawler.signals.connect(self._page_read, signals.page_read)
@@ -95,11 +98,6 @@ class ReadingRecorder:
         key = (registry, *reading.beans)
         book = self._books.get(key) or self._books.setdefault(key, Book(rules, reading.beans))
         reading.carried = request.meta.get(meta.CARRIED_AS, [])
-        is_list = any(rules.beans[bean].is_list for bean in reading.beans)
-        if not (attempt.reason or reading.gaps or rules.edited or is_list or reading.carried or earlier.id):
-            self._clean[book.id] += 1
-            if self._clean[book.id] > SAMPLES:
-                return None
         self._count += 1
         reading.id, reading.book, reading.lane = f"{book.id}{self._count:x}", book.id, lease.lane
         reading.asked_by, reading.tests = earlier.asked_by, earlier.tests
@@ -153,12 +151,20 @@ class ReadingRecorder:
     def _page_read(self, bean: type[Bean], outcome: Outcome, request: Request) -> None:
         if (attempt := self._attempts.attempt(request)) is None:
             return
-        registry, reading, name = registry_for(self._crawler, request), self._page(attempt).reading, bean.__name__
+        registry, page, name = registry_for(self._crawler, request), self._page(attempt), bean.__name__
+        reading = page.reading
         if (rules := self._rules[registry].beans.get(name)) is None:
             return
         if name not in reading.beans:
             reading.beans.append(name)
-        note_outcome(reading, bean, outcome, rules, registry)
+        found = note_outcome(reading, bean, outcome, rules, registry)
+        self._finds.update(parts := [(part, rules.parts.get(part, "")) for part in found])
+        is_sample = any((count := self._finds[part]) <= SAMPLES or count.bit_count() == 1 for part in parts)
+        if is_sample or page.earlier.values:
+            reading.values |= (values := values_of(bean, outcome, rules, found))
+            if verdicts := compare(page.earlier.values, values, rules):
+                self._ledger.note_verdicts(verdicts)
+                self.has_compared = True
 
     def _item_error(self, response: Any) -> None:
         if attempt := self._attempts.attempt(getattr(response, "request", None)):
@@ -167,11 +173,9 @@ class ReadingRecorder:
 
 def note_outcome(
     reading: Reading, bean: type[Bean], outcome: Outcome, rules: BeanRules, registry: RegistryProtocol
-) -> None:
-    """Add what each part of the bean found or missed on the page."""
-    name = bean.__name__
-    misses = Counter(str(place) for place, _, _ in outcome.gaps)
-    found = {part for part in rules.parts if outcome.reads.get(part.partition(".")[0], 0) > misses[part]}
+) -> set[str]:
+    """Add what each part of the bean found or missed on the page, and return the parts that found something."""
+    name, found = bean.__name__, found_by(bean, outcome, rules, registry)
     gaps = {str(place) for place, gap, _ in outcome.gaps if gap != "unread"}
     gaps.update(f"{problem.bean}.{problem.field}" for problem in outcome.problems)
     if outcome.problems or outcome.declined_by:
@@ -180,18 +184,11 @@ def note_outcome(
         # One field's value may be what another fails on.
         gaps.update(rules.parts)
     if rules.links:
-        leading = {link.source for link in outcome.unfollowed}
         reading.unrouted += [link.url for link in outcome.unfollowed if link.left_by == "exclude"]
-        for link in outcome.links:
-            if registry.routes(link.url, link.bean):
-                leading.add(link.source)
-            else:
-                reading.unrouted.append(link.url)
-        if outcome.turn and outcome.turn.next:
-            leading.add(f"{name}.next")
-        found = found.difference(rules.links) | leading
-        gaps.update(part for part in rules.links if part not in leading)
+        reading.unrouted += [link.url for link in outcome.links if not registry.routes(link.url, link.bean)]
+        gaps.update(part for part in rules.links if part not in found)
     if options_of(bean).each and not outcome.rows:
         gaps.add(f"{name}.each")
     reading.found += sorted(found)
     reading.gaps += sorted(gaps)
+    return found

@@ -23,6 +23,7 @@ from scrapy_beans.runtime.rereading import Loss
 from scrapy_beans.runtime.spider import RegistryProtocol, has_beans
 from scrapy_beans.scheduling.entries import EntryFactory
 from scrapy_beans.scheduling.in_flight import InFlightRequests
+from scrapy_beans.scheduling.rereading.comparing import compare_on_recent_pages, edits_of
 from scrapy_beans.scheduling.rereading.ledger import Book, Ledger, Reading
 from scrapy_beans.scheduling.rereading.recording import SAMPLES, ReadingRecorder
 from scrapy_beans.scheduling.rereading.rules import Rules, digest
@@ -65,6 +66,8 @@ class Rereader:
         self.losses: list[Loss] = []
         self._first: Rules | None = None
         self._correction: list[str] = []
+        self._verdicts: dict[str, bool] = {}
+        """For each edit that has been compared, whether it gives other values."""
         self._due, self._idle, self._answered = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._unsent: list[Entry] = []
         self._sent: list[Entry] = []
@@ -100,7 +103,8 @@ class Rereader:
     def before_exchange(self) -> None:
         self._sent, self._unsent = self._unsent, []
         books = self.recorder.write(self._sync.changes.done)
-        self._is_late = any(book.rules is not self._rules for book in books)
+        self._is_late = any(book.rules is not self._rules for book in books) or self.recorder.has_compared
+        self.recorder.has_compared = False
 
     def after_exchange(self, reply: StoreReply) -> None:
         """Call this before the reply is announced: a page that was queued already is no filtered request."""
@@ -159,6 +163,7 @@ class Rereader:
         self._states[self._registry] = self._rules
         self._edit, self._queued_before = uuid4().hex[:8], self.queued
         self._tested: set[str] = set()
+        self._uncompared = [each for each in self._states if each is not self._registry]
         self._looked_at: Counter[str] = Counter()
         self.losses = []
         self._look_soon()
@@ -167,8 +172,21 @@ class Rereader:
         self._idle.clear()
         self._due.set()
 
+    async def _compare(self) -> None:
+        """Learn which edits give other values: from recent pages, and from what any worker has noted."""
+        verdicts = await self._ledger.verdicts()
+        while self._uncompared:
+            found = await compare_on_recent_pages(self._crawler, self._uncompared.pop(), self._registry)
+            self._ledger.note_verdicts(found)
+            verdicts |= {edit: differs or verdicts.get(edit, False) for edit, differs in found.items()}
+        for edit, differs in verdicts.items():
+            if differs and not self._verdicts.get(edit):
+                self._looked_at = Counter()
+            self._verdicts[edit] = differs or self._verdicts.get(edit, False)
+
     async def _look(self) -> None:
-        books = await self._ledger.books()
+        await self._compare()
+        books, registry = await self._ledger.books(), self._registry
         is_last = self._is_finished and not self._config.wait_for_starts
         correction = await self._ledger.read("corrected") if self._is_finished else self._correction
         # Carried values are corrected once the pages that still have the old ones have been read.
@@ -177,6 +195,9 @@ class Rereader:
             self._looked_at, self._correction = Counter(), correction
         chosen = [book for book in books if is_corrected or self._is_outdated(book)]
         async for book, reading in self._readings(chosen, self._looked_at):
+            if registry is not self._registry:
+                # The newer edit has not been compared yet, and has a look of its own.
+                break
             # Workers that cannot agree on the rules must not pass a page back and forth.
             if self._edit not in reading.asked_by and self._is_outdated(book) and self._would_gain(book, reading):
                 self._queue(reading)
@@ -199,7 +220,7 @@ class Rereader:
         return old.routes != new.routes or any(old.changed(new, bean) for bean in book.beans)
 
     def _would_gain(self, book: Book, reading: Reading) -> bool:
-        """The rules that the crawl began with are trusted where they found something. An edit that is undone is not."""
+        """A part that found something is trusted until its edit is seen to give other values, or is undone."""
         old, new = book.rules, self._rules
         for bean in new.beans.keys() & set(reading.beans):
             was, changed = old.beans[bean], old.changed(new, bean)
@@ -207,7 +228,12 @@ class Rereader:
             if bean not in reading.gaps:
                 # A field that was taken out matters only to the pages that had a problem.
                 changed &= {*new.beans[bean].parts, f"{bean}.each"}
-            if added_links or changed & {*reading.gaps, *old.edited}:
+            verdicts = {part: self._verdicts.get(edit) for part, edit in edits_of(old, new, bean).items()}
+            harmless = {part for part, differs in verdicts.items() if differs is False and part in new.edited}
+            if added_links or changed & {*reading.gaps, *set(old.edited) - harmless} or any(verdicts.values()):
+                return True
+            # No recent page could tell what the edit does, so the few pages whose values were noted are asked.
+            if any(differs is None and part in reading.values for part, differs in verdicts.items()):
                 return True
         if old.routes == new.routes:
             return False
@@ -311,7 +337,7 @@ class Rereader:
 
     def _mark(self, request: Request, reading: Reading, tests: list[str]) -> None:
         asked_by = reading.asked_by if tests else [*reading.asked_by, self._edit][-_EDITS_REMEMBERED:]
-        kept = {name: getattr(reading, name) for name in ("id", "items", "passed_on", "failure")}
+        kept = {name: getattr(reading, name) for name in ("id", "items", "passed_on", "failure", "values")}
         request.meta[meta.REREAD] = kept | {"asked_by": asked_by, "tests": tests}
         if reading.counted:
             request.meta[meta.COUNTED] = reading.counted
