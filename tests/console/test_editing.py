@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from scrapy_beans.console.rule_versions import VERSIONS_KEPT, RuleVersions
 from tests.console.api_client import Client
 from tests.console.editing import editor_of, expect_rules, marked_line, rules_text, type_rules
+from tests.console.holding import held_back
 from tests.support.project import wait_for
 
 RULES = "beans:\n  Product:\n    url: /p/{sku}\n    fields:\n      title: {text: h1}\n"
@@ -111,7 +112,10 @@ def test_one_tab_completes_checks_undoes_and_remembers(start, open_rules, file):
     click(page, "Discard")
     expect_rules(page, OTHER)
 
-    type_rules(page, OTHER + "# unsaved\n")
+    with held_back(page, "**/api/rules/other.yaml", lambda: click(page, "Reload")):
+        type_rules(page, OTHER + "# unsaved\n")
+    expect(page.locator("#editor-tools")).to_have_attribute("aria-busy", "false")
+    assert rules_text(page) == OTHER + "# unsaved\n"
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
     expect_rules(page, OTHER + "# unsaved\n")
@@ -150,6 +154,20 @@ def test_two_tabs_and_an_edit_on_disk_lose_nothing(start, open_rules, file):
         expect(first.locator("#refused")).to_be_visible()
     save(first, RULES)
     expect(first.locator("#not-in-force")).to_be_hidden()
+
+
+def test_a_late_answer_does_not_take_a_warning_away(start, open_rules, file):
+    page = open_rules(start())
+    type_rules(page, RULES + "# mine\n")
+    with held_back(page, "**/api/rule-states"):
+        file.write_text(RULES + "# theirs\n")
+        click(page, "Save")
+        expect(page.locator("#conflict")).to_contain_text("Nothing was saved.")
+    # The page asks again only when it has dealt with that answer.
+    with page.expect_request("**/api/status"):
+        pass
+    assert page.locator("#conflict").is_visible()
+    expect(page.locator("#conflict")).to_contain_text("Nothing was saved.")
 
 
 def test_a_save_reaches_another_redis_worker_and_its_tab(start, open_rules, file, project, site, redis_server):

@@ -80,8 +80,12 @@ function take({ name, version, text }) {
 }
 
 async function open(name) {
+  const [before, shown] = [file, editor.text()];
+  const current = await get(path(name));
+  // What was opened, saved or typed meanwhile is newer than this answer.
+  if ((file !== before && name === file.name) || (isEdited() && editor.text() !== shown)) return;
   const isOther = file !== null && name !== file.name;
-  take(await get(path(name)));
+  take(current);
   if (isOther) announce("rules-edited");
 }
 
@@ -172,7 +176,10 @@ async function openFirst(names) {
 
 /** Brings the list of files, and what is said of them, up to date. */
 export async function loadRules() {
+  const [before, warned] = [file, theirs];
   const states = await get("rule-states");
+  // The answer may be older than what the page has learnt meanwhile.
+  if (file !== before || theirs !== warned) return;
   const names = states.map((each) => each.name);
   listFiles(names);
   if (names.length && !names.includes(file?.name) && !isEdited()) await openFirst(names);
@@ -192,7 +199,7 @@ export const setText = (text) => editor.replace(text);
 
 export async function openFile(name) {
   await loadRules();
-  await switchTo(name);
+  if (name !== file?.name) await switchTo(name);
 }
 
 function edited() {
