@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.api_client import Client
+from tests.console.holding import held_back
 from tests.support.project import wait_for
 from tests.support.site import Reply
 
@@ -93,7 +94,7 @@ def run(project, site):
 
 def try_page(page, url):
     page.get_by_role("link", name="Rules").click()
-    page.wait_for_function("import('./static/rules.js').then((rules) => rules.openDraft())")
+    expect(page.locator("#rule-name")).to_have_value("shop.yaml")
     page.locator("#try-url").fill(url)
     page.locator("#try-url").press("Enter")
     return page.frame_locator("#picker-frame")
@@ -112,12 +113,13 @@ def test_values_are_picked_by_mouse_and_keyboard(run, site, open_console):
 
     picture.locator(".cost").click(force=True)
     expect(choices.first).to_contain_text("18.50{text: .cost, type: decimal}")
-    page.get_by_role("button", name="Add field").click()
-    expect(page.locator("#dry-run")).to_contain_text("18.50")
-
-    page.get_by_label("Find in the page").fill("sencha")
-    expect(page.locator("#picker-count")).to_have_text("1 of 1")
-    page.keyboard.press("Control+Enter")
+    with held_back(page, "**/picture", page.get_by_role("button", name="Add field").click):
+        expect(page.locator("#dry-run")).to_contain_text("18.50")
+        page.get_by_label("Find in the page").fill("sencha")
+        expect(page.locator("#picker-count")).to_have_text("1 of 1")
+        page.keyboard.press("Control+Enter")
+        # The pick waits for the new picture.
+        expect(page.locator("#picker-note")).to_contain_text("Added Product.cost")
     expect(choices.first.locator("input")).to_be_focused()
     page.get_by_label("Field name").fill("title")
     expect(page.locator("#picker-add")).to_have_text("Replace title")

@@ -152,6 +152,13 @@ async function pick(where, byKey, bean = proposal?.bean ?? page?.bean) {
   else byId("picker-choices").firstChild.scrollIntoView({ block: "nearest" });
 }
 
+async function pickChosen() {
+  // Until the view is drawn, what is chosen is a place in the earlier page.
+  await Promise.allSettled([page?.drawn.get(view)]);
+  if (view.chosen()) pick(view.chosen(), true);
+  else note("picker-note", "Find or select a value first.");
+}
+
 function showChoice() {
   const input = byId("picker-name");
   // A field is replaced only if the user names it.
@@ -221,7 +228,7 @@ export function wirePicker() {
   byId("picker-finding").onsubmit = (event) => event.preventDefault();
   byId("picker-previous").onclick = () => step(-1);
   byId("picker-next").onclick = () => step(1);
-  byId("picker-pick").onclick = () => (view.chosen() ? pick(view.chosen(), true) : note("picker-note", "Find or select a value first."));
+  byId("picker-pick").onclick = pickChosen;
   byId("picker-choices").onchange = showChoice;
   byId("picker-bean").onchange = (event) => pick(pointed, false, event.target.value);
   byId("picker-name").oninput = (event) => {
