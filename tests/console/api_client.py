@@ -15,14 +15,15 @@ class Client:
         port, shown = link.search(run.log).groups()
         self.port, self.token = int(port), token or shown
 
-    def send(self, method, path, body=None, **changes):
-        """A header that is given as None is left out."""
+    def send(self, method, path, body=None, meanwhile=lambda: None, **changes):
+        """A header that is given as None is left out. `meanwhile` is called once the request is sent."""
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         headers |= {name.replace("_", "-"): value for name, value in changes.items()}
         connection = HTTPConnection("127.0.0.1", self.port, timeout=20)
         try:
             sent = json.dumps(body) if isinstance(body, dict) else body
             connection.request(method, path, sent, {name: value for name, value in headers.items() if value})
+            meanwhile()
             response = connection.getresponse()
             response.text = response.read().decode()
         finally:

@@ -8,7 +8,10 @@ from tests.support.browser import QUIET
 from tests.support.servers import program
 
 # Playwright's own scripts are blocked in the frame of a page's picture.
-REFUSAL_OR_SILENCE = r"status of (40[019]|502)|ERR_CONNECTION_|ERR_EMPTY|Blocked script execution in '[^']*/frame'"
+REFUSAL_OR_SILENCE = (
+    r"status of (40[019]|502)|ERR_CONNECTION_|ERR_SOCKET_NOT_CONNECTED|ERR_EMPTY"
+    r"|Blocked script execution in '[^']*/frame'"
+)
 
 
 @pytest.fixture

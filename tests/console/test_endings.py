@@ -1,5 +1,6 @@
 """How a crawl ended and what it came to, in its own console and in `scrapy beans console`."""
 
+import json
 import re
 import subprocess
 import threading
@@ -87,7 +88,9 @@ def watch(open_console, run):
     """A tab that has asked for the ending."""
     page = open_console(run)
     page.wait_for_function("() => document.getElementById('state').textContent === 'Running'")
-    page.wait_for_timeout(300)
+    wait_for(lambda: page.evaluate("navigator.locks.query().then((locks) => locks.held.length)"))
+    # The tab asks as it takes the lock, so this request comes after that one.
+    page.evaluate("import('./static/api.js').then((api) => api.get('status'))")
     return page
 
 
@@ -97,6 +100,10 @@ def tiles(page):
 
 def reported(run):
     return re.findall(r"s\): pages (\d+), items (\d+), failed (\d+)", run.log)[-1]
+
+
+def pages_left(api):
+    return sum(lane["queued"] + lane["leased"] for lane in api.get("lanes"))
 
 
 def stored(project):
@@ -174,6 +181,7 @@ def test_a_crawl_that_is_killed_while_closing_is_lost(shop, project, open_consol
     shop.gate.set()
     wait_for(lambda: "uploading" in run.log)
     expect(page.locator("#state")).to_have_text("Closing")
+    wait_for(lambda: outside.get("status")["state"] != "running")
     assert [outside.get("status")[name] for name in ("state", "ending")] == ["closing", None]
     run.process.kill()
     expect(page.locator("#state")).to_have_text("Lost")
@@ -221,9 +229,9 @@ def test_each_worker_shows_the_whole_crawl(shop, project, tmp_path_factory):
         second = Client(project.start())
         wait_for(lambda: [api.get("status")["total"]["items"] for api in (first, second)] == [9, 9])
         assert [api.get("status")["items"] for api in (first, second)] == [3, 6]
-        assert first.get("hosts") == second.get("hosts")
-        threading.Timer(0.5, shop.gate.set).start()
-        status = second.get("ending")["status"]
+        hosts = [{"host": "127.0.0.1", "successes": 10, "http_errors": 1, "exceptions": 0}]
+        wait_for(lambda: first.get("hosts") == second.get("hosts") == hosts)
+        status = json.loads(second.send("GET", "/api/ending", meanwhile=shop.gate.set).text)["status"]
         assert (status["ending"]["kind"], status["total"]["items"], status["failed"]) == ("finished", 10, 1)
         assert [reported(run.wait()) for run in project.runs] == [("11", "10", "1")] * 2
         status = stored(project).get("status")
@@ -241,6 +249,7 @@ def test_the_pages_of_two_workers_tell_each_one_s_ending(shop, project, tmp_path
         second = project.start()
         leaves = watch(open_console, second)
         expect(leaves.locator("#figures")).to_contain_text("Items9")
+        wait_for(lambda: pages_left(Client(second)) == 1)
         Client(second).post("stop")
         expect(leaves.locator("#ending")).to_have_text(
             "This worker was stopped with at least 1 page left. The crawl read 10 pages and gave 9 items. "
@@ -258,10 +267,12 @@ def test_a_killed_crawl_is_lost_with_its_pages_left(shop, project):
     run = project.write(shop.site, PLAIN, ON_DISK).start()
     outside = stored(project)
     wait_for(lambda: shop.is_waiting and outside.get("status")["items"] == 3)
+    left = 12 - len(shop.site.hits) + 1
+    wait_for(lambda: pages_left(outside) == left)
     assert outside.get("status")["state"] == "running"
     run.process.kill()
     wait_for(lambda: outside.get("status")["ending"])
-    assert outside.get("status")["ending"] == {"kind": "lost", "left": 12 - len(shop.site.hits) + 1, "why": None}
+    assert outside.get("status")["ending"] == {"kind": "lost", "left": left, "why": None}
 
 
 def test_prometheus_finds_no_fault_in_the_metrics(shop, project):

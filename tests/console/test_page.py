@@ -143,7 +143,7 @@ def test_rules_are_edited_tried_and_saved(page, project, site):
     file.write_text(RULES + "# theirs\n")
     type_rules(page, edited)
     editor.press("Control+s")
-    expect(page.locator("#conflict")).to_be_visible()
+    expect(page.locator("#conflict")).to_contain_text("Nothing was saved.")
     assert file.read_text() == RULES + "# theirs\n"
     click(page, "Overwrite the file")
     expect(page.locator("#rule-note")).to_have_text("Saved shop.yaml.")

@@ -28,7 +28,7 @@ beans:
 
 @pytest.fixture
 def gate():
-    """The pages after the third are slow until it is set."""
+    """The pages after the third wait until it is set."""
     yield (event := threading.Event())
     event.set()
 
@@ -37,7 +37,7 @@ def gate():
 def console(serve, project, gate):
     def page(hit):
         if hit.path.startswith("/p/") and int(hit.path[3:]) > 3:
-            gate.wait(0.5)
+            gate.wait(60)
         return "<h1>Tea</h1>"
 
     def start(*options):
@@ -112,10 +112,10 @@ def test_the_crawl_stops_with_its_console_and_is_resumed_in_the_next(console, pr
     run, api = console("-sJOBDIR=job")
     begin(api)
     assert api.post("pause")["state"] in ("pausing", "paused")
+    gate.set()
     os.kill(run.process.pid, number)
     run.wait()
     wait_for(lambda: list(project.root.glob(".scrapy/beans/shop/console/*/ending.json")))
-    gate.set()
     _, api = console("-sJOBDIR=job")
     state = api.get("run")
     [part] = state["datasets"]
@@ -128,10 +128,11 @@ def test_the_crawl_stops_with_its_console_and_is_resumed_in_the_next(console, pr
     assert (whole["caveat"], state["resumes"], download(api, whole)[1]) == (None, False, list(range(1, 31)))
 
 
-def test_a_run_is_edited_and_stopped_in_the_page_and_its_download_says_so(console, project, open_console):
+def test_a_run_is_edited_and_stopped_in_the_page_and_its_download_says_so(console, project, gate, open_console):
     rules = project.root / "shop.yaml"
     rules.write_text(rules.read_text().replace("1..30", "1..3000"))
-    run, api = console()
+    gate.set()
+    run, api = console("-sDOWNLOAD_DELAY=0.1")
     page = open_console(run)
     tried = api.post("try", url=re.search(r"http.*/p/", rules.read_text())[0] + "1")["page"]
     page.click("#run")

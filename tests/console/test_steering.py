@@ -77,9 +77,11 @@ def test_a_paused_crawl_sends_nothing_and_loses_nothing(serve, project, ending):
 
 
 def test_a_try_during_a_pause_leaves_no_held_request_with_an_ended_session(serve, project):
-    logins = []
+    logins, paused = [], threading.Event()
 
     def answer(hit):
+        if hit.path.startswith("/p/"):
+            paused.wait(20)
         if hit.path == "/login" and hit.method == "POST":
             logins.append(f"sid={len(logins)}x")
             reply = redirect("/home")
@@ -95,6 +97,8 @@ def test_a_try_during_a_pause_leaves_no_held_request_with_an_ended_session(serve
     api = Client(run)
     wait_for(lambda: site.paths("/p/"))
     api.post("pause")
+    paused.set()
+    state_becomes(api, "paused")
     for _ in range(2):
         api.post("try", url=f"{site.url}/p/tried")
     api.post("resume")
@@ -115,7 +119,8 @@ def test_a_pause_does_not_count_as_idle_time(serve, project):
 
 def test_a_pause_holds_rendered_pages_back(serve, project):
     program("chromium", "apt install chromium")
-    site = serve(lambda hit: "<script>document.write('<h1>drawn</h1><h2>2</h2>')</script>")
+    paused = threading.Event()
+    site = serve(lambda hit: paused.wait(20) and "<script>document.write('<h1>drawn</h1><h2>2</h2>')</script>")
     source = STOCKED.replace('url="/p/{n}"', 'url="/p/{n}", browser=True').replace("stock: Stock", "# ")
     run = project.write(site, source, f"PLAYWRIGHT_LAUNCH_OPTIONS = {{'args': {QUIET.split()}}}").start(
         **DELAYED | {"DOWNLOAD_DELAY": 0.5, "CONCURRENT_REQUESTS_PER_DOMAIN": 2}
@@ -123,6 +128,7 @@ def test_a_pause_holds_rendered_pages_back(serve, project):
     api = Client(run)
     wait_for(lambda: site.paths("/p/"))
     api.post("pause")
+    paused.set()
     state_becomes(api, "paused")
     sent = site.paths("/p/")
     time.sleep(1.5)
@@ -156,6 +162,8 @@ def test_all_workers_are_steered_and_the_next_run_is_not(serve, project, redis_u
 
     outside.post("pause", 400, workers="this")
     outside.post("resume")
+    for api in (one, two):
+        state_becomes(api, "running")
     wait_for(lambda: outcomes(outside) == [("read", ""), ("seen", ""), ("failed", "HTTP 404")])
     outside.post("starts/again")
     wait_for(lambda: outcomes(outside) == [("read", "")])
@@ -163,6 +171,7 @@ def test_all_workers_are_steered_and_the_next_run_is_not(serve, project, redis_u
     two.post("pause")
     assert [api.get("status")["state"] for api in (one, two, outside)] == ["running", "paused", "running"]
 
+    expect(page.locator("#about")).to_contain_text("2 workers")
     page.get_by_role("button", name="Stop…").click()
     page.get_by_role("button", name="Stop all 2 workers").click()
     assert [run.wait().code for run in (first, second)] == [0, 0]
