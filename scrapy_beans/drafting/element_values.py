@@ -13,7 +13,14 @@ from scrapy_beans.conversion.signs import CURRENCY_REGEX
 from scrapy_beans.drafting.outline import Element, Outline
 from scrapy_beans.drafting.patterns import pattern_for, pattern_in_attribute
 from scrapy_beans.drafting.proposals import Candidate, Source
-from scrapy_beans.drafting.selectors import Selector, SelectorSearch, affinity, name_stability, ranked
+from scrapy_beans.drafting.selectors import (
+    Selector,
+    SelectorSearch,
+    affinity,
+    name_stability,
+    ranked,
+    without_exclusions,
+)
 from scrapy_beans.drafting.values import NUMBERS, Example, comparable
 from scrapy_beans.fields.link import Image, Link
 from scrapy_beans.fields.structured import Meta
@@ -43,6 +50,11 @@ def element_candidates(example: Example) -> Iterator[Candidate]:
     search = _Search(example)
     yield from search.in_texts()
     yield from search.in_attributes()
+
+
+def label_candidates(example: Example, element: Element) -> Iterator[Candidate]:
+    """Those that find this very element by a label."""
+    return _Search(example).labelled(element)
 
 
 def margin_doubt(element: Element) -> float:
@@ -93,16 +105,16 @@ class _Search:
             # What only wraps the value here may hold more on another page.
             doubt += 0.015 * sum(element.holds(other) for other in whole[:_MOST_PLACES] if other is not element)
             yield from self._selected(element, partial(self._text, True), Text, "text", doubt)
-            yield from self._labelled(element)
+            yield from self.labelled(element)
         for element in own[:_MOST_PLACES]:
             yield from self._selected(element, partial(self._text, False), partial(Text, own=True), "text", 0.06)
-            yield from self._labelled(element)
+            yield from self.labelled(element)
         for element, start in islice(self._outline.occurrences(self._example.text), _MOST_PLACES):
             if element not in whole and element not in own and element.children:
                 for holder, read, make in islice(without_extras(self._example, element, start), 1):
                     yield from self._selected(holder, read, make, "text", 0.1)
         for element in sorted(around, key=lambda each: each.end - each.start)[: _MOST_PLACES // 2]:
-            yield from self._labelled(element, is_part=True)
+            yield from self.labelled(element, is_part=True)
             if found := pattern_for(self._example, self._document.text(element.node)):
                 pattern, doubt = found
                 part = partial(self._part, re.compile(pattern))
@@ -163,7 +175,8 @@ class _Search:
             for each in selectors[: 5 * _SELECTORS_FOR_A_PLACE]
         ]
         for selector in ranked(selectors)[:_SELECTORS_FOR_A_PLACE]:
-            yield self._candidate(element, make(selector.css), selector.stability - doubt, source, selector.css + more)
+            names = without_exclusions(selector.css) + more
+            yield self._candidate(element, make(selector.css), selector.stability - doubt, source, names)
 
     def _candidate(self, element: Element, field: Field, stability: float, source: Source, names: str) -> Candidate:
         evidence = {"meta": "the <meta> {}", "label": "the label {}"}.get(source, "{}").format(f'"{field.selector}"')
@@ -171,13 +184,13 @@ class _Search:
             self._example.type, field, f"the value stands at {evidence}", stability, source, element, names
         )
 
-    def _labelled(self, element: Element, read: Field | None = None, is_part: bool = False) -> Iterator[Candidate]:
+    def labelled(self, element: Element, read: Field | None = None, is_part: bool = False) -> Iterator[Candidate]:
         """`ByLabel`, with the text before the value as the label. `is_part` says that the element has more text."""
         if self._outline.is_xml:
             return
         margin = margin_doubt(element)
         for label, holder, stability in self._labels(element):
-            if not _LABEL.fullmatch(label) or len(label.split()) > 4:
+            if not _LABEL.fullmatch(label) or len(label.split()) > (8 if holder.tag in ("td", "dd") else 4):
                 continue
             # Outside a cell for labels, words with a number are more likely to be another value.
             if re.search(r"\d", label) and stability < _MARKED_LABEL:
@@ -302,7 +315,7 @@ class _Search:
             if values == {_THE_VALUE}:
                 yield self._candidate(element, make(having.css), stability - doubt + 0.08, "attribute", name)
         if make in (Link, Image):
-            yield from self._labelled(element, make(element.tag))
+            yield from self.labelled(element, make(element.tag))
 
 
 def _header_above(cell: Element) -> Element | None:

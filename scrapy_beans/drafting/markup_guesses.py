@@ -8,7 +8,7 @@ from scrapy_beans.beans import Field
 from scrapy_beans.drafting.content import HEADINGS, Content, size, subject_of, telling_names
 from scrapy_beans.drafting.guesses import Guess, field_name
 from scrapy_beans.drafting.outline import Element
-from scrapy_beans.drafting.selectors import selectors_for
+from scrapy_beans.drafting.selectors import SelectorSearch, selectors_for
 from scrapy_beans.drafting.values import words_of
 from scrapy_beans.errors import ReadError
 from scrapy_beans.fields.first import First
@@ -134,7 +134,7 @@ def _properties(content: Content) -> Iterator[Guess]:
 def _named(content: Content) -> Iterator[Guess]:
     """The elements whose class is a property of schema.org, or belongs to the page's main component."""
     counts = Counter(name for element in content.elements if size(element) for name in element.classes)
-    component, heading = content.component, content.heading
+    component, heading, search = content.component, content.heading, SelectorSearch.of(content.page)
     best: dict[str, tuple[float, Element, str]] = {}
     for element in content.elements:
         if not size(element) or element is heading:
@@ -147,7 +147,7 @@ def _named(content: Content) -> Iterator[Guess]:
             if _NO_VALUES.fullmatch(words_of(written)[-1].replace("link", "")) or element.tag in HEADINGS[1:]:
                 continue
             elif words and size(element) <= _PROPERTIES.get(words[-1], 0):
-                if any(_NOT_CURRENT.fullmatch(word) for word in words) or _is_struck(element):
+                if any(_NOT_CURRENT.fullmatch(word) for word in words) or element in search.struck:
                     continue
                 name = words[-1]
                 if _PROPERTIES[name] > 100 and size(element) < 20:
@@ -173,16 +173,14 @@ def _named(content: Content) -> Iterator[Guess]:
             if rank > best.get(name, (0,))[0]:
                 best[name] = rank, element, css
     for name, (rank, element, css) in sorted(best.items(), key=lambda each: -each[1][0])[:20]:
-        if found := _selector(content, element, css):
+        # A price's class alone may be that of another item's price, or of a former one.
+        found = _selector(content, element) if name == "price" else None
+        if found := found or _selector(content, element, search.for_sales(css, element)):
             # A label inside the element is no part of the value.
             text = content.text(element)
             label = re.match(r"(?:[^\W\d][^:\d]{1,24}:|[Bb]y(?= ))\s*(?=\S)", text) if size(element) < 80 else None
             pattern = {"re": r":\s*(.+)" if ":" in label[0] else r"(?i)^(?:by )?(.+)"} if label else {}
             yield Guess(name, Text(found, **pattern), rank, "its class names it")  # type: ignore[arg-type]
-
-
-def _is_struck(element: Element) -> bool:
-    return any(each.tag in ("s", "del", "strike") for each in (element, element.parent) if each)
 
 
 def _labelled(content: Content) -> Iterator[Guess]:

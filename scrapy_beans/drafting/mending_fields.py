@@ -31,7 +31,7 @@ from scrapy_beans.drafting.likeness import (
 )
 from scrapy_beans.drafting.parts import PairedParts, Part, changed, is_list
 from scrapy_beans.drafting.proposals import Candidate, Proposal
-from scrapy_beans.drafting.selectors import affinity, selectors_for_all
+from scrapy_beans.drafting.selectors import FORMER, STRUCK, affinity, selectors_for_all
 from scrapy_beans.drafting.values import comparable, same
 from scrapy_beans.extraction import Page
 from scrapy_beans.fields.json import Json
@@ -51,8 +51,6 @@ _BY_LUCK = 0.25
 _CONVERSION = ("re", "format", "decimal", "locale", "timezone")
 _SOURCES = {"schema": "schema.org data", "data": "embedded data", "meta": "a <meta> tag"}
 _LABELS = ("th", "dt")
-_STRUCK_OUT = ("del", "s", "strike")
-_FORMER = re.compile(r"(?<![a-z])(?:old|was|former|previous|strike|struck|line-through)", re.I)
 
 
 @dataclass(frozen=True)
@@ -536,10 +534,10 @@ def _surroundings(node: Any) -> list[tuple[str | None, bool | set[str]]]:
 
 def _is_former(node: Any) -> bool:
     """Whether the markup says that the value no longer holds."""
-    return any(each.tag in _STRUCK_OUT or _FORMER.search(each.attrs.sget("class")) for each in ancestry(node)[:3])
+    return any(each.tag in STRUCK or FORMER.search(each.attrs.sget("class")) for each in ancestry(node)[:3])
 
 
 def _is_only_former(node: Any) -> bool:
     """Whether the element is a former value, or has no figure but one."""
-    struck = "".join(each.text() for each in node.css(", ".join(_STRUCK_OUT)))
+    struck = "".join(each.text() for each in node.css(", ".join(STRUCK)))
     return _is_former(node) or 0 < sum(map(str.isdigit, struck)) == sum(map(str.isdigit, node.text()))

@@ -9,17 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Any, cast
 
 from scrapy_beans.beans import Bean, Field, options_of
-from scrapy_beans.drafting.candidates import proposals_for
+from scrapy_beans.drafting.candidates import Wanted, proposals_for
+from scrapy_beans.drafting.content import Content
+from scrapy_beans.drafting.data_guesses import main_types
 from scrapy_beans.drafting.data_paths import step
-from scrapy_beans.drafting.element_values import element_candidates
+from scrapy_beans.drafting.element_values import label_candidates
 from scrapy_beans.drafting.outline import Element, Outline
-from scrapy_beans.drafting.proposals import Proposal, make_bean
+from scrapy_beans.drafting.proposals import Candidate, Proposal, make_bean
 from scrapy_beans.drafting.rule_source import RuleWriter
-from scrapy_beans.drafting.selectors import Selector, SelectorSearch, ranked
+from scrapy_beans.drafting.selectors import Selector, SelectorSearch, ranked, without_exclusions
 from scrapy_beans.drafting.source import class_options
 from scrapy_beans.drafting.values import Example, comparable, is_list, same, type_of, words_of
 from scrapy_beans.errors import BeansError
@@ -27,8 +29,10 @@ from scrapy_beans.extraction.extract import read_offline
 from scrapy_beans.fields.derived import WholePage
 from scrapy_beans.fields.json import Json
 from scrapy_beans.fields.link import Image, Link
+from scrapy_beans.fields.tables import Column
 from scrapy_beans.fields.text import Attr, Text
 from scrapy_beans.parsing.html import compile_css
+from scrapy_beans.parsing.html.tables import row_around
 from scrapy_beans.parsing.json import compile_path
 from scrapy_beans.parsing.page import Page
 
@@ -39,9 +43,12 @@ Maker = Callable[[Any], Field]
 _MOST_TRIED = 8
 _MOST_ATTRIBUTES = 3
 _ROWS_COMPARED = 50
-_SHORTEST_TWIN = 10
+# A shorter text may stand elsewhere by chance. Data about the page's own thing has few values, so there it is rarer.
+_SHORTEST_TWIN, _SHORTEST_IN_DATA = 10, 4
 _STURDY = 0.65
+_LIKELY_LABEL = 0.5
 _READING_OPTIONS = ("decimal", "locale", "timezone")
+_OF_THE_SITE = re.compile("site|publisher|app")
 _NO_VALUES = re.compile(r"class|style|href|src|srcset|sizes|width|height|target|rel|loading|decoding|tabindex|on.*")
 
 
@@ -57,11 +64,8 @@ class Choice:
     """What it reads in each row, if it is relative to the row."""
     elements: Sequence[Element] = ()
     """Those that it reads, where they are known."""
-
-    @property
-    def is_by_position(self) -> bool:
-        """Whether it counts siblings on the whole page. In a row, a position is as good as a column's name."""
-        return self.rows is None and ":nth-" in repr(self.rule)
+    is_by_position: bool = False
+    """Whether it counts siblings, or is right only by being the first of several matches."""
 
 
 def json_values(data: Any) -> Iterator[tuple[Keys, Any]]:
@@ -148,6 +152,11 @@ class Picker:
             return []
         return self._matches(self._each, None)
 
+    @cached_property
+    def _main_types(self) -> list[str]:
+        content = Content(self._page)
+        return main_types(self._page, content.text(content.heading) if content.heading else "")
+
     def _matches(self, css: str, row: Element | None) -> list[Element]:
         by_node = Outline.of(self._page).by_node
         with suppress(BeansError):
@@ -173,13 +182,16 @@ class Picker:
         read = partial(self._read, element, row, selectors)
         found: list[Choice | None] = []
         if text:
-            labelled = self._labelled(element, text) if row is None else None
             plain = [_first(read("Text", name, each, Text, text) for each in types)]
             plain += [read("Text", name, str, Text, text)] if plain[0] and "type" in plain[0].rule else []
-            # A label holds on other pages, where a position among like elements does not.
-            is_by_position = not selectors or ":nth-" in (selectors[0] or "")
-            twin = self._twin(element, text) if is_by_position and row is None else None
-            found += [labelled, twin, *plain] if is_by_position else [*plain, labelled]
+            is_weak = not plain[0] or plain[0].is_by_position
+            # A header or a label holds on other pages, where a position among like elements does not.
+            named = self._in_column(element, row, text) or self._labelled(element, row, text, _STURDY)
+            if not named and row is None and (is_weak or not self._is_named(element, text)):
+                named = self._twin(element, text, name)
+            if not named and is_weak:
+                named = self._labelled(element, row, text, _LIKELY_LABEL)
+            found += [named, *plain]
             if (own := self._page._document.text(element.node, False)) and own != text:
                 make, label = partial(Text, own=True), "Text without its inner parts"
                 found.append(_first(read(label, name, each, make, own) for each in self._types(own, name)))
@@ -193,8 +205,10 @@ class Picker:
                 link = element
             found.append(self._read(link, row, self._selectors(link, row, text), "Link", "link", str, Link))
             found += self._lists(link, row, "All links like this", "links", [str], Link)[:1]
-        named = [(key, value) for key, value in element.attributes.items() if value and not _NO_VALUES.fullmatch(key)]
-        for key, value in sorted(named, key=lambda each: each[0] == "id")[:_MOST_ATTRIBUTES]:
+        attributes = [
+            (key, value) for key, value in element.attributes.items() if value and not _NO_VALUES.fullmatch(key)
+        ]
+        for key, value in sorted(attributes, key=lambda each: each[0] == "id")[:_MOST_ATTRIBUTES]:
             attribute, label = partial(_attribute, key), f"Attribute {key}"
             name = _field_name(key.removeprefix("data-"))
             found.append(_first(read(label, name, each, attribute, value) for each in self._types(value, name)))
@@ -219,6 +233,7 @@ class Picker:
         if scope is not None:
             # A class that only some rows have, such as that of a sale, would leave the others empty.
             best[:-1] = sorted(best[:-1], key=lambda css: -self._rows_with(css))
+            best[:-1] = [search.for_sales(css, element) for css in best[:-1]]
         return [*best]
 
     def _rows_with(self, css: str) -> int:
@@ -239,37 +254,77 @@ class Picker:
             if choice := self._proved(label, name, type_, make(css), row, wanted):
                 in_rows = self._rows[:_ROWS_COMPARED] if row is not None and css else ()
                 others = [found for each in in_rows for found in self._matches(css or "", each)[:1]]
-                return replace(choice, elements=[element, *others])
+                is_by_position = self._is_by_position(css, row)
+                return replace(choice, elements=[element, *others], is_by_position=is_by_position)
         return None
 
-    def _labelled(self, element: Element, text: str) -> Choice | None:
-        if len(text) > 200 or self._page._document.is_xml:
+    def _is_by_position(self, css: str | None, row: int | None) -> bool:
+        matches = self._matches(css, None if row is None else self._rows[row]) if css else []
+        return len({*map(Outline.of(self._page).text_of, matches)}) > 1 or bool(re.search(":nth-|:root", css or ""))
+
+    def _is_named(self, element: Element, text: str) -> bool:
+        best = SelectorSearch.of(self._page).for_first(element, lambda each: each, text)[:1]
+        return any(each.stability > _STURDY for each in best)
+
+    def _in_column(self, element: Element, row: int | None, text: str) -> Choice | None:
+        """The cell by its header, if the rows are those of a table."""
+        if row is None or (tr := self._rows[row]).tag != "tr":
             return None
-        example = Example(self._page, text, type_of(text, "", self._page._lang))
-        found = (each for each in element_candidates(example) if each.source == "label" and each.place is element)
+        cell = next((each for each in (element, *element.ancestors()) if each.parent is tr), None)
+        if cell is None or not (levels := _header_of(self._page, cell)):
+            return None
+        header = levels if levels[1:] else levels[0]
+        label, name = f"Text under “{levels[-1]}”", _field_name(" ".join(levels))
+        inner = SelectorSearch.of(self._page).steps(element, text)[:1] if element is not cell else []
+        fields = [Column(header), *(Column(header, Text(each.css)) for each in inner)]
+        if (cell.start, cell.end) != (element.start, element.end):
+            del fields[0]
+        tries = product(fields, self._types(text, name))
+        choice = _first(self._proved(label, name, type_, field, row, text) for field, type_ in tries)
+        return choice and replace(choice, elements=[element])
+
+    def _labelled(self, element: Element, row: int | None, text: str, least: float) -> Choice | None:
+        """The value by a label whose stability is over `least`."""
+        if len(text) > 200:
+            return None
+        found = label_candidates(Example(self._page, text, type_of(text, "", self._page._lang)), element)
         for each in sorted(found, key=lambda each: -each.stability)[:2]:
             label, name = f"Text beside “{each.names}”", _field_name(each.names)
-            type_ = self._types(text, name)[0]
-            if each.stability > 0.6 and (choice := self._proved(label, name, type_, each.field, None, text)):
-                return replace(choice, elements=[element])
+            if each.stability > least:
+                choice = _first(self._proved(label, name, it, each.field, row, text) for it in self._types(text, name))
+                # What is no label in the other rows is a value of this one.
+                if choice and (choice.rows is None or sum(it is not None for it in choice.rows[:_ROWS_COMPARED]) > 1):
+                    return replace(choice, elements=[element])
         return None
 
-    def _twin(self, element: Element, text: str) -> Choice | None:
-        """The same text in a place that has a name, as a breadcrumb's is in the heading. A short one may be chance."""
-        if len(text) < _SHORTEST_TWIN or type_of(text, "", self._page._lang) is not str:
-            return None
-        search, wanted = SelectorSearch.of(self._page), comparable(text)
-        twins = (each for each in Outline.of(self._page).elements if each.own == wanted and each is not element)
-        places = {
-            selector.css: (selector.stability, each)
-            for each in islice(twins, _MOST_TRIED)
-            for selector in search.for_first(each, lambda it: it, text)[:1]
-            if selector.stability > _STURDY and selector.matches == 1 and each.tag != "title"
-        }
-        if not places:
-            return None
-        twin = places[css := max(places, key=lambda each: places[each][0])][1]
-        return self._read(twin, None, [css], "The same text, elsewhere", _name_in(css, twin), str, Text, text)
+    def _twin(self, element: Element, text: str, name: str) -> Choice | None:
+        """The same value in the place that a draft would take, as a breadcrumb's text is in the heading."""
+        type_ = self._types(text, name)[0]
+        candidates = Wanted(self._page, text, type_, name).candidates if len(text) <= 200 else []
+        for each in islice((it for it in candidates if self._is_twin(it, element, text)), _MOST_TRIED):
+            if isinstance(place := each.place, Element) and each.source != "meta":
+                label, elements = "Text" if place is element else "The same text, elsewhere", [place]
+                called = _field_name(each.names) if each.source == "label" else _name_in(each.names, place)
+            else:
+                label, elements, called = "In the page's data", [element], _field_name(each.names)
+            if choice := self._proved(label, called or name, type_, each.field, None, text):
+                return replace(choice, elements=elements)
+        return None
+
+    def _is_twin(self, candidate: Candidate, element: Element, text: str) -> bool:
+        place = candidate.place
+        if candidate.stability <= _STURDY or candidate.field.re is not None or candidate.source == "data":
+            return False
+        # What is said of the site or its owner stays the same on a page whose own value differs.
+        if isinstance(place, tuple):
+            return len(text) >= _SHORTEST_IN_DATA and place[1] in self._main_types and "publisher" not in place[2]
+        if candidate.source == "meta":
+            return len(text) >= _SHORTEST_IN_DATA and not _OF_THE_SITE.search(candidate.names)
+        if isinstance(candidate.field, Text) and self._is_by_position(candidate.field.css, None):
+            return False
+        if isinstance(place, Element) and (place.holds(element) or element.holds(place)):
+            return True
+        return len(text) >= _SHORTEST_TWIN and candidate.annotation is str
 
     def _lists(
         self,
@@ -354,6 +409,16 @@ def _path(keys: Keys, *, every: bool = False) -> str:
     return "$" + "".join(step(key) if isinstance(key, str) else "[*]" if every else f"[{key}]" for key in keys)
 
 
+def _header_of(page: Page, cell: Element) -> tuple[str, ...]:
+    """The texts of the headers over a cell, from the top down."""
+    if page._document.is_xml or not (place := row_around(page._document, cell.node)) or not place[1].header:
+        return ()
+    for heading in reversed(place[1].header.headings):
+        if not heading.is_title and any(each.node.mem_id == cell.node.mem_id for each in place[1].under(heading.cell)):
+            return tuple(each.name for each in heading.levels() if not each.is_title)
+    return ()
+
+
 def _first_in(row: Element, selector: Selector) -> Element | None:
     return next((each for each in selector.elements if each is not row and row.holds(each)), None)
 
@@ -375,7 +440,7 @@ def _position(element: Element, row: Element | None) -> str:
 
 
 def _name_in(css: str | None, element: Element) -> str:
-    names = re.findall(r"[.#=]'?([^\W\d][\w-]*)", css or "")
+    names = re.findall(r"[.#=]'?([^\W\d][\w-]*)", without_exclusions(css or ""))
     return "title" if element.tag == "h1" else _field_name(names[-1] if names else "")
 
 

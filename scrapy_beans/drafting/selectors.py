@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations, islice
@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 from selectolax.lexbor import LexborNode
 
+from scrapy_beans.conversion.signs import CURRENCY_REGEX
 from scrapy_beans.drafting.outline import Element, Outline
 from scrapy_beans.drafting.values import words_of
 from scrapy_beans.parsing.page import Page
@@ -56,11 +57,18 @@ _TAGS = {
 }
 # What HTML and schema.org call by several names.
 _SYNONYMS = {"name": "title", "headline": "title", "heading": "title", "summary": "description", "img": "image"}
-_STRUCK = frozenset({"del", "s", "strike"})
+STRUCK = ("del", "s", "strike")
+FORMER = re.compile(r"(?<![a-z])(?:old|was|former|previous|strike|struck|line-through)", re.I)
+"""A class that says that a value no longer holds."""
+_ON_SALE = frozenset({"del", "del *", "s", "s *"})
+_EXCLUSION = re.compile(r":not\(([^()]*)\)")
+_FRAME_NAME = re.compile(r"(?i)product|item|article|detail|summary|info|main|content|pdp")
+_LONGEST_PRICE = 30
 _OTHER_TAG = 0.3
 _NAMED = 0.5
 _MOST_ANCESTORS = 12
 _MOST_NAMES = 5
+_MOST_FRAME_CLASSES = 2
 _MOST_PLAIN_ANCHORS = 100
 
 
@@ -118,10 +126,13 @@ class SelectorSearch:
         self._is_xml = outline.is_xml
         self._having: dict[str, list[Element]] = defaultdict(list)
         self._headings = {_letters(outline.text_of(each)) for each in outline.elements if each.tag == "h1"}
-        self._struck: dict[Element, str] = {}
+        self.struck: dict[Element, str] = {}
+        """The elements whose value no longer holds, each with a selector that says so."""
         for element in outline.elements:
-            if element.parent in self._struck or element.tag in _STRUCK:
-                self._struck[element] = self._struck.get(element.parent or element, element.tag)
+            if element.parent and element.parent in self.struck:
+                self.struck[element] = self.struck[element.parent].removesuffix(" *") + " *"
+            elif mark := self._strike_on(element):
+                self.struck[element] = mark
             self._having[element.tag].append(element)
             for css in {css: None for css, _, _ in _names(element)}:
                 self._having[css].append(element)
@@ -131,6 +142,26 @@ class SelectorSearch:
         if page not in _SEARCHES:
             _SEARCHES[page] = SelectorSearch(Outline.of(page))
         return _SEARCHES[page]
+
+    def _strike_on(self, element: Element) -> str | None:
+        if element.tag in STRUCK:
+            return element.tag
+        names = (each for each in element.classes if FORMER.search(each) and _PLAIN_NAME.fullmatch(each))
+        name = next((each for each in names if words_of(each)[0] not in ("has", "with", "no")), None)
+        return f".{name}" if name and self._is_price(element) else None
+
+    def _is_price(self, element: Element, name: str = "") -> bool:
+        if self._is_xml or element.end - element.start > _LONGEST_PRICE:
+            return False
+        text = element.node.text()
+        names = " ".join([name, *(css for each in (element, element.parent) if each for css, _, _ in _names(each))])
+        return bool(re.search(r"\d", text) and ("price" in words_of(names) or CURRENCY_REGEX.search(text)))
+
+    def for_sales(self, css: str, element: Element, name: str = "") -> str:
+        """A price's selector that passes over a struck-out one, which another page may have though this has none."""
+        if element in self.struck or ":nth-" in css or not self._is_price(element, name):
+            return css
+        return _excluding(css, _ON_SALE)
 
     def steps(self, element: Element, avoid: str = "", name: str = "") -> list[Selector]:
         """The selectors that describe only the element itself, best first."""
@@ -156,7 +187,7 @@ class SelectorSearch:
             both = [each for each in one.elements if each in others]
             if len(both) < min(one.matches, other.matches):
                 steps.append(Selector(one.css + other.css, (one.stability + other.stability) / 2 - 0.05, both))
-        if self._struck and element not in self._struck:
+        if self.struck and element not in self.struck:
             steps = [self._unstruck(each) for each in steps]
         return sorted(steps, key=lambda each: -each.stability)
 
@@ -170,17 +201,17 @@ class SelectorSearch:
 
     def _unstruck(self, step: Selector) -> Selector:
         """The step without its matches in text that is struck out, which is a value that no longer holds."""
-        if step.stability < _NAMED or not (struck := [each for each in step.elements if each in self._struck]):
+        if step.stability < _NAMED or not (struck := [each for each in step.elements if each in self.struck]):
             return step
-        tags = {self._struck[each] + ("" if each.tag == self._struck[each] else " *") for each in struck}
-        current = [each for each in step.elements if each not in self._struck]
-        return Selector(f"{step.css}:not({', '.join(sorted(tags))})", step.stability, current)
+        tags = {self.struck[each] for each in struck}
+        current = [each for each in step.elements if each not in self.struck]
+        return Selector(_excluding(step.css, tags), step.stability, current)
 
     def selectors(self, element: Element, avoid: str = "", name: str = "") -> Iterator[Selector]:
         """Selectors that match the element, and maybe others. None counts on the element's position."""
         steps = self.steps(element, avoid, name)
         yield from steps
-        between = ""
+        between, headings = "", self._having["h1"] if self._is_price(element, name) else []
         for distance, ancestor in enumerate(islice(element.ancestors(), _MOST_ANCESTORS)):
             if ancestor.tag in ("html", "body"):
                 break
@@ -194,6 +225,9 @@ class SelectorSearch:
                     # Only a page with a struck value has an inserted one.
                     if step.stability > _NAMED > anchor.stability or ancestor.tag == "ins":
                         rating -= 0.08
+                    # Another page may show other items' prices in the same markup, but not around its heading.
+                    elif _is_frame(anchor, headings):
+                        rating += 0.08
                     yield Selector(f"{anchor.css} {step.css}", rating, inside)
                     if distance < 3 and len(inside) > 1 and "ins" not in between.split():
                         path = between.split()
@@ -245,7 +279,8 @@ class SelectorSearch:
             # Being right only by coming first is the less safe the more others there are.
             unlike = sum(value != wanted for value in others)
             doubt = min(0.14 + 0.02 * unlike, 0.26) if unlike else 0.01 * bool(others)
-            found.append(replace(selector, stability=selector.stability - doubt))
+            css = self.for_sales(selector.css, element, name)
+            found.append(replace(selector, css=css, stability=selector.stability - doubt))
         return ranked([*found, *self.positional(element, avoid)])
 
 
@@ -266,6 +301,23 @@ def selectors_for_all(page: Page, nodes: Sequence[LexborNode], avoid: str = "") 
     wanted = {by_node[node.mem_id] for node in nodes}
     selectors = SelectorSearch.of(page).selectors(by_node[nodes[0].mem_id], avoid)
     return ranked([each for each in selectors if each.matches == len(wanted) and wanted.issuperset(each.elements)])
+
+
+def past_struck(css: str, shown: Page, others: Sequence[Page]) -> str:
+    """The selector without the former values that it meets on other pages, unless it is meant to read such a one."""
+
+    def marks(page: Page) -> list[str | None]:
+        by_node, struck = Outline.of(page).by_node, SelectorSearch.of(page).struck
+        nodes = page._document.root.css(css) if page._is_markup and not page._document.is_xml else []
+        return [struck.get(by_node[each.mem_id]) for each in nodes if each.mem_id in by_node]
+
+    found = [mark for page in others for mark in marks(page) if mark]
+    return _excluding(css, found) if found and marks(shown)[:1] == [None] else css
+
+
+def without_exclusions(css: str) -> str:
+    """The parts of a selector that name what it matches."""
+    return _EXCLUSION.sub("", css)
 
 
 def ranked(selectors: Sequence[Selector]) -> list[Selector]:
@@ -294,6 +346,19 @@ def _names(element: Element) -> Iterator[tuple[str, str, float]]:
         elif attribute in _NAMING_ATTRIBUTES and _QUOTABLE.fullmatch(value) and not _NAMES_NOTHING.search(value):
             written = value if _PLAIN_NAME.fullmatch(value) else f"'{value}'"
             yield f"[{attribute}={written}]", value, _NAMING_ATTRIBUTES[attribute]
+
+
+def _is_frame(anchor: Selector, headings: Sequence[Element]) -> bool:
+    """Whether it is the part of the page about its own item. Many classes describe that item, and not the part."""
+    if anchor.matches > 1 or anchor.stability <= _NAMED or not _FRAME_NAME.search(anchor.css):
+        return False
+    return len(anchor.elements[0].classes) <= _MOST_FRAME_CLASSES and any(map(anchor.elements[0].holds, headings))
+
+
+def _excluding(css: str, excluded: Iterable[str]) -> str:
+    if last := next((each for each in _EXCLUSION.finditer(css) if each.end() == len(css)), None):
+        css, excluded = css[: last.start()], [*excluded, *last[1].split(", ")]
+    return f"{css}:not({', '.join(sorted(set(excluded)))})"
 
 
 def _letters(text: str) -> str:

@@ -18,6 +18,8 @@ from scrapy_beans.drafting.listings import ListLinks, addresses_of, links_to, ur
 from scrapy_beans.drafting.next_pages import has_next_button, next_pages, total_of
 from scrapy_beans.drafting.proposals import Proposal, make_bean
 from scrapy_beans.drafting.result import Draft
+from scrapy_beans.drafting.selectors import past_struck
+from scrapy_beans.drafting.source import arguments_of, make
 from scrapy_beans.drafting.url_templates import (
     PAGING_NAME,
     fits,
@@ -35,6 +37,7 @@ from scrapy_beans.extraction.extract import read_offline
 from scrapy_beans.fields.ajax import Ajax
 from scrapy_beans.fields.first import First
 from scrapy_beans.fields.given import Param, Url
+from scrapy_beans.fields.text import ElementField
 from scrapy_beans.routing import compile_template, without_anchor
 
 _OTHER_ITEMS = 2
@@ -324,6 +327,7 @@ class SiteDrafter:
         if options_of(item.bean).each:
             return found
         own_words = set(words_of(page.url)).difference(*(words_of(each.url) for each in alike))
+        found = {name: _current(each, page, alike) for name, each in found.items()}
         for name, proposal in list(found.items()):
             is_guessed_title = name == "title" and not self._values and len(alike) > 1
             if is_guessed_title and all(proposal.read(each) == proposal.read(page) for each in alike):
@@ -415,6 +419,19 @@ def _are_alike(one: Page, other: Page) -> bool:
     """Whether the addresses differ only in a last part that is below a shared first one."""
     kind = kind_of(one.url)
     return bool(one.url and kind[1]) and kind == kind_of(other.url) and fits(template_for([other.url]), one.url)
+
+
+def _current(proposal: Proposal, page: Page, alike: list[Page]) -> Proposal:
+    """Another item may be on sale, and show how the site marks a former price."""
+    field = proposal.field
+    if (
+        not isinstance(field, ElementField)
+        or not field.css
+        or (css := past_struck(field.css, page, alike)) == field.css
+    ):
+        return proposal
+    current = replace(proposal, field=make(type(field), arguments_of(field) | {"css": css}))
+    return current if current.read(page) == proposal.read(page) else proposal
 
 
 def _adding(item: Draft, fields: Mapping[str, Proposal]) -> Draft:

@@ -5,6 +5,7 @@ import pytest
 from tests.support.site import Reply
 
 RUN, REPAIR = ("beans", "run", "s"), ("beans", "repair", "s")
+AMOUNT = ".amount:not(del, del *, s, s *)"
 OLD = '<h1>Tea no. {n}</h1><b class="price">{n}.50</b>'
 NEW = '<h1>Tea no. {n}</h1><span class="amount">{n}.50</span>'
 MARKED = (
@@ -74,12 +75,12 @@ def test_it_shows_the_diff_and_leaves_no_trace_until_it_is_told_to_write(site, p
     assert (shown.code, files(project)) == (0, before)
     assert "Repair for Product.price: " in shown.log
     assert (
-        '-    price: Decimal = Text(".price")  # with tax\n+    price: Decimal = Text(".amount")  # with tax'
+        f'-    price: Decimal = Text(".price")  # with tax\n+    price: Decimal = Text("{AMOUNT}")  # with tax'
         in shown.log
     )
     assert project.scrapy(*REPAIR, "--write").wait().code == 0
     source = project.root / "spiders.py"
-    assert files(project) == before | {source: before[source].replace(b'".price"', b'".amount"')}
+    assert files(project) == before | {source: before[source].replace(b'".price"', f'"{AMOUNT}"'.encode())}
     again = project.scrapy(*REPAIR).wait()
     assert (again.code, "Nothing is broken" in again.log) == (0, True)
     assert prices(project.crawl(RUN)) == [f"{n}.50" for n in range(10, 18)]
@@ -94,7 +95,9 @@ def test_a_rule_file_is_named_in_the_report_and_mended_with_no_project(serve, pr
     site.answer = shop(NEW, link="tile")
     assert "run `scrapy beans repair 'our teas.yaml' -a site=...`" in project.crawl(("beans", "run", *spider)).log
     assert project.scrapy("beans", "repair", *spider, "--write").wait().code == 0
-    assert rules.read_text().replace("a.tile", ".tile") == RULES.replace(".price", ".amount").replace("a.name", ".tile")
+    assert rules.read_text().replace("a.tile", ".tile") == RULES.replace(".price", f'"{AMOUNT}"').replace(
+        "a.name", ".tile"
+    )
 
 
 def test_what_can_be_mended_is_written_and_the_rest_gives_status_1(site, project):
@@ -160,7 +163,7 @@ def test_it_logs_in_and_gets_past_the_http_cache(serve, project):
     assert project.write(serve(answer), source).crawl(RUN).code == 0
     pages = shop(NEW)
     run = project.scrapy(*REPAIR).wait()
-    assert (run.code, 'Text(".amount")' in run.log) == (0, True)
+    assert (run.code, f'Text("{AMOUNT}")' in run.log) == (0, True)
 
 
 def test_a_start_with_a_secret_is_fetched_from_the_spider(serve, project):

@@ -10,6 +10,7 @@ from tests.support.site import Reply
 
 TOKEN = "a-token-for-this-test"
 SECRET = "s3ss10n-0123456789abcdef"
+COST = '{text: ".cost:not(del, del *, s, s *)", type: decimal}'
 RULES = """\
 # The shop.
 beans:
@@ -112,7 +113,7 @@ def test_values_are_picked_by_mouse_and_keyboard(run, site, open_console):
     assert "/logout" not in site.paths()
 
     picture.locator(".cost").click(force=True)
-    expect(choices.first).to_contain_text("18.50{text: .cost, type: decimal}")
+    expect(choices.first).to_contain_text(f"18.50{COST}")
     with held_back(page, "**/picture", page.get_by_role("button", name="Add field").click):
         expect(page.locator("#dry-run")).to_contain_text("18.50")
         page.get_by_label("Find in the page").fill("sencha")
@@ -125,7 +126,7 @@ def test_values_are_picked_by_mouse_and_keyboard(run, site, open_console):
     expect(page.locator("#picker-add")).to_have_text("Replace title")
     page.keyboard.press("Enter")
     expect(page.locator("#dry-run")).to_contain_text("Sencha")
-    added = "{text: h1, default: none}  # A guess.\n      cost: {text: .cost, type: decimal}"
+    added = "{text: h1, default: none}  # A guess.\n      cost: " + COST
     assert rules_in(page) == RULES.replace("{text: h2, default: none}  # A guess.", added)
 
     picture = try_page(page, f"{site.url}/api/list")

@@ -109,6 +109,13 @@ def test_a_next_link_to_a_page_with_no_new_rows_is_no_pager():
     assert next_of(draft.listings[0], "/list", listing) is None
 
 
+def test_another_item_on_sale_shows_how_a_former_price_is_marked():
+    item = ITEM.replace('<p class="size">12</p>', '<p class="price">12.50</p>')
+    sale = '<h1>Note 4</h1><p class="price price--old">20.00</p><p class="price">15.00</p>'
+    draft = drafted({"/list": f"<ul>{rows(CARD)}</ul>", "/n/2": item}, {"price": "12.50"}, more={"/n/4": sale})
+    assert extract_all(draft.bean, page("/n/4", sale))[0].price == 15
+
+
 def test_a_field_that_another_item_lacks_is_optional():
     draft = drafted({"/list": f"<ul>{rows(CARD)}</ul>", "/n/2": ITEM}, more={"/n/4": "<h1>Note 4</h1>"})
     assert extract_all(draft.bean, page("/n/4", "<h1>Note 4</h1>"))[0].size is None
