@@ -139,9 +139,11 @@ def test_a_rule_file_is_tried_and_saved(serve, project):
     api.call("PUT", "rules/live.yaml", old | {"text": edited})
     api.call("PUT", "rules/live.yaml", old, 409)
     api.post("starts", starts=[f"{site.url}/p/2"])
-    wait_for(lambda: len(api.get("items")) == 2)
+    wait_for(lambda: len(api.get("items")) == 3)
+    # The edit gives another title, so the first page is read again.
+    assert sorted(each["url"] for each in api.get("items")) == [f"{site.url}/p/{n}" for n in (1, 1, 2)]
     api.post("stop")
-    assert (run.wait().items, path.read_text()) == ([{"title": "one"}, {"title": "two"}], edited)
+    assert (run.wait().items, path.read_text()) == ([{"title": title} for title in ("one", "two", "two")], edited)
 
 
 def test_a_taken_port_stops_a_crawl_but_not_a_dry_run(serve, project):
