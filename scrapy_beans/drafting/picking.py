@@ -49,6 +49,8 @@ _STURDY = 0.65
 _LIKELY_LABEL = 0.5
 _READING_OPTIONS = ("decimal", "locale", "timezone")
 _OF_THE_SITE = re.compile("site|publisher|app")
+# A selector made only of tags that say nothing of what they hold.
+_PLAIN_TAGS = re.compile(r"(?:[ >]*\b(?:a|b|i|u|em|strong|small|span|div|p|ul|li|td|dd)\b)+")
 _NO_VALUES = re.compile(r"class|style|href|src|srcset|sizes|width|height|target|rel|loading|decoding|tabindex|on.*")
 
 
@@ -65,7 +67,7 @@ class Choice:
     elements: Sequence[Element] = ()
     """Those that it reads, where they are known."""
     is_by_position: bool = False
-    """Whether it counts siblings, or is right only by being the first of several matches."""
+    """Whether it counts siblings, or is right only by being the first of several matches or of a plain tag."""
 
 
 def json_values(data: Any) -> Iterator[tuple[Keys, Any]]:
@@ -194,7 +196,11 @@ class Picker:
             found += [named, *plain]
             if (own := self._page._document.text(element.node, False)) and own != text:
                 make, label = partial(Text, own=True), "Text without its inner parts"
-                found.append(_first(read(label, name, each, make, own) for each in self._types(own, name)))
+                choice = _first(read(label, name, each, make, own) for each in self._types(own, name))
+                struck = SelectorSearch.of(self._page).struck
+                # A click beside a struck-out value means the current one alone.
+                is_meant = element not in struck and all(it in struck for it in element.children if it.end > it.start)
+                found.insert(0 if is_meant else len(found), choice)
             found += self._lists(element, row, "All like this", name, types, Text, text)
         if element.tag == "img":
             found.append(read("Image", "image", str, Image))
@@ -220,12 +226,16 @@ class Picker:
         if scope is element:
             return [None]
         if scope is None:
-            found = [each.css for each in search.for_first(element, lambda each: each, text)]
+            selectors = search.for_first(element, lambda each: each, text)
         else:
-            inside = (each for each in search.selectors(element, text) if _first_in(scope, each) is element)
-            found = [each.css for each in ranked(list(search.selectors(element, text) if self._until else inside))]
-            if self._until:
-                return [*found[:_MOST_TRIED]]
+            every = search.selectors(element, text)
+            selectors = ranked([each for each in every if self._until or _first_in(scope, each) is element])
+        if element in search.struck:
+            # An item with no former price must not give its current one.
+            selectors = [each for each in selectors if all(it in search.struck for it in each.elements)] or selectors
+        found = [each.css for each in selectors]
+        if scope is not None and self._until:
+            return [search.for_sales(css, element) for css in found[:_MOST_TRIED]]
         exact = (css for css in found[: 5 * _MOST_TRIED] if self._matches(css, scope)[:1] == [element])
         best = list(islice(exact, 3))
         if (path := _position(element, scope)) and self._matches(path, scope)[:1] == [element]:
@@ -259,8 +269,12 @@ class Picker:
         return None
 
     def _is_by_position(self, css: str | None, row: int | None) -> bool:
-        matches = self._matches(css, None if row is None else self._rows[row]) if css else []
-        return len({*map(Outline.of(self._page).text_of, matches)}) > 1 or bool(re.search(":nth-|:root", css or ""))
+        if not css:
+            return False
+        if re.search(":nth-|:root", css) or (row is not None and _PLAIN_TAGS.fullmatch(without_exclusions(css))):
+            return True
+        scopes = [None] if row is None else [self._rows[row], *self._rows[:_ROWS_COMPARED]]
+        return any(len({*map(Outline.of(self._page).text_of, self._matches(css, each))}) > 1 for each in scopes)
 
     def _is_named(self, element: Element, text: str) -> bool:
         best = SelectorSearch.of(self._page).for_first(element, lambda each: each, text)[:1]
@@ -445,5 +459,6 @@ def _name_in(css: str | None, element: Element) -> str:
 
 
 def _field_name(text: str) -> str:
-    name = "_".join(words_of(text)[-3:])
+    words = words_of(text) if text.isascii() else re.findall(r"[^\W\d_]+", text.lower())
+    name = "_".join(words[-3:])
     return name if name.isidentifier() and not keyword.iskeyword(name) else ""

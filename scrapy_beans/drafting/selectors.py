@@ -58,8 +58,8 @@ _TAGS = {
 # What HTML and schema.org call by several names.
 _SYNONYMS = {"name": "title", "headline": "title", "heading": "title", "summary": "description", "img": "image"}
 STRUCK = ("del", "s", "strike")
-FORMER = re.compile(r"(?<![a-z])(?:old|was|former|previous|strike|struck|line-through)", re.I)
-"""A class that says that a value no longer holds."""
+FORMER = re.compile(r"(?<![a-z])(?:(?:old|was|former|previous)(?:pr|(?-i:(?![a-z])))|strike|struck|line-through)", re.I)
+"""A class that says that a value no longer holds, as `was-price` and `oldprice` do, and `washer` does not."""
 _ON_SALE = frozenset({"del", "del *", "s", "s *"})
 _EXCLUSION = re.compile(r":not\(([^()]*)\)")
 _FRAME_NAME = re.compile(r"(?i)product|item|article|detail|summary|info|main|content|pdp")

@@ -102,3 +102,59 @@ def test_a_selector_that_is_right_only_by_coming_first_says_so():
     assert clicked('<p class="note">One</p><p class="note">Two</p>', "One").is_by_position
     assert clicked("<ul><li><i>1</i> <i>2</i><li><i>3</i> <i>4</i></ul>", "4", each="li").is_by_position
     assert not clicked('<p class="note">One</p><p>Two</p>', "One").is_by_position
+
+
+def cards(*contents):
+    return "".join(f"<article>{each}</article>" for each in contents)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_by_position"),
+    [
+        ("<strong>Uji</strong>", "<strong>Yame</strong>", True),
+        ('<p class="note">Uji</p>', '<p class="note">New</p><p class="note">Yame</p>', True),
+        ('<p class="note">Uji</p>', '<p class="note">Yame</p>', False),
+        ("<h2>Uji</h2>", "<h2>Yame</h2>", False),
+    ],
+)
+def test_a_field_of_a_row_says_so_if_a_sibling_could_take_its_place(one, other, is_by_position):
+    assert clicked(cards(one, other), "Uji", each="article").is_by_position is is_by_position
+
+
+@pytest.mark.parametrize(
+    "former", [f"<del>{price('21.00')}</del>", '<s class="price">21.00</s>', price("21.00", "old")]
+)
+def test_a_click_on_a_former_price_reads_no_current_one(former):
+    sale, plain = former + price("18.50"), price("5.00")
+    body = cards(sale, plain)
+    assert read(clicked(body, "21.00", each="article"), body, each="article") == ["21.00", None]
+    choice = clicked(product(sale), "21.00")
+    assert read(choice, product(sale)) + read(choice, product(plain)) == ["21.00", None]
+
+
+def test_a_click_beside_a_former_price_in_the_same_element_reads_the_current_one():
+    choice = clicked(product(price("<del>21.00</del>18.50")), "18.50")
+    assert read(choice, product(price("<del>30.00</del>17.00"))) == ["17.00"]
+
+
+def test_a_row_that_runs_on_passes_over_a_former_price():
+    rows = {"each": "h2", "until": "h2"}
+    choice = clicked(f"<h2>A</h2>{price('18.50')}<h2>B</h2>{price('5.00')}", "18.50", **rows)
+    assert read(choice, f"<h2>C</h2><del>{price('21.00')}</del>{price('17.00')}", **rows) == ["17.00"]
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"), [("washer", "9.00"), ("oldenburg", "9.00"), ("oldprice", "18.50"), ("wasPrice", "18.50")]
+)
+def test_only_a_whole_word_marks_a_former_price(name, wanted):
+    page = Page(product(price("9.00", name) + price("18.50") * (wanted == "18.50")), URL)
+    assert str(draft([page]).found["price"].read(page)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("label", "name"), [('Maker\'s "mark"', "maker_s_mark"), ("a\\b [x]", "a_b_x"), ("Größe", "größe")]
+)
+def test_a_label_may_have_any_characters(label, name):
+    table = "<table><tr><th>{}<td>{}<tr><th>{}<td>{}</table>".format
+    choice = clicked(table(label, "Uji", "Kind", "Green"), "Uji")
+    assert (choice.name, read(choice, table("Kind", "Black", label, "Assam"))) == (name, ["Assam"])
