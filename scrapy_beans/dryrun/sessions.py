@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from contextvars import Context
 from copy import copy
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -20,7 +20,7 @@ from scrapy.http.request import NO_CALLBACK
 from scrapy_beans import meta
 from scrapy_beans.downloading.logins.attempt import needs_cookies
 from scrapy_beans.downloading.logins.sessions import Session, Sessions
-from scrapy_beans.errors import BeansError, describe
+from scrapy_beans.errors import BeansError, FrontierError, ReadError, describe
 from scrapy_beans.extraction import Page
 from scrapy_beans.runtime.cookie_jars import scrapy_jar
 from scrapy_beans.runtime.engine import EngineAdapter
@@ -30,7 +30,10 @@ from scrapy_beans.secrets import hide_credentials
 logger = logging.getLogger(__name__)
 
 SECONDS_FOR_SENT_REQUESTS = 10
+SECONDS_FOR_A_CHECK = 30
+"""For each page of a check, on top of the download delay. The crawl waits meanwhile."""
 _POLL_SECONDS = 0.05
+_T = TypeVar("_T")
 _CRAWLS_JAR = "beans-crawl"
 _GUEST: dict[str, Any] = {"dont_merge_cookies": True}
 _renewals: set[asyncio.Task[None]] = set()
@@ -95,16 +98,22 @@ class HeldSessions:
         return len(crawl ^ member) <= len(crawl ^ guest)
 
 
-@asynccontextmanager
 async def risking_sessions(
-    crawl: Crawler, other: Crawler, url: str, stop_workers: Callable[[], Awaitable[None]]
-) -> AsyncIterator[None]:
+    crawl: Crawler,
+    other: Crawler,
+    url: str,
+    try_page: Callable[[], Awaitable[_T]],
+    stop_workers: Callable[[], Awaitable[None]],
+) -> _T:
     """Hold the requests of sessions that cannot be renewed while `other` tries `url` with their cookies.
 
     Any URL may sign out. If this one has, the crawl is stopped before it reads a page as a guest, and `BeansError`
     is raised.
     """
     sessions = crawl.get_extension(Sessions) if crawl.crawling else None
+    risked = [each for each in sessions or () if not each.login.is_renewable and needs_cookies(each.login)]
+    if not (sessions and risked):
+        return await try_page()
     async with AsyncExitStack() as stack:
 
         async def check(session: Session, before: Response) -> None:
@@ -115,36 +124,73 @@ async def risking_sessions(
                 )
                 try:
                     await stop_workers()
+                except FrontierError as error:
+                    reason += f" Stop the other workers yourself. {error}"
                 finally:
                     # Out of the guest's context, in which the crawl's last lines would not be logged.
                     Context().run(session.fail, reason)
                 raise BeansError(reason)
 
-        for session in sessions or ():
-            if sessions and not session.login.is_renewable and needs_cookies(session.login):
-                await stack.enter_async_context(session.lock)
-                await _sent_requests_ended(sessions)
-                try:
-                    before = await _page_seen(other, session.landing_url, _as_crawl(crawl, other))
-                except Exception as error:
-                    raise BeansError(f"The crawl's session could not be checked: {describe(error)}.") from error
-                # It is checked after a try that fails or is cancelled too.
-                stack.push_async_callback(check, session, before)
-        yield
+        for session in risked:
+            await stack.enter_async_context(session.lock)
+            await _sent_requests_ended(sessions)
+            try:
+                before = await _login_page(session, other, _as_crawl(crawl, other))
+            except Exception as error:
+                raise BeansError(f"The crawl's session could not be checked: {describe(error)}.") from error
+            # It is checked after a try that fails or is cancelled too.
+            stack.push_async_callback(_despite_cancelling, check, session, before)
+        trying = asyncio.ensure_future(try_page())
+        stack.push_async_callback(_despite_cancelling, _end_try, trying, other)
+        return await asyncio.shield(trying)
+
+
+async def _end_try(trying: asyncio.Future[Any], other: Crawler) -> None:
+    """A site may act on a request that was cut off, and do so after the check. So its reply is waited for."""
+    await _sent_requests_ended(Sessions.of(other))
+    trying.cancel()
 
 
 async def _has_ended(session: Session, before: Response, crawl: Crawler, other: Crawler) -> bool:
     """Whether the login's page has lost its `expect`, or else looks more as it does to a guest than it did before."""
     try:
-        now = await _page_seen(other, session.landing_url, _as_crawl(crawl, other))
-        if session.login.expect and now.status == before.status:
-            return not all(text in Page.of(now).text for text in session.login.expect)
-        guest = _words(await _page_seen(other, session.landing_url, _GUEST))
+        now = await _login_page(session, other, _as_crawl(crawl, other))
+        if now.status == before.status and _shows_expected(session, before):
+            return not _shows_expected(session, now)
+        guest = _words(await _login_page(session, other, _GUEST))
     except Exception as error:
         logger.warning("The crawl's session could not be checked after a try: %s.", describe(error))
         return False
-    is_down = now.status >= HTTPStatus.INTERNAL_SERVER_ERROR or now.status == HTTPStatus.TOO_MANY_REQUESTS
-    return not is_down and len(_words(now) ^ guest) < len(_words(now) ^ _words(before))
+    return len(_words(now) ^ guest) < len(_words(now) ^ _words(before))
+
+
+def _shows_expected(session: Session, response: Response) -> bool:
+    return bool(session.login.expect) and all(text in Page.of(response).text for text in session.login.expect)
+
+
+async def _login_page(session: Session, crawler: Crawler, visitor: dict[str, Any]) -> Response:
+    """Raises `ReadError` if the site is down or slow, which says nothing of the session."""
+    seconds = SECONDS_FOR_A_CHECK + 2 * crawler.settings.getfloat("DOWNLOAD_DELAY")
+    try:
+        response = await asyncio.wait_for(_page_seen(crawler, session.landing_url, visitor), seconds)
+    except TimeoutError:
+        raise ReadError(f"the login's page did not answer in {seconds:g} seconds") from None
+    if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR or response.status == HTTPStatus.TOO_MANY_REQUESTS:
+        raise ReadError(f"the login's page answered HTTP {response.status}")
+    return response
+
+
+async def _despite_cancelling(work: Callable[..., Awaitable[None]], *args: object) -> None:
+    """A cancellation takes effect once the work has ended."""
+    task, was_cancelled = asyncio.ensure_future(work(*args)), False
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            was_cancelled = True
+    task.result()
+    if was_cancelled:
+        raise asyncio.CancelledError
 
 
 async def _sent_requests_ended(sessions: Sessions) -> None:

@@ -1,10 +1,14 @@
 """A tried page that ends a session which the crawl cannot open again."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.console.api_client import Client
 from tests.console.test_trying import RULES, SPIDER, WAITING, Shop, crawl, one_more_item, tried
 from tests.support.project import wait_for
+from tests.support.site import Reply
 
 LOGIN = 'Login(SITE + "/home", cookies={"k": "given"}%s)'
 
@@ -25,6 +29,58 @@ def test_the_crawl_stops_and_says_why(serve, project, expect):
     assert "/p/leave has signed the crawl out" in run.wait().log
     assert "'finish_reason': 'beans_login_failed'" in run.log
     assert {item["user"] for item in run.items} == {"member"}
+
+
+@pytest.mark.parametrize("moment", ["try", "check"])
+def test_a_cancelled_try_is_checked_too(serve, project, moment):
+    shop, reached, cancelled, checked = LeavingShop(), threading.Event(), threading.Event(), threading.Event()
+
+    def answer(hit):
+        is_check = hit.path == "/home" and site.paths("/p/leave")
+        if is_check if moment == "check" else hit.path == "/p/leave":
+            reached.set()
+            cancelled.wait(60)
+            # Time for a check that does not wait for the tried page to overtake it.
+            checked.wait(0.5)
+        reply = shop(hit)
+        if is_check:
+            checked.set()
+        return reply
+
+    site = serve(answer)
+    run, api = crawl(project, site, LOGIN % ', expect="member"')
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(api.post, "try", 502, url=f"{site.url}/p/leave", id="a")
+        wait_for(reached.is_set)
+        assert api.post("try/cancel", id="a")["cancelled"]
+        cancelled.set()
+        assert "has signed the crawl out" in waiting.result()["error"]
+    assert "'finish_reason': 'beans_login_failed'" in run.wait().log
+
+
+def test_the_crawl_goes_on_after_tries_that_fail_or_cannot_be_checked(serve, project):
+    shop, statuses = Shop(), []
+
+    def answer(hit):
+        is_down = hit.path == "/home" and statuses and statuses.pop(0) == 503
+        return Reply(status=503) if is_down else shop(hit)
+
+    site = serve(answer)
+    run, api = crawl(project, site, LOGIN % ', expect="member"', RETRY_ENABLED=False)
+    # The login's page is fetched for the try's own login, before the try, and after it.
+    statuses[:] = 200, 503, 503
+    assert "could not be checked" in api.post("try", 502, url=f"{site.url}/p/1")["error"]
+    statuses[:] = 200, 200, 503
+    assert tried(api, f"{site.url}/p/1")["user"] == "member"
+    api.post("try", 502, url=f"{site.url}/p/loop")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(api.post, "try", 409, url=f"{site.url}/p/slow", id="a")
+        wait_for(lambda: site.paths("/p/slow"))
+        api.post("try/cancel", id="a")
+        shop.slow.set()
+        waiting.result()
+    assert one_more_item(api, site)["user"] == "member"
+    assert "signed the crawl out" not in run.log
 
 
 def test_the_other_workers_stop_too(serve, project, redis_server):

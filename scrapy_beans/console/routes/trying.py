@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from functools import partial
 from itertools import islice
 from typing import Any
 from uuid import uuid4
@@ -71,11 +72,9 @@ class TryRoutes(Routes):
         as_visitor = self._may_end_session(target, registry)
         values = {meta.CONSOLE_TRIED: self.crawl.bounds, **({"dont_merge_cookies": True} if as_visitor else {})}
         try:
-            async with (
-                self.crawl.fetching() as crawler,
-                risking_sessions(self.crawl.spider.crawler, crawler, target.url or "", self._stop_workers),
-            ):
-                run = await try_page(crawler, target, registry, values)
+            async with self.crawl.fetching() as crawler:
+                crawl, trying = self.crawl.spider.crawler, partial(try_page, crawler, target, registry, values)
+                run = await risking_sessions(crawl, crawler, target.url or "", trying, self._stop_workers)
                 explanation = explain(run)
         except BeansError as error:
             raise ApiError(502, str(error)) from error
