@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 from scrapy import Request
@@ -43,10 +43,6 @@ class SamplePage:
     """Its request has the carried values, and the page's place in its list."""
     replies: Mapping[Call, Response] = field(default_factory=dict)
 
-    @property
-    def size(self) -> int:
-        return sum(len(each.body) for each in (self.response, *self.replies.values()))
-
     async def read(
         self, crawler: Crawler, registry: BeanRegistry, route: Route, fetch: Callable[[FetchRequest], Awaitable[Page]]
     ) -> BeanReport:
@@ -70,20 +66,34 @@ def call_of(request: FetchRequest) -> Call:
     return request.method, safe_url_string(request.url), body.encode() if isinstance(body, str) else body
 
 
+class _Parts(NamedTuple):
+    """What a `SamplePage` is made of, with no decoded text or parsed tree. Most are dropped before they are needed."""
+
+    response_class: type[Response]
+    attributes: dict[str, Any]
+    replies: Mapping[Call, Response]
+    size: int
+
+    def page(self) -> SamplePage:
+        return SamplePage(self.response_class(**self.attributes), self.replies)
+
+
 class _TemplateSample:
     """The last few pages, and the first of each kind. Pages of one kind lack the same things."""
 
     def __init__(self) -> None:
-        self._firsts: dict[Hashable, SamplePage] = {}
-        self._latest: deque[SamplePage] = deque(maxlen=LATEST_PAGES)
+        self._firsts: dict[Hashable, _Parts] = {}
+        self._latest: deque[_Parts] = deque(maxlen=LATEST_PAGES)
+        self._room = BYTES_OF_A_TEMPLATE
 
     def __iter__(self) -> Iterator[SamplePage]:
-        return iter([*self._firsts.values(), *self._latest])
+        return map(_Parts.page, [*self._firsts.values(), *self._latest])
 
-    def add(self, kind: Hashable, page: SamplePage) -> None:
-        room = BYTES_OF_A_TEMPLATE - sum(each.size for each in self._firsts.values())
+    def add(self, kind: Hashable, page: _Parts) -> None:
+        room = self._room
         if not self._firsts or (kind not in self._firsts and len(self._firsts) < KINDS_OF_PAGE and page.size <= room):
             self._firsts[kind] = page
+            self._room -= page.size
         else:
             self._latest.append(page)
         while self._latest and sum(each.size for each in self._latest) > room:
@@ -152,9 +162,14 @@ class RecentPages:
 
     def _page_read(self, bean: type[Bean], outcome: Outcome, response: Response, request: Request) -> None:
         assert isinstance(self._spider, BeanSpider)
-        template = self._spider.bean_registry.routes(routed_url(response), bean)[0].template
+        registry, url = self._spider.bean_registry, routed_url(response)
+        # The registry remembers a URL's routes, unless it is told the bean.
+        routes = [each for each in registry.routes(url) if each.bean is bean] or registry.routes(url, bean)
+        template = routes[0].template
         lacking = frozenset(place.field for place, _, _ in outcome.gaps)
         kind = lacking, bool(outcome.beans), bool(outcome.links), bool(outcome.turn and outcome.turn.next)
-        # A copy holds no decoded text or parsed tree.
-        page = SamplePage(response.replace(request=request), self._replies.get(request, {}))
+        attributes = {name: getattr(response, name) for name in response.attributes} | {"request": request}
+        replies = self._replies.get(request, {})
+        size = len(response.body) + sum(len(each.body) for each in replies.values())
+        page = _Parts(type(response), attributes, replies, size)
         self._samples[bean.__name__, template.source if template else None].add(kind, page)
