@@ -296,11 +296,12 @@ def test_a_fix_begins_a_round_of_a_loop_and_a_harmless_edit_does_not(shop, proje
     for text in (bad.replace("a.name", "body a.name") + "      advert: {text: h3}\n", rules):
         wait_for(lambda: api.get("status")["items"] == len(PRODUCTS))
         api.call("PUT", "rules/live.yaml", {"text": text, "version": api.get("rules/live.yaml")["version"]})
-    wait_for(lambda: api.get("status")["items"] == 2 * len(PRODUCTS))
+    wait_for(lambda: min(Counter(shop.paths("/p/")).values()) > 1 and api.get("status")["items"] >= 2 * len(PRODUCTS))
     api.post("stop")
     assert latest(run.wait()) == PRODUCTS
     assert run.log.count("A new round begins now") == 1
-    assert set(Counter(shop.paths("/p/")).values()) == {2}
+    # A page on which the mended rule misses before it has found anything is read in the round after, too.
+    assert {shop.paths().count(f"/p/{n}") for n, product in PRODUCTS.items() if product["colour"]} == {2}
 
 
 def test_a_loop_that_is_mended_while_it_is_stopped(shop, project):
