@@ -104,7 +104,7 @@ async function warnOfConflict() {
 
 function showSaved({ name, reread, warning, trial }) {
   const again = reread ? `${reread} ${reread === 1 ? "page is" : "pages are"} being read again.` : "";
-  const changed = trial?.changed?.length ? `Other values now come from ${trial.changed.join(", ")}, so the earlier pages are read again.` : "";
+  const changed = trial?.changed?.length ? `Other values now come from ${trial.changed.join(", ")}.` : "";
   const warnings = [...(trial?.losses ?? []).map((loss) => loss.text), warning].filter(Boolean);
   note("rule-note", [`Saved ${name}.`, changed, again, ...warnings].filter(Boolean).join(" "), warnings.length ? "warn" : "good");
 }
