@@ -76,7 +76,7 @@ class PageReader:
 
     def _compile(self, each: str | None) -> Reader:
         if each is None:
-            return lambda scope: then(self._read_bean(replace(scope)), lambda bean: [bean])
+            return lambda scope: then(self._read_bean(scope.copy()), lambda bean: [bean])
         if each.startswith("$"):
             path = compile_path(each)
             return lambda scope: self._noting_gap(self.read_array(self._find(path.find, scope), scope), scope)

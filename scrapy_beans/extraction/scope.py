@@ -184,6 +184,9 @@ class Scope:
         # An Ajax reply usually has no <html lang>, so it takes that of the page that asked for it.
         return self.page._lang or self.reading.page._lang
 
+    def copy(self) -> Scope:
+        return Scope(self.reading, self.page, self.values, self.links, self.node, self.data)
+
     def at_data(self, data: Any) -> Scope:
         if isinstance(data, str):
             return Scope(self.reading, Fragment(data, self.page), self.values, self.links, None, data)

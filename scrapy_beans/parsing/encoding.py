@@ -4,6 +4,7 @@ import re
 import zlib
 from codecs import BOM_UTF8, utf_8_decode
 from collections.abc import Iterator
+from functools import lru_cache
 from gzip import BadGzipFile, GzipFile
 from io import BytesIO
 
@@ -20,6 +21,8 @@ _PIECE = 8192
 _FEED_DECLARATION = re.compile(
     rb"<\?xml\s[^<>]*>(?=(?:\s*+<[?!][^<>]*>){0,8}\s*+<(?:%b)[\s>])" % "|".join(FEED_ROOTS).encode()
 )
+# A site sends the same header with every page.
+_charset_in = lru_cache(maxsize=64)(http_content_type_encoding)
 
 
 def check_encoding(label: str) -> None:
@@ -38,8 +41,11 @@ def text_and_codec(
     return text, codec
 
 
-def reads_as_utf8(body: bytes, url: str, content_type: str | None, declared: str | None, inherited: str | None) -> bool:
+def reads_as_utf8(body: bytes, content_type: str | None, declared: str | None, inherited: str | None) -> bool:
     """Whether `text_and_codec` would read a body that has no BOM as UTF-8, and replace nothing."""
+    label = _charset_in(_labelled(body, content_type, declared, inherited))
+    if (label or html_body_declared_encoding(body) or "utf-8") != "utf-8":
+        return False
     # Most pieces of a page are ASCII, so this takes a quarter of the time of decoding it whole.
     view, at = memoryview(body), 0
     try:
@@ -47,14 +53,14 @@ def reads_as_utf8(body: bytes, url: str, content_type: str | None, declared: str
             at += utf_8_decode(view[at : at + _PIECE], "strict", at + _PIECE >= len(body))[1]
     except UnicodeDecodeError:
         return False
-    return html_encoding(_labelled(body, content_type, declared, inherited), body, url=url) == "utf-8"
+    return True
 
 
 def _labelled(body: bytes, content_type: str | None, declared: str | None, inherited: str | None) -> str | None:
     """The content type to give w3lib."""
     if declared:
         return f"charset={declared}"
-    if not http_content_type_encoding(content_type) and (implied := _implied_codec(body, content_type, inherited)):
+    if not _charset_in(content_type) and (implied := _implied_codec(body, content_type, inherited)):
         return f"charset={implied}"
     return content_type
 

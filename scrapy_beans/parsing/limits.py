@@ -62,8 +62,9 @@ def check_depth(markup: bytes) -> None:
         return
     # Such nesting takes so many tags that a thin sample shows it, and ordinary pages pay only for that.
     sample = b"<>".join([markup[start : start + _WINDOW] for start in range(0, len(markup), _STRIDE)])
-    start_tags = sample.count(b"<") - sample.count(b"</")
-    is_suspect = start_tags > _SUSPECT and _estimate(spelled(sample)) > _SUSPECT
+    # `replace` finds one byte several times as fast as `count` does.
+    tags = len(sample) - len(sample.replace(b"<", b""))
+    is_suspect = tags > _SUSPECT and tags - sample.count(b"</") > _SUSPECT and _estimate(spelled(sample)) > _SUSPECT
     if is_suspect and _is_deeper(_NOT_MARKUP.sub("", spelled(markup)), MAX_DEPTH):
         raise ReadError(
             f"the page nests elements more than {MAX_DEPTH:,} deep",

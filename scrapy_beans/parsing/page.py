@@ -173,7 +173,7 @@ class Page:
         # The parser refuses a subclass of bytes.
         if type(content) is not bytes or len(self.body) > MAX_PAGE_BYTES or self._format or not starts_as_html(content):
             return None
-        return content if reads_as_utf8(content, self.url, self._content_type, *self._codecs()) else None
+        return content if reads_as_utf8(content, self._content_type, *self._codecs()) else None
 
     @cached_property
     def _format(self) -> str | None:

@@ -12,6 +12,8 @@ from selectolax.lexbor import LexborNode
 
 _NOT_XML_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NOT_XML_NAME = re.compile(r"[^\w:.@-]")
+# Elements of an HTML parser's document may have names that XML forbids, such as `fb:like`.
+_HTML = etree.HTMLParser()
 
 # The attributes that a query may look at, each as its element's tag (or "*") and its name. None stands for all.
 Wanted: TypeAlias = frozenset[tuple[str, str]] | None
@@ -24,8 +26,7 @@ class LxmlTree:
     """
 
     def __init__(self, root: LexborNode) -> None:
-        # Elements of an HTML parser's document may have names that XML forbids, such as `fb:like`.
-        self._top = top = etree.HTMLParser().makeelement(root.tag or "html")
+        self._top = top = _HTML.makeelement(root.tag or "html")
         self.root, self.is_complete = root, False
         # The nodes and rows that queries have handled one by one, to avoid a complete copy.
         self.effort = 0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from scrapy_beans.parsing.html.lxml_tree import LxmlTree, legal_text
-from scrapy_beans.parsing.html.selector import escaped
+from scrapy_beans.parsing.html.selector import SPARSE_TAGS, escaped
 
 STRING = re.compile(r"""(?:"[^"]*"|'[^']*')""")
 # Not a name with "_", which in the lxml tree may stand for any character that XML forbids.
@@ -141,8 +141,11 @@ class Path:
         """What the leading steps select by their names and their tests of attributes, in document order."""
         elements = [tree.root] if self._is_relative else []
         for step in self._steps:
-            scopes = _outermost(elements) if 0 < len(elements) <= _FEW else [tree.root]
-            found = [element for scope in scopes for element in scope.css(step.css) if step.tag in ("*", element.tag)]
+            if not elements and step.tag in SPARSE_TAGS:
+                found = tree.root.parser.tags(step.tag)
+            else:
+                scopes = _outermost(elements) if 0 < len(elements) <= _FEW else [tree.root]
+                found = [each for scope in scopes for each in scope.css(step.css) if step.tag in ("*", each.tag)]
             tree.effort += len(found)
             for test in step.tests:
                 found = list(filter(test.passes, found))
