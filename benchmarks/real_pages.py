@@ -69,6 +69,8 @@ def _round(contenders: Mapping[str, Reader], bodies: Mapping[str, bytes], first:
             began = time.process_time()
             contenders[name](pending.pop())
             gc.collect()
+            # glibc merges small freed blocks only when a larger one is asked for, so the next contender would pay.
+            bytes(4096)
             seconds[name] += time.process_time() - began
     gc.unfreeze()
     seconds[OURS] += _ended_workers_seconds() - workers
