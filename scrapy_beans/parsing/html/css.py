@@ -12,7 +12,6 @@ from scrapy_beans.parsing.html.conditions import in_long_list
 from scrapy_beans.parsing.html.dialect import Mark, Translation
 from scrapy_beans.parsing.html.document import Document, Node, Query, RowIndex, TemplateQuery
 from scrapy_beans.parsing.html.selector import (
-    SPARSE_TAGS,
     HtmlNames,
     LeadingSiblingError,
     XmlNames,
@@ -121,8 +120,6 @@ class _CssQuery:
         if scope is None:
             scope = document.root
             if not (self._is_relative or document.is_fragment):
-                if self._anywhere in SPARSE_TAGS:
-                    return next(iter(scope.parser.tags(self._anywhere)), None)
                 return scope.css_first(self._anywhere)
         elif isinstance(scope, str):
             return None

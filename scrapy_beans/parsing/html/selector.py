@@ -10,9 +10,6 @@ IDENTIFIER_PART = r"(?:[\w-]|[^\x00-\x7f]|\\[0-9a-fA-F]{1,6}\s?|\\.)"
 _ESCAPE = re.compile(r"\\([0-9a-fA-F]{1,6})\s?|\\(.)", re.S)
 _UNSAFE = re.compile(r"^[\d-]|[^\w-]", re.A)
 
-# A page has few of these, and only inside its body. Listing them all by tag costs less than one search by selector.
-SPARSE_TAGS = frozenset({"address", "article", "h1", "h2", "h3", "h4", "h5", "h6", "main", "table", "time"})
-
 
 class LeadingSiblingError(ValueError):
     """A selector starts with the combinator `+` or `~`, which is the error's argument."""

@@ -11,13 +11,15 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from scrapy_beans.parsing.html.lxml_tree import LxmlTree, legal_text
-from scrapy_beans.parsing.html.selector import SPARSE_TAGS, escaped
+from scrapy_beans.parsing.html.selector import escaped
 
 STRING = re.compile(r"""(?:"[^"]*"|'[^']*')""")
 # Not a name with "_", which in the lxml tree may stand for any character that XML forbids.
 _NAME = "[A-Za-z][A-Za-z0-9-]*+"
 # Inside so few elements, a search of each costs less than one of the page.
 _FEW = 16
+# A page has few of these, and only inside its body. Listing them all by tag costs less than one search by selector.
+_SPARSE_TAGS = frozenset({"address", "article", "h1", "h2", "h3", "h4", "h5", "h6", "main", "table", "time"})
 
 # These read an XPath whose strings are blanked.
 _FAR_AXIS = re.compile(r"(?:ancestor|ancestor-or-self|following|preceding)\s*::")
@@ -141,7 +143,7 @@ class Path:
         """What the leading steps select by their names and their tests of attributes, in document order."""
         elements = [tree.root] if self._is_relative else []
         for step in self._steps:
-            if not elements and step.tag in SPARSE_TAGS:
+            if not elements and step.tag in _SPARSE_TAGS:
                 found = tree.root.parser.tags(step.tag)
             else:
                 scopes = _outermost(elements) if 0 < len(elements) <= _FEW else [tree.root]

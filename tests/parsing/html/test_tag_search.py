@@ -1,7 +1,7 @@
 import random
 
 from scrapy_beans.parsing.html import compile_css, compile_xpath, parse_document
-from scrapy_beans.parsing.html.selector import SPARSE_TAGS
+from scrapy_beans.parsing.html.xpath_plan import _SPARSE_TAGS
 
 NAMES = ["a", "p", "h2", "html", "body", "title", "svg", "math", "mi", "foreignobject", "lineargradient", "odd", "x"]
 TAGS = [*NAMES, "A", "ODD", "foreignObject", "x:a", "svg:a", "a-b", "template", "template shadowrootmode=open", "table"]
@@ -22,11 +22,11 @@ def test_a_bare_tag_finds_what_its_selector_does():
     assert found > 2000
 
 
-def test_a_sparse_tag_finds_what_a_full_search_does():
+def test_an_xpath_of_a_sparse_tag_finds_what_a_full_search_does():
     chance, found = random.Random(0), 0
-    names = sorted(SPARSE_TAGS)
+    names = sorted(_SPARSE_TAGS)
     tags = [*TAGS, *names, *(f"{name.upper()} class=a" for name in names), "x:h1", "svg:time", "frameset", "td"]
-    pairs = [(compile_css(name), compile_css(f":is({name})")) for name in names]
+    pairs = []
     for path in (f"//{name}{test}" for name in names for test in ("", "[@class='a']", "[1]")):
         pairs.append((compile_xpath(path), compile_xpath(f"/descendant-or-self::node(){path[1:]}")))
     for _ in range(100):
