@@ -278,3 +278,20 @@ def test_scripts_run_once_for_all_the_beans_of_a_page():
     for bean in (First, Second):
         extract(bean, "<script>var drawn = 1, copied = 1</script>")
     assert extract(First, page).value == extract(Second, page).value
+
+
+def test_no_answer_depends_on_the_hash_seed(monkeypatch):
+    pages = [
+        ["var b = one(), c = two(), d = three(); var a = [b, c, d]"],
+        ["var a = 0; if (window.One || window.Two || window.Three) a = 1"],
+        ["var a = {}; (function () { one(); a.b = a.c = a.d = 1 })(); a.b = two(); a.c = three()"],
+        ["var n = 0, o = {get p() { return ++n % 2 ? 1e21 + 1 : 0 }, get q() { return ++n }}; var a = [o.p, o.q]"],
+    ]
+    answers = set()
+    for seed in "1234":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        variables._WORKER.stop()
+        answers.add(tuple(str(evaluate(scripts, ["a"])["a"]) for scripts in pages))
+    [(inherited, missing, *_)] = answers
+    assert "'one' is not defined" in inherited
+    assert "looks for One" in missing

@@ -1,4 +1,7 @@
-"""A page's scripts, run statement by statement while noting which values can no longer be trusted."""
+"""A page's scripts, run statement by statement while noting which values can no longer be trusted.
+
+Sets are sorted wherever their order could show, so that no answer depends on Python's hash seed.
+"""
 
 import re
 from collections.abc import Callable
@@ -80,7 +83,7 @@ class PageRun:
         return {"error": _ROUNDED}
 
     def _doubt_words(self, source: str, reason: str) -> None:
-        self._engine.call("doubt", [(word,) for word in set(re.findall(r"[\w$]+", source))], reason)
+        self._engine.call("doubt", [(word,) for word in sorted(set(re.findall(r"[\w$]+", source)))], reason)
 
     def _may_exist(self, name: str) -> bool:
         """Whether a browser may have a global that is missing here."""
@@ -95,7 +98,7 @@ class PageRun:
 
     def _inherited(self, effects: Effects) -> Any:
         """Why something that the statement reads is in doubt."""
-        reason = self._engine.call("before", list(effects.reads), effects.constants)
+        reason = self._engine.call("before", sorted(effects.reads), effects.constants)
         if reason == _ROUNDED and self._floats is None:
             self._large_floats()
             return self._inherited(effects)
@@ -136,9 +139,10 @@ class PageRun:
         default = _DEFAULT.fullmatch(text(statement.node))
         if default and engine.call("holdsObject", rooted(default[1].split("."))) and statement.keyword in ("", "var"):
             return
-        code = "\n".join([source, *self._add_callees(effects)])
+        code = "\n".join([source, *sorted(self._add_callees(effects))])
         if computed := [path[1:] for path in effects.writes if path[0] == "*"]:  # As in `window[key] = 1`.
-            effects.writes += [(key, *rest) for key in engine.call("strings", list(effects.reads)) for rest in computed]
+            keys = engine.call("strings", sorted(effects.reads))
+            effects.writes += [(key, *rest) for key in keys for rest in computed]
         inherited = effects.writes and self._inherited(effects)
         thrown = engine.run('"use strict";' * analysis.script.strict + source) if allowed else None
         self._late += effects.late_writes
@@ -153,7 +157,7 @@ class PageRun:
             self._doubt(effects.writes, reason)
             return
         # Asked after the statement, so that a global that it defines, as in `a = window.a || []`, is no library.
-        missing = list(filter(self._may_exist, engine.call("missing", [*effects.probes, *effects.reads])))
+        missing = list(filter(self._may_exist, engine.call("missing", sorted(effects.probes) + sorted(effects.reads))))
         if stop or missing:
             unfinished = list(effects.writes)
             for path, changed in zip(effects.constants, engine.call("changed", effects.constants), strict=True):
@@ -171,7 +175,7 @@ class PageRun:
         private: dict[Path, str] = {}
         late = {path[:-1] for path in effects.late_writes if path[-1] == "()"}
         seen: set[tuple[Path, tuple[Path | None, ...]]] = set()
-        while calls := list(effects.calls - seen):
+        while calls := sorted(effects.calls - seen, key=repr):
             seen.update(calls)
             paths = [path[:-1] if path[-1] in ("call", "apply", "bind") else path for path, _ in calls]
             for (path, arguments), source in zip(calls, self._engine.call("sources", paths), strict=True):
@@ -201,23 +205,23 @@ class PageRun:
 
     def _doubt(self, writes: list[Path], reason: str) -> None:
         """Put what was written in doubt. A write to a function's result may reach whatever that function reads."""
-        self._engine.call("doubt", list({path for path in writes if WITHIN not in path}), reason)
+        self._engine.call("doubt", sorted({path for path in writes if WITHIN not in path}), reason)
         # Minified code writes hundreds of keys within each of hundreds of globals, so they go by the global.
         within: dict[Path, set[Path]] = {}
         for path in (path for path in writes if WITHIN in path):
             start = path[: path.index(WITHIN)]
             within.setdefault(start, set()).add(path[len(start) + 1 :])
-        fresh = list(within)
+        fresh = sorted(within)
         while fresh:
             starts, fresh = fresh, []
             for start, source in zip(starts, self._engine.call("sources", starts), strict=True):
-                for read in _may_return(start, source):
+                for read in sorted(_may_return(start, source)):
                     if not within[start] <= within.setdefault(read, set()):
                         within[read] |= within[start]
                         fresh.append(read)
-        for start, endings in within.items():
+        for start, endings in sorted(within.items()):
             if self._engine.call("canBeWritten", start):
-                self._engine.call("doubtWithin", start, list(endings), reason)
+                self._engine.call("doubtWithin", start, sorted(endings), reason)
 
     def _finished(self, statement: Statement) -> None:
         """A plain assignment that ran to its end replaces whatever was in doubt."""
