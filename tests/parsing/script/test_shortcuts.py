@@ -1,4 +1,4 @@
-"""Reading a variable without the engine, or without some of the scripts, gives the same value."""
+"""Reading a variable without the engine, without some of the scripts or from caches gives the same value."""
 
 import json
 import random
@@ -108,3 +108,47 @@ def test_literals_read_as_they_do_in_the_engine():
         script = f"var cfg = {literal(2)};"
         direct, run = evaluate([script], ["cfg"]), evaluate([script, "cfg"], ["cfg"])
         assert json.dumps(direct, default=repr) == json.dumps(run, default=repr), script
+
+
+STATEMENTS = [
+    "var X = {p: 1, q: [{}]}",
+    "X = [Y, Z]",
+    "X.p = Y.p",
+    "X.q = lostX()",
+    "X = window.LibX || window.LibY || Z",
+    "if (typeof LibZ == 'undefined') Y.p = 2",
+    "try { X.p = lostY() } catch (e) { Z.r = 1 }",
+    "function f() { X.p = 3; return Y }",
+    "function g(o) { o.q = lostZ(); f() }",
+    "g(X)",
+    "f().p = lostX()",
+    "(function () { var o = X.q.find(Boolean), n = o || Y; n.p = o.r = lostY() })()",
+    "(function () { var o = X; function h() { o.p++ } window.f = () => h(); window.g = () => { h(); Y.r = 1 } })()",
+    "(f(), g(Z))",
+    "$(function () { Y.r = Z })",
+    "Promise.resolve().then(f)",
+    "var k = 'X', j = 'Y'; window[k || j] = Z.p",
+]
+
+
+def random_page(choose):
+    def statement():
+        return choose(STATEMENTS).translate({ord(letter): choose("abc") for letter in "XYZ"})
+
+    start = "var a = {p: 0, q: [{}]}, b = {p: 0, q: [a.q]}, c = {p: 0, q: []}"
+    return [start, *(";\n".join(statement() for _ in range(choose([1, 2, 3]))) for _ in range(choose([1, 2, 3])))]
+
+
+def test_answers_depend_on_neither_the_hash_seed_nor_earlier_pages(monkeypatch):
+    chance = random.Random(2)
+    pages = [random_page(chance.choice) for _ in range(100)]
+
+    def answers(seed):
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        variables._WORKER.stop()
+        order = chance.sample(range(len(pages)), len(pages))
+        return {at: repr(evaluate(pages[at], ["a", "b.p", "c"])) for at in order}
+
+    first = answers("1")
+    assert answers("2") == answers("3") == first
+    assert {"stale" in answer for answer in first.values()} == {True, False}

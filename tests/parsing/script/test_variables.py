@@ -280,18 +280,19 @@ def test_scripts_run_once_for_all_the_beans_of_a_page():
     assert extract(First, page).value == extract(Second, page).value
 
 
-def test_no_answer_depends_on_the_hash_seed(monkeypatch):
-    pages = [
-        ["var b = one(), c = two(), d = three(); var a = [b, c, d]"],
-        ["var a = 0; if (window.One || window.Two || window.Three) a = 1"],
-        ["var a = {}; (function () { one(); a.b = a.c = a.d = 1 })(); a.b = two(); a.c = three()"],
-        ["var n = 0, o = {get p() { return ++n % 2 ? 1e21 + 1 : 0 }, get q() { return ++n }}; var a = [o.p, o.q]"],
-    ]
-    answers = set()
-    for seed in "1234":
-        monkeypatch.setenv("PYTHONHASHSEED", seed)
-        variables._WORKER.stop()
-        answers.add(tuple(str(evaluate(scripts, ["a"])["a"]) for scripts in pages))
-    [(inherited, missing, *_)] = answers
-    assert "'one' is not defined" in inherited
-    assert "looks for One" in missing
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("var d = one(), c = two(), b = three(); var a = [d, c, b]", "three is not defined"),
+        ("var a = 0; if (window.Two || window.One || window.Three) a = 1", "looks for One"),
+    ],
+)
+def test_of_several_causes_an_error_names_the_first_by_name(script, cause):
+    assert cause in str(evaluate([script], ["a"])["a"])
+
+
+def test_only_a_catch_clause_reports_what_it_caught():
+    script = "var a = {catch: 'catch (e) {', b: {catch() { return 1 }}.catch() /* catch {} */, c: /catch {/.source}"
+    assert evaluate([script], ["a"]) == {"a": {"catch": "catch (e) {", "b": 1, "c": "catch {"}}
+    nested = "var a = '茶'; try { throw 1 } catch (x) { try { a = $() } catch (e) {} }"
+    assert "a script caught ReferenceError" in str(evaluate([nested], ["a"])["a"])

@@ -4,8 +4,8 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -27,13 +27,13 @@ from .scopes import (
     unwrap,
 )
 from .syntax import (
-    ParsedScript,
     bound_names,
     code_in,
     descendants,
     is_constant,
     is_data,
     parse,
+    parse_script,
     parts,
     remembered,
     text,
@@ -52,8 +52,7 @@ _GESTURE = re.compile(r"(?:on)?(?:(?:dbl)?click|change|submit|input|focus|blur|h
 _ON_LOAD = re.compile(r"on(?:load|pageshow|readystatechange)")
 
 
-@dataclass(frozen=True, slots=True)
-class CodeContext:
+class CodeContext(NamedTuple):
     """Where a piece of code stands: the local names that it sees, and when it runs."""
 
     names: Names
@@ -87,22 +86,20 @@ class Effects:
         if arguments is None:
             self._pending.append((node, context))
         else:
-            self._enter(node, replace(context, once=False), arguments)
+            self._enter(node, context._replace(once=False), arguments)
         while self._pending:
             self._visit(*self._pending.pop())
         # Only now is all known that each local variable is given.
-        done = set()
+        targets: dict[tuple[Path, bool, tuple[Path, ...]], set[Path]] = {}
         for holder, key, context in self._unnamed:
-            keys = (*keys_of(holder), key)
-            # What a local variable may hold is the same wherever it is written.
-            if (write := (text(holder), key, context.later, context.scopes)) in done and base_of(
-                holder
-            ).type == "identifier":
-                continue
-            done.add(write)
-            self._note([(*path, *keys) for path in self._origins.paths(holder, context.names)], context)
+            paths = targets.setdefault(((*keys_of(holder), key), context.later, context.scopes), set())
+            paths.update(self._origins.all_paths(holder, context.names))
+        for (keys, later, scopes), paths in targets.items():
+            self._note([path + keys for path in paths], context._replace(later=later, scopes=scopes))
         # Only a constant has to be counted each time that it is written.
-        self.writes = [*self.constants, *(Counter(self.writes) - Counter(self.constants))]
+        others = Counter(self.writes)
+        others.subtract(self.constants)
+        self.writes = [*self.constants, *(path for path, count in others.items() if count > 0)]
         self.late_writes = list(set(self.late_writes))
         self.functions = {name: text(function) for name, (function, _) in self._functions.items()}
         self._origins, self._unnamed = Origins(), []
@@ -119,7 +116,7 @@ class Effects:
         if kind in FUNCTIONS:
             self.stores_function = True
             if context.called:
-                self._enter(node, replace(context, once=False), ())
+                self._enter(node, context._replace(once=False), ())
         elif kind in REFERENCES:
             self._read(node, context)
         elif kind in ("assignment_expression", "variable_declarator"):
@@ -128,15 +125,16 @@ class Effects:
             self._call(field("function") or field("constructor"), parts(field("arguments")), context)
         elif kind == "with_statement":
             scopes = (*context.scopes, *self._origins.paths(field("object"), context.names))
-            self._queue(node.named_children, replace(context, scopes=scopes))
+            self._queue(node.named_children, context._replace(scopes=scopes))
         elif kind == "number":
             self.rounds |= not is_exact(text(node)) and not (node.parent and node.parent.type in _HOLDERS)
-        elif kind != "string":
-            self._probe(node, context)
+        elif kind != "string" and node.named_child_count:
+            if kind in ("unary_expression", "binary_expression"):
+                self._probe(node, context)
             if kind == "for_in_statement":
                 self._origins.give(field("left"), [field("right")], context.names)
             if kind == "for_in_statement" and (keyword := text(field("kind"))) and (keyword != "var" or context.called):
-                context = replace(context, names=Names({}, context.names))
+                context = context._replace(names=Names({}, context.names))
                 context.names.own.update(
                     dict.fromkeys(bound_names(field("left")), items_of(field("right"), context.names))
                 )
@@ -145,17 +143,17 @@ class Effects:
             elif kind == "update_expression" or (kind == "unary_expression" and node.children[0].type == "delete"):
                 self._write(field("argument"), context)
             elif kind == "statement_block":
-                context = replace(context, names=declare(node, context.names))
-                self._functions |= {name: (function, context) for name, function in functions_in(node)}
-                for _, function in functions_in(node):
+                context = context._replace(names=declare(node, context.names))
+                for name, function in functions_in(node):
+                    self._functions[name] = function, context
                     self._origins.give(function.child_by_field_name("name"), [function], context.names)
                 self.variables.update(context.names.own)
-            context = replace(context, once=False) if kind in _UNCERTAIN else context
-            context = replace(context, conditional=True) if kind in _BRANCHING else context
+            context = context._replace(once=False) if kind in _UNCERTAIN and context.once else context
+            context = context._replace(conditional=True) if kind in _BRANCHING and not context.conditional else context
             for child in node.named_children:
                 self._pending.append((child, context))
                 if kind == "statement_block" and child.type not in FUNCTIONS and not context.conditional:
-                    context = replace(context, conditional=True) if _EXIT.search(text(child)) else context
+                    context = context._replace(conditional=True) if _EXIT.search(text(child)) else context
 
     def _probe(self, node: Node, context: CodeContext) -> None:
         """Note `typeof name` and `"name" in window`. A type that is only stored as data is no test."""
@@ -182,7 +180,7 @@ class Effects:
         names = declare(function, context.names, arguments)
         self.variables.update(names.own)
         later = context.later or function.children[0].type == "async"
-        self._queue([function.child_by_field_name("body")], replace(context, names=names, called=True, later=later))
+        self._queue([function.child_by_field_name("body")], context._replace(names=names, called=True, later=later))
 
     def _read(self, node: Node, context: CodeContext) -> None:
         if path := path_of(node, context.names):
@@ -237,7 +235,7 @@ class Effects:
             self.constants.append(path)
             self.conditional |= {path} if context.conditional else set()
         if _ON_LOAD.fullmatch(event):
-            self._call(value, [], replace(context, once=False, later=True))
+            self._call(value, [], context._replace(once=False, later=True))
         if not plain:
             if path is None and not target.child_by_field_name("object"):
                 self._origins.give(target, [value], context.names)
@@ -254,7 +252,7 @@ class Effects:
         if callee.type in FUNCTIONS:
             self._enter(callee, context, paths)
         elif local := self._functions.get(text(callee)):
-            self._enter(local[0], replace(local[1], once=False, later=context.later), paths)
+            self._enter(local[0], local[1]._replace(once=False, later=context.later), paths)
         elif method == "push":  # Reading the whole list for each push would be quadratic.
             self._read_inside(callee, context)
         else:
@@ -279,26 +277,27 @@ class Effects:
         if _RUNNER.fullmatch(method) and arguments:
             code = parse(code_in(arguments[-1 if method == "Function" else 0]))
             names = context.names if method == "eval" else Names({"this": ()})
-            self._queue([] if code.has_error else [code], replace(context, names=names, once=False))
+            self._queue([] if code.has_error else [code], context._replace(names=names, once=False))
         elif _MUTATOR.fullmatch(method):
             self._write(holder, context, inside=True)
         elif _FILLER.fullmatch(method):
             self._write(next((each for each in arguments if each.type != "true"), None), context, inside=True)
         elif method in ("forEach", "map", "each") and arguments and arguments[-1].type in FUNCTIONS:
             item = items_of(arguments[0] if len(arguments) > 1 else holder, context.names)
-            self._enter(arguments[-1], replace(context, once=False), (item, item))
+            self._enter(arguments[-1], context._replace(once=False), (item, item))
         event = text(arguments[0])[1:-1] if arguments and _LISTENER.fullmatch(method) else method
         # What waits for the visitor is no part of the loaded page.
         if not (_GESTURE.fullmatch(event) and (holder or event != method)):
             self.calls |= {(path, ()) for each in arguments if (path := path_of(each, context.names))}
-            self._queue(arguments, replace(context, called=True, later=context.later or bool(_LATER.fullmatch(method))))
+            self._queue(arguments, context._replace(called=True, later=context.later or bool(_LATER.fullmatch(method))))
 
 
 class Analysis:
     """A script and its statements' effects. It is cached, because a site repeats its scripts on every page."""
 
     def __init__(self, source: str) -> None:
-        self.script = ParsedScript(source)
+        self.script = parse_script(source)
+        self.compiles = False  # Known to, from an earlier page.
         self._statements: dict[int, tuple[str, Effects]] = {}
 
     def statement(self, index: int) -> tuple[str, Effects]:
@@ -313,7 +312,7 @@ class Analysis:
 analyse = remembered(Analysis, long=6)
 
 
-@lru_cache(256)
+@lru_cache(1024)
 def effects_of_call(source: str, this: Path, arguments: tuple[Path | None, ...]) -> Effects:
     tree = parse(f"({source})")
     tree = parse(f"({{{source}}})") if tree.has_error else tree

@@ -1,6 +1,7 @@
 """Where an object may have come from, when no path names it: a call's result, a choice, a local variable."""
 
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 from tree_sitter import Node
 
@@ -13,6 +14,7 @@ _COPIERS = {"slice", "concat", "map", "filter", "split", "keys", "values", "entr
 class Origins:
     def __init__(self) -> None:
         self._given: dict[str, list[tuple[Node, Names]]] = {}
+        self._reached: dict[tuple[Path | str, ...], list[Path]] = {}
         self._held: dict[str, dict[Path | str, None]] = {}
 
     def give(self, pattern: Node | None, values: Iterable[Node | None], names: Names) -> None:
@@ -25,17 +27,28 @@ class Origins:
         """The path of an expression, or else one for all that lies within each global that it is made from."""
         if (path := path_of(node, names)) is not None:
             yield path
-            return
+        elif node:
+            yield from self._reach(_inputs(node, names))
+
+    def all_paths(self, node: Node, names: Names) -> list[Path]:
+        """`paths`, once no variable will be given more. Minified code asks about the same few again and again."""
+        if (path := path_of(node, names)) is not None:
+            return [path]
+        if (inputs := tuple(_inputs(node, names))) not in self._reached:
+            self._reached[inputs] = list(self._reach(inputs))
+        return self._reached[inputs]
+
+    def _reach(self, inputs: Iterable[Path | str]) -> Iterator[Path]:
         seen: set[Path | str] = set()
-        pending = [_inputs(node, names)] if node else []
+        pending = [filterfalse(seen.__contains__, inputs)]
         while pending:
-            found = next((each for each in pending[-1] if each not in seen), None)
+            found = next(pending[-1], None)
             if found is None:
                 pending.pop()
                 continue
             seen.add(found)
             if isinstance(found, str):
-                pending.append(iter(self._held_by(found)))
+                pending.append(filterfalse(seen.__contains__, self._held_by(found)))
             else:
                 yield found
 
@@ -52,16 +65,17 @@ def _inputs(node: Node, names: Names) -> Iterator[Path | str]:
     pending = [(node, names)]
     while pending:
         node, names = pending.pop()
-        path = path_of(node, names) if node.type in REFERENCES else None
+        kind = node.type
+        path = path_of(node, names) if kind in REFERENCES else None
         # `$(window)` and `$(this)` do not give the global object back.
         if path or (path == () and not (node.parent and node.parent.type == "arguments")):
             yield (*path, WITHIN)
-        if node.type == "identifier":
+        if kind == "identifier":
             yield text(node)
         elif holder := node.child_by_field_name("object"):
             pending += [(holder, names)] if path_of(holder, names) is None else []
-        else:
-            inner = declare(node, names) if node.type in FUNCTIONS else names
+        elif node.named_child_count:
+            inner = declare(node, names) if kind in FUNCTIONS else names
             pending += [(child, inner) for child in reversed(node.named_children)]
 
 

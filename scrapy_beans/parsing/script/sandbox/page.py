@@ -4,8 +4,8 @@ Sets are sorted wherever their order could show, so that no answer depends on Py
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from .effects import Analysis, Effects, analyse, effects_of_call
@@ -115,7 +115,7 @@ class PageRun:
         script = analysis.script
         variables, lexical = script.declared("var"), script.declared("let", "const")
         # A browser runs no part of a script that has a syntax error or declares a `let` again.
-        if self._lexical.intersection(variables + lexical) or not self._compiles(source, script):
+        if self._lexical.intersection(variables + lexical) or not (analysis.compiles or self._compiles(source, script)):
             return
         self._lexical.update(lexical)
         if variables:
@@ -124,6 +124,7 @@ class PageRun:
             if thrown := self._engine.run(source):
                 self._doubt_words(source, f"a script that could not be split into statements threw {thrown}")
             return
+        analysis.compiles = True
         for index in range(len(script.statements)):
             self._statement(analysis, index, self._begin(f"{number}.{index}"))
 
@@ -207,21 +208,24 @@ class PageRun:
         """Put what was written in doubt. A write to a function's result may reach whatever that function reads."""
         self._engine.call("doubt", sorted({path for path in writes if WITHIN not in path}), reason)
         # Minified code writes hundreds of keys within each of hundreds of globals, so they go by the global.
-        within: dict[Path, set[Path]] = {}
-        for path in (path for path in writes if WITHIN in path):
-            start = path[: path.index(WITHIN)]
-            within.setdefault(start, set()).add(path[len(start) + 1 :])
+        within: dict[Path, set[Path]] = defaultdict(set)
+        for path in writes:
+            if WITHIN in path:
+                within[path[: (at := path.index(WITHIN))]].add(path[at + 1 :])
         fresh = sorted(within)
         while fresh:
             starts, fresh = fresh, []
             for start, source in zip(starts, self._engine.call("sources", starts), strict=True):
                 for read in sorted(_may_return(start, source)):
-                    if not within[start] <= within.setdefault(read, set()):
+                    if not within[start] <= within[read]:
                         within[read] |= within[start]
                         fresh.append(read)
-        for start, endings in sorted(within.items()):
-            if self._engine.call("canBeWritten", start):
-                self._engine.call("doubtWithin", start, sorted(endings), reason)
+        for start, is_window in self._engine.call("writable", sorted(within)) if within else ():
+            endings = within[tuple(start)]
+            names = {keys[-1].replace(WITHIN, "*", 1) if keys else "*" for keys in endings}
+            self._engine.call("doubtWithin", start, sorted(names), reason)
+            if is_window:
+                self._engine.call("doubt", sorted(keys for keys in endings if keys and WITHIN not in keys), reason)
 
     def _finished(self, statement: Statement) -> None:
         """A plain assignment that ran to its end replaces whatever was in doubt."""
@@ -254,8 +258,9 @@ def _may_return(function: Path, source: str) -> set[Path]:
 
 def _outermost(paths: set[Path]) -> set[Path]:
     """The fewest paths that hold all of these."""
-    known = {tuple(takewhile(lambda key: key not in ("*", WITHIN), path)) for path in paths} - {()}
-    return {path for path in known if not any(path[:end] in known for end in range(1, len(path)))}
+    for key in (WITHIN, "*"):
+        paths = {path[: path.index(key)] if key in path else path for path in paths}
+    return {path for path in paths if path and not any(path[:end] in paths for end in range(1, len(path)))}
 
 
 def _add_closure(callee: Effects, closure: Closure) -> None:

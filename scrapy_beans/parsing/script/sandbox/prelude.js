@@ -81,11 +81,8 @@ Object.defineProperty(globalThis, "__beans", {value: (() => {
         mark(holder, path[step], reason);
       }
     },
-    canBeWritten: path => isObject(at(known(path))),
-    doubtWithin(path, endings, reason) {
-      markWithin(known(path), new Seen(endings.map(keys => (keys[keys.length - 1] ?? "*").replace("**", "*"))), reason);
-      if (at(path) === root) calls.doubt(endings.filter(keys => keys.length && !keys.includes("**")), reason);
-    },
+    writable: paths => paths.filter(path => isObject(at(known(path)))).map(path => [path, at(path) === root]),
+    doubtWithin: (path, names, reason) => markWithin(known(path), names, reason),
     allow(numbers) { for (const number of numbers) floats.add(number); },
     trust(path) { doubts.get(at(path.slice(0, -1)))?.delete(path[path.length - 1]); },
     before(reads, constants) {

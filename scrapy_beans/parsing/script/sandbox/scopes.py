@@ -115,11 +115,13 @@ def declare(scope: Node, outer: Names, arguments: Sequence[Path | None] = ()) ->
 
 def _variables(node: Node) -> list[Node]:
     """The `var` statements that belong to a function."""
-    if node.type == "variable_declaration":
-        return [node]
-    inner = (child for child in node.named_children if child.type.endswith(("statement", "block", "clause")))
-    own = [child for child in node.named_children if child.type == "variable_declaration"]
-    return own + [found for child in inner for found in _variables(child)]
+    own, inner = [], []
+    for child in node.named_children:
+        if (kind := child.type) == "variable_declaration":
+            own.append(child)
+        elif kind.endswith(("statement", "block", "clause")):
+            inner += _variables(child)
+    return own + inner
 
 
 def items_of(node: Node | None, names: Names) -> Path | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from .scopes import FUNCTIONS, REFERENCES, Names, declare, path_of, unwrap
-from .syntax import ParsedScript, bound_names, is_data, parts, remembered, text
+from .syntax import bound_names, is_data, parse_script, parts, remembered, text
 
 _WORD = re.compile(r"[\w$]+")
 _KEY = re.compile(r"""(?<=[."'`])[\w$]+|(?<![\w$])[\w$]++(?=\s*:)""")
@@ -42,7 +42,7 @@ class Globals:
         # Keys and strings, which may be globals if the script hands `window` on or indexes it with a variable.
         self.keys = set(_KEY.findall(source))
         self.exposes_window = False
-        statements = ParsedScript(source).statements
+        statements = parse_script(source).statements
         self._pending = [(each.node, Names({"this": ()})) for each in statements]
         while self._pending:
             self._visit(*self._pending.pop())
@@ -75,7 +75,7 @@ class Globals:
             inner = declare(callee, names, [path_of(each, names) for each in parts(field("arguments"))])
             self._pending += [(child, inner) for child in callee.named_children]
             self._pending += [(child, names) for child in node.named_children[1:]]
-        elif not is_data(node):
+        elif node.named_child_count and not is_data(node):
             names = declare(node, names) if kind in FUNCTIONS or kind == "statement_block" else names
             self._pending += [(child, names) for child in node.named_children]
 

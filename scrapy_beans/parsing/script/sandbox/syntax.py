@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,7 +21,9 @@ _DATA = re.compile(
     re.X,
 )
 _JSON_START = re.compile(r'=\s*(?=[\[\s]*+\{\s*")')
+_CATCH = re.compile(b"catch")
 _STRICT = re.compile(r"""(["'])use strict\1;?""")
+_SHORT = 2_000
 _LONG = 20_000
 _LONGEST_KEPT = 500_000
 _Found = TypeVar("_Found")
@@ -40,13 +43,14 @@ class Statement:
     def source(self) -> str:
         """The code to run, in which each `catch` reports what it caught."""
         code = self.code(self.node)
-        if b"catch" in code:
-            clauses = [node for node in descendants(self.node) if node.type == "catch_clause"]
-            for clause in sorted(clauses, key=lambda node: -node.children[-1].start_byte):
-                at = clause.children[-1].start_byte - self.node.start_byte
-                error = clause.child_by_field_name("parameter")
-                name = self.code(error) if error and error.type == "identifier" else b""
-                code = b"%b{__beans.caught(%b);%b" % (code[:at], name, code[at + 1 :])
+        words = _CATCH.finditer(self.script, *self.node.byte_range)
+        nodes = (self.node.descendant_for_byte_range(*word.span()) for word in words)
+        clauses = [node.parent for node in nodes if node and node.type == "catch" and node.parent]
+        for clause in sorted(clauses, key=lambda node: -node.children[-1].start_byte):
+            at = clause.children[-1].start_byte - self.node.start_byte
+            error = clause.child_by_field_name("parameter")
+            name = self.code(error) if error and error.type == "identifier" else b""
+            code = b"%b{__beans.caught(%b);%b" % (code[:at], name, code[at + 1 :])
         return f"{self.keyword} {code.decode()}" if self.keyword else code.decode()
 
 
@@ -65,10 +69,11 @@ class ParsedScript:
 
 def remembered(study: Callable[[str], _Found], long: int) -> Callable[[str], _Found]:
     """`study` with a cache, since a site repeats its scripts on every page. It keeps only `long` long scripts."""
-    of_short, of_long = lru_cache(128)(study), lru_cache(long)(study)
-    return lambda source: (of_short if len(source) <= _LONG else of_long if len(source) <= _LONGEST_KEPT else study)(
-        source
-    )
+    by_length: list[Callable[[str], _Found]] = [*(lru_cache(size)(study) for size in (512, 96, long)), study]
+    return lambda source: by_length[bisect_left((_SHORT, _LONG, _LONGEST_KEPT), len(source))](source)
+
+
+parse_script = remembered(ParsedScript, long=6)
 
 
 def parse(source: str) -> Node:
