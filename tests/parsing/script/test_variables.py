@@ -291,6 +291,23 @@ def test_of_several_causes_an_error_names_the_first_by_name(script, cause):
     assert cause in str(evaluate([script], ["a"])["a"])
 
 
+@pytest.mark.parametrize("name", ["f", "z"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "function g() { a++ } function NAME() { g() } (function () { g(); Promise.resolve().then(() => NAME()) })()",
+        "function h() { a = $() } (function () { function h() {} window.NAME = () => h() })(); [NAME(), h()]",
+        "function g() { a++ } function NAME() { Promise.resolve().then(() => g()) } NAME()",
+        "function on(g) { g(self) } (function () { function h(w) { w.a = $() } window.NAME = () => on(h) })(); NAME()",
+        "function h() {} (function () { function h() { a = $() } window.NAME = () => h() })(); [h(), NAME()]",
+        "function h() { a = $() } function k() { h() } "
+        "(function () { function h() {} window.NAME = () => h() })(); [NAME(), k()]",
+    ],
+)
+def test_a_function_counts_for_each_way_that_it_is_called(script, name):
+    assert "may be stale" in str(evaluate(["var a = 0", script.replace("NAME", name)], ["a"])["a"])
+
+
 def test_only_a_catch_clause_reports_what_it_caught():
     script = "var a = {catch: 'catch (e) {', b: {catch() { return 1 }}.catch() /* catch {} */, c: /catch {/.source}"
     assert evaluate([script], ["a"]) == {"a": {"catch": "catch (e) {", "b": 1, "c": "catch {"}}

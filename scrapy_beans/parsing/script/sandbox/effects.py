@@ -111,6 +111,17 @@ class Effects:
         other.probes, other.variables, other.functions = set(self.probes), set(self.variables), dict(self.functions)
         return other
 
+    def add(self, callee: "Effects", *, is_late: bool) -> None:
+        """Take on what a function that this code calls may do."""
+        self.reads |= callee.reads
+        self.probes |= callee.probes
+        self.variables |= callee.variables
+        self.functions |= callee.functions
+        self.stores_function |= callee.stores_function
+        self.writes += set(callee.writes)
+        self.late_writes += callee.writes if is_late else callee.late_writes
+        self.rounds |= callee.rounds
+
     def _visit(self, node: Node, context: CodeContext) -> None:
         kind, field = node.type, node.child_by_field_name
         if kind in FUNCTIONS:

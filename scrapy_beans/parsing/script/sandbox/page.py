@@ -41,6 +41,15 @@ class Closure(NamedTuple):
     reach: set[Path]  # The globals that its variables may stand for, or be part of.
 
 
+class Call(NamedTuple):
+    """A call to follow. It holds all that decides its effects, so the order in which calls are followed does not."""
+
+    path: Path
+    arguments: tuple[Path | None, ...]
+    local_functions: tuple[tuple[str, str], ...]  # The name and code of those that the path and arguments stand for.
+    is_late: bool
+
+
 class PageRun:
     def __init__(self, engine: Engine, begin: Callable[[str], bool], markup_names: list[str] | None) -> None:
         """`begin` is told of each step, and answers whether to take it."""
@@ -173,34 +182,27 @@ class PageRun:
     def _add_callees(self, effects: Effects) -> set[str]:
         """Add what the page's own functions do, when the statement calls them or hands them on. Returns their code."""
         sources: set[str] = set()
-        private: dict[Path, str] = {}
-        late = {path[:-1] for path in effects.late_writes if path[-1] == "()"}
-        seen: set[tuple[Path, tuple[Path | None, ...]]] = set()
-        while calls := sorted(effects.calls - seen, key=repr):
+        seen: set[Call] = set()
+        found = _calls_in(effects, {}, is_late=False)
+        while calls := sorted(found - seen, key=lambda call: (call.path, repr(call.arguments), *call[2:])):
             seen.update(calls)
-            paths = [path[:-1] if path[-1] in ("call", "apply", "bind") else path for path, _ in calls]
-            for (path, arguments), source in zip(calls, self._engine.call("sources", paths), strict=True):
-                source = private.get(path[:1]) or source
+            paths = [call.path[:-1] if call.path[-1] in ("call", "apply", "bind") else call.path for call in calls]
+            for call, global_source in zip(calls, self._engine.call("sources", paths), strict=True):
+                local = dict(call.local_functions)
+                source = local.get(call.path[0]) or global_source
                 if not source or source.rstrip("} \n").endswith("[native code]"):
                     continue
                 sources.add(source)
                 # A local function is no method. With a `this`, each of its calls would lead to a longer path.
-                callee = effects_of_call(source, () if path[:1] in private else path[:-1], arguments).copy()
+                callee = effects_of_call(source, () if call.path[0] in local else call.path[:-1], call.arguments).copy()
                 for closure in self._closures:
                     if source in closure.code or source in closure.functions.values():
                         _add_closure(callee, closure)
-                        private |= {(name,): code for name, code in closure.functions.items()}
-                effects.reads |= callee.reads
-                effects.probes |= callee.probes
-                effects.variables |= callee.variables
-                effects.functions |= callee.functions
-                effects.stores_function |= callee.stores_function
-                effects.writes += set(callee.writes)
-                effects.late_writes += callee.writes if path in late else callee.late_writes
-                effects.rounds |= callee.rounds
+                        local |= closure.functions
+                effects.add(callee, is_late=call.is_late)
                 # A recursive walk down a structure would lengthen its paths for ever.
-                effects.calls |= {(to, tuple(each and each[:4] for each in given)) for to, given in callee.calls}
-                late |= {to for to, _ in callee.calls} if path in late else set()
+                callee.calls = {(to, tuple(each and each[:4] for each in given)) for to, given in callee.calls}
+                found |= _calls_in(callee, local, is_late=call.is_late)
         effects.late_writes = [path for path in effects.late_writes if path[-1] != "()"]
         return sources
 
@@ -246,6 +248,16 @@ class PageRun:
             path = path[: path.index("*")] if "*" in path[1:] else path
             for start in [each for each in self._literals if each[: len(path)] == path[: len(each)]]:
                 del self._literals[start]
+
+
+def _calls_in(caller: Effects, local_functions: dict[str, str], *, is_late: bool) -> set[Call]:
+    late = {path[:-1] for path in caller.late_writes if path[-1] == "()"}
+    calls = set()
+    for path, arguments in caller.calls:
+        names = [each[0] for each in (path, *arguments) if each and each[0] in local_functions]
+        local = tuple((name, local_functions[name]) for name in names)
+        calls.add(Call(path, arguments, local, is_late or path in late))
+    return calls
 
 
 def _may_return(function: Path, source: str) -> set[Path]:
