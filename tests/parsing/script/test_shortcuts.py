@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from scrapy_beans.parsing.script import evaluate, variables
+from scrapy_beans.parsing.script.sandbox.caching import SourceCache
 
 
 @pytest.fixture
@@ -152,3 +153,13 @@ def test_answers_depend_on_neither_the_hash_seed_nor_earlier_pages(monkeypatch):
     first = answers("1")
     assert answers("2") == answers("3") == first
     assert {"stale" in answer for answer in first.values()} == {True, False}
+
+
+def test_a_cache_keeps_the_latest_scripts_that_fit_its_size():
+    studied = []
+    cache = SourceCache(lambda source, *details: studied.append(source[0]) or (source, *details), characters=100_000)
+    a, b, c, huge = "a" * 40_000, "b" * 40_000, "c" * 40_000, "h" * 60_000
+    for source in (a, b, a, huge, huge, c, a, b):
+        assert cache(source) == (source,)
+    assert "".join(studied) == "abhhcb"
+    assert cache(b, 1) == (b, 1)

@@ -302,10 +302,30 @@ def test_of_several_causes_an_error_names_the_first_by_name(script, cause):
         "function h() {} (function () { function h() { a = $() } window.NAME = () => h() })(); [h(), NAME()]",
         "function h() { a = $() } function k() { h() } "
         "(function () { function h() {} window.NAME = () => h() })(); [NAME(), k()]",
+        "function h() { a = $() } function on(g) { g(); h() } "
+        "(function () { function h() {} window.NAME = () => on(h) })(); NAME()",
+        "(function () { function NAME() { a++ } Promise.resolve().then(() => NAME()); NAME() })()",
     ],
 )
 def test_a_function_counts_for_each_way_that_it_is_called(script, name):
     assert "may be stale" in str(evaluate(["var a = 0", script.replace("NAME", name)], ["a"])["a"])
+
+
+@pytest.mark.parametrize("wrapper", ["CODE", "(function () { CODE })()", "function start() { CODE } start()"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "function f() { a = 1 } Promise.resolve().then(f)",
+        "var f = () => { a = 1 }; Promise.reject().catch(f)",
+        "function f() { a = 1 } Promise.resolve([1]).then(all => all.forEach(f))",
+        "function f() { a = 1 } queueMicrotask(f)",
+        "queueMicrotask(() => { a = 1 })",
+    ],
+)
+def test_a_callback_that_never_ran_counts_however_it_is_handed_over(script, wrapper):
+    values = evaluate(["var a = 0, b = 1 + 1", wrapper.replace("CODE", script)], ["a", "b"])
+    assert "set by a callback" in str(values["a"])
+    assert values["b"] == 2
 
 
 def test_only_a_catch_clause_reports_what_it_caught():

@@ -4,11 +4,11 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from tree_sitter import Node
 
+from .caching import SourceCache
 from .origins import Origins, is_copy
 from .scopes import (
     FUNCTIONS,
@@ -35,7 +35,6 @@ from .syntax import (
     parse,
     parse_script,
     parts,
-    remembered,
     text,
 )
 
@@ -46,7 +45,7 @@ _HOLDERS = {"pair", "array", "variable_declarator", "assignment_expression"}
 _MUTATOR = re.compile(r"push|unshift|splice|pop|shift|sort|reverse|fill|copyWithin|set|add|delete|clear")
 _FILLER = re.compile(r"assign|extend|merge|mixin|defaults|definePropert(?:y|ies)")
 _RUNNER = re.compile(r"setTimeout|setInterval|eval|Function")
-_LATER = re.compile(r"then|catch|finally")
+_LATER = re.compile(r"then|catch|finally|queueMicrotask")
 _LISTENER = re.compile(r"on|one|bind|live|addEventListener|attachEvent")
 _GESTURE = re.compile(r"(?:on)?(?:(?:dbl)?click|change|submit|input|focus|blur|hover|scroll|(?:key|mouse|touch)\w+)")
 _ON_LOAD = re.compile(r"on(?:load|pageshow|readystatechange)")
@@ -80,7 +79,7 @@ class Effects:
         context = CodeContext(Names({"this": this}), called=arguments is not None)
         self._pending: list[tuple[Node, CodeContext]] = []
         self._functions: dict[str, tuple[Node, CodeContext]] = {}
-        self._entered: set[tuple[int, tuple[Path | None, ...]]] = set()
+        self._entered: set[tuple[int, bool, tuple[Path | None, ...]]] = set()
         self._origins = Origins()
         self._unnamed: list[tuple[Node, str, CodeContext]] = []
         if arguments is None:
@@ -185,7 +184,7 @@ class Effects:
         self._pending += [(node, context) for node in nodes if node]
 
     def _enter(self, function: Node, context: CodeContext, arguments: Sequence[Path | None]) -> None:
-        if (key := (function.id, tuple(each and each[:4] for each in arguments))) in self._entered:
+        if (key := (function.id, context.later, tuple(each and each[:4] for each in arguments))) in self._entered:
             return
         self._entered.add(key)
         names = declare(function, context.names, arguments)
@@ -299,8 +298,14 @@ class Effects:
         event = text(arguments[0])[1:-1] if arguments and _LISTENER.fullmatch(method) else method
         # What waits for the visitor is no part of the loaded page.
         if not (_GESTURE.fullmatch(event) and (holder or event != method)):
-            self.calls |= {(path, ()) for each in arguments if (path := path_of(each, context.names))}
-            self._queue(arguments, context._replace(called=True, later=context.later or bool(_LATER.fullmatch(method))))
+            later = context.later or bool(_LATER.fullmatch(method))
+            for each in arguments:
+                if path := path_of(each, context.names):
+                    self.calls.add((path, ()))
+                    self.late_writes += [(*path, "()")] if later else []
+                if later and each.type == "identifier" and (local := self._functions.get(text(each))):
+                    self._enter(local[0], local[1]._replace(once=False, later=True), ())
+            self._queue(arguments, context._replace(called=True, later=later))
 
 
 class Analysis:
@@ -320,12 +325,12 @@ class Analysis:
         return source, effects.copy()
 
 
-analyse = remembered(Analysis, long=6)
-
-
-@lru_cache(1024)
-def effects_of_call(source: str, this: Path, arguments: tuple[Path | None, ...]) -> Effects:
+def _effects_of_call(source: str, this: Path, arguments: tuple[Path | None, ...]) -> Effects:
     tree = parse(f"({source})")
     tree = parse(f"({{{source}}})") if tree.has_error else tree
     function = next((node for node in descendants(tree) if node.type in FUNCTIONS), tree)
     return Effects(function, this or None, arguments).copy()
+
+
+analyse = SourceCache(Analysis, characters=800_000)
+effects_of_call = SourceCache(_effects_of_call, characters=1_500_000)

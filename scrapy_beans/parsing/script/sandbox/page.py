@@ -4,8 +4,8 @@ Sets are sorted wherever their order could show, so that no answer depends on Py
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Callable
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from .effects import Analysis, Effects, analyse, effects_of_call
@@ -195,14 +195,18 @@ class PageRun:
                 sources.add(source)
                 # A local function is no method. With a `this`, each of its calls would lead to a longer path.
                 callee = effects_of_call(source, () if call.path[0] in local else call.path[:-1], call.arguments).copy()
+                own: ChainMap[str, str] = ChainMap()
                 for closure in self._closures:
                     if source in closure.code or source in closure.functions.values():
                         _add_closure(callee, closure)
-                        local |= closure.functions
+                        own = own.new_child(closure.functions)
                 effects.add(callee, is_late=call.is_late)
                 # A recursive walk down a structure would lengthen its paths for ever.
                 callee.calls = {(to, tuple(each and each[:4] for each in given)) for to, given in callee.calls}
-                found |= _calls_in(callee, local, is_late=call.is_late)
+                found |= _calls_in(callee, own, is_late=call.is_late)
+                if local.keys() - {call.path[0]}:  # The name of a function that was passed in may also be a global's.
+                    found |= _calls_in(callee, own.new_child(local), is_late=call.is_late)
+                    found |= _calls_in(callee, {}, is_late=call.is_late)
         effects.late_writes = [path for path in effects.late_writes if path[-1] != "()"]
         return sources
 
@@ -250,7 +254,7 @@ class PageRun:
                 del self._literals[start]
 
 
-def _calls_in(caller: Effects, local_functions: dict[str, str], *, is_late: bool) -> set[Call]:
+def _calls_in(caller: Effects, local_functions: Mapping[str, str], *, is_late: bool) -> set[Call]:
     late = {path[:-1] for path in caller.late_writes if path[-1] == "()"}
     calls = set()
     for path, arguments in caller.calls:
@@ -281,6 +285,6 @@ def _add_closure(callee: Effects, closure: Closure) -> None:
         inside = {path[1:] for path in writes if path[0] in closure.variables and path[1:] and path[-1] != "()"}
         writes += [(WITHIN, *keys) for keys in inside if () in closure.reach]
         writes += [(*start, WITHIN, "*") for start in closure.reach if start and inside]
-    callee.probes -= {("window", name) for name in (*closure.variables, *closure.functions)}
+    callee.probes -= {path for path in callee.probes if path[1] in closure.variables or path[1] in closure.functions}
     if any(path[0] in closure.variables and path[1:] for path in callee.reads):
         callee.reads |= closure.reach - {()}

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from .caching import SourceCache
 from .scopes import FUNCTIONS, REFERENCES, Names, declare, path_of, unwrap
-from .syntax import bound_names, is_data, parse_script, parts, remembered, text
+from .syntax import bound_names, is_data, parse_script, parts, text
 
 _WORD = re.compile(r"[\w$]+")
 _KEY = re.compile(r"""(?<=[."'`])[\w$]+|(?<![\w$])[\w$]++(?=\s*:)""")
@@ -113,8 +114,8 @@ def _outline(source: str) -> Outline:
     )
 
 
-_outline_of = remembered(_outline, long=24)
-_globals_in = remembered(Globals, long=24)
+_outline_of = SourceCache(_outline, characters=3_000_000)
+_globals_in = SourceCache(Globals, characters=3_000_000)
 
 
 def needed_scripts(scripts: Sequence[str], naming: Iterable[int]) -> list[int]:

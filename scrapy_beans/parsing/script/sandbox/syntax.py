@@ -2,14 +2,13 @@
 
 import json
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TypeVar
 
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
+
+from .caching import SourceCache
 
 _PARSER = Parser(Language(tree_sitter_javascript.language()))
 _DECLARATIONS = {"variable_declaration", "lexical_declaration"}
@@ -23,10 +22,6 @@ _DATA = re.compile(
 _JSON_START = re.compile(r'=\s*(?=[\[\s]*+\{\s*")')
 _CATCH = re.compile(b"catch")
 _STRICT = re.compile(r"""(["'])use strict\1;?""")
-_SHORT = 2_000
-_LONG = 20_000
-_LONGEST_KEPT = 500_000
-_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +62,8 @@ class ParsedScript:
         return [name for node in found for name in bound_names(node.child_by_field_name("name"))]
 
 
-def remembered(study: Callable[[str], _Found], long: int) -> Callable[[str], _Found]:
-    """`study` with a cache, since a site repeats its scripts on every page. It keeps only `long` long scripts."""
-    by_length: list[Callable[[str], _Found]] = [*(lru_cache(size)(study) for size in (512, 96, long)), study]
-    return lambda source: by_length[bisect_left((_SHORT, _LONG, _LONGEST_KEPT), len(source))](source)
-
-
-parse_script = remembered(ParsedScript, long=6)
+# A syntax tree takes about 100 bytes for each character.
+parse_script = SourceCache(ParsedScript, characters=600_000)
 
 
 def parse(source: str) -> Node:
