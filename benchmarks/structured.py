@@ -53,14 +53,15 @@ class ProductByType(NameByType):
 CASES = {"One field": (NameByPath, NameByType), "Four fields, one by reference": (ProductByPath, ProductByType)}
 
 
-def page_of(cards: int) -> str:
+def page_of(cards: int) -> bytes:
+    """Bytes, as a response has. A page that is given as text is always parsed whole."""
     card = '<li class="card"><a href="/p/1"><img src="/1.jpg" alt="Tea"><b>Green tea</b></a> <i>4.50</i></li>'
     return (
         f'<!doctype html><script type="application/ld+json">{json.dumps({"@graph": GRAPH})}</script><ul>{card * cards}'
-    )
+    ).encode()
 
 
-def measure(case: str, page: str, count: int = 40, rounds: int = 15) -> dict[str, float]:
+def measure(case: str, page: bytes, count: int = 40, rounds: int = 15) -> dict[str, float]:
     def trial(bean: type[Bean]) -> contest.Trial:
         def values(item: Bean) -> list[object]:
             return [getattr(item, name, None) for name in ("name", "sku", "brand", "price")]
@@ -70,7 +71,7 @@ def measure(case: str, page: str, count: int = 40, rounds: int = 15) -> dict[str
     return contest.medians(dict(zip(("Json", "SchemaOrg"), map(trial, CASES[case]), strict=True)), rounds)
 
 
-def _row(case: str, page: str) -> list[str]:
+def _row(case: str, page: bytes) -> list[str]:
     by_path, by_type = measure(case, page).values()
     ratio = f"{by_type / by_path:.2f}x" + (f", over the limit of {LIMIT}x" if by_type > LIMIT * by_path else "")
     return [case, f"{len(page) / 1000:.0f} kB", f"{by_path * 1e6:.0f} µs", f"{by_type * 1e6:.0f} µs ({ratio})"]
