@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Unpack
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, proxy
 
 from selectolax.lexbor import LexborNode
 
@@ -94,6 +94,7 @@ class SchemaOrg(BaseField):
         wants_things = element.kind is Kind.BEAN and not is_refined
         keeps_arrays = element.kind is Kind.LIST or (element.kind is Kind.ANY and not context.many)
         collect = collector(context, _thing_refiner(context))
+        prefixes = PrefixParser()
 
         def matches(things: list[Thing]) -> Iterator[Any]:
             for thing in things:
@@ -104,7 +105,7 @@ class SchemaOrg(BaseField):
                         yield value
 
         def read(scope: Scope) -> Any:
-            source = things_in(scope)
+            source = things_in(scope, prefixes)
             if isinstance(scope.data, Thing) and not (types_of(scope.data.completed()) - types):
                 things = [scope.data]
             elif wants_every:
@@ -151,7 +152,7 @@ def _thing_refiner(context: CompileContext) -> Refiner:
     return refine_match
 
 
-def things_in(scope: Scope) -> PageThings | Graph:
+def things_in(scope: Scope, prefixes: PrefixParser | None = None) -> PageThings | Graph:
     page, node, data = scope.page, scope.node, scope.data
     if isinstance(data, Thing):
         return data.graph.within(data)
@@ -161,14 +162,17 @@ def things_in(scope: Scope) -> PageThings | Graph:
         return Graph(None)
     if not page._is_markup:
         return Graph(page._json(), page.url)
-    return page_things(page, node)
+    return page_things(page, node, prefixes)
 
 
-def page_things(page: Page, node: LexborNode | None) -> PageThings:
+def page_things(page: Page, node: LexborNode | None, prefixes: PrefixParser | None = None) -> PageThings:
     rows, key = _THINGS.setdefault(page, {}), None if node is None else node.mem_id
     if key not in rows:
         around = None if node is None else page_things(page._uncut, None).json_ld
-        rows[key] = PageThings(page._document, page.url, node, around)
+        document = prefixes.document(page) if prefixes and node is None else page._document
+        # The page is a weak key, so its value must not keep it alive.
+        holder = proxy(page)
+        rows[key] = PageThings(document, page.url, node, around, whole=lambda: holder._document)
     return rows[key]
 
 

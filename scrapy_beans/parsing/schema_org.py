@@ -269,13 +269,18 @@ def _decoded(entity: re.Match[str]) -> str:
 
 
 class PageThings:
-    """The JSON-LD and the microdata of a page, or of the element `root`."""
+    """The JSON-LD and the microdata of a page, or of the element `root`.
 
-    def __init__(self, document: Document, url: str, root: LexborNode | None, around: Graph | None) -> None:
-        self._document, self._url, self._root = document, url, root or document.root
+    `document` needs to hold only the JSON-LD. `whole` gives the whole page, if its microdata is asked for.
+    """
+
+    def __init__(
+        self, document: Document, url: str, root: LexborNode | None, around: Graph | None, whole: Callable[[], Document]
+    ) -> None:
+        self._whole, self._url, self._root = whole, url, root
         blocks = []
         self._broken: list[tuple[set[str], ReadError]] = []
-        for script in self._root.css(_BLOCKS):
+        for script in (root or document.root).css(_BLOCKS):
             if text := document.source_text(script):
                 try:
                     blocks.append(parse_loose_json(text))
@@ -287,7 +292,8 @@ class PageThings:
 
     @cached_property
     def microdata(self) -> Graph:
-        return Graph(microdata_items(self._document, self._url, self._root), self._url, is_escaped=False)
+        document = self._whole()
+        return Graph(microdata_items(document, self._url, self._root or document.root), self._url, is_escaped=False)
 
     def fault(self, types: Set[str]) -> ReadError | None:
         """What is wrong with a block that names one of these types, and cannot be read."""

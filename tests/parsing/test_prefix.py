@@ -11,7 +11,6 @@ from scrapy_beans.errors import ReadError
 from scrapy_beans.parsing.prefix import PrefixParser
 
 FILLER = f"<p>{'text ' * 2000}</p>"
-JSON_LD = 'script[type="application/ld+json"]'
 KETTLE = '<script type="application/ld+json">{"@type": "Product", "name": "Kettle"}</script>'
 
 
@@ -26,19 +25,20 @@ def is_parsed_whole(page):
 def test_data_in_the_head_is_read_without_the_body():
     class Product(Bean):
         title: str = Meta("og:title")
-        blocks: list[Any] = Json("$", css=JSON_LD)
+        name: str = SchemaOrg("Product", "$.name")
+        blocks: list[Any] = Json("$", css='script[type="application/ld+json"]')
         day: date = Meta("date")
 
     page = page_of(f'<html lang=de><meta property=og:title content=Tea><meta name=date content="3. Mai 2024">{KETTLE}')
     product = extract(Product, page)
-    assert (product.title, product.day) == ("Tea", date(2024, 5, 3))
+    assert (product.title, product.name, product.day) == ("Tea", "Kettle", date(2024, 5, 3))
     assert product.blocks == [{"@type": "Product", "name": "Kettle"}]
     assert not is_parsed_whole(page)
 
 
 def test_microdata_and_other_scripts_after_the_prefix_are_found():
     class Product(Bean):
-        name: str = Json("$.name", css=JSON_LD)
+        name: str = SchemaOrg("Product", "$.name")
         seller: str = SchemaOrg("Store", "$.name")
 
     class Stock(Bean):
@@ -63,7 +63,7 @@ def test_a_page_that_was_read_is_freed():
 
 def test_a_bean_that_needs_the_whole_tree_soon_stops_parsing_prefixes():
     class Product(Bean):
-        name: str = Json("$.name", css=JSON_LD)
+        name: str = SchemaOrg("Product", "$.name")
         heading: str = Text("h1")
 
     pages = [page_of(KETTLE, "<h1>Tea</h1>") for _ in range(30)]
