@@ -174,7 +174,9 @@ class Scheduler(BaseScheduler, DrivesOutputs):
         if self._config.loop:
             await self._redirects.load_results()
             if has_rule_files(self._crawler):
-                early_round = EarlyRound(self._crawler, self.store, self._sync, self._forget_visits)
+                early_round = EarlyRound(
+                    self._crawler, self.store, self._sync, self._session.acknowledger.forget_visits
+                )
                 self._session.run(early_round.run())
         elif has_rule_files(self._crawler):
             await self._begin_rereading()
@@ -184,9 +186,6 @@ class Scheduler(BaseScheduler, DrivesOutputs):
             apart = opening is Opening.FRESH
             agreed = await self.store.claim(b"start keys", b"apart" if apart else b"shared")
             self._entries.keeps_starts_apart = apart == agreed
-
-    def _forget_visits(self) -> None:
-        self._session.acknowledger.forget_visits()
 
     async def _begin_rereading(self) -> None:
         """A loop needs none: it reads its pages again in its next round."""

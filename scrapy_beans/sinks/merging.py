@@ -15,6 +15,10 @@ def parts_of(bean: type[Bean]) -> Sequence[type[Bean]]:
     return parts
 
 
+def is_merged(bean: type[Bean]) -> bool:
+    return bean not in parts_of(bean)
+
+
 def merged_bean(*parts: type[Bean]) -> type[Bean]:
     """It has the exported fields of them all, and the name of the first."""
     first, key = parts[0], options_of(parts[0]).key

@@ -20,7 +20,7 @@ from scrapy_beans.runtime.blocking import CallThread, backoff
 from scrapy_beans.runtime.engine import EngineAdapter
 from scrapy_beans.runtime.spider import has_beans
 from scrapy_beans.secrets import Passwords
-from scrapy_beans.sinks.merging import parts_of
+from scrapy_beans.sinks.merging import is_merged
 from scrapy_beans.sinks.records import outline
 from scrapy_beans.sinks.sink import Claim, Record, Sink
 from scrapy_beans.sinks.specs import Spec
@@ -214,7 +214,7 @@ class RetryingWriter:
         self._opened_for = dict(beans)
 
     def _write(self, batch: Sequence[Record], refused: dict[int, str], *, is_gone: bool) -> None:
-        if merged := {name: bean for name, bean in self._opened_for.items() if bean not in parts_of(bean)}:
+        if merged := {name: bean for name, bean in self._opened_for.items() if is_merged(bean)}:
             batch = [replace(each, bean=merged[each.name]) if each.name in merged else each for each in batch]
         beans = self._opened_for | {record.name: record.bean for record in batch}
         if beans != self._opened_for:

@@ -15,7 +15,7 @@ from scrapy_beans.runtime.outputs import SINK_ERROR, SINK_REJECTED, STORAGE_ERRO
 from scrapy_beans.runtime.state import CrawlState
 from scrapy_beans.sinks.backlog import Backlog, PendingRecord
 from scrapy_beans.sinks.dead_letters import DeadLetterFile
-from scrapy_beans.sinks.merging import parts_of
+from scrapy_beans.sinks.merging import is_merged, parts_of
 from scrapy_beans.sinks.records import keyless_reason, record_of, with_broken_fields
 from scrapy_beans.sinks.retrying import Outage, RetryingWriter
 from scrapy_beans.sinks.sink import Record
@@ -54,7 +54,7 @@ class SinkWriter:
     def accept_beans(self, beans: Iterable[type[Bean]]) -> None:
         named = self._spec.beans_by_name(beans)
         self._retrying.accept_beans(named)
-        self._owners |= {name: bean for name, bean in named.items() if bean not in parts_of(bean)}
+        self._owners |= {name: bean for name, bean in named.items() if is_merged(bean)}
 
     def add(self, item: Any, bean: type[Bean], original: Bean | None, *, is_repeatable: bool) -> None:
         if not self._spec.takes(bean):

@@ -174,12 +174,12 @@ class Rereader:
 
     async def _compare(self) -> None:
         """Learn which edits give other values: from recent pages, and from what any worker has noted."""
-        verdicts = await self._ledger.verdicts()
+        verdicts = list((await self._ledger.verdicts()).items())
         while self._uncompared:
             found = await compare_on_recent_pages(self._crawler, self._uncompared.pop(), self._registry)
             self._ledger.note_verdicts(found)
-            verdicts |= {edit: differs or verdicts.get(edit, False) for edit, differs in found.items()}
-        for edit, differs in verdicts.items():
+            verdicts += found.items()
+        for edit, differs in verdicts:
             if differs and not self._verdicts.get(edit):
                 self._looked_at = Counter()
             self._verdicts[edit] = differs or self._verdicts.get(edit, False)
