@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from scrapy_beans.changes.record import BATCH
-from tests.support.project import wait_for
+from tests.support.project import meddling, wait_for
 from tests.support.site import Reply
 
 SPIDER = """
@@ -167,18 +167,9 @@ class Stamp:
 
 @pytest.mark.parametrize("price", ["Decimal('1.50')", "None"])
 def test_an_item_is_compared_as_it_left_the_pipelines(shop, project, price):
-    extension = f"""
-class Meddler:
-    @classmethod
-    def from_crawler(cls, crawler):
-        crawler.signals.connect(cls.scraped, scrapy.signals.item_scraped)
-        return cls()
-    @staticmethod
-    def scraped(item):
-        item.price = {price}
-"""
+    extension, settings = meddling(f"item.price = {price}")
     crawl(project)
-    shop.write(SPIDER + extension, 'EXTENSIONS = {"spiders.Meddler": 500}')
+    shop.write(SPIDER + extension, settings)
     shop.prices |= {"k1": "9", "k2": "2.5"}
     assert [(line["item"]["price"], line["before"]) for line in crawl(project)] == [("9", {"price": "1.50"})]
     assert sorted(item["price"] for item in project.runs[-1].items) == ["0.50", "2.5", "9"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.project import wait_for
+from tests.support.project import meddling, wait_for
 from tests.support.s3 import BUCKET, s3_server
 
 SOURCE = """
@@ -225,17 +225,8 @@ class Change:
 
 @pytest.mark.parametrize("frontier", ["memory", "redis"])
 def test_a_sink_gets_an_item_as_it_left_the_pipelines(site, project, redis_server, frontier):
-    meddler = """
-class Meddler:
-    @classmethod
-    def from_crawler(cls, crawler):
-        crawler.signals.connect(cls.scraped, scrapy.signals.item_scraped)
-        return cls()
-    @staticmethod
-    def scraped(item):
-        item.id = -1
-"""
-    project.write(site, SOURCE + meddler, 'EXTENSIONS = {"spiders.Meddler": 500}')
+    extension, settings = meddling("item.id = -1")
+    project.write(site, SOURCE + extension, settings)
     project.crawl(BEANS_SINKS=sinks(), BEANS_FRONTIER=frontier, REDIS_URL=redis_server.url)
     assert written(project) == ALL
 

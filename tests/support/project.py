@@ -53,6 +53,21 @@ def wait_for(condition, seconds=30):
         time.sleep(0.02)
 
 
+def meddling(statement):
+    """The source and the settings of an extension that runs `statement` on each `item` once it has been scraped."""
+    source = f"""
+class Meddler:
+    @classmethod
+    def from_crawler(cls, crawler):
+        crawler.signals.connect(cls.scraped, scrapy.signals.item_scraped)
+        return cls()
+    @staticmethod
+    def scraped(item):
+        {statement}
+"""
+    return source, 'EXTENSIONS = {"spiders.Meddler": 500}'
+
+
 def _run_scrapy(args, root, env, log_file):
     from scrapy.cmdline import execute
 
